@@ -1,0 +1,34 @@
+"""Decide whether two texts match. The names below and `pairwright.api` are the public surface."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pairwright.core.errors import InputError, StoppedEarly
+    from pairwright.core.loading import load
+    from pairwright.core.matcher import Embedder, Matcher
+    from pairwright.core.pair import Pair
+    from pairwright.core.run import Run
+    from pairwright.core.scores import Scores
+    from pairwright.core.usage import Usage
+
+__all__ = ["Embedder", "InputError", "Matcher", "Pair", "Run", "Scores", "StoppedEarly", "Usage", "load"]
+
+_HOMES = {
+    "Embedder": "matcher",
+    "InputError": "errors",
+    "Matcher": "matcher",
+    "Pair": "pair",
+    "Run": "run",
+    "Scores": "scores",
+    "StoppedEarly": "errors",
+    "Usage": "usage",
+    "load": "loading",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on use, so that `pairwright --help` loads neither NumPy nor pydantic.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pairwright' has no attribute {name!r}")
+    return getattr(import_module(f"pairwright.core.{_HOMES[name]}"), name)

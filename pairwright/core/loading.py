@@ -1,0 +1,76 @@
+"""From a spec or a saved folder to a matcher."""
+
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from pairwright.core.errors import InputError, suggest
+from pairwright.core.folder import MANIFEST, is_saved_matcher, read_manifest
+from pairwright.core.matcher import Matcher
+from pairwright.core.spec import Spec, parse_spec, read_options
+
+# Each class is imported on use, so that BM25 never loads torch.
+KINDS = {
+    "qwen": "llm_match.qwen:QwenMatcher",
+    "openai": "llm_match.openai_compatible:OpenAiMatcher",
+    "vllm": "llm_match.vllm_engine:VllmMatcher",
+    "local": "llm_match.local:LocalMatcher",
+    "cross": "encoders.cross:CrossMatcher",
+    "bi": "encoders.bi:BiMatcher",
+    "majority": "baselines.majority:MajorityMatcher",
+    "bm25": "baselines.bm25:Bm25Matcher",
+    "tfidf": "baselines.tfidf:TfidfMatcher",
+    "levenshtein": "baselines.levenshtein:LevenshteinMatcher",
+    "column": "baselines.column:ColumnMatcher",
+}
+
+MatcherLike = str | os.PathLike[str] | Matcher
+
+
+def load(spec: str | os.PathLike[str], /, **options: Any) -> Matcher:
+    """Open a spec such as `"bm25,tokens=char"`, or a saved folder. Keywords add to its options."""
+    text = os.fspath(spec)
+    parsed = Spec(text) if is_saved_matcher(Path(text)) else parse_spec(text)
+    given = {key: os.fspath(value) if isinstance(value, Path) else value for key, value in options.items()}
+    parsed = Spec(parsed.head, {**parsed.options, **given})
+    folder = Path(parsed.head)
+    if is_saved_matcher(folder):
+        return _open_folder(folder, parsed)
+    if parsed.kind not in KINDS and (os.path.isdir(folder) or os.sep in parsed.kind):  # noqa: PTH112
+        raise InputError(
+            f"{folder} is not a saved matcher: there is no {MANIFEST} in it. "
+            f"A pretrained model needs its kind in front, as in cross:{folder}."
+        )
+    if "," in parsed.head and not os.path.exists(parsed.model or ""):  # noqa: PTH110
+        raise InputError(f"{parsed.head}: options are written key=value, with commas between them.")
+    return _create(parsed)
+
+
+def as_matcher(matcher: MatcherLike) -> Matcher:
+    return matcher if isinstance(matcher, Matcher) else load(matcher)
+
+
+def _create(spec: Spec) -> Matcher:
+    if spec.kind not in KINDS:
+        raise InputError(f"Unknown matcher kind '{spec.kind}'. {suggest(spec.kind, KINDS)}")
+    module, _, name = KINDS[spec.kind].partition(":")
+    cls: type[Matcher] = getattr(import_module(f"pairwright.{module}"), name)
+    if cls._model_example and not spec.model:
+        raise InputError(f"'{spec.kind}' needs a name after it, as in {spec.kind}:{cls._model_example}.")
+    if spec.model and not cls._model_example:
+        raise InputError(f"'{spec.kind}' takes no model. Options follow a comma: {spec.kind},key=value.")
+    return cls(spec, read_options(cls._options_type, spec.options, spec.kind))
+
+
+def _open_folder(folder: Path, given: Spec) -> Matcher:
+    manifest = read_manifest(folder)
+    head = f"{manifest.kind}:{manifest.model}" if manifest.model else manifest.kind
+    matcher = _create(Spec(head, {**manifest.options, **given.options}))
+    try:
+        matcher._restore(folder, manifest, given)
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError) as error:
+        raise InputError(f"The saved matcher in {folder} is damaged: {error}") from error
+    return matcher

@@ -1,0 +1,39 @@
+"""A pair of texts, and what may be known about it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+Label = float | str
+"""1 or 0, a probability between them, or the name of a class."""
+
+_CLOSEST_CLASSES = {"entailment", "entails", "e", "蕴含", "蕴涵"}
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    text_a: str
+    text_b: str
+    label: Label | None = None
+    group: str | None = field(default=None, kw_only=True)
+    weight: float = field(default=1.0, kw_only=True)
+    fields: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False, kw_only=True)
+    """The row that the pair came from."""
+
+    @property
+    def hard_label(self) -> int | str | None:
+        """The label, with a probability rounded to 1 or 0."""
+        if self.label is None or isinstance(self.label, str):
+            return self.label
+        return int(self.label >= 0.5)
+
+
+def named_classes(pairs: Iterable[Pair]) -> tuple[str, ...]:
+    """The class names among the labels, entailment first; empty where labels are binary."""
+    names = {pair.label for pair in pairs if isinstance(pair.label, str)}
+    return tuple(sorted(names, key=lambda name: (name.casefold() not in _CLOSEST_CLASSES, name)))
+
+
+def texts_of(pairs: Iterable[Pair]) -> list[str]:
+    """Each distinct text once, in order of appearance."""
+    return list(dict.fromkeys(text for pair in pairs for text in (pair.text_a, pair.text_b)))

@@ -1,0 +1,77 @@
+"""What a matcher says about a list of pairs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pairwright.core.usage import Usage
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Scores:
+    """Every list and array is in input order."""
+
+    scores: Floats
+    """Higher is closer; NaN where the pair failed. With named classes, the first class's probability."""
+    errors: list[str | None]
+    predicted: list[int | str | None] = field(default_factory=list)
+    """1, 0 or a class's name; None where the pair failed."""
+    classes: tuple[int | str, ...] = (0, 1)
+    probabilities: Floats | None = None
+    """A column for each of `classes`. None until a matcher whose score is no probability is calibrated."""
+    extras: dict[str, list[Any]] = field(default_factory=dict)
+    usage: Usage = field(default_factory=Usage)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    @property
+    def answered(self) -> NDArray[np.bool_]:
+        return ~np.isnan(self.scores)
+
+
+def plain_scores(values: Sequence[float] | NDArray[Any]) -> Scores:
+    """Scores for pairs of which none failed."""
+    return Scores(scores=np.asarray(values, dtype=np.float64), errors=[None] * len(values))
+
+
+def concatenate(parts: Sequence[Scores]) -> Scores:
+    tables = [part.probabilities for part in parts if part.probabilities is not None]
+    return Scores(
+        scores=np.concatenate([part.scores for part in parts]),
+        errors=[error for part in parts for error in part.errors],
+        predicted=[label for part in parts for label in part.predicted],
+        classes=parts[0].classes,
+        probabilities=np.concatenate(tables) if tables else None,
+        extras={name: [value for part in parts for value in part.extras[name]] for name in parts[0].extras},
+        usage=sum((part.usage for part in parts), Usage()),
+    )
+
+
+def with_gaps(scores: Scores, errors: Sequence[str | None]) -> Scores:
+    """Spread `scores` over the places where `errors` is None; the other places fail with their error."""
+    if len(scores) == len(errors):
+        return scores
+    kept = np.array([error is None for error in errors])
+
+    def spread_array(values: Floats) -> Floats:
+        spread = np.full((len(errors), *values.shape[1:]), np.nan)
+        spread[kept] = values
+        return spread
+
+    def spread_list(values: list[Any], gaps: Sequence[Any]) -> list[Any]:
+        remaining = iter(values)
+        return [next(remaining) if keep else gap for keep, gap in zip(kept, gaps, strict=True)]
+
+    return replace(
+        scores,
+        scores=spread_array(scores.scores),
+        errors=spread_list(scores.errors, errors),
+        probabilities=None if scores.probabilities is None else spread_array(scores.probabilities),
+        extras={name: spread_list(values, [None] * len(errors)) for name, values in scores.extras.items()},
+    )

@@ -1,0 +1,43 @@
+"""Document frequencies, and the TF-IDF vectors that follow from them."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from pairwright.core.text import TokenUnit, tokenize
+
+Vector = dict[str, float]
+
+
+@dataclass(frozen=True)
+class CorpusStatistics:
+    unit: TokenUnit
+    documents: int
+    mean_length: float
+    frequencies: dict[str, int]
+    """In how many documents each term occurs."""
+
+    @classmethod
+    def of(cls, texts: Iterable[str], unit: TokenUnit) -> "CorpusStatistics":
+        frequencies: Counter[str] = Counter()
+        documents = length = 0
+        for text in texts:
+            tokens = tokenize(text, unit)
+            frequencies.update(dict.fromkeys(tokens, 1))
+            documents, length = documents + 1, length + len(tokens)
+        return cls(unit, documents, length / documents if length else 1.0, dict(frequencies))
+
+    def tfidf(self, text: str) -> Vector:
+        """A unit vector with sublinear counts and smoothed IDF. An unseen term counts as the rarest."""
+        weights = {
+            term: (1 + math.log(count))
+            * (1 + math.log((1 + self.documents) / (1 + self.frequencies.get(term, 0))))
+            for term, count in Counter(tokenize(text, self.unit)).items()
+        }
+        norm = math.hypot(*weights.values())
+        return {term: weight / norm for term, weight in weights.items()}
+
+
+def dot(a: Vector, b: Vector) -> float:
+    return sum(weight * b[term] for term, weight in a.items() if term in b)
