@@ -1,0 +1,1 @@
+"""Reading, writing, splitting and auditing files of pairs."""

@@ -1,0 +1,100 @@
+"""Which column holds what."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from pairwright.core.errors import InputError
+from pairwright.core.text import letters
+
+_NUMBERED = ("text", "sentence", "sent", "question", "query", "title", "name", "string", "s", "q")
+_NUMBERED_ZH = ("文本", "句子", "问题", "问句", "语句", "标题", "名称", "商品")
+_ENDINGS = (("a", "b"), ("1", "2"), ("left", "right"), ("一", "二"))
+_SECOND_TO_A_QUERY = ("sentence", "answer", "passage", "document", "doc", "candidate", "title", "faq")
+_SECOND_TO_A_QUERY_ZH = ("标准问题", "答案", "文档", "段落")
+
+TEXT_NAMES = [
+    *((stem + first, stem + second) for stem in _NUMBERED + _NUMBERED_ZH for first, second in _ENDINGS),
+    *((query, second) for query in ("query", "question") for second in _SECOND_TO_A_QUERY),
+    *((query, second) for query in ("问题", "用户问题", "查询") for second in _SECOND_TO_A_QUERY_ZH),
+    ("1string", "2string"), ("premise", "hypothesis"), ("left", "right"), ("a", "b"),
+    ("前提", "假设"), ("标准问", "相似问"), ("用户问", "标准问"),
+]  # fmt: skip
+_LABEL_NAMES = (
+    "label", "labels", "goldlabel", "gold", "isduplicate", "ismatch", "match", "issimilar", "quality",
+    "标签", "标注", "是否匹配", "是否相似", "是否相同", "是否重复",
+)  # fmt: skip
+_GROUP_NAMES = ("group", "queryid", "questionid", "qid", "分组")
+_KNOWN = {name for names in TEXT_NAMES for name in names} | set(_LABEL_NAMES)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    """How to read a file, where the guess needs help. Columns go by name, or by position from 1."""
+
+    text_a: str | None = None
+    text_b: str | None = None
+    label: str | None = None
+    group: str | None = None
+    encoding: str | None = None
+
+
+@dataclass(frozen=True)
+class Roles:
+    text_a: str
+    text_b: str
+    label: str | None
+    group: str | None
+    weight: str | None
+
+
+def header_strength(cells: Sequence[Any], given: Columns) -> int:
+    """2 if the cells name both texts, 1 if they hold some known name, else 0."""
+    names = {letters(cell) for cell in cells if isinstance(cell, str)}
+    named = {
+        letters(flag) for flag in (given.text_a, given.text_b, given.label) if flag and not flag.isdigit()
+    }
+    if any(a in names and b in names for a, b in TEXT_NAMES) or len(names & named) > 1:
+        return 2
+    # A lone `a` or `match` in a row of data is a text or a label, not a column's name.
+    return int(any(name in named or (name in _KNOWN and len(name) > 1 and name != "match") for name in names))
+
+
+def assign_roles(file: str, columns: Sequence[str], given: Columns, *, strict: bool) -> Roles:
+    """Unless `strict`, a flag that names no column of this file is taken to be meant for another."""
+    listing = ", ".join(f"'{column}'" for column in columns[:30])
+    by_name = {letters(column): column for column in reversed(columns)}
+
+    def find(flag: str, wanted: str | None) -> str | None:
+        if wanted is None or wanted in columns:
+            return wanted
+        if wanted.isdecimal() and 1 <= int(wanted) <= len(columns):
+            return columns[int(wanted) - 1]
+        if letters(wanted) not in by_name and strict:
+            raise InputError(f"{file} has no column '{wanted}' ({flag}). Its columns are {listing}.")
+        return by_name.get(letters(wanted))
+
+    def only(candidates: Sequence[str], usual: str, flag: str) -> str | None:
+        present = [column for column in columns if letters(column) in candidates]
+        if len(present) > 1 and usual not in by_name:
+            raise InputError(f"{file}: {' or '.join(map(repr, present))} could be meant. Choose with {flag}.")
+        return by_name.get(usual) or next(iter(present), None)
+
+    text_a, text_b = find("--text-a", given.text_a), find("--text-b", given.text_b)
+    if text_a is None or text_b is None:
+        usual = [(by_name[a], by_name[b]) for a, b in TEXT_NAMES if a in by_name and b in by_name]
+        fitting = list(dict.fromkeys((text_a or a, text_b or b) for a, b in usual))
+        if not fitting or (len(fitting) > 1 and "texta" not in by_name):
+            raise InputError(
+                f"{file}: cannot tell which two columns hold the texts. Its columns are {listing}. "
+                "Name them with --text-a and --text-b."
+            )
+        text_a, text_b = fitting[0]
+    if text_a == text_b:
+        raise InputError(f"{file}: --text-a and --text-b both name the column '{text_a}'.")
+    for column in (text_a, text_b):
+        if f"{column} (2)" in columns:
+            raise InputError(f"{file}: two columns are named '{column}'. Rename one of them.")
+    group = find("--group", given.group) or next((by_name[n] for n in _GROUP_NAMES if n in by_name), None)
+    roles = Roles(text_a, text_b, find("--label", given.label), group, by_name.get("sampleweight"))
+    return roles if roles.label else replace(roles, label=only(_LABEL_NAMES, "label", "--label"))

@@ -1,0 +1,118 @@
+"""From rows of cells to a table: finds the header, or names the columns of a file that has none."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from statistics import median
+from typing import Any
+
+from pairwright.core.errors import InputError
+from pairwright.core.progress import log
+from pairwright.data.columns import Columns, header_strength
+from pairwright.data.delimited import Cells
+from pairwright.data.labels import is_binary
+from pairwright.data.table import Row, Table
+
+_MOST_TITLE_ROWS = 20
+_NAME_LIKE = re.compile(r"[\w #.-]{1,30}")
+_ID_LIKE = re.compile(r"[A-Za-z_-]{0,8}[\d._-]+|[0-9a-f-]{16,}")
+
+
+def grid_table(name: str, cells: Callable[[], Cells], given: Columns) -> Table:
+    """`cells` yields the rows that are not blank."""
+    head = list(islice(cells(), 200))
+    if not head:
+        raise InputError(f"{name} is empty.")
+    rows = [row for _, row in head]
+    strengths = [header_strength(row, given) for row in rows[:_MOST_TITLE_ROWS]]
+    start = next((i for i, row in enumerate(rows[:_MOST_TITLE_ROWS]) if _filled(row) > 1), 0)
+    if 2 in strengths:
+        start, has_header = strengths.index(2), True
+    else:
+        has_header = bool(strengths[start]) or _looks_like_header(rows[start:], given)
+    if start:
+        log.info(f"{name}: the table starts at row {head[start][0]}; what stands above is taken as a title.")
+    columns = _header_names(rows[start:]) if has_header else _positional_names(name, rows[start:], given)
+
+    def numbered_rows() -> Iterator[tuple[int, Row]]:
+        for number, row in islice(cells(), start + has_header, None):
+            if len(row) < len(columns) or (len(row) > len(columns) and _filled(row[len(columns) :])):
+                raise InputError(
+                    f"{name}, row {number}: {len(row)} fields, where {len(columns)} are expected."
+                )
+            yield number, dict(zip(columns, row, strict=False))
+
+    return Table(name, columns, numbered_rows)
+
+
+def _text(cell: Any) -> str:
+    return "" if cell is None else str(cell).strip()
+
+
+def _filled(row: Sequence[Any]) -> int:
+    return sum(bool(_text(cell)) for cell in row)
+
+
+def _column(rows: Sequence[Sequence[Any]], index: int) -> list[str]:
+    return [text for row in rows if index < len(row) and (text := _text(row[index]))]
+
+
+def _mostly(test: Callable[[str], object], values: Sequence[str]) -> bool:
+    return sum(bool(test(value)) for value in values) > len(values) / 2
+
+
+def _looks_like_header(rows: Sequence[Sequence[Any]], given: Columns) -> bool:
+    """Judges a first row that holds no known name by how it differs from the rows below."""
+    first = [_text(cell) for cell in rows[0]]
+    below = [_column(rows[1:], index) for index in range(len(first))]
+    for cell, values in zip(first, below, strict=True):
+        if _mostly(is_binary, values):
+            return not is_binary(cell) and all(_NAME_LIKE.fullmatch(name) for name in first if name)
+    if (given.text_a or "").isdecimal() or not all(below):
+        return False
+    return all(
+        _NAME_LIKE.fullmatch(cell) and len(cell) < 0.7 * median(map(len, values))
+        for cell, values in zip(first, below, strict=True)
+    )
+
+
+def _width(rows: Sequence[Sequence[Any]]) -> int:
+    """The first row's width, without trailing columns that hold nothing."""
+    return max(index + 1 for index in range(len(rows[0])) if _column(rows, index))
+
+
+def _header_names(rows: Sequence[Sequence[Any]]) -> list[str]:
+    seen: Counter[str] = Counter()
+    names = []
+    for position, cell in enumerate(rows[0][: _width(rows)], 1):
+        name = _text(cell) or f"column_{position}"
+        seen[name] += 1
+        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return names
+
+
+def _positional_names(name: str, rows: Sequence[Sequence[Any]], given: Columns) -> list[str]:
+    values = [_column(rows, index) for index in range(_width(rows))]
+    labels = [i for i, column in enumerate(values) if _mostly(is_binary, column)]
+    texts = [
+        i for i, column in enumerate(values) if i not in labels and not _mostly(_ID_LIKE.fullmatch, column)
+    ]
+    if len(values) - len(labels) == 2:
+        texts = [i for i in range(len(values)) if i not in labels]
+    elif len(texts) == 3 and not labels:  # One of the three may hold named classes.
+        labels = [i for i in texts if len(set(values[i])) <= min(5, len(values[i]) // 3)]
+        texts = [i for i in texts if i not in labels]
+    names = [f"column_{position}" for position in range(1, len(values) + 1)]
+    if given.text_a and given.text_b and given.text_a.isdecimal() and given.text_b.isdecimal():
+        texts = [int(position) - 1 for position in (given.text_a, given.text_b)]
+    if len(texts) != 2 or not all(0 <= index < len(names) for index in texts):
+        raise InputError(
+            f"{name} has no header, and {len(names)} column(s) in which two texts cannot be told apart. "
+            "Give their positions, as in --text-a 1 --text-b 2."
+        )
+    names[texts[0]], names[texts[1]] = "text_a", "text_b"
+    if len(labels) == 1 and labels[0] not in texts:
+        names[labels[0]] = "label"
+    log.info(f"{name} has no header. Its columns are read as: {', '.join(names)}.")
+    return names

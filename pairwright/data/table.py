@@ -1,0 +1,76 @@
+"""A file of any format, as named columns and numbered rows."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import chardet
+
+from pairwright.core.errors import InputError
+
+MAX_ROW_CHARACTERS = 1_000_000
+
+Row = dict[str, Any]
+
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "big5", "cp1252")
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: list[str]
+    rows: Callable[[], Iterator[tuple[int, Row]]]
+    """Reads the file anew on each call. Rows are numbered as an editor or a spreadsheet shows them."""
+
+
+def extension(path: Path) -> str:
+    """The extension that names the format, without `.gz`."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+            yield stream  # type: ignore[misc]
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+
+
+def guess_encoding(path: Path) -> str:
+    with open_bytes(path) as stream:
+        # ASCII lines read the same in every candidate, however many come first.
+        lines = iter(lambda: stream.readline(4 * MAX_ROW_CHARACTERS), b"")
+        telling = b"".join(islice((line for line in lines if not line.isascii()), 200))
+    return chardet.detect(telling, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
+
+
+@contextmanager
+def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
+    with open_bytes(path) as stream:
+        try:
+            text = io.TextIOWrapper(stream, encoding, newline="")
+        except LookupError:
+            raise InputError(f"--encoding {encoding} is not a known encoding.") from None
+        try:
+            yield text
+        except UnicodeError as error:
+            raise InputError(f"{path} is not {encoding} text. Name its encoding with --encoding.") from error
+
+
+def read_lines(path: Path, encoding: str) -> Iterator[str]:
+    with open_text(path, encoding) as text:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
+            if len(line) > MAX_ROW_CHARACTERS:
+                raise too_long(str(path), number)
+            yield line.removeprefix("\ufeff") if number == 1 else line
+
+
+def too_long(name: str, number: int) -> InputError:
+    return InputError(f"{name}, row {number}: longer than the limit of {MAX_ROW_CHARACTERS:,} characters.")
