@@ -1,0 +1,1 @@
+"""Matchers that need no training."""

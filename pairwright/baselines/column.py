@@ -1,0 +1,84 @@
+"""Another system's scores or labels, which the file already holds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import StringConstraints
+
+from pairwright.core.errors import InputError, suggest
+from pairwright.core.matcher import Matcher
+from pairwright.core.pair import Pair, named_classes
+from pairwright.core.run import Run
+from pairwright.core.scores import Scores
+from pairwright.core.spec import Options
+from pairwright.core.usage import Usage
+from pairwright.data.labels import parse_label
+
+
+class ColumnOptions(Options):
+    cost: str | None = None
+    """The column that holds what each answer cost."""
+    currency: Annotated[str, StringConstraints(to_upper=True, pattern="^[A-Za-z]{3}$")] = "USD"
+
+
+class ColumnMatcher(Matcher):
+    _options_type = ColumnOptions
+    _options: ColumnOptions
+    _model_example = "NAME"
+    _runs_here = False
+    _named: tuple[str, ...] = ()
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self._named
+
+    def _value(self, pair: Pair) -> Any:
+        return parse_label(pair.fields.get(str(self._spec.model)))
+
+    def _check_classes(self, pairs: Sequence[Pair]) -> None:
+        self._named = named_classes(pairs)
+
+    def _observe(self, sample: Sequence[Pair]) -> None:
+        present = {name: None for pair in sample for name in pair.fields}
+        for column in (self._spec.model, self._options.cost):
+            if column and column not in present:
+                raise InputError(
+                    f"{self.name}: the file has no column '{column}'. {suggest(column, present)}"
+                )
+
+    def _score_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
+        return map(self._score_chunk, chunks)  # Reading a column says nothing of that system's speed.
+
+    def _latency(self, pairs: Sequence[Pair], run: Run) -> None:
+        return None
+
+    def _score_chunk(self, pairs: list[Pair]) -> Scores:
+        values = [self._value(pair) for pair in pairs]
+        errors = [self._fault(value) for value in values]
+        scores = Scores(scores=np.zeros(0), errors=errors, usage=self._usage(pairs, values))
+        if not self._named:
+            numbers = [np.nan if error else value for value, error in zip(values, errors, strict=True)]
+            return replace(scores, scores=np.array(numbers, dtype=np.float64))
+        chosen = np.array([[value == name for name in self._named] for value in values], dtype=np.float64)
+        chosen = chosen.reshape(len(pairs), len(self._named))
+        chosen[chosen.sum(axis=1) == 0] = np.nan
+        return replace(scores, scores=chosen[:, 0], probabilities=chosen)
+
+    def _fault(self, value: Any) -> str | None:
+        if value is None:
+            return f"the column '{self._spec.model}' is empty"
+        usable = value in self._named if self._named else isinstance(value, float)
+        return None if usable else f"the column '{self._spec.model}' holds '{value}', which is no answer"
+
+    def _usage(self, pairs: Sequence[Pair], values: Sequence[Any]) -> Usage:
+        """An answer without a stated cost makes the total unknown."""
+        total: float | None = 0.0
+        for pair, value in zip(pairs, values, strict=True):
+            cost = parse_label(pair.fields.get(self._options.cost)) if self._options.cost else None
+            if isinstance(cost, float) and total is not None:
+                total += cost
+            elif value is not None or not self._options.cost:
+                total = None
+        return Usage(cost=total, currency=self._options.currency)

@@ -1,0 +1,17 @@
+"""The cosine of TF-IDF vectors."""
+
+from pairwright.baselines.corpus import CorpusMatcher, CorpusOptions
+from pairwright.core.pair import Pair
+from pairwright.core.term_weights import CorpusStatistics, dot
+from pairwright.core.text import TokenUnit
+
+
+class TfidfOptions(CorpusOptions):
+    tokens: TokenUnit = "char"
+
+
+class TfidfMatcher(CorpusMatcher):
+    _options_type = TfidfOptions
+
+    def _similarity(self, pair: Pair, corpus: CorpusStatistics) -> float:
+        return min(dot(corpus.tfidf(pair.text_a), corpus.tfidf(pair.text_b)), 1.0)
