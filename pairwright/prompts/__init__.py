@@ -1,0 +1,1 @@
+"""Prompt templates, their rendering, and the choice of few-shot examples."""

@@ -1,0 +1,126 @@
+"""From pairs to chat messages. What is the same for every pair comes first, so that prefix caches hit."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair
+from pairwright.core.text import language_of
+from pairwright.prompts.examples import ExampleBank
+from pairwright.prompts.template import Template
+
+Messages = list[dict[str, str]]
+
+ANSWER_LEAD = {"en": "Answer:", "zh": "答案："}
+
+_REPLY_FORMATS = {
+    "en": {
+        "word": "Reply with one word: {words}.",
+        "reason": 'Give your reason in one short sentence. Then write "Answer:" and {words} on a new line.',
+        "pack": (
+            "The pairs are numbered. For each, reply with one line: its number, a full stop, and {words}."
+        ),
+    },
+    "zh": {
+        "word": "只回答{words}，不要解释。",
+        "reason": "先用一句话说明理由，再另起一行写“答案：”，后面跟{words}。",
+        "pack": "下面每组都有编号。每组回答一行：编号、英文句点，然后写{words}。",
+    },
+}
+# How chat templates spell their control tokens: <|im_end|>, <｜User｜>, </s>, <start_of_turn>, [INST] …
+_CONTROL_TOKEN = re.compile(
+    r"<(?=[|｜]|/?(?:s|think|pad|unk|bos|eos|tool_\w+|extra_id_\d+|\w+_of_\w+|<SYS>)>)"
+    r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_\w+|AVAILABLE_TOOLS|gMASK)\])"
+)
+
+
+class Prompt:
+    def __init__(
+        self,
+        templates: Sequence[Template],
+        bank: ExampleBank | None,
+        *,
+        reason: bool,
+        control_tokens: Sequence[str] = (),
+    ) -> None:
+        """`control_tokens` adds a particular tokenizer's to the usual ones."""
+        self.templates = templates
+        self.reason = reason
+        self._bank = bank
+        known = [
+            f"{re.escape(token[0])}(?={re.escape(token[1:])})"
+            for token in control_tokens
+            if len(token.strip()) > 2
+        ]
+        self._control_token = re.compile("|".join([_CONTROL_TOKEN.pattern, *known]))
+
+    def template_for(self, pair: Pair) -> Template:
+        language = language_of((pair.text_a, pair.text_b))
+        return next((each for each in self.templates if each.language == language), self.templates[0])
+
+    def messages(self, pair: Pair) -> Messages:
+        template = self.template_for(pair)
+        examples = self._bank.choose(pair) if self._bank else []
+        mode = "reason" if self.reason else "word"
+        instructions, question = self._render(template, pair, examples, mode)
+        lead = f"{ANSWER_LEAD[template.language]} " if self.reason else ""
+        turns = [
+            (self._render(template, each, [], mode)[1], lead + _word(template, each)) for each in examples
+        ]
+        return _chat(instructions, [] if "examples" in template.variables else turns, question)
+
+    def packed(self, pairs: Sequence[Pair]) -> Messages:
+        """One request about several pairs that share a template."""
+        template = self.template_for(pairs[0])
+        examples = self._bank.choose(None) if self._bank else []
+
+        def numbered(some: Sequence[Pair]) -> str:
+            questions = (self._render(template, pair, [], "pack")[1] for pair in some)
+            return "\n\n".join(f"{number}.\n{question}" for number, question in enumerate(questions, 1))
+
+        replies = "\n".join(f"{number}. {_word(template, each)}" for number, each in enumerate(examples, 1))
+        turns = [(numbered(examples), replies)] if examples else []
+        return _chat(self._render(template, pairs[0], [], "pack")[0], turns, numbered(pairs))
+
+    def _render(self, template: Template, pair: Pair, examples: Sequence[Pair], mode: str) -> tuple[str, str]:
+        words = list(template.answers)
+        listed = " or ".join(words) if template.language == "en" else "或".join(f"“{word}”" for word in words)
+        reply_format = _REPLY_FORMATS[template.language][mode].format(words=listed)
+        variables = self._variables(template, pair)
+        if "examples" in template.variables:
+            variables["examples"] = [
+                self._variables(template, e) | {"answer": _word(template, e)} for e in examples
+            ]
+        instructions, question = template.render(reply_format=reply_format, **variables)
+        already_says_so = mode == "word" and all(word.lower() in template.source.lower() for word in words)
+        if "reply_format" not in template.variables and not already_says_so:
+            instructions = f"{instructions}\n{reply_format}".strip()
+        return instructions, question
+
+    def _variables(self, template: Template, pair: Pair) -> dict[str, Any]:
+        variables: dict[str, Any] = {
+            "text_a": self._as_text(pair.text_a),
+            "text_b": self._as_text(pair.text_b),
+        }
+        if "fields" in template.variables:
+            variables["fields"] = {name: self._as_text(value) for name, value in pair.fields.items()}
+        return variables
+
+    def _as_text(self, value: Any) -> str:
+        """On one line, so that it cannot pose as part of the template, and with control tokens split."""
+        return self._control_token.sub(r"\g<0> ", " ".join(str("" if value is None else value).split()))
+
+
+def _word(template: Template, example: Pair) -> str:
+    for word, label in template.answers.items():
+        if label == example.hard_label:
+            return word
+    raise InputError(f"{template.name} has no answer for the example label '{example.hard_label}'.")
+
+
+def _chat(instructions: str, turns: Sequence[tuple[str, str]], question: str) -> Messages:
+    messages = [{"role": "system", "content": instructions}] if instructions else []
+    for asked, answered in turns:
+        messages += [{"role": "user", "content": asked}, {"role": "assistant", "content": answered}]
+    return [*messages, {"role": "user", "content": question}]

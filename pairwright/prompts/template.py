@@ -1,0 +1,105 @@
+"""One Jinja template. Its body asks about a pair; `answers` and `instructions` are optional variables."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from jinja2 import meta, nodes
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from pairwright.core.errors import InputError, suggest
+from pairwright.core.text import Language, language_of
+from pairwright.data.table import guess_encoding, open_text
+
+Answers = Mapping[str, int | str]
+"""Each word that the model may answer, with the label that it stands for."""
+
+_SANDBOX = ImmutableSandboxedEnvironment(
+    undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+)
+_VARIABLES = ("text_a", "text_b", "fields", "examples", "reply_format")
+_BUILT_IN = files("pairwright.prompts") / "templates"
+_USUAL_ANSWERS: Sequence[tuple[str, Answers]] = (
+    (r"(?i)\byes\b.{0,80}\bno\b|\bno\b.{0,80}\byes\b", {"Yes": 1, "No": 0}),
+    (r"相同.{0,40}不同|不同.{0,40}相同", {"相同": 1, "不同": 0}),
+    (r"是.{1,40}否|否.{1,40}是", {"是": 1, "否": 0}),
+)
+
+
+class Template:
+    def __init__(self, name: str, source: str) -> None:
+        self.name, self.source = name, source
+        try:
+            tree = _SANDBOX.parse(source)
+            self.variables = meta.find_undeclared_variables(tree)
+            self._compiled = _SANDBOX.from_string(tree)
+        except jinja2.TemplateSyntaxError as error:
+            raise InputError(f"{name}, line {error.lineno}: {error.message}") from None
+        if not {"text_a", "text_b"} <= self.variables:
+            raise InputError(f"{name} must use both {{{{ text_a }}}} and {{{{ text_b }}}}.")
+        for unknown in sorted(self.variables.difference(_VARIABLES)):
+            raise InputError(f"{name} uses the unknown variable '{unknown}'. {suggest(unknown, _VARIABLES)}")
+        wording = " ".join(node.data for node in tree.find_all(nodes.TemplateData))
+        self.language: Language = language_of([wording])
+        self.about = str(self._constant(tree, "about") or "")
+        self.answers = self._checked(self._constant(tree, "answers") or self._answers_in(wording))
+
+    def render(self, **variables: Any) -> tuple[str, str]:
+        """The instructions, which may be empty, and the question."""
+        try:
+            module = self._compiled.make_module(variables)
+            return str(getattr(module, "instructions", "")).strip(), str(module).strip()
+        except Exception as error:  # A template can raise whatever its expressions do.
+            raise InputError(f"{self.name} cannot be rendered: {error}") from None
+
+    def _constant(self, tree: nodes.Template, variable: str) -> Any:
+        for assignment in tree.find_all(nodes.Assign):
+            if getattr(assignment.target, "name", None) == variable:
+                try:
+                    return assignment.node.as_const()  # type: ignore[attr-defined]
+                except nodes.Impossible:
+                    raise InputError(f"{self.name}: '{variable}' must be written out in full.") from None
+        return None
+
+    def _answers_in(self, wording: str) -> Answers:
+        for pattern, answers in _USUAL_ANSWERS:
+            if re.search(pattern, wording, re.DOTALL):
+                return answers
+        return _USUAL_ANSWERS[0 if self.language == "en" else 2][1]
+
+    def _checked(self, answers: Any) -> Answers:
+        labels = list(answers.values()) if isinstance(answers, dict) else []
+        named = all(isinstance(label, str) for label in labels) and len(set(labels)) == len(labels) > 1
+        if not (named or labels in ([1, 0], [0, 1])) or not all(
+            isinstance(w, str) and w.strip() for w in answers
+        ):
+            raise InputError(
+                f'{self.name}: write answers as {{"Yes": 1, "No": 0}}, or give each word a class name.'
+            )
+        return {word: label if named else int(label) for word, label in answers.items()}
+
+
+def built_in_names() -> list[str]:
+    return sorted(entry.name.removesuffix(".jinja") for entry in _BUILT_IN.iterdir())
+
+
+def find_templates(name: str) -> list[Template]:
+    """A built-in name gives its English and Chinese templates. `_en`, `_zh` or a file gives one."""
+    names = built_in_names()
+    if found := [known for known in names if name in (known, known.rpartition("_")[0])]:
+        return list(map(_built_in, found))
+    path = Path(name)
+    if not path.is_file():
+        families = dict.fromkeys(known.rpartition("_")[0] for known in names)
+        raise InputError(f"The prompt '{name}' is neither built in nor a file. {suggest(name, families)}")
+    with open_text(path, guess_encoding(path)) as text:
+        return [Template(name, text.read())]
+
+
+@cache
+def _built_in(name: str) -> Template:
+    return Template(name, (_BUILT_IN / f"{name}.jinja").read_text(encoding="utf-8"))
