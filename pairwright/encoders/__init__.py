@@ -1,0 +1,1 @@
+"""BERT-style bi- and cross-encoders."""

@@ -1,0 +1,86 @@
+"""What bi- and cross-encoders share."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field, PositiveInt
+
+from pairwright.core.errors import InputError
+from pairwright.core.run import Run
+from pairwright.training.batching import scoring_batches, tokens_per_batch
+from pairwright.training.device import autocast
+from pairwright.training.trainable import TrainableMatcher, TrainingOptions
+
+TRAINING_LENGTH = 96
+"""Tokens kept by default in training, and by the model that comes of it."""
+
+Encodings = dict[str, list[list[int]]]
+
+
+class EncoderOptions(TrainingOptions):
+    max_length: int | None = Field(default=None, ge=8)
+    layers: PositiveInt | None = None
+
+
+class EncoderMatcher(TrainableMatcher):
+    _options_type = EncoderOptions
+    _options: EncoderOptions
+    _chunk_size = 2048
+
+    @property
+    def _source(self) -> str:
+        """The folder or hub name that the weights come from."""
+        return str(self._folder or self._spec.model)
+
+    def _transformer(self) -> tuple[Any, Any]:
+        """The Hugging Face model and its tokenizer, loaded on first use."""
+        raise NotImplementedError
+
+    def _check(self, run: Run) -> None:
+        self._transformer()
+
+    def _config_overrides(self, config: Any) -> dict[str, int]:
+        layers = self._options.layers
+        if layers and layers > config.num_hidden_layers:
+            raise InputError(f"layers={layers}, but {self._source} has only {config.num_hidden_layers}.")
+        return {"num_hidden_layers": layers} if layers else {}
+
+    def _limit_length(self, config: Any, tokenizer: Any) -> None:
+        # RoBERTa-style models spend two positions on an offset.
+        positions = getattr(config, "max_position_embeddings", 512) - 2 * ("roberta" in config.model_type)
+        wanted = self._options.max_length
+        if wanted and wanted > positions:
+            raise InputError(f"max_length={wanted}, but {self._source} reads at most {positions} tokens.")
+        tokenizer.model_max_length = wanted or min(tokenizer.model_max_length, positions)
+
+    def _ready_for_training(self) -> None:
+        model, tokenizer = self._transformer()
+        if not (self._options.max_length or self._folder):
+            tokenizer.model_max_length = min(tokenizer.model_max_length, TRAINING_LENGTH)
+        # Word embeddings are up to four fifths of the weights, and a batch touches few of them.
+        model.get_input_embeddings().weight.requires_grad_(False)
+
+    def _encode(self, *texts: Sequence[str]) -> Encodings:
+        return dict(self._transformer()[1](*map(list, texts), truncation=True))
+
+    def _padded(self, encodings: Encodings, indices: Sequence[int]) -> dict[str, torch.Tensor]:
+        chosen = {name: [rows[index] for index in indices] for name, rows in encodings.items()}
+        return dict(self._transformer()[1].pad(chosen, return_tensors="pt").to(self._device))
+
+    def _infer(self, encodings: Encodings, forward: Callable[[dict[str, Any]], torch.Tensor]) -> NDArray[Any]:
+        """The model's output for each encoding, in order, computed in batches of like length."""
+        batches = list(scoring_batches(lengths_of(encodings), tokens_per_batch(self._device.type)))
+        with torch.no_grad(), autocast(self._device, self._dtype):
+            outputs = torch.cat([forward(self._padded(encodings, batch)).float() for batch in batches])
+        return outputs.cpu().numpy()[np.argsort(np.concatenate(batches))]
+
+    def _is_small(self) -> bool:
+        """Narrow models such as MiniLM need a higher learning rate."""
+        return bool(self._transformer()[0].config.hidden_size < 768)
+
+
+def lengths_of(encodings: Encodings) -> list[int]:
+    return [len(ids) for ids in encodings["input_ids"]]

@@ -1,0 +1,126 @@
+"""Cross-encoders read both texts at once. They are the more accurate students."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from scipy.special import expit, softmax
+from torch.nn import functional
+from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
+
+from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair, named_classes
+from pairwright.core.scores import Scores, plain_scores
+from pairwright.encoders.base import EncoderMatcher, lengths_of
+from pairwright.training.device import autocast
+from pairwright.training.hub import loading_model, quietly
+from pairwright.training.loop import Task
+
+
+class CrossMatcher(EncoderMatcher):
+    _model_example = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    _scores_are_probabilities = True
+    _can_learn_classes = True
+    _head_is_untrained = False
+
+    @cached_property
+    def _loaded(self) -> tuple[Any, Any]:
+        return self._load(None)
+
+    def _transformer(self) -> tuple[Any, Any]:
+        return self._loaded
+
+    def _load(self, classes: Sequence[str] | None) -> tuple[Any, Any]:
+        """`classes` asks for a head with those outputs, or with one if empty. None keeps the model's own."""
+        with loading_model(self._source), torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self._options.seed)
+            config = AutoConfig.from_pretrained(self._source, trust_remote_code=False)
+            has_head = any("SequenceClassification" in name for name in config.architectures or ())
+            config.update(self._config_overrides(config))
+            if classes is not None or not has_head:
+                names = list(classes or ["LABEL_0"])
+                config.id2label = dict(enumerate(names))
+                config.label2id = {name: index for index, name in enumerate(names)}
+            model = AutoModelForSequenceClassification.from_pretrained(
+                self._source,
+                config=config,
+                dtype=torch.float32,
+                ignore_mismatched_sizes=True,
+                trust_remote_code=False,
+                use_safetensors=True if self._folder else None,
+            )
+            tokenizer = AutoTokenizer.from_pretrained(self._source, trust_remote_code=False)
+        self._limit_length(config, tokenizer)
+        self._head_is_untrained = not has_head
+        return model.to(self._device).eval(), tokenizer
+
+    def _head_names(self) -> list[str]:
+        return [name for _, name in sorted(self._loaded[0].config.id2label.items())]
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        names = self._head_names()
+        if len(names) == 1 or names == ["LABEL_0", "LABEL_1"]:
+            return ()
+        return named_classes(Pair("", "", name) for name in names)
+
+    def _default_lr(self) -> float:
+        return 1e-4 if self._is_small() else 3e-5
+
+    def _task(self, pairs: Sequence[Pair]) -> Task:
+        classes = named_classes(pairs)
+        if classes != self.classes or (not classes and len(self._head_names()) > 1):
+            self._loaded = self._load(classes)
+        self._ready_for_training()
+        self._head_is_untrained = False
+        model, names = self._loaded[0], self._head_names()
+        encodings = self._encode([pair.text_a for pair in pairs], [pair.text_b for pair in pairs])
+        labels = [names.index(p.label) if isinstance(p.label, str) else float(p.label or 0) for p in pairs]
+        targets = torch.tensor(labels, device=self._device)
+        weights = torch.tensor([float(pair.weight) for pair in pairs], device=self._device)
+
+        def loss(batch: list[int]) -> torch.Tensor:
+            with autocast(self._device, self._dtype):
+                logits = model(**self._padded(encodings, batch)).logits.float()
+            if classes:
+                each = functional.cross_entropy(logits, targets[batch], reduction="none")
+            else:
+                each = functional.binary_cross_entropy_with_logits(
+                    logits[:, 0], targets[batch], reduction="none"
+                )
+            return (each * weights[batch]).mean()
+
+        return Task(model, lengths_of(encodings), loss)
+
+    def _score_chunk(self, pairs: list[Pair]) -> Scores:
+        model, names = self._loaded[0], self._head_names()
+        self._check_trained()
+        logits = np.zeros((0, len(names)))
+        if pairs:
+            encodings = self._encode([pair.text_a for pair in pairs], [pair.text_b for pair in pairs])
+            logits = self._infer(encodings, lambda inputs: model(**inputs).logits).astype(np.float64)
+        if not self.classes:
+            return plain_scores(expit(logits[:, 0] if len(names) == 1 else logits[:, 1] - logits[:, 0]))
+        probabilities = softmax(logits, axis=1)[:, [names.index(name) for name in self.classes]]
+        return Scores(scores=probabilities[:, 0], errors=[None] * len(pairs), probabilities=probabilities)
+
+    def _check_trained(self) -> None:
+        if self._loaded and self._head_is_untrained:
+            raise InputError(
+                f"{self._source} has never been trained on pairs, so its scores would be random. "
+                "Train it first, with `pairwright train` or `compare --train`."
+            )
+
+    def _write_files(self, folder: Path) -> None:
+        self._check_trained()
+        model, tokenizer = self._loaded
+        # sentence-transformers then gives the same probabilities, whatever the base model asked for.
+        activation = "activation.Sigmoid" if len(self._head_names()) == 1 else "linear.Identity"
+        vars(model.config).pop("sbert_ce_default_activation_function", None)
+        model.config.sentence_transformers = {"activation_fn": f"torch.nn.modules.{activation}"}
+        with quietly():
+            model.save_pretrained(folder)
+        tokenizer.save_pretrained(folder)

@@ -1,0 +1,35 @@
+"""Batches of like length, which spend little on padding."""
+
+import random
+from collections.abc import Iterator, Sequence
+
+_BATCHES_SORTED_TOGETHER = 50
+
+
+def training_batches(lengths: Sequence[int], size: int, generator: random.Random) -> list[list[int]]:
+    """Sorting within random blocks gives each epoch other batch mates."""
+    order = generator.sample(range(len(lengths)), len(lengths))
+    block = size * _BATCHES_SORTED_TOGETHER
+    batches = []
+    for start in range(0, len(order), block):
+        alike = sorted(order[start : start + block], key=lengths.__getitem__)
+        batches += [alike[i : i + size] for i in range(0, len(alike), size)]
+    generator.shuffle(batches)
+    return batches
+
+
+def scoring_batches(lengths: Sequence[int], most_tokens: int) -> Iterator[list[int]]:
+    """Indices from short to long, in batches of at most `most_tokens` once padded."""
+    batch: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and (len(batch) + 1) * lengths[index] > most_tokens:
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch
+
+
+def tokens_per_batch(device_type: str) -> int:
+    """Small batches stay in a CPU's cache; a GPU needs large ones to be busy."""
+    return 1024 if device_type == "cpu" else 16_384

@@ -1,0 +1,35 @@
+"""Loading pretrained models without noise, and failing with one clear line."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pairwright.core.errors import InputError, first_line
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Hide the per-tensor reports and bars of transformers. Downloads still show their progress."""
+    from transformers.utils import logging
+
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()
+    hook = logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True}))
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        logging.set_tqdm_hook(hook)
+
+
+@contextmanager
+def loading_model(name: str) -> Iterator[None]:
+    try:
+        with quietly():
+            yield
+    except InputError:
+        raise
+    except Exception as error:  # The hub, safetensors and each architecture raise errors of their own.
+        raise InputError(
+            f"Cannot load the model '{name}'. Check its name or folder, and that huggingface.co (or the "
+            f"mirror in HF_ENDPOINT) can be reached. Cause: {first_line(error)}"
+        ) from error
