@@ -1,0 +1,1 @@
+"""Matchers that ask a large language model."""

@@ -1,0 +1,29 @@
+"""A model's answer about one pair, as the ledger keeps it."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+TokenChoices = list[tuple[str, list[tuple[str, float]]]]
+"""Tokens of a reply, each with the likeliest tokens at its place and their log-probabilities."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Answer:
+    text: str = ""
+    tokens: TokenChoices | None = None
+    error: str | None = None
+    """Why there is no text. Only failures that would recur are recorded."""
+    input_tokens: float = 0
+    output_tokens: float = 0
+    cost: float | None = 0.0
+    currency: str | None = None
+    seconds: float = 0.0
+    """Its share of the wall time of the run that bought it."""
+    latency: float | None = None
+
+
+def question_key(*parts: Any) -> bytes:
+    """Part of the ledger's format: any change here makes users buy their answers again."""
+    return hashlib.sha256(json.dumps(parts, separators=(",", ":"), sort_keys=True).encode()).digest()[:16]

@@ -1,0 +1,96 @@
+"""What a provider's error means for the run."""
+
+import re
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
+from enum import Enum, auto
+
+
+class Action(Enum):
+    RETRY = auto()
+    SLOW_DOWN = auto()
+    """Retry, at a lower rate."""
+    FAIL_ROW = auto()
+    STOP = auto()
+    """Key, arrears or quota: the same command resumes once it is mended."""
+    REJECT = auto()
+    """The request itself is wrong: an unknown model, or a bad parameter."""
+
+
+class CallFailed(Exception):
+    def __init__(
+        self,
+        action: Action,
+        message: str,
+        *,
+        retry_after: float | None = None,
+        maybe_billed: bool = False,
+        unreachable: bool = False,
+    ) -> None:
+        super().__init__(message)
+        self.action, self.retry_after = action, retry_after
+        self.maybe_billed, self.unreachable = maybe_billed, unreachable
+
+
+def is_transient(error: BaseException) -> bool:
+    return isinstance(error, CallFailed) and error.action in (Action.RETRY, Action.SLOW_DOWN)
+
+
+# Tried in order against the code, in lower case and without underscores.
+_BY_CODE = (
+    (r".*datainspectionfailed|contentfilter|contentpolicyviolation|contextlengthexceeded", Action.FAIL_ROW),
+    (r"arrearage|invalidapikey|(model\.)?accessdenied.*|allocationquota\.freetieronly", Action.STOP),
+    (r"commoditynotpurchased|p(re|ost)paidbilloverdue|billinghardlimitreached", Action.STOP),
+    (r"modelnotfound", Action.REJECT),
+    (r"throttling.*|limitrequests|limitburstrate|insufficientquota|ratelimitexceeded", Action.SLOW_DOWN),
+    (r"internalerror.*|systemerror|requesttimeout|modelservingerror|modelunavailable", Action.RETRY),
+)
+_ROW_FAULT = re.compile(
+    r"DataInspectionFailed|Range of input length|context (length|size|window)"
+    r"|maximum model length|is too long",
+    re.I,
+)
+_FREE_QUOTA = re.compile(r"free[ -](allocated )?(quota|tier)", re.I)
+
+
+def classify(status: int | None, code: str, message: str, *, quota_is_final: bool = False) -> Action:
+    """By code, then message, then status.
+
+    `insufficient_quota` is a token throttle at DashScope, but an empty account at OpenAI.
+    """
+    plain = code.lower().replace("_", "")
+    action = next((action for pattern, action in _BY_CODE if re.fullmatch(pattern, plain)), None)
+    if action is Action.SLOW_DOWN and (_FREE_QUOTA.search(message) or (quota_is_final and "quota" in plain)):
+        return Action.STOP
+    if action in (None, Action.RETRY) and (_ROW_FAULT.search(message) or status == 413):
+        return Action.FAIL_ROW
+    if action:
+        return action
+    if status == 429:
+        return Action.SLOW_DOWN
+    if status in (401, 402, 403):
+        return Action.STOP
+    return Action.REJECT if status and 300 <= status < 500 and status not in (408, 409) else Action.RETRY
+
+
+def provider_error(
+    status: int | None,
+    code: object,
+    message: str,
+    headers: Mapping[str, str],
+    *,
+    quota_is_final: bool = False,
+) -> CallFailed:
+    action = classify(status, str(code or ""), message, quota_is_final=quota_is_final)
+    text = f"{' '.join(str(part) for part in (status, code) if part)}: {' '.join(message.split())}"
+    # A gateway that gave up waiting may have left the model running.
+    return CallFailed(action, text, retry_after=_retry_after(headers), maybe_billed=status == 504)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    value = next((value for name, value in headers.items() if name.lower() == "retry-after"), "")
+    try:
+        return float(value) if value[:1].isdigit() else parsedate_to_datetime(value).timestamp() - time.time()
+    except ValueError:
+        return None

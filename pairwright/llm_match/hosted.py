@@ -1,0 +1,301 @@
+"""The base of matchers that pay an API."""
+
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from statistics import median
+from typing import Any, ClassVar, Self
+from urllib.parse import urlsplit
+
+from pydantic import (
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
+
+from pairwright.core.errors import InputError, MissingKey
+from pairwright.core.folder import Manifest
+from pairwright.core.matcher import blank_error, chunked
+from pairwright.core.pair import Pair
+from pairwright.core.run import Run
+from pairwright.core.spec import Spec
+from pairwright.core.usage import Estimate, Usage
+from pairwright.llm_match.account import account_of
+from pairwright.llm_match.buyer import Buyer, Terms
+from pairwright.llm_match.estimate import estimate
+from pairwright.llm_match.matcher import REASON_TOKENS, Answered, LlmMatcher, LlmOptions
+from pairwright.llm_match.pacing import Limits
+from pairwright.llm_match.prices import Currency, Listing, Price, find_listing
+from pairwright.llm_match.provider import Endpoint, Provider
+from pairwright.llm_match.questions import Questioner
+from pairwright.llm_match.shopping import gather_answers
+from pairwright.prompts.prompt import Messages
+
+_WORD_TOKENS = 16
+_CHUNKS_IN_FLIGHT = 8
+
+
+class HostedOptions(LlmOptions):
+    base_url: str | None = None
+    price_in: NonNegativeFloat | None = None
+    price_out: NonNegativeFloat | None = None
+    price_cached: NonNegativeFloat | None = None
+    currency: Currency | None = None
+    concurrency: PositiveInt = 64
+    rpm: PositiveFloat | None = None
+    tpm: PositiveFloat | None = None
+    timeout: PositiveFloat = 60
+    patience: PositiveFloat = 120
+    batch: bool = False
+    pack: PositiveInt = 1
+    logprobs: bool = True
+    thinking: NonNegativeInt = 0
+    max_tokens: PositiveInt | None = None
+    context: PositiveInt = 30_000
+    tokenizer: str | None = None
+
+    @field_validator("base_url")
+    @classmethod
+    def _plain_address(cls, url: str | None) -> str | None:
+        return url and checked_url(url)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.price_in is None) != (self.price_out is None):
+            raise ValueError("give price_in= and price_out= together")
+        if self.pack > 1 and (self.reason or self.pick == "nearest"):
+            raise ValueError(
+                "pack= shares one prompt among pairs, so it excludes reason=true and pick=nearest"
+            )
+        return self
+
+
+def checked_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise InputError("a base URL starts with http:// or https://")
+    if parts.username or parts.password or parts.query:
+        raise InputError("a base URL may hold no credentials or query; keys come from the environment")
+    return url.rstrip("/")
+
+
+class HostedMatcher(LlmMatcher):
+    _options_type = HostedOptions
+    _options: HostedOptions
+    _runs_here = False
+    _url_variables: ClassVar[Sequence[str]]
+    _key_variable: ClassVar[str]
+    _address_is_the_folders = False
+
+    def _find_endpoint(self, url: str | None, key: str | None) -> Endpoint:
+        raise NotImplementedError
+
+    def _price_places(self) -> list[str]:
+        """Where in the price table this endpoint's models are listed."""
+        raise NotImplementedError
+
+    def _needs_key(self) -> bool:
+        raise NotImplementedError
+
+    def _provider(self) -> Provider:
+        raise NotImplementedError
+
+    @property
+    def _model(self) -> str:
+        return str(self._spec.model)
+
+    @property
+    def _host(self) -> str:
+        return urlsplit(self._endpoint.url).hostname or ""
+
+    @cached_property
+    def _environment_url(self) -> str | None:
+        return next(
+            (checked_url(os.environ[name]) for name in self._url_variables if os.environ.get(name)), None
+        )
+
+    @cached_property
+    def _endpoint(self) -> Endpoint:
+        key = os.environ.get(self._key_variable, "").strip() or None
+        return self._find_endpoint(self._options.base_url or self._environment_url, key)
+
+    @cached_property
+    def _listing(self) -> Listing | None:
+        return find_listing([self._host, *self._price_places()], self._model)
+
+    @cached_property
+    def _terms(self) -> Terms:
+        options, listing = self._options, self._listing
+        price: Price | None = listing
+        if options.price_in is not None and options.price_out is not None:
+            usual = "CNY" if "qwen" in f"{self._spec.kind}{self._model}".lower() else "USD"
+            currency = options.currency or (listing.currency if listing else usual)
+            output = options.price_out
+            price = Price(input=options.price_in, output=output, thinking=output, currency=currency)
+        elif price and options.currency not in (None, price.currency):
+            raise InputError(
+                f"{self._model} is listed in {price.currency}. For {options.currency}, give price_in= "
+                "and price_out=."
+            )
+        if price and options.price_cached is not None:
+            price = price.model_copy(update={"cached": options.price_cached})
+        rpm, tpm = options.rpm or (listing and listing.rpm), options.tpm or (listing and listing.tpm)
+        limits = Limits(options.concurrency, rpm or None, tpm or None, options.patience)
+        return Terms(
+            price.for_batch() if price and options.batch else price, limits, options.timeout, options.thinking
+        )
+
+    @property
+    def _questioner(self) -> Questioner:
+        options = self._options
+        return Questioner(
+            prompt=self._prompt,
+            scope=(
+                self._endpoint.identity,
+                self._model,
+                options.thinking,
+                options.max_tokens,
+                options.logprobs,
+            ),
+            pack=options.pack,
+            most_output=options.max_tokens or (REASON_TOKENS if options.reason else _WORD_TOKENS),
+            context=options.context,
+        )
+
+    def _qwen_thinking(self) -> dict[str, Any]:
+        """At DashScope, `max_tokens` does not cap thinking. Only `thinking_budget` does."""
+        tokens = self._options.thinking
+        return {"enable_thinking": True, "thinking_budget": tokens} if tokens else {"enable_thinking": False}
+
+    def _check(self, run: Run) -> None:
+        super()._check(run)
+        if self._address_is_the_folders and self._options.base_url != self._environment_url:
+            raise InputError(
+                f"{self._folder} would send your texts to {self._options.base_url}, an address that only the "
+                f"folder names. If you trust it, set {self._url_variables[0]} to it, or add "
+                ",base_url=… to the spec."
+            )
+        self._check_price(run)
+        if not self._endpoint.key and self._needs_key():
+            raise MissingKey(
+                f"{self._spec.head} needs a key. Set the environment variable {self._key_variable}."
+            )
+
+    def _check_price(self, run: Run) -> None:
+        price = self._terms.price
+        if run.budget is None:
+            return
+        if price and self._options.thinking and price.thinking is None:
+            raise InputError(
+                f"--budget needs the price of thinking, and that of {self._model} is unknown. Add price_in= "
+                "and price_out= (per million tokens, with thinking on) to the spec."
+            )
+        if price is None:
+            raise InputError(
+                f"--budget needs a price, and that of {self._model} at {self._host} is unknown. Add "
+                "price_in= and price_out= (per million tokens) to the spec."
+            )
+        if (currency := run._own("currency", lambda _: price.currency)) != price.currency:
+            raise InputError(f"One --budget cannot cap spending in both {currency} and {price.currency}.")
+
+    def _restore(self, folder: Path, manifest: Manifest, given: Spec) -> None:
+        super()._restore(folder, manifest, given)
+        self._address_is_the_folders = bool(self._options.base_url) and "base_url" not in given.options
+
+    def _saved_options(self) -> dict[str, Any]:
+        saved = super()._saved_options()
+        saved.pop("tokenizer", None)
+        return saved
+
+    def _settings_for_workers(self) -> dict[str, Any]:
+        """Workers have neither this machine's environment nor its price table."""
+        names = ("_endpoint", "_environment_url", "_terms")
+        return {name: getattr(self, name) for name in names} | {"_address_is_the_folders": False}
+
+    @property
+    def _calls_per_pair(self) -> float:
+        return super()._calls_per_pair / self._options.pack
+
+    @property
+    def _shares_prompts(self) -> bool:
+        return self._options.pack > 1
+
+    @property
+    def _gains_from_workers(self) -> bool:
+        return not self._options.batch
+
+    def _messages(self, pair: Pair) -> Messages:
+        return self._prompt.packed([pair]) if self._options.pack > 1 else super()._messages(pair)
+
+    def _asked_chunks(self, pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
+        for chunk in chunked(pairs, self._chunk_size):
+            yield self._asked([pair for pair in chunk if not blank_error(pair)])
+
+    def _start(self, pairs: Iterable[Pair], run: Run) -> Iterable[Pair]:
+        if not self._options.batch:
+            return pairs
+        from pairwright.llm_match.batch import BatchRun
+
+        listed = list(pairs) if iter(pairs) is pairs else pairs
+        batches = BatchRun(self._questioner, self._provider(), self._terms, run)
+        buying = run._submit(batches.buy(lambda: self._asked_chunks(listed)))
+        try:
+            self._batch_usage(run).append(buying.result())
+        finally:
+            buying.cancel()
+        return listed
+
+    def _batch_usage(self, run: Run) -> list[Usage]:
+        """What batch jobs have used, and no chunk has reported yet."""
+        return run._own((self, "batch usage"), lambda _: [])
+
+    def _answer_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Answered]]:
+        account, questioner = account_of(run), self._questioner
+        buyer = (
+            None
+            if self._options.batch
+            else run._own(self, lambda _: Buyer(run, self._provider(), self._terms))
+        )
+        batch_usage = self._batch_usage(run)
+        in_flight: deque[tuple[list[Pair], Future[Answered]]] = deque()
+
+        def oldest() -> tuple[list[Pair], Answered]:
+            answered = in_flight[0][1].result()
+            usage = sum(batch_usage, answered.usage)
+            batch_usage.clear()
+            return in_flight.popleft()[0], replace(answered, usage=usage)
+
+        try:
+            for chunk in chunks:
+                in_flight.append((chunk, run._submit(gather_answers(chunk, questioner, account, buyer, run))))
+                while in_flight and (len(in_flight) >= _CHUNKS_IN_FLIGHT or in_flight[0][1].done()):
+                    yield oldest()
+            while in_flight:
+                yield oldest()
+        finally:
+            for _, future in in_flight:
+                future.cancel()
+
+    def _estimate(self, pairs: Iterable[Pair], run: Run) -> Estimate:
+        from pairwright.llm_match.tokens import counter_for
+
+        counter = counter_for(self._options.tokenizer, self._model)
+        ledger = account_of(run).ledger
+        return estimate(
+            self._asked_chunks(pairs), self._questioner, counter, self._terms, ledger, self._options.batch
+        )
+
+    def _latency(self, pairs: Sequence[Pair], run: Run) -> float | None:
+        """From the ledger: timing a call again would mean paying for it again."""
+        questioner = self._questioner
+        keys = [questioner.key(pair, packed=questioner.pack > 1) for pair in pairs[:500]]
+        answers = run._submit(account_of(run).recall(keys)).result()
+        latencies = [answer.latency for answer in answers.values() if answer.latency]
+        return median(latencies) if latencies else None

@@ -1,0 +1,191 @@
+"""The base of LLM matchers whose model runs here. They read the answer words' probabilities, not a reply."""
+
+import hashlib
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+import numpy as np
+from pydantic import PositiveInt
+
+from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair
+from pairwright.core.run import Run
+from pairwright.core.scores import Floats
+from pairwright.llm_match.account import account_of
+from pairwright.llm_match.answer import Answer, question_key
+from pairwright.llm_match.chat_format import ChatFormat
+from pairwright.llm_match.label_tokens import LabelTokens
+from pairwright.llm_match.matcher import REASON_TOKENS, Answered, LlmMatcher, LlmOptions, usage_of
+from pairwright.prompts.prompt import ANSWER_LEAD
+from pairwright.prompts.template import Template
+
+Ids = list[int]
+
+_ROOM_FOR_A_WORD = 8
+_SAMPLED_BLOCKS = 64
+
+
+class Engine(Protocol):
+    def warm_up(self) -> None:
+        """Load the weights, so that loading is not counted as scoring."""
+
+    def logprobs(self, prompts: Sequence[Ids], replies: Sequence[Ids], steps: int, tokens: Ids) -> Floats:
+        """[row, step, token]: the next token's log-probabilities at the last `steps` places of each row."""
+
+    def generate(self, prompts: Sequence[Ids], most_tokens: int) -> list[str]:
+        """The likeliest continuation of each prompt."""
+
+
+class InProcessOptions(LlmOptions):
+    context: PositiveInt = 8192
+    ledger: bool = True
+
+
+class InProcessMatcher(LlmMatcher):
+    _options: InProcessOptions
+
+    def _create_engine(self) -> Engine:
+        """It must load no weights yet: a rerun may need none, and neither does Ray's driver."""
+        raise NotImplementedError
+
+    def _arithmetic(self) -> str:
+        """The precision, which is part of what decides an answer."""
+        raise NotImplementedError
+
+    @cached_property
+    def _chat(self) -> ChatFormat:
+        return ChatFormat(str(self._spec.model))
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return self._create_engine()
+
+    @cached_property
+    def _weights(self) -> str:
+        """Tells one set of weights from another, so that a retrained model gets no stale answers."""
+        folder = Path(str(self._spec.model))
+        return _sampled_digest(folder) if folder.is_dir() else f"{folder}@{self._chat.config._commit_hash}"
+
+    @property
+    def _context(self) -> int:
+        return min(self._options.context, self._chat.context)
+
+    def _folder_for_workers(self) -> Path | None:
+        folder = Path(str(self._spec.model))
+        return folder if folder.is_dir() else None
+
+    def _control_tokens(self) -> list[str]:
+        return self._chat.control_tokens
+
+    def _check(self, run: Run) -> None:
+        super()._check(run)
+        if self._engine and not any(map(self._label_tokens, self._templates)):
+            raise InputError(self._cannot_spell(self._templates[0]))
+
+    def _observe(self, sample: Sequence[Pair]) -> None:
+        super()._observe(sample)
+        needed = {self._prompt.template_for(pair) for pair in sample[:200]}
+        if needed and not any(map(self._label_tokens, needed)):
+            raise InputError(self._cannot_spell(needed.pop()))
+
+    def _sent(self, pair: Pair) -> str:
+        return self._chat.text(self._prompt.messages(pair))
+
+    def _answer_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Answered]]:
+        account = account_of(run) if self._options.ledger else None
+        scope = (self._spec.kind, self._weights, self._arithmetic(), self._options.reason)
+        for chunk in chunks:
+            keys = [
+                question_key(scope, [*self._prompt.template_for(p).answers], self._sent(p)) for p in chunk
+            ]
+            answers = run._submit(account.recall(keys)).result() if account else {}
+            missing = {key: pair for key, pair in zip(keys, chunk, strict=True) if key not in answers}
+            found = dict(zip(missing, self._answer(list(missing.values())), strict=True))
+            new = {key: answer for key, answer in found.items() if not answer.error}
+            if account and new:
+                run.stopped = run._submit(account.record(self._spec.head, new)).result()
+            answers |= new
+            usage = usage_of(keys, answers, set(new), calls=len(new))
+            yield chunk, Answered([answers.get(key) or found[key] for key in keys], usage)
+
+    def _score_alone(self, pair: Pair, run: Run) -> float:
+        return sum(answer.seconds for answer in self._answer(self._asked([pair])))
+
+    def _answer(self, pairs: Sequence[Pair]) -> list[Answer]:
+        """A row that cannot be asked fails alone."""
+        answers = [Answer()] * len(pairs)
+        prompts = [self._chat.ids(self._prompt.messages(pair)) for pair in pairs]
+        room = self._context - _ROOM_FOR_A_WORD - 2 * REASON_TOKENS * self._options.reason
+        by_template: dict[Template, list[int]] = defaultdict(list)
+        for index, (pair, prompt) in enumerate(zip(pairs, prompts, strict=True)):
+            if len(prompt) > room:
+                answers[index] = Answer(
+                    error=f"the prompt has {len(prompt):,} tokens, and {room:,} fit the context"
+                )
+            else:
+                by_template[self._prompt.template_for(pair)].append(index)
+        for template, rows in by_template.items():
+            for index, answer in zip(rows, self._ask(template, [prompts[row] for row in rows]), strict=True):
+                answers[index] = answer
+        return answers
+
+    def _ask(self, template: Template, prompts: list[Ids]) -> list[Answer]:
+        labels = self._label_tokens(template)
+        if labels is None:
+            return [Answer(error=self._cannot_spell(template))] * len(prompts)
+        self._engine.warm_up()
+        started = time.perf_counter()
+        reasons = self._reasons(template, prompts) if self._options.reason else [""] * len(prompts)
+        replies = [self._chat.plain_ids(reason)[-2 * REASON_TOKENS :] if reason else [] for reason in reasons]
+        by_stem = [
+            self._engine.logprobs(prompts, [[*each, *stem] for each in replies], len(stem) + 1, labels.tokens)
+            for stem in labels.stems
+        ]
+        logprobs = labels.logprobs(by_stem)
+        shared = Answer(seconds=(time.perf_counter() - started) / len(prompts))
+        words, answers = list(template.answers), []
+        for prompt, reason, reply, row in zip(prompts, reasons, replies, logprobs, strict=True):
+            word = words[row.argmax()]
+            answer = replace(
+                shared,
+                text=f"{reason} {word}".strip(),
+                tokens=[(word, list(zip(words, row.tolist(), strict=True)))],
+                input_tokens=len(prompt),
+                output_tokens=len(reply) + 1,
+            )
+            answers.append(
+                Answer(error="the model's output is not a number") if np.isnan(row).any() else answer
+            )
+        return answers
+
+    def _reasons(self, template: Template, prompts: list[Ids]) -> list[str]:
+        """Each ends where the answer word goes, whether or not the model kept to the format."""
+        lead = ANSWER_LEAD[template.language]
+        written = self._engine.generate(prompts, REASON_TOKENS)
+        return [f"{text.partition(lead)[0].strip()}\n{lead}".lstrip() for text in written]
+
+    def _label_tokens(self, template: Template) -> LabelTokens | None:
+        after_space = template.language == "en" and (self._chat.continues_a_line or self._options.reason)
+        return LabelTokens.of(list(template.answers), self._chat, after_space=after_space)
+
+    def _cannot_spell(self, template: Template) -> str:
+        words = " and ".join(template.answers)
+        return f"{self._spec.model} has no tokens for {words}. Choose a model that knows the texts' language."
+
+
+def _sampled_digest(folder: Path) -> str:
+    """Reads a few megabytes, spread over each file."""
+    digest = hashlib.sha256()
+    for path in sorted(path for path in folder.iterdir() if path.is_file()):
+        size = path.stat().st_size
+        digest.update(f"{path.name} {size}".encode())
+        with path.open("rb") as file:
+            for start in range(0, size, max(size // _SAMPLED_BLOCKS, 65_536)):
+                file.seek(start)
+                digest.update(file.read(65_536))
+    return digest.hexdigest()

@@ -1,0 +1,165 @@
+"""`local:`, through transformers, for causal and encoder-decoder models."""
+
+import copy
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
+
+from pairwright.core.scores import Floats
+from pairwright.llm_match.chat_format import ChatFormat
+from pairwright.llm_match.in_process import Engine, Ids, InProcessMatcher, InProcessOptions
+from pairwright.training.batching import scoring_batches, tokens_per_batch
+from pairwright.training.device import Precision, pick_device, pick_dtype
+from pairwright.training.hub import loading_model, quietly
+
+_MOST_TOKENS_PER_BATCH = 4096
+_MOST_CACHED_TOKENS_PER_BATCH = 32_768
+
+
+class LocalOptions(InProcessOptions):
+    device: str | None = None
+    precision: Precision = "auto"
+
+
+class LocalMatcher(InProcessMatcher):
+    _options_type = LocalOptions
+    _options: LocalOptions
+    _model_example = "Qwen/Qwen2.5-1.5B-Instruct"
+    _chunk_size = 128
+
+    def _create_engine(self) -> Engine:
+        device = pick_device(self._options.device)
+        kind = EncoderDecoderEngine if self._chat.config.is_encoder_decoder else CausalEngine
+        return kind(str(self._spec.model), self._chat, device, pick_dtype(device, self._options.precision))
+
+    def _arithmetic(self) -> str:
+        return str(pick_dtype(pick_device(self._options.device), self._options.precision))
+
+
+class _TransformersEngine:
+    _loader: Any
+
+    def __init__(self, name: str, chat: ChatFormat, device: torch.device, dtype: torch.dtype) -> None:
+        self._name, self._tokenizer, self._device, self._dtype = name, chat.tokenizer, device, dtype
+        self._batch_tokens = min(tokens_per_batch(device.type), _MOST_TOKENS_PER_BATCH)
+        self._pad = chat.tokenizer.pad_token_id or chat.tokenizer.eos_token_id or 0
+
+    @cached_property
+    def _model(self) -> Any:
+        with loading_model(self._name):
+            model = self._loader.from_pretrained(self._name, dtype=self._dtype, trust_remote_code=False)
+        return model.to(self._device).eval()
+
+    def warm_up(self) -> None:
+        self._model  # noqa: B018
+
+    @torch.inference_mode()
+    def generate(self, prompts: Sequence[Ids], most_tokens: int) -> list[str]:
+        causal, texts = not self._model.config.is_encoder_decoder, [""] * len(prompts)
+        for batch in scoring_batches([len(prompt) for prompt in prompts], _MOST_TOKENS_PER_BATCH):
+            ids, mask = self._padded([prompts[row] for row in batch], on_the_left=causal)
+            with quietly():
+                written = self._model.generate(
+                    input_ids=ids,
+                    attention_mask=mask,
+                    max_new_tokens=most_tokens,
+                    do_sample=False,
+                    pad_token_id=self._pad,
+                )
+            for row, reply in zip(batch, written[:, ids.shape[1] * causal :], strict=True):
+                texts[row] = self._tokenizer.decode(reply, skip_special_tokens=True)
+        return texts
+
+    def _padded(self, rows: Sequence[Ids], *, on_the_left: bool = False) -> tuple[torch.Tensor, torch.Tensor]:
+        width = max(map(len, rows))
+
+        def padded(row: Ids, filler: int) -> Ids:
+            gap = [filler] * (width - len(row))
+            return gap + row if on_the_left else row + gap
+
+        ids, mask = [padded(row, self._pad) for row in rows], [padded([1] * len(row), 0) for row in rows]
+        return torch.tensor(ids, device=self._device), torch.tensor(mask, device=self._device)
+
+    def _last_places(self, rows: Sequence[Ids], steps: int) -> torch.Tensor:
+        return torch.tensor([range(len(row) - steps, len(row)) for row in rows], device=self._device)
+
+
+def _common_prefix(rows: Sequence[Ids]) -> Ids:
+    return [place[0] for place in takewhile(lambda place: len(set(place)) == 1, zip(*rows, strict=False))]
+
+
+def _logprobs_at(logits: torch.Tensor, places: torch.Tensor, tokens: Ids) -> Any:
+    rows = torch.arange(len(places), device=places.device)[:, None]
+    return logits[rows, places].float().log_softmax(dim=-1)[..., tokens].cpu().numpy()
+
+
+class EncoderDecoderEngine(_TransformersEngine):
+    """The encoder reads in both directions, so no part of a prompt can be computed ahead."""
+
+    _loader = AutoModelForSeq2SeqLM
+
+    @torch.inference_mode()
+    def logprobs(self, prompts: Sequence[Ids], replies: Sequence[Ids], steps: int, tokens: Ids) -> Floats:
+        found = np.zeros((len(prompts), steps, len(tokens)))
+        start = self._model.generation_config.decoder_start_token_id
+        for batch in scoring_batches([len(prompt) for prompt in prompts], self._batch_tokens):
+            ids, mask = self._padded([prompts[row] for row in batch])
+            written = [[start, *replies[row]] for row in batch]
+            inputs = {"input_ids": ids, "attention_mask": mask, "decoder_input_ids": self._padded(written)[0]}
+            logits = self._model(**inputs, use_cache=False).logits
+            found[batch] = _logprobs_at(logits, self._last_places(written, steps), tokens)
+        return found
+
+
+class CausalEngine(_TransformersEngine):
+    """The prefix that all prompts share goes through the model once.
+
+    Rows are padded on the right, where a causal model cannot see the padding, so they need no mask.
+    """
+
+    _loader = AutoModelForCausalLM
+    _prefix: Ids | None = None
+    _prefix_cache: Any = None
+
+    @torch.inference_mode()
+    def logprobs(self, prompts: Sequence[Ids], replies: Sequence[Ids], steps: int, tokens: Ids) -> Floats:
+        whole = [prompt + reply for prompt, reply in zip(prompts, replies, strict=True)]
+        shared = self._compute_prefix([row[:-steps] for row in whole])
+        rows = [row[shared:] for row in whole]
+        found = np.zeros((len(rows), steps, len(tokens)))
+        shortest = self._batch_tokens * shared // _MOST_CACHED_TOKENS_PER_BATCH  # Each row copies the cache.
+        for batch in scoring_batches([max(len(row), shortest) for row in rows], self._batch_tokens):
+            some = [rows[row] for row in batch]
+            cache = copy.deepcopy(self._prefix_cache) if shared else None
+            if cache is not None:
+                cache.batch_repeat_interleave(len(some))
+            ids, places = self._padded(some)[0], self._last_places(some, steps)
+            # The vocabulary's projection is computed only where some row ends.
+            needed, among_needed = places.unique(return_inverse=True)
+            logits = self._model(
+                ids, past_key_values=cache, use_cache=bool(shared), logits_to_keep=needed
+            ).logits
+            found[batch] = _logprobs_at(
+                logits, among_needed if logits.shape[1] == len(needed) else places, tokens
+            )
+        return found
+
+    def _compute_prefix(self, rows: list[Ids]) -> int:
+        """Returns its length. Pairs that come one at a time share theirs with the pair before."""
+        layers = getattr(self._model.config.get_text_config(), "layer_types", None) or ()
+        if self._model._is_stateful or not set(layers) <= {"full_attention", "sliding_attention"}:
+            return 0  # A recurrent state cannot be copied out to a batch.
+        prefix = _common_prefix(rows)
+        if len(rows) == 1 and self._prefix:
+            known = _common_prefix([prefix, self._prefix])
+            prefix = known if 4 * len(known) >= len(prefix) else prefix
+        if prefix and prefix != self._prefix:
+            ids = torch.tensor([prefix], device=self._device)
+            self._prefix_cache = self._model(ids, use_cache=True, logits_to_keep=1).past_key_values
+            self._prefix = prefix
+        return len(prefix)

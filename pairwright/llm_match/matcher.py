@@ -1,0 +1,257 @@
+"""What all LLM matchers share: the prompt, its examples, and the way from answers to scores."""
+
+import copy
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import NonNegativeInt
+
+from pairwright.core.errors import InputError
+from pairwright.core.folder import Manifest
+from pairwright.core.matcher import Matcher
+from pairwright.core.pair import Pair
+from pairwright.core.run import Run
+from pairwright.core.scores import Scores
+from pairwright.core.spec import MACHINE_OPTIONS, Options, Spec
+from pairwright.core.usage import Usage
+from pairwright.data.reader import read_labelled
+from pairwright.data.splits import without
+from pairwright.llm_match.answer import Answer
+from pairwright.llm_match.replies import Verdict, read_answer
+from pairwright.prompts.examples import ExampleBank, Pick
+from pairwright.prompts.prompt import Messages, Prompt
+from pairwright.prompts.template import Template, find_templates
+
+_PROMPT_FILE = "prompt.json"
+_SHOTS_WITH_EXAMPLES = 4
+_MOST_UNREADABLE = 500
+REASON_TOKENS = 128
+
+
+class LlmOptions(Options):
+    prompt: str = "same_meaning"
+    shots: NonNegativeInt | None = None
+    examples: str | None = None
+    pick: Pick = "fixed"
+    seed: NonNegativeInt = 0
+    swap: bool = False
+    reason: bool = False
+
+
+@dataclass(frozen=True)
+class Answered:
+    """An answer for each pair that was asked, and what getting them used."""
+
+    answers: list[Answer]
+    usage: Usage
+
+
+class LlmMatcher(Matcher):
+    _options_type = LlmOptions
+    _options: LlmOptions
+    _scores_are_probabilities = True
+    _is_llm = True
+
+    def _answer_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Answered]]:
+        raise NotImplementedError
+
+    def _messages(self, pair: Pair) -> Messages:
+        return self._prompt.messages(pair)
+
+    def _sent(self, pair: Pair) -> str:
+        """Exactly what goes to the model for this pair, as text."""
+        return "\n".join(f"[{message['role']}]\n{message['content']}" for message in self._messages(pair))
+
+    def _control_tokens(self) -> list[str]:
+        """The model's own, where they are known."""
+        return []
+
+    @cached_property
+    def _templates(self) -> list[Template]:
+        return find_templates(self._options.prompt)
+
+    @cached_property
+    def _examples(self) -> list[Pair]:
+        return read_labelled(self._options.examples, None)
+
+    @cached_property
+    def _shots(self) -> int:
+        if self._options.shots is None:
+            return _SHOTS_WITH_EXAMPLES if self._options.examples else 0
+        return self._options.shots
+
+    @cached_property
+    def _prompt(self) -> Prompt:
+        options, shots = self._options, self._shots
+        if shots > len(self._examples):
+            raise InputError(
+                f"{self.name}: shots={shots} needs as many labelled examples, and there are "
+                f"{len(self._examples)}. Give them with examples=FILE. Dev and test pairs do not count."
+            )
+        bank = ExampleBank(self._examples, shots, options.pick, options.seed) if shots else None
+        return Prompt(self._templates, bank, reason=options.reason, control_tokens=self._control_tokens())
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return tuple(label for label in self._templates[0].answers.values() if isinstance(label, str))
+
+    def _variant(self, examples: Sequence[Pair], **changes: Any) -> Self:
+        """An uncalibrated copy with another prompt. It shares the loaded model."""
+        variant = copy.copy(self)
+        variant._options = self._options.model_copy(update=changes)
+        variant._fitted_threshold = variant._platt = None
+        for name in ("_shots", *(["_templates"] if "prompt" in changes else [])):
+            vars(variant).pop(name, None)
+        variant._use_examples(examples)
+        return variant
+
+    def _use_examples(self, examples: Sequence[Pair]) -> None:
+        self._examples = list(examples)
+        vars(self).pop("_prompt", None)
+
+    def _learn(self, pairs: list[Pair]) -> None:
+        if self._shots and not self._examples:
+            self._use_examples(pairs)
+
+    def _withhold(self, pairs: Sequence[Pair]) -> int:
+        kept = without(self._examples, pairs) if self._shots else self._examples
+        removed = len(self._examples) - len(kept)
+        if removed:
+            self._use_examples(kept)
+        return removed
+
+    def _observe(self, sample: Sequence[Pair]) -> None:
+        for pair in sample[:20]:  # A template that does not fit the file fails now.
+            self._prompt.messages(pair)
+
+    def _check(self, run: Run) -> None:
+        if self._prompt and self._options.swap and self.classes:
+            raise InputError(
+                f"{self.name}: swap=true is for tasks where order does not matter, not for classes."
+            )
+
+    def _extra_names(self) -> list[str]:
+        return ["score_from", *(["reason"] if self._options.reason else [])]
+
+    def _asked(self, pairs: Sequence[Pair]) -> list[Pair]:
+        """The pairs as they are put to the model: with `swap`, each is followed by its reverse."""
+        if not self._options.swap:
+            return list(pairs)
+        return [each for p in pairs for each in (p, replace(p, text_a=p.text_b, text_b=p.text_a))]
+
+    @property
+    def _calls_per_pair(self) -> float:
+        return 2 if self._options.swap else 1
+
+    @property
+    def _shares_prompts(self) -> bool:
+        """Whether one prompt asks about several pairs."""
+        return False
+
+    def _score_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
+        unreadable, any_readable = 0, False
+        for asked, answered in self._answer_chunks(map(self._asked, chunks), run):
+            readings = list(map(self._read, asked, answered.answers))
+            any_readable = any_readable or any(isinstance(reading, Verdict) for reading in readings)
+            replies = [answer.text for answer in answered.answers if not answer.error]
+            unreadable += len(replies)
+            if replies and not any_readable and unreadable >= _MOST_UNREADABLE and not run.stopped:
+                run.stopped = (
+                    f"None of the first {unreadable:,} replies could be read, so no more are bought. Change "
+                    f"the prompt or the model. One reply was {replies[0][:200]!r}."
+                )
+            orders = 2 if self._options.swap else 1
+            yield self._scores(
+                [readings[i : i + orders] for i in range(0, len(asked), orders)], answered.usage
+            )
+
+    def _read(self, pair: Pair, answer: Answer) -> Verdict | str:
+        """The verdict, or the error."""
+        if answer.error:
+            return answer.error
+        verdict = read_answer(
+            answer, self._prompt.template_for(pair).answers, with_reason=self._options.reason
+        )
+        return verdict or f"unreadable reply: {answer.text[:200]!r}"
+
+    def _scores(self, readings: Sequence[Sequence[Verdict | str]], usage: Usage) -> Scores:
+        labels = self.classes or (1,)
+        table = np.full((len(readings), len(labels)), np.nan)
+        errors: list[str | None] = []
+        extras: dict[str, list[Any]] = {name: [None] * len(readings) for name in self._extra_names()}
+        for row, orders in enumerate(readings):
+            verdicts = [each for each in orders if isinstance(each, Verdict)]
+            errors.append(next((each for each in orders if isinstance(each, str)), None))
+            if not errors[-1]:
+                table[row] = [
+                    sum(v.probabilities[label] for v in verdicts) / len(verdicts) for label in labels
+                ]
+                extras["score_from"][row] = "+".join(sorted({verdict.basis for verdict in verdicts}))
+                if self._options.reason:
+                    extras["reason"][row] = verdicts[0].reason
+        probabilities = table if self.classes else None
+        return Scores(
+            scores=table[:, 0], errors=errors, probabilities=probabilities, extras=extras, usage=usage
+        )
+
+    def _saved_options(self) -> dict[str, Any]:
+        saved = super()._saved_options() | {"shots": self._shots}
+        return {
+            name: value
+            for name, value in saved.items()
+            if name not in ("prompt", "examples", *MACHINE_OPTIONS)
+        }
+
+    def _write_files(self, folder: Path) -> None:
+        """Built-in templates are copied too, so that a later release cannot change a saved matcher."""
+        with_fields = any("fields" in template.variables for template in self._templates)
+        content = {
+            "templates": [template.source for template in self._templates],
+            "examples": [
+                {
+                    "text_a": e.text_a,
+                    "text_b": e.text_b,
+                    "label": e.label,
+                    "fields": e.fields if with_fields else {},
+                }
+                for e in (self._examples if self._shots else [])
+            ],
+        }
+        text = json.dumps(content, ensure_ascii=False, indent=1, default=str)
+        (folder / _PROMPT_FILE).write_text(text, encoding="utf-8")
+
+    def _restore(self, folder: Path, manifest: Manifest, given: Spec) -> None:
+        """A folder brings its own prompt and examples. It cannot point at the user's files."""
+        super()._restore(folder, manifest, given)
+        content = json.loads((folder / _PROMPT_FILE).read_bytes())
+        if "prompt" not in given.options:
+            self._templates = [
+                Template(str(folder / _PROMPT_FILE), source) for source in content["templates"]
+            ]
+        if "examples" not in given.options:
+            self._use_examples([Pair(**example) for example in content["examples"]])
+
+
+def usage_of(keys: Sequence[bytes], answers: Mapping[bytes, Answer], new: set[bytes], calls: int) -> Usage:
+    """The usage of the answers to `keys`, of which `new` were obtained just now."""
+    used = [answers[key] for key in keys if key in answers]
+    currencies = {answer.currency for answer in used if answer.cost}
+
+    def total(costs: Sequence[Any]) -> float | None:
+        return None if None in costs or len(currencies) > 1 else float(sum(costs))
+
+    return Usage(
+        calls=calls,
+        reused=len(used) - len(new),
+        input_tokens=sum(answer.input_tokens for answer in used),
+        output_tokens=sum(answer.output_tokens for answer in used),
+        seconds=sum(answer.seconds for answer in used),
+        cost=total([answer.cost for answer in used]),
+        spent=total([answers[key].cost for key in new]),
+        currency=next(iter(currencies), None),
+    )

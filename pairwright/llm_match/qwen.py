@@ -1,0 +1,125 @@
+"""`qwen:`, through the dashscope SDK."""
+
+import json
+import os
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import StringConstraints, ValidationError
+
+from pairwright.core.spec import read_options
+from pairwright.llm_match.completion import Completion, read_completion
+from pairwright.llm_match.failures import Action, CallFailed, provider_error
+from pairwright.llm_match.hosted import HostedMatcher, HostedOptions
+from pairwright.llm_match.provider import Endpoint, Provider, transport_failure
+from pairwright.llm_match.regions import (
+    COMPATIBLE_PATH,
+    NATIVE_PATH,
+    Region,
+    host_for,
+    region_of,
+    shared_identity,
+)
+
+
+class QwenOptions(HostedOptions):
+    region: Region | None = None
+    workspace: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$")] | None = None
+    protocol: Literal["compatible", "native"] | None = None
+
+
+class QwenProvider(Provider):
+    native = False
+    workspace: str | None = None
+    connections = 100
+
+    @cached_property
+    def _http(self) -> Any:
+        import httpx
+
+        # The SDK's own pool keeps only 20 connections alive. The header has a burst queued, not refused.
+        limits = httpx.Limits(max_connections=None, max_keepalive_connections=self.connections)
+        return httpx.AsyncClient(limits=limits, timeout=None, headers={"X-DashScope-Wait-Timeout": "30"})
+
+    @cached_property
+    def _client(self) -> Any:
+        import dashscope
+
+        url = self.endpoint.url
+        return dashscope.AsyncClient(
+            api_key=self.endpoint.key,
+            base_url=url.removesuffix(COMPATIBLE_PATH) + NATIVE_PATH if self.native else url,
+            protocol="native" if self.native else "openai",
+            workspace=self.workspace,
+            max_retries=0,
+            timeout=86_400,  # The deadline is ours.
+            http_client=self._http,
+        )
+
+    async def send(self, body: dict[str, Any]) -> Completion:
+        import httpx
+        from dashscope.v2 import errors
+
+        try:
+            return read_completion((await self._client.chat.completions.create(**body)).model_dump())
+        except (errors.APIConnectionError, httpx.HTTPError) as error:
+            raise transport_failure(error) from None
+        except errors.DashScopeError as error:
+            raise provider_error(error.status_code, error.code, str(error.message), error.headers) from None
+        except (json.JSONDecodeError, UnicodeDecodeError, ValidationError, AttributeError, TypeError):
+            raise CallFailed(Action.RETRY, "the reply was not a chat completion", maybe_billed=True) from None
+
+    async def close(self) -> None:
+        if "_http" in vars(self):
+            await self._http.aclose()
+
+
+class QwenMatcher(HostedMatcher):
+    _options_type = QwenOptions
+    _options: QwenOptions
+    _model_example = "qwen-plus"
+    _url_variables = ("DASHSCOPE_BASE_URL", "DASHSCOPE_HTTP_BASE_URL")
+    _key_variable = "DASHSCOPE_API_KEY"
+
+    @cached_property
+    def _site(self) -> tuple[str, str | None]:
+        """The region and the workspace: from the spec, else from either generation of the SDK's variables."""
+        variables = {"region": ("REGION", "API_REGION"), "workspace": ("WORKSPACE", "WORKSPACE_ID")}
+        found = {
+            option: value
+            for option, names in variables.items()
+            for name in reversed(names)
+            if (value := os.environ.get(f"DASHSCOPE_{name}"))
+        }
+        ambient = read_options(QwenOptions, found, "The DASHSCOPE_ environment variables")
+        return (
+            self._options.region or ambient.region or "cn-beijing",
+            self._options.workspace or ambient.workspace,
+        )
+
+    def _find_endpoint(self, url: str | None, key: str | None) -> Endpoint:
+        url = url or f"https://{host_for(*self._site)}{COMPATIBLE_PATH}"
+        if url.endswith(NATIVE_PATH):
+            url = url.removesuffix(NATIVE_PATH) + COMPATIBLE_PATH
+        return Endpoint(url, shared_identity(url), key)
+
+    def _price_places(self) -> list[str]:
+        named = self._options.base_url or self._environment_url
+        return [(named and region_of(self._host)) or self._site[0]]
+
+    def _settings_for_workers(self) -> dict[str, Any]:
+        return super()._settings_for_workers() | {"_site": self._site}
+
+    def _needs_key(self) -> bool:
+        return True
+
+    def _provider(self) -> Provider:
+        options = self._options
+        parameters: dict[str, Any] = {"temperature": 0, "seed": 0} | self._qwen_thinking()
+        if options.logprobs:
+            parameters |= {"logprobs": True, "top_logprobs": 5}
+        provider = QwenProvider(self._endpoint, self._model, parameters)
+        named_native = (options.base_url or self._environment_url or "").endswith(NATIVE_PATH)
+        provider.native = options.protocol == "native" if options.protocol else named_native
+        provider.workspace, provider.connections = self._site[1], options.concurrency
+        return provider

@@ -1,0 +1,34 @@
+"""DashScope's addresses."""
+
+import re
+from typing import Literal
+from urllib.parse import urlsplit
+
+Region = Literal["cn-beijing", "ap-southeast-1", "cn-hongkong", "us-east-1", "eu-central-1", "ap-northeast-1"]
+
+COMPATIBLE_PATH = "/compatible-mode/v1"
+NATIVE_PATH = "/api/v1"
+
+_SHARED_HOSTS = {
+    "cn-beijing": "dashscope.aliyuncs.com",
+    "ap-southeast-1": "dashscope-intl.aliyuncs.com",
+    "cn-hongkong": "cn-hongkong.dashscope.aliyuncs.com",
+    "us-east-1": "dashscope-us.aliyuncs.com",
+}
+
+
+def host_for(region: str, workspace: str | None) -> str:
+    if workspace:
+        return f"{workspace}.{region}.maas.aliyuncs.com"
+    return _SHARED_HOSTS.get(region, _SHARED_HOSTS["ap-southeast-1"])
+
+
+def region_of(host: str) -> str | None:
+    if found := re.fullmatch(r"[\w-]+\.([\w-]+)\.maas\.aliyuncs\.com", host):
+        return found[1]
+    return next((region for region, shared in _SHARED_HOSTS.items() if shared == host), None)
+
+
+def shared_identity(url: str) -> str:
+    """A model answers alike in every DashScope region and protocol, so they share their answers."""
+    return "dashscope" if region_of(urlsplit(url).hostname or "") else url

@@ -1,0 +1,124 @@
+"""Reading a label out of a reply. Whatever is not plainly an answer is unreadable, never a guess."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from pairwright.core.text import fold
+from pairwright.llm_match.answer import Answer, TokenChoices
+from pairwright.prompts.template import Answers
+
+_THINKING = re.compile(r"\A.*</think>", re.DOTALL)
+_LEAD = re.compile(
+    r"(?:(?:the |my )?(?:final )?(?:answer|verdict|label)|答案|回答|结论)"
+    r"\W{0,2}?(?:(?: is|是|为)?[:：]| is )",
+    re.I,
+)
+_CLAUSE_END = re.compile(r"[,.;:!\n。、(){}]|\s[-–]+\s|—")
+_DECORATION = re.compile(r"[*_`#\"'“”‘’「」【】\[\]]")
+_ENGLISH = re.compile(
+    r"(?:(?:they|these|it|this|both|the(?: two)? \w+|these two \w+) ?(?:are|re|is|s|do|does|have)? ?)?"
+    r"(?P<denied>not |no |nt |non-?)?(?:mean |have )?(?:a |an |the )?"
+    r"(?:(?P<match>same|match(?:es)?|similar|equivalent|relevant|duplicates?)|different|irrelevant|mismatch)"
+    r"(?: (?:meaning|product|intent|thing|question)s?)?"
+)
+_CHINESE = re.compile(
+    r"(?:(?:这?两[句个条段款](?:话|句子|问题|文本|商品)?|两者|二者|它们)的?)?(?:意思|含义|语义)?"
+    r"(?:(?P<denied>并?不是?)|是)?(?:(?P<match>相同|相似|一样|一致|匹配|相关)|不同|无关)的?"
+)
+_PLAIN = {"yes": 1, "true": 1, "是": 1, "是的": 1, "no": 0, "false": 0, "否": 0, "不是": 0, "不是的": 0}
+_PACKED_LINE = re.compile(r"\W*(\d+)\s*[.:)、：．]\s*(.+)")
+_PLACEHOLDER_LOGPROB = -9000
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    probabilities: dict[int | str, float]
+    basis: str
+    """`logprobs`; `bound` where a label was not among the likeliest tokens; or `reply`."""
+    reason: str | None
+
+
+def read_label(reply: str, answers: Answers) -> int | str | None:
+    """The first clause must be an answer, and no later clause may be another."""
+    clauses = [part.strip() for part in _CLAUSE_END.split(_DECORATION.sub("", fold(reply)))]
+    labels = [_clause_label(clause, answers) for clause in clauses if clause]
+    return labels[0] if labels and len(set(labels) - {None}) == 1 else None
+
+
+def _clause_label(clause: str, answers: Answers) -> int | str | None:
+    for word, label in answers.items():
+        if clause == _DECORATION.sub("", fold(word)):
+            return label
+    # Other ways of saying it count only where the template's own words have their usual sense.
+    usual = all(_usual_sense(fold(word)) == label for word, label in answers.items())
+    return _usual_sense(clause) if usual else None
+
+
+def _usual_sense(clause: str) -> int | None:
+    if clause in _PLAIN:
+        return _PLAIN[clause]
+    found = _ENGLISH.fullmatch(clause) or _CHINESE.fullmatch(clause)
+    if not found or (found["denied"] and not found["match"]):
+        return None
+    return int(bool(found["match"]) and not found["denied"])
+
+
+def read_answer(answer: Answer, answers: Answers, *, with_reason: bool) -> Verdict | None:
+    text = _THINKING.sub("", answer.text).strip()
+    leads = list(_LEAD.finditer(text))
+    reason = None
+    if leads:
+        reason, text = text[: leads[-1].start()].strip(" \n*#"), text[leads[-1].end() :]
+    elif with_reason:
+        reason, _, text = text.rpartition("\n")
+    label = read_label(text, answers)
+    if label is None:
+        return None
+    reason = (reason or "").strip() if with_reason else None
+    at_end = with_reason or "</think>" in answer.text
+    if answer.tokens and (found := _from_logprobs(answer.tokens, answers, label, at_end)):
+        return Verdict(*found, reason)
+    return Verdict({each: float(each == label) for each in answers.values()}, "reply", reason)
+
+
+def _from_logprobs(
+    tokens: TokenChoices, answers: Answers, said: int | str, at_end: bool
+) -> tuple[dict[int | str, float], str] | None:
+    spellings = {fold(word): label for word, label in answers.items()}
+
+    def label_of(token: str) -> int | str | None:
+        start = fold(token).strip()
+        labels = [label for word, label in spellings.items() if start and word.startswith(start)]
+        return spellings.get(start, labels[0] if len(labels) == 1 else None)
+
+    places = [(label_of(token), choices) for token, choices in tokens if label_of(token) is not None]
+    if not places:
+        return None
+    label, choices = places[-1 if at_end else 0]
+    known = [
+        (token, math.exp(min(logprob, 0))) for token, logprob in choices if logprob > _PLACEHOLDER_LOGPROB
+    ]
+    masses = dict.fromkeys(answers.values(), 0.0)
+    for token, probability in known:
+        if (owner := label_of(token)) is not None:
+            masses[owner] += probability
+    if label != said or not masses[said]:
+        return None
+    # A label outside the list is at most as likely as the list's last token, and as all that is left.
+    bound = max(min(1 - sum(p for _, p in known), *(p for _, p in known)), 1e-9)
+    if 0.0 in masses.values() and bound >= masses[said]:
+        return None
+    total = sum(mass or bound for mass in masses.values())
+    basis = "bound" if 0.0 in masses.values() else "logprobs"
+    return {each: (mass or bound) / total for each, mass in masses.items()}, basis
+
+
+def split_packed(reply: str, count: int, answers: Answers) -> list[str] | None:
+    """The answer to each of `count` numbered pairs, or None unless all of them line up."""
+    lines = [_PACKED_LINE.fullmatch(line.strip()) for line in _THINKING.sub("", reply).splitlines()]
+    numbered = [(int(line[1]), line[2]) for line in lines if line]
+    if [number for number, _ in numbered] != list(range(1, count + 1)):
+        return None
+    texts = [text for _, text in numbered]
+    return texts if all(read_label(text, answers) is not None for text in texts) else None

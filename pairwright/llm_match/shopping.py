@@ -1,0 +1,85 @@
+"""Answers for one chunk: from the ledger, from whoever is buying them already, or newly bought."""
+
+import asyncio
+from collections.abc import Sequence
+
+from pairwright.core.pair import Pair
+from pairwright.core.run import Run
+from pairwright.llm_match.account import Account
+from pairwright.llm_match.answer import Answer
+from pairwright.llm_match.buyer import Buyer
+from pairwright.llm_match.calls import MISALIGNED, Call
+from pairwright.llm_match.matcher import Answered, usage_of
+from pairwright.llm_match.questions import Questioner
+
+_POLL_SECONDS = 0.1
+_IN_A_JOB = "This pair waits in a batch job. Run the command with batch=true to collect it."
+
+
+async def gather_answers(
+    pairs: Sequence[Pair], questioner: Questioner, account: Account, buyer: Buyer | None, run: Run
+) -> Answered:
+    """Without a `buyer`, only the ledger is consulted."""
+    first = await _Errand(questioner, account, buyer, run, packed=questioner.pack > 1).fetch(pairs)
+    again = [index for index, answer in enumerate(first.answers) if answer.error == MISALIGNED]
+    if not again:
+        return first
+    second = await _Errand(questioner, account, buyer, run, packed=False).fetch([pairs[i] for i in again])
+    for index, answer in zip(again, second.answers, strict=True):
+        first.answers[index] = answer
+    return Answered(first.answers, first.usage + second.usage)
+
+
+class _Errand:
+    def __init__(
+        self, questioner: Questioner, account: Account, buyer: Buyer | None, run: Run, *, packed: bool
+    ) -> None:
+        self._questioner, self._account, self._buyer, self._run = questioner, account, buyer, run
+        self._packed = packed
+        self._answers: dict[bytes, Answer] = {}
+        self._errors: dict[bytes, str] = {}
+        self._new: set[bytes] = set()
+        self._calls = 0
+
+    async def fetch(self, pairs: Sequence[Pair]) -> Answered:
+        keys = [self._questioner.key(pair, packed=self._packed) for pair in pairs]
+        await self._obtain(dict(zip(keys, pairs, strict=True)))
+        answers = [self._answers.get(key) or Answer(error=self._errors[key]) for key in keys]
+        return Answered(answers, usage_of(keys, self._answers, self._new, self._calls))
+
+    async def _obtain(self, questions: dict[bytes, Pair]) -> None:
+        while questions:
+            self._answers |= await self._account.recall(list(questions))
+            missing = {key: pair for key, pair in questions.items() if key not in self._answers}
+            calls = self._questioner.calls(missing, packed=self._packed)
+            tasks = [asyncio.create_task(self._settle(call)) for call in calls]
+            try:
+                contested = [key for keys in await asyncio.gather(*tasks) for key in keys]
+            finally:
+                for task in tasks:
+                    task.cancel()
+            if contested:
+                self._errors |= dict.fromkeys(waiting := await self._account.in_jobs(contested), _IN_A_JOB)
+                contested = [key for key in contested if key not in waiting]
+                await asyncio.sleep(_POLL_SECONDS)
+            questions = {key: questions[key] for key in contested}
+
+    async def _settle(self, call: Call) -> Sequence[bytes]:
+        """Returns the keys to try again, because someone else holds some of them."""
+        if fault := self._questioner.too_long(call):
+            self._errors |= dict.fromkeys(call.keys, MISALIGNED if call.packed else fault)
+        elif self._buyer is None:
+            reason = (
+                f"not reached: {self._run.stopped}" if self._run.stopped else "the batch jobs gave no answer"
+            )
+            self._errors |= dict.fromkeys(call.keys, reason)
+        else:
+            purchase = await self._buyer.buy(call)
+            if purchase.taken:
+                return call.keys
+            self._answers |= purchase.bought
+            self._new.update(purchase.bought)
+            self._calls += bool(purchase.bought)
+            if purchase.error:
+                self._errors |= dict.fromkeys(call.keys, purchase.error)
+        return ()
