@@ -1,0 +1,1 @@
+"""Intervals, paired tests, comparison and the report."""

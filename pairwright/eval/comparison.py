@@ -1,0 +1,171 @@
+"""From entries to the content of `report.json`."""
+
+from collections.abc import Sequence
+from typing import Any, get_args
+
+import numpy as np
+
+from pairwright.core.calibration import is_graded
+from pairwright.core.errors import InputError, suggest
+from pairwright.core.metrics import DecisionMetric, tally_by_score
+from pairwright.core.pair import Pair
+from pairwright.eval.costs import Rates, break_even, cost_of
+from pairwright.eval.entries import Entry
+from pairwright.eval.recommendation import recommend
+from pairwright.eval.statistics import Truth, holm, measure, paired_test
+
+FORMAT_VERSION = 1
+SIGNIFICANCE = 0.05
+LEAST_COVERAGE = 0.9
+
+_RARE_MATCHES = 0.4
+_WORST_PAIRS = 5
+_SHOWN_CHARACTERS = 400
+_CURVE_POINTS = 200
+
+Report = dict[str, Any]
+
+
+def check_metric(metric: str | None) -> None:
+    if metric is not None and metric not in get_args(DecisionMetric):
+        raise InputError(f"Unknown metric '{metric}'. {suggest(metric, get_args(DecisionMetric))}")
+
+
+def headline_metric(truth: Truth) -> DecisionMetric:
+    """Where matches are rare, accuracy flatters a matcher that finds none."""
+    return "f1" if truth.binary and truth.gold.mean() < _RARE_MATCHES else "accuracy"
+
+
+def compare_entries(
+    entries: Sequence[Entry],
+    test: Sequence[Pair],
+    *,
+    test_name: str,
+    metric: DecisionMetric | None,
+    rates: Rates,
+    notes: Sequence[str],
+) -> Report:
+    truth = Truth.of(test, [name for entry in entries for name in entry.matcher.classes])
+    metric = metric or headline_metric(truth)
+    rows = [_row(entry, test, truth, rates) for entry in entries]
+    _test_against_best(rows, entries, truth, metric)
+    report: Report = {
+        "format_version": FORMAT_VERSION,
+        "measure": "agreement" if any(entry.is_reference for entry in entries) else "accuracy",
+        "metric": metric,
+        "test": {
+            "name": test_name,
+            "pairs": len(test),
+            "classes": {
+                str(name): int((truth.gold == index).sum()) for index, name in enumerate(truth.classes)
+            },
+            "groups": int(truth.units.max()) + 1 if truth.grouped else None,
+        },
+        "currency": rates.currency,
+        "hour_price": rates.hour_price,
+        "per_dollar": dict(rates.per_dollar),
+        "matchers": rows,
+        "break_even": list(filter(None, (break_even(entry, entries, rates) for entry in entries))),
+        "notes": [*notes, *(note for entry in entries for note in _notes_on(entry))],
+    }
+    return {"recommendation": recommend(report), **report}
+
+
+def _row(entry: Entry, test: Sequence[Pair], truth: Truth, rates: Rates) -> dict[str, Any]:
+    matcher, scores, usage = entry.matcher, entry.scores, entry.scores.usage
+    metrics, intervals = measure(truth, scores)
+    answered = int(scores.answered.sum())
+    return {
+        "name": entry.name,
+        "kind": matcher._spec.kind,
+        "spec": matcher.name,
+        "is_reference": entry.is_reference,
+        "coverage": answered / len(test),
+        "threshold": None if matcher.classes else matcher.threshold,
+        "metrics": metrics,
+        "intervals": intervals,
+        "standing": "unranked",
+        "against_best": None,
+        "pairs_per_second": answered / usage.seconds if usage.seconds and answered else None,
+        "latency_seconds": entry.latency,
+        "input_tokens": round(usage.input_tokens),
+        "output_tokens": round(usage.output_tokens),
+        "cost": cost_of(entry, rates),
+        "worst_pairs": [] if matcher._spec.kind == "majority" else _worst_pairs(entry, test, truth),
+        "precision_recall": _curve(entry, truth),
+    }
+
+
+def _test_against_best(
+    rows: list[dict[str, Any]], entries: Sequence[Entry], truth: Truth, metric: DecisionMetric
+) -> None:
+    """A matcher that skipped many pairs is tested on the rest, but cannot lead."""
+    measured = [i for i, row in enumerate(rows) if row["coverage"] and not row["is_reference"]]
+    ranked = [i for i in measured if rows[i]["coverage"] >= LEAST_COVERAGE]
+    best = max(ranked, key=lambda i: rows[i]["metrics"][metric])
+    rows[best]["standing"] = "best"
+    others = (i for i in measured if i != best)
+    tests = {
+        i: test
+        for i in others
+        if (test := paired_test(truth, entries[i].scores, entries[best].scores, metric))
+    }
+    for (i, test), p_value in zip(
+        tests.items(), holm([test.p_value for test in tests.values()]), strict=True
+    ):
+        rows[i]["against_best"] = {
+            "difference": test.difference,
+            "p_value": p_value,
+            "common_pairs": test.pairs,
+        }
+        if i in ranked:
+            rows[i]["standing"] = "behind" if p_value < SIGNIFICANCE and test.difference < 0 else "tied"
+
+
+def _worst_pairs(entry: Entry, test: Sequence[Pair], truth: Truth) -> list[dict[str, Any]]:
+    scores = entry.scores
+    if truth.binary or scores.probabilities is None:
+        sureness = np.abs(scores.scores - entry.matcher.threshold)
+    else:
+        sureness = scores.probabilities.max(axis=1)
+    wrong = np.flatnonzero(scores.answered & (truth.numbered(scores) != truth.gold))
+    return [
+        {
+            "text_a": shortened(test[index].text_a),
+            "text_b": shortened(test[index].text_b),
+            "label": test[index].hard_label,
+            "predicted": scores.predicted[index],
+            "score": float(scores.scores[index]),
+        }
+        for index in wrong[np.argsort(-sureness[wrong], kind="stable")][:_WORST_PAIRS]
+    ]
+
+
+def shortened(text: str) -> str:
+    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"
+
+
+def _curve(entry: Entry, truth: Truth) -> list[list[float]]:
+    """Recall and precision as the threshold falls. Bare yes-or-no answers give no curve."""
+    kept, values = entry.scores.answered, entry.scores.scores
+    is_match = truth.gold[kept] == truth.classes.index(1 if truth.binary else entry.scores.classes[0])
+    if not (is_graded(values) and is_match.any()) or len(np.unique(values[kept])) < 2:
+        return []
+    _, matches, others = tally_by_score(is_match, values[kept], np.ones((1, len(is_match))))
+    found = matches[0].cumsum()
+    points = np.stack([found / found[-1], found / (found + others[0].cumsum())], axis=1)
+    return points[np.unique(np.linspace(0, len(points) - 1, _CURVE_POINTS).astype(int))].round(4).tolist()
+
+
+def _notes_on(entry: Entry) -> list[str]:
+    matcher, scores, notes = entry.matcher, entry.scores, []
+    if failed := [error for error in scores.errors if error]:
+        notes.append(
+            f"{entry.name} gave no answer for {len(failed):,} of {len(scores):,} pairs, and is measured on "
+            f"the rest. The first cause: {shortened(failed[0])}"
+        )
+    if not (matcher.calibrated or matcher.classes) and is_graded(scores.scores):
+        notes.append(
+            f"{entry.name} uses the default threshold of {matcher.threshold:g}. Give --dev to choose one."
+        )
+    return notes

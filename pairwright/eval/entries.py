@@ -1,0 +1,82 @@
+"""Matchers enter a comparison: checked first, then fitted, scored on test, and calibrated on dev."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pairwright.core.calibration import is_graded
+from pairwright.core.errors import InputError
+from pairwright.core.loading import load
+from pairwright.core.matcher import Matcher
+from pairwright.core.pair import Pair, named_classes
+from pairwright.core.run import Run
+from pairwright.core.scores import Scores
+from pairwright.core.watching import score_with_progress
+from pairwright.data.splits import SAMPLE_SIZE, sample_and_count
+from pairwright.eval.splits import Splits
+
+_MOST_FOR_A_THRESHOLD = 5000
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    matcher: Matcher
+    scores: Scores
+    latency: float | None
+    is_reference: bool = False
+    """Its own answers are the test labels, so its figures mean nothing."""
+
+
+def missing_baselines(
+    kinds: Sequence[str], present: Sequence[Matcher], test: Sequence[Pair]
+) -> list[Matcher]:
+    """Lexical baselines cannot tell named classes apart."""
+    usable = ["majority"] if named_classes(test) else kinds
+    return [load(kind) for kind in usable if kind not in {matcher._spec.kind for matcher in present}]
+
+
+def will_learn(matcher: Matcher, splits: Splits) -> bool:
+    """A saved or fitted matcher is judged as it is."""
+    return bool(splits.train) and not (matcher._folder or matcher.trained_on)
+
+
+def check_entrant(matcher: Matcher, splits: Splits, run: Run) -> list[str]:
+    """Raise now whatever would go wrong later. Returns notes for the report."""
+    learns = will_learn(matcher, splits)
+    if learns and not matcher._learns_weights:
+        matcher._learn(list(splits.train))
+    withheld = matcher._withhold([*splits.test, *splits.dev])
+    matcher._check(run)
+    if not (learns and matcher._learns_weights):
+        matcher._check_trained()
+        for pairs in filter(None, (splits.dev, splits.test)):
+            matcher._check_classes(pairs)
+        matcher._observe(sample_and_count(splits.test, SAMPLE_SIZE)[0])
+    elif named_classes(splits.train) and not matcher._can_learn_classes:
+        raise InputError(f"{matcher.name} cannot learn named classes. Use a cross: model.")
+    note = f"Left out of the examples of {matcher.name}: {withheld:,} that are also dev or test pairs."
+    return [note] if withheld else []
+
+
+def enter(matcher: Matcher, splits: Splits, run: Run, name: str | None = None) -> Entry:
+    learns = will_learn(matcher, splits)
+    if learns and matcher._learns_weights:
+        matcher.fit(splits.train, dev=splits.dev or None, run=run)
+    scores = score_with_progress(matcher, splits.test, run, f"Scoring with {matcher.name}")
+    # Training pairs may set a threshold only for what has not memorised them, and charges nothing.
+    tuning = splits.dev
+    if not tuning and learns and not matcher._is_llm and matcher._runs_here:
+        tuning = sample_and_count(splits.train, _MOST_FOR_A_THRESHOLD)[0]
+    if tuning and not (matcher.classes or matcher.calibrated or run.stopped) and is_graded(scores.scores):
+        matcher._observe(tuning)
+        on_dev = score_with_progress(matcher, tuning, run, f"Calibrating {matcher.name}")
+        if not run.stopped:
+            matcher._calibrate_on(tuning, on_dev)
+    return entry_for(matcher, splits.test, matcher._decide(scores), run, name)
+
+
+def entry_for(
+    matcher: Matcher, test: Sequence[Pair], scores: Scores, run: Run, name: str | None = None
+) -> Entry:
+    answered = [pair for pair, ok in zip(test, scores.answered, strict=True) if ok]
+    return Entry(name or matcher.name, matcher, scores, matcher._latency(answered, run))

@@ -1,0 +1,76 @@
+"""Writing a report three ways: as a page, as Markdown and as JSON."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from pairwright.core.atomic import check_writable, write_text
+from pairwright.core.usage import money
+
+_FILES = ("report.json", "report.md", "report.html")
+_MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<!\w)_|_(?!\w)")
+
+
+def check_report_folder(folder: Path) -> None:
+    check_writable(folder, folder=True)
+    for name in _FILES:
+        check_writable(folder / name, folder=False)
+
+
+def write_pages(folder: Path, template: str, report: Mapping[str, Any], **context: Any) -> None:
+    """All three are rendered before any is written."""
+    pages = [
+        json.dumps(report, ensure_ascii=False, indent=2, allow_nan=False) + "\n",
+        _environment(html=False).get_template(f"{template}.md.jinja").render(report, **context),
+        _environment(html=True).get_template(f"{template}.html.jinja").render(report, **context),
+    ]
+    for name, page in zip(_FILES, pages, strict=True):
+        write_text(folder / name, page)
+
+
+def _environment(*, html: bool) -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("pairwright.eval"),
+        autoescape=html,
+        finalize=None if html else _as_markdown_text,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters |= {
+        "money": money,
+        "figure": _figure,
+        "count": _count,
+        "percent": _percent,
+        "answer": _answer,
+    }
+    return environment
+
+
+def _as_markdown_text(value: Any) -> str:
+    text = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", " ".join(str(value).split()))
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+
+
+def _figure(value: float | None) -> str:
+    return "–" if value is None else f"{value:.3f}"
+
+
+def _count(value: float | None) -> str:
+    if value is None:
+        return "–"
+    return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.3g}"
+
+
+def _percent(share: float) -> str:
+    """Rounded down, so that 100% means all."""
+    return f"{int(share * 1000 + 1e-9) / 10:g}%"
+
+
+def _answer(label: int | str | None) -> str:
+    return {1: "match", 0: "no match", None: "no answer"}.get(label, str(label))  # type: ignore[arg-type]

@@ -1,0 +1,40 @@
+"""Test, dev and training pairs, with no pair in two of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pairwright.core.matcher import check_labels
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.data.columns import Columns
+from pairwright.data.reader import Source, read_labelled
+from pairwright.data.splits import without
+
+
+@dataclass(frozen=True)
+class Splits:
+    test: Sequence[Pair]
+    dev: Sequence[Pair] = ()
+    train: Sequence[Pair] = ()
+
+
+def read_splits(
+    *,
+    test: Source | None = None,
+    dev: Source | None = None,
+    train: Source | None = None,
+    columns: Columns | None,
+    main: str | None = None,
+) -> tuple[Splits, list[str]]:
+    """Test keeps all its pairs, and dev all but those. `main` is the file that column flags must fit."""
+    kept: dict[str, list[Pair]] = {}
+    notes = []
+    for role, source in {"test": test, "dev": dev, "train": train}.items():
+        pairs = read_labelled(source, columns, main=role == main)
+        earlier = " or ".join(name for name, others in kept.items() if others)
+        kept[role] = without(pairs, (pair for others in kept.values() for pair in others))
+        if removed := len(pairs) - len(kept[role]):
+            check_labels(kept[role], f"{source}, without the pairs that are also {earlier} pairs")
+            notes.append(f"Left out of {source}: {removed:,} rows that are also {earlier} pairs.")
+            log.info(notes[-1])
+    return Splits(**kept), notes
