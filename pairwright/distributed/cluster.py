@@ -1,0 +1,140 @@
+"""Joining or starting a Ray cluster, and streaming chunks through its workers in order."""
+
+import logging
+import os
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from importlib.util import find_spec
+from typing import Any
+
+from pairwright.core.errors import InputError, StoppedEarly, first_line
+from pairwright.core.matcher import Matcher, chunked
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.run import Run
+from pairwright.core.scores import Scores
+from pairwright.core.usage import Usage
+from pairwright.llm_match.account import Account, account_of
+
+_MOST_CPUS_FOR_A_MODEL = 4
+_MOST_BUYERS = 8
+_REQUESTS_AT_THE_DESK = 100_000
+
+
+def stream_over_ray(
+    matcher: Matcher, pairs: Iterable[Pair], run: Run, address: str
+) -> Iterator[tuple[list[Pair], Scores]]:
+    """Like `Matcher.stream`. It reads `pairs` twice."""
+    if not matcher._gains_from_workers:
+        log.info("The provider does a batch job's work, so Ray is not used.")
+        yield from matcher.stream(pairs, run=run)
+        return
+    with _connected(address) as ray, tempfile.TemporaryFile() as file, ExitStack() as cleanups:
+        from pairwright.distributed.clerk import Clerk, Spool
+        from pairwright.distributed.desk import Desk
+
+        spool = Spool(chunked(pairs, matcher._chunk_size), file)
+        account = account_of(run) if matcher._is_llm else None
+        # On the driver's node, which no worker's death takes away.
+        here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
+            ray.get_runtime_context().get_node_id(), soft=True
+        )
+        options = {"num_cpus": 0, "max_concurrency": _REQUESTS_AT_THE_DESK, "scheduling_strategy": here}
+        desk = ray.remote(Desk).options(**options).remote()
+        cleanups.callback(ray.kill, desk)
+        cleanups.callback(run._submit(Clerk(desk, spool, account).serve()).cancel)
+        billing = _Billing(account) if account and not matcher._runs_here else None
+        outcomes = _outcomes(ray, matcher, desk, len(spool), run.budget)
+        for outcome, chunk in zip(outcomes, chunked(pairs, matcher._chunk_size), strict=True):
+            if isinstance(outcome, InputError):
+                raise outcome
+            yield chunk, replace(outcome, usage=billing.corrected(outcome.usage)) if billing else outcome
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    if not find_spec("ray"):
+        raise InputError("--ray needs Ray: in pairwright's folder, run pip install '.[ray]'.")
+    if address.startswith("ray://"):
+        raise InputError(
+            "Ray Data does not work through ray://. Run on a node, with --ray auto or HOST:PORT."
+        )
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    if address == "local":
+        os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Keeps every port on loopback.
+    import ray
+    import ray.util.scheduling_strategies
+
+    ours = not ray.is_initialized()
+    try:
+        if ours:
+            local = (
+                {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == "local" else {}
+            )
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise InputError(f"Cannot connect to Ray at {address}: {first_line(error)}") from error
+    try:
+        yield ray
+    except ray.exceptions.RayError as error:
+        raise StoppedEarly(f"Ray failed: {str(error).strip().splitlines()[-1]}") from error
+    finally:
+        if ours:
+            ray.shutdown()
+
+
+def _outcomes(ray: Any, matcher: Matcher, desk: Any, chunks: int, budget: float | None) -> Iterator[Any]:
+    import ray.data
+
+    from pairwright.distributed.outfit import Outfit
+    from pairwright.distributed.worker import Worker
+
+    logging.getLogger("ray.data").setLevel(logging.ERROR)
+    workers, resources = _staffing([node["Resources"] for node in ray.nodes() if node["Alive"]], matcher)
+    workers = min(workers, chunks)
+    log.info(f"Scoring on {workers} Ray worker(s).")
+    numbers = ray.data.from_items(list(range(chunks)), override_num_blocks=chunks)
+    numbers.context.execution_options.preserve_order = True
+    numbers.context.enable_progress_bars = False
+    scored = numbers.map_batches(
+        Worker,
+        fn_constructor_args=(desk, Outfit.of(matcher), budget),
+        compute=ray.data.ActorPoolStrategy(
+            min_size=1, max_size=workers, initial_size=workers, max_tasks_in_flight_per_actor=1
+        ),
+        batch_size=1,
+        **resources,
+    )
+    for batch in scored.iter_batches(batch_size=None, batch_format="pyarrow"):
+        yield from map(pickle.loads, batch["outcome"].to_pylist())
+
+
+def _staffing(nodes: list[dict[str, float]], matcher: Matcher) -> tuple[int, dict[str, int]]:
+    """How many workers fit, and what each takes. A model takes GPUs if there are any, else several cores."""
+    has_model = matcher._runs_here and (matcher._is_llm or matcher._learns_weights)
+    gpus = getattr(matcher._options, "tensor_parallel_size", None) or 1
+    if has_model and (fitting := sum(int(node.get("GPU", 0)) // gpus for node in nodes)):
+        return fitting, {"num_gpus": gpus}
+    sizes = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
+    if not sizes:
+        raise InputError("The Ray cluster has no CPUs.")
+    cpus = min(_MOST_CPUS_FOR_A_MODEL, *sizes) if has_model else 1
+    fitting = sum(size // cpus for size in sizes)
+    return (fitting if matcher._runs_here else min(fitting, _MOST_BUYERS)), {"num_cpus": cpus}
+
+
+class _Billing:
+    """A worker that dies never reports what it bought, so calls and money are read off the account."""
+
+    def __init__(self, account: Account) -> None:
+        self._account, self._calls, self._paid = account, account.calls, account.paid
+
+    def corrected(self, usage: Usage) -> Usage:
+        calls, paid = self._account.calls, self._account.paid
+        spent = None if usage.cost is None and calls > self._calls else paid - self._paid
+        usage = replace(usage, calls=calls - self._calls, spent=spent)
+        self._calls, self._paid = calls, paid
+        return usage

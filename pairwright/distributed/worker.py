@@ -1,0 +1,80 @@
+"""One of Ray Data's actors: it loads the matcher once, and scores the chunks whose numbers it is given."""
+
+import asyncio
+import os
+import pickle
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from pairwright.core.errors import InputError
+from pairwright.core.matcher import Matcher
+from pairwright.core.run import Run
+from pairwright.distributed.desk import SECONDS_BETWEEN_BEATS, Desk, Dismissed
+from pairwright.distributed.outfit import Outfit
+
+
+class _Line:
+    """A worker's line to the driver. It stands in for the account: each of its methods runs there."""
+
+    def __init__(self, desk: Any, *, watched: bool) -> None:
+        self.caller, self._desk, self._watched = uuid.uuid4().hex, desk, watched
+        if watched:
+            threading.Thread(target=self._beat, daemon=True).start()
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        return partial(self._call, method)
+
+    async def _call(self, method: str, *args: Any, **kwargs: Any) -> Any:
+        asking = self._desk.ask.remote(self.caller if self._watched else None, method, args, kwargs)
+        value = await asyncio.shield(asyncio.wrap_future(asking.future()))
+        if isinstance(value, Dismissed):
+            os._exit(1)  # Ray starts the actor afresh, and sends its chunk again.
+        if isinstance(value, Exception):
+            raise value
+        return value
+
+    def _beat(self) -> None:
+        while True:
+            self._desk.beat.remote(self.caller)
+            time.sleep(SECONDS_BETWEEN_BEATS)
+
+
+class _RemoteRun(Run):
+    def __init__(self, line: _Line, budget: float | None) -> None:
+        super().__init__(budget=budget)
+        self.line, self._caller = line, line.caller
+
+    def _shared(self, key: Hashable, create: Callable[[Run], Any]) -> Any:
+        return self.line
+
+
+class Worker:
+    def __init__(self, desk: Desk, outfit: Outfit, budget: float | None) -> None:
+        self._desk, self._outfit, self._budget = desk, outfit, budget
+        self._folder = tempfile.TemporaryDirectory(prefix="pairwright-worker-")
+
+    @cached_property
+    def _matcher(self) -> Matcher:
+        return self._outfit.unpack(Path(self._folder.name))
+
+    @cached_property
+    def _run(self) -> _RemoteRun:
+        # Only a worker that buys holds anything that its death must set free.
+        return _RemoteRun(_Line(self._desk, watched=not self._matcher._runs_here), self._budget)
+
+    def __call__(self, batch: Mapping[str, Any]) -> dict[str, list[bytes]]:
+        return {"outcome": [pickle.dumps(self._outcome(int(index))) for index in batch["item"]]}
+
+    def _outcome(self, index: int) -> Any:
+        """The scores, or the error to raise in the driver. Ray would wrap it in a traceback."""
+        try:
+            pairs = pickle.loads(self._run._submit(self._run.line.chunk(index)).result())
+            return self._matcher.score(pairs, run=self._run)
+        except InputError as error:
+            return error
