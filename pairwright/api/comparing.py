@@ -1,0 +1,67 @@
+"""Several matchers on one test set."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pairwright.core.errors import InputError
+from pairwright.core.loading import MatcherLike, as_matcher
+from pairwright.core.metrics import DecisionMetric
+from pairwright.core.run import Run
+from pairwright.data.columns import Columns
+from pairwright.data.reader import Source
+from pairwright.eval.comparison import check_metric, compare_entries
+from pairwright.eval.costs import Rates
+from pairwright.eval.entries import check_entrant, enter, missing_baselines
+from pairwright.eval.pages import check_report_folder
+from pairwright.eval.report import write_report
+from pairwright.eval.splits import read_splits
+
+_BASELINES = ("majority", "bm25")
+
+
+def compare(
+    test: Source,
+    matchers: Sequence[MatcherLike],
+    *,
+    output: str | os.PathLike[str],
+    dev: Source | None = None,
+    train: Source | None = None,
+    budget: float | None = None,
+    metric: DecisionMetric | None = None,
+    currency: str | None = None,
+    hour_price: float | None = None,
+    columns: Columns | None = None,
+) -> dict[str, Any]:
+    """Write the report into `output`, and return it. `majority` and `bm25` are added if they are missing.
+
+    If the run has to stop, the report covers what was answered, and then `StoppedEarly` is raised.
+    """
+    if isinstance(matchers, str):
+        raise InputError("`matchers` is a list of specs, not one spec.")
+    check_metric(metric)
+    check_report_folder(Path(output))
+    Rates.settle(currency, hour_price)
+    splits, notes = read_splits(test=test, dev=dev, train=train, columns=columns, main="test")
+    entrants = [as_matcher(matcher) for matcher in matchers]
+    entrants += missing_baselines(_BASELINES, entrants, splits.test)
+    for name, count in Counter(entrant.name for entrant in entrants).items():
+        if count > 1:
+            raise InputError(f"{name} is listed twice.")
+    with Run(budget=budget) as run, Run() as free:
+        for entrant in entrants:
+            notes += check_entrant(entrant, splits, run)
+        # What costs nothing goes on after the money has run out.
+        entries = [enter(entrant, splits, free if entrant._runs_here else run) for entrant in entrants]
+        stopped = run if run.stopped else free
+        if stopped.stopped:
+            notes.append(f"The run stopped early. {stopped.stopped}")
+        rates = Rates.settle(currency, hour_price, [entry.scores.usage.currency for entry in entries])
+        report = compare_entries(
+            entries, splits.test, test_name=str(test), metric=metric, rates=rates, notes=notes
+        )
+        write_report(Path(output), report)
+        stopped.raise_if_stopped()
+    return report

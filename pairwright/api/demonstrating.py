@@ -1,0 +1,25 @@
+"""The main job on a small sample, with no key."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from pairwright.api.distilling import distill
+from pairwright.core.atomic import check_writable
+from pairwright.core.progress import log
+from pairwright.data.sample import write_sample
+
+TEACHER = "local:google/flan-t5-base,prompt=intent"
+STUDENT = "bi:sentence-transformers/all-MiniLM-L6-v2"
+
+
+def demo(*, output: str | os.PathLike[str] = "pairwright-demo") -> dict[str, Any]:
+    """A local LLM labels customer messages, and a student learns from it. Returns the report."""
+    folder = Path(output)
+    check_writable(folder, folder=True)
+    pool, dev, test = write_sample(folder / "sample")
+    log.info(
+        f"The demo runs this. Its first run downloads about 1 GB.\n  pairwright distill {pool} "
+        f"--teacher {TEACHER} --student {STUDENT} --dev {dev} --test {test} -o {folder}"
+    )
+    return distill(pool, teacher=TEACHER, student=STUDENT, dev=dev, test=test, output=folder)

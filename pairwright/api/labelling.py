@@ -1,0 +1,130 @@
+"""Labelling a file of any length."""
+
+import os
+from collections import Counter
+from collections.abc import Generator, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pairwright.core.calibration import is_graded
+from pairwright.core.errors import MissingKey
+from pairwright.core.loading import MatcherLike, as_matcher
+from pairwright.core.matcher import Matcher
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log, progress
+from pairwright.core.run import Run
+from pairwright.core.scores import Scores
+from pairwright.core.usage import Estimate, Usage, spending
+from pairwright.data.columns import Columns
+from pairwright.data.reader import PairFile, Source
+from pairwright.data.results import ResultLayout
+from pairwright.data.splits import SAMPLE_SIZE, sample_and_count
+from pairwright.data.table import Row
+from pairwright.data.writer import check_fits, check_output, write_rows
+
+Chunks = Generator[tuple[list[Pair], Scores], None, None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labelled:
+    rows: int
+    failed: int
+    """Rows that have an `error`, and so no `predicted`."""
+    usage: Usage
+
+
+def label(
+    matcher: MatcherLike,
+    pairs: Source,
+    *,
+    output: str | os.PathLike[str],
+    budget: float | None = None,
+    ray: str | None = None,
+    columns: Columns | None = None,
+) -> Labelled:
+    """Write the rows of `pairs` with `score`, `predicted` and `error` added.
+
+    If the run has to stop, every row is still written, and then `StoppedEarly` is raised.
+    """
+    path = Path(output)
+    check_output(path)
+    with Run(budget=budget) as run:
+        labeller, source = as_matcher(matcher), PairFile(pairs, columns)
+        count = _survey(labeller, source)
+        check_fits(path, source.name, source.table.rows())
+        labeller._check(run)
+        labeller._check_trained()
+        layout, tally = ResultLayout(source.table.columns, labeller), _Tally()
+        with closing(_scored(labeller, source, run, ray)) as chunks:
+            write_rows(path, layout.columns, _rows(chunks, count, layout, tally))
+        tally.announce(labeller, path)
+        run.raise_if_stopped()
+    return Labelled(rows=tally.labels.total(), failed=tally.labels[None], usage=tally.usage)
+
+
+def estimate(
+    matcher: MatcherLike, pairs: Source, *, budget: float | None = None, columns: Columns | None = None
+) -> Estimate:
+    """What `label` would newly use up. It sends nothing, and needs no key."""
+    with Run(budget=budget) as run:
+        labeller, source = as_matcher(matcher), PairFile(pairs, columns)
+        _survey(labeller, source)
+        with suppress(MissingKey):
+            labeller._check(run)
+        return labeller._estimate(source, run)
+
+
+def _survey(matcher: Matcher, source: PairFile) -> int:
+    """Reads every row, so that a broken one is found before any money is spent. Returns their number."""
+    sample, count = sample_and_count(source, SAMPLE_SIZE)
+    matcher._observe(sample)
+    return count
+
+
+def _scored(matcher: Matcher, source: PairFile, run: Run, ray: str | None) -> Chunks:
+    if ray is None:
+        yield from matcher.stream(source, run=run)
+    else:
+        from pairwright.distributed.cluster import stream_over_ray
+
+        yield from stream_over_ray(matcher, source, run, ray)
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.labels: Counter[int | str | None] = Counter()
+        self.usage = Usage()
+        self.first_error: str | None = None
+        self.graded = False
+
+    def add(self, scores: Scores) -> None:
+        self.labels.update(scores.predicted)
+        self.usage += scores.usage
+        self.first_error = self.first_error or next(filter(None, scores.errors), None)
+        self.graded = self.graded or is_graded(scores.scores)
+
+    def announce(self, matcher: Matcher, path: Path) -> None:
+        if self.graded and not (matcher.calibrated or matcher.classes):
+            log.info(
+                f"{matcher.name} was never calibrated, so it used the default threshold of "
+                f"{matcher.threshold:g}. `pairwright train` chooses one from labelled pairs."
+            )
+        counts = [
+            f"{count:,} predicted {label}" for label, count in self.labels.most_common() if label is not None
+        ]
+        log.info(f"Wrote {self.labels.total():,} rows to {path}: {', '.join(counts) or 'none has a label'}.")
+        if spent := spending(self.usage):
+            log.info(spent)
+        if self.first_error:
+            log.warning(
+                f"{self.labels[None]:,} rows have an error and no label. The first: {self.first_error}"
+            )
+
+
+def _rows(chunks: Chunks, count: int, layout: ResultLayout, tally: _Tally) -> Iterator[Row]:
+    with progress("Labelling", count) as advance:
+        for pairs, scores in chunks:
+            tally.add(scores)
+            yield from layout.rows(pairs, scores)
+            advance(len(pairs))

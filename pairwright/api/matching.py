@@ -1,0 +1,44 @@
+"""One pair."""
+
+from typing import Any
+
+from pairwright.core.errors import InputError
+from pairwright.core.loading import MatcherLike, as_matcher
+from pairwright.core.matcher import blank_error
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.run import Run
+from pairwright.core.usage import spending
+from pairwright.data.reader import clean_text
+from pairwright.data.results import ResultLayout
+from pairwright.llm_match.matcher import LlmMatcher
+
+
+def match(matcher: MatcherLike, text_a: str, text_b: str, *, budget: float | None = None) -> dict[str, Any]:
+    """What `label` would add to this pair's row: `score`, `predicted`, `error` and the matcher's extras."""
+    judge, pair = as_matcher(matcher), _pair(text_a, text_b)
+    with Run(budget=budget) as run:
+        scores = judge.score([pair], run=run)
+        run.raise_if_stopped()
+    if not (judge.calibrated or judge.classes or judge._is_llm):
+        log.info(
+            f"{judge.name} was never calibrated, so it used the default threshold of {judge.threshold:g}."
+        )
+    if not judge._runs_here and (spent := spending(scores.usage)):
+        log.info(spent)
+    return next(ResultLayout([], judge).rows([pair], scores))
+
+
+def render_prompt(matcher: MatcherLike, text_a: str, text_b: str) -> list[str]:
+    """Exactly what an LLM matcher sends about this pair: one prompt, or two with `swap=true`."""
+    judge = as_matcher(matcher)
+    if not isinstance(judge, LlmMatcher):
+        raise InputError(f"{judge.name} is no LLM, so it has no prompt.")
+    return [judge._sent(pair) for pair in judge._asked([_pair(text_a, text_b)])]
+
+
+def _pair(text_a: str, text_b: str) -> Pair:
+    pair = Pair(clean_text(text_a), clean_text(text_b))
+    if fault := blank_error(pair):
+        raise InputError(f"Cannot match: {fault}.")
+    return pair

@@ -1,0 +1,57 @@
+"""The built-in prompts, and the workbench that tunes one."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pairwright.core.errors import InputError
+from pairwright.core.folder import check_saveable
+from pairwright.core.loading import MatcherLike, as_matcher
+from pairwright.core.metrics import DecisionMetric
+from pairwright.core.run import Run
+from pairwright.data.columns import Columns
+from pairwright.data.reader import Source, read_labelled
+from pairwright.distill.tuning import tune
+from pairwright.distill.tuning_report import tuning_report
+from pairwright.eval.comparison import check_metric
+from pairwright.eval.pages import write_pages
+from pairwright.llm_match.matcher import LlmMatcher
+from pairwright.prompts.template import built_in_names, find_templates
+
+
+def list_prompts() -> dict[str, str]:
+    """Each built-in template's name, with the question that it asks."""
+    return {name: find_templates(name)[0].about for name in built_in_names()}
+
+
+def show_prompt(name: str) -> dict[str, str]:
+    """The source of each template that `prompt=NAME` would use."""
+    return {template.name: template.source for template in find_templates(name)}
+
+
+def tune_prompt(
+    matcher: MatcherLike,
+    dev: Source,
+    *,
+    output: str | os.PathLike[str],
+    prompts: Sequence[str] | None = None,
+    shots: Sequence[int] | None = None,
+    budget: float | None = None,
+    metric: DecisionMetric | None = None,
+    columns: Columns | None = None,
+) -> dict[str, Any]:
+    """Save the best variant of an LLM matcher's prompt in `output`, with a report, and return the report."""
+    check_metric(metric)
+    check_saveable(Path(output))
+    untuned = as_matcher(matcher)
+    if not isinstance(untuned, LlmMatcher):
+        raise InputError(f"{untuned.name} is no LLM, so it has no prompt to tune.")
+    pairs = read_labelled(dev, columns, main=True)
+    with Run(budget=budget) as run:
+        outcome = tune(untuned, pairs, str(dev), prompts, shots, run)
+    report = tuning_report(outcome, metric)
+    outcome.best.matcher.trained_on = {"tuned_on_pairs": len(outcome.tuning), "variant": outcome.best.name}
+    outcome.best.matcher.save(output)
+    write_pages(Path(output), "tuning", report)
+    return report

@@ -1,0 +1,42 @@
+"""Fitting one matcher to labelled pairs."""
+
+import os
+from pathlib import Path
+
+from pairwright.core.folder import check_saveable
+from pairwright.core.loading import MatcherLike, as_matcher
+from pairwright.core.matcher import Matcher
+from pairwright.core.progress import log
+from pairwright.core.run import Run
+from pairwright.core.usage import duration
+from pairwright.data.columns import Columns
+from pairwright.data.reader import Source
+from pairwright.data.splits import sample_and_count
+from pairwright.eval.splits import read_splits
+
+_TIMED_SAMPLE = 500
+
+
+def train(
+    matcher: MatcherLike,
+    pairs: Source,
+    *,
+    output: str | os.PathLike[str],
+    dev: Source | None = None,
+    budget: float | None = None,
+    columns: Columns | None = None,
+) -> Matcher:
+    """Fit the matcher, choose its threshold on `dev`, save it in `output`, and return it."""
+    check_saveable(Path(output))
+    splits, _ = read_splits(train=pairs, dev=dev, columns=columns, main="train")
+    with Run(budget=budget) as run:
+        learner = as_matcher(matcher)
+        learner._withhold(splits.dev)
+        sample, count = sample_and_count(splits.train, _TIMED_SAMPLE)
+        if (seconds := learner._training_seconds(sample, count, len(splits.dev))) is not None:
+            log.info(f"Training on {count:,} pairs will take about {duration(seconds)} here.")
+        learner.fit(splits.train, dev=splits.dev or None, run=run)
+    learner.save(output)
+    threshold = "" if learner.classes else f", with the threshold {learner.threshold:.3g}"
+    log.info(f"Saved {learner.name} in {output}{threshold}.")
+    return learner

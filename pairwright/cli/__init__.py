@@ -1,0 +1,63 @@
+"""The command line. Each command imports `pairwright.api` only when it runs, so that `--help` is quick."""
+
+import errno
+import logging
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+from pairwright.cli import audit, compare, demo, distill, label, match, prompts, train
+from pairwright.core.errors import InputError, StoppedEarly
+
+app = typer.Typer(
+    help="Decide whether two texts match: an LLM labels pairs, a small model learns, one report compares.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    demo.demo,
+    match.match,
+    label.label,
+    train.train,
+    distill.distill,
+    compare.compare,
+    audit.audit,
+):
+    app.command()(command)
+app.add_typer(prompts.app, name="prompts")
+
+
+class _Interrupted(BaseException):
+    """Typer would turn a KeyboardInterrupt into a silent exit."""
+
+
+def main() -> None:
+    log = logging.getLogger("pairwright")
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
+    try:
+        app(prog_name="pairwright")
+    except InputError as error:
+        _exit(2, f"Error: {error}")
+    except StoppedEarly as error:
+        _exit(3, f"Stopped: {error} The same command resumes, and buys nothing twice.")
+    except _Interrupted:
+        _exit(130, "Interrupted. The same command resumes, and buys nothing twice.")
+    except OSError as error:
+        _exit(3 if error.errno == errno.ENOSPC else 2, f"Error: {error}")
+
+
+def _interrupt(*_: object) -> NoReturn:
+    raise _Interrupted
+
+
+def _exit(code: int, message: str) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(code)

@@ -1,0 +1,45 @@
+import json
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from pairwright.cli import options
+
+
+def audit(
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Files of pairs, labelled or not.")],
+    as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
+    text_a: options.TextA = None,
+    text_b: options.TextB = None,
+    label: options.Label = None,
+    group: options.Group = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Report class balance, duplicates, conflicts and leakage."""
+    from pairwright import api
+
+    findings = api.audit(files, columns=options.columns(text_a, text_b, label, group, encoding))
+    if as_json:
+        print(json.dumps(findings, ensure_ascii=False, indent=2))
+        return
+    for file in findings["files"]:
+        _print_file(file)
+    for leak in findings["leakage"]:
+        first, second = leak["files"]
+        print(f"Leakage: {leak['rows'][1]:,} rows of {second} are also in {first}{_rows(leak['examples'])}")
+
+
+def _print_file(file: Mapping[str, Any]) -> None:
+    print(f"{file['name']}: {file['rows']:,} rows")
+    for name, count in file["classes"].items():
+        print(f"  label {name}: {count:,} ({count / file['rows']:.1%})")
+    print(f"  without a label: {file['unlabelled']:,}")
+    print(f"  with an empty text: {file['empty_texts']:,}")
+    print(f"  duplicates: {file['duplicates']:,}{_rows(file['duplicate_examples'])}")
+    print(f"  pairs with conflicting labels: {file['conflicts']:,}{_rows(file['conflict_examples'])}")
+
+
+def _rows(examples: Sequence[Sequence[int]]) -> str:
+    listed = "; ".join(" = ".join(map(str, numbers)) for numbers in examples)
+    return f" (such as rows {listed})" if examples else ""

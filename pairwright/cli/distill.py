@@ -1,0 +1,51 @@
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+from pairwright.cli import options
+from pairwright.cli.verdict import print_verdict
+
+
+def distill(
+    pool: Annotated[str, Argument(metavar="POOL", help="A file of unlabelled pairs.")],
+    teacher: Annotated[str, Option(metavar="SPEC", help="Who labels the pool, such as qwen:qwen-plus.")],
+    output: options.Folder,
+    student: Annotated[
+        str | None, Option(metavar="SPEC", help="Who learns. By default, a model for the pool's language.")
+    ] = None,
+    dev: options.Dev = None,
+    test: Annotated[
+        str | None, Option(metavar="FILE", help="Labelled pairs to report on. Without them: agreement.")
+    ] = None,
+    budget: options.Budget = None,
+    max_labels: Annotated[int | None, Option(metavar="N", help="Label at most this many pairs.")] = None,
+    select: Annotated[Literal["random"] | None, Option(help="How to choose the pairs to label.")] = None,
+    metric: options.Metric = None,
+    currency: options.Currency = None,
+    hour_price: options.HourPrice = None,
+    text_a: options.TextA = None,
+    text_b: options.TextB = None,
+    label: options.Label = None,
+    group: options.Group = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Have a teacher label a pool, train a student, and compare them."""
+    from pairwright import api
+
+    report = api.distill(
+        pool,
+        teacher=teacher,
+        output=output,
+        student=student,
+        dev=dev,
+        test=test,
+        budget=budget,
+        max_labels=max_labels,
+        select=select,
+        metric=metric,
+        currency=currency,
+        hour_price=hour_price,
+        columns=options.columns(text_a, text_b, label, group, encoding),
+    )
+    print_verdict(report, output)
+    print(f"The student: {output / 'student'}")

@@ -1,0 +1,60 @@
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from pairwright.cli import options
+
+app = Typer(help="List, show and tune prompts.", no_args_is_help=True)
+
+
+@app.command("list")
+def list_prompts() -> None:
+    """List the built-in templates."""
+    from pairwright import api
+
+    for name, about in api.list_prompts().items():
+        print(f"{name:<17}{about}")
+    print("\nWithout _en or _zh, as in prompt=intent, each pair gets the template of its language.")
+
+
+@app.command()
+def show(name: Annotated[str, Argument(metavar="NAME", help="A built-in template, or a file.")]) -> None:
+    """Print a template, to read or to copy."""
+    from pairwright import api
+
+    print("\n".join(f"{{# {title} #}}\n{source}" for title, source in api.show_prompt(name).items()), end="")
+
+
+@app.command()
+def tune(
+    spec: options.Spec,
+    dev: Annotated[str, Argument(metavar="DEV", help="A file of labelled pairs. A third is held out.")],
+    output: options.Folder,
+    prompt: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME|FILE", help="A template to try; repeat it for more. By default, the built-in ones."
+        ),
+    ] = None,
+    shots: Annotated[
+        list[int] | None,
+        Option(metavar="N", help="A number of examples to try; repeat it. By default 2 and 6."),
+    ] = None,
+    budget: options.Budget = None,
+    metric: options.Metric = None,
+    text_a: options.TextA = None,
+    text_b: options.TextB = None,
+    label: options.Label = None,
+    group: options.Group = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Try templates and examples, and save the best as a matcher."""
+    from pairwright import api
+
+    columns = options.columns(text_a, text_b, label, group, encoding)
+    report = api.tune_prompt(
+        spec, dev, output=output, prompts=prompt, shots=shots, budget=budget, metric=metric, columns=columns
+    )
+    print(report["sentence"])
+    print(f"Dropping clear losers saved {report['calls_saved']:,} of {report['calls_in_full']:,} calls.")
+    print(f"{report['spending']}\nThe matcher: {output}\nThe report: {output / 'report.html'}")
