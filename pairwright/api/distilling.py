@@ -147,10 +147,12 @@ def _train_and_enter(
     if on_test is None:
         train, held_out = _hold_out_for_agreement(labelled)
         splits, on_test = Splits(held_out, gold.dev, train), teacher.score(held_out, run=run)
-    saved = train_student(student, list(splits.train), list(gold.dev), folder / "student", provenance, run)
     teachers = entry_for(teacher, splits.test, on_test, run, f"teacher ({teacher._short_name})")
     entries = [replace(teachers, is_reference=not gold.test)]
     with Run() as free:  # What follows costs nothing, so a spent budget must not stop it.
+        saved = train_student(
+            student, list(splits.train), list(gold.dev), folder / "student", provenance, free
+        )
         on_test = score_with_progress(saved, splits.test, free, "Testing the student")
         entries.append(entry_for(saved, splits.test, on_test, free, f"student ({student._short_name})"))
         for baseline in missing_baselines(_BASELINES, [], splits.test):

@@ -5,11 +5,14 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from pairwright.core.errors import InputError, StoppedEarly
 
+_ASIDE, _LOCK = ".pairwright-", ".pairwright-lock"
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
@@ -37,7 +40,11 @@ def replacing(path: Path) -> Iterator[Path]:
     target = path.resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".pairwright-", dir=target.parent) as aside:
+        _remove_abandoned_drafts(target)
+        with (
+            tempfile.TemporaryDirectory(prefix=_ASIDE, dir=target.parent) as aside,
+            FileLock(Path(aside, _LOCK)),
+        ):
             draft = Path(aside, target.name)
             yield draft
             if draft.is_file():
@@ -50,6 +57,15 @@ def replacing(path: Path) -> Iterator[Path]:
         if isinstance(error, PermissionError):
             raise InputError(f"Cannot write {path}: {error.strerror}. Is it open elsewhere?") from error
         raise
+
+
+def _remove_abandoned_drafts(target: Path) -> None:
+    """A killed process leaves its draft behind, but not its lock."""
+    for aside in target.parent.glob(f"{_ASIDE}*"):
+        with suppress(Timeout, OSError):
+            if (aside / target.name).exists():
+                with FileLock(aside / _LOCK, blocking=False):
+                    shutil.rmtree(aside)
 
 
 def _swap(draft: Path, target: Path) -> None:

@@ -13,8 +13,10 @@ _ENDINGS = (("a", "b"), ("1", "2"), ("left", "right"), ("一", "二"))
 _SECOND_TO_A_QUERY = ("sentence", "answer", "passage", "document", "doc", "candidate", "title", "faq")
 _SECOND_TO_A_QUERY_ZH = ("标准问题", "答案", "文档", "段落")
 
+_NEVER_TEXTS = [(stem + a, stem + b) for stem in _NUMBERED + _NUMBERED_ZH for a, b in _ENDINGS]
+
 TEXT_NAMES = [
-    *((stem + first, stem + second) for stem in _NUMBERED + _NUMBERED_ZH for first, second in _ENDINGS),
+    *_NEVER_TEXTS,
     *((query, second) for query in ("query", "question") for second in _SECOND_TO_A_QUERY),
     *((query, second) for query in ("问题", "用户问题", "查询") for second in _SECOND_TO_A_QUERY_ZH),
     ("1string", "2string"), ("premise", "hypothesis"), ("left", "right"), ("a", "b"),
@@ -49,12 +51,14 @@ class Roles:
 
 
 def header_strength(cells: Sequence[Any], given: Columns) -> int:
-    """2 if the cells name both texts, 1 if they hold some known name, else 0."""
+    """3 if the cells name both texts, 2 if in words that could also be texts, 1 for some known name."""
     names = {letters(cell) for cell in cells if isinstance(cell, str)}
     named = {
         letters(flag) for flag in (given.text_a, given.text_b, given.label) if flag and not flag.isdigit()
     }
-    if any(a in names and b in names for a, b in TEXT_NAMES) or len(names & named) > 1:
+    if any(a in names and b in names for a, b in _NEVER_TEXTS) or len(names & named) > 1:
+        return 3
+    if any(a in names and b in names for a, b in TEXT_NAMES):
         return 2
     # A lone `a` or `match` in a row of data is a text or a label, not a column's name.
     return int(any(name in named or (name in _KNOWN and len(name) > 1 and name != "match") for name in names))

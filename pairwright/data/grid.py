@@ -27,8 +27,15 @@ def grid_table(name: str, cells: Callable[[], Cells], given: Columns) -> Table:
     rows = [row for _, row in head]
     strengths = [header_strength(row, given) for row in rows[:_MOST_TITLE_ROWS]]
     start = next((i for i, row in enumerate(rows[:_MOST_TITLE_ROWS]) if _filled(row) > 1), 0)
-    if 2 in strengths:
-        start, has_header = strengths.index(2), True
+    # A row such as "left, right" is data if a row as full stands above it.
+    named = [
+        index
+        for index, strength in enumerate(strengths)
+        if strength == 3
+        or (strength == 2 and all(_filled(row) < _filled(rows[index]) for row in rows[:index]))
+    ]
+    if named:
+        start, has_header = named[0], True
     else:
         has_header = bool(strengths[start]) or _looks_like_header(rows[start:], given)
     if start:

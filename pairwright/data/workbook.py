@@ -27,7 +27,7 @@ def workbook_cells(path: Path, given: Columns) -> Callable[[], Cells]:
     if not filled:
         raise InputError(f"{path} is empty.")
     chosen = max(
-        filled, key=lambda name: any(header_strength(row, given) == 2 for _, row in sheets[name][:20])
+        filled, key=lambda name: any(header_strength(row, given) >= 2 for _, row in sheets[name][:20])
     )
     if len(filled) > 1:
         log.warning(f"{path} has {len(filled)} sheets with data. Only '{chosen}' is read.")

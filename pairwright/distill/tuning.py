@@ -113,9 +113,9 @@ def _split(given: LlmMatcher, dev: Sequence[Pair], name: str) -> tuple[list[Pair
 def _other_templates(
     given: LlmMatcher, named: Sequence[str] | None, dev: Sequence[Pair], run: Run
 ) -> Iterator[Contender]:
-    """By default, the built-in templates of the texts' language, and the spec's own in the other."""
+    """By default, the built-in templates of the texts' language, and the spec's own in English."""
     language = language_of(texts_of(dev))
-    own = {template.name for template in given._templates}
+    own = {template.name for template in given._templates if template.language == "en"}
     usual = [name for name in built_in_names() if name.endswith(language) or name in own]
     in_use = given._prompt.template_for(dev[0]).source
     for name in dict.fromkeys(named or usual):

@@ -1,5 +1,6 @@
 """Chat messages as one model's tokens."""
 
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -16,7 +17,15 @@ class ChatFormat:
         with loading_model(name):
             self.config: Any = AutoConfig.from_pretrained(name, trust_remote_code=False)
             self.tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+        self._name = name
         self.is_chat = bool(self.tokenizer.chat_template)
+
+    @property
+    def revision(self) -> str:
+        """The commit of a model from the hub. Its cache names each snapshot after one."""
+        from huggingface_hub import try_to_load_from_cache
+
+        return Path(str(try_to_load_from_cache(self._name, "config.json"))).parent.name
 
     @property
     def context(self) -> int:

@@ -69,7 +69,7 @@ class InProcessMatcher(LlmMatcher):
     def _weights(self) -> str:
         """Tells one set of weights from another, so that a retrained model gets no stale answers."""
         folder = Path(str(self._spec.model))
-        return _sampled_digest(folder) if folder.is_dir() else f"{folder}@{self._chat.config._commit_hash}"
+        return _sampled_digest(folder) if folder.is_dir() else f"{self._spec.model}@{self._chat.revision}"
 
     @property
     def _context(self) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
+from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from pairwright.core.scores import Floats
 from pairwright.llm_match.chat_format import ChatFormat
@@ -149,11 +150,17 @@ class CausalEngine(_TransformersEngine):
             )
         return found
 
+    @cached_property
+    def _has_plain_cache(self) -> bool:
+        """Keys and values can be copied out to a batch. A recurrent state cannot."""
+        output = self._model(torch.tensor([[self._pad]], device=self._device), use_cache=True)
+        layers = getattr(output.get("past_key_values"), "layers", None) or [None]
+        return all(type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in layers)
+
     def _compute_prefix(self, rows: list[Ids]) -> int:
         """Returns its length. Pairs that come one at a time share theirs with the pair before."""
-        layers = getattr(self._model.config.get_text_config(), "layer_types", None) or ()
-        if self._model._is_stateful or not set(layers) <= {"full_attention", "sliding_attention"}:
-            return 0  # A recurrent state cannot be copied out to a batch.
+        if not self._has_plain_cache:
+            return 0
         prefix = _common_prefix(rows)
         if len(rows) == 1 and self._prefix:
             known = _common_prefix([prefix, self._prefix])

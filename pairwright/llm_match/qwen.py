@@ -37,9 +37,14 @@ class QwenProvider(Provider):
     def _http(self) -> Any:
         import httpx
 
-        # The SDK's own pool keeps only 20 connections alive. The header has a burst queued, not refused.
+        # The SDK's own pool keeps only 20 connections alive. It sends no key through a pool that it is given.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=self.connections)
-        return httpx.AsyncClient(limits=limits, timeout=None, headers={"X-DashScope-Wait-Timeout": "30"})
+        headers = {
+            "Authorization": f"Bearer {self.endpoint.key}",
+            "X-DashScope-Wait-Timeout": "30",  # Has a burst queued instead of refused.
+            **({"X-DashScope-WorkSpace": self.workspace} if self.workspace else {}),
+        }
+        return httpx.AsyncClient(limits=limits, timeout=None, headers=headers)
 
     @cached_property
     def _client(self) -> Any:

@@ -1,0 +1,116 @@
+import json
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from pairwright import load
+from tests.support import column, labels_of, make_pairs, write_pairs
+
+TEACHER = "qwen:qwen-plus"
+
+
+@pytest.fixture
+def files(provider, tmp_path):
+    write_pairs(tmp_path / "good.jsonl", make_pairs(30))
+    write_pairs(tmp_path / "other.jsonl", make_pairs(30, start=30))
+    write_pairs(tmp_path / "one_class.jsonl", make_pairs(30, start=60)[::2])
+    (tmp_path / "broken.csv").write_text("text_a,text_b\n" + "a,b\n" * 2000 + "a,b,c\n")
+    (tmp_path / "columns.csv").write_text("text_a,note,label\na,b,1\n")
+    (tmp_path / "label.csv").write_text("text_a,text_b,label\na,b,1\nc,d,0\ne,f,perhaps\n")
+    (tmp_path / "empty.csv").touch()
+    (tmp_path / "no_model").mkdir()
+    (tmp_path / "out.csv").write_text("the old output")
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (f"label {TEACHER} columns.csv -o out.csv", "--text-b"),
+        (f"label {TEACHER} good.jsonl --text-a question -o out.csv", "no column 'question'"),
+        (f"label {TEACHER} broken.csv -o out.csv", "broken.csv, row 2002"),
+        (f"label {TEACHER} empty.csv -o out.csv", "empty.csv is empty"),
+        (f"label {TEACHER} missing.csv -o out.csv", "missing.csv"),
+        (f"label {TEACHER} good.jsonl -o out.docx", ".xlsx"),
+        (f"label {TEACHER} good.jsonl -o out.csv/inside.csv", "Cannot write"),
+        (f"label {TEACHER} good.jsonl -o out.csv --budget -1", "--budget"),
+        (f"label {TEACHER} good.jsonl -o out.csv --encoding klingon", "klingon"),
+        (f"label {TEACHER} good.jsonl -o out.csv --ray ray://127.0.0.1:1", "ray://"),
+        (f"label {TEACHER} good.jsonl", "-o"),
+        (f"label {TEACHER},prompt=missing.jinja good.jsonl -o out.csv", "missing.jinja"),
+        ("label column:theirs good.jsonl -o out.csv", "no column 'theirs'"),
+        (f"match {TEACHER} text ' '", "second text is empty"),
+        ("match bm25 a b --show-prompt", "no LLM"),
+        (f"train {TEACHER} one_class.jsonl -o saved", "one_class.jsonl: one class only"),
+        (f"train {TEACHER} good.jsonl --dev good.jsonl -o saved", "also dev pairs"),
+        (f"train {TEACHER} good.jsonl -o .", "no saved matcher"),
+        (f"compare label.csv {TEACHER} -o report", "label.csv, row 4: unknown label 'perhaps'"),
+        (f"compare good.jsonl {TEACHER} tfdif -o report", "Did you mean 'tfidf'"),
+        (f"compare good.jsonl {TEACHER} local:./no_model -o report", "Cannot load the model"),
+        (f"compare good.jsonl {TEACHER} --currency XYZ -o report", "XYZ"),
+        (f"compare good.jsonl {TEACHER} -o out.csv", "a folder is needed"),
+        (
+            f"distill good.jsonl --teacher {TEACHER} --student cross:./no_model -o run",
+            "Cannot load the model",
+        ),
+        (f"distill good.jsonl --teacher {TEACHER} --student {TEACHER} -o run", "cannot be a student"),
+        (
+            f"distill good.jsonl --teacher {TEACHER} --student bm25 --dev one_class.jsonl -o run",
+            "one class only",
+        ),
+        (
+            f"distill good.jsonl --teacher {TEACHER} --student bm25 --test good.jsonl -o run",
+            "no pair to label",
+        ),
+        (f"distill good.jsonl --teacher {TEACHER},prompt=nli --student bm25 -o run", "named classes"),
+        ("audit good.jsonl broken.csv", "broken.csv, row 2002"),
+    ],
+)
+def test_bad_input_exits_2_with_one_message_before_any_money_is_spent(
+    provider, files, cli, tmp_path, command, message
+):
+    result = cli(*shlex.split(command))
+    assert result.code == 2
+    assert result.err.count("Error: ") == 1 and message in result.err.splitlines()[-1]
+    assert not provider.requests
+    assert (tmp_path / "out.csv").read_text() == "the old output"
+
+
+@pytest.mark.parametrize(
+    "words", [["--help"], ["label", "bm25", "good.jsonl", "-o", "out.csv"]], ids=["help", "bm25"]
+)
+def test_light_commands_never_import_torch(files, words):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "pairwright", *words], capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "typer" in imported
+    assert not imported & {"torch", "transformers", "openai", "sklearn", "matplotlib"}
+
+
+def test_a_trained_matcher_labels_with_its_own_threshold(files, cli, tmp_path):
+    assert "default threshold" in cli("label", "tfidf", "other.jsonl", "-o", "out.jsonl").err
+    assert cli("train", "tfidf", "good.jsonl", "-o", "saved").code == 0
+    result = cli("label", "saved", "other.jsonl", "-o", "out.jsonl")
+    assert (result.code, result.out, "default threshold" in result.err) == (0, "", False)
+    assert column(tmp_path / "out.jsonl", "predicted") == labels_of(make_pairs(30, start=30))
+    answer = json.loads(cli("match", "saved", "a red sofa", "my sofa").out)
+    assert answer["score"] == load("saved").score([("a red sofa", "my sofa")]).scores[0]
+
+
+def test_the_output_of_label_can_be_trained_on(files, cli):
+    assert cli("label", TEACHER, "good.jsonl", "-o", "labelled.xlsx").code == 0
+    assert cli("train", "bm25", "labelled.xlsx", "--label", "predicted", "-o", "saved").code == 0
+    assert load("saved").trained_on["pairs"] == 30
+
+
+def test_a_prompt_can_be_seen_without_a_key(provider, cli, monkeypatch):
+    monkeypatch.delenv("DASHSCOPE_API_KEY")
+    shown = cli("match", TEACHER, "花呗怎么还款", "如何还花呗", "--show-prompt")
+    assert (shown.code, "句子一：花呗怎么还款" in shown.out, "DASHSCOPE_API_KEY" in shown.err) == (
+        0,
+        True,
+        True,
+    )
+    assert cli("match", TEACHER, "a", "b").code == 2

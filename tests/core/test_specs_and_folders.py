@@ -1,0 +1,75 @@
+import json
+
+import pytest
+
+from pairwright import InputError, load
+from pairwright.core.atomic import replacing
+from tests.support import CROSS, make_pairs
+
+
+@pytest.mark.parametrize(
+    ("spec", "advice"),
+    [
+        ("bm52", "Did you mean 'bm25'"),
+        ("bm25,token=char", "Did you mean 'tokens'"),
+        ("bm25,tokens=letters", "'word' or 'char'"),
+        ("bm25,k1=1,k1=2", "given twice"),
+        ("bm25,char", "key=value"),
+        ("bm25:big", "takes no model"),
+        ("qwen", "qwen:qwen-plus"),
+        ("qwen:qwen-plus,api_key=abc", "keys come from the environment"),
+        ("qwen:qwen-plus,price_in=1", "together"),
+        ("openai:m,base_url=http://user:secret@127.0.0.1/v1", "no credentials"),
+        ("no/such/folder", "not a saved matcher"),
+        (f"{CROSS},epochs=-1", "epochs"),
+    ],
+)
+def test_a_bad_spec_says_what_is_right(spec, advice):
+    with pytest.raises(InputError, match=advice):
+        load(spec)
+
+
+def test_options_override_those_of_a_folder_whose_name_holds_a_comma(tmp_path):
+    load("bm25,k1=2").fit(make_pairs(10)).save(folder := tmp_path / "one, two")
+    assert load(folder)._options.k1 == 2
+    assert load(f"{folder},threshold=0.9").threshold == 0.9
+
+
+def test_saving_replaces_a_matcher_but_never_other_files(tmp_path):
+    load("bm25").save(tmp_path / "saved")
+    load("levenshtein").save(tmp_path / "saved")
+    assert [path.name for path in (tmp_path / "saved").iterdir()] == ["matcher.json"]
+    with pytest.raises(InputError, match="no saved matcher"):
+        load("bm25").save(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "advice"),
+    [
+        ({"format_version": 2}, "Upgrade pairwright"),
+        ({"kind": "os.system"}, "Unknown matcher kind"),
+        ({"kind": 7}, "damaged"),
+    ],
+)
+def test_a_folder_that_cannot_be_opened_says_why(tmp_path, change, advice):
+    load("bm25").save(tmp_path / "saved")
+    manifest = tmp_path / "saved" / "matcher.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_bytes()) | change))
+    with pytest.raises(InputError, match=advice):
+        load(tmp_path / "saved")
+
+
+def test_a_failed_write_leaves_the_old_output_and_no_litter(tmp_path):
+    (target := tmp_path / "out.csv").write_text("old")
+    with pytest.raises(ZeroDivisionError), replacing(target) as draft:
+        draft.write_text("half of the n")
+        raise ZeroDivisionError
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out.csv", "old")]
+
+
+def test_a_draft_in_use_is_not_taken_for_abandoned(tmp_path):
+    with replacing(tmp_path / "out.csv") as first:
+        first.write_text("first")
+        with replacing(tmp_path / "out.csv") as second:
+            second.write_text("second")
+    assert (tmp_path / "out.csv").read_text() == "first"

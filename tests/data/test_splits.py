@@ -1,0 +1,36 @@
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pairwright import Pair, api
+from pairwright.data.splits import hold_out, pair_key, without
+from tests.support import write_pairs
+
+PAIRS = st.lists(
+    st.builds(Pair, *[st.sampled_from(["a", "A!", "b", "c", "d", "e"])] * 2, st.sampled_from([0.0, 1.0]))
+)
+
+
+def test_order_case_and_punctuation_do_not_hide_a_leak():
+    pool = [Pair("How are you?", "你好吗？"), Pair("How are you", "你好")]
+    assert without(pool, [Pair("你好吗", "how  are you")]) == pool[1:]
+
+
+@given(PAIRS, st.floats(0.05, 0.5))
+def test_holding_out_loses_nothing_and_leaks_nothing(pairs, share):
+    kept, held = hold_out(pairs, share)
+    assert sorted(map(repr, kept + held)) == sorted(map(repr, pairs))
+    assert not {pair_key(pair) for pair in kept} & {pair_key(pair) for pair in held}
+
+
+def test_audit_finds_duplicates_conflicts_and_leaks(tmp_path, cli):
+    train = [Pair("a", "b", 1), Pair("B!", "a", 0), Pair("c", "d", 0), Pair("c", "d", 0), Pair("e", " ", 0)]
+    files = [
+        write_pairs(tmp_path / "train.jsonl", train),
+        write_pairs(tmp_path / "pool.jsonl", train[2:3], labelled=False),
+    ]
+    found = api.audit(files)
+    first = found["files"][0]
+    assert (first["classes"], first["duplicates"], first["empty_texts"]) == ({"0": 4, "1": 1}, 2, 1)
+    assert (first["conflicts"], first["conflict_examples"]) == (1, [[1, 2]])
+    assert (found["leakage"][0]["rows"], found["leakage"][0]["examples"]) == ([2, 1], [[3, 1]])
+    assert "conflicting labels: 1 (such as rows 1 = 2)" in cli("audit", *files).out

@@ -1,0 +1,112 @@
+"""A real Ray of two workers on loopback."""
+
+import asyncio
+import os
+import signal
+import threading
+
+import pytest
+import ray
+import torch
+from transformers import AutoTokenizer, Qwen2Config, Qwen2ForCausalLM
+
+from pairwright import InputError, StoppedEarly, api, load
+from tests.loopback.server import Refusal
+from tests.support import CAUSAL, column, labels_of, make_pairs, wait_until, write_pairs
+
+PAIRS = make_pairs(400)
+SPEC = "openai:m,concurrency=8,price_in=10,price_out=30"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cluster(tmp_path_factory):
+    """Its workers have no ledger, key or address of their own."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        patch.setenv("PAIRWRIGHT_HOME", str(workers_home := tmp_path_factory.mktemp("workers") / "home"))
+        patch.chdir(workers_home.parent)
+        ray.init(
+            "local", num_cpus=2, include_dashboard=False, _node_ip_address="127.0.0.1", log_to_driver=False
+        )
+    yield
+    ray.shutdown()
+    assert not workers_home.exists()
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
+    monkeypatch.setattr("pairwright.core.matcher.Matcher._chunk_size", 50)
+    return write_pairs(tmp_path / "in.jsonl", PAIRS)
+
+
+def worker_ids():
+    actors = ray._private.state.actors().values()
+    return [
+        actor["Pid"] for actor in actors if actor["State"] == "ALIVE" and "Worker" in actor["ActorClassName"]
+    ]
+
+
+def test_a_killed_worker_loses_no_row_and_the_limits_hold_across_workers(provider, source, tmp_path):
+    killed, go_on = [], threading.Event()
+
+    async def behave(body):
+        while provider.billed >= 120 and not go_on.is_set():
+            await asyncio.sleep(0.01)
+        await asyncio.sleep(0.02)
+
+    def kill_a_worker():
+        try:
+            wait_until(lambda: provider.billed >= 120 and provider.in_flight == 8 and len(worker_ids()) == 2)
+            killed.append(worker_ids()[0])
+            os.kill(killed[0], signal.SIGKILL)
+        finally:
+            go_on.set()
+
+    provider.behave = behave
+    threading.Thread(target=kill_a_worker).start()
+    done = api.label(SPEC, source, output="out.jsonl", ray="auto")
+    assert killed and column(tmp_path / "out.jsonl", "predicted") == labels_of(PAIRS)
+    assert column(tmp_path / "out.jsonl", "text_a") == [pair.text_a for pair in PAIRS]
+    assert provider.most_in_flight == 8
+    assert provider.billed - 8 <= done.usage.calls == 400
+    assert load(SPEC).score(PAIRS).usage.calls == 0
+
+
+def test_one_budget_holds_across_workers_and_the_command_resumes(provider, source, tmp_path):
+    with pytest.raises(StoppedEarly, match="budget"):
+        api.label(SPEC, source, output="out.jsonl", budget=0.1, ray="auto")
+    assert 0.09 <= provider.bill(10, 30) <= 0.1
+    api.label(SPEC, source, output="out.jsonl")
+    assert (column(tmp_path / "out.jsonl", "predicted"), provider.billed) == (labels_of(PAIRS), 400)
+
+
+def test_a_workers_bad_input_reaches_the_user_as_it_is(provider, source):
+    provider.behave = lambda body: Refusal(404, "model_not_found", "No such model.")
+    with pytest.raises(InputError, match="No such model"):
+        api.label(SPEC, source, output="out.jsonl", ray="auto")
+
+
+def test_workers_share_the_drivers_corpus_statistics(source, tmp_path):
+    api.label("bm25", source, output="here.jsonl")
+    api.label("bm25", source, output="there.jsonl", ray="auto")
+    assert (tmp_path / "there.jsonl").read_bytes() == (tmp_path / "here.jsonl").read_bytes()
+
+
+def test_a_model_in_the_drivers_folder_travels_to_the_workers(tmp_path):
+    tokenizer = AutoTokenizer.from_pretrained(CAUSAL)
+    shape = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2, "num_key_value_heads": 2}
+    torch.manual_seed(0)
+    for part in (
+        tokenizer,
+        Qwen2ForCausalLM(Qwen2Config(vocab_size=len(tokenizer), num_hidden_layers=1, **shape)),
+    ):
+        part.save_pretrained("tiny")
+    api.label(
+        "local:tiny,precision=fp32",
+        write_pairs(tmp_path / "in.jsonl", PAIRS[:5]),
+        output="out.jsonl",
+        ray="auto",
+    )
+    here = load("local:tiny,precision=fp32").score(PAIRS[:5])
+    assert (here.usage.reused, here.scores.tolist()) == (5, column(tmp_path / "out.jsonl", "score"))

@@ -1,0 +1,117 @@
+"""Prices, the dry run and the budget, each checked against the provider's own bill."""
+
+import asyncio
+import random
+
+import pytest
+
+from pairwright import InputError, Run, api, load
+from tests.loopback.model import completion
+from tests.loopback.server import Drop
+from tests.support import column, labels_of, make_pairs, write_pairs
+
+PRICED = "openai:m,price_in=10,price_out=30"
+
+
+def test_the_cost_is_the_providers_bill_and_an_old_answer_keeps_its_cost(provider):
+    first = load("qwen:qwen-plus").score(make_pairs(10)).usage
+    assert first.cost == first.spent == pytest.approx(provider.bill(0.8, 2))
+    again = load("qwen:qwen-plus,price_in=99,price_out=99").score(make_pairs(10)).usage
+    assert (again.cost, again.spent, again.calls, again.reused) == (first.cost, 0, 0, 10)
+    assert again.currency == "CNY"
+
+
+def test_an_unknown_price_is_not_zero(provider):
+    usage = load("openai:m").score(make_pairs(2)).usage
+    assert (usage.cost, usage.spent) == (None, None)
+
+
+def test_cached_and_thinking_tokens_have_their_own_prices_from_the_users_table(provider, hosted, home):
+    home.mkdir()
+    price = '{ input = 10, cached = 2, output = 20, thinking = 80, currency = "usd" }'
+    (home / "prices.toml").write_text(f'[models."127.0.0.1"]\nqwen-plus = {price}\nsome-model = {price}\n')
+    usage = {
+        "prompt_tokens": 100,
+        "prompt_tokens_details": {"cached_tokens": 60},
+        "completion_tokens": 50,
+        "completion_tokens_details": {"reasoning_tokens": 49},
+    }
+    provider.behave = lambda body: completion(body, usage=usage)
+    used = load(hosted, thinking=100).score(make_pairs(1)).usage
+    assert (used.cost, used.currency) == (pytest.approx((40 * 10 + 60 * 2 + 50 * 80) / 1e6), "USD")
+
+
+@pytest.mark.parametrize("options", ["", ",pack=5", ",batch=true", ",swap=true"])
+def test_the_bill_comes_close_to_the_budget_and_never_passes_it(provider, options):
+    provider.behave = lambda body: asyncio.sleep(0.001)
+    with Run(budget=0.15) as run:
+        scores = load(PRICED + options).score(make_pairs(2000), run=run)
+    bill = provider.bill(10, 30) / (2 if "batch" in options else 1)
+    assert 0.9 * 0.15 <= bill <= 0.15
+    assert scores.usage.spent == pytest.approx(bill)
+    assert "budget" in run.stopped
+
+
+def test_replies_that_were_billed_and_lost_count_against_the_budget(provider):
+    generator = random.Random(0)
+
+    def behave(body):
+        if generator.random() < 0.3:
+            provider.input_tokens += completion(body)["usage"]["prompt_tokens"]
+            return Drop()
+
+    provider.behave = behave
+    with Run(budget=0.1) as run:
+        load(PRICED).score(make_pairs(500), run=run)
+    assert 0.07 < provider.bill(10, 30) <= 0.1
+
+
+def test_a_provider_that_ignores_the_output_limit_stops_a_budgeted_run(provider):
+    provider.behave = lambda body: completion(body, usage={"completion_tokens": 5000})
+    with Run(budget=10) as run:
+        load(PRICED).score(make_pairs(50), run=run)
+    assert "cannot be guaranteed" in run.stopped
+    assert provider.billed == 1
+
+
+def test_a_spent_budget_writes_every_row_exits_3_and_resumes(provider, cli, tmp_path):
+    pairs, out = make_pairs(100), tmp_path / "out.jsonl"
+    command = ("label", PRICED, write_pairs(tmp_path / "in.jsonl", pairs), "-o", out, "--budget", 0.07)
+    assert cli(*command).code == 3
+    assert column(out, "text_a") == [pair.text_a for pair in pairs]
+    assert column(out, "predicted").count(None) == 100 - provider.billed > 0
+    assert cli(*command).code == 0
+    assert (column(out, "predicted"), provider.billed) == (labels_of(pairs), 100)
+    assert cli(*command[:-1], 0).code == 0
+
+
+@pytest.mark.parametrize("spec", ["openai:m", "qwen:qwen-plus,thinking=100"])
+def test_a_budget_without_a_price_is_refused(provider, spec):
+    with Run(budget=1) as run, pytest.raises(InputError, match="price_in="):
+        load(spec).score(make_pairs(1), run=run)
+    assert not provider.requests
+
+
+def test_identical_pairs_are_bought_once(provider):
+    pairs = make_pairs(3) * 400
+    scores = load(PRICED).score(pairs)
+    assert (scores.predicted, provider.billed) == (labels_of(pairs), 3)
+    assert scores.usage.spent == pytest.approx(provider.bill(10, 30))
+
+
+def test_a_dry_run_sends_nothing_needs_no_key_and_counts_only_what_is_missing(
+    provider, monkeypatch, tmp_path
+):
+    load("qwen:qwen-plus").score(make_pairs(10))
+    monkeypatch.delenv("DASHSCOPE_API_KEY")
+    found = api.estimate("qwen:qwen-plus,rpm=60", write_pairs(tmp_path / "in.jsonl", make_pairs(40) * 2))
+    assert (found.calls, found.reused, found.seconds, len(provider.requests)) == (30, 50, 30, 10)
+    assert found.cost == pytest.approx((found.input_tokens * 0.8 + found.output_tokens * 2) / 1e6)
+    assert 70 < found.input_tokens / 30 < 110
+
+
+def test_the_dry_run_prints_calls_tokens_money_and_time(cli, provider, tmp_path):
+    pairs = write_pairs(tmp_path / "in.jsonl", make_pairs(600))
+    result = cli("label", "qwen:qwen-plus-2025-12-01", pairs, "--dry-run", "--budget", 0.01)
+    assert all(part in result.out for part in ("600", "CNY", "5 minutes", "rpm=120", "budget covers"))
+    assert (result.code, provider.requests) == (0, [])

@@ -1,0 +1,72 @@
+from dataclasses import replace
+
+import bm25s
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from pairwright import InputError, Pair, load
+from pairwright.core.text import tokenize
+from tests.support import make_pairs
+
+TEXTS = [
+    "花呗怎么还款",
+    "花呗如何还款呢",
+    "借呗的利息怎么算",
+    "how do I repay repay my loan",
+    "repay the loan",
+    "iPhone 15 手机壳",
+]
+PAIRS = [Pair(a, b) for a in TEXTS for b in TEXTS]
+
+
+def test_bm25_is_that_of_bm25s_over_the_querys_own_score():
+    index = bm25s.BM25(method="lucene")
+    index.index([tokenize(text, "word") for text in TEXTS], show_progress=False)
+    rows = [index.get_scores(tokenize(text, "word")) for text in TEXTS]
+    expected = [score / row[own] for own, row in enumerate(rows) for score in row]
+    assert load("bm25").score(PAIRS).scores == pytest.approx(expected, abs=1e-6)
+
+
+def test_tfidf_is_that_of_scikit_learn():
+    vectors = TfidfVectorizer(analyzer=lambda text: tokenize(text, "char"), sublinear_tf=True).fit_transform(
+        TEXTS
+    )
+    assert load("tfidf").score(PAIRS).scores == pytest.approx((vectors @ vectors.T).toarray().ravel())
+
+
+def test_levenshtein_counts_characters_and_ignores_case_and_width():
+    scores = (
+        load("levenshtein").score([("kitten", "sitting"), ("怎么还款", "如何还款"), ("ＡＢＣ", "abc")]).scores
+    )
+    assert scores == pytest.approx([4 / 7, 0.5, 1])
+
+
+@pytest.mark.parametrize("kind", ["bm25", "tfidf", "levenshtein"])
+def test_chinese_needs_no_spaces_and_symbols_do_no_harm(kind):
+    near, far, symbols = load(kind).score([TEXTS[:2], (TEXTS[0], "今天天气很好"), ("？？", "？？")]).scores
+    assert (near > 0.2, far, symbols) == (True, 0, pytest.approx(1))
+
+
+def test_corpus_statistics_are_frozen_after_the_first_input():
+    matcher = load("bm25")
+    first = matcher.score(PAIRS).scores[1]
+    assert matcher.score([PAIRS[1], *make_pairs(50)]).scores[0] == first
+
+
+def test_majority_gives_the_commonest_class():
+    pairs = [
+        replace(pair, label=label)
+        for pair, label in zip(make_pairs(3), ["neutral", "neutral", "entailment"], strict=True)
+    ]
+    assert load("majority").fit(pairs).score(pairs).predicted == ["neutral"] * 3
+    with pytest.raises(InputError, match="named classes"):
+        load("bm25").fit(pairs)
+
+
+def test_a_column_gives_its_answers_and_their_cost():
+    cells = [("yes", 0.01), ("0.2", "0.02"), ("", ""), ("unsure", 0.04)]
+    pairs = [Pair("a", "b", fields={"llm": answer, "usd": cost}) for answer, cost in cells]
+    scores = load("column:llm,cost=usd").score(pairs)
+    assert scores.predicted == [1, 0, None, None]
+    assert (scores.usage.cost, scores.usage.currency) == (pytest.approx(0.07), "USD")
+    assert load("column:llm").score(pairs).usage.cost is None

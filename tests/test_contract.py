@@ -1,0 +1,95 @@
+"""What every kind of matcher promises."""
+
+import json
+from dataclasses import replace
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+
+from pairwright import Pair, load
+from pairwright.core.loading import KINDS
+from tests.loopback.model import with_logprobs
+from tests.support import BI, CAUSAL, CROSS, ENCODER_DECODER, labels_of, make_pairs
+
+SPECS = [
+    *("majority", "bm25", "tfidf", "levenshtein", "column:theirs", "qwen:qwen-plus", "openai:m"),
+    *(f"{CROSS},layers=2", f"{BI},layers=2"),
+    *(f"local:{model},ledger=false" for model in (CAUSAL, ENCODER_DECODER)),
+    f"vllm:{CAUSAL},ledger=false,dtype=float32,enforce_eager=true,context=512",
+]
+BF16_TOLERANCE = 0.05
+
+CHINESE = [Pair("花呗怎么还款 还款", "花呗如何还钱 还款", 1.0), Pair("借呗的利息是多少", "今天天气很好", 0.0)]
+PAIRS = [replace(pair, fields={"theirs": number / 9}) for number, pair in enumerate(make_pairs(4) + CHINESE)]
+
+
+@pytest.fixture(scope="module")
+def loaded():
+    """Models load once for the module."""
+    return {}
+
+
+@pytest.fixture(params=SPECS, ids=lambda spec: spec.partition(",")[0])
+def matcher(request, provider, loaded):
+    spec = request.param
+    if spec.startswith("vllm") and not find_spec("vllm"):
+        pytest.skip("`make test-vllm` runs this")
+    provider.behave = with_logprobs
+    matcher = loaded.get(spec) or load(spec)
+    if matcher._runs_here:
+        loaded[spec] = matcher
+    matcher._observe(PAIRS)
+    return matcher
+
+
+@pytest.fixture
+def pairs(matcher):
+    return PAIRS[:4] if "flan" in matcher.name else PAIRS  # Its vocabulary has no Chinese.
+
+
+def close(matcher, first, second):
+    inexact = "bfloat16" in str(vars(matcher).get("_dtype")) + getattr(matcher, "_arithmetic", str)()
+    return np.allclose(first, second, atol=BF16_TOLERANCE if inexact else 1e-4)
+
+
+def test_every_kind_is_covered():
+    assert {spec.partition(":")[0] for spec in SPECS} == set(KINDS)
+
+
+def test_scores_follow_the_input_and_not_the_batch(matcher, pairs):
+    together = matcher.score(pairs)
+    assert together.errors == [None] * len(pairs)
+    assert set(together.predicted) <= {0, 1}
+    assert close(matcher, together.scores[::-1], matcher.score(pairs[::-1]).scores)
+    assert close(matcher, together.scores[-2:], [matcher.score([pair]).scores[0] for pair in pairs[-2:]])
+    assert len(set(together.scores)) > 1 or matcher.name == "majority"
+
+
+def test_empty_input_gives_empty_scores(matcher):
+    scores = matcher.score([])
+    assert (len(scores), scores.predicted, scores.errors) == (0, [], [])
+
+
+def test_an_empty_text_fails_its_own_row(matcher):
+    scores = matcher.score([replace(PAIRS[0], text_b=" "), PAIRS[1]])
+    assert scores.errors == ["the second text is empty", None]
+    assert scores.predicted[0] is None and scores.predicted[1] is not None
+
+
+def test_a_saved_matcher_scores_the_same_and_is_plain_data(matcher, pairs, tmp_path):
+    matcher.calibrate(pairs[:4]).save(tmp_path / "saved")
+    saved = load(tmp_path / "saved")
+    if matcher.name.startswith("vllm"):
+        saved._engine = matcher._engine  # Two engines do not fit one device.
+    assert saved.threshold == matcher.threshold
+    assert close(matcher, saved.score(pairs[:2]).scores, matcher.score(pairs[:2]).scores)
+    assert json.loads((tmp_path / "saved" / "matcher.json").read_bytes())["format_version"] == 1
+    assert {path.suffix for path in (tmp_path / "saved").rglob("*.*")} <= {".json", ".safetensors", ".txt"}
+
+
+@pytest.mark.parametrize("spec", [CROSS, BI])
+def test_what_trains_can_overfit_a_tiny_set(spec):
+    against_the_grain = [replace(pair, label=1 - pair.label) for pair in make_pairs(6)]
+    student = load(spec, layers=1, epochs=20, lr=1e-3).fit(against_the_grain, dev=against_the_grain)
+    assert student.score(against_the_grain).predicted == labels_of(against_the_grain)
