@@ -31,7 +31,7 @@ def delimited_cells(path: Path, encoding: str) -> Callable[[], Cells]:
 def _regularity(head: list[str], separator: str) -> int:
     """How many rows share the commonest width, if `separator` splits them."""
     # Rows of tab-separated text often hold stray quotes, which would hide their tabs.
-    quotings = (csv.QUOTE_MINIMAL, csv.QUOTE_NONE) if separator == "\t" else (csv.QUOTE_MINIMAL,)
+    quotings: Any = (csv.QUOTE_MINIMAL, csv.QUOTE_NONE) if separator == "\t" else (csv.QUOTE_MINIMAL,)
     readings = (csv.reader(head, delimiter=separator, quoting=q, skipinitialspace=True) for q in quotings)
     return max(
         max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0) for rows in readings

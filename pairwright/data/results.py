@@ -35,7 +35,7 @@ class ResultLayout:
         added |= scores.extras
         for index, pair in enumerate(pairs):
             row = {self._renamed.get(column, column): value for column, value in pair.fields.items()}
-            row |= {name: values[index] for name, values in added.items()}  # type: ignore[index]
+            row |= {name: values[index] for name, values in added.items()}
             if row["error"]:
                 row |= dict.fromkeys(["score", *self._probabilities])
             yield row

@@ -47,7 +47,7 @@ def stream_over_ray(
         cleanups.callback(ray.kill, desk)
         cleanups.callback(run._submit(Clerk(desk, spool, account).serve()).cancel)
         billing = _Billing(account) if account and not matcher._runs_here else None
-        outcomes = _outcomes(ray, matcher, desk, len(spool), run.budget)
+        outcomes = _outcomes(matcher, desk, len(spool), run.budget)
         for outcome, chunk in zip(outcomes, chunked(pairs, matcher._chunk_size), strict=True):
             if isinstance(outcome, InputError):
                 raise outcome
@@ -86,7 +86,7 @@ def _connected(address: str) -> Iterator[Any]:
             ray.shutdown()
 
 
-def _outcomes(ray: Any, matcher: Matcher, desk: Any, chunks: int, budget: float | None) -> Iterator[Any]:
+def _outcomes(matcher: Matcher, desk: Any, chunks: int, budget: float | None) -> Iterator[Any]:
     import ray.data
 
     from pairwright.distributed.outfit import Outfit

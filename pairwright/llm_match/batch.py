@@ -54,6 +54,7 @@ class BatchRun:
         self._ledger, self._budget = self._account.ledger, self._account.budget
         self._book = JobBook(self._ledger)
         self._own_jobs: dict[int, _Draft] = {}
+        self._currency = terms.price.currency if terms.price else None
         self._answers = self._calls = 0
         self._spent = 0.0
         self._last_failure = "no cause was given"
@@ -81,7 +82,7 @@ class BatchRun:
             await self._api.close()
         price = self._terms.price
         spent = self._spent if price or not self._calls else None
-        return Usage(calls=self._calls, reused=-self._answers, spent=spent, currency=price and price.currency)
+        return Usage(calls=self._calls, reused=-self._answers, spent=spent, currency=self._currency)
 
     async def _rounds(self, chunks: Chunks) -> None:
         fruitless = 0
@@ -90,7 +91,7 @@ class BatchRun:
             jobs, short_of_money = await self._submit_missing(chunks)
             if not jobs:
                 if short_of_money:
-                    await self._account.stop_for_budget(self._terms.price and self._terms.price.currency)
+                    await self._account.stop_for_budget(self._currency)
                 return
             await self._wait_for(jobs)
             fruitless = fruitless + 1 if self._answers == before else 0

@@ -96,9 +96,11 @@ def test_parquet_and_a_datasets_folder(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     "content",
     [
-        '\ufeffQuality\t#1 ID\t#2 ID\t#1 String\t#2 String\r\n1\t11\t12\t"Open quote\tone\r\n0\t13\t14\tb\ttwo" shut\r\n',
+        "\ufeffQuality\t#1 ID\t#2 ID\t#1 String\t#2 String\r\n"
+        '1\t11\t12\t"Open quote\tone\r\n0\t13\t14\tb\ttwo" shut\r\n',
         '1\t"Open quote\tone\t101\n0\tb\ttwo" shut\t102\n',
-        '\tid\tsentence1\tsentence2\tis_duplicate\n0\tx1\t"""Open quote"\tone\t1.0\n1\tx2\tb\t"two"" shut"\t0.0\n',
+        "\tid\tsentence1\tsentence2\tis_duplicate\n"
+        '0\tx1\t"""Open quote"\tone\t1.0\n1\tx2\tb\t"two"" shut"\t0.0\n',
         "QuestionID\tQuestion\tDocumentID\tDocumentTitle\tSentenceID\tSentence\tLabel\n"
         'Q1\t"Open quote\tD1\tT\tD1-0\tone\t1\nQ2\tb\tD2\tT\tD2-0\ttwo" shut\t0\n',
     ],

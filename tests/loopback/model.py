@@ -16,7 +16,9 @@ def is_match(text_a, text_b):
 
 def words_of(body):
     """No, then yes."""
-    return ("不同", "相同") if "相同" in body["messages"][0]["content"] else ("No", "Yes")
+    instructions = body["messages"][0]["content"]
+    chinese = (words for words in (("不同", "相同"), ("否", "是")) if f"“{words[0]}”" in instructions)
+    return next(chinese, ("No", "Yes"))
 
 
 def reply_to(body):
