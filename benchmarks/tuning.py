@@ -7,8 +7,8 @@ from benchmarks.harness import arguments, pairwright, record, sample, workspace,
 
 def main() -> None:
     parser = arguments(__doc__, data=True)
-    parser.add_argument("--model", default="google/flan-t5-base")
-    parser.add_argument("--pairs", type=int, default=600)
+    parser.add_argument("--model", default="google/flan-t5-small")
+    parser.add_argument("--pairs", type=int, default=450)
     given = parser.parse_args()
     folder = workspace("tuning", fresh=False)
     dev = write_jsonl(folder / "dev.jsonl", sample(given.data / "quora" / "dev.jsonl.gz", given.pairs))

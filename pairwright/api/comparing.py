@@ -11,7 +11,7 @@ from pairwright.core.loading import MatcherLike, as_matcher
 from pairwright.core.metrics import DecisionMetric
 from pairwright.core.run import Run
 from pairwright.data.columns import Columns
-from pairwright.data.reader import Source
+from pairwright.data.reader import Source, display_name
 from pairwright.eval.comparison import check_metric, compare_entries
 from pairwright.eval.costs import Rates
 from pairwright.eval.entries import check_entrant, enter, missing_baselines
@@ -60,7 +60,7 @@ def compare(
             notes.append(f"The run stopped early. {stopped.stopped}")
         rates = Rates.settle(currency, hour_price, [entry.scores.usage.currency for entry in entries])
         report = compare_entries(
-            entries, splits.test, test_name=str(test), metric=metric, rates=rates, notes=notes
+            entries, splits.test, test_name=display_name(test), metric=metric, rates=rates, notes=notes
         )
         write_report(Path(output), report)
         stopped.raise_if_stopped()

@@ -17,7 +17,7 @@ from pairwright.core.scores import Scores
 from pairwright.core.usage import spending
 from pairwright.core.watching import score_with_progress
 from pairwright.data.columns import Columns
-from pairwright.data.reader import PairFile, Source
+from pairwright.data.reader import PairFile, Source, display_name
 from pairwright.data.results import ResultLayout
 from pairwright.data.splits import SAMPLE_SIZE, hold_out
 from pairwright.data.writer import check_output, write_rows
@@ -82,7 +82,7 @@ def distill(
             )
         splits, entries = _train_and_enter(labeller, learner, selection, taught, gold, folder, run)
         rates = Rates.settle(currency, hour_price, [taught.on_pool.usage.currency])
-        name = str(test) if test else f"a held-out slice of {source.name}"
+        name = display_name(test) if test else f"a held-out slice of {display_name(pool)}"
         report = compare_entries(
             entries, splits.test, test_name=name, metric=metric, rates=rates, notes=notes
         )

@@ -11,7 +11,7 @@ from pairwright.core.loading import MatcherLike, as_matcher
 from pairwright.core.metrics import DecisionMetric
 from pairwright.core.run import Run
 from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, read_labelled
+from pairwright.data.reader import Source, display_name, read_labelled
 from pairwright.distill.tuning import tune
 from pairwright.distill.tuning_report import tuning_report
 from pairwright.eval.comparison import check_metric
@@ -49,7 +49,7 @@ def tune_prompt(
         raise InputError(f"{untuned.name} is no LLM, so it has no prompt to tune.")
     pairs = read_labelled(dev, columns, main=True)
     with Run(budget=budget) as run:
-        outcome = tune(untuned, pairs, str(dev), prompts, shots, run)
+        outcome = tune(untuned, pairs, display_name(dev), prompts, shots, run)
     report = tuning_report(outcome, metric)
     outcome.best.matcher.trained_on = {"tuned_on_pairs": len(outcome.tuning), "variant": outcome.best.name}
     outcome.best.matcher.save(output)

@@ -1,6 +1,7 @@
 """The command line. Each command imports `pairwright.api` only when it runs, so that `--help` is quick."""
 
 import errno
+import io
 import logging
 import signal
 import sys
@@ -40,6 +41,8 @@ def main() -> None:
     log = logging.getLogger("pairwright")
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every console has Chinese.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     try:

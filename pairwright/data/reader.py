@@ -42,6 +42,11 @@ def open_table(source: Source, given: Columns) -> Table:
     return grid_table(str(path), delimited_cells(path, encoding), given)
 
 
+def display_name(source: Source) -> str:
+    """A report travels to other people, so it names a file without its folders."""
+    return source if isinstance(source, str) and source.startswith("hf:") else Path(source).name
+
+
 def clean_text(text: str) -> str:
     """Without the invisible differences that editors and spreadsheets introduce."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()

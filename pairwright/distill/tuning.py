@@ -143,12 +143,12 @@ def _example_choices(
     most_wrong = [pair for turn in zip_longest(*by_label.values()) for pair in turn if pair]
     for count in filter(None, counts):
         choices = {
-            "fixed": (bank, "fixed"),
-            "nearest": (bank, "nearest"),
-            "got wrong": (most_wrong[:count], "fixed"),
+            "fixed examples": (bank, "fixed"),
+            "nearest examples": (bank, "nearest"),
+            "examples that it got wrong": (most_wrong[:count], "fixed"),
         }
         for choice, (examples, pick) in choices.items():
             if pick == "fixed" or not base._shares_prompts:
                 yield Contender(
-                    f"{name}, {count} shots, {choice}", base._variant(examples, shots=count, pick=pick)
+                    f"{name} with {count} {choice}", base._variant(examples, shots=count, pick=pick)
                 )

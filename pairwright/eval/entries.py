@@ -8,6 +8,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.loading import load
 from pairwright.core.matcher import Matcher
 from pairwright.core.pair import Pair, named_classes
+from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.watching import score_with_progress
@@ -51,7 +52,8 @@ def check_entrant(matcher: Matcher, splits: Splits, run: Run) -> list[str]:
         matcher._check_trained()
         for pairs in filter(None, (splits.dev, splits.test)):
             matcher._check_classes(pairs)
-        matcher._observe(sample_and_count(splits.test, SAMPLE_SIZE)[0])
+        if splits.test:
+            matcher._observe(sample_and_count(splits.test, SAMPLE_SIZE)[0])
     elif named_classes(splits.train) and not matcher._can_learn_classes:
         raise InputError(f"{matcher.name} cannot learn named classes. Use a cross: model.")
     note = f"Left out of the examples of {matcher.name}: {withheld:,} that are also dev or test pairs."
@@ -68,11 +70,18 @@ def enter(matcher: Matcher, splits: Splits, run: Run, name: str | None = None) -
     if not tuning and learns and not matcher._is_llm and matcher._runs_here:
         tuning = sample_and_count(splits.train, _MOST_FOR_A_THRESHOLD)[0]
     if tuning and not (matcher.classes or matcher.calibrated or run.stopped) and is_graded(scores.scores):
-        matcher._observe(tuning)
-        on_dev = score_with_progress(matcher, tuning, run, f"Calibrating {matcher.name}")
-        if not run.stopped:
-            matcher._calibrate_on(tuning, on_dev)
+        _calibrate(matcher, tuning, run)
     return entry_for(matcher, splits.test, matcher._decide(scores), run, name)
+
+
+def _calibrate(matcher: Matcher, pairs: Sequence[Pair], run: Run) -> None:
+    """Money may be spent by now, so a matcher that cannot answer dev keeps its default threshold."""
+    scores = score_with_progress(matcher, pairs, run, f"Calibrating {matcher.name}")
+    try:
+        if not run.stopped:
+            matcher._calibrate_on(pairs, scores)
+    except InputError as error:
+        log.warning(str(error))
 
 
 def entry_for(

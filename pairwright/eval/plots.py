@@ -92,7 +92,7 @@ def precision_recall(report: Row) -> str | None:
         for index, row in shown:
             colour = colour_of(index, row)
             lines = axes.plot(*zip(*row["precision_recall"], strict=True), color=colour, lw=1.6)
-            if binary:
+            if binary and row["metrics"]["recall"]:
                 lines += axes.plot(
                     row["metrics"]["recall"], row["metrics"]["precision"], "o", color=colour, ms=7
                 )

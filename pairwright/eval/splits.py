@@ -7,7 +7,7 @@ from pairwright.core.matcher import check_labels
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, read_labelled
+from pairwright.data.reader import Source, display_name, read_labelled
 from pairwright.data.splits import without
 
 
@@ -33,8 +33,10 @@ def read_splits(
         pairs = read_labelled(source, columns, main=role == main)
         earlier = " or ".join(name for name, others in kept.items() if others)
         kept[role] = without(pairs, (pair for others in kept.values() for pair in others))
-        if removed := len(pairs) - len(kept[role]):
+        if source and (removed := len(pairs) - len(kept[role])):
             check_labels(kept[role], f"{source}, without the pairs that are also {earlier} pairs")
-            notes.append(f"Left out of {source}: {removed:,} rows that are also {earlier} pairs.")
+            notes.append(
+                f"Left out of {display_name(source)}: {removed:,} rows that are also {earlier} pairs."
+            )
             log.info(notes[-1])
     return Splits(**kept), notes

@@ -14,7 +14,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 from pairwright.core.errors import InputError
 from pairwright.core.matcher import Matcher, blank_error, check_labels
 from pairwright.core.metrics import ranking_metrics
-from pairwright.core.pair import Pair, named_classes
+from pairwright.core.pair import Label, Pair, named_classes
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
@@ -106,9 +106,9 @@ class TrainableMatcher(Matcher):
         return pairs, dev
 
     def _training_seconds(self, sample: Sequence[Pair], count: int, dev_count: int) -> float:
-        """Times a few steps on unlabelled pairs, without changing any weight."""
-        labels: list[Any] = [0.0, 1.0]
-        task = self._task([Pair(p.text_a, p.text_b, labels[i % 2]) for i, p in enumerate(sample)])
+        """Times a few steps under made-up labels, without changing any weight."""
+        labels: Sequence[Label] = named_classes(sample) or self.classes or (0.0, 1.0)
+        task = self._task([Pair(p.text_a, p.text_b, labels[i % len(labels)]) for i, p in enumerate(sample)])
         batches = training_batches(task.lengths, self._options.batch_size, random.Random(0))[:4]
         task.model.train()
         rates = []

@@ -70,6 +70,15 @@ def test_the_threshold_comes_from_dev_and_never_from_test(tmp_path):
     )
 
 
+def test_a_column_that_dev_lacks_keeps_its_default_threshold(tmp_path):
+    test = recorded(tmp_path / "t.jsonl", theirs=lambda n, label: 0.1 + 0.8 * label)
+    report = api.compare(
+        test, ["column:theirs"], dev=write_pairs(tmp_path / "d.jsonl", make_pairs(9)), output="out"
+    )
+    assert report["matchers"][0]["metrics"]["accuracy"] == 1
+    assert "column:theirs uses the default threshold" in report["notes"][0]
+
+
 def test_test_pairs_are_kept_out_of_the_examples_and_the_count_is_reported(provider, tmp_path):
     test = make_pairs(6)
     leaked = [replace(pair, text_a=pair.text_b.upper(), text_b=pair.text_a) for pair in test]

@@ -61,6 +61,12 @@ def test_the_pools_own_labels_are_never_learned(files):
     assert load("out/student").score(POOL).predicted == labels_of(POOL)
 
 
+def test_answers_that_the_pool_holds_can_be_the_teacher(files):
+    write_pairs(files["pool"], POOL)
+    api.distill(files["pool"], teacher="column:label", student="bm25", output="out")
+    assert load("out/student").score(POOL).predicted == labels_of(POOL)
+
+
 def test_a_teacher_that_leans_to_yes_is_calibrated_on_dev(provider, files, tmp_path):
     def lean(body):
         share = 0.95 if reply_to(body) == "Yes" else 0.7

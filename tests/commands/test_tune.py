@@ -22,12 +22,14 @@ def needs_the_product_template_and_examples(body):
 def test_the_best_variant_is_found_saved_and_measured_on_pairs_it_never_saw(provider, dev):
     provider.behave = needs_the_product_template_and_examples
     report = api.tune_prompt("openai:m", dev, output="tuned", shots=[2])
-    assert report["best"] == "same_product_en, 2 shots, fixed"
+    assert report["best"] == "same_product_en with 2 fixed examples"
     accuracy = {role: row["metrics"]["accuracy"] for role, row in report["held_out"].items()}
     assert accuracy["tuned"] == 1 and accuracy["untuned"] < 0.6
 
     variants = {row["name"]: row for row in report["variants"]}
-    assert variants["intent_en"]["dropped"] and "same_product_en, 2 shots, got wrong" in variants
+    assert (
+        variants["intent_en"]["dropped"] and "same_product_en with 2 examples that it got wrong" in variants
+    )
     assert variants[report["best"]]["fixed"] == round((1 - variants["untuned"]["accuracy"]) * 160)
     assert report["calls_saved"] == sum(160 - row["pairs"] for row in variants.values()) > 0
     assert provider.billed == report["calls_in_full"] - report["calls_saved"] + 40 + 2 * 100
