@@ -2,9 +2,11 @@
 
 import json
 import os
+import ssl
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
+import httpx
 from pydantic import StringConstraints, ValidationError
 
 from pairwright.core.spec import read_options
@@ -29,54 +31,64 @@ class QwenOptions(HostedOptions):
 
 
 class QwenProvider(Provider):
-    native = False
-    workspace: str | None = None
-    connections = 100
+    """Each call in flight has a client to itself: httpx's time for a call grows with its pool's size."""
+
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        model: str,
+        parameters: dict[str, Any],
+        *,
+        native: bool,
+        workspace: str | None,
+    ) -> None:
+        super().__init__(endpoint, model, parameters)
+        self._native, self._workspace = native, workspace
+        self._idle: list[Any] = []
+        self._connections: list[httpx.AsyncClient] = []
 
     @cached_property
-    def _http(self) -> Any:
-        import httpx
+    def _tls(self) -> ssl.SSLContext:
+        return httpx.create_ssl_context()
 
-        # The SDK's own pool keeps only 20 connections alive. It sends no key through a pool that it is given.
-        limits = httpx.Limits(max_connections=None, max_keepalive_connections=self.connections)
+    def _new_client(self) -> Any:
+        import dashscope
+
+        # The SDK sends no key through an HTTP client that it is given.
         headers = {
             "Authorization": f"Bearer {self.endpoint.key}",
             "X-DashScope-Wait-Timeout": "30",  # Has a burst queued instead of refused.
-            **({"X-DashScope-WorkSpace": self.workspace} if self.workspace else {}),
+            **({"X-DashScope-WorkSpace": self._workspace} if self._workspace else {}),
         }
-        return httpx.AsyncClient(limits=limits, timeout=None, headers=headers)
-
-    @cached_property
-    def _client(self) -> Any:
-        import dashscope
-
+        self._connections.append(httpx.AsyncClient(verify=self._tls, timeout=None, headers=headers))
         url = self.endpoint.url
         return dashscope.AsyncClient(
             api_key=self.endpoint.key,
-            base_url=url.removesuffix(COMPATIBLE_PATH) + NATIVE_PATH if self.native else url,
-            protocol="native" if self.native else "openai",
-            workspace=self.workspace,
+            base_url=url.removesuffix(COMPATIBLE_PATH) + NATIVE_PATH if self._native else url,
+            protocol="native" if self._native else "openai",
             max_retries=0,
             timeout=86_400,  # The deadline is ours.
-            http_client=self._http,
+            http_client=self._connections[-1],
         )
 
     async def send(self, body: dict[str, Any]) -> Completion:
-        import httpx
         from dashscope.v2 import errors
 
+        client = self._idle.pop() if self._idle else self._new_client()
         try:
-            return read_completion((await self._client.chat.completions.create(**body)).model_dump())
+            return read_completion((await client.chat.completions.create(**body)).model_dump())
         except (errors.APIConnectionError, httpx.HTTPError) as error:
             raise transport_failure(error) from None
         except errors.DashScopeError as error:
             raise provider_error(error.status_code, error.code, str(error.message), error.headers) from None
         except (json.JSONDecodeError, UnicodeDecodeError, ValidationError, AttributeError, TypeError):
             raise CallFailed(Action.RETRY, "the reply was not a chat completion", maybe_billed=True) from None
+        finally:
+            self._idle.append(client)
 
     async def close(self) -> None:
-        if "_http" in vars(self):
-            await self._http.aclose()
+        for connection in self._connections:
+            await connection.aclose()
 
 
 class QwenMatcher(HostedMatcher):
@@ -123,8 +135,6 @@ class QwenMatcher(HostedMatcher):
         parameters: dict[str, Any] = {"temperature": 0, "seed": 0} | self._qwen_thinking()
         if options.logprobs:
             parameters |= {"logprobs": True, "top_logprobs": 5}
-        provider = QwenProvider(self._endpoint, self._model, parameters)
         named_native = (options.base_url or self._environment_url or "").endswith(NATIVE_PATH)
-        provider.native = options.protocol == "native" if options.protocol else named_native
-        provider.workspace, provider.connections = self._site[1], options.concurrency
-        return provider
+        native = options.protocol == "native" if options.protocol else named_native
+        return QwenProvider(self._endpoint, self._model, parameters, native=native, workspace=self._site[1])

@@ -39,6 +39,7 @@ class Template:
             self._compiled = _SANDBOX.from_string(tree)
         except jinja2.TemplateSyntaxError as error:
             raise InputError(f"{name}, line {error.lineno}: {error.message}") from None
+        self._compiled.globals = dict(self._compiled.globals)  # Jinja's ChainMap doubles a render's time.
         if not {"text_a", "text_b"} <= self.variables:
             raise InputError(f"{name} must use both {{{{ text_a }}}} and {{{{ text_b }}}}.")
         for unknown in sorted(self.variables.difference(_VARIABLES)):
