@@ -23,10 +23,8 @@ def write_sample(folder: Path) -> list[Path]:
         rows: list[Row] = []
         for entry in entries:
             near = [other for other in entries if other["topic"] == entry["topic"] and other is not entry]
-            far = [other for other in entries if other["topic"] != entry["topic"]]
             for message in entry["messages"][share]:
-                wrong = [generator.choice(near), generator.choice(far)]
-                for other in [entry, *(wrong if name == "pool" else wrong[:1])]:
+                for other in (entry, generator.choice(near)):
                     rows.append({"query": message, "faq": other["question"], "label": int(other is entry)})
         generator.shuffle(rows)
         paths.append(folder / f"{name}.csv")

@@ -63,6 +63,7 @@ def _connected(address: str) -> Iterator[Any]:
             "Ray Data does not work through ray://. Run on a node, with --ray auto or HOST:PORT."
         )
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # It reports Ray Data's own set-up as an error.
     if address == "local":
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Keeps every port on loopback.
     import ray

@@ -28,7 +28,6 @@ class EncoderOptions(TrainingOptions):
 class EncoderMatcher(TrainableMatcher):
     _options_type = EncoderOptions
     _options: EncoderOptions
-    _chunk_size = 2048
 
     @property
     def _source(self) -> str:
