@@ -27,13 +27,16 @@ def vllm_serve() -> Iterator[str]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     options = f"--host 127.0.0.1 --port {port} --dtype float32 --enforce-eager --max-model-len {CONTEXT}"
-    command = [Path(sys.executable).with_name("vllm"), "serve", MODEL, *options.split()]
+    # This is the server behind `vllm serve`, a command that fails in a package not named "vllm".
+    command = [sys.executable, "-m", "vllm.entrypoints.openai.api_server", "--model", MODEL, *options.split()]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
         try:
             while server.poll() is None:
                 with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
                     break
                 time.sleep(1)
+            else:
+                raise SystemExit("vLLM's server did not start.")
             yield f"http://127.0.0.1:{port}/v1"
         finally:
             server.terminate()
