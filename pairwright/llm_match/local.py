@@ -1,6 +1,7 @@
 """`local:`, through transformers, for causal and encoder-decoder models."""
 
 import copy
+import inspect
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import takewhile
@@ -142,19 +143,23 @@ class CausalEngine(_TransformersEngine):
             ids, places = self._padded(some)[0], self._last_places(some, steps)
             # The vocabulary's projection is computed only where some row ends.
             needed, among_needed = places.unique(return_inverse=True)
-            logits = self._model(
-                ids, past_key_values=cache, use_cache=bool(shared), logits_to_keep=needed
-            ).logits
+            past = {self._cache_name: cache}
+            logits = self._model(ids, **past, use_cache=bool(shared), logits_to_keep=needed).logits
             found[batch] = _logprobs_at(
                 logits, among_needed if logits.shape[1] == len(needed) else places, tokens
             )
         return found
 
     @cached_property
+    def _cache_name(self) -> str:
+        """transformers renamed it within the versions that we support, and ignores unknown arguments."""
+        return "cache" if "cache" in inspect.signature(self._model.forward).parameters else "past_key_values"
+
+    @cached_property
     def _has_plain_cache(self) -> bool:
         """Keys and values can be copied out to a batch. A recurrent state cannot."""
         output = self._model(torch.tensor([[self._pad]], device=self._device), use_cache=True)
-        layers = getattr(output.get("past_key_values"), "layers", None) or [None]
+        layers = getattr(output.get(self._cache_name), "layers", None) or [None]
         return all(type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in layers)
 
     def _compute_prefix(self, rows: list[Ids]) -> int:
@@ -167,6 +172,6 @@ class CausalEngine(_TransformersEngine):
             prefix = known if 4 * len(known) >= len(prefix) else prefix
         if prefix and prefix != self._prefix:
             ids = torch.tensor([prefix], device=self._device)
-            self._prefix_cache = self._model(ids, use_cache=True, logits_to_keep=1).past_key_values
+            self._prefix_cache = self._model(ids, use_cache=True, logits_to_keep=1)[self._cache_name]
             self._prefix = prefix
         return len(prefix)
