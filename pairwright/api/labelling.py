@@ -15,7 +15,7 @@ from pairwright.core.pair import Pair
 from pairwright.core.progress import log, progress
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.usage import Estimate, Usage, spending
+from pairwright.core.usage import Estimate, Usage, counted, spending
 from pairwright.data.columns import Columns
 from pairwright.data.reader import PairFile, Source
 from pairwright.data.results import ResultLayout
@@ -113,12 +113,13 @@ class _Tally:
         counts = [
             f"{count:,} predicted {label}" for label, count in self.labels.most_common() if label is not None
         ]
-        log.info(f"Wrote {self.labels.total():,} rows to {path}: {', '.join(counts) or 'none has a label'}.")
+        rows = counted(self.labels.total(), "row")
+        log.info(f"Wrote {rows} to {path}: {', '.join(counts) or 'none has a label'}.")
         if spent := spending(self.usage):
             log.info(spent)
         if self.first_error:
             log.warning(
-                f"{self.labels[None]:,} rows have an error and no label. The first: {self.first_error}"
+                f"{counted(self.labels[None], 'row')} got no label. The first error: {self.first_error}"
             )
 
 

@@ -18,6 +18,7 @@ def audit(
 ) -> None:
     """Report class balance, duplicates, conflicts and leakage."""
     from pairwright import api
+    from pairwright.core.usage import counted
 
     findings = api.audit(files, columns=options.columns(text_a, text_b, label, group, encoding))
     if as_json:
@@ -27,7 +28,8 @@ def audit(
         _print_file(file)
     for leak in findings["leakage"]:
         first, second = leak["files"]
-        print(f"Leakage: {leak['rows'][1]:,} rows of {second} are also in {first}{_rows(leak['examples'])}")
+        shared = counted(leak["rows"][1], "row")
+        print(f"Leakage: {second} shares {shared} with {first}{_rows(leak['examples'])}")
 
 
 def _print_file(file: Mapping[str, Any]) -> None:

@@ -70,10 +70,14 @@ def duration(seconds: float) -> str:
     return f"{max(seconds, 2):.0f} seconds"
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def spending(usage: Usage) -> str:
     """A sentence on what was bought; empty where no model was asked."""
     if not (usage.calls or usage.reused):
         return ""
     price = "at an unknown price" if usage.spent is None else f"for {money(usage.spent, usage.currency)}"
-    bought = f"{usage.calls:,} new calls" + ("" if usage.spent == 0 else f" {price}")
-    return f"{bought}, and {usage.reused:,} answers from the ledger."
+    bought = counted(usage.calls, "new call") + ("" if usage.spent == 0 else f" {price}")
+    return f"{bought}, and {counted(usage.reused, 'answer')} from the ledger."

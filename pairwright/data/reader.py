@@ -13,6 +13,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.matcher import blank_error, check_labels
 from pairwright.core.pair import Label, Pair
 from pairwright.core.progress import log
+from pairwright.core.usage import counted
 from pairwright.data.columns import Columns, assign_roles
 from pairwright.data.delimited import delimited_cells
 from pairwright.data.grid import grid_table
@@ -103,7 +104,7 @@ class PairFile:
             pairs.append(pair)
         if len(pairs) < len(rows):
             log.info(
-                f"{self.name}: left out {len(rows) - len(pairs):,} rows that have an error and no label."
+                f"{self.name}: left out {counted(len(rows) - len(pairs), 'row')} with an error and no label."
             )
         check_labels(pairs, self.name)
         return pairs

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pairwright.core.errors import InputError
 from pairwright.core.matcher import blank_error
 from pairwright.core.pair import Pair
+from pairwright.core.usage import counted
 from pairwright.data.reader import PairFile
 from pairwright.data.splits import pair_key
 
@@ -34,8 +35,8 @@ def select_at_random(pool: PairFile, held_out: Sequence[Pair], most: int | None,
             repeated += 1
         else:
             distinct[pair.text_a, pair.text_b] = position, pair
-    reasons = {"are also dev or test pairs": leaked, "have an empty text": blank, "repeat a pair": repeated}
-    notes = [f"Left out of the pool: {count:,} rows that {why}." for why, count in reasons.items() if count]
+    reasons = {"also among the dev or test pairs": leaked, "with an empty text": blank, "seen before": repeated}
+    notes = [f"Left out of the pool: {counted(count, 'row')} {why}." for why, count in reasons.items() if count]
     if not distinct:
         raise InputError(f"{pool.name} holds no pair to label. {' '.join(notes)}")
     chosen = random.Random(seed).sample(list(distinct.values()), len(distinct))[:most]

@@ -56,7 +56,7 @@ def check_entrant(matcher: Matcher, splits: Splits, run: Run) -> list[str]:
             matcher._observe(sample_and_count(splits.test, SAMPLE_SIZE)[0])
     elif named_classes(splits.train) and not matcher._can_learn_classes:
         raise InputError(f"{matcher.name} cannot learn named classes. Use a cross: model.")
-    note = f"Left out of the examples of {matcher.name}: {withheld:,} that are also dev or test pairs."
+    note = f"Left out of the examples of {matcher.name}: {withheld:,} also among the dev or test pairs."
     return [note] if withheld else []
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pairwright.core.matcher import check_labels
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
+from pairwright.core.usage import counted
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source, display_name, read_labelled
 from pairwright.data.splits import without
@@ -36,7 +37,7 @@ def read_splits(
         if source and (removed := len(pairs) - len(kept[role])):
             check_labels(kept[role], f"{source}, without the pairs that are also {earlier} pairs")
             notes.append(
-                f"Left out of {display_name(source)}: {removed:,} rows that are also {earlier} pairs."
+                f"Left out of {display_name(source)}: {counted(removed, 'row')} also among the {earlier} pairs."
             )
             log.info(notes[-1])
     return Splits(**kept), notes

@@ -86,7 +86,7 @@ def test_test_pairs_are_kept_out_of_the_examples_and_the_count_is_reported(provi
     report = api.compare(
         write_pairs(tmp_path / "t.jsonl", test), [f"openai:m,examples={examples},shots=2"], output="o"
     )
-    assert "6 that are also dev or test pairs" in report["notes"][0]
+    assert "6 also among the dev or test pairs" in report["notes"][0]
     assert not any("MY " in str(body) for body in provider.requests)
 
 
@@ -104,7 +104,7 @@ def test_train_fits_the_specs_without_the_test_pairs_and_buys_nothing_for_them(p
         write_pairs(tmp_path / "r.jsonl", make_pairs(40)),
     )
     report = api.compare(test, [f"{CROSS},layers=1,epochs=1", "openai:m,shots=2"], train=train, output="out")
-    assert "10 rows that are also test pairs" in report["notes"][0]
+    assert "10 rows also among the test pairs" in report["notes"][0]
     assert report["matchers"][0]["cost"]["training"] > 0
     assert [len(body["messages"]) for body in provider.requests] == [6] * 10
     assert {pairs_in(body)[0][0] for body in provider.requests} == {pair.text_a for pair in make_pairs(10)}

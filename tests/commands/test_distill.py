@@ -39,7 +39,7 @@ def test_the_main_job_from_pool_to_report_and_a_rerun_that_costs_nothing(provide
     assert (report["measure"], teacher["metrics"]["accuracy"]) == ("accuracy", 1)
     assert student["metrics"]["auc"] > 0.7
     assert student["cost"]["labelling"] == pytest.approx(provider.bill(0.8, 2) * 80 / 120, rel=0.02)
-    assert "6 rows that are also dev or test pairs" in report["notes"][0]
+    assert "6 rows also among the dev or test pairs" in report["notes"][0]
     saving = teacher["cost"]["per_1000_pairs"] - student["cost"]["per_1000_pairs"]
     assert report["break_even"][0]["pairs"] == math.ceil(1000 * student["cost"]["one_off"] / saving)
 
