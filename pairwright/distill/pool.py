@@ -35,8 +35,14 @@ def select_at_random(pool: PairFile, held_out: Sequence[Pair], most: int | None,
             repeated += 1
         else:
             distinct[pair.text_a, pair.text_b] = position, pair
-    reasons = {"also among the dev or test pairs": leaked, "with an empty text": blank, "seen before": repeated}
-    notes = [f"Left out of the pool: {counted(count, 'row')} {why}." for why, count in reasons.items() if count]
+    reasons = {
+        "also among the dev or test pairs": leaked,
+        "with an empty text": blank,
+        "seen before": repeated,
+    }
+    notes = [
+        f"Left out of the pool: {counted(count, 'row')} {why}." for why, count in reasons.items() if count
+    ]
     if not distinct:
         raise InputError(f"{pool.name} holds no pair to label. {' '.join(notes)}")
     chosen = random.Random(seed).sample(list(distinct.values()), len(distinct))[:most]

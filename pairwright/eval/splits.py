@@ -36,8 +36,7 @@ def read_splits(
         kept[role] = without(pairs, (pair for others in kept.values() for pair in others))
         if source and (removed := len(pairs) - len(kept[role])):
             check_labels(kept[role], f"{source}, without the pairs that are also {earlier} pairs")
-            notes.append(
-                f"Left out of {display_name(source)}: {counted(removed, 'row')} also among the {earlier} pairs."
-            )
+            rows = counted(removed, "row")
+            notes.append(f"Left out of {display_name(source)}: {rows} also among the {earlier} pairs.")
             log.info(notes[-1])
     return Splits(**kept), notes
