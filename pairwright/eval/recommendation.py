@@ -45,11 +45,11 @@ def recommend(report: Row) -> dict[str, Any]:
             f"Use {choice['name']}: its {name} of {quality(choice)} is clearly the best, at {price(choice)}."
         )
     else:
-        why = "the cheapest of them" if len(priced) == len(leaders) else "the cheapest with a known price"
+        why = "the cheapest" if len(priced) == len(leaders) else "the cheapest with a known price"
         listed = _listed([f"{row['name']} ({quality(row)})" for row in leaders])
         sentence = (
-            f"Use {choice['name']}: {listed} cannot be told apart in {name} on these {count:,} pairs, "
-            f"and it is {why if priced else 'ahead for now'}, at {price(choice)}."
+            f"Use {choice['name']}, at {price(choice)}: it is {why if priced else 'narrowly the best'} among "
+            f"the leaders, {listed}, which cannot be told apart in {name} on these {count:,} pairs."
         )
     return {"sentence": sentence, "matcher": choice["name"], "leaders": [row["name"] for row in leaders]}
 
