@@ -7,6 +7,8 @@ from functools import cached_property
 from typing import Any
 from urllib.parse import urlsplit
 
+import aiohttp
+
 from pairwright.llm_match.completion import Completion, read_completion
 from pairwright.llm_match.failures import Action, CallFailed, provider_error
 from pairwright.llm_match.hosted import HostedMatcher
@@ -41,7 +43,7 @@ def openai_failures(endpoint: Endpoint) -> Iterator[None]:
         final = urlsplit(endpoint.url).hostname == _OPENAI_HOST
         text, headers = str(message or error.message), error.response.headers
         raise provider_error(error.status_code, error.code, text, headers, quota_is_final=final) from None
-    except openai.APIConnectionError as error:
+    except (openai.APIConnectionError, aiohttp.ClientError) as error:
         raise transport_failure(error) from None
     except (json.JSONDecodeError, UnicodeDecodeError):
         raise CallFailed(Action.RETRY, "the reply was broken JSON", maybe_billed=True) from None

@@ -4,6 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+import aiohttp
+
 from pairwright.core.progress import log
 from pairwright.llm_match.completion import Completion
 from pairwright.llm_match.failures import Action, CallFailed
@@ -89,7 +91,8 @@ def transport_failure(error: BaseException) -> CallFailed:
     causes = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)
-    unreachable = any(re.match("ConnectError|ClientConnector", type(cause).__name__) for cause in causes)
+    # Only aiohttp's own error tells: the SDKs' transports call a dropped reply a failure to connect too.
+    unreachable = any(isinstance(cause, aiohttp.ClientConnectorError) for cause in causes)
     detail = next((str(cause) for cause in reversed(causes) if str(cause)), "no detail")
     message = f"the connection {'failed' if unreachable else 'was lost'} ({detail})"
     return CallFailed(Action.RETRY, message, maybe_billed=not unreachable, unreachable=unreachable)

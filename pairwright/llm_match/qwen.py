@@ -2,11 +2,12 @@
 
 import json
 import os
-import ssl
 from functools import cached_property
 from typing import Annotated, Any, Literal
 
+import aiohttp
 import httpx
+from httpx_aiohttp import HttpxAiohttpClient
 from pydantic import StringConstraints, ValidationError
 
 from pairwright.core.spec import read_options
@@ -31,8 +32,6 @@ class QwenOptions(HostedOptions):
 
 
 class QwenProvider(Provider):
-    """Each call in flight has a client to itself: httpx's time for a call grows with its pool's size."""
-
     def __init__(
         self,
         endpoint: Endpoint,
@@ -44,23 +43,22 @@ class QwenProvider(Provider):
     ) -> None:
         super().__init__(endpoint, model, parameters)
         self._native, self._workspace = native, workspace
-        self._idle: list[Any] = []
-        self._connections: list[httpx.AsyncClient] = []
 
     @cached_property
-    def _tls(self) -> ssl.SSLContext:
-        return httpx.create_ssl_context()
-
-    def _new_client(self) -> Any:
-        import dashscope
-
+    def _http(self) -> httpx.AsyncClient:
+        """Over aiohttp, because the time that httpx's own pool takes for a call grows with its size."""
         # The SDK sends no key through an HTTP client that it is given.
         headers = {
             "Authorization": f"Bearer {self.endpoint.key}",
             "X-DashScope-Wait-Timeout": "30",  # Has a burst queued instead of refused.
             **({"X-DashScope-WorkSpace": self._workspace} if self._workspace else {}),
         }
-        self._connections.append(httpx.AsyncClient(verify=self._tls, timeout=None, headers=headers))
+        return HttpxAiohttpClient(timeout=None, headers=headers, limits=httpx.Limits(max_connections=None))
+
+    @cached_property
+    def _client(self) -> Any:
+        import dashscope
+
         url = self.endpoint.url
         return dashscope.AsyncClient(
             api_key=self.endpoint.key,
@@ -68,27 +66,24 @@ class QwenProvider(Provider):
             protocol="native" if self._native else "openai",
             max_retries=0,
             timeout=86_400,  # The deadline is ours.
-            http_client=self._connections[-1],
+            http_client=self._http,
         )
 
     async def send(self, body: dict[str, Any]) -> Completion:
         from dashscope.v2 import errors
 
-        client = self._idle.pop() if self._idle else self._new_client()
         try:
-            return read_completion((await client.chat.completions.create(**body)).model_dump())
-        except (errors.APIConnectionError, httpx.HTTPError) as error:
+            return read_completion((await self._client.chat.completions.create(**body)).model_dump())
+        except (errors.APIConnectionError, httpx.HTTPError, aiohttp.ClientError) as error:
             raise transport_failure(error) from None
         except errors.DashScopeError as error:
             raise provider_error(error.status_code, error.code, str(error.message), error.headers) from None
         except (json.JSONDecodeError, UnicodeDecodeError, ValidationError, AttributeError, TypeError):
             raise CallFailed(Action.RETRY, "the reply was not a chat completion", maybe_billed=True) from None
-        finally:
-            self._idle.append(client)
 
     async def close(self) -> None:
-        for connection in self._connections:
-            await connection.aclose()
+        if "_http" in vars(self):
+            await self._http.aclose()
 
 
 class QwenMatcher(HostedMatcher):

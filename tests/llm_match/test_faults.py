@@ -80,9 +80,17 @@ def test_moderation_fails_one_row_and_is_not_asked_again(provider, hosted, code)
     assert len(provider.requests) == 6
 
 
-@pytest.mark.parametrize(
-    "fault", [lambda: asyncio.sleep(3600), Trickle, Drop], ids=["hung", "trickle", "drop"]
-)
+UNFINISHED = {
+    "hung": lambda: asyncio.sleep(3600),
+    "trickle": Trickle,
+    "dropped": Drop,
+    "not HTTP": lambda: Drop(b"nonsense\r\n\r\n"),
+    "cut off": lambda: Drop(b"HTTP/1.1 200 OK\r\nContent-Length: 99\r\n\r\n{"),
+    "not gzip": lambda: Drop(b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\nContent-Length: 4\r\n\r\nYes."),
+}
+
+
+@pytest.mark.parametrize("fault", UNFINISHED.values(), ids=UNFINISHED)
 def test_a_reply_that_never_ends_meets_the_deadline_and_is_retried(provider, hosted, fault):
     provider.behave = first_attempts(fault)
     pairs = make_pairs(2)

@@ -52,7 +52,7 @@ def test_the_bill_comes_close_to_the_budget_and_never_passes_it(provider, option
     assert "budget" in run.stopped
 
 
-def test_replies_that_were_billed_and_lost_count_against_the_budget(provider):
+def test_replies_that_were_billed_and_lost_count_against_the_budget(provider, hosted):
     generator = random.Random(0)
 
     def behave(body):
@@ -62,7 +62,7 @@ def test_replies_that_were_billed_and_lost_count_against_the_budget(provider):
 
     provider.behave = behave
     with Run(budget=0.1) as run:
-        load(PRICED).score(make_pairs(500), run=run)
+        load(hosted, price_in=10, price_out=30).score(make_pairs(500), run=run)
     assert 0.07 < provider.bill(10, 30) <= 0.1
 
 

@@ -25,8 +25,11 @@ class Trickle:
     """A reply whose body never ends."""
 
 
+@dataclass
 class Drop:
-    """A connection that closes without a reply."""
+    """A connection that closes after these bytes."""
+
+    sent: bytes = b""
 
 
 class Provider:
@@ -128,6 +131,7 @@ async def _require_a_key(request, handler):
 
 async def _send(request, reply):
     if isinstance(reply, Drop):
+        request.transport.write(reply.sent)
         request.transport.abort()
         return web.Response()
     if isinstance(reply, Trickle):
