@@ -18,7 +18,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-OUT = Path(__file__).parent / "out"
+OUT = Path(os.path.relpath(Path(__file__).parent / "out"))  # Relative, since reports show a student's folder.
 PAIRWRIGHT = (sys.executable, "-m", "pairwright")
 
 
@@ -39,7 +39,7 @@ def workspace(name: str, *, fresh: bool) -> Path:
     if fresh:
         shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True, exist_ok=True)
-    os.environ["PAIRWRIGHT_HOME"] = str(folder / "home")
+    os.environ["PAIRWRIGHT_HOME"] = str(folder.resolve() / "home")
     return folder
 
 

@@ -71,6 +71,7 @@ def quality_against_cost(report: Row) -> str | None:
         axes.xaxis.set_major_formatter(
             FuncFormatter(lambda value, _: f"{value:,.9f}".rstrip("0").rstrip("."))
         )
+        axes.locator_params("x", numticks=7)  # The labels of small prices are wide.
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.set(xlabel=f"{report['currency']} per 1,000 pairs (log scale)", ylabel=metric_name(report))
         return legend

@@ -46,10 +46,10 @@ def recommend(report: Row) -> dict[str, Any]:
         )
     else:
         why = "the cheapest" if len(priced) == len(leaders) else "the cheapest with a known price"
-        listed = _listed([f"{row['name']} ({quality(row)})" for row in leaders])
+        listed = _listed([f"{row['name']} at {quality(row)}" for row in leaders])
         sentence = (
-            f"Use {choice['name']}, at {price(choice)}: it is {why if priced else 'narrowly the best'} among "
-            f"the leaders, {listed}, which cannot be told apart in {name} on these {count:,} pairs."
+            f"Use {choice['name']}, at {price(choice)}, as {why if priced else 'narrowly the best'} among "
+            f"the leaders, which cannot be told apart in {name} on these {count:,} pairs: {listed}."
         )
     return {"sentence": sentence, "matcher": choice["name"], "leaders": [row["name"] for row in leaders]}
 
