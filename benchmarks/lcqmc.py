@@ -11,14 +11,19 @@ from benchmarks.harness import (
     write_jsonl,
 )
 
-MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+STUDENTS = {
+    "cross": f"cross:{MINILM}",
+    "bi": f"bi:{MINILM}",
+    "cross_bert": "cross:google-bert/bert-base-chinese,epochs=1",
+}
 PORT = 8732
 
 
 def main() -> None:
     parser = arguments(__doc__, data=True, server=True)
     parser.add_argument("--test-pairs", type=int, default=12_500, help="a random part of the test set")
-    parser.add_argument("--options", default="", help="added to each student's spec, as in ,epochs=1")
+    parser.add_argument("--only", choices=STUDENTS, nargs="+", default=STUDENTS)
     given = parser.parse_args()
     data, folder = given.data / "lcqmc", workspace("lcqmc", fresh=False)
     rows = sample(data / "train.jsonl.gz", 4000)
@@ -28,25 +33,14 @@ def main() -> None:
     test = write_jsonl(folder / "test.jsonl", sample(data / "test.jsonl.gz", given.test_pairs))
     # The server must know the test pairs too, since the report measures the teacher on them.
     answers.write_bytes(answers.read_bytes() + test.read_bytes())
-    figures = {}
     with serving(given.server, answers, "--error-rate", 0.1, "--port", PORT):
-        for kind in ("cross", "bi"):
+        for name in given.only:
             pairwright(
-                *(
-                    "distill",
-                    pool,
-                    "--teacher",
-                    "openai:simulated",
-                    "--student",
-                    f"{kind}:{MODEL}{given.options}",
-                ),
-                *("--dev", dev, "--test", test, "-o", folder / kind),
+                *("distill", pool, "--teacher", "openai:simulated", "--student", STUDENTS[name]),
+                *("--dev", dev, "--test", test, "-o", folder / name),
             )
-            report = rows_of_report(folder / kind)
-            figures[kind] = {
-                row["name"]: [row["metrics"][name] for name in ("auc", "accuracy")] for row in report
-            }
-    record(folder, figures)
+            metrics = {row["name"]: row["metrics"] for row in rows_of_report(folder / name)}
+            record(folder, {who: [each["auc"], each["accuracy"]] for who, each in metrics.items()}, name)
 
 
 if __name__ == "__main__":
