@@ -95,6 +95,10 @@ def write_jsonl(path: Path, rows: Iterable[Mapping[str, Any]]) -> Path:
     return path
 
 
+def write_pairs(path: Path, pairs: Iterable[Any]) -> Path:
+    return write_jsonl(path, ({"text_a": p.text_a, "text_b": p.text_b, "label": p.label} for p in pairs))
+
+
 def read_jsonl(path: Path) -> list[dict[str, Any]]:
     with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as lines:
         return [json.loads(line) for line in lines]

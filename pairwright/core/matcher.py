@@ -189,6 +189,11 @@ class Matcher:
         return median(self._score_alone(pair, run) for pair in pairs[:15]) if pairs else None
 
     @property
+    def _needs_labels(self) -> bool:
+        """False where `fit` learns from the texts alone."""
+        return True
+
+    @property
     def _gains_from_workers(self) -> bool:
         return True
 

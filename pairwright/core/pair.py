@@ -28,10 +28,14 @@ class Pair:
         return int(self.label >= 0.5)
 
 
+def is_entailment(name: str) -> bool:
+    return name.casefold() in _CLOSEST_CLASSES
+
+
 def named_classes(pairs: Iterable[Pair]) -> tuple[str, ...]:
     """The class names among the labels, entailment first; empty where labels are binary."""
     names = {pair.label for pair in pairs if isinstance(pair.label, str)}
-    return tuple(sorted(names, key=lambda name: (name.casefold() not in _CLOSEST_CLASSES, name)))
+    return tuple(sorted(names, key=lambda name: (not is_entailment(name), name)))
 
 
 def texts_of(pairs: Iterable[Pair]) -> list[str]:

@@ -12,7 +12,8 @@ from pairwright.core.errors import InputError
 from pairwright.core.run import Run
 from pairwright.training.batching import scoring_batches, tokens_per_batch
 from pairwright.training.device import autocast
-from pairwright.training.trainable import TrainableMatcher, TrainingOptions
+from pairwright.training.options import TrainingOptions
+from pairwright.training.trainable import TrainableMatcher
 
 TRAINING_LENGTH = 96
 """Tokens kept by default in training, and by the model that comes of it."""
@@ -64,6 +65,20 @@ class EncoderMatcher(TrainableMatcher):
 
     def _encode(self, *texts: Sequence[str]) -> Encodings:
         return dict(self._transformer()[1](*map(list, texts), truncation=True))
+
+    def _count_truncated(self, *texts: Sequence[str]) -> int:
+        """The distinct texts that `_encode` cuts. Of two that are read together, the longer is cut first."""
+        tokenizer = self._transformer()[1]
+        room = tokenizer.model_max_length - tokenizer.num_special_tokens_to_add(pair=len(texts) == 2)
+        sides = [lengths_of(tokenizer(list(side), add_special_tokens=False, verbose=False)) for side in texts]
+        return len(
+            {
+                text
+                for row, lengths in zip(zip(*texts, strict=True), zip(*sides, strict=True), strict=True)
+                for text, length in zip(row, lengths, strict=True)
+                if sum(lengths) > room and length > room / len(row)
+            }
+        )
 
     def _padded(self, encodings: Encodings, indices: Sequence[int]) -> dict[str, torch.Tensor]:
         chosen = {name: [rows[index] for index in indices] for name, rows in encodings.items()}

@@ -85,5 +85,6 @@ class BiMatcher(EncoderMatcher):
         return Task(self._model, list(map(max, *map(lengths_of, sides))), loss)
 
     def _write_files(self, folder: Path) -> None:
+        super()._write_files(folder)
         with quietly():
             self._model.save(str(folder), create_model_card=False)

@@ -1,6 +1,7 @@
 """Cross-encoders read both texts at once. They are the more accurate students."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,15 +13,25 @@ from torch.nn import functional
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from pairwright.core.errors import InputError
-from pairwright.core.pair import Pair, named_classes
+from pairwright.core.pair import Pair, is_entailment, named_classes
 from pairwright.core.scores import Scores, plain_scores
-from pairwright.encoders.base import EncoderMatcher, lengths_of
+from pairwright.encoders.base import EncoderMatcher, EncoderOptions, lengths_of
+from pairwright.training.class_weights import ClassWeights, weighted_targets
 from pairwright.training.device import autocast
 from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task
 
+_HEAD_READS_FIRST_TOKEN = ("bert", "roberta", "xlm-roberta")
+
+
+class CrossOptions(EncoderOptions):
+    class_weights: ClassWeights = None
+    both_orders: bool = False
+
 
 class CrossMatcher(EncoderMatcher):
+    _options_type = CrossOptions
+    _options: CrossOptions
     _model_example = "cross-encoder/ms-marco-MiniLM-L6-v2"
     _scores_are_probabilities = True
     _can_learn_classes = True
@@ -54,6 +65,8 @@ class CrossMatcher(EncoderMatcher):
             )
             tokenizer = AutoTokenizer.from_pretrained(self._source, trust_remote_code=False)
         self._limit_length(config, tokenizer)
+        if config.model_type in _HEAD_READS_FIRST_TOKEN:
+            model.base_model.encoder.layer[-1].attention.output.register_forward_pre_hook(_first_token_only)
         self._head_is_untrained = not has_head
         return model.to(self._device).eval(), tokenizer
 
@@ -72,28 +85,29 @@ class CrossMatcher(EncoderMatcher):
 
     def _task(self, pairs: Sequence[Pair]) -> Task:
         classes = named_classes(pairs)
+        if self._options.both_orders and classes and is_entailment(classes[0]):
+            raise InputError(f"both_orders=true is for tasks where order does not matter, not {classes[0]}.")
         if classes != self.classes or (not classes and len(self._head_names()) > 1):
             self._loaded = self._load(classes)
         self._ready_for_training()
         self._head_is_untrained = False
         model, names = self._loaded[0], self._head_names()
-        encodings = self._encode([pair.text_a for pair in pairs], [pair.text_b for pair in pairs])
-        labels = [names.index(p.label) if isinstance(p.label, str) else float(p.label or 0) for p in pairs]
-        targets = torch.tensor(labels, device=self._device)
-        weights = torch.tensor([float(pair.weight) for pair in pairs], device=self._device)
+        if self._options.both_orders:
+            pairs = [*pairs, *(replace(pair, text_a=pair.text_b, text_b=pair.text_a) for pair in pairs)]
+        sides = [pair.text_a for pair in pairs], [pair.text_b for pair in pairs]
+        encodings = self._encode(*sides)
+        targets = weighted_targets(pairs, names if classes else (0, 1), self._options.class_weights)
+        targets = targets.to(self._device)
 
         def loss(batch: list[int]) -> torch.Tensor:
             with autocast(self._device, self._dtype):
                 logits = model(**self._padded(encodings, batch)).logits.float()
-            if classes:
-                each = functional.cross_entropy(logits, targets[batch], reduction="none")
-            else:
-                each = functional.binary_cross_entropy_with_logits(
-                    logits[:, 0], targets[batch], reduction="none"
-                )
-            return (each * weights[batch]).mean()
+            # A single output is the log-odds of a match, against 0 for no match.
+            return functional.cross_entropy(
+                logits if classes else functional.pad(logits, (1, 0)), targets[batch]
+            )
 
-        return Task(model, lengths_of(encodings), loss)
+        return Task(model, lengths_of(encodings), loss, self._count_truncated(*sides))
 
     def _score_chunk(self, pairs: list[Pair]) -> Scores:
         model, names = self._loaded[0], self._head_names()
@@ -116,6 +130,7 @@ class CrossMatcher(EncoderMatcher):
 
     def _write_files(self, folder: Path) -> None:
         self._check_trained()
+        super()._write_files(folder)
         model, tokenizer = self._loaded
         # sentence-transformers then gives the same probabilities, whatever the base model asked for.
         activation = "activation.Sigmoid" if len(self._head_names()) == 1 else "linear.Identity"
@@ -124,3 +139,8 @@ class CrossMatcher(EncoderMatcher):
         with quietly():
             model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)
+
+
+def _first_token_only(_: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> tuple[torch.Tensor, ...]:
+    """After the last attention nothing reads the other tokens, which are three quarters of a layer's work."""
+    return tuple(states[:, :1] for states in inputs)

@@ -1,7 +1,8 @@
-"""The training loop: AdamW with warm-up and linear decay, keeping the epoch that dev likes best."""
+"""The training loop: AdamW with warm-up and linear decay, keeping the weights that dev likes best."""
 
 import math
 import random
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -10,8 +11,12 @@ import torch
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log, progress
 from pairwright.training.batching import training_batches
+from pairwright.training.checkpoint import Checkpoint, State
+from pairwright.training.history import History
+from pairwright.training.memory import reusing_freed_memory
 
-_WARM_UP_SHARE = 0.1
+Step = list[list[int]]
+"""The batches whose gradients add up to one update."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +26,11 @@ class Task:
     model: torch.nn.Module
     lengths: Sequence[int]
     loss: Callable[[list[int]], torch.Tensor]
-    """The mean loss of the examples at these indices."""
+    """The mean loss of the examples at these indices. Any chance in it must come from torch."""
+    truncated: int = 0
+    """How many texts were cut to fit."""
+    recipe: str = ""
+    """Whatever decides the examples besides the pairs and the options, such as a prompt."""
 
 
 @dataclass(frozen=True)
@@ -30,38 +39,126 @@ class Schedule:
     lr: float
     batch_size: int
     seed: int
+    accumulate: int = 1
+    warmup: float = 0.1
+    clip: float = 1.0
+    checks: int = 1
+    patience: int | None = None
+
+    def steps(self, lengths: Sequence[int]) -> list[Step]:
+        generator, size = random.Random(self.seed), self.batch_size
+        return [
+            [examples[start : start + size] for start in range(0, len(examples), size)]
+            for _ in range(self.epochs)
+            for examples in training_batches(lengths, size * self.accumulate, generator)
+        ]
+
+    def rate(self, step: int, total: int) -> float:
+        rising = math.ceil(self.warmup * total)
+        return self.lr * min((step + 1) / max(rising, 1), (total - step) / max(total - rising, 1))
+
+    def is_check(self, done: int, per_epoch: int) -> bool:
+        return done * self.checks // per_epoch > (done - 1) * self.checks // per_epoch
 
 
-def train(task: Task, schedule: Schedule, judge: Callable[[], float]) -> list[float]:
-    """Leaves the model at the epoch that `judge` rates highest, and returns each epoch's rating."""
-    generator = random.Random(schedule.seed)
-    weights = [weight for weight in task.model.parameters() if weight.requires_grad]
-    optimizer = torch.optim.AdamW(weights, lr=schedule.lr, weight_decay=0.01, fused=True)
-    epochs = [training_batches(task.lengths, schedule.batch_size, generator) for _ in range(schedule.epochs)]
-    steps = sum(map(len, epochs))
-    warm_up = math.ceil(_WARM_UP_SHARE * steps)
-    decay = torch.optim.lr_scheduler.LambdaLR(
-        optimizer, lambda step: min((step + 1) / warm_up, (steps - step) / max(steps - warm_up, 1))
-    )
-    ratings: list[float] = []
-    best: list[torch.Tensor] = []
-    with progress("Training", schedule.epochs * len(task.lengths)) as advance:
-        for epoch, batches in enumerate(epochs, 1):
-            task.model.train()
-            for batch in batches:
-                task.loss(batch).backward()
-                if not torch.nn.utils.clip_grad_norm_(weights, 1.0, foreach=True).isfinite():
-                    raise InputError(f"Training diverged in epoch {epoch}. Try less than lr={schedule.lr}.")
-                optimizer.step()
-                decay.step()
-                optimizer.zero_grad()
-                advance(len(batch))
-            task.model.eval()
-            ratings.append(judge())
-            log.info(f"Epoch {epoch} of {schedule.epochs}: dev rating {ratings[-1]:.3f}")
-            if ratings[-1] == max(ratings):
-                best = [weight.detach().to("cpu", copy=True) for weight in weights]
-    with torch.no_grad():
-        for weight, kept in zip(weights, best, strict=True):
-            weight.copy_(kept)
-    return ratings
+def train(
+    task: Task, schedule: Schedule, judge: Callable[[], float] | None, checkpoint: Checkpoint | None = None
+) -> History:
+    """Leaves the model as `judge` rated it highest. A resumed run ends exactly as an unbroken one would."""
+    with reusing_freed_memory():
+        return _Training(task, schedule, judge, checkpoint).run()
+
+
+class _Training:
+    def __init__(
+        self, task: Task, schedule: Schedule, judge: Callable[[], float] | None, checkpoint: Checkpoint | None
+    ) -> None:
+        self._task, self._schedule, self._judge, self._checkpoint = task, schedule, judge, checkpoint
+        self._steps = schedule.steps(task.lengths)
+        weights = [weight for weight in task.model.parameters() if weight.requires_grad]
+        optimizer = torch.optim.AdamW(weights, weight_decay=0.01, fused=True)
+        self._state = State(weights, optimizer, History(steps_per_epoch=len(self._steps) // schedule.epochs))
+        self._half_updated = False
+        self._clock = time.perf_counter()
+
+    @property
+    def _done(self) -> int:
+        return len(self._state.history.losses)
+
+    def run(self) -> History:
+        if self._checkpoint:
+            self._checkpoint.restore(self._state)
+        if self._done:
+            log.info(f"Resuming from a checkpoint, after step {self._done:,} of {len(self._steps):,}.")
+        try:
+            self._take_steps()
+        except BaseException as error:
+            if self._checkpoint and self._done and not (self._half_updated or isinstance(error, InputError)):
+                self._save()
+            raise
+        finally:
+            self._state.optimizer.zero_grad()
+            self._task.model.eval()
+        with torch.no_grad():
+            for weight, kept in zip(self._state.weights, self._state.best, strict=False):
+                weight.copy_(kept)
+        self._count_time()
+        return self._state.history
+
+    def _take_steps(self) -> None:
+        left, patience = self._steps[self._done :], self._schedule.patience
+        self._check_dev()  # The interruption may have come during a check.
+        with progress("Training", sum(len(batch) for step in left for batch in step)) as advance:
+            for step in left:
+                if patience and self._state.history.checks_without_gain >= patience:
+                    log.info(f"Stopping early: dev has not improved in the last {patience} check(s).")
+                    return
+                self._update(step)
+                advance(sum(map(len, step)))
+                self._check_dev()
+                if self._checkpoint and self._checkpoint.due:
+                    self._save()
+
+    def _update(self, step: Step) -> None:
+        state, schedule = self._state, self._schedule
+        # Seeding each step spares a checkpoint the random state of every device.
+        torch.manual_seed(random.Random(f"{schedule.seed} {self._done}").getrandbits(63))
+        self._task.model.train()
+        total = 0.0
+        for batch in step:
+            loss = self._task.loss(batch) * len(batch) / sum(map(len, step))
+            loss.backward()
+            total += loss.item()
+        if not torch.nn.utils.clip_grad_norm_(state.weights, schedule.clip, foreach=True).isfinite():
+            raise InputError(f"Training diverged at step {self._done + 1:,}. Try less than lr={schedule.lr}.")
+        state.optimizer.param_groups[0]["lr"] = schedule.rate(self._done, len(self._steps))
+        self._half_updated = True
+        state.optimizer.step()
+        state.history.losses.append(total)
+        self._half_updated = False
+        state.optimizer.zero_grad()
+
+    def _check_dev(self) -> None:
+        state, history, done = self._state, self._state.history, self._done
+        due = done and self._schedule.is_check(done, history.steps_per_epoch)
+        if not (self._judge and due) or done in history.dev_steps:
+            return
+        self._task.model.eval()
+        rating = self._judge()
+        self._half_updated = True
+        history.dev_steps.append(done)
+        history.dev_ratings.append(rating)
+        if history.best_step == done:
+            state.best = [weight.detach().to("cpu", copy=True) for weight in state.weights]
+        self._half_updated = False
+        epoch = round(done / history.steps_per_epoch, 2)
+        log.info(f"Epoch {epoch:g} of {self._schedule.epochs}: dev rating {rating:.3f}")
+
+    def _count_time(self) -> None:
+        last, self._clock = self._clock, time.perf_counter()
+        self._state.history.seconds += self._clock - last
+
+    def _save(self) -> None:
+        assert self._checkpoint
+        self._count_time()
+        self._checkpoint.write(self._state)

@@ -1,15 +1,19 @@
 """The base of every matcher that learns weights."""
 
+import hashlib
+import json
+import math
 import random
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import astuple, fields, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from pairwright.core.errors import InputError
 from pairwright.core.matcher import Matcher, blank_error, check_labels
@@ -18,30 +22,28 @@ from pairwright.core.pair import Label, Pair, named_classes
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.spec import MACHINE_OPTIONS, Options
+from pairwright.core.spec import MACHINE_OPTIONS
+from pairwright.core.usage import counted
 from pairwright.data.splits import hold_out
 from pairwright.training.batching import training_batches
-from pairwright.training.device import Precision, pick_device, pick_dtype
+from pairwright.training.checkpoint import Checkpoint
+from pairwright.training.device import pick_device, pick_dtype
+from pairwright.training.history import History, read_history, write_history
 from pairwright.training.loop import Schedule, Task, train
+from pairwright.training.options import TrainingOptions
 
 _HELD_OUT_SHARE = 0.1
 _MOST_HELD_OUT = 2000
 _NEARLY_ALL = 0.98
-
-
-class TrainingOptions(Options):
-    epochs: NonNegativeInt = 2
-    lr: PositiveFloat | None = None
-    batch_size: PositiveInt = 16
-    seed: NonNegativeInt = 0
-    device: str | None = None
-    precision: Precision = "auto"
+_SECONDS_OF_TIMING = 10
+_FREE_TO_CHANGE = {*MACHINE_OPTIONS, "checkpoint_minutes", "metric", "threshold"}
 
 
 class TrainableMatcher(Matcher):
     _options_type = TrainingOptions
     _learns_weights = True
     _options: TrainingOptions
+    _history: History | None = None
 
     def _task(self, pairs: Sequence[Pair]) -> Task:
         """The model, made ready for these pairs' labels, and their loss."""
@@ -62,65 +64,100 @@ class TrainableMatcher(Matcher):
         self, pairs: Iterable[Pair], *, dev: Iterable[Pair] | None = None, run: Run | None = None
     ) -> Self:
         """Train, and choose the checkpoint and threshold on `dev`, or else on a held-out slice."""
-        options, started = self._options, time.perf_counter()
+        started = time.perf_counter()
         training, held_out = self._split(list(pairs), None if dev is None else list(dev))
-        torch.manual_seed(options.seed)
+        torch.manual_seed(self._options.seed)
         task = self._task(training)
-        self._check_classes(training)
-        self._check_classes(held_out)
-        dev_scores: list[Scores] = []
+        for labelled in filter(None, (training if self._needs_labels else [], held_out)):
+            self._check_classes(labelled)
+        if task.truncated:
+            log.info(f"Cut to fit: {counted(task.truncated, 'training text')}. max_length= sets the limit.")
+        checkpoint = Checkpoint(self._fingerprint(task, training, held_out), self._options.checkpoint_minutes)
+        best: list[tuple[float, Scores]] = []
 
         def judge() -> float:
-            dev_scores.append(self.score(held_out))
-            return _rating(held_out, dev_scores[-1])
+            scores = self.score(held_out)
+            rating = _rating(held_out, scores)
+            if not best or rating >= best[0][0]:
+                best[:] = [(rating, scores)]
+            return rating
 
-        schedule = Schedule(
-            options.epochs, options.lr or self._default_lr(), options.batch_size, options.seed
-        )
-        ratings = train(task, schedule, judge) if options.epochs else [judge()]
-        best = max(range(len(ratings)), key=lambda epoch: (ratings[epoch], epoch))
-        if not self.classes:
-            self._calibrate_on(held_out, dev_scores[best])
-        self._warn_if_collapsed(held_out, dev_scores[best])
+        seconds = time.perf_counter() - started
+        history = History(steps_per_epoch=1)
+        if self._options.epochs:
+            history = train(task, self._schedule(), judge if held_out else None, checkpoint)
+        history.dev_metric = "accuracy" if self.classes else "average precision"
+        self._history = history if history.losses else None
+        self._fitted_threshold = self._platt = None
+        if held_out:
+            if not best or best[0][0] < max(history.dev_ratings):  # The best check was before a resume.
+                best.clear()
+                judge()
+            if not self.classes:
+                self._calibrate_on(held_out, best[0][1])
+            self._warn_if_collapsed(held_out, best[0][1])
         self.trained_on = {
             "pairs": len(training),
             "dev_pairs": len(held_out),
-            "dev_ratings": ratings,
-            "best_epoch": min(best + 1, options.epochs),
-            "seconds": time.perf_counter() - started,
+            "dev_ratings": history.dev_ratings or [rating for rating, _ in best],
+            "best_epoch": math.ceil(history.best_step / history.steps_per_epoch),
+            "truncated_texts": task.truncated,
+            "seconds": seconds + history.seconds,
         }
+        checkpoint.remove()
         return self
+
+    def _schedule(self) -> Schedule:
+        settings = self._options.model_dump(include={field.name for field in fields(Schedule)})
+        return Schedule(**settings | {"lr": self._options.lr or self._default_lr()})
+
+    def _fingerprint(self, task: Task, *splits: Sequence[Pair]) -> str:
+        """Of all that decides where training leads. Options left at their defaults count as such."""
+        options = self._options.model_dump(mode="json", exclude_defaults=True, exclude=_FREE_TO_CHANGE)
+        rows = [[(p.text_a, p.text_b, p.label, p.weight) for p in split] for split in splits]
+        start = [(name, w.shape, w.flatten()[:8].tolist()) for name, w in task.model.named_parameters()]
+        content = [self._spec.kind, options, astuple(self._schedule()), task.recipe, rows, start]
+        return hashlib.sha256(json.dumps(content, default=float).encode()).hexdigest()[:16]
 
     def _split(self, pairs: list[Pair], dev: list[Pair] | None) -> tuple[list[Pair], list[Pair]]:
         if fault := next(filter(None, map(blank_error, pairs + (dev or []))), None):
             raise InputError(f"Cannot train on a pair in which {fault}.")
-        check_labels(pairs, "training")
+        if self._needs_labels:
+            check_labels(pairs, "training")
+        elif dev is None and len({pair.hard_label for pair in pairs} - {None}) < 2:
+            return pairs, []
         if dev is None:
             share = min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(pairs))
             pairs, dev = hold_out(pairs, share, self._options.seed)
+            dev = [pair for pair in dev if pair.label is not None]
             log.info(f"No dev pairs were given, so {len(dev):,} training pairs are held out as dev.")
             check_labels(dev, "too few training pairs to hold some out, so give --dev. Held out")
         check_labels(dev, "dev")
-        if named_classes(dev) and not named_classes(pairs):
+        if self._needs_labels and named_classes(dev) and not named_classes(pairs):
             raise InputError("The dev pairs have named classes, but the training pairs have binary labels.")
         return pairs, dev
 
     def _training_seconds(self, sample: Sequence[Pair], count: int, dev_count: int) -> float:
-        """Times a few steps under made-up labels, without changing any weight."""
-        labels: Sequence[Label] = named_classes(sample) or self.classes or (0.0, 1.0)
-        task = self._task([Pair(p.text_a, p.text_b, labels[i % len(labels)]) for i, p in enumerate(sample)])
+        """Times a few steps, under made-up labels where there are none, without changing any weight."""
+        if len({pair.hard_label for pair in sample} - {None}) < 2:
+            labels: Sequence[Label] = self.classes or (1.0, 0.0)
+            sample = [replace(pair, label=labels[i % len(labels)]) for i, pair in enumerate(sample)]
+        task = self._task(sample)
         batches = training_batches(task.lengths, self._options.batch_size, random.Random(0))[:4]
         task.model.train()
-        rates = []
+        rates, deadline = [], time.perf_counter() + _SECONDS_OF_TIMING
         for batch in batches:
             started = time.perf_counter()
             task.loss(batch).backward()
             next(weight.grad for weight in task.model.parameters() if weight.grad is not None).sum().item()
             rates.append((time.perf_counter() - started) / sum(task.lengths[index] for index in batch))
+            if time.perf_counter() > deadline:
+                break
         task.model.zero_grad()
         task.model.eval()
-        passes = self._options.epochs * (count + dev_count / 3)  # Scoring is a third of a training step.
-        return float(np.median(rates) * np.mean(task.lengths) * passes)
+        scored = self._options.checks * dev_count / 3  # Scoring is a third of a training step.
+        tokens = sum(task.lengths) * count / len(sample) + np.mean(task.lengths) * scored
+        return float(np.median(rates) * tokens * self._options.epochs)
 
     def _warn_if_collapsed(self, dev: Sequence[Pair], scores: Scores) -> None:
         label, count = Counter(self._decide(scores).predicted).most_common(1)[0]
@@ -131,6 +168,15 @@ class TrainableMatcher(Matcher):
                 f"{self.name} gives {count / len(dev):.0%} of the dev pairs one class ({label}). It has "
                 "learned little: try more labels, more epochs or another model."
             )
+
+    def _write_files(self, folder: Path) -> None:
+        super()._write_files(folder)
+        if self._history:
+            write_history(folder, self._history)
+
+    def _read_files(self, folder: Path) -> None:
+        super()._read_files(folder)
+        self._history = read_history(folder)
 
     def _saved_options(self) -> dict[str, Any]:
         saved = super()._saved_options()

@@ -1,0 +1,141 @@
+"""Every way to match, on AFQMC: chosen on a slice of train, reported on dev. A rerun resumes."""
+
+import json
+import os
+from argparse import Namespace
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness import arguments, pairwright, read_jsonl, record, workspace, write_pairs
+from pairwright import InputError, Pair, api
+from pairwright.data.splits import hold_out, sample_and_count, without
+
+BERT = "google-bert/bert-base-chinese"
+QWEN = "Qwen/Qwen2-0.5B-Instruct"
+RECIPE = "batch_size=32,lr=5e-5"
+SLICE = 2000
+
+
+@dataclass(frozen=True)
+class Row:
+    spec: str
+    trains: bool = False
+    metric: str = "accuracy"
+    """What the threshold maximises on the slice."""
+    published: str = ""
+    """Accuracy and weighted F1, after 3 epochs where it trains."""
+
+
+ROWS = {
+    "majority": Row("majority"),
+    "bm25": Row("bm25", metric="weighted_f1"),
+    "untrained-bert": Row(f"bi:{BERT}", metric="weighted_f1"),
+    "bi-cosine": Row(f"bi:{BERT},loss=cosine,{RECIPE}", True, published="0.734, 0.732"),
+    "bi-triplet": Row(f"bi:{BERT},loss=triplet,{RECIPE}", True, "weighted_f1", "0.697, 0.704"),
+    "bi-cosent": Row(f"bi:{BERT},loss=cosent,{RECIPE}", True),
+    "cross": Row(f"cross:{BERT},{RECIPE}", True, published="0.741, 0.741"),
+    "llm-zero-shot": Row("qwen:qwen-plus", published="0.700, 0.661"),
+    "lora": Row(f"lora:{QWEN}", True, published="0.640, 0.653"),
+}
+
+
+def obstacle(name: str, given: Namespace) -> str | None:
+    if name == "llm-zero-shot" and not (os.environ.get("DASHSCOPE_API_KEY") and given.budget):
+        return "needs DASHSCOPE_API_KEY, and --budget in CNY"
+    if name == "lora":
+        try:
+            api.render_prompt(ROWS[name].spec, "甲", "乙")
+        except InputError:
+            return f"needs {QWEN}"
+    return None
+
+
+def measure(name: str, spec: str, train: list[Pair], folder: Path, given: Namespace) -> dict[str, Any]:
+    place, dev = folder / name, folder / "slice.jsonl"
+    place.mkdir(exist_ok=True)
+    pairs = write_pairs(place / "train.jsonl", train)
+    tuning: tuple[object, ...] = ("--dev", dev, "--train", pairs)
+    if name == "untrained-bert":
+        tuning = ("--dev", dev)
+    elif ROWS[name].trains:
+        model = place / f"{given.epochs}x{len(train)}"
+        if not model.exists():
+            pairwright("train", spec, pairs, "--dev", dev, "-o", model)
+        spec, tuning = str(model), ()
+    budget = ("--budget", given.budget) if given.budget else ()
+    test = given.data / "afqmc" / "dev.jsonl.gz"
+    pairwright("compare", test, spec, *tuning, *budget, "--currency", "CNY", "-o", place / "report")
+    row = json.loads((place / "report" / "report.json").read_bytes())["matchers"][0]
+    figures = {key: row[key] for key in ("metrics", "intervals", "pairs_per_second", "cost")}
+    if ROWS[name].trains:
+        figures["trained_on"] = json.loads(Path(spec, "matcher.json").read_bytes())["trained_on"]
+    return figures
+
+
+def line(name: str, figures: dict[str, Any]) -> str:
+    metrics, cost, trained = figures["metrics"], figures["cost"], figures.get("trained_on")
+    low, high = figures["intervals"]["accuracy"]
+    training = ""
+    if trained:
+        training = f"{figures['epochs']} × {trained['pairs']:,}, {trained['seconds'] / 60:.0f} min"
+        training += f", {cost['training']:.2f} CNY"
+    cells = [
+        f"{metrics['accuracy']:.3f} ({low:.3f}–{high:.3f})",
+        *(f"{metrics[key]:.3f}" for key in ("weighted_f1", "auc")),
+        ROWS[name].published,
+        training,
+        f"{figures['pairs_per_second']:,.0f}",
+        "unknown" if cost["per_1000_pairs"] is None else f"{cost['per_1000_pairs']:.4f}",
+    ]
+    return f"| {name} | {' | '.join(cells)} |"
+
+
+def table(folder: Path, obstacles: dict[str, str]) -> str:
+    heads = ["Matcher", "Accuracy", "Weighted F1", "AUC", "Published", "Epochs × pairs, time, cost"]
+    heads += ["Pairs/s", "CNY per 1,000"]
+    lines, missing = [f"| {' | '.join(heads)} |", "|---" * len(heads) + "|"], []
+    for name, row in ROWS.items():
+        if (path := folder / f"{name}.json").exists():
+            lines.append(line(name, json.loads(path.read_bytes())))
+        else:
+            lines.append(f"| {name} | not run | | | {row.published} | | | |")
+            command = f"python -m benchmarks.afqmc --data DIR --only {name}"
+            missing.append(f"- {name} {obstacles.get(name, 'was left out')}: `{command}`")
+    return "\n".join([*lines, "", *missing, ""])
+
+
+def read_pairs(path: Path) -> list[Pair]:
+    return [Pair(row["text_a"], row["text_b"], row["label"]) for row in read_jsonl(path)]
+
+
+def main() -> None:
+    parser = arguments(__doc__, data=True)
+    parser.add_argument("--only", choices=ROWS, nargs="+", default=ROWS)
+    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--pairs", nargs="+", default=[], metavar="ROW=N", help="train a row on fewer pairs")
+    parser.add_argument("--budget", type=float, help="what the LLM's row may spend, in CNY")
+    given = parser.parse_args()
+    limits = dict(setting.split("=") for setting in given.pairs)
+    data, folder = given.data / "afqmc", workspace("afqmc", fresh=False)
+    train = without(read_pairs(data / "train.jsonl.gz"), read_pairs(data / "dev.jsonl.gz"))
+    train, held_out = hold_out(train, SLICE / len(train))
+    write_pairs(folder / "slice.jsonl", held_out)
+    obstacles = {}
+    for name in given.only:
+        row, done = ROWS[name], folder / f"{name}.json"
+        pairs = sample_and_count(train, int(limits.get(name, len(train))))[0]
+        spec = f"{row.spec},metric={row.metric}" + f",epochs={given.epochs}" * row.trains
+        settings = {"spec": spec, "pairs": len(pairs), "epochs": given.epochs * row.trains}
+        if done.exists() and settings.items() <= json.loads(done.read_bytes()).items():
+            continue
+        if cause := obstacle(name, given):
+            obstacles[name] = cause
+        else:
+            record(folder, settings | measure(name, spec, pairs, folder, given), name)
+    (folder / "table.md").write_text(text := table(folder, obstacles), encoding="utf-8")
+    print(text)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""How a training run went: its loss and dev curves, which are saved with the model."""
+
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel
+
+from pairwright.core.errors import InputError
+
+_DATA, _PLOT = "curves.json", "curves.svg"
+_FORMAT_VERSION = 1
+_MOST_POINTS_DRAWN = 100
+
+
+class History(BaseModel):
+    format_version: int = _FORMAT_VERSION
+    steps_per_epoch: int
+    losses: list[float] = []
+    """One for each optimiser step."""
+    dev_metric: str = "rating"
+    dev_steps: list[int] = []
+    dev_ratings: list[float] = []
+    seconds: float = 0.0
+    """Spent in the loop, before and after any interruption."""
+
+    @property
+    def best_step(self) -> int:
+        """The last of those that dev rated highest; without dev, the last of all."""
+        return max(zip(self.dev_ratings, self.dev_steps, strict=True), default=(0, len(self.losses)))[1]
+
+    @property
+    def checks_without_gain(self) -> int:
+        return len(self.dev_ratings) - 1 - int(np.argmax(self.dev_ratings)) if self.dev_ratings else 0
+
+
+def read_history(folder: Path) -> History | None:
+    if not (folder / _DATA).is_file():
+        return None
+    history = History.model_validate_json((folder / _DATA).read_bytes())
+    if history.format_version > _FORMAT_VERSION:
+        raise InputError(f"{folder / _DATA} has format version {history.format_version}. Upgrade pairwright.")
+    return history
+
+
+def write_history(folder: Path, history: History) -> None:
+    from matplotlib.figure import Figure
+
+    (folder / _DATA).write_text(history.model_dump_json() + "\n", encoding="utf-8")
+    figure = Figure(figsize=(9 if history.dev_ratings else 5, 3.2), layout="constrained")
+    panels = figure.subplots(1, 1 + bool(history.dev_ratings), sharex=True, squeeze=False)[0]
+    losses, per_epoch = np.array(history.losses), history.steps_per_epoch
+    windows = np.array_split(np.arange(len(losses)), min(len(losses), _MOST_POINTS_DRAWN))
+    panels[0].plot([(w[-1] + 1) / per_epoch for w in windows], [losses[w].mean() for w in windows], ".-")
+    panels[0].set_title("Training loss")
+    if history.dev_ratings:
+        panels[1].plot(np.array(history.dev_steps) / per_epoch, history.dev_ratings, "o-")
+        kept = history.best_step / per_epoch, max(history.dev_ratings)
+        panels[1].plot(*kept, "*", markersize=15, label="kept")
+        panels[1].set_title(f"Dev {history.dev_metric}")
+        panels[1].legend(frameon=False)
+    for panel in panels:
+        panel.set(xlabel="Epoch", xlim=(0, 1.04 * len(losses) / per_epoch))
+        panel.grid(color="#e5e7eb")
+        panel.spines[["top", "right"]].set_visible(False)
+    figure.savefig(folder / _PLOT, metadata=dict.fromkeys(("Creator", "Date")))
