@@ -46,3 +46,4 @@ test-vllm: export VLLM_CPU_OMP_THREADS_BIND = nobind
 test-vllm: .venv-vllm/installed
 	$(VLLM_BIN)/pytest -q tests/test_contract.py -k vllm
 	$(VLLM_BIN)/python -m benchmarks.vllm_agreement
+	$(VLLM_BIN)/python -m benchmarks.lora_agreement

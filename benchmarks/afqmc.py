@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import arguments, pairwright, read_jsonl, record, workspace, write_pairs
+from benchmarks.harness import arguments, pairwright, read_pairs, record, workspace, write_pairs
 from pairwright import InputError, Pair, api
 from pairwright.data.splits import hold_out, sample_and_count, without
 
@@ -103,10 +103,6 @@ def table(folder: Path, obstacles: dict[str, str]) -> str:
             command = f"python -m benchmarks.afqmc --data DIR --only {name}"
             missing.append(f"- {name} {obstacles.get(name, 'was left out')}: `{command}`")
     return "\n".join([*lines, "", *missing, ""])
-
-
-def read_pairs(path: Path) -> list[Pair]:
-    return [Pair(row["text_a"], row["text_b"], row["label"]) for row in read_jsonl(path)]
 
 
 def main() -> None:

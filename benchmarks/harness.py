@@ -18,6 +18,8 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
+from pairwright import Pair
+
 OUT = Path(os.path.relpath(Path(__file__).parent / "out"))  # Relative, since reports show a student's folder.
 PAIRWRIGHT = (sys.executable, "-m", "pairwright")
 
@@ -95,13 +97,17 @@ def write_jsonl(path: Path, rows: Iterable[Mapping[str, Any]]) -> Path:
     return path
 
 
-def write_pairs(path: Path, pairs: Iterable[Any]) -> Path:
+def write_pairs(path: Path, pairs: Iterable[Pair]) -> Path:
     return write_jsonl(path, ({"text_a": p.text_a, "text_b": p.text_b, "label": p.label} for p in pairs))
 
 
 def read_jsonl(path: Path) -> list[dict[str, Any]]:
     with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as lines:
         return [json.loads(line) for line in lines]
+
+
+def read_pairs(path: Path) -> list[Pair]:
+    return [Pair(row["text_a"], row["text_b"], row["label"]) for row in read_jsonl(path)]
 
 
 def sample(path: Path, count: int) -> list[dict[str, Any]]:

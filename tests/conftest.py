@@ -69,3 +69,17 @@ def cli(capsys, monkeypatch):
     yield run
     for number, handler in handlers.items():
         signal.signal(number, handler)
+
+
+@pytest.fixture(scope="session")
+def tiny_bert(tmp_path_factory):
+    from tests.tiny_models import write_encoder
+
+    return write_encoder(tmp_path_factory.mktemp("bert"), "bert")
+
+
+@pytest.fixture(scope="session")
+def tiny_qwen(tmp_path_factory):
+    from tests.tiny_models import write_qwen
+
+    return write_qwen(tmp_path_factory.mktemp("qwen"))

@@ -16,6 +16,7 @@ SPECS = [
     *("majority", "bm25", "tfidf", "levenshtein", "column:theirs", "qwen:qwen-plus", "openai:m"),
     *(f"{CROSS},layers=2", f"{BI},layers=2"),
     *(f"local:{model},ledger=false" for model in (CAUSAL, ENCODER_DECODER)),
+    f"lora:{CAUSAL},ledger=false",
     f"vllm:{CAUSAL},ledger=false,dtype=float32,enforce_eager=true,context=512",
 ]
 BF16_TOLERANCE = 0.05
@@ -88,8 +89,10 @@ def test_a_saved_matcher_scores_the_same_and_is_plain_data(matcher, pairs, tmp_p
     assert {path.suffix for path in (tmp_path / "saved").rglob("*.*")} <= {".json", ".safetensors", ".txt"}
 
 
-@pytest.mark.parametrize("spec", [CROSS, BI])
-def test_what_trains_can_overfit_a_tiny_set(spec):
+@pytest.mark.parametrize(
+    "spec", [f"{CROSS},layers=1,lr=1e-3", f"{BI},layers=1,lr=1e-3", "lora:{qwen},lr=1e-2"]
+)
+def test_what_trains_can_overfit_a_tiny_set(spec, tiny_qwen):
     against_the_grain = [replace(pair, label=1 - pair.label) for pair in make_pairs(6)]
-    student = load(spec, layers=1, epochs=20, lr=1e-3).fit(against_the_grain, dev=against_the_grain)
+    student = load(spec.format(qwen=tiny_qwen), epochs=20).fit(against_the_grain, dev=against_the_grain)
     assert student.score(against_the_grain).predicted == labels_of(against_the_grain)

@@ -26,17 +26,24 @@ def train(
     budget: float | None = None,
     columns: Columns | None = None,
 ) -> Matcher:
-    """Fit the matcher, choose its threshold on `dev`, save it in `output`, and return it."""
+    """Fit the matcher, choose its threshold on `dev`, save it in `output`, and return it.
+
+    For `bi:` with `loss=simcse`, `pairs` may be a list of texts.
+    """
     check_saveable(Path(output))
-    splits, _ = read_splits(train=pairs, dev=dev, columns=columns, main="train")
+    learner = as_matcher(matcher)
+    splits, _ = read_splits(
+        train=pairs, dev=dev, columns=columns, main="train", labelled=learner._needs_labels
+    )
     with Run(budget=budget) as run:
-        learner = as_matcher(matcher)
         learner._withhold(splits.dev)
         sample, count = sample_and_count(splits.train, _TIMED_SAMPLE)
         if (seconds := learner._training_seconds(sample, count, len(splits.dev))) is not None:
-            log.info(f"Training on {count:,} pairs will take about {duration(seconds)} here.")
+            log.info(f"Training on {count:,} rows will take about {duration(seconds)} here.")
         learner.fit(splits.train, dev=splits.dev or None, run=run)
     learner.save(output)
     threshold = "" if learner.classes else f", with the threshold {learner.threshold:.3g}"
     log.info(f"Saved {learner.name} in {output}{threshold}.")
+    if not (learner.calibrated or learner.classes):
+        log.info("That is the default threshold. Give --dev to have one chosen.")
     return learner

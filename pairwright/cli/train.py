@@ -7,7 +7,9 @@ from pairwright.cli import options
 
 def train(
     spec: options.Spec,
-    pairs: Annotated[str, Argument(metavar="PAIRS", help="A file of labelled pairs.")],
+    pairs: Annotated[
+        str, Argument(metavar="PAIRS", help="A file of labelled pairs; for loss=simcse, of texts.")
+    ],
     output: options.Folder,
     dev: options.Dev = None,
     budget: options.Budget = None,

@@ -18,6 +18,7 @@ KINDS = {
     "local": "llm_match.local:LocalMatcher",
     "cross": "encoders.cross:CrossMatcher",
     "bi": "encoders.bi:BiMatcher",
+    "lora": "finetune.lora:LoraMatcher",
     "majority": "baselines.majority:MajorityMatcher",
     "bm25": "baselines.bm25:Bm25Matcher",
     "tfidf": "baselines.tfidf:TfidfMatcher",
@@ -56,6 +57,8 @@ def _create(spec: Spec) -> Matcher:
         raise InputError(f"Unknown matcher kind '{spec.kind}'. {suggest(spec.kind, KINDS)}")
     module, _, name = KINDS[spec.kind].partition(":")
     cls: type[Matcher] = getattr(import_module(f"pairwright.{module}"), name)
+    if cls._default_model and not spec.model:
+        spec = Spec(f"{spec.kind}:{cls._default_model}", spec.options)
     if cls._model_example and not spec.model:
         raise InputError(f"'{spec.kind}' needs a name after it, as in {spec.kind}:{cls._model_example}.")
     if spec.model and not cls._model_example:

@@ -42,6 +42,7 @@ class Matcher:
     _options_type: ClassVar[type[Options]] = Options
     _model_example: ClassVar[str | None] = None
     """Set by kinds that take a model after the colon."""
+    _default_model: ClassVar[str | None] = None
     _scores_are_probabilities: ClassVar[bool] = False
     _runs_here: ClassVar[bool] = True
     """Whether scoring costs this machine's time, as opposed to someone's bill."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pairwright.core.errors import InputError
@@ -26,6 +27,7 @@ _LABEL_NAMES = (
     "label", "labels", "goldlabel", "gold", "isduplicate", "ismatch", "match", "issimilar", "quality",
     "标签", "标注", "是否匹配", "是否相似", "是否相同", "是否重复",
 )  # fmt: skip
+_LONE_TEXT_NAMES = {"texts", "content", "内容", "用户问题", "标准问", *_NUMBERED, *_NUMBERED_ZH} - {"s", "q"}
 _GROUP_NAMES = ("group", "queryid", "questionid", "qid", "分组")
 _KNOWN = {name for names in TEXT_NAMES for name in names} | set(_LABEL_NAMES)
 
@@ -64,19 +66,46 @@ def header_strength(cells: Sequence[Any], given: Columns) -> int:
     return int(any(name in named or (name in _KNOWN and len(name) > 1 and name != "match") for name in names))
 
 
+def names_a_lone_text(cells: Sequence[Any]) -> bool:
+    return any(isinstance(cell, str) and letters(cell) in _LONE_TEXT_NAMES for cell in cells)
+
+
+def lone_text_column(file: str, columns: Sequence[str], given: Columns) -> str | None:
+    """The one column that holds texts; None for a file of pairs."""
+    if len(columns) == 1:
+        return columns[0]
+    if given.text_b or header_strength(columns, Columns()) > 1:
+        return None
+    if given.text_a:
+        return _find(file, columns, "--text-a", given.text_a, strict=True)
+    named = [column for column in columns if names_a_lone_text([column])]
+    if len(named) != 1:
+        raise InputError(
+            f"{file}: cannot tell which column holds the texts. Its columns are {_listing(columns)}. "
+            "Name it with --text-a."
+        )
+    return named[0]
+
+
+def _listing(columns: Sequence[str]) -> str:
+    return ", ".join(f"'{column}'" for column in columns[:30])
+
+
+def _find(file: str, columns: Sequence[str], flag: str, wanted: str | None, *, strict: bool) -> str | None:
+    if wanted is None or wanted in columns:
+        return wanted
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(columns):
+        return columns[int(wanted) - 1]
+    found = next((column for column in columns if letters(column) == letters(wanted)), None)
+    if found is None and strict:
+        raise InputError(f"{file} has no column '{wanted}' ({flag}). Its columns are {_listing(columns)}.")
+    return found
+
+
 def assign_roles(file: str, columns: Sequence[str], given: Columns, *, strict: bool) -> Roles:
     """Unless `strict`, a flag that names no column of this file is taken to be meant for another."""
-    listing = ", ".join(f"'{column}'" for column in columns[:30])
     by_name = {letters(column): column for column in reversed(columns)}
-
-    def find(flag: str, wanted: str | None) -> str | None:
-        if wanted is None or wanted in columns:
-            return wanted
-        if wanted.isdecimal() and 1 <= int(wanted) <= len(columns):
-            return columns[int(wanted) - 1]
-        if letters(wanted) not in by_name and strict:
-            raise InputError(f"{file} has no column '{wanted}' ({flag}). Its columns are {listing}.")
-        return by_name.get(letters(wanted))
+    find = partial(_find, file, columns, strict=strict)
 
     def only(candidates: Sequence[str], usual: str, flag: str) -> str | None:
         present = [column for column in columns if letters(column) in candidates]
@@ -90,7 +119,7 @@ def assign_roles(file: str, columns: Sequence[str], given: Columns, *, strict: b
         fitting = list(dict.fromkeys((text_a or a, text_b or b) for a, b in usual))
         if not fitting or (len(fitting) > 1 and "texta" not in by_name):
             raise InputError(
-                f"{file}: cannot tell which two columns hold the texts. Its columns are {listing}. "
+                f"{file}: cannot tell which two columns hold the texts. Its columns are {_listing(columns)}. "
                 "Name them with --text-a and --text-b."
             )
         text_a, text_b = fitting[0]

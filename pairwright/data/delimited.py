@@ -19,11 +19,13 @@ _SEPARATORS = "\t,;|"
 _EXCEL_HINT = re.compile(r"sep=(.)\s*")
 
 
-def delimited_cells(path: Path, encoding: str) -> Callable[[], Cells]:
+def delimited_cells(path: Path, encoding: str, *, lone_texts: bool = False) -> Callable[[], Cells]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     head = [line for line in islice(read_lines(path, encoding), 200) if line.strip()]
     hint = _EXCEL_HINT.fullmatch(head[0]) if head else None
     separator = hint[1] if hint else max(_SEPARATORS, key=partial(_regularity, head))
+    if lone_texts and not hint and 2 * _regularity(head, separator) <= sum(1 for _ in csv.reader(head)):
+        separator = ","  # One column, whose texts may hold the other separators unquoted.
     quoted = separator != "\t" or _uses_quoting(path, encoding)
     return partial(_cells, path, encoding, separator, quoted)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
-from pairwright.data.columns import Columns, header_strength
+from pairwright.data.columns import Columns, header_strength, names_a_lone_text
 from pairwright.data.delimited import Cells
 from pairwright.data.labels import is_binary
 from pairwright.data.table import Row, Table
@@ -19,13 +19,16 @@ _NAME_LIKE = re.compile(r"[\w #.-]{1,30}")
 _ID_LIKE = re.compile(r"[A-Za-z_-]{0,8}[\d._-]+|[0-9a-f-]{16,}")
 
 
-def grid_table(name: str, cells: Callable[[], Cells], given: Columns) -> Table:
-    """`cells` yields the rows that are not blank."""
+def grid_table(name: str, cells: Callable[[], Cells], given: Columns, *, lone_texts: bool = False) -> Table:
+    """`cells` yields the rows that are not blank. With `lone_texts`, one column of texts is enough."""
     head = list(islice(cells(), 200))
     if not head:
         raise InputError(f"{name} is empty.")
     rows = [row for _, row in head]
     strengths = [header_strength(row, given) for row in rows[:_MOST_TITLE_ROWS]]
+    if lone_texts:
+        strengths = [max(s, 2 * names_a_lone_text(row)) for s, row in zip(strengths, rows, strict=False)]
+    is_list = lone_texts and max(map(_filled, rows)) == 1
     start = next((i for i, row in enumerate(rows[:_MOST_TITLE_ROWS]) if _filled(row) > 1), 0)
     # A row such as "left, right" is data if a row as full stands above it.
     named = [
@@ -37,10 +40,15 @@ def grid_table(name: str, cells: Callable[[], Cells], given: Columns) -> Table:
     if named:
         start, has_header = named[0], True
     else:
-        has_header = bool(strengths[start]) or _looks_like_header(rows[start:], given)
+        has_header = bool(strengths[start]) or (not is_list and _looks_like_header(rows[start:], given))
     if start:
         log.info(f"{name}: the table starts at row {head[start][0]}; what stands above is taken as a title.")
-    columns = _header_names(rows[start:]) if has_header else _positional_names(name, rows[start:], given)
+    if has_header:
+        columns = _header_names(rows[start:])
+    elif is_list:
+        columns = [*(f"column_{position}" for position in range(1, _width(rows))), "text"]
+    else:
+        columns = _positional_names(name, rows[start:], given)
 
     def numbered_rows() -> Iterator[tuple[int, Row]]:
         for number, row in islice(cells(), start + has_header, None):

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ Source = str | os.PathLike[str]
 _MOST_CLASSES = 20
 
 
-def open_table(source: Source, given: Columns) -> Table:
+def open_table(source: Source, given: Columns, *, lone_texts: bool = False) -> Table:
     if isinstance(source, str) and source.startswith("hf:"):
         return hub_table(source)
     path = Path(source)
@@ -36,11 +37,12 @@ def open_table(source: Source, given: Columns) -> Table:
     if extension(path) == ".parquet":
         return parquet_table(path)
     if extension(path) in (".xlsx", ".xlsm", ".xls", ".ods"):
-        return grid_table(str(path), workbook_cells(path, given), given)
+        return grid_table(str(path), workbook_cells(path, given), given, lone_texts=lone_texts)
     encoding = given.encoding or guess_encoding(path)
     if extension(path) in (".json", ".jsonl", ".ndjson"):
         return json_table(path, encoding)
-    return grid_table(str(path), delimited_cells(path, encoding), given)
+    cells = delimited_cells(path, encoding, lone_texts=lone_texts)
+    return grid_table(str(path), cells, given, lone_texts=lone_texts)
 
 
 def display_name(source: Source) -> str:
@@ -51,6 +53,15 @@ def display_name(source: Source) -> str:
 def clean_text(text: str) -> str:
     """Without the invisible differences that editors and spreadsheets introduce."""
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
+
+
+def cell_text(file: str, number: int, row: Row, column: str) -> str:
+    value = row.get(column)
+    if isinstance(value, str):
+        return clean_text(value)
+    if isinstance(value, list | dict | bytes):
+        raise InputError(f"{file}, row {number}: '{column}' holds a {type(value).__name__}, not text.")
+    return "" if value is None or value != value else str(value)  # NaN is how pandas writes a gap.
 
 
 class PairFile:
@@ -70,12 +81,12 @@ class PairFile:
         return (pair for _, pair in self.numbered())
 
     def numbered(self) -> Iterator[tuple[int, Pair]]:
-        roles = self.roles
+        roles, text = self.roles, partial(cell_text, self.name)
         for number, row in self.table.rows():
-            text_a, text_b = self._text(number, row, roles.text_a), self._text(number, row, roles.text_b)
+            text_a, text_b = text(number, row, roles.text_a), text(number, row, roles.text_b)
             if len(text_a) + len(text_b) > MAX_ROW_CHARACTERS:
                 raise too_long(self.name, number)
-            group = self._text(number, row, roles.group) or None if roles.group else None
+            group = text(number, row, roles.group) or None if roles.group else None
             yield number, Pair(text_a, text_b, group=group, weight=self._weight(number, row), fields=row)
 
     def with_labels(self) -> list[tuple[int, Pair]]:
@@ -108,16 +119,6 @@ class PairFile:
             )
         check_labels(pairs, self.name)
         return pairs
-
-    def _text(self, number: int, row: Row, column: str) -> str:
-        value = row.get(column)
-        if isinstance(value, str):
-            return clean_text(value)
-        if isinstance(value, list | dict | bytes):
-            raise InputError(
-                f"{self.name}, row {number}: '{column}' holds a {type(value).__name__}, not text."
-            )
-        return "" if value is None or value != value else str(value)  # NaN is how pandas writes a gap.
 
     def _weight(self, number: int, row: Row) -> float:
         value: Any = row.get(self.roles.weight) if self.roles.weight else None

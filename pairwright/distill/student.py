@@ -69,5 +69,6 @@ def _fingerprint(student: Matcher, pairs: Sequence[Pair], dev: Sequence[Pair]) -
     def rows(some: Sequence[Pair]) -> list[Any]:
         return [(pair.text_a, pair.text_b, pair.label, pair.weight) for pair in some]
 
-    content = [student.name, student.trained_on, student._options.model_dump(), rows(pairs), rows(dev)]
+    options = student._options.model_dump(exclude_defaults=True)  # A new option must not force new training.
+    content = [student.name, student.trained_on, options, rows(pairs), rows(dev)]
     return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from pydantic import model_validator
 from sentence_transformers import SentenceTransformer
-from sentence_transformers.sentence_transformer.losses import CoSENTLoss
 from sentence_transformers.sentence_transformer.modules import Pooling
 from torch.nn import functional
 from transformers import AutoConfig
@@ -18,6 +18,8 @@ from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.scores import Scores, plain_scores
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, lengths_of
+from pairwright.encoders.losses import OBJECTIVES, HardTriplet, LossName
+from pairwright.training.batching import length_groups, tokens_per_batch
 from pairwright.training.device import autocast
 from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task
@@ -26,6 +28,18 @@ from pairwright.training.loop import Task
 class BiOptions(EncoderOptions):
     pool: Literal["cls", "mean", "max"] | None = None
     """The model's own pooling by default, and mean for a plain BERT."""
+    loss: LossName = "cosent"
+    hard_negatives: bool = False
+
+    @model_validator(mode="after")
+    def _refuse_what_cannot_learn(self) -> Self:
+        if self.hard_negatives and self.loss != "triplet":
+            raise ValueError("hard_negatives=true needs loss=triplet")
+        if self.batch_size == 1 and self.loss in ("cosent", "simcse") and "loss" in self.model_fields_set:
+            raise ValueError(
+                f"loss={self.loss} compares the examples of a batch, so batch_size must exceed 1"
+            )
+        return self
 
 
 class BiMatcher(EncoderMatcher):
@@ -68,21 +82,35 @@ class BiMatcher(EncoderMatcher):
         vectors = dict(zip(texts, self.embed(texts), strict=True))
         return plain_scores([float(vectors[pair.text_a] @ vectors[pair.text_b]) for pair in pairs])
 
+    @property
+    def _needs_labels(self) -> bool:
+        return self._options.loss != "simcse"
+
     def _task(self, pairs: Sequence[Pair]) -> Task:
-        self._check_classes(pairs)
-        if len({pair.weight for pair in pairs}) > 1:
-            raise InputError(f"{self.name} learns by ranking pairs, and cannot weight them. Use cross.")
+        if self._needs_labels:
+            self._check_classes(pairs)
+            if len({pair.weight for pair in pairs}) > 1:
+                raise InputError(f"{self.name} cannot weight pairs. Use cross.")
         self._ready_for_training()
-        sides = self._encode([pair.text_a for pair in pairs]), self._encode([pair.text_b for pair in pairs])
-        targets = torch.tensor([float(pair.label or 0) for pair in pairs], device=self._device)
-        ranking_loss = CoSENTLoss(self._model)
+        kind = HardTriplet if self._options.hard_negatives else OBJECTIVES[self._options.loss]
+        objective = kind(self._model, pairs)
+        texts = objective.texts
+        encodings, place = self._encode(texts), {text: index for index, text in enumerate(texts)}
+        lengths = lengths_of(encodings)
 
-        def loss(batch: list[int]) -> torch.Tensor:
+        def embed(some: Sequence[str]) -> torch.Tensor:
+            rows = np.array([place[text] for text in some])
+            groups = length_groups([lengths[row] for row in rows], tokens_per_batch(self._device.type) // 16)
             with autocast(self._device, self._dtype):
-                vectors = [self._forward(self._padded(side, batch)) for side in sides]
-            return ranking_loss.compute_loss_from_embeddings(vectors, targets[batch])
+                vectors = [self._forward(self._padded(encodings, rows[group].tolist())) for group in groups]
+            return torch.cat(vectors)[np.argsort(np.concatenate(groups)).tolist()]
 
-        return Task(self._model, list(map(max, *map(lengths_of, sides))), loss)
+        return Task(
+            self._model,
+            [lengths[place[pair.text_a]] + lengths[place[pair.text_b]] for pair in objective.examples],
+            lambda batch: objective.loss([objective.examples[index] for index in batch], embed),
+            self._count_truncated(texts),
+        )
 
     def _write_files(self, folder: Path) -> None:
         super()._write_files(folder)

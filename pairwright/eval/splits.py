@@ -10,6 +10,7 @@ from pairwright.core.usage import counted
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source, display_name, read_labelled
 from pairwright.data.splits import without
+from pairwright.data.texts import read_texts
 
 
 @dataclass(frozen=True)
@@ -26,16 +27,26 @@ def read_splits(
     train: Source | None = None,
     columns: Columns | None,
     main: str | None = None,
+    labelled: bool = True,
 ) -> tuple[Splits, list[str]]:
-    """Test keeps all its pairs, and dev all but those. `main` is the file that column flags must fit."""
+    """Test keeps all its pairs, and dev all but those. `main` is the file that column flags must fit.
+
+    Unless `labelled`, the training file may hold bare texts.
+    """
     kept: dict[str, list[Pair]] = {}
     notes = []
     for role, source in {"test": test, "dev": dev, "train": train}.items():
-        pairs = read_labelled(source, columns, main=role == main)
+        bare = role == "train" and not labelled
+        pairs = (
+            read_texts(source, columns)
+            if source and bare
+            else read_labelled(source, columns, main=role == main)
+        )
         earlier = " or ".join(name for name, others in kept.items() if others)
         kept[role] = without(pairs, (pair for others in kept.values() for pair in others))
         if source and (removed := len(pairs) - len(kept[role])):
-            check_labels(kept[role], f"{source}, without the pairs that are also {earlier} pairs")
+            if not (bare and kept[role]):
+                check_labels(kept[role], f"{source}, without the pairs that are also {earlier} pairs")
             rows = counted(removed, "row")
             notes.append(f"Left out of {display_name(source)}: {rows} also among the {earlier} pairs.")
             log.info(notes[-1])

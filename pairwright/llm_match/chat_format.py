@@ -25,6 +25,8 @@ class ChatFormat:
         """The commit of a model from the hub. Its cache names each snapshot after one."""
         from huggingface_hub import try_to_load_from_cache
 
+        if Path(self._name).is_dir():
+            return ""
         return Path(str(try_to_load_from_cache(self._name, "config.json"))).parent.name
 
     @property

@@ -1,6 +1,6 @@
 """The base of LLM matchers whose model runs here. They read the answer words' probabilities, not a reply."""
 
-import hashlib
+import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,21 +13,25 @@ import numpy as np
 from pydantic import PositiveInt
 
 from pairwright.core.errors import InputError
+from pairwright.core.folder import Manifest
 from pairwright.core.pair import Pair
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
+from pairwright.core.spec import Options, Spec, read_options
 from pairwright.llm_match.account import account_of
 from pairwright.llm_match.answer import Answer, question_key
 from pairwright.llm_match.chat_format import ChatFormat
+from pairwright.llm_match.cutting import cut_to_fit
 from pairwright.llm_match.label_tokens import LabelTokens
 from pairwright.llm_match.matcher import REASON_TOKENS, Answered, LlmMatcher, LlmOptions, usage_of
+from pairwright.llm_match.weights import Weights, tuned_manifest
 from pairwright.prompts.prompt import ANSWER_LEAD
 from pairwright.prompts.template import Template
 
 Ids = list[int]
 
 _ROOM_FOR_A_WORD = 8
-_SAMPLED_BLOCKS = 64
+_PART_OF_THE_PROMPT = ("shots", "pick", "seed", "swap", "max_length")
 
 
 class Engine(Protocol):
@@ -43,11 +47,30 @@ class Engine(Protocol):
 
 class InProcessOptions(LlmOptions):
     context: PositiveInt = 8192
+    max_length: PositiveInt | None = None
+    """Texts are cut so that the prompt and its answer fit. Without it, a pair beyond the context fails."""
     ledger: bool = True
 
 
 class InProcessMatcher(LlmMatcher):
     _options: InProcessOptions
+
+    def __init__(self, spec: Spec, options: Options) -> None:
+        super().__init__(spec, options)
+        if manifest := tuned_manifest(str(spec.model)):
+            self._take_over(Path(str(spec.model)), manifest)
+
+    def _take_over(self, folder: Path, manifest: Manifest) -> None:
+        """A model tuned by `lora:` is asked as it was trained, and keeps its threshold."""
+        try:
+            self._read_prompt(folder, self._spec)
+        except (OSError, json.JSONDecodeError, KeyError) as error:
+            raise InputError(f"The saved matcher in {folder} is damaged: {error}") from error
+        inherited = {name: value for name, value in manifest.options.items() if name in _PART_OF_THE_PROMPT}
+        self._options = read_options(type(self._options), inherited | {**self._spec.options}, self._spec.kind)
+        self.trained_on = manifest.trained_on
+        if not self._spec.options.keys() & {"prompt", "examples", "shots", "reason"}:
+            self._fitted_threshold, self._platt = manifest.threshold, manifest.calibration
 
     def _create_engine(self) -> Engine:
         """It must load no weights yet: a rerun may need none, and neither does Ray's driver."""
@@ -59,21 +82,42 @@ class InProcessMatcher(LlmMatcher):
 
     @cached_property
     def _chat(self) -> ChatFormat:
-        return ChatFormat(str(self._spec.model))
+        return ChatFormat(self._weights.model)
 
     @cached_property
     def _engine(self) -> Engine:
         return self._create_engine()
 
     @cached_property
-    def _weights(self) -> str:
-        """Tells one set of weights from another, so that a retrained model gets no stale answers."""
-        folder = Path(str(self._spec.model))
-        return _sampled_digest(folder) if folder.is_dir() else f"{self._spec.model}@{self._chat.revision}"
+    def _weights(self) -> Weights:
+        return Weights.named(str(self._spec.model))
+
+    @cached_property
+    def _identity(self) -> str:
+        return self._weights.identity(self._chat.revision)
+
+    @property
+    def _keeps_answers(self) -> bool:
+        return self._options.ledger
 
     @property
     def _context(self) -> int:
         return min(self._options.context, self._chat.context)
+
+    @property
+    def _room(self) -> int:
+        """The most tokens that a prompt may have."""
+        limit = min(self._context, self._options.max_length or self._context)
+        return limit - _ROOM_FOR_A_WORD - 2 * REASON_TOKENS * self._options.reason
+
+    def _asked(self, pairs: Sequence[Pair]) -> list[Pair]:
+        def prompt_length(pair: Pair) -> int:
+            return len(self._chat.ids(self._prompt.messages(pair)))
+
+        asked = super()._asked(pairs)
+        return (
+            [cut_to_fit(p, prompt_length, self._room) for p in asked] if self._options.max_length else asked
+        )
 
     def _folder_for_workers(self) -> Path | None:
         folder = Path(str(self._spec.model))
@@ -97,8 +141,8 @@ class InProcessMatcher(LlmMatcher):
         return self._chat.text(self._prompt.messages(pair))
 
     def _answer_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Answered]]:
-        account = account_of(run) if self._options.ledger else None
-        scope = (self._spec.kind, self._weights, self._arithmetic(), self._options.reason)
+        account = account_of(run) if self._keeps_answers else None
+        scope = (self._spec.kind, self._identity, self._arithmetic(), self._options.reason)
         for chunk in chunks:
             keys = [
                 question_key(scope, [*self._prompt.template_for(p).answers], self._sent(p)) for p in chunk
@@ -120,7 +164,7 @@ class InProcessMatcher(LlmMatcher):
         """A row that cannot be asked fails alone."""
         answers = [Answer()] * len(pairs)
         prompts = [self._chat.ids(self._prompt.messages(pair)) for pair in pairs]
-        room = self._context - _ROOM_FOR_A_WORD - 2 * REASON_TOKENS * self._options.reason
+        room = self._room
         by_template: dict[Template, list[int]] = defaultdict(list)
         for index, (pair, prompt) in enumerate(zip(pairs, prompts, strict=True)):
             if len(prompt) > room:
@@ -176,16 +220,3 @@ class InProcessMatcher(LlmMatcher):
     def _cannot_spell(self, template: Template) -> str:
         words = " and ".join(template.answers)
         return f"{self._spec.model} has no tokens for {words}. Choose a model that knows the texts' language."
-
-
-def _sampled_digest(folder: Path) -> str:
-    """Reads a few megabytes, spread over each file."""
-    digest = hashlib.sha256()
-    for path in sorted(path for path in folder.iterdir() if path.is_file()):
-        size = path.stat().st_size
-        digest.update(f"{path.name} {size}".encode())
-        with path.open("rb") as file:
-            for start in range(0, size, max(size // _SAMPLED_BLOCKS, 65_536)):
-                file.seek(start)
-                digest.update(file.read(65_536))
-    return digest.hexdigest()

@@ -15,6 +15,7 @@ from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 from pairwright.core.scores import Floats
 from pairwright.llm_match.chat_format import ChatFormat
 from pairwright.llm_match.in_process import Engine, Ids, InProcessMatcher, InProcessOptions
+from pairwright.llm_match.weights import Weights
 from pairwright.training.batching import scoring_batches, tokens_per_batch
 from pairwright.training.device import Precision, pick_device, pick_dtype
 from pairwright.training.hub import loading_model, quietly
@@ -37,7 +38,7 @@ class LocalMatcher(InProcessMatcher):
     def _create_engine(self) -> Engine:
         device = pick_device(self._options.device)
         kind = EncoderDecoderEngine if self._chat.config.is_encoder_decoder else CausalEngine
-        return kind(str(self._spec.model), self._chat, device, pick_dtype(device, self._options.precision))
+        return kind(self._weights, self._chat, device, pick_dtype(device, self._options.precision))
 
     def _arithmetic(self) -> str:
         return str(pick_dtype(pick_device(self._options.device), self._options.precision))
@@ -45,16 +46,21 @@ class LocalMatcher(InProcessMatcher):
 
 class _TransformersEngine:
     _loader: Any
+    _tuned: Any = None
+    """peft's wrapper, where the model has an adapter."""
 
-    def __init__(self, name: str, chat: ChatFormat, device: torch.device, dtype: torch.dtype) -> None:
-        self._name, self._tokenizer, self._device, self._dtype = name, chat.tokenizer, device, dtype
+    def __init__(self, weights: Weights, chat: ChatFormat, device: torch.device, dtype: torch.dtype) -> None:
+        self._weights, self._tokenizer, self._device, self._dtype = weights, chat.tokenizer, device, dtype
         self._batch_tokens = min(tokens_per_batch(device.type), _MOST_TOKENS_PER_BATCH)
         self._pad = chat.tokenizer.pad_token_id or chat.tokenizer.eos_token_id or 0
 
     @cached_property
     def _model(self) -> Any:
-        with loading_model(self._name):
-            model = self._loader.from_pretrained(self._name, dtype=self._dtype, trust_remote_code=False)
+        name = self._weights.model
+        with loading_model(name):
+            model = self._loader.from_pretrained(name, dtype=self._dtype, trust_remote_code=False)
+        if self._weights.adapter:
+            self._tuned = self._weights.attach_adapter(model)
         return model.to(self._device).eval()
 
     def warm_up(self) -> None:
@@ -91,7 +97,7 @@ class _TransformersEngine:
         return torch.tensor([range(len(row) - steps, len(row)) for row in rows], device=self._device)
 
 
-def _common_prefix(rows: Sequence[Ids]) -> Ids:
+def common_prefix(rows: Sequence[Ids]) -> Ids:
     return [place[0] for place in takewhile(lambda place: len(set(place)) == 1, zip(*rows, strict=False))]
 
 
@@ -166,12 +172,14 @@ class CausalEngine(_TransformersEngine):
         """Returns its length. Pairs that come one at a time share theirs with the pair before."""
         if not self._has_plain_cache:
             return 0
-        prefix = _common_prefix(rows)
+        prefix = common_prefix(rows)
         if len(rows) == 1 and self._prefix:
-            known = _common_prefix([prefix, self._prefix])
+            known = common_prefix([prefix, self._prefix])
             prefix = known if 4 * len(known) >= len(prefix) else prefix
         if prefix and prefix != self._prefix:
-            ids = torch.tensor([prefix], device=self._device)
-            self._prefix_cache = self._model(ids, use_cache=True, logits_to_keep=1)[self._cache_name]
-            self._prefix = prefix
+            self._prefix, self._prefix_cache = prefix, self._cache_of(prefix)
         return len(prefix)
+
+    def _cache_of(self, prefix: Ids) -> Any:
+        ids = torch.tensor([prefix], device=self._device)
+        return self._model(ids, use_cache=True, logits_to_keep=1)[self._cache_name]

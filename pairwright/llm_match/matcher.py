@@ -226,8 +226,11 @@ class LlmMatcher(Matcher):
         (folder / _PROMPT_FILE).write_text(text, encoding="utf-8")
 
     def _restore(self, folder: Path, manifest: Manifest, given: Spec) -> None:
-        """A folder brings its own prompt and examples. It cannot point at the user's files."""
         super()._restore(folder, manifest, given)
+        self._read_prompt(folder, given)
+
+    def _read_prompt(self, folder: Path, given: Spec) -> None:
+        """A folder brings its own prompt and examples. It cannot point at the user's files."""
         content = json.loads((folder / _PROMPT_FILE).read_bytes())
         if "prompt" not in given.options:
             self._templates = [

@@ -13,6 +13,7 @@ from pairwright.core.errors import InputError, first_line
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.llm_match.in_process import Engine, Ids, InProcessMatcher, InProcessOptions
+from pairwright.llm_match.weights import Weights
 
 # Defaults only: vLLM would otherwise report usage, and print its log among the results.
 _ENVIRONMENT = {
@@ -20,6 +21,7 @@ _ENVIRONMENT = {
     "VLLM_LOGGING_LEVEL": "WARNING",
     "VLLM_LOGGING_STREAM": "ext://sys.stderr",
 }
+_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # The limits that vLLM accepts.
 
 
 class VllmOptions(InProcessOptions):
@@ -49,15 +51,19 @@ class VllmMatcher(InProcessMatcher):
     def _create_engine(self) -> Engine:
         names = set(VllmOptions.model_fields) - set(InProcessOptions.model_fields)
         settings = self._options.model_dump(include=names, exclude_none=True)
-        return VllmEngine(str(self._spec.model), settings | {"max_model_len": self._context})
+        return VllmEngine(self._weights, settings | {"max_model_len": self._context})
 
     def _arithmetic(self) -> str:
         return self._options.dtype
 
 
 class VllmEngine:
-    def __init__(self, name: str, settings: dict[str, Any]) -> None:
-        self._name, self._settings = name, settings
+    def __init__(self, weights: Weights, settings: dict[str, Any]) -> None:
+        self._name, self._adapter, self._settings = weights.model, weights.adapter, settings
+        if weights.adapter:
+            rank = weights.adapter_shape().r
+            allowed = next((each for each in _LORA_RANKS if each >= rank), rank)
+            self._settings = settings | {"enable_lora": True, "max_lora_rank": allowed}
 
     @cached_property
     def _llm(self) -> Any:
@@ -87,7 +93,11 @@ class VllmEngine:
     def _run(self, prompts: Sequence[Ids], **sampling: Any) -> list[Any]:
         llm = self._llm
         from vllm import SamplingParams
+        from vllm.lora.request import LoRARequest
 
         requests = [{"prompt_token_ids": prompt} for prompt in prompts]
-        results = llm.generate(requests, SamplingParams(temperature=0, **sampling), use_tqdm=False)
+        adapter = LoRARequest("adapter", 1, str(self._adapter.absolute())) if self._adapter else None
+        results = llm.generate(
+            requests, SamplingParams(temperature=0, **sampling), use_tqdm=False, lora_request=adapter
+        )
         return [result.outputs[0] for result in results]

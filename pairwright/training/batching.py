@@ -33,3 +33,16 @@ def scoring_batches(lengths: Sequence[int], most_tokens: int) -> Iterator[list[i
 def tokens_per_batch(device_type: str) -> int:
     """Small batches stay in a CPU's cache; a GPU needs large ones to be busy."""
     return 1024 if device_type == "cpu" else 16_384
+
+
+def length_groups(lengths: Sequence[int], cost_of_a_pass: int) -> list[list[int]]:
+    """One batch's indices, split wherever that saves more padding than another pass costs, in tokens."""
+
+    def split(order: list[int]) -> list[list[int]]:
+        savings = [count * (lengths[order[-1]] - lengths[index]) for count, index in enumerate(order, 1)]
+        if max(savings) <= cost_of_a_pass:
+            return [order]
+        cut = savings.index(max(savings)) + 1
+        return split(order[:cut]) + split(order[cut:])
+
+    return split(sorted(range(len(lengths)), key=lengths.__getitem__))

@@ -30,7 +30,7 @@ class Task:
     truncated: int = 0
     """How many texts were cut to fit."""
     recipe: str = ""
-    """Whatever decides the examples besides the pairs and the options, such as a prompt."""
+    """Stands for whatever decides the examples besides the pairs and the options, such as a prompt."""
 
 
 @dataclass(frozen=True)

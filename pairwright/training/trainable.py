@@ -3,7 +3,6 @@
 import hashlib
 import json
 import math
-import random
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -18,24 +17,23 @@ import torch
 from pairwright.core.errors import InputError
 from pairwright.core.matcher import Matcher, blank_error, check_labels
 from pairwright.core.metrics import ranking_metrics
-from pairwright.core.pair import Label, Pair, named_classes
+from pairwright.core.pair import Label, Pair, named_classes, texts_of
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.spec import MACHINE_OPTIONS
 from pairwright.core.usage import counted
 from pairwright.data.splits import hold_out
-from pairwright.training.batching import training_batches
 from pairwright.training.checkpoint import Checkpoint
 from pairwright.training.device import pick_device, pick_dtype
 from pairwright.training.history import History, read_history, write_history
 from pairwright.training.loop import Schedule, Task, train
 from pairwright.training.options import TrainingOptions
+from pairwright.training.timing import seconds_per_token
 
 _HELD_OUT_SHARE = 0.1
 _MOST_HELD_OUT = 2000
 _NEARLY_ALL = 0.98
-_SECONDS_OF_TIMING = 10
 _FREE_TO_CHANGE = {*MACHINE_OPTIONS, "checkpoint_minutes", "metric", "threshold"}
 
 
@@ -44,6 +42,8 @@ class TrainableMatcher(Matcher):
     _learns_weights = True
     _options: TrainingOptions
     _history: History | None = None
+    _unfinished = ""
+    """The fingerprint of a run that has not ended."""
 
     def _task(self, pairs: Sequence[Pair]) -> Task:
         """The model, made ready for these pairs' labels, and their loss."""
@@ -105,26 +105,33 @@ class TrainableMatcher(Matcher):
             "seconds": seconds + history.seconds,
         }
         checkpoint.remove()
+        self._unfinished = ""
         return self
 
     def _schedule(self) -> Schedule:
         settings = self._options.model_dump(include={field.name for field in fields(Schedule)})
-        return Schedule(**settings | {"lr": self._options.lr or self._default_lr()})
+        settings["lr"] = self._options.lr or self._default_lr()
+        return Schedule(**settings)
 
     def _fingerprint(self, task: Task, *splits: Sequence[Pair]) -> str:
-        """Of all that decides where training leads. Options left at their defaults count as such."""
+        """Of all that decides where training leads: the recipe, and the weights that it starts from."""
         options = self._options.model_dump(mode="json", exclude_defaults=True, exclude=_FREE_TO_CHANGE)
         rows = [[(p.text_a, p.text_b, p.label, p.weight) for p in split] for split in splits]
-        start = [(name, w.shape, w.flatten()[:8].tolist()) for name, w in task.model.named_parameters()]
-        content = [self._spec.kind, options, astuple(self._schedule()), task.recipe, rows, start]
-        return hashlib.sha256(json.dumps(content, default=float).encode()).hexdigest()[:16]
+        recipe = _digest([self._spec.kind, options, astuple(self._schedule()), task.recipe, rows])
+        # After an interruption in this very process, the weights are no longer those that the run began with.
+        if not self._unfinished.startswith(recipe):
+            start = [(name, w.shape, w.flatten()[:8].tolist()) for name, w in task.model.named_parameters()]
+            self._unfinished = recipe + _digest(start)
+        return self._unfinished
 
     def _split(self, pairs: list[Pair], dev: list[Pair] | None) -> tuple[list[Pair], list[Pair]]:
         if fault := next(filter(None, map(blank_error, pairs + (dev or []))), None):
             raise InputError(f"Cannot train on a pair in which {fault}.")
         if self._needs_labels:
             check_labels(pairs, "training")
-        elif dev is None and len({pair.hard_label for pair in pairs} - {None}) < 2:
+        elif len(texts_of(pairs)) < 2:
+            raise InputError("training: two different texts at least are needed.")
+        elif dev is None and not {0, 1} <= {pair.hard_label for pair in pairs}:
             return pairs, []
         if dev is None:
             share = min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(pairs))
@@ -142,22 +149,15 @@ class TrainableMatcher(Matcher):
         if len({pair.hard_label for pair in sample} - {None}) < 2:
             labels: Sequence[Label] = self.classes or (1.0, 0.0)
             sample = [replace(pair, label=labels[i % len(labels)]) for i, pair in enumerate(sample)]
-        task = self._task(sample)
-        batches = training_batches(task.lengths, self._options.batch_size, random.Random(0))[:4]
-        task.model.train()
-        rates, deadline = [], time.perf_counter() + _SECONDS_OF_TIMING
-        for batch in batches:
-            started = time.perf_counter()
-            task.loss(batch).backward()
-            next(weight.grad for weight in task.model.parameters() if weight.grad is not None).sum().item()
-            rates.append((time.perf_counter() - started) / sum(task.lengths[index] for index in batch))
-            if time.perf_counter() > deadline:
-                break
-        task.model.zero_grad()
-        task.model.eval()
+        # The sample may lack a class that `class_weights` names.
+        options, self._options = self._options, self._options.model_copy(update={"class_weights": None})
+        try:
+            task = self._task(sample)
+        finally:
+            self._options = options
         scored = self._options.checks * dev_count / 3  # Scoring is a third of a training step.
         tokens = sum(task.lengths) * count / len(sample) + np.mean(task.lengths) * scored
-        return float(np.median(rates) * tokens * self._options.epochs)
+        return float(seconds_per_token(task, options.batch_size) * tokens * options.epochs)
 
     def _warn_if_collapsed(self, dev: Sequence[Pair], scores: Scores) -> None:
         label, count = Counter(self._decide(scores).predicted).most_common(1)[0]
@@ -183,10 +183,14 @@ class TrainableMatcher(Matcher):
         return {name: value for name, value in saved.items() if name not in MACHINE_OPTIONS}
 
 
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content, default=float).encode()).hexdigest()[:12]
+
+
 def _rating(dev: Sequence[Pair], scores: Scores) -> float:
     """Average precision, which needs no threshold; with named classes, accuracy."""
     gold = [pair.hard_label for pair in dev]
     if named_classes(dev):
         return float(np.mean([label == truth for label, truth in zip(scores.predicted, gold, strict=True)]))
-    ranking = ranking_metrics(np.array(gold), scores.scores, np.ones((1, len(gold))))
+    ranking = ranking_metrics(np.array(gold), np.nan_to_num(scores.scores), np.ones((1, len(gold))))
     return float(ranking["average_precision"][0])

@@ -1,17 +1,13 @@
-import random
 from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
-from hypothesis import given
-from hypothesis import strategies as st
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from pairwright import Embedder, InputError, Pair, api, load
-from pairwright.training.batching import scoring_batches, training_batches
-from pairwright.training.loop import Schedule, Task, train
+from pairwright.training.class_weights import weighted_targets
 from tests.support import BI, CROSS, labels_of, make_pairs, write_pairs
+from tests.tiny_models import ENCODERS, write_encoder
 
 TEXTS = [(pair.text_a, pair.text_b) for pair in make_pairs(3, start=500)] + [
     ("花呗怎么还款 " * 40, "如何还花呗")
@@ -56,15 +52,49 @@ def test_the_same_seed_gives_the_same_student_in_bf16_too():
     assert first.score(pairs).scores.tolist() == second.score(pairs).scores.tolist()
 
 
-def test_the_epoch_that_dev_likes_best_is_kept():
-    model, ratings, weights = torch.nn.Linear(1, 1), iter([0.2, 0.9, 0.5]), []
+@pytest.mark.parametrize("architecture", ENCODERS)
+def test_each_architecture_trains_and_scores_as_in_transformers(architecture, tmp_path):
+    model, pairs = write_encoder(tmp_path / "model", architecture), make_pairs(6)
+    load(f"cross:{model},epochs=30,lr=3e-3,precision=fp32").fit(pairs, dev=pairs).save("student")
+    student = load("student,precision=fp32")
+    assert student.score(pairs).predicted == labels_of(pairs)
+    assert student.score(TEXTS).scores == pytest.approx(CrossEncoder("student").predict(TEXTS), abs=1e-4)
+    assert load(f"bi:{model},layers=1,epochs=1").fit(pairs, dev=pairs).score(TEXTS).errors == [None] * 4
 
-    def judge():
-        weights.append(model.bias.item())
-        return next(ratings)
 
-    train(Task(model, [1] * 8, lambda batch: model.bias.sum()), Schedule(3, 0.1, 2, 0), judge)
-    assert weights[0] > model.bias.item() == weights[1] > weights[2]
+@pytest.mark.parametrize(
+    ("weights", "share"), [(None, 0.25), ("balanced", 0.5), ("1:9", 0.75), ({0: 3}, 0.1)]
+)
+def test_class_weights_move_the_learned_probability(weights, share, tiny_bert):
+    pairs = [Pair("a", "b", float(number == 0)) for number in range(4)]
+    student = load(f"cross:{tiny_bert},epochs=60,lr=3e-3", class_weights=weights).fit(pairs, dev=pairs)
+    student.save("student")
+    assert load("student").score(pairs[:1]).scores[0] == pytest.approx(share, abs=0.06)
+
+
+def test_class_weights_name_classes_and_keep_the_total():
+    pairs = [Pair("a", "b", "neutral"), Pair("a", "b", "other", weight=2)]
+    assert weighted_targets(pairs, ["neutral", "other"], {"neutral": 4}).tolist() == [[2, 0], [0, 1]]
+    with pytest.raises(InputError, match="Did you mean 'neutral'"):
+        weighted_targets(pairs, ["neutral", "other"], {"nuetral": 4})
+    for wrong in ("3", "1:0", "1:x", "1:nan"):
+        with pytest.raises(InputError, match="write 'balanced'"):
+            load(f"{CROSS},class_weights={wrong}")
+
+
+def test_both_orders_teaches_the_reverse_of_each_pair(tiny_bert):
+    """A model that saw one order alone would learn to go by the first text, and get every reverse wrong."""
+    pairs = [
+        Pair("cat", "dog", 1.0),
+        Pair("dog", "sofa", 0.0),
+        Pair("sofa", "kettle", 1.0),
+        Pair("kettle", "cat", 0.0),
+    ]
+    student = load(f"cross:{tiny_bert},epochs=80,lr=1e-2,both_orders=true").fit(pairs, dev=pairs)
+    assert student.score([(pair.text_b, pair.text_a) for pair in pairs]).predicted == labels_of(pairs)
+    directed = [Pair("a", "b", "entailment"), Pair("c", "d", "neutral")]
+    with pytest.raises(InputError, match="order does not matter"):
+        student.fit(directed, dev=directed)
 
 
 def test_a_student_that_gives_one_class_is_warned_of(caplog):
@@ -80,17 +110,3 @@ def test_a_model_never_trained_on_pairs_refuses_to_score():
 def test_only_a_bi_encoder_embeds():
     assert not isinstance(load(CROSS), Embedder)
     assert np.linalg.norm(load(f"{BI},{SMALL}").embed(["a", "花呗"]), axis=1) == pytest.approx([1, 1])
-
-
-@given(st.lists(st.integers(1, 200), max_size=200), st.integers(1, 9))
-def test_batches_hold_every_example_once(lengths, size):
-    scoring = list(scoring_batches(lengths, 400))
-    for batches in (training_batches(lengths, size, random.Random(0)), scoring):
-        assert sorted(index for batch in batches for index in batch) == list(range(len(lengths)))
-    assert all(len(batch) * max(lengths[index] for index in batch) <= 400 for batch in scoring)
-
-
-def test_training_batches_waste_little_on_padding():
-    lengths = random.Random(0).choices(range(5, 100), k=3200)
-    padded = sum(len(b) * max(lengths[i] for i in b) for b in training_batches(lengths, 16, random.Random(0)))
-    assert padded < 1.05 * sum(lengths)

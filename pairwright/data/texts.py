@@ -1,0 +1,46 @@
+"""A user's file of texts without labels: a list, a column of a table, or both sides of pairs."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from pairwright.core.errors import InputError
+from pairwright.core.matcher import blank_error
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.usage import counted
+from pairwright.data.columns import Columns, lone_text_column
+from pairwright.data.reader import PairFile, Source, cell_text, open_table
+from pairwright.data.table import Table, extension, guess_encoding, read_lines
+
+
+def read_texts(source: Source, columns: Columns | None) -> list[Pair]:
+    """A file of pairs gives its pairs, with any labels that they have. A lone text is paired with itself."""
+    given = columns or Columns()
+    table = _plain_lines(Path(source), given) or open_table(source, given, lone_texts=True)
+    if column := lone_text_column(table.name, table.columns, given):
+        texts = (cell_text(table.name, number, row, column) for number, row in table.rows())
+        rows = [Pair(text, text) for text in texts]
+    else:
+        rows = [_without_gap(pair) for _, pair in PairFile(source, given).with_labels()]
+    pairs = [pair for pair in rows if not blank_error(pair)]
+    if not pairs:
+        raise InputError(f"{table.name} holds no texts.")
+    if len(pairs) < len(rows):
+        log.info(f"{table.name}: left out {counted(len(rows) - len(pairs), 'row')} with no text.")
+    return pairs
+
+
+def _without_gap(pair: Pair) -> Pair:
+    text = pair.text_a or pair.text_b
+    return replace(pair, text_a=text, text_b=text, label=None) if blank_error(pair) else pair
+
+
+def _plain_lines(path: Path, given: Columns) -> Table | None:
+    """In a `.txt` file whose lines are not split by tabs, commas and quotes are text."""
+    if extension(path) != ".txt" or not path.is_file():
+        return None
+    lines = enumerate(read_lines(path, given.encoding or guess_encoding(path)), 1)
+    rows = [(number, {"text": line}) for number, line in lines if line.strip()]
+    if 2 * sum("\t" in row["text"].strip() for _, row in rows) > len(rows):
+        return None
+    return Table(str(path), ["text"], lambda: iter(rows))

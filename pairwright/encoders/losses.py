@@ -1,0 +1,169 @@
+"""What a bi-encoder learns from: each loss, with the examples that it makes of the pairs."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+import torch
+from sentence_transformers.sentence_transformer import losses
+from torch.nn import functional
+
+from pairwright.core.pair import Pair, texts_of
+from pairwright.encoders.relations import Relations
+
+LossName = Literal["cosine", "triplet", "inbatch", "simcse", "cosent"]
+Embed = Callable[[Sequence[str]], torch.Tensor]
+
+MARGIN = 0.3
+
+
+class Objective:
+    examples: list[Pair]
+
+    def __init__(self, model: Any, pairs: Sequence[Pair]) -> None:
+        self._model, self.examples = model, list(pairs)
+
+    @property
+    def texts(self) -> list[str]:
+        """All that `loss` may ask to have embedded."""
+        return texts_of(self.examples)
+
+    def loss(self, batch: Sequence[Pair], embed: Embed) -> torch.Tensor:
+        raise NotImplementedError
+
+
+def _both_sides(batch: Sequence[Pair], embed: Embed) -> list[torch.Tensor]:
+    return list(embed([pair.text_a for pair in batch] + [pair.text_b for pair in batch]).chunk(2))
+
+
+def _labels(batch: Sequence[Pair], device: torch.device) -> torch.Tensor:
+    return torch.tensor([float(pair.label or 0) for pair in batch], device=device)
+
+
+def _any_of(texts: Sequence[str]) -> str:
+    return texts[int(torch.randint(len(texts), ()))]
+
+
+class Cosine(Objective):
+    """Matches go to a cosine of 1, and others below the margin. sentence-transformers lacks this one."""
+
+    def loss(self, batch: Sequence[Pair], embed: Embed) -> torch.Tensor:
+        first, second = _both_sides(batch, embed)
+        labels = _labels(batch, first.device)
+        as_match, as_other = (
+            functional.cosine_embedding_loss(
+                first, second, torch.full_like(labels, sign), MARGIN, reduction="none"
+            )
+            for sign in (1, -1)
+        )
+        return (labels * as_match + (1 - labels) * as_other).mean()
+
+
+class Cosent(Objective):
+    """Each pair's cosine must be above that of every pair in the batch with a lower label."""
+
+    def loss(self, batch: Sequence[Pair], embed: Embed) -> torch.Tensor:
+        vectors = _both_sides(batch, embed)
+        labels = _labels(batch, vectors[0].device)
+        return losses.CoSENTLoss(self._model).compute_loss_from_embeddings(vectors, labels)
+
+
+class Simcse(Objective):
+    """Dropout makes two vectors of one text, which must find each other in the batch."""
+
+    def __init__(self, model: Any, pairs: Sequence[Pair]) -> None:
+        super().__init__(model, [Pair(text, text) for text in texts_of(pairs)])
+
+    def loss(self, batch: Sequence[Pair], embed: Embed) -> torch.Tensor:
+        ranking = losses.MultipleNegativesRankingLoss(self._model)
+        return ranking.compute_loss_from_embeddings(_both_sides(batch, embed), None)
+
+
+class _Anchored(Objective):
+    """Each match is an example, with its first text as the anchor. The other pairs supply negatives."""
+
+    def __init__(self, model: Any, pairs: Sequence[Pair]) -> None:
+        super().__init__(model, [pair for pair in pairs if pair.hard_label == 1])
+        self._relations = Relations(pairs)
+        self._second_texts = [pair.text_b for pair in pairs]
+        self._texts = texts_of(pairs)
+
+    @property
+    def texts(self) -> list[str]:
+        return self._texts
+
+    def loss(self, batch: Sequence[Pair], embed: Embed) -> torch.Tensor:
+        anchors, candidates = [pair.text_a for pair in batch], [pair.text_b for pair in batch]
+        labelled: dict[int, int] = {}
+        for row, anchor in enumerate(anchors):
+            if negatives := self._relations.negatives(anchor):
+                labelled[row] = len(candidates)
+                candidates.append(_any_of(negatives))
+        candidates.append(_any_of(self._second_texts))  # A batch of one needs a negative too.
+        vectors = embed(anchors + candidates)
+        allowed = [[not self._relations.match(anchor, text) for text in candidates] for anchor in anchors]
+        return self._contrast(
+            vectors[: len(batch)],
+            vectors[len(batch) :],
+            torch.tensor(allowed, device=vectors.device),
+            labelled,
+        )
+
+    def _contrast(
+        self, anchors: torch.Tensor, candidates: torch.Tensor, allowed: torch.Tensor, labelled: dict[int, int]
+    ) -> torch.Tensor:
+        """Candidate i is the match of anchor i. `allowed[i, j]` says whether j may serve as its negative.
+
+        `labelled` gives the place of an anchor's labelled negative, where it has one.
+        """
+        raise NotImplementedError
+
+
+class InBatch(_Anchored):
+    def _contrast(
+        self, anchors: torch.Tensor, candidates: torch.Tensor, allowed: torch.Tensor, labelled: dict[int, int]
+    ) -> torch.Tensor:
+        hidden = (~allowed).fill_diagonal_(False)
+        ranking = losses.MultipleNegativesRankingLoss(
+            self._model,
+            similarity_fct=lambda rows, columns: (rows @ columns.T).masked_fill(hidden, -torch.inf),
+        )
+        parts = [anchors, candidates[: len(anchors)], candidates[len(anchors) :]]
+        return ranking.compute_loss_from_embeddings(parts, None)
+
+
+class Triplet(_Anchored):
+    """A random negative comes from the batch, whose texts are embedded already."""
+
+    def _contrast(
+        self, anchors: torch.Tensor, candidates: torch.Tensor, allowed: torch.Tensor, labelled: dict[int, int]
+    ) -> torch.Tensor:
+        usable = allowed.any(dim=1)
+        if not usable.any():
+            return 0 * anchors.sum()
+        preference = self._preference(anchors.detach() @ candidates.detach().T, labelled)
+        negatives = candidates[preference.masked_fill(~allowed, -torch.inf).argmax(dim=1)]
+        parts = [vectors[usable] for vectors in (anchors, candidates[: len(anchors)], negatives)]
+        return losses.TripletLoss(self._model, triplet_margin=MARGIN).compute_loss_from_embeddings(
+            parts, None
+        )
+
+    def _preference(self, cosines: torch.Tensor, labelled: dict[int, int]) -> torch.Tensor:
+        chances = torch.rand_like(cosines)
+        chances[list(labelled), list(labelled.values())] = 2
+        return chances
+
+
+class HardTriplet(Triplet):
+    """The negative is the text of the batch that the model now puts closest to the anchor."""
+
+    def _preference(self, cosines: torch.Tensor, labelled: dict[int, int]) -> torch.Tensor:
+        return cosines
+
+
+OBJECTIVES: dict[LossName, type[Objective]] = {
+    "cosine": Cosine,
+    "triplet": Triplet,
+    "inbatch": InBatch,
+    "simcse": Simcse,
+    "cosent": Cosent,
+}

@@ -1,0 +1,84 @@
+"""A causal model whose adapter can learn."""
+
+import copy
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers.pytorch_utils import Conv1D
+
+from pairwright.core.errors import InputError
+from pairwright.core.scores import Floats
+from pairwright.llm_match.in_process import Ids
+from pairwright.llm_match.local import CausalEngine, common_prefix
+from pairwright.llm_match.weights import AdapterShape, with_new_adapter
+from pairwright.training.hub import quietly
+
+_NO_LOSS = -100
+
+
+class LoraEngine(CausalEngine):
+    has_learned = False
+    """Whether the weights may differ from those on disk."""
+
+    def adapted_model(self, shape: AdapterShape, seed: int) -> Any:
+        """The model with its saved adapter, or else with a new one, which changes no score yet."""
+        model = self._model
+        if self._tuned is None:
+            self._check_targets(shape.target_modules)
+            self._tuned = with_new_adapter(model, shape, seed)
+        return model
+
+    def _check_targets(self, targets: list[str] | str) -> None:
+        """peft passes over a misspelt name as long as another is right."""
+        head = self._model.get_output_embeddings()
+        linear = [
+            f".{name}"
+            for name, module in self._model.named_modules()
+            if isinstance(module, torch.nn.Linear | Conv1D) and module is not head
+        ]
+        for target in [] if isinstance(targets, str) else targets:
+            if not any(name.endswith(f".{target}") for name in linear):
+                names = ", ".join(sorted({name.rpartition(".")[2] for name in linear}))
+                raise InputError(f"target_modules: '{target}' is not among the layers to adapt: {names}.")
+
+    def logprobs(self, prompts: Sequence[Ids], replies: Sequence[Ids], steps: int, tokens: Ids) -> Floats:
+        if self.has_learned:
+            self._prefix = None
+        return super().logprobs(prompts, replies, steps, tokens)
+
+    def answer_losses(self, prompts: Sequence[Ids], answers: Sequence[Ids]) -> torch.Tensor:
+        """Each answer's negative log-likelihood. The prompts' shared start goes through the model once."""
+        from trl.trainer.sft_trainer import DataCollatorForLanguageModeling
+        from trl.trainer.utils import selective_log_softmax
+
+        prefix = common_prefix([prompt[:-1] for prompt in prompts]) if self._has_plain_cache else []
+        ends = [prompt[len(prefix) :] for prompt in prompts]
+        examples = [
+            {"input_ids": end + answer, "labels": [_NO_LOSS] * len(end) + answer}
+            for end, answer in zip(ends, answers, strict=True)
+        ]
+        batch = DataCollatorForLanguageModeling(self._pad)(examples)
+        # An answer's last token is never read, so the answers to one prompt mostly share a row.
+        read = batch["input_ids"][:, :-1].masked_fill(batch["attention_mask"][:, 1:] == 0, self._pad)
+        rows, row_of = read.unique(dim=0, return_inverse=True)
+        places = (batch["labels"][:, 1:] != _NO_LOSS).any(dim=0).nonzero()[:, 0]
+        labels, places = batch["labels"][:, places + 1].to(self._device), places.to(self._device)
+        cache = self._cache_of(prefix) if prefix else None
+        if cache is not None:
+            cache.batch_repeat_interleave(len(rows))
+        past = {self._cache_name: cache, "use_cache": bool(prefix)}
+        logits = self._model(rows.to(self._device), **past, logits_to_keep=places).logits
+        logits = logits if logits.shape[1] == len(places) else logits[:, places]
+        logprobs = selective_log_softmax(logits[row_of.to(self._device)].float(), labels.clamp(min=0))
+        return -(logprobs * (labels != _NO_LOSS)).sum(dim=1)
+
+    def save_adapter(self, folder: Path) -> None:
+        self._tuned.save_pretrained(folder, save_embedding_layers=False)
+        (folder / "README.md").unlink(missing_ok=True)  # peft's blank model card.
+
+    def save_merged(self, folder: Path) -> None:
+        with quietly():
+            copy.deepcopy(self._tuned).merge_and_unload(safe_merge=True).save_pretrained(folder)
+        self._tokenizer.save_pretrained(folder)

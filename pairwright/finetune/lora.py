@@ -1,0 +1,152 @@
+"""`lora:`, a language model that learns the answers to the very prompt that it is scored with."""
+
+import hashlib
+from array import array
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from pydantic import PositiveFloat, PositiveInt, model_validator
+
+from pairwright.core.errors import InputError
+from pairwright.core.folder import Manifest
+from pairwright.core.pair import Pair, named_classes, texts_of
+from pairwright.core.spec import Options, Spec
+from pairwright.finetune.engine import LoraEngine
+from pairwright.llm_match.in_process import Ids
+from pairwright.llm_match.local import LocalMatcher, LocalOptions
+from pairwright.llm_match.weights import AdapterShape, Weights, tuned_manifest
+from pairwright.training.class_weights import ClassWeights, weighted_targets
+from pairwright.training.loop import Task
+from pairwright.training.options import TrainingOptions
+from pairwright.training.trainable import TrainableMatcher
+
+_ALL_LINEAR = "all-linear"
+
+
+class LoraOptions(TrainingOptions, LocalOptions):
+    batch_size: PositiveInt = 8
+    max_length: PositiveInt | None = 512
+    class_weights: ClassWeights = None
+    rank: PositiveInt = 16
+    alpha: PositiveInt | PositiveFloat | None = None
+    """Twice the rank by default."""
+    target_modules: str = _ALL_LINEAR
+    merge: bool = False
+
+    @model_validator(mode="after")
+    def _refuse_what_cannot_be_learned(self) -> Self:
+        if self.reason:
+            raise ValueError("reason=true does not fit lora, which learns the answer word alone")
+        return self
+
+    @property
+    def shape(self) -> AdapterShape:
+        names = [name.strip() for name in self.target_modules.split(",")]
+        targets = _ALL_LINEAR if names == [_ALL_LINEAR] else names
+        return AdapterShape(r=self.rank, lora_alpha=self.alpha or 2 * self.rank, target_modules=targets)
+
+
+class LoraMatcher(TrainableMatcher, LocalMatcher):
+    _options_type = LoraOptions
+    _options: LoraOptions
+    _engine: LoraEngine
+    _model_example = _default_model = "Qwen/Qwen2-0.5B-Instruct"
+    _can_learn_classes = True
+
+    def __init__(self, spec: Spec, options: Options) -> None:
+        base = Path(str(spec.model))
+        if tuned_manifest(str(base)):
+            raise InputError(f"{base} is a saved matcher. Name it without lora: in front.")
+        # The adapter's folder names its base, and may be opened from anywhere.
+        super().__init__(Spec(f"lora:{base.absolute()}", spec.options) if base.is_dir() else spec, options)
+        self.name = str(spec)
+
+    @cached_property
+    def _weights(self) -> Weights:
+        base = str(self._spec.model)
+        return Weights.saved_in(self._folder, base) if self._folder else Weights(base)
+
+    @property
+    def _is_merged(self) -> bool:
+        return bool(self._folder and not self._weights.adapter)
+
+    @property
+    def _keeps_answers(self) -> bool:
+        return super()._keeps_answers and not self._engine.has_learned
+
+    def _create_engine(self) -> LoraEngine:
+        if self._chat.config.is_encoder_decoder:
+            raise InputError(f"lora: needs a causal model, and {self._spec.model} is an encoder-decoder.")
+        return LoraEngine(self._weights, self._chat, self._device, self._dtype)
+
+    def _folder_for_workers(self) -> Path | None:
+        return None if self._is_merged or self._options.merge else super()._folder_for_workers()
+
+    def _default_lr(self) -> float:
+        return 3e-4
+
+    def _task(self, pairs: Sequence[Pair]) -> Task:
+        if (classes := named_classes(pairs)) and not self.classes:
+            raise InputError(
+                f"The labels are {', '.join(classes)}, but the prompt asks for a match or none. "
+                "Choose one that answers in those classes, such as prompt=nli."
+            )
+        self._check_classes(pairs)
+        asked = self._asked(pairs)
+        prompts = [array("i", self._chat.ids(self._prompt.messages(pair))) for pair in asked]
+        if (longest := max(map(len, prompts))) > self._room:
+            raise InputError(
+                f"{self.name}: a prompt of {longest:,} tokens does not fit {self._room:,}, however its "
+                "texts are cut. Raise max_length=."
+            )
+        labels: Sequence[int | str] = self.classes or (0, 1)
+        targets = weighted_targets(asked, labels, self._options.class_weights)
+        answers = self._answer_ids(asked, labels)
+        model = self._engine.adapted_model(self._options.shape, self._options.seed)
+        self._engine.has_learned = True
+
+        def loss(batch: list[int]) -> torch.Tensor:
+            # A soft label teaches each answer by its share. Each pair keeps one, should its weight be 0.
+            shares = targets[batch]
+            rows, columns = ((shares > 0) | (shares == shares.amax(dim=1, keepdim=True))).nonzero().T.tolist()
+            each = self._engine.answer_losses(
+                [prompts[batch[row]].tolist() for row in rows],
+                [answers[batch[row]][column] for row, column in zip(rows, columns, strict=True)],
+            )
+            return each @ shares[rows, columns].to(each.device) / len(batch)
+
+        cut = set(texts_of(pairs)) - set(texts_of(asked))
+        recipe = hashlib.sha256(b"".join(prompts) + repr(answers).encode()).hexdigest()
+        return Task(model, list(map(len, prompts)), loss, len(cut), recipe)
+
+    def _answer_ids(self, pairs: Sequence[Pair], labels: Sequence[int | str]) -> list[list[Ids]]:
+        """[pair, label]: the tokens whose probabilities scoring reads."""
+        templates = [self._prompt.template_for(pair) for pair in pairs]
+        spelled = {}
+        for template in set(templates):
+            if (tokens := self._label_tokens(template)) is None:
+                raise InputError(self._cannot_spell(template))
+            words = {label: word for word, label in template.answers.items()}
+            spelled[template] = [list(tokens.spellings[words[label]][0]) for label in labels]
+        return [spelled[template] for template in templates]
+
+    def _restore(self, folder: Path, manifest: Manifest, given: Spec) -> None:
+        super()._restore(folder, manifest, given)
+        fixed = [name for name in ("rank", "alpha", "target_modules") if name in given.options]
+        if fixed and self._weights.adapter:
+            raise InputError(f"{folder} holds a trained adapter, whose {fixed[0]} cannot change.")
+
+    def _saved_options(self) -> dict[str, Any]:
+        """`vllm:` reads `max_length` from here, to cut texts as training did."""
+        return super()._saved_options() | {"max_length": self._options.max_length}
+
+    def _write_files(self, folder: Path) -> None:
+        super()._write_files(folder)
+        self._engine.adapted_model(self._options.shape, self._options.seed)
+        if self._options.merge or self._is_merged:
+            self._engine.save_merged(folder)
+        else:
+            self._engine.save_adapter(folder)
