@@ -72,6 +72,10 @@ def distill(
         learner = choose_student(student, selection.pairs, len(gold.dev), run)
         if labeller.classes and not learner._can_learn_classes:
             raise InputError(f"{learner.name} cannot learn named classes. Use a cross: student.")
+        if learner._is_llm and set(learner.classes) != set(labeller.classes):
+            raise InputError(
+                f"{learner.name} and its teacher answer in different classes. Give both one prompt=."
+            )
         taught = _ask_teacher(labeller, selection, gold, run)
         _write_labels(folder / "labels.jsonl", source, selection, labeller, taught.on_pool)
         if run.stopped and not (run._out_of_budget and taught.on_pool.answered.sum() >= _FEWEST_LABELS):

@@ -70,8 +70,8 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
         return Weights.saved_in(self._folder, base) if self._folder else Weights(base)
 
     @property
-    def _is_merged(self) -> bool:
-        return bool(self._folder and not self._weights.adapter)
+    def _saves_merged(self) -> bool:
+        return self._options.merge or self._weights.is_merged
 
     @property
     def _keeps_answers(self) -> bool:
@@ -83,7 +83,7 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
         return LoraEngine(self._weights, self._chat, self._device, self._dtype)
 
     def _folder_for_workers(self) -> Path | None:
-        return None if self._is_merged or self._options.merge else super()._folder_for_workers()
+        return None if self._saves_merged else super()._folder_for_workers()
 
     def _default_lr(self) -> float:
         return 3e-4
@@ -146,7 +146,7 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
     def _write_files(self, folder: Path) -> None:
         super()._write_files(folder)
         self._engine.adapted_model(self._options.shape, self._options.seed)
-        if self._options.merge or self._is_merged:
+        if self._saves_merged:
             self._engine.save_merged(folder)
         else:
             self._engine.save_adapter(folder)

@@ -58,7 +58,12 @@ class _TransformersEngine:
     def _model(self) -> Any:
         name = self._weights.model
         with loading_model(name):
-            model = self._loader.from_pretrained(name, dtype=self._dtype, trust_remote_code=False)
+            model = self._loader.from_pretrained(
+                name,
+                dtype=self._dtype,
+                trust_remote_code=False,
+                use_safetensors=self._weights.is_merged or None,
+            )
         if self._weights.adapter:
             self._tuned = self._weights.attach_adapter(model)
         return model.to(self._device).eval()

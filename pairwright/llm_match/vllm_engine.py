@@ -60,6 +60,8 @@ class VllmMatcher(InProcessMatcher):
 class VllmEngine:
     def __init__(self, weights: Weights, settings: dict[str, Any]) -> None:
         self._name, self._adapter, self._settings = weights.model, weights.adapter, settings
+        if weights.is_merged:
+            self._settings = settings | {"load_format": "safetensors"}
         if weights.adapter:
             rank = weights.adapter_shape().r
             allowed = next((each for each in _LORA_RANKS if each >= rank), rank)

@@ -15,7 +15,7 @@ _SAMPLED_BLOCKS = 64
 
 
 class AdapterShape(BaseModel):
-    """All that is read from an adapter's configuration, since other keys can make peft import modules."""
+    """All that is read from an adapter's configuration, which may come from a stranger."""
 
     r: PositiveInt
     lora_alpha: PositiveInt | PositiveFloat
@@ -36,6 +36,11 @@ class Weights:
     def named(cls, name: str) -> "Weights":
         manifest = tuned_manifest(name)
         return cls.saved_in(Path(name), str(manifest.model)) if manifest else cls(name)
+
+    @property
+    def is_merged(self) -> bool:
+        """Whether `model` is a saved matcher's own folder, from which no pickle may be read."""
+        return is_saved_matcher(Path(self.model))
 
     def identity(self, revision: str) -> str:
         """Tells one set of weights from another, so that a retrained model gets no stale answers."""

@@ -8,6 +8,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from peft import AutoPeftModelForCausalLM
+from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
 from pairwright import InputError, Pair, api, load
@@ -161,6 +162,23 @@ def test_it_is_a_student_like_any_other(tiny_qwen, provider, tmp_path):
     report = api.distill(pool, teacher="openai:m", student=spec, dev=dev, test=test, output="run")
     assert [row["coverage"] for row in report["matchers"] if row["kind"] == "lora"] == [1]
     assert load("run/student").trained_on["labels"] == 16
+
+
+def test_a_prompt_that_does_not_fit_the_teachers_shows_before_any_label_is_bought(
+    tiny_qwen, provider, tmp_path
+):
+    pool = write_pairs(tmp_path / "pool.jsonl", make_pairs(16), labelled=False)
+    with pytest.raises(InputError, match="different classes"):
+        api.distill(pool, teacher="openai:m,prompt=nli", student=f"lora:{tiny_qwen}", output="run")
+    assert provider.requests == []
+
+
+def test_a_merged_folder_is_never_read_as_a_pickle(adapter):
+    load(adapter, merge=True).save("merged")
+    torch.save(load_file("merged/model.safetensors"), "merged/pytorch_model.bin")
+    Path("merged/model.safetensors").unlink()
+    with pytest.raises(InputError, match="safetensors"):
+        scores_of(load("merged"))
 
 
 def test_an_adapters_configuration_cannot_name_code_to_run(student, adapter):
