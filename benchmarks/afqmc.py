@@ -13,7 +13,6 @@ from pairwright.data.splits import hold_out, sample_and_count, without
 
 BERT = "google-bert/bert-base-chinese"
 QWEN = "Qwen/Qwen2-0.5B-Instruct"
-RECIPE = "batch_size=32,lr=5e-5"
 SLICE = 2000
 
 
@@ -31,10 +30,9 @@ ROWS = {
     "majority": Row("majority"),
     "bm25": Row("bm25", metric="weighted_f1"),
     "untrained-bert": Row(f"bi:{BERT}", metric="weighted_f1"),
-    "bi-cosine": Row(f"bi:{BERT},loss=cosine,{RECIPE}", True, published="0.734, 0.732"),
-    "bi-triplet": Row(f"bi:{BERT},loss=triplet,{RECIPE}", True, "weighted_f1", "0.697, 0.704"),
-    "bi-cosent": Row(f"bi:{BERT},loss=cosent,{RECIPE}", True),
-    "cross": Row(f"cross:{BERT},{RECIPE}", True, published="0.741, 0.741"),
+    "bi-cosine": Row(f"bi:{BERT},loss=cosine", True, published="0.734, 0.732"),
+    "bi-triplet": Row(f"bi:{BERT},loss=triplet", True, "weighted_f1", "0.697, 0.704"),
+    "cross": Row(f"cross:{BERT},batch_size=32,lr=5e-5", True, published="0.741, 0.741"),
     "llm-zero-shot": Row("qwen:qwen-plus", published="0.700, 0.661"),
     "lora": Row(f"lora:{QWEN}", True, published="0.640, 0.653"),
 }
