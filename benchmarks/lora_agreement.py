@@ -4,6 +4,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from scipy.special import logit
 
 from benchmarks.harness import arguments, pairwright, record, workspace, write_pairs
 from benchmarks.vllm_agreement import CONTEXT, MODEL, scores_in
@@ -11,18 +12,22 @@ from pairwright import Pair, load
 from pairwright.data.reader import PairFile
 from pairwright.data.sample import write_sample
 
-FP32_ROUNDING, BF16_ROUNDING = 0.001, 0.05
+# In log-odds. bf16 holds a logit between 16 and 32 in steps of 0.125, and two logits make a score.
+FP32_ROUNDING, BF16_ROUNDING = 0.001, 0.5
 
 
 def main() -> None:
     parser = arguments(__doc__)
     parser.add_argument("--adapter", type=Path, help="a saved lora matcher; by default, one is trained")
-    folder, adapter = workspace("lora_agreement", fresh=True), parser.parse_args().adapter
-    rows = [*islice(PairFile(write_sample(folder)[0]), 30), Pair("too long " * CONTEXT, "so it is cut")]
+    parser.add_argument("--pairs", type=Path, help="pairs like those that it was trained on")
+    given, folder = parser.parse_args(), workspace("lora_agreement", fresh=True)
+    adapter, source = given.adapter, given.pairs or write_sample(folder)[0]
+    rows = [*islice(PairFile(source), 20), Pair("too long " * CONTEXT, "so it is cut")]
     pairs, merged = write_pairs(folder / "pairs.jsonl", rows), folder / "merged"
     if adapter is None:
         adapter = folder / "adapter"
-        pairwright("train", f"lora:{MODEL},epochs=1,max_length=160", folder / "dev.csv", "-o", adapter)
+        examples = PairFile(write_sample(folder)[1]).labelled()[:32]
+        load(f"lora:{MODEL},epochs=1,max_length=160").fit(examples, dev=examples[:16]).save(adapter)
     load(adapter, merge=True, precision="fp32").save(merged)
     in_vllm = f"dtype=bfloat16,enforce_eager=true,context={CONTEXT}"
     ways = {
@@ -36,9 +41,15 @@ def main() -> None:
     for name, (spec, _) in ways.items():
         pairwright("label", spec, pairs, "-o", folder / f"{name}.jsonl")
         expected = scores_in(folder / "adapter.jsonl")
-        differences[name] = np.abs(scores_in(folder / f"{name}.jsonl") - expected).max()
+        found = scores_in(folder / f"{name}.jsonl")
+        differences[name] = {
+            "score": np.abs(found - expected).max(),
+            "log-odds": np.abs(logit(found) - logit(expected)).max(),
+        }
     record(folder, {"range of scores": [expected.min(), expected.max()], "largest difference": differences})
-    if faults := [name for name, (_, allowed) in ways.items() if not differences[name] <= allowed]:
+    if faults := [
+        name for name, (_, allowed) in ways.items() if not differences[name]["log-odds"] <= allowed
+    ]:
         raise SystemExit(f"These disagree with the adapter: {', '.join(faults)}")
 
 

@@ -25,7 +25,7 @@ def delimited_cells(path: Path, encoding: str, *, lone_texts: bool = False) -> C
     hint = _EXCEL_HINT.fullmatch(head[0]) if head else None
     separator = hint[1] if hint else max(_SEPARATORS, key=partial(_regularity, head))
     if lone_texts and not hint and 2 * _regularity(head, separator) <= sum(1 for _ in csv.reader(head)):
-        separator = ","  # One column, whose texts may hold the other separators unquoted.
+        separator = "\x1f"  # One column, whose texts may hold any usual separator unquoted.
     quoted = separator != "\t" or _uses_quoting(path, encoding)
     return partial(_cells, path, encoding, separator, quoted)
 

@@ -15,6 +15,7 @@ from pairwright.data.labels import is_binary
 from pairwright.data.table import Row, Table
 
 _MOST_TITLE_ROWS = 20
+_MOST_LIST_TITLE_ROWS = 5
 _NAME_LIKE = re.compile(r"[\w #.-]{1,30}")
 _ID_LIKE = re.compile(r"[A-Za-z_-]{0,8}[\d._-]+|[0-9a-f-]{16,}")
 
@@ -37,6 +38,8 @@ def grid_table(name: str, cells: Callable[[], Cells], given: Columns, *, lone_te
         if strength == 3
         or (strength == 2 and all(_filled(row) < _filled(rows[index]) for row in rows[:index]))
     ]
+    if is_list:  # No title is narrower than a list, so only its place tells it from a text.
+        named = [index for index, strength in enumerate(strengths[:_MOST_LIST_TITLE_ROWS]) if strength > 1]
     if named:
         start, has_header = named[0], True
     else:

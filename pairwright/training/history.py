@@ -9,7 +9,7 @@ from pairwright.core.errors import InputError
 
 _DATA, _PLOT = "curves.json", "curves.svg"
 _FORMAT_VERSION = 1
-_MOST_POINTS_DRAWN = 100
+_MOST_POINTS_DRAWN = 40
 
 
 class History(BaseModel):
@@ -55,9 +55,9 @@ def write_history(folder: Path, history: History) -> None:
     if history.dev_ratings:
         panels[1].plot(np.array(history.dev_steps) / per_epoch, history.dev_ratings, "o-")
         kept = history.best_step / per_epoch, max(history.dev_ratings)
-        panels[1].plot(*kept, "*", markersize=15, label="kept")
+        panels[1].plot(*kept, "*", markersize=15)
+        panels[1].annotate("kept", kept, xytext=(-10, 0), textcoords="offset points", ha="right")
         panels[1].set_title(f"Dev {history.dev_metric}")
-        panels[1].legend(frameon=False)
     for panel in panels:
         panel.set(xlabel="Epoch", xlim=(0, 1.04 * len(losses) / per_epoch))
         panel.grid(color="#e5e7eb")

@@ -16,6 +16,8 @@ FILES = {
     "gaps.txt": "\r\n\r\n".join(TEXTS) + "\r\n",
     "bare.csv": "\n".join(QUOTED),
     "headed.csv": "\r\n".join(["问题", *QUOTED]),
+    "titled.csv": "\n".join(["Customer questions", "text", *QUOTED]),
+    "unquoted.csv": "\n".join(["text", *TEXTS]),
     "table.csv": "\n".join(["id,text,intent", *(f"{n},{text},x" for n, text in enumerate(QUOTED))]),
     "records.jsonl": "\n".join(json.dumps({"id": 1, "query": text}) for text in TEXTS),
 }
