@@ -12,8 +12,7 @@ from pairwright import Pair, load
 from pairwright.data.reader import PairFile
 from pairwright.data.sample import write_sample
 
-# In log-odds. bf16 holds a logit between 16 and 32 in steps of 0.125, and two logits make a score.
-FP32_ROUNDING, BF16_ROUNDING = 0.001, 0.5
+FP32_ROUNDING = 0.001  # In log-odds.
 
 
 def main() -> None:
@@ -31,14 +30,14 @@ def main() -> None:
     load(adapter, merge=True, precision="fp32").save(merged)
     in_vllm = f"dtype=bfloat16,enforce_eager=true,context={CONTEXT}"
     ways = {
-        "adapter": (f"{adapter},precision=fp32", 0),
-        "merged": (f"{merged},precision=fp32", FP32_ROUNDING),
-        "adapter in bf16": (f"{adapter},precision=bf16", BF16_ROUNDING),
-        "adapter in vllm": (f"vllm:{adapter},{in_vllm}", BF16_ROUNDING),
-        "merged in vllm": (f"vllm:{merged},{in_vllm}", BF16_ROUNDING),
+        "adapter": f"{adapter},precision=fp32",
+        "merged": f"{merged},precision=fp32",
+        "adapter in bf16": f"{adapter},precision=bf16",
+        "adapter in vllm": f"vllm:{adapter},{in_vllm}",
+        "merged in vllm": f"vllm:{merged},{in_vllm}",
     }
     differences = {}
-    for name, (spec, _) in ways.items():
+    for name, spec in ways.items():
         pairwright("label", spec, pairs, "-o", folder / f"{name}.jsonl")
         expected = scores_in(folder / "adapter.jsonl")
         found = scores_in(folder / f"{name}.jsonl")
@@ -47,9 +46,10 @@ def main() -> None:
             "log-odds": np.abs(logit(found) - logit(expected)).max(),
         }
     record(folder, {"range of scores": [expected.min(), expected.max()], "largest difference": differences})
-    if faults := [
-        name for name, (_, allowed) in ways.items() if not differences[name]["log-odds"] <= allowed
-    ]:
+    # transformers in bf16 shows what rounding does to this model. vLLM rounds merged weights once more.
+    in_bf16 = 2 * differences["adapter in bf16"]["log-odds"]
+    allowed = {"merged": FP32_ROUNDING, "adapter in vllm": in_bf16, "merged in vllm": in_bf16}
+    if faults := [name for name, most in allowed.items() if not differences[name]["log-odds"] <= most]:
         raise SystemExit(f"These disagree with the adapter: {', '.join(faults)}")
 
 

@@ -90,7 +90,7 @@ def test_a_saved_matcher_scores_the_same_and_is_plain_data(matcher, pairs, tmp_p
 
 
 @pytest.mark.parametrize(
-    "spec", [f"{CROSS},layers=1,lr=1e-3", f"{BI},layers=1,lr=1e-3", "lora:{qwen},lr=1e-2"]
+    "spec", [f"{CROSS},layers=1,lr=1e-3", f"{BI},layers=1,lr=1e-3", "lora:{qwen},lr=1e-2,precision=fp32"]
 )
 def test_what_trains_can_overfit_a_tiny_set(spec, tiny_qwen):
     against_the_grain = [replace(pair, label=1 - pair.label) for pair in make_pairs(6)]

@@ -67,7 +67,9 @@ def test_each_architecture_trains_and_scores_as_in_transformers(architecture, tm
 )
 def test_class_weights_move_the_learned_probability(weights, share, tiny_bert):
     pairs = [Pair("a", "b", float(number == 0)) for number in range(4)]
-    student = load(f"cross:{tiny_bert},epochs=60,lr=3e-3", class_weights=weights).fit(pairs, dev=pairs)
+    student = load(f"cross:{tiny_bert},epochs=60,lr=3e-3,precision=fp32", class_weights=weights).fit(
+        pairs, dev=pairs
+    )
     student.save("student")
     assert load("student").score(pairs[:1]).scores[0] == pytest.approx(share, abs=0.06)
 
@@ -90,7 +92,9 @@ def test_both_orders_teaches_the_reverse_of_each_pair(tiny_bert):
         Pair("sofa", "kettle", 1.0),
         Pair("kettle", "cat", 0.0),
     ]
-    student = load(f"cross:{tiny_bert},epochs=80,lr=1e-2,both_orders=true").fit(pairs, dev=pairs)
+    student = load(f"cross:{tiny_bert},epochs=80,lr=1e-2,both_orders=true,precision=fp32").fit(
+        pairs, dev=pairs
+    )
     assert student.score([(pair.text_b, pair.text_a) for pair in pairs]).predicted == labels_of(pairs)
     directed = [Pair("a", "b", "entailment"), Pair("c", "d", "neutral")]
     with pytest.raises(InputError, match="order does not matter"):

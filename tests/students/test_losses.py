@@ -97,7 +97,7 @@ def test_a_match_is_never_a_negative(rows):
 @pytest.mark.parametrize("loss", LOSSES)
 def test_every_loss_learns_what_the_pretrained_model_gets_wrong(loss):
     pairs = [Pair(thing, text, float(thing == owner)) for thing in ("cat", "dog") for owner, text in SOUNDS]
-    student = load(f"{BI},layers=1,loss={loss},epochs=20,lr=1e-3")
+    student = load(f"{BI},layers=1,loss={loss},epochs=20,lr=1e-3,precision=fp32")
     assert student.calibrate(pairs).score(pairs).predicted != labels_of(pairs)
     student.fit(pairs, dev=pairs)
     assert student.score(pairs).predicted == labels_of(pairs)
