@@ -73,7 +73,7 @@ def measure(name: str, spec: str, train: list[Pair], folder: Path, given: Namesp
 
 def line(name: str, figures: dict[str, Any]) -> str:
     metrics, cost, trained = figures["metrics"], figures["cost"], figures.get("trained_on")
-    low, high = figures["intervals"]["accuracy"]
+    (low, high), price = figures["intervals"]["accuracy"], cost["per_1000_pairs"]
     training = ""
     if trained:
         training = f"{figures['epochs']} × {trained['pairs']:,}, {trained['seconds'] / 60:.0f} min"
@@ -84,7 +84,7 @@ def line(name: str, figures: dict[str, Any]) -> str:
         ROWS[name].published,
         training,
         f"{figures['pairs_per_second']:,.0f}",
-        "unknown" if cost["per_1000_pairs"] is None else f"{cost['per_1000_pairs']:.4f}",
+        "unknown" if price is None else "under 0.0001" if price < 0.0001 else f"{price:.4f}",
     ]
     return f"| {name} | {' | '.join(cells)} |"
 
