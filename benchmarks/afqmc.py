@@ -32,7 +32,8 @@ ROWS = {
     "untrained-bert": Row(f"bi:{BERT}", metric="weighted_f1"),
     "bi-cosine": Row(f"bi:{BERT},loss=cosine", True, published="0.734, 0.732"),
     "bi-triplet": Row(f"bi:{BERT},loss=triplet", True, "weighted_f1", "0.697, 0.704"),
-    "cross": Row(f"cross:{BERT},batch_size=32,lr=5e-5", True, published="0.741, 0.741"),
+    "bi-triplet-hard": Row(f"bi:{BERT},loss=triplet,hard_negatives=true", True, "weighted_f1"),
+    "cross": Row(f"cross:{BERT},batch_size=32,lr=3e-5", True, published="0.741, 0.741"),
     "llm-zero-shot": Row("qwen:qwen-plus", published="0.700, 0.661"),
     "lora": Row(f"lora:{QWEN}", True, published="0.640, 0.653"),
 }
