@@ -1,8 +1,14 @@
 """The main job on Abt-Buy, from answers that Qwen really gave."""
 
-from benchmarks.harness import arguments, pairwright, record, rows_of_report, serving, workspace
-
-PORT = 8731  # The ledger knows a server by its address, so a rerun needs the same one.
+from benchmarks.harness import (
+    QWEN_ON_PRODUCTS,
+    arguments,
+    pairwright,
+    record,
+    replaying_qwen,
+    rows_of_report,
+    workspace,
+)
 
 
 def main() -> None:
@@ -11,10 +17,10 @@ def main() -> None:
     given = parser.parse_args()
     data, folder = given.data / "abt_buy", workspace("abt_buy", fresh=False)
     dev, distilled = data / "dev_answered.jsonl.gz", folder / "distilled"
-    with serving(given.server, data / "qwen_answers.jsonl.gz", "--latency", 0.5, "--port", PORT):
+    with replaying_qwen(given, latency=0.5):
         pairwright(
-            *("distill", data / "pool.jsonl.gz", "--teacher", "qwen:qwen-plus,prompt=same_product"),
-            *("--dev", dev, "--test", data / "test_answered.jsonl.gz", "-o", distilled),
+            *("distill", data / "pool.jsonl.gz", "--teacher", QWEN_ON_PRODUCTS),
+            *("--dev", dev, "--test", data / "test_answered.jsonl.gz", "--select", "random", "-o", distilled),
             *(("--student", given.student) if given.student else ()),
         )
     pairwright("compare", data / "test.jsonl.gz", distilled / "student", "--dev", dev, "-o", folder / "test")

@@ -12,7 +12,7 @@ import sys
 import time
 import urllib.request
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import cycle, islice
 from pathlib import Path
@@ -22,6 +22,7 @@ from pairwright import Pair
 
 OUT = Path(os.path.relpath(Path(__file__).parent / "out"))  # Relative, since reports show a student's folder.
 PAIRWRIGHT = (sys.executable, "-m", "pairwright")
+QWEN_ON_PRODUCTS = "qwen:qwen-plus,prompt=same_product"
 
 
 def arguments(
@@ -68,6 +69,12 @@ def serving(*command: object) -> Iterator[Server]:
             yield Server(url)
         finally:
             server.terminate()
+
+
+def replaying_qwen(given: argparse.Namespace, latency: float = 0) -> AbstractContextManager[Server]:
+    """Qwen's answers on Abt-Buy. The ledger knows a server by its address, so a rerun needs the same port."""
+    answers = given.data / "abt_buy" / "qwen_answers.jsonl.gz"
+    return serving(given.server, answers, "--latency", latency, "--port", 8731)
 
 
 @dataclass(frozen=True)

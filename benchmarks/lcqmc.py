@@ -37,7 +37,7 @@ def main() -> None:
         for name in given.only:
             pairwright(
                 *("distill", pool, "--teacher", "openai:simulated", "--student", STUDENTS[name]),
-                *("--dev", dev, "--test", test, "-o", folder / name),
+                *("--dev", dev, "--test", test, "--select", "random", "-o", folder / name),
             )
             metrics = {row["name"]: row["metrics"] for row in rows_of_report(folder / name)}
             record(folder, {who: [each["auc"], each["accuracy"]] for who, each in metrics.items()}, name)

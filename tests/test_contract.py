@@ -7,10 +7,10 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from pairwright import Pair, load
-from pairwright.core.loading import KINDS
+from pairwright import Pair, api, load
+from pairwright.core.loading import KINDS, SAVED_KINDS
 from tests.loopback.model import with_logprobs
-from tests.support import BI, CAUSAL, CROSS, ENCODER_DECODER, labels_of, make_pairs
+from tests.support import BI, CAUSAL, CROSS, ENCODER_DECODER, labels_of, make_pairs, write_pairs
 
 SPECS = [
     *("majority", "bm25", "tfidf", "levenshtein", "column:theirs", "qwen:qwen-plus", "openai:m"),
@@ -19,7 +19,18 @@ SPECS = [
     f"lora:{CAUSAL},ledger=false",
     f"vllm:{CAUSAL},ledger=false,dtype=float32,enforce_eager=true,context=512",
 ]
-BF16_TOLERANCE = 0.05
+SAVED = {
+    "onnx-cross": lambda folder: api.export(f"{CROSS},layers=2", output=folder, tolerance=1),
+    "onnx-bi": lambda folder: api.export(f"{BI},layers=2", output=folder, tolerance=1),
+    "cascade": lambda folder: api.cascade(
+        "tfidf",
+        "openai:m",
+        write_pairs(folder.with_suffix(".jsonl"), make_pairs(80)),
+        target=0.9,
+        output=folder,
+    ),
+}
+TOLERANCE = 0.05  # For bf16 and int8.
 
 CHINESE = [Pair("花呗怎么还款 还款", "花呗如何还钱 还款", 1.0), Pair("借呗的利息是多少", "今天天气很好", 0.0)]
 PAIRS = [replace(pair, fields={"theirs": number / 9}) for number, pair in enumerate(make_pairs(4) + CHINESE)]
@@ -31,13 +42,13 @@ def loaded():
     return {}
 
 
-@pytest.fixture(params=SPECS, ids=lambda spec: spec.partition(",")[0])
-def matcher(request, provider, loaded):
+@pytest.fixture(params=[*SPECS, *SAVED], ids=lambda spec: spec.partition(",")[0])
+def matcher(request, provider, loaded, tmp_path):
     spec = request.param
     if spec.startswith("vllm") and not find_spec("vllm"):
         pytest.skip("`make test-vllm` runs this")
     provider.behave = with_logprobs
-    matcher = loaded.get(spec) or load(spec)
+    matcher = loaded.get(spec) or (SAVED[spec](tmp_path / "made") if spec in SAVED else load(spec))
     if matcher._runs_here:
         loaded[spec] = matcher
     matcher._observe(PAIRS)
@@ -51,11 +62,12 @@ def pairs(matcher):
 
 def close(matcher, first, second):
     inexact = "bfloat16" in str(vars(matcher).get("_dtype")) + getattr(matcher, "_arithmetic", str)()
-    return np.allclose(first, second, atol=BF16_TOLERANCE if inexact else 1e-4)
+    return np.allclose(first, second, atol=TOLERANCE if inexact or "onnx" in matcher._spec.kind else 1e-4)
 
 
 def test_every_kind_is_covered():
     assert {spec.partition(":")[0] for spec in SPECS} == set(KINDS)
+    assert set(SAVED) == set(SAVED_KINDS)
 
 
 def test_scores_follow_the_input_and_not_the_batch(matcher, pairs):
@@ -79,14 +91,15 @@ def test_an_empty_text_fails_its_own_row(matcher):
 
 
 def test_a_saved_matcher_scores_the_same_and_is_plain_data(matcher, pairs, tmp_path):
-    matcher.calibrate(pairs[:4]).save(tmp_path / "saved")
+    matcher.calibrate(make_pairs(60) if matcher.name == "cascade" else pairs[:4]).save(tmp_path / "saved")
     saved = load(tmp_path / "saved")
     if matcher.name.startswith("vllm"):
         saved._engine = matcher._engine  # Two engines do not fit one device.
     assert saved.threshold == matcher.threshold
     assert close(matcher, saved.score(pairs[:2]).scores, matcher.score(pairs[:2]).scores)
     assert json.loads((tmp_path / "saved" / "matcher.json").read_bytes())["format_version"] == 1
-    assert {path.suffix for path in (tmp_path / "saved").rglob("*.*")} <= {".json", ".safetensors", ".txt"}
+    suffixes = {path.suffix for path in (tmp_path / "saved").rglob("*.*")}
+    assert suffixes <= {".json", ".safetensors", ".txt", ".onnx"}
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,6 @@ def demo(*, output: str | os.PathLike[str] = "pairwright-demo") -> dict[str, Any
     pool, dev, test = write_sample(folder / "sample")
     log.info(
         f"The demo runs this. Its first run downloads about 1 GB.\n  pairwright distill {pool} "
-        f"--teacher {TEACHER} --student {STUDENT} --dev {dev} --test {test} -o {folder}"
+        f"--teacher {TEACHER} --student {STUDENT} --dev {dev} --test {test} --select random -o {folder}"
     )
-    return distill(pool, teacher=TEACHER, student=STUDENT, dev=dev, test=test, output=folder)
+    return distill(pool, teacher=TEACHER, student=STUDENT, dev=dev, test=test, select="random", output=folder)

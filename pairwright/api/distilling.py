@@ -1,40 +1,41 @@
 """The main job: a teacher labels a pool, a student learns from the labels, and a report compares them."""
 
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from pairwright.core.errors import InputError, StoppedEarly
+from pairwright.core.errors import InputError
 from pairwright.core.folder import check_saveable
 from pairwright.core.loading import MatcherLike, as_matcher
 from pairwright.core.matcher import Matcher
 from pairwright.core.metrics import DecisionMetric
-from pairwright.core.pair import Pair
-from pairwright.core.progress import log
+from pairwright.core.rating import rating_name
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.usage import spending
 from pairwright.core.watching import score_with_progress
 from pairwright.data.columns import Columns
 from pairwright.data.reader import PairFile, Source, display_name
-from pairwright.data.results import ResultLayout
-from pairwright.data.splits import SAMPLE_SIZE, hold_out
-from pairwright.data.writer import check_output, write_rows
-from pairwright.distill.pool import Selection, select_at_random
-from pairwright.distill.student import choose_student, train_student
-from pairwright.distill.teaching import as_labelled, calibrate_teacher, check_teachable, score_within_share
+from pairwright.data.splits import SAMPLE_SIZE
+from pairwright.data.writer import check_output
+from pairwright.distill import review
+from pairwright.distill.at_random import teach_at_random
+from pairwright.distill.course import FEWEST_LABELS, LABELS, STUDENT, Course, Outcome
+from pairwright.distill.gold import read_gold
+from pairwright.distill.pool import shuffled_pool
+from pairwright.distill.round_plan import FEWEST_WORTH_ROUNDS, affordable, pairs_trained
+from pairwright.distill.rounds import teach_in_rounds
+from pairwright.distill.student import announce_training, choose_student
+from pairwright.distill.teaching import calibrate_teacher, score_within_share
 from pairwright.eval.comparison import check_metric, compare_entries
-from pairwright.eval.costs import Rates
+from pairwright.eval.costs import Rates, labelling_cost
 from pairwright.eval.entries import Entry, check_entrant, enter, entry_for, missing_baselines
 from pairwright.eval.pages import check_report_folder
 from pairwright.eval.report import write_report
 from pairwright.eval.splits import Splits, read_splits
 
 _BASELINES = ("majority", "bm25", "tfidf", "levenshtein")
-_AGREEMENT_SHARE = 0.1
-_MOST_FOR_AGREEMENT = 2000
-_FEWEST_LABELS = 20
 
 
 def distill(
@@ -45,15 +46,16 @@ def distill(
     student: MatcherLike | None = None,
     dev: Source | None = None,
     test: Source | None = None,
+    gold: Source | Sequence[Source] | None = None,
     budget: float | None = None,
     max_labels: int | None = None,
-    select: Literal["random"] | None = None,
+    select: Literal["active", "random"] | None = None,
     metric: DecisionMetric | None = None,
     currency: str | None = None,
     hour_price: float | None = None,
     columns: Columns | None = None,
 ) -> dict[str, Any]:
-    """Write `labels.jsonl`, `student/` and the report into `output`, and return the report.
+    """Write `labels.jsonl`, `student/`, `review.xlsx` and the report into `output`, and return the report.
 
     If the budget runs out, the student learns from what was bought, and then `StoppedEarly` is raised.
     """
@@ -61,114 +63,96 @@ def distill(
     _check_arguments(folder, max_labels, select, metric)
     Rates.settle(currency, hour_price)
     source = PairFile(pool, columns)
-    gold, notes = read_splits(test=test, dev=dev, columns=columns)
-    selection = select_at_random(source, [*gold.dev, *gold.test], max_labels, seed=0)
-    for note in selection.notes:
-        log.info(note)
+    splits, notes = read_splits(test=test, dev=dev, columns=columns)
+    held_out = [*splits.dev, *splits.test]
+    shuffled = shuffled_pool(source, held_out)
     with Run(budget=budget) as run:
         labeller = as_matcher(teacher)
-        labeller._observe(selection.pairs[:SAMPLE_SIZE])
-        notes += [*selection.notes, *check_entrant(labeller, gold, run)]
-        learner = choose_student(student, selection.pairs, len(gold.dev), run)
-        if labeller.classes and not learner._can_learn_classes:
-            raise InputError(f"{learner.name} cannot learn named classes. Use a cross: student.")
-        if learner._is_llm and set(learner.classes) != set(labeller.classes):
-            raise InputError(
-                f"{learner.name} and its teacher answer in different classes. Give both one prompt=."
-            )
-        taught = _ask_teacher(labeller, selection, gold, run)
-        _write_labels(folder / "labels.jsonl", source, selection, labeller, taught.on_pool)
-        if run.stopped and not (run._out_of_budget and taught.on_pool.answered.sum() >= _FEWEST_LABELS):
-            raise StoppedEarly(run.stopped)
-        if run.stopped:
-            notes.append(
-                f"The budget covered {taught.on_pool.answered.sum():,} of {len(selection.pairs):,} labels."
-            )
-        splits, entries = _train_and_enter(labeller, learner, selection, taught, gold, folder, run)
-        rates = Rates.settle(currency, hour_price, [taught.on_pool.usage.currency])
+        labeller._observe(shuffled.pairs[:SAMPLE_SIZE])
+        notes += [*shuffled.notes, *check_entrant(labeller, splits, run)]
+        gold_files = [gold] if isinstance(gold, str | os.PathLike) else gold or []
+        known = read_gold(gold_files, columns, labeller, held_out, shuffled.pairs)
+        learner = choose_student(student, shuffled.pairs, run)
+        _check_fit(labeller, learner)
+        most = min(len(shuffled.pairs), max_labels or len(shuffled.pairs))
+        course = Course(labeller, learner, shuffled, most, known, splits, folder, run)
+        outcome, on_test = _teach(course, select)
+        tested, entries = _enter_all(course, outcome, on_test)
+        rates = Rates.settle(currency, hour_price, [outcome.bought.scores.usage.currency])
         name = display_name(test) if test else f"a held-out slice of {display_name(pool)}"
+        notes += [*known.notes, *outcome.notes]
         report = compare_entries(
-            entries, splits.test, test_name=name, metric=metric, rates=rates, notes=notes
+            entries, tested.test, test_name=name, metric=metric, rates=rates, notes=notes
         )
+        if outcome.rounds:
+            report["learning_curve"] = _learning_curve(course, outcome, rates)
         write_report(folder, report)
+        with Run() as free:
+            review.write_review(folder / review.FILE, outcome.student, outcome.bought.labelled, free)
         run.raise_if_stopped()
     return report
 
 
 def _check_arguments(folder: Path, max_labels: int | None, select: str | None, metric: str | None) -> None:
-    if max_labels is not None and max_labels < _FEWEST_LABELS:
-        raise InputError(f"--max-labels must be at least {_FEWEST_LABELS}, not {max_labels}.")
-    if select not in (None, "random"):
-        raise InputError(f"Unknown selection '{select}'. Choose from: random.")
+    if max_labels is not None and max_labels < FEWEST_LABELS:
+        raise InputError(f"--max-labels must be at least {FEWEST_LABELS}, not {max_labels}.")
+    if select not in (None, "active", "random"):
+        raise InputError(f"Unknown selection '{select}'. Choose from: active, random.")
     check_metric(metric)
     check_report_folder(folder)
-    check_output(folder / "labels.jsonl")
-    check_saveable(folder / "student")
+    check_output(folder / LABELS)
+    check_output(folder / review.FILE)
+    check_saveable(folder / STUDENT)
 
 
-@dataclass(frozen=True)
-class _Taught:
-    on_pool: Scores
-    on_test: Scores | None
-
-
-def _ask_teacher(teacher: Matcher, selection: Selection, gold: Splits, run: Run) -> _Taught:
-    """The pool comes last, because it may take all the money that is left."""
-    calibrate_teacher(teacher, gold.dev, selection.pairs, run)
-    on_test = score_within_share(teacher, gold.test, run, "Testing the teacher") if gold.test else None
-    on_pool = score_with_progress(teacher, selection.pairs, run, "Labelling")
-    log.info(f"Labelled {on_pool.answered.sum():,} of {len(on_pool):,} pairs. {spending(on_pool.usage)}")
-    return _Taught(on_pool, on_test)
-
-
-def _write_labels(
-    path: Path, source: PairFile, selection: Selection, teacher: Matcher, scores: Scores
-) -> None:
-    layout = ResultLayout(source.table.columns, teacher)
-    placed = sorted(zip(selection.positions, layout.rows(selection.pairs, scores), strict=True))
-    write_rows(path, layout.columns, (row for _, row in placed))
-
-
-def _train_and_enter(
-    teacher: Matcher,
-    student: Matcher,
-    selection: Selection,
-    taught: _Taught,
-    gold: Splits,
-    folder: Path,
-    run: Run,
-) -> tuple[Splits, list[Entry]]:
-    labelled, usage = as_labelled(teacher, selection.pairs, taught.on_pool), taught.on_pool.usage
-    check_teachable(teacher, labelled, taught.on_pool)
-    provenance = {
-        "teacher": teacher.name,
-        "labels": len(labelled),
-        "labels_cost": usage.cost,
-        "labels_currency": usage.currency,
-        "labels_machine_seconds": usage.seconds if teacher._runs_here else 0.0,
-    }
-    splits, on_test = replace(gold, train=labelled), taught.on_test
-    if on_test is None:
-        train, held_out = _hold_out_for_agreement(labelled)
-        splits, on_test = Splits(held_out, gold.dev, train), teacher.score(held_out, run=run)
-    teachers = entry_for(teacher, splits.test, on_test, run, f"teacher ({teacher._short_name})")
-    entries = [replace(teachers, is_reference=not gold.test)]
-    with Run() as free:  # What follows costs nothing, so a spent budget must not stop it.
-        saved = train_student(
-            student, list(splits.train), list(gold.dev), folder / "student", provenance, free
+def _check_fit(teacher: Matcher, student: Matcher) -> None:
+    if teacher.classes and not student._can_learn_classes:
+        raise InputError(f"{student.name} cannot learn named classes. Use a cross: student.")
+    if student._is_llm and set(student.classes) != set(teacher.classes):
+        raise InputError(
+            f"{student.name} and its teacher answer in different classes. Give both one prompt=."
         )
-        on_test = score_with_progress(saved, splits.test, free, "Testing the student")
-        entries.append(entry_for(saved, splits.test, on_test, free, f"student ({student._short_name})"))
+
+
+def _teach(course: Course, select: str | None) -> tuple[Outcome, Scores | None]:
+    """Also returns the teacher's scores on test. The pool comes last, as it may take all the money left."""
+    teacher, splits, run = course.teacher, course.splits, course.run
+    # Each round would be a batch job of its own, and may wait a day.
+    suits_rounds = course.student._learns_weights and not getattr(teacher._options, "batch", False)
+    active = select == "active" or (select is None and suits_rounds and course.most >= FEWEST_WORTH_ROUNDS)
+    planned = (
+        max(affordable(teacher, course.pool, course.most, run), FEWEST_LABELS) if active else course.most
+    )
+    counts = pairs_trained(planned) if active else [planned]
+    announce_training(course.student, course.pool.pairs, counts, len(splits.dev))
+    calibrate_teacher(teacher, [*splits.dev, *course.gold.unbiased], course.pool.pairs, run)
+    on_test = score_within_share(teacher, splits.test, run, "Testing the teacher") if splits.test else None
+    return teach_in_rounds(course, planned) if active else teach_at_random(course), on_test
+
+
+def _enter_all(course: Course, outcome: Outcome, on_test: Scores | None) -> tuple[Splits, list[Entry]]:
+    teacher, run = course.teacher, course.run
+    splits = Splits(course.splits.test or outcome.held_out, course.splits.dev, outcome.train)
+    if on_test is None:
+        on_test = teacher.score(splits.test, run=run)
+    teachers = entry_for(teacher, splits.test, on_test, run, f"teacher ({teacher._short_name})")
+    entries = [replace(teachers, is_reference=not course.splits.test)]
+    with Run() as free:  # What follows costs nothing, so a spent budget must not stop it.
+        scores = score_with_progress(outcome.student, splits.test, free, "Testing the student")
+        name = f"student ({course.student._short_name})"
+        entries.append(entry_for(outcome.student, splits.test, scores, free, name))
         for baseline in missing_baselines(_BASELINES, [], splits.test):
             check_entrant(baseline, splits, free)
             entries.append(enter(baseline, splits, free))
     return splits, entries
 
 
-def _hold_out_for_agreement(labelled: list[Pair]) -> tuple[list[Pair], list[Pair]]:
-    train, held_out = hold_out(labelled, min(_AGREEMENT_SHARE, _MOST_FOR_AGREEMENT / len(labelled)))
-    if len({pair.hard_label for pair in held_out}) < 2:
-        raise InputError(
-            "The teacher's labels hold too few of one class to test on. Label more, or give --test."
-        )
-    return train, held_out
+def _learning_curve(course: Course, outcome: Outcome, rates: Rates) -> dict[str, Any]:
+    against = "dev" if course.splits.dev else "the teacher's labels"
+    return {
+        "rating": f"{rating_name(outcome.student.classes)} on {against}",
+        "rounds": [
+            {"cost": labelling_cost(each, rates), **{key: each[key] for key in ("labels", "rating", "kept")}}
+            for each in outcome.rounds
+        ],
+    }

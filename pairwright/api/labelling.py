@@ -94,12 +94,14 @@ def _scored(matcher: Matcher, source: PairFile, run: Run, ray: str | None) -> Ch
 class _Tally:
     def __init__(self) -> None:
         self.labels: Counter[int | str | None] = Counter()
+        self.answerers: Counter[str | None] = Counter()
         self.usage = Usage()
         self.first_error: str | None = None
         self.graded = False
 
     def add(self, scores: Scores) -> None:
         self.labels.update(scores.predicted)
+        self.answerers.update(scores.extras.get("answered_by", ()))
         self.usage += scores.usage
         self.first_error = self.first_error or next(filter(None, scores.errors), None)
         self.graded = self.graded or is_graded(scores.scores)
@@ -115,6 +117,10 @@ class _Tally:
         ]
         rows = counted(self.labels.total(), "row")
         log.info(f"Wrote {rows} to {path}: {', '.join(counts) or 'none has a label'}.")
+        if self.answerers:
+            log.info(
+                "The student answered {student:,}, and the teacher {teacher:,}.".format_map(self.answerers)
+            )
         if spent := spending(self.usage):
             log.info(spent)
         if self.first_error:

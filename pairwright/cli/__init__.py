@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import typer
 
-from pairwright.cli import audit, compare, demo, distill, label, match, prompts, train
+from pairwright.cli import audit, cascade, compare, demo, distill, export, label, match, prompts, train
 from pairwright.core.errors import InputError, StoppedEarly
 
 app = typer.Typer(
@@ -26,6 +26,8 @@ for command in (
     label.label,
     train.train,
     distill.distill,
+    export.export,
+    cascade.cascade,
     compare.compare,
     audit.audit,
 ):

@@ -17,9 +17,19 @@ def distill(
     test: Annotated[
         str | None, Option(metavar="FILE", help="Labelled pairs to report on. Without them: agreement.")
     ] = None,
+    gold: Annotated[
+        list[str] | None,
+        Option(
+            metavar="FILE",
+            help="Labelled pairs to train on too, such as a corrected review.xlsx. Repeatable.",
+        ),
+    ] = None,
     budget: options.Budget = None,
     max_labels: Annotated[int | None, Option(metavar="N", help="Label at most this many pairs.")] = None,
-    select: Annotated[Literal["random"] | None, Option(help="How to choose the pairs to label.")] = None,
+    select: Annotated[
+        Literal["active", "random"] | None,
+        Option(help="Let the student pick the pairs in rounds (usually the default), or sample them."),
+    ] = None,
     metric: options.Metric = None,
     currency: options.Currency = None,
     hour_price: options.HourPrice = None,
@@ -39,6 +49,7 @@ def distill(
         student=student,
         dev=dev,
         test=test,
+        gold=gold,
         budget=budget,
         max_labels=max_labels,
         select=select,
@@ -49,3 +60,4 @@ def distill(
     )
     print_verdict(report, output)
     print(f"The student: {output / 'student'}")
+    print(f"The labels most worth checking: {output / 'review.xlsx'}")

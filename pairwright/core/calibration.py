@@ -38,19 +38,19 @@ class PlattScaling:
     def fit(cls, is_match: NDArray[Any], scores: Floats, *, on_log_odds: bool) -> "PlattScaling":
         from sklearn.linear_model import LogisticRegression
 
-        feature = _log_odds(scores) if on_log_odds else scores
+        feature = log_odds(scores) if on_log_odds else scores
         centre, spread = feature.mean(), feature.std() or 1.0
         curve = LogisticRegression(C=10).fit(((feature - centre) / spread)[:, None], is_match)
         slope = curve.coef_[0, 0] / spread
         if slope <= 0:  # Scores that say nothing on dev must not come out reversed.
-            return cls(0.0, float(_log_odds(np.mean(is_match))), on_log_odds)
+            return cls(0.0, float(log_odds(np.mean(is_match))), on_log_odds)
         return cls(float(slope), float(curve.intercept_[0] - slope * centre), on_log_odds)
 
     def __call__(self, scores: Floats) -> Floats:
-        feature = _log_odds(scores) if self.on_log_odds else scores
+        feature = log_odds(scores) if self.on_log_odds else scores
         return (1 + np.tanh((self.slope * feature + self.intercept) / 2)) / 2
 
 
-def _log_odds(probability: Any) -> Floats:
+def log_odds(probability: Any) -> Floats:
     clipped = np.clip(probability, 1e-7, 1 - 1e-7)
     return np.log(clipped / (1 - clipped))

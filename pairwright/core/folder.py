@@ -2,16 +2,18 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from pairwright.core.atomic import check_writable
+from pairwright.core.atomic import check_writable, write_text
 from pairwright.core.calibration import PlattScaling
 from pairwright.core.errors import InputError
 
 MANIFEST = "matcher.json"
 FORMAT_VERSION = 1
+
+Record = TypeVar("Record", bound=BaseModel)
 
 
 class Manifest(BaseModel):
@@ -42,16 +44,24 @@ def check_saveable(folder: Path) -> None:
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    (folder / MANIFEST).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    write_record(folder / MANIFEST, manifest)
 
 
 def read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST
+    return read_record(folder / MANIFEST, Manifest)
+
+
+def write_record(path: Path, record: BaseModel) -> None:
+    write_text(path, record.model_dump_json(indent=2) + "\n")
+
+
+def read_record(path: Path, schema: type[Record]) -> Record:
+    """The default of the schema's `format_version` is the newest that can be read."""
     try:
         content = json.loads(path.read_bytes())
         version = content["format_version"]
-        if version > FORMAT_VERSION:
+        if version > schema.model_fields["format_version"].default:
             raise InputError(f"{path} has format version {version}. Upgrade pairwright to open it.")
-        return Manifest.model_validate(content)
+        return schema.model_validate(content)
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, ValidationError) as error:
         raise InputError(f"{path} is damaged: {' '.join(str(error).split())[:200]}") from None

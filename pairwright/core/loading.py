@@ -1,6 +1,7 @@
 """From a spec or a saved folder to a matcher."""
 
 import os
+from collections.abc import Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,12 @@ KINDS = {
     "levenshtein": "baselines.levenshtein:LevenshteinMatcher",
     "column": "baselines.column:ColumnMatcher",
 }
+# These exist only as the folder that a command saves, so no spec names them.
+SAVED_KINDS = {
+    "onnx-cross": "encoders.exported:OnnxCrossMatcher",
+    "onnx-bi": "encoders.exported:OnnxBiMatcher",
+    "cascade": "distill.cascade:CascadeMatcher",
+}
 
 MatcherLike = str | os.PathLike[str] | Matcher
 
@@ -45,17 +52,17 @@ def load(spec: str | os.PathLike[str], /, **options: Any) -> Matcher:
         )
     if "," in parsed.head and not os.path.exists(parsed.model or ""):  # noqa: PTH110
         raise InputError(f"{parsed.head}: options are written key=value, with commas between them.")
-    return _create(parsed)
+    return _create(parsed, KINDS)
 
 
 def as_matcher(matcher: MatcherLike) -> Matcher:
     return matcher if isinstance(matcher, Matcher) else load(matcher)
 
 
-def _create(spec: Spec) -> Matcher:
-    if spec.kind not in KINDS:
+def _create(spec: Spec, kinds: Mapping[str, str]) -> Matcher:
+    if spec.kind not in kinds:
         raise InputError(f"Unknown matcher kind '{spec.kind}'. {suggest(spec.kind, KINDS)}")
-    module, _, name = KINDS[spec.kind].partition(":")
+    module, _, name = kinds[spec.kind].partition(":")
     cls: type[Matcher] = getattr(import_module(f"pairwright.{module}"), name)
     if cls._default_model and not spec.model:
         spec = Spec(f"{spec.kind}:{cls._default_model}", spec.options)
@@ -69,7 +76,7 @@ def _create(spec: Spec) -> Matcher:
 def _open_folder(folder: Path, given: Spec) -> Matcher:
     manifest = read_manifest(folder)
     head = f"{manifest.kind}:{manifest.model}" if manifest.model else manifest.kind
-    matcher = _create(Spec(head, {**manifest.options, **given.options}))
+    matcher = _create(Spec(head, {**manifest.options, **given.options}), KINDS | SAVED_KINDS)
     try:
         matcher._restore(folder, manifest, given)
     except InputError:

@@ -6,7 +6,7 @@ Names with a leading underscore are for pairwright's own kinds and commands, and
 import os
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import islice
@@ -25,7 +25,7 @@ from pairwright.core.pair import Pair, named_classes
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores, concatenate, with_gaps
 from pairwright.core.spec import Options, Spec
-from pairwright.core.usage import Estimate
+from pairwright.core.usage import Estimate, Usage
 
 DEFAULT_THRESHOLD = 0.5
 
@@ -149,10 +149,15 @@ class Matcher:
         """Scores and errors for pairs without blank texts. The list may be empty."""
         raise NotImplementedError
 
+    def _chunk_scorer(self) -> Callable[[list[Pair]], Scores]:
+        """Scores the chunks of one stream, and may remember its work from one to the next."""
+        return self._score_chunk
+
     def _score_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
+        score = self._chunk_scorer()
         for chunk in chunks:
             started = time.perf_counter()
-            scores = self._score_chunk(chunk)
+            scores = score(chunk)
             yield replace(scores, usage=replace(scores.usage, seconds=time.perf_counter() - started))
 
     def _check(self, run: Run) -> None:
@@ -178,6 +183,10 @@ class Matcher:
     def _extra_names(self) -> list[str]:
         return []
 
+    def _remarks(self, scores: Scores) -> list[str]:
+        """What a report should say about these scores, after the matcher's name."""
+        return []
+
     def _estimate(self, pairs: Iterable[Pair], run: Run) -> Estimate:
         return Estimate(basis="It makes no paid calls.")
 
@@ -195,8 +204,8 @@ class Matcher:
         return True
 
     @property
-    def _gains_from_workers(self) -> bool:
-        return True
+    def _why_not_workers(self) -> str | None:
+        return None
 
     def _settings_for_workers(self) -> dict[str, Any]:
         """Attributes that a copy on another machine needs, and that no saved folder may hold."""
@@ -220,6 +229,10 @@ class Matcher:
     @property
     def _short_name(self) -> str:
         return (self._spec.model or self._spec.kind).rstrip("/").rpartition("/")[2]
+
+    def _billed(self, usage: Usage) -> Usage:
+        """With its seconds counted as this machine's, if they were."""
+        return replace(usage, machine_seconds=usage.seconds) if self._runs_here else usage
 
     def _score_alone(self, pair: Pair, run: Run) -> float:
         started = time.perf_counter()

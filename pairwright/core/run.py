@@ -25,6 +25,7 @@ class Run:
         self.budget = budget
         self.stopped: str | None = None
         self._out_of_budget = False
+        self._in_outage = False
         self._caller: object = None
         self._resources: dict[Hashable, Any] = {}
         self._cleanups = ExitStack()

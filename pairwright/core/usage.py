@@ -14,6 +14,8 @@ class Usage:
     input_tokens: float = 0
     output_tokens: float = 0
     seconds: float = 0.0
+    machine_seconds: float = 0.0
+    """Where a matcher both computes and pays, as a cascade does: the part of `seconds` that it computed."""
     cost: float | None = 0.0
     """What these answers cost when they were bought; None where a price is unknown."""
     spent: float | None = 0.0
@@ -32,6 +34,7 @@ class Usage:
             input_tokens=self.input_tokens + other.input_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
             seconds=self.seconds + other.seconds,
+            machine_seconds=self.machine_seconds + other.machine_seconds,
             cost=total(self.cost, other.cost),
             spent=total(self.spent, other.spent),
             currency=self.currency if self.currency and (self.cost or not mixed) else other.currency,

@@ -81,13 +81,13 @@ def lone_text_column(file: str, columns: Sequence[str], given: Columns) -> str |
     named = [column for column in columns if names_a_lone_text([column])]
     if len(named) != 1:
         raise InputError(
-            f"{file}: cannot tell which column holds the texts. Its columns are {_listing(columns)}. "
+            f"{file}: cannot tell which column holds the texts. Its columns are {listing(columns)}. "
             "Name it with --text-a."
         )
     return named[0]
 
 
-def _listing(columns: Sequence[str]) -> str:
+def listing(columns: Sequence[str]) -> str:
     return ", ".join(f"'{column}'" for column in columns[:30])
 
 
@@ -98,7 +98,7 @@ def _find(file: str, columns: Sequence[str], flag: str, wanted: str | None, *, s
         return columns[int(wanted) - 1]
     found = next((column for column in columns if letters(column) == letters(wanted)), None)
     if found is None and strict:
-        raise InputError(f"{file} has no column '{wanted}' ({flag}). Its columns are {_listing(columns)}.")
+        raise InputError(f"{file} has no column '{wanted}' ({flag}). Its columns are {listing(columns)}.")
     return found
 
 
@@ -119,7 +119,7 @@ def assign_roles(file: str, columns: Sequence[str], given: Columns, *, strict: b
         fitting = list(dict.fromkeys((text_a or a, text_b or b) for a, b in usual))
         if not fitting or (len(fitting) > 1 and "texta" not in by_name):
             raise InputError(
-                f"{file}: cannot tell which two columns hold the texts. Its columns are {_listing(columns)}. "
+                f"{file}: cannot tell which two columns hold the texts. Its columns are {listing(columns)}. "
                 "Name them with --text-a and --text-b."
             )
         text_a, text_b = fitting[0]

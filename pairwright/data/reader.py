@@ -15,7 +15,7 @@ from pairwright.core.matcher import blank_error, check_labels
 from pairwright.core.pair import Label, Pair
 from pairwright.core.progress import log
 from pairwright.core.usage import counted
-from pairwright.data.columns import Columns, assign_roles
+from pairwright.data.columns import Columns, assign_roles, listing
 from pairwright.data.delimited import delimited_cells
 from pairwright.data.grid import grid_table
 from pairwright.data.labels import parse_label, settle_lone_n
@@ -100,11 +100,14 @@ class PairFile:
             (number, replace(pair, label=label)) for (number, pair), label in zip(rows, labels, strict=True)
         ]
 
+    def check_has_labels(self) -> None:
+        if self.roles.label is None:
+            columns = listing(self.table.columns)
+            raise InputError(f"{self.name} has no label column among {columns}. Name it with --label.")
+
     def labelled(self) -> list[Pair]:
         """Pairs to learn from or to judge by: two texts and a label each, and two classes among them."""
-        if self.roles.label is None:
-            listing = ", ".join(f"'{column}'" for column in self.table.columns[:30])
-            raise InputError(f"{self.name} has no label column among {listing}. Name it with --label.")
+        self.check_has_labels()
         rows = self.with_labels()
         pairs = []
         for number, pair in rows:

@@ -5,28 +5,33 @@ import tomllib
 from importlib.resources import files
 from pathlib import Path
 
-from pairwright.data.table import Row
+from pairwright.core.pair import Pair
 from pairwright.data.writer import write_rows
 
 # Which of each entry's messages go into a file.
 _SHARES = {"pool": slice(0, 8), "dev": slice(8, 10), "test": slice(10, 14)}
 
 
-def write_sample(folder: Path) -> list[Path]:
-    """Returns the pool, which has no labels, then dev and test."""
-    entries = tomllib.loads(files("pairwright.data").joinpath("sample.toml").read_text(encoding="utf-8"))[
-        "faq"
-    ]
-    generator = random.Random(0)
-    paths = []
-    for name, share in _SHARES.items():
-        rows: list[Row] = []
+def sample_splits() -> dict[str, list[Pair]]:
+    """The pool, dev and test."""
+    content = files("pairwright.data").joinpath("sample.toml").read_text(encoding="utf-8")
+    entries, generator = tomllib.loads(content)["faq"], random.Random(0)
+    splits: dict[str, list[Pair]] = {name: [] for name in _SHARES}
+    for name, pairs in splits.items():
         for entry in entries:
             near = [other for other in entries if other["topic"] == entry["topic"] and other is not entry]
-            for message in entry["messages"][share]:
+            for message in entry["messages"][_SHARES[name]]:
                 for other in (entry, generator.choice(near)):
-                    rows.append({"query": message, "faq": other["question"], "label": int(other is entry)})
-        generator.shuffle(rows)
+                    pairs.append(Pair(message, other["question"], float(other is entry)))
+        generator.shuffle(pairs)
+    return splits
+
+
+def write_sample(folder: Path) -> list[Path]:
+    """Returns the pool, which has no labels, then dev and test."""
+    paths = []
+    for name, pairs in sample_splits().items():
         paths.append(folder / f"{name}.csv")
+        rows = ({"query": pair.text_a, "faq": pair.text_b, "label": pair.hard_label} for pair in pairs)
         write_rows(paths[-1], ["query", "faq"] if name == "pool" else ["query", "faq", "label"], rows)
     return paths

@@ -19,7 +19,7 @@ from pairwright.data.formulas import guard
 from pairwright.data.table import Row, extension
 
 _XLSX_ROWS = 1_048_575
-_XLSX_CELL_CHARACTERS = 32_767
+XLSX_CELL_CHARACTERS = 32_767
 
 Rows = Iterable[Row]
 
@@ -35,10 +35,10 @@ def check_fits(path: Path, source: str, rows: Iterable[tuple[int, Row]]) -> None
     if extension(path) != ".xlsx":
         return
     for count, (number, row) in enumerate(rows, 1):
-        if count > _XLSX_ROWS or any(len(_as_text(value)) > _XLSX_CELL_CHARACTERS for value in row.values()):
+        if count > _XLSX_ROWS or any(len(_as_text(value)) > XLSX_CELL_CHARACTERS for value in row.values()):
             raise InputError(
                 f"{source}, row {number}: an xlsx file holds at most {_XLSX_ROWS:,} rows, and "
-                f"{_XLSX_CELL_CHARACTERS:,} characters in a cell. Write CSV or Parquet instead."
+                f"{XLSX_CELL_CHARACTERS:,} characters in a cell. Write CSV or Parquet instead."
             )
 
 
@@ -49,6 +49,12 @@ def write_rows(path: Path, columns: Sequence[str], rows: Rows) -> None:
         gzip.open(draft, "wb") if path.suffix.lower() == ".gz" else draft.open("wb") as out,
     ):
         _WRITERS[extension(path)](out, columns, rows)  # type: ignore[arg-type]
+
+
+def write_workbook(path: Path, columns: Sequence[str], rows: Rows, *, wrapped: Sequence[str]) -> None:
+    """For people to read: the `wrapped` columns are wide, and show their whole text."""
+    with replacing(path) as draft, draft.open("wb") as out:
+        _write_xlsx(out, columns, rows, wrapped)
 
 
 def _is_missing(value: Any) -> bool:
@@ -87,13 +93,15 @@ def _write_json_array(out: IO[bytes], columns: Sequence[str], rows: Rows) -> Non
     out.write(b"\n]\n")
 
 
-def _write_xlsx(out: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
+def _write_xlsx(out: IO[bytes], columns: Sequence[str], rows: Rows, wrapped: Sequence[str] = ()) -> None:
     import xlsxwriter
 
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"constant_memory": True}) as book:
         sheet = book.add_worksheet()
         sheet.freeze_panes(1, 0)
+        for position in map(columns.index, wrapped):
+            sheet.set_column(position, position, 60, book.add_format({"text_wrap": True}))
         for position, column in enumerate(columns):
             sheet.write_string(0, position, column)
         for number, row in enumerate(rows, 1):
@@ -104,7 +112,7 @@ def _write_xlsx(out: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
                 if isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15):
                     sheet.write(number, position, value)
                 else:
-                    sheet.write_string(number, position, _as_text(value)[:_XLSX_CELL_CHARACTERS])
+                    sheet.write_string(number, position, _as_text(value)[:XLSX_CELL_CHARACTERS])
     out.write(content.getbuffer())
 
 

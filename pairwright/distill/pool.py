@@ -1,4 +1,4 @@
-"""Which of the pool's pairs to have labelled."""
+"""The pool's pairs that may be labelled."""
 
 import random
 from collections.abc import Sequence
@@ -7,26 +7,27 @@ from dataclasses import dataclass
 from pairwright.core.errors import InputError
 from pairwright.core.matcher import blank_error
 from pairwright.core.pair import Pair
+from pairwright.core.progress import log
 from pairwright.core.usage import counted
 from pairwright.data.reader import PairFile
 from pairwright.data.splits import pair_key
 
 
 @dataclass(frozen=True)
-class Selection:
+class Pool:
     pairs: list[Pair]
-    """In the order of buying: any first part is a random sample, so a budget may cut it anywhere."""
+    """In a fixed random order: any first part is a random sample, which a longer one contains."""
     positions: list[int]
-    """Where each pair stands in the pool."""
+    """Where each pair stands in the file."""
+    columns: list[str]
     notes: list[str]
 
 
-def select_at_random(pool: PairFile, held_out: Sequence[Pair], most: int | None, seed: int) -> Selection:
-    """A larger `most` keeps the pairs of a smaller one, so their answers are not bought again."""
+def shuffled_pool(file: PairFile, held_out: Sequence[Pair]) -> Pool:
     banned = {pair_key(pair) for pair in held_out}
     distinct: dict[tuple[str, str], tuple[int, Pair]] = {}
     leaked = blank = repeated = 0
-    for position, pair in enumerate(pool):
+    for position, pair in enumerate(file):
         if blank_error(pair):
             blank += 1
         elif banned and pair_key(pair) in banned:
@@ -44,6 +45,8 @@ def select_at_random(pool: PairFile, held_out: Sequence[Pair], most: int | None,
         f"Left out of the pool: {counted(count, 'row')} {why}." for why, count in reasons.items() if count
     ]
     if not distinct:
-        raise InputError(f"{pool.name} holds no pair to label. {' '.join(notes)}")
-    chosen = random.Random(seed).sample(list(distinct.values()), len(distinct))[:most]
-    return Selection([pair for _, pair in chosen], [position for position, _ in chosen], notes)
+        raise InputError(f"{file.name} holds no pair to label. {' '.join(notes)}")
+    chosen = random.Random(0).sample(list(distinct.values()), len(distinct))
+    for note in notes:
+        log.info(note)
+    return Pool([pair for _, pair in chosen], [position for position, _ in chosen], file.table.columns, notes)

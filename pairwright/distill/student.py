@@ -1,14 +1,13 @@
 """Choosing the student, and training it unless the same training is saved already."""
 
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pairwright.core.digest import digest, digest_of_pairs
 from pairwright.core.errors import InputError
 from pairwright.core.folder import is_saved_matcher, read_manifest
-from pairwright.core.loading import MatcherLike, as_matcher, load
+from pairwright.core.loading import SAVED_KINDS, MatcherLike, as_matcher, load
 from pairwright.core.matcher import Matcher
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.progress import log
@@ -28,22 +27,24 @@ _STUDENTS = {
 _SAMPLE = 500
 
 
-def choose_student(given: MatcherLike | None, pairs: Sequence[Pair], dev_count: int, run: Run) -> Matcher:
-    """Loads it and times it now, so that a wrong name or a long wait shows before any label is bought."""
+def choose_student(given: MatcherLike | None, pairs: Sequence[Pair], run: Run) -> Matcher:
+    """Loads it now, so that a wrong name shows before any label is bought."""
     language, accurate, fast = _STUDENTS[language_of(texts_of(pairs[:_SAMPLE]))]
     student = as_matcher(accurate if given is None else given)
-    if not student._runs_here:
+    if not student._runs_here or student._spec.kind in SAVED_KINDS:
         raise InputError(f"{student.name} cannot be a student: it learns nothing from labels. Try {fast}.")
     student._check(run)
-    notice = f"The student is {student.name}" + (
-        f", an accurate choice for {language}." if given is None else "."
-    )
-    if (seconds := student._training_seconds(pairs[:_SAMPLE], len(pairs), dev_count)) is not None:
-        notice += f" Training on {len(pairs):,} pairs will take about {duration(seconds)} here."
-    log.info(
-        notice + (f" Several times faster, and less accurate: --student {fast}" if given is None else "")
-    )
+    advice = f", an accurate choice for {language}. Several times faster, and less accurate: --student {fast}"
+    log.info(f"The student is {student.name}{advice if given is None else '.'}")
     return student
+
+
+def announce_training(student: Matcher, pairs: Sequence[Pair], counts: Sequence[int], dev_count: int) -> None:
+    """A long wait shows before any label is bought. `counts` has the training pairs of each round."""
+    seconds = student._training_seconds(pairs[:_SAMPLE], sum(counts), dev_count * len(counts))
+    if seconds is not None:
+        rounds = f" in {len(counts)} rounds, unless dev stops improving sooner," if len(counts) > 1 else ""
+        log.info(f"Training on {counts[-1]:,} pairs{rounds} will take about {duration(seconds)} here.")
 
 
 def train_student(
@@ -55,20 +56,24 @@ def train_student(
     run: Run,
 ) -> Matcher:
     """Returns the student as saved in `folder`."""
-    fingerprint = _fingerprint(student, pairs, dev)
-    if is_saved_matcher(folder) and read_manifest(folder).trained_on.get("fingerprint") == fingerprint:
+    fingerprint = fingerprint_of(student, pairs, dev)
+    if saved_fingerprint(folder) == fingerprint:
         log.info(f"{folder} was trained on these very labels, so it is kept. Delete it to train again.")
     else:
         student.fit(pairs, dev=dev or None, run=run)
         student.trained_on |= {**provenance, "fingerprint": fingerprint}
         student.save(folder)
+    return reopen(student, folder)
+
+
+def reopen(student: Matcher, folder: Path) -> Matcher:
     return load(folder, **student._spec.machine_options)
 
 
-def _fingerprint(student: Matcher, pairs: Sequence[Pair], dev: Sequence[Pair]) -> str:
-    def rows(some: Sequence[Pair]) -> list[Any]:
-        return [(pair.text_a, pair.text_b, pair.label, pair.weight) for pair in some]
+def saved_fingerprint(folder: Path) -> str | None:
+    return read_manifest(folder).trained_on.get("fingerprint") if is_saved_matcher(folder) else None
 
+
+def fingerprint_of(student: Matcher, pairs: Sequence[Pair], dev: Sequence[Pair]) -> str:
     options = student._options.model_dump(exclude_defaults=True)  # A new option must not force new training.
-    content = [student.name, student.trained_on, options, rows(pairs), rows(dev)]
-    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:16]
+    return digest([student.name, student.trained_on, options, digest_of_pairs(pairs), digest_of_pairs(dev)])

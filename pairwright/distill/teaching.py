@@ -4,20 +4,21 @@ import random
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-
-import numpy as np
+from typing import Any
 
 from pairwright.core.calibration import is_graded
 from pairwright.core.errors import InputError
 from pairwright.core.matcher import Matcher
-from pairwright.core.pair import Label, Pair
+from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores, with_gaps
 from pairwright.core.watching import score_with_progress
+from pairwright.distill.sureness import match_probabilities
 
 _MOST_OF_THE_BUDGET = 0.25
-_PROBE = 8
+PROBE = 8
+"""The pool's first pairs, whose answers show whether the teacher gives probabilities."""
 
 
 def score_within_share(teacher: Matcher, pairs: Sequence[Pair], run: Run, what: str) -> Scores:
@@ -34,42 +35,36 @@ def score_within_share(teacher: Matcher, pairs: Sequence[Pair], run: Run, what: 
     return teacher._decide(with_gaps(scores, gaps))
 
 
-def calibrate_teacher(teacher: Matcher, dev: Sequence[Pair], pool: Sequence[Pair], run: Run) -> None:
+def calibrate_teacher(teacher: Matcher, gold: Sequence[Pair], pool: Sequence[Pair], run: Run) -> None:
     """A teacher that only says yes or no is not asked: nothing could be tuned."""
     if (
-        not dev
+        not gold
         or teacher.classes
         or teacher.calibrated
-        or not is_graded(teacher.score(pool[:_PROBE], run=run).scores)
+        or not is_graded(teacher.score(pool[:PROBE], run=run).scores)
     ):
         return
-    scores = score_within_share(teacher, dev, run, "Calibrating the teacher on dev")
-    answered = {pair.hard_label for pair, ok in zip(dev, scores.answered, strict=True) if ok}
+    scores = score_within_share(teacher, gold, run, "Calibrating the teacher")
+    answered = {pair.hard_label for pair, ok in zip(gold, scores.answered, strict=True) if ok}
     if len(answered) > 1 and not run.stopped:
-        teacher._calibrate_on(dev, scores)
+        teacher._calibrate_on(gold, scores)
 
 
 def as_labelled(teacher: Matcher, pairs: Sequence[Pair], scores: Scores) -> list[Pair]:
     """The answered pairs, under the teacher's labels. A soft label stays on the side of its decision."""
-    labels: list[Label | None] = [
-        label if label is None or isinstance(label, str) else float(label) for label in scores.predicted
-    ]
-    if not teacher.classes and scores.probabilities is not None:
-        match = scores.probabilities[:, 1]
-        decided = np.where(
-            scores.scores >= teacher.threshold, np.maximum(match, 0.5), np.minimum(match, 0.499)
-        )
-        labels = decided.tolist()
+    labels: list[Any] = scores.predicted if teacher.classes else match_probabilities(scores).tolist()
     rows = zip(pairs, labels, scores.errors, strict=True)
     return [replace(pair, label=label) for pair, label, error in rows if not error]
 
 
+def check_answered(teacher: Matcher, scores: Scores) -> None:
+    if len(scores) and not scores.answered.any():
+        raise InputError(f"{teacher.name} answered no pair. The first error: {scores.errors[0]}")
+
+
 def check_teachable(teacher: Matcher, labelled: Sequence[Pair], scores: Scores) -> None:
+    check_answered(teacher, scores)
     counts = Counter(pair.hard_label for pair in labelled)
-    if not counts:
-        raise InputError(
-            f"{teacher.name} answered no pair. The first error: {next(filter(None, scores.errors))}"
-        )
     if len(counts) == 1:
         raise InputError(
             f"{teacher.name} gave all {len(labelled):,} pairs one label ({next(iter(counts))}), so there is "

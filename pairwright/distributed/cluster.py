@@ -28,8 +28,8 @@ def stream_over_ray(
     matcher: Matcher, pairs: Iterable[Pair], run: Run, address: str
 ) -> Iterator[tuple[list[Pair], Scores]]:
     """Like `Matcher.stream`. It reads `pairs` twice."""
-    if not matcher._gains_from_workers:
-        log.info("The provider does a batch job's work, so Ray is not used.")
+    if matcher._why_not_workers:
+        log.info(f"{matcher._why_not_workers}, so Ray is not used.")
         yield from matcher.stream(pairs, run=run)
         return
     with _connected(address) as ray, tempfile.TemporaryFile() as file, ExitStack() as cleanups:

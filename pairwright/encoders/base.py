@@ -1,6 +1,6 @@
 """What bi- and cross-encoders share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
 from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair
 from pairwright.core.run import Run
 from pairwright.training.batching import scoring_batches, tokens_per_batch
 from pairwright.training.device import autocast
@@ -37,6 +38,19 @@ class EncoderMatcher(TrainableMatcher):
 
     def _transformer(self) -> tuple[Any, Any]:
         """The Hugging Face model and its tokenizer, loaded on first use."""
+        raise NotImplementedError
+
+    @property
+    def _network(self) -> torch.nn.Module:
+        """Holds every weight that `_forward` uses."""
+        raise NotImplementedError
+
+    def _forward(self, inputs: dict[str, Any]) -> torch.Tensor:
+        """A row for each input: logits or an embedding."""
+        raise NotImplementedError
+
+    def _inputs(self, pairs: Sequence[Pair]) -> Encodings:
+        """What the network reads in order to score these pairs."""
         raise NotImplementedError
 
     def _check(self, run: Run) -> None:
@@ -84,11 +98,11 @@ class EncoderMatcher(TrainableMatcher):
         chosen = {name: [rows[index] for index in indices] for name, rows in encodings.items()}
         return dict(self._transformer()[1].pad(chosen, return_tensors="pt").to(self._device))
 
-    def _infer(self, encodings: Encodings, forward: Callable[[dict[str, Any]], torch.Tensor]) -> NDArray[Any]:
+    def _infer(self, encodings: Encodings) -> NDArray[Any]:
         """The model's output for each encoding, in order, computed in batches of like length."""
         batches = list(scoring_batches(lengths_of(encodings), tokens_per_batch(self._device.type)))
         with torch.no_grad(), autocast(self._device, self._dtype):
-            outputs = torch.cat([forward(self._padded(encodings, batch)).float() for batch in batches])
+            outputs = torch.cat([self._forward(self._padded(encodings, batch)) for batch in batches])
         return outputs.cpu().numpy()[np.argsort(np.concatenate(batches))]
 
     def _is_small(self) -> bool:

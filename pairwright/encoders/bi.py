@@ -16,9 +16,9 @@ from transformers import AutoConfig
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, texts_of
-from pairwright.core.scores import Scores, plain_scores
-from pairwright.encoders.base import EncoderMatcher, EncoderOptions, lengths_of
+from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
 from pairwright.encoders.losses import OBJECTIVES, HardTriplet, LossName
+from pairwright.encoders.outputs import CosineMatcher
 from pairwright.training.batching import length_groups, tokens_per_batch
 from pairwright.training.device import autocast
 from pairwright.training.hub import loading_model, quietly
@@ -42,7 +42,7 @@ class BiOptions(EncoderOptions):
         return self
 
 
-class BiMatcher(EncoderMatcher):
+class BiMatcher(EncoderMatcher, CosineMatcher):
     _options_type = BiOptions
     _options: BiOptions
     _model_example = "sentence-transformers/all-MiniLM-L6-v2"
@@ -66,6 +66,10 @@ class BiMatcher(EncoderMatcher):
     def _transformer(self) -> tuple[Any, Any]:
         return self._model[0].auto_model, self._model.tokenizer
 
+    @property
+    def _network(self) -> torch.nn.Module:
+        return self._model
+
     def _default_lr(self) -> float:
         return 5e-5 if self._is_small() else 2e-5
 
@@ -75,12 +79,10 @@ class BiMatcher(EncoderMatcher):
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         if not texts:
             return np.zeros((0, self._model.get_embedding_dimension()), dtype=np.float32)
-        return self._infer(self._encode(texts), self._forward)
+        return self._infer(self._encode(texts))
 
-    def _score_chunk(self, pairs: list[Pair]) -> Scores:
-        texts = texts_of(pairs)
-        vectors = dict(zip(texts, self.embed(texts), strict=True))
-        return plain_scores([float(vectors[pair.text_a] @ vectors[pair.text_b]) for pair in pairs])
+    def _inputs(self, pairs: Sequence[Pair]) -> Encodings:
+        return self._encode(texts_of(pairs))
 
     @property
     def _needs_labels(self) -> bool:

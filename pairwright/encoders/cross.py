@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import expit, softmax
 from torch.nn import functional
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, is_entailment, named_classes
-from pairwright.core.scores import Scores, plain_scores
-from pairwright.encoders.base import EncoderMatcher, EncoderOptions, lengths_of
+from pairwright.core.scores import Scores
+from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
+from pairwright.encoders.outputs import scores_of_logits
 from pairwright.training.class_weights import ClassWeights, weighted_targets
 from pairwright.training.device import autocast
 from pairwright.training.hub import loading_model, quietly
@@ -43,6 +43,10 @@ class CrossMatcher(EncoderMatcher):
 
     def _transformer(self) -> tuple[Any, Any]:
         return self._loaded
+
+    @property
+    def _network(self) -> torch.nn.Module:
+        return self._loaded[0]
 
     def _load(self, classes: Sequence[str] | None) -> tuple[Any, Any]:
         """`classes` asks for a head with those outputs, or with one if empty. None keeps the model's own."""
@@ -109,17 +113,20 @@ class CrossMatcher(EncoderMatcher):
 
         return Task(model, lengths_of(encodings), loss, self._count_truncated(*sides))
 
+    def _inputs(self, pairs: Sequence[Pair]) -> Encodings:
+        return self._encode([pair.text_a for pair in pairs], [pair.text_b for pair in pairs])
+
+    def _forward(self, inputs: dict[str, Any]) -> torch.Tensor:
+        """A logit for each of `classes`; without any, the log-odds of a match."""
+        logits, names = self._network(**inputs).logits.float(), self._head_names()
+        if self.classes:
+            return logits[:, [names.index(name) for name in self.classes]]
+        return logits if len(names) == 1 else logits[:, 1:] - logits[:, :1]
+
     def _score_chunk(self, pairs: list[Pair]) -> Scores:
-        model, names = self._loaded[0], self._head_names()
         self._check_trained()
-        logits = np.zeros((0, len(names)))
-        if pairs:
-            encodings = self._encode([pair.text_a for pair in pairs], [pair.text_b for pair in pairs])
-            logits = self._infer(encodings, lambda inputs: model(**inputs).logits).astype(np.float64)
-        if not self.classes:
-            return plain_scores(expit(logits[:, 0] if len(names) == 1 else logits[:, 1] - logits[:, 0]))
-        probabilities = softmax(logits, axis=1)[:, [names.index(name) for name in self.classes]]
-        return Scores(scores=probabilities[:, 0], errors=[None] * len(pairs), probabilities=probabilities)
+        nothing = np.zeros((0, len(self.classes) or 1))
+        return scores_of_logits(self._infer(self._inputs(pairs)) if pairs else nothing)
 
     def _check_trained(self) -> None:
         if self._loaded and self._head_is_untrained:

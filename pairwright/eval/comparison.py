@@ -158,7 +158,8 @@ def _curve(entry: Entry, truth: Truth) -> list[list[float]]:
 
 
 def _notes_on(entry: Entry) -> list[str]:
-    matcher, scores, notes = entry.matcher, entry.scores, []
+    matcher, scores = entry.matcher, entry.scores
+    notes = [f"{entry.name}: {remark}" for remark in matcher._remarks(scores)]
     if failed := [error for error in scores.errors if error]:
         notes.append(
             f"{entry.name} gave no answer for {len(failed):,} of {len(scores):,} pairs, and is measured on "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pairwright.core.errors import InputError, suggest
+from pairwright.core.usage import Usage
 from pairwright.eval.entries import Entry
 from pairwright.llm_match.prices import price_table
 
@@ -46,13 +47,22 @@ class Rates:
 
 
 def cost_per_1000(entry: Entry, rates: Rates) -> float | None:
-    usage, answered = entry.scores.usage, int(entry.scores.answered.sum())
-    total = (
-        rates.machine(usage.seconds)
-        if entry.matcher._runs_here
-        else rates.convert(usage.cost, usage.currency)
+    usage, answered = entry.matcher._billed(entry.scores.usage), int(entry.scores.answered.sum())
+    bill = 0.0 if entry.matcher._runs_here else rates.convert(usage.cost, usage.currency)
+    return (
+        1000 * (bill + rates.machine(usage.machine_seconds)) / answered
+        if bill is not None and answered
+        else None
     )
-    return 1000 * total / answered if total is not None and answered else None
+
+
+def labels_bill(usage: Usage) -> dict[str, Any]:
+    """What labels cost, as a matcher's `trained_on` keeps it."""
+    return {
+        "labels_cost": usage.cost,
+        "labels_currency": usage.currency,
+        "labels_machine_seconds": usage.machine_seconds,
+    }
 
 
 def labelling_cost(trained_on: Mapping[str, Any], rates: Rates) -> float | None:
@@ -63,12 +73,13 @@ def labelling_cost(trained_on: Mapping[str, Any], rates: Rates) -> float | None:
 def cost_of(entry: Entry, rates: Rates) -> dict[str, Any]:
     trained_on = entry.matcher.trained_on
     labelling, training = labelling_cost(trained_on, rates), rates.machine(trained_on.get("seconds", 0.0))
+    remote = "calls and machine time" if entry.scores.usage.machine_seconds else "calls"
     return {
         "per_1000_pairs": cost_per_1000(entry, rates),
         "one_off": None if labelling is None else labelling + training,
         "labelling": labelling,
         "training": training,
-        "paid_for": "machine time" if entry.matcher._runs_here else "calls",
+        "paid_for": "machine time" if entry.matcher._runs_here else remote,
     }
 
 

@@ -121,6 +121,25 @@ def payback(line: Row, currency: str, number: int) -> str:
     return _svg(f"payback{number}", draw, height=2.8)
 
 
+def learning_curve(curve: Row, currency: str) -> str:
+    """Against the count of labels where their price is unknown or nothing."""
+    rounds = curve["rounds"]
+    priced = all(each["cost"] for each in rounds)
+    points = [(each["cost" if priced else "labels"], each["rating"]) for each in rounds]
+
+    def draw(axes: Axes) -> Sequence[tuple[Any, str]]:
+        line = axes.plot(*zip(*points, strict=True), "o-", color=_COLOURS[1])[0]
+        kept = next(point for point, each in zip(points, rounds, strict=True) if each["kept"])
+        star = axes.plot(*kept, "*", color=_COLOURS[0], ms=16)[0]
+        axes.set(
+            xlim=(0, 1.05 * points[-1][0]), xlabel=f"spent on labels, {currency}" if priced else "labels"
+        )
+        axes.margins(y=0.15)
+        return [(line, f"{curve['rating']}, after each round"), (star, "the student that was kept")]
+
+    return _svg("rounds", draw, height=2.8)
+
+
 def _short(name: str) -> str:
     printable = "".join(character if character.isprintable() else " " for character in name)
     return printable if len(name) <= _LONGEST_NAME else f"{printable[: _LONGEST_NAME - 1]}…"

@@ -45,6 +45,10 @@ def write_report(folder: Path, report: Report) -> None:
         cost_plot=plots.quality_against_cost(report),
         curves_plot=plots.precision_recall(report),
         paybacks=paybacks,
+        curve=report.get("learning_curve"),
+        rounds_plot=plots.learning_curve(report["learning_curve"], currency)
+        if "learning_curve" in report
+        else None,
     )
 
 

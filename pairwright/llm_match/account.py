@@ -158,11 +158,15 @@ class Account:
         self._release(ticket, lost=setback.maybe_billed)
         pace.on_failure(now, throttled=setback.throttled, retry_after=setback.retry_after)
         if setback.unreachable and not pace.answered and ticket.setbacks >= _ATTEMPTS_TO_REACH:
-            await self.stop(f"Cannot reach {ticket.order.model}: {setback.message}.")
+            await self._stop_for_outage(f"Cannot reach {ticket.order.model}: {setback.message}.")
         elif (setback.retry_after or 0) > patience:
-            await self.stop(f"The provider asks to wait {setback.retry_after:.0f} seconds: {setback.message}")
+            await self._stop_for_outage(
+                f"The provider asks to wait {setback.retry_after:.0f} seconds: {setback.message}"
+            )
         elif now - (pace.failing_since or now) > patience:
-            await self.stop(f"No answer for {patience:g} seconds. The last error: {setback.message}")
+            await self._stop_for_outage(
+                f"No answer for {patience:g} seconds. The last error: {setback.message}"
+            )
         return ticket.lane.busy_until > ticket.opened
 
     async def close(
@@ -203,6 +207,10 @@ class Account:
         spent, limit = (money(amount, currency) for amount in (self.budget.spent, self.budget.limit))
         self._run._out_of_budget = self._run._out_of_budget or not self._run.stopped
         await self.stop(f"The budget of {limit} does not cover another call ({spent} is spent).")
+
+    async def _stop_for_outage(self, reason: str) -> None:
+        self._run._in_outage = self._run._in_outage or not self._run.stopped
+        await self.stop(reason)
 
     async def _stop_for_ledger(self, error: sqlite3.Error) -> None:
         await self.stop(f"Cannot write to the ledger {self.ledger.path}: {error}. Is the disk full?")

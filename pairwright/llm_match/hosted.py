@@ -228,8 +228,8 @@ class HostedMatcher(LlmMatcher):
         return self._options.pack > 1
 
     @property
-    def _gains_from_workers(self) -> bool:
-        return not self._options.batch
+    def _why_not_workers(self) -> str | None:
+        return "The provider does a batch job's work" if self._options.batch else None
 
     def _messages(self, pair: Pair) -> Messages:
         return self._prompt.packed([pair]) if self._options.pack > 1 else super()._messages(pair)

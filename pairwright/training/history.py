@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from pairwright.core.errors import InputError
+from pairwright.core.folder import read_record
 
 _DATA, _PLOT = "curves.json", "curves.svg"
 _FORMAT_VERSION = 1
@@ -34,12 +34,7 @@ class History(BaseModel):
 
 
 def read_history(folder: Path) -> History | None:
-    if not (folder / _DATA).is_file():
-        return None
-    history = History.model_validate_json((folder / _DATA).read_bytes())
-    if history.format_version > _FORMAT_VERSION:
-        raise InputError(f"{folder / _DATA} has format version {history.format_version}. Upgrade pairwright.")
-    return history
+    return read_record(folder / _DATA, History) if (folder / _DATA).is_file() else None
 
 
 def write_history(folder: Path, history: History) -> None:

@@ -1,7 +1,5 @@
 """The base of every matcher that learns weights."""
 
-import hashlib
-import json
 import math
 import time
 from collections import Counter
@@ -14,11 +12,12 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from pairwright.core.digest import digest, digest_of_pairs
 from pairwright.core.errors import InputError
 from pairwright.core.matcher import Matcher, blank_error, check_labels
-from pairwright.core.metrics import ranking_metrics
 from pairwright.core.pair import Label, Pair, named_classes, texts_of
 from pairwright.core.progress import log
+from pairwright.core.rating import rate, rating_name
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.spec import MACHINE_OPTIONS
@@ -77,7 +76,7 @@ class TrainableMatcher(Matcher):
 
         def judge() -> float:
             scores = self.score(held_out)
-            rating = _rating(held_out, scores)
+            rating = rate(held_out, scores)
             if not best or rating >= best[0][0]:
                 best[:] = [(rating, scores)]
             return rating
@@ -86,7 +85,7 @@ class TrainableMatcher(Matcher):
         history = History(steps_per_epoch=1)
         if self._options.epochs:
             history = train(task, self._schedule(), judge if held_out else None, checkpoint)
-        history.dev_metric = "accuracy" if self.classes else "average precision"
+        history.dev_metric = rating_name(self.classes)
         self._history = history if history.losses else None
         self._fitted_threshold = self._platt = None
         if held_out:
@@ -116,12 +115,12 @@ class TrainableMatcher(Matcher):
     def _fingerprint(self, task: Task, *splits: Sequence[Pair]) -> str:
         """Of all that decides where training leads: the recipe, and the weights that it starts from."""
         options = self._options.model_dump(mode="json", exclude_defaults=True, exclude=_FREE_TO_CHANGE)
-        rows = [[(p.text_a, p.text_b, p.label, p.weight) for p in split] for split in splits]
-        recipe = _digest([self._spec.kind, options, astuple(self._schedule()), task.recipe, rows])
+        rows = list(map(digest_of_pairs, splits))
+        recipe = digest([self._spec.kind, options, astuple(self._schedule()), task.recipe, rows])
         # After an interruption in this very process, the weights are no longer those that the run began with.
         if not self._unfinished.startswith(recipe):
             start = [(name, w.shape, w.flatten()[:8].tolist()) for name, w in task.model.named_parameters()]
-            self._unfinished = recipe + _digest(start)
+            self._unfinished = recipe + digest(start)
         return self._unfinished
 
     def _split(self, pairs: list[Pair], dev: list[Pair] | None) -> tuple[list[Pair], list[Pair]]:
@@ -181,16 +180,3 @@ class TrainableMatcher(Matcher):
     def _saved_options(self) -> dict[str, Any]:
         saved = super()._saved_options()
         return {name: value for name, value in saved.items() if name not in MACHINE_OPTIONS}
-
-
-def _digest(content: object) -> str:
-    return hashlib.sha256(json.dumps(content, default=float).encode()).hexdigest()[:12]
-
-
-def _rating(dev: Sequence[Pair], scores: Scores) -> float:
-    """Average precision, which needs no threshold; with named classes, accuracy."""
-    gold = [pair.hard_label for pair in dev]
-    if named_classes(dev):
-        return float(np.mean([label == truth for label, truth in zip(scores.predicted, gold, strict=True)]))
-    ranking = ranking_metrics(np.array(gold), np.nan_to_num(scores.scores), np.ones((1, len(gold))))
-    return float(ranking["average_precision"][0])

@@ -127,7 +127,7 @@ def test_the_default_student_suits_the_pools_language(monkeypatch, caplog, text,
     chosen = []
     monkeypatch.setattr(students, "as_matcher", lambda spec: chosen.append(spec) or load("bm25"))
     caplog.set_level("INFO", "pairwright")
-    students.choose_student(None, [Pair(text, text)], 0, Run())
+    students.choose_student(None, [Pair(text, text)], Run())
     assert model in chosen[0] and "faster, and less accurate: --student cross:" in caplog.text
 
 

@@ -1,0 +1,91 @@
+"""Active selection beside random selection on Abt-Buy, under Qwen's recorded labels. A rerun resumes."""
+
+import json
+import logging
+import random
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from benchmarks.harness import (
+    QWEN_ON_PRODUCTS,
+    arguments,
+    read_jsonl,
+    read_pairs,
+    record,
+    replaying_qwen,
+    workspace,
+    write_jsonl,
+)
+from pairwright import Pair, api, load
+from pairwright.data.reader import PairFile
+from pairwright.data.splits import pair_key
+
+STUDENT = "cross:cross-encoder/ms-marco-MiniLM-L6-v2,max_length=64"
+WAYS = {"active-1000": ("active", 1000), "random-2000": ("random", 2000), "all": ("random", None)}
+
+
+def measure(data: Path, folder: Path, way: str, seed: int) -> dict[str, Any]:
+    """The seed orders the pool, and so changes the picks, as well as seeding the student."""
+    rows, (select, most) = read_jsonl(data / "pool.jsonl.gz"), WAYS[way]
+    pool = write_jsonl(folder.parent / f"pool-{seed}.jsonl", random.Random(seed).sample(rows, len(rows)))
+    report = api.distill(
+        pool,
+        teacher=QWEN_ON_PRODUCTS,
+        student=f"{STUDENT},seed={seed}",
+        dev=data / "dev_answered.jsonl.gz",
+        test=data / "test.jsonl.gz",
+        select=select,
+        max_labels=most,
+        output=folder,
+    )
+    student, trained_on = report["matchers"][1], load(folder / "student").trained_on
+    return {
+        "dev_average_precision": max(trained_on["dev_ratings"]),
+        "f1": student["metrics"]["f1"],
+        "labels": trained_on["labels"],
+        "cost": student["cost"]["labelling"],
+        "minutes": trained_on["seconds"] / 60,
+        **wrong_labels(data, folder),
+    }
+
+
+def wrong_labels(data: Path, folder: Path) -> dict[str, float]:
+    """Among the labels, and in the review. Only pairs that Abt-Buy's training set has can be judged."""
+    gold = {pair_key(pair): pair.hard_label for pair in read_pairs(data / "train.jsonl.gz")}
+    labels = read_jsonl(folder / "labels.jsonl")
+    reviewed = [
+        dict(pair.fields, predicted=pair.fields["teacher"]) for pair in PairFile(folder / "review.xlsx")
+    ]
+    figures = {"matches": mean(row["predicted"] == 1 for row in labels)}
+    for name, rows in {"labels": labels, "review": reviewed}.items():
+        said = [(pair_key(Pair(row["text_a"], row["text_b"])), int(row["predicted"])) for row in rows]
+        wrong = [gold[key] != label for key, label in said if key in gold]
+        figures |= {f"{name}_judged": len(wrong), f"{name}_wrong": sum(wrong)}
+    return figures
+
+
+def main() -> None:
+    parser = arguments(__doc__, data=True, server=True)
+    parser.add_argument("--seeds", type=int, default=3)
+    given = parser.parse_args()
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("pairwright").setLevel(logging.INFO)
+    folder, runs = workspace("active", fresh=False), {way: [] for way in WAYS}
+    with replaying_qwen(given):
+        for seed in range(given.seeds):
+            for way in WAYS:
+                name = f"{way}-{seed}"
+                if not (folder / f"{name}.json").exists():
+                    record(folder, measure(given.data / "abt_buy", folder / name, way, seed), name)
+                runs[way].append(json.loads((folder / f"{name}.json").read_bytes()))
+    figures = {
+        way: {key: mean(run[key] for run in done) for key in done[0]}
+        | {"each_f1": [run["f1"] for run in done]}
+        for way, done in runs.items()
+    }
+    record(folder, figures)
+
+
+if __name__ == "__main__":
+    main()

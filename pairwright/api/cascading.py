@@ -1,0 +1,49 @@
+"""Asking the teacher only when it matters."""
+
+import os
+from pathlib import Path
+
+from pairwright.core.errors import InputError
+from pairwright.core.folder import check_saveable
+from pairwright.core.loading import MatcherLike, as_matcher
+from pairwright.core.matcher import Matcher
+from pairwright.core.progress import log
+from pairwright.core.run import Run
+from pairwright.data.columns import Columns
+from pairwright.data.reader import PairFile, Source
+from pairwright.distill.cascade import CascadeMatcher
+
+
+def cascade(
+    student: MatcherLike,
+    teacher: MatcherLike,
+    dev: Source,
+    *,
+    target: float,
+    output: str | os.PathLike[str],
+    confidence: float = 0.95,
+    budget: float | None = None,
+    columns: Columns | None = None,
+) -> Matcher:
+    """Save, and return, a matcher that sends the teacher as few pairs as `target` allows.
+
+    The target is accuracy if `dev` has labels, and else agreement with the teacher. If it cannot be
+    certified, `InputError` says what can.
+    """
+    folder = Path(output)
+    for flag, share in {"--target": target, "--confidence": confidence}.items():
+        if not 0 < share < 1:
+            raise InputError(f"{flag} must lie between 0 and 1, as 0.95 does, and {share:g} does not.")
+    check_saveable(folder)
+    first, second, source = as_matcher(student), as_matcher(teacher), PairFile(dev, columns)
+    for part in (first._folder, second._folder):
+        if part and part.resolve() == folder.resolve():
+            raise InputError(f"The cascade may not replace {part}, which is one of its parts.")
+    has_gold = any(pair.label is not None for _, pair in source.with_labels())
+    pairs = source.labelled() if has_gold else list(source)
+    with Run(budget=budget) as run:
+        joined = CascadeMatcher.certified(first, second, pairs, target, confidence, run)
+    joined.save(folder)
+    log.info(f"{joined._certificate.promise} {joined._certificate.findings}")
+    log.info(f"Saved the cascade in {folder}.")
+    return joined

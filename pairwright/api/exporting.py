@@ -1,0 +1,88 @@
+"""A trained encoder, made fast."""
+
+import math
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from pairwright.core.errors import InputError
+from pairwright.core.folder import check_saveable
+from pairwright.core.loading import MatcherLike, as_matcher, load
+from pairwright.core.matcher import Matcher
+from pairwright.core.progress import log
+from pairwright.data.columns import Columns
+from pairwright.data.reader import PairFile, Source, read_labelled
+from pairwright.data.sample import sample_splits
+from pairwright.distill.pool import shuffled_pool
+
+_MOST_UNLABELLED_CHECKS = 500
+
+
+def export(
+    matcher: MatcherLike,
+    *,
+    output: str | os.PathLike[str],
+    dev: Source | None = None,
+    tolerance: float = 0.005,
+    layers: int | None = None,
+    pool: Source | None = None,
+    epochs: int = 2,
+    columns: Columns | None = None,
+) -> Matcher:
+    """Save a cross- or bi-encoder as ONNX: in int8, unless that costs more AUC on `dev` than `tolerance`.
+
+    With `layers`, it is first distilled into that many, for `epochs` over the unlabelled pairs in `pool`.
+    """
+    folder, original = Path(output), as_matcher(matcher)
+    _check_arguments(original, folder, tolerance, layers, pool, epochs)
+    from pairwright.distill.export import Yardstick, export_within
+    from pairwright.encoders.base import EncoderMatcher
+    from pairwright.encoders.shrinking import check_shrinkable, shrink
+
+    assert isinstance(original, EncoderMatcher)
+    original._check_trained()
+    checks, unlabelled = read_labelled(dev, columns, main=pool is None), []
+    if checks:
+        original._check_classes(checks)
+    if pool is not None:
+        unlabelled = shuffled_pool(PairFile(pool, columns), checks).pairs
+    if layers is not None:
+        check_shrinkable(original, layers)
+    if not checks:
+        if held := min(len(unlabelled) // 10, _MOST_UNLABELLED_CHECKS):
+            checks, unlabelled = unlabelled[:held], unlabelled[held:]
+        else:
+            checks = [replace(pair, label=None) for pair in sample_splits()["test"]]
+        pairs = f"{len(checks):,} {'pool' if held else 'built-in English'} pairs"
+        log.info(f"Without --dev, the export is checked on {pairs}, and the threshold stays as it is.")
+    yardstick = Yardstick.of(original, checks)
+    source, seconds = (original, 0.0) if layers is None else shrink(original, layers, unlabelled, epochs)
+    exported = export_within(tolerance, original, source, yardstick)
+    exported.trained_on.pop("fingerprint", None)  # `distill` must not take this for the student it trained.
+    if layers is not None:
+        exported.trained_on["export"]["layers"] = layers
+        exported.trained_on["seconds"] = original.trained_on.get("seconds", 0.0) + seconds
+    exported.save(folder)
+    threshold = "" if exported.classes else f", with the threshold {exported.threshold:.3g}"
+    log.info(f"Saved the export in {folder}{threshold}.")
+    return load(folder)
+
+
+def _check_arguments(
+    original: Matcher, folder: Path, tolerance: float, layers: int | None, pool: Source | None, epochs: int
+) -> None:
+    if original._spec.kind not in ("cross", "bi"):
+        raise InputError(
+            f"Only cross: and bi: export, and {original.name} is of the kind {original._spec.kind}."
+        )
+    if original._folder and original._folder.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"An export cannot be trained again, so it may not replace {original._folder}.")
+    if not (math.isfinite(tolerance) and tolerance >= 0):
+        raise InputError(f"--tolerance must be 0 or more, not {tolerance}.")
+    if (layers is None) != (pool is None):
+        raise InputError(
+            "Give --layers and --pool together: cut layers must be retrained on unlabelled pairs."
+        )
+    if epochs < 1:
+        raise InputError(f"--epochs must be 1 or more, not {epochs}.")
+    check_saveable(folder)

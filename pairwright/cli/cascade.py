@@ -1,0 +1,39 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+from pairwright.cli import options
+
+
+def cascade(
+    student: Annotated[str, Argument(metavar="STUDENT", help="The cheap matcher: a saved folder or a spec.")],
+    teacher: Annotated[str, Argument(metavar="TEACHER", help="Who answers when the student is unsure.")],
+    dev: Annotated[
+        str, Argument(metavar="DEV", help="Pairs like those to come, with gold labels or without.")
+    ],
+    target: Annotated[
+        float,
+        Option(metavar="SHARE", help="The accuracy to hold; without labels, agreement with the teacher."),
+    ],
+    output: options.Folder,
+    confidence: Annotated[float, Option(metavar="SHARE", help="How surely the target must hold.")] = 0.95,
+    budget: options.Budget = None,
+    text_a: options.TextA = None,
+    text_b: options.TextB = None,
+    label: options.Label = None,
+    group: options.Group = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Join a student to a teacher that is asked only when it matters."""
+    from pairwright import api
+
+    api.cascade(
+        student,
+        teacher,
+        dev,
+        target=target,
+        output=output,
+        confidence=confidence,
+        budget=budget,
+        columns=options.columns(text_a, text_b, label, group, encoding),
+    )

@@ -1,0 +1,38 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+from pairwright.cli import options
+
+
+def export(
+    model: Annotated[
+        str, Argument(metavar="DIR", help="A saved cross- or bi-encoder, or a pretrained one's spec.")
+    ],
+    output: options.Folder,
+    dev: Annotated[
+        str | None, Option(metavar="FILE", help="Labelled pairs on which to check it and set its threshold.")
+    ] = None,
+    tolerance: Annotated[float, Option(metavar="AUC", help="The most that int8 may cost on dev.")] = 0.005,
+    layers: Annotated[int | None, Option(metavar="N", help="First distil it into this many layers.")] = None,
+    pool: Annotated[str | None, Option(metavar="FILE", help="Unlabelled pairs, for --layers.")] = None,
+    epochs: Annotated[int, Option(metavar="N", help="Passes over the pool, for --layers.")] = 2,
+    text_a: options.TextA = None,
+    text_b: options.TextB = None,
+    label: options.Label = None,
+    group: options.Group = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Save an encoder as int8 ONNX, which scores fast and without torch."""
+    from pairwright import api
+
+    api.export(
+        model,
+        output=output,
+        dev=dev,
+        tolerance=tolerance,
+        layers=layers,
+        pool=pool,
+        epochs=epochs,
+        columns=options.columns(text_a, text_b, label, group, encoding),
+    )

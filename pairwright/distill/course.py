@@ -1,0 +1,85 @@
+"""What one `distill` works with, however it selects its pairs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pairwright.core.errors import StoppedEarly
+from pairwright.core.matcher import Matcher
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.run import Run
+from pairwright.core.scores import Scores, concatenate
+from pairwright.core.usage import spending
+from pairwright.core.watching import score_with_progress
+from pairwright.data.results import ResultLayout
+from pairwright.data.writer import write_rows
+from pairwright.distill.gold import Gold
+from pairwright.distill.pool import Pool
+from pairwright.distill.teaching import as_labelled
+from pairwright.eval.costs import labels_bill
+from pairwright.eval.splits import Splits
+
+LABELS, STUDENT = "labels.jsonl", "student"
+FEWEST_LABELS = 20
+
+
+@dataclass(frozen=True)
+class Purchase:
+    indices: list[int]
+    """Into the pool."""
+    scores: Scores
+    labelled: list[Pair]
+    """Those that were answered, under the teacher's labels."""
+
+    def __add__(self, other: "Purchase") -> "Purchase":
+        scores = concatenate([self.scores, other.scores])
+        return Purchase(self.indices + other.indices, scores, self.labelled + other.labelled)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    student: Matcher
+    """As it is saved."""
+    bought: Purchase
+    train: list[Pair]
+    held_out: list[Pair]
+    """Labelled by the teacher, and kept from the student. Empty where the user gave a test file."""
+    notes: list[str]
+    rounds: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Course:
+    teacher: Matcher
+    student: Matcher
+    pool: Pool
+    most: int
+    """The most pairs to have labelled."""
+    gold: Gold
+    splits: Splits
+    folder: Path
+    run: Run
+
+    def buy(self, indices: Sequence[int]) -> Purchase:
+        """A pair that has a gold label is not asked about."""
+        asked = [index for index in indices if not self.gold.covers(self.pool.pairs[index])]
+        pairs = [self.pool.pairs[index] for index in asked]
+        scores = score_with_progress(self.teacher, pairs, self.run, "Labelling")
+        return Purchase(asked, scores, as_labelled(self.teacher, pairs, scores))
+
+    def take_stock(self, bought: Purchase) -> None:
+        """Writes the labels so far. Of all stops, only a spent budget lets the student learn from them."""
+        layout = ResultLayout(self.pool.columns, self.teacher)
+        rows = layout.rows([self.pool.pairs[index] for index in bought.indices], bought.scores)
+        placed = sorted(zip((self.pool.positions[index] for index in bought.indices), rows, strict=True))
+        write_rows(self.folder / LABELS, layout.columns, (row for _, row in placed))
+        spent = spending(bought.scores.usage)
+        log.info(f"Labelled {len(bought.labelled):,} of {len(bought.indices):,} pairs. {spent}")
+        if self.run.stopped and not (self.run._out_of_budget and len(bought.labelled) >= FEWEST_LABELS):
+            raise StoppedEarly(self.run.stopped)
+
+    def provenance(self, bought: Purchase) -> dict[str, Any]:
+        bill = labels_bill(self.teacher._billed(bought.scores.usage))
+        return {"teacher": self.teacher.name, "labels": len(bought.labelled), **bill}

@@ -1,0 +1,78 @@
+"""The user's own labels, which outrank the teacher's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pairwright.core.errors import InputError
+from pairwright.core.matcher import Matcher, blank_error
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.usage import counted
+from pairwright.data.columns import Columns
+from pairwright.data.reader import PairFile, Source, display_name, open_table
+from pairwright.data.splits import PairKey, pair_key
+from pairwright.distill.review import is_review
+
+# Repeats rather than weights, which a bi-encoder's losses cannot take.
+REPEATS = 3
+
+
+@dataclass(frozen=True)
+class Gold:
+    pairs: dict[PairKey, Pair]
+    unbiased: list[Pair]
+    """Those that no review picked out for being doubtful. They may calibrate the teacher."""
+    notes: list[str]
+
+    def covers(self, pair: Pair) -> bool:
+        return bool(self.pairs) and pair_key(pair) in self.pairs
+
+    def added_to(self, labelled: Sequence[Pair]) -> list[Pair]:
+        return [*labelled, *list(self.pairs.values()) * REPEATS]
+
+
+def read_gold(
+    sources: Sequence[Source],
+    columns: Columns | None,
+    teacher: Matcher,
+    held_out: Sequence[Pair],
+    pool: Sequence[Pair],
+) -> Gold:
+    """A later label for a pair replaces an earlier one, and rows without a label are skipped."""
+    banned = {pair_key(pair) for pair in held_out}
+    pairs: dict[PairKey, Pair] = {}
+    unbiased, notes = set(), []
+    for source in sources:
+        encoding = Columns(encoding=columns.encoding if columns else None)
+        reviewed = is_review(open_table(source, columns or encoding).columns)
+        found = _labelled_rows(PairFile(source, encoding if reviewed else columns, main=False), teacher)
+        kept = {key: pair for pair in found if (key := pair_key(pair)) not in banned}
+        pairs |= kept
+        unbiased |= set() if reviewed else set(kept)
+        note = f"Gold labels from {display_name(source)}: {len(kept):,}."
+        if leaked := sum(pair_key(pair) in banned for pair in found):
+            note += f" Left out: {counted(leaked, 'row')} also among the dev or test pairs."
+        notes.append(note)
+        log.info(note)
+    for pair in pool if pairs else ():
+        # A review holds the texts alone, and the pool has the rest of the row.
+        if (key := pair_key(pair)) in pairs and key not in unbiased:
+            pairs[key] = replace(pair, label=pairs[key].label)
+    return Gold(pairs, [pair for key, pair in pairs.items() if key in unbiased], notes)
+
+
+def _labelled_rows(file: PairFile, teacher: Matcher) -> list[Pair]:
+    file.check_has_labels()
+    pairs = []
+    for number, pair in file.with_labels():
+        if pair.label is None:
+            continue
+        if fault := blank_error(pair):
+            raise InputError(f"{file.name}, row {number}: {fault}.")
+        if pair.hard_label not in (teacher.classes or (0, 1)):
+            answers = ", ".join(teacher.classes) or "1 and 0"
+            raise InputError(
+                f"{file.name}, row {number}: the label is {pair.hard_label}, but the teacher says {answers}."
+            )
+        pairs.append(pair)
+    return pairs

@@ -1,0 +1,73 @@
+"""`review.xlsx`: the teacher's labels that are most likely to be wrong, for the user to correct."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pairwright.core.errors import InputError
+from pairwright.core.matcher import Matcher
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.run import Run
+from pairwright.core.watching import score_with_progress
+from pairwright.data.columns import Columns
+from pairwright.data.reader import PairFile
+from pairwright.data.splits import SAMPLE_SIZE, PairKey, pair_key, sample_and_count
+from pairwright.data.table import Row
+from pairwright.data.writer import XLSX_CELL_CHARACTERS, write_workbook
+from pairwright.distill.sureness import probability_table
+
+FILE = "review.xlsx"
+
+_TEXTS = ["text_a", "text_b"]
+_OURS = [*_TEXTS, "teacher", "student", "doubt"]
+_COLUMNS = [*_OURS, "label"]
+_SHARE = 0.1
+_FEWEST, _MOST = 20, 200
+
+
+def is_review(columns: Sequence[str]) -> bool:
+    return set(_COLUMNS) <= set(columns)
+
+
+def write_review(path: Path, student: Matcher, labelled: Sequence[Pair], run: Run) -> None:
+    """Whatever the user has written into an earlier review stays, at the top."""
+    try:
+        columns, edited = _edited_rows(path)
+    except InputError as error:
+        log.warning(f"{path} is left as it is. {error}")
+        return
+    fitting = (p for p in labelled if max(len(p.text_a), len(p.text_b)) <= XLSX_CELL_CHARACTERS)
+    done = {key for key, _ in edited}
+    pairs = [pair for pair in sample_and_count(fitting, SAMPLE_SIZE)[0] if pair_key(pair) not in done]
+    count = min(max(round(_SHARE * len(pairs)), _FEWEST), _MOST)
+    rows = [row for _, row in edited] + _by_doubt(student, pairs, run)[:count]
+    write_workbook(path, columns, rows, wrapped=_TEXTS)
+
+
+def _edited_rows(path: Path) -> tuple[list[str], list[tuple[PairKey, Row]]]:
+    if not path.exists():
+        return _COLUMNS, []
+    file = PairFile(path, Columns(text_a="text_a", text_b="text_b", label="label"))
+    theirs = [column for column in file.table.columns if column not in _OURS]
+    edited = [pair for pair in file if any(pair.fields.get(column) not in (None, "") for column in theirs)]
+    return [*_OURS, *theirs], [(pair_key(pair), dict(pair.fields)) for pair in edited]
+
+
+def _by_doubt(student: Matcher, pairs: Sequence[Pair], run: Run) -> list[Row]:
+    """Doubt is the student's probability that the label is wrong, scaled up where the teacher was unsure."""
+    scores = score_with_progress(student, pairs, run, "Looking for wrong labels")
+    table, rows = probability_table(student, scores), []
+    for index in np.flatnonzero(scores.answered).tolist():
+        pair = pairs[index]
+        doubt = (
+            1 - table[index, scores.classes.index(pair.hard_label)]
+            if pair.hard_label in scores.classes
+            else 1
+        )
+        if isinstance(pair.label, float):
+            doubt += (1 - doubt) * min(pair.label, 1 - pair.label)
+        cells = pair.text_a, pair.text_b, pair.hard_label, scores.predicted[index], round(float(doubt), 4)
+        rows.append(dict(zip(_OURS, cells, strict=True)))
+    return sorted(rows, key=lambda row: -row["doubt"])

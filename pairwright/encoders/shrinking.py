@@ -1,0 +1,108 @@
+"""Distilling an encoder into a shallower copy of itself, on pairs without labels."""
+
+import copy
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair
+from pairwright.encoders.base import EncoderMatcher, lengths_of
+from pairwright.encoders.outputs import CosineMatcher
+from pairwright.training.checkpoint import Checkpoint
+from pairwright.training.device import autocast
+from pairwright.training.loop import Schedule, Task, train
+
+_BATCH_SIZE = 32
+_RATE = 2e-4
+
+
+def check_shrinkable(original: EncoderMatcher, layers: int) -> None:
+    if not 1 <= layers < (depth := len(_stack(original))):
+        raise InputError(f"--layers must be at least 1, and under the {depth} that {original.name} has.")
+
+
+def shrink(
+    original: EncoderMatcher, layers: int, pool: Sequence[Pair], epochs: int
+) -> tuple[EncoderMatcher, float]:
+    """The copy, and the seconds that it trained. Each of its layers learns to do the work of several."""
+    depth = len(_stack(original))
+    stands_for = [round(depth * (number + 1) / layers) - 1 for number in range(layers)]
+    shallow = _cut(original, layers)
+    encodings = original._inputs(pool)
+
+    def loss(batch: list[int]) -> torch.Tensor:
+        inputs = original._padded(encodings, batch)
+        with (
+            _outputs_of([_stack(original)[index] for index in stands_for]) as wanted_states,
+            _outputs_of(list(_stack(shallow))) as states,
+            autocast(original._device, original._dtype),
+        ):
+            with torch.no_grad():
+                wanted = original._forward(dict(inputs))
+            found = shallow._forward(dict(inputs))
+        mask = inputs["attention_mask"].bool()
+        gaps = [_state_gap(*both, mask) for both in zip(states, wanted_states, strict=True)]
+        return torch.stack(gaps).mean() + _output_gap(original, found, wanted)
+
+    schedule = Schedule(epochs=epochs, lr=_RATE, batch_size=_BATCH_SIZE, seed=original._options.seed)
+    task = Task(shallow._network, lengths_of(encodings), loss, recipe=f"shrink {stands_for} {schedule}")
+    checkpoint = Checkpoint(shallow._fingerprint(task, pool), original._options.checkpoint_minutes)
+    history = train(task, schedule, None, checkpoint)
+    checkpoint.remove()
+    return shallow, history.seconds
+
+
+def _stack(encoder: EncoderMatcher) -> torch.nn.ModuleList:
+    model = encoder._transformer()[0]
+    for module in model.modules():
+        if isinstance(module, torch.nn.ModuleList) and len(module) == model.config.num_hidden_layers:
+            return module
+    raise InputError(f"Cannot shrink {encoder.name}: its layers share their weights.")
+
+
+def _cut(original: EncoderMatcher, layers: int) -> EncoderMatcher:
+    """A copy that keeps evenly spaced layers, the last among them."""
+    shallow = copy.deepcopy(original)
+    stack, model = _stack(shallow), shallow._transformer()[0]
+    kept = set(np.linspace(len(stack) - 1, 0, layers).round().astype(int).tolist())
+    for index in reversed(range(len(stack))):
+        if index not in kept:
+            del stack[index]
+    model.config.num_hidden_layers = layers
+    model.get_input_embeddings().weight.requires_grad_(False)
+    for module in model.modules():
+        if isinstance(module, torch.nn.Dropout):  # The targets are exact, so there is no noise to overfit.
+            module.p = 0.0
+    return shallow
+
+
+@contextmanager
+def _outputs_of(layers: Sequence[torch.nn.Module]) -> Iterator[list[torch.Tensor]]:
+    states: list[torch.Tensor] = []
+
+    def keep(layer: torch.nn.Module, inputs: Any, output: Any) -> None:
+        states.append(output[0] if isinstance(output, tuple) else output)
+
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(layer.register_forward_hook(keep))
+        yield states
+
+
+def _state_gap(found: torch.Tensor, wanted: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    real = mask[:, : found.shape[1]]  # A cross-encoder's last layer computes its first token alone.
+    found, wanted = found[real].float(), wanted[real].float()
+    return functional.mse_loss(found, wanted) / wanted.square().mean()
+
+
+def _output_gap(original: EncoderMatcher, found: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
+    if isinstance(original, CosineMatcher):
+        return (found - wanted).square().sum(dim=1).mean()
+    if not original.classes:
+        found, wanted = functional.pad(found, (1, 0)), functional.pad(wanted, (1, 0))
+    return functional.kl_div(found.log_softmax(dim=1), wanted.softmax(dim=1), reduction="batchmean")

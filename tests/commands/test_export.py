@@ -1,0 +1,130 @@
+import json
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from pairwright import Embedder, InputError, Pair, api, load
+from pairwright.data.sample import sample_splits
+from tests.support import BI, CROSS, make_pairs, write_pairs
+from tests.tiny_models import write_encoder
+
+SAMPLE = sample_splits()
+AWKWARD = [Pair("花呗怎么还款", "[SEP] 如何还花呗 🙂"), Pair("long " * 700, "x"), *make_pairs(3)]
+
+
+@pytest.fixture
+def dev(tmp_path):
+    return write_pairs(tmp_path / "dev.jsonl", SAMPLE["dev"])
+
+
+@pytest.fixture
+def trained(tiny_bert, tmp_path):
+    load(f"cross:{tiny_bert},precision=fp32,lr=1e-2").fit(SAMPLE["dev"], dev=SAMPLE["dev"]).save("trained")
+    return tmp_path / "trained"
+
+
+@pytest.fixture
+def lossy_int8(monkeypatch):
+    """Only the full precision passes."""
+    from pairwright.distill.export import Yardstick
+
+    falling = iter([0.9, 0.8, 0.85, 0.9])
+    monkeypatch.setattr(Yardstick, "quality", lambda self, scores: next(falling))
+
+
+def test_a_real_model_becomes_int8_that_scores_alike_without_torch(dev, cli, tmp_path):
+    result = cli("export", CROSS, "--dev", dev, "--tolerance", 0.02, "-o", "fast")
+    assert result.code == 0 and "so int8 is kept" in result.err
+    original, fast = load(CROSS, precision="fp32").calibrate(SAMPLE["dev"]), load("fast")
+    ours, theirs = (matcher.score(SAMPLE["test"]) for matcher in (fast, original))
+    assert np.mean(np.equal(ours.predicted, theirs.predicted)) > 0.9
+    assert fast.calibrated and fast.threshold != original.threshold
+    script = (
+        "import sys, pairwright.api as api; print(api.match('fast', 'a', 'b')['error']);"
+        "assert not {'torch', 'transformers'} & set(sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "None\n"
+
+
+@pytest.mark.parametrize("architecture", ["bert", "albert", "roberta"])
+def test_where_int8_costs_too_much_it_says_so_and_keeps_an_exact_graph(
+    architecture, lossy_int8, tmp_path, caplog
+):
+    model = write_encoder(tmp_path / "base", architecture)
+    original = load(f"cross:{model},precision=fp32,epochs=1").fit(make_pairs(8), dev=make_pairs(8))
+    exported = api.export(original, output="out")
+    assert caplog.text.count("more than the tolerance") == 2
+    assert (exported.trained_on["export"]["precision"], exported.threshold) == ("fp32", original.threshold)
+    assert exported.score(AWKWARD).scores == pytest.approx(original.score(AWKWARD).scores, abs=1e-4)
+
+
+@pytest.mark.parametrize("pool", ["cls", "mean", "max"])
+def test_a_bi_encoder_keeps_its_pooling(pool, tiny_bert, lossy_int8):
+    original = load(f"bi:{tiny_bert},pool={pool},precision=fp32")
+    exported, texts = api.export(original, output="out"), [pair.text_a for pair in AWKWARD]
+    assert isinstance(exported, Embedder)
+    assert exported.embed(texts) == pytest.approx(original.embed(texts), abs=1e-4)
+
+
+def test_named_classes_keep_their_names_and_order(tiny_bert, tmp_path):
+    names = ["neutral", "entailment", "contradiction"]
+    pairs = [replace(pair, label=names[n % 3]) for n, pair in enumerate(make_pairs(12))]
+    original = load(f"cross:{tiny_bert},precision=fp32,lr=1e-2").fit(pairs, dev=pairs)
+    exported = api.export(original, dev=write_pairs(tmp_path / "dev.jsonl", pairs), output="out")
+    assert exported.classes == original.classes == ("entailment", "contradiction", "neutral")
+    assert exported.score(pairs).probabilities == pytest.approx(original.score(pairs).probabilities, abs=0.05)
+
+
+@pytest.mark.parametrize("exported", [False, True])
+def test_a_bi_encoder_embeds_each_distinct_text_once_in_a_stream(exported, tiny_bert, monkeypatch):
+    matcher = api.export(f"bi:{tiny_bert}", output="out") if exported else load(f"bi:{tiny_bert}")
+    embed, seen = matcher.embed, []
+    monkeypatch.setattr(matcher, "embed", lambda texts: seen.extend(texts) or embed(texts))
+    scores = matcher.score([(f"query {a}", f"entry {b}") for a in range(40) for b in range(30)])
+    assert (len(scores), len(seen)) == (1200, 70)
+
+
+@pytest.mark.parametrize("spec", [CROSS, BI])
+def test_shrinking_recovers_what_cutting_layers_loses(spec, tmp_path):
+    pool = write_pairs(tmp_path / "pool.jsonl", SAMPLE["pool"], labelled=False)
+    original = load(spec, layers=4)
+    shrunk = api.export(original, layers=1, pool=pool, epochs=4, output="out", tolerance=1)
+    wanted = original.score(SAMPLE["test"]).scores
+
+    def error(matcher):
+        return np.abs(matcher.score(SAMPLE["test"]).scores - wanted).mean()
+
+    assert error(shrunk) < 0.8 * error(load(spec, layers=1))
+    assert (
+        shrunk.trained_on["export"]["layers"] == 1
+        and original._transformer()[0].config.num_hidden_layers == 4
+    )
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        (["bm25"], "Only cross: and bi:"),
+        (["trained", "--layers", 1], "--layers and --pool together"),
+        (["trained", "--layers", 2, "--pool", "dev.jsonl"], "under the 2"),
+        (["trained", "--tolerance", -1], "--tolerance"),
+        (["trained", "-o", "trained"], "may not replace"),
+    ],
+)
+def test_bad_usage_is_named_and_nothing_is_written(words, complaint, trained, dev, cli, tmp_path):
+    result = cli("export", "-o", "out", *words)
+    assert (result.code, complaint in result.err, (tmp_path / "out").exists()) == (2, True, False)
+    assert load(trained)._spec.kind == "cross"
+
+
+def test_a_damaged_or_newer_export_is_named(trained, tmp_path):
+    api.export(trained, output="out")
+    (tmp_path / "out" / "model.onnx").write_bytes(b"half a file")
+    with pytest.raises(InputError, match="out is damaged"):
+        load("out")
+    (tmp_path / "out" / "export.json").write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(InputError, match="Upgrade pairwright"):
+        load("out")
