@@ -113,6 +113,9 @@ def main() -> None:
         }
         for name in scores
     }
+    alone = [ours["whole"].score([pair]).scores[0] for pair in texts[:200]]
+    moved = np.abs(np.array(alone) - scores["whole"][:200])
+    figures["moved_by_batch_mates"] = {"median": float(np.median(moved)), "most": float(moved.max())}
     peak, reached = int8_peak(), operations(peer, texts) / seconds["whole"]
     figures["int8"] = {"peak_gops": peak / 1e9, "reached_gops": reached / 1e9, "share": reached / peak}
     record(folder, figures | {"profile": profile(folder / "whole", texts[:256])})

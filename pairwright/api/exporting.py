@@ -4,8 +4,9 @@ import math
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal, get_args
 
-from pairwright.core.errors import InputError
+from pairwright.core.errors import InputError, suggest
 from pairwright.core.folder import check_saveable
 from pairwright.core.loading import MatcherLike, as_matcher, load
 from pairwright.core.matcher import Matcher
@@ -14,6 +15,8 @@ from pairwright.data.columns import Columns
 from pairwright.data.reader import PairFile, Source, read_labelled
 from pairwright.data.sample import sample_splits
 from pairwright.distill.pool import shuffled_pool
+
+Precision = Literal["int8", "blockwise", "fp32"]
 
 _MOST_UNLABELLED_CHECKS = 500
 
@@ -24,15 +27,18 @@ def export(
     output: str | os.PathLike[str],
     dev: Source | None = None,
     tolerance: float = 0.005,
+    precision: Precision = "int8",
     layers: int | None = None,
     pool: Source | None = None,
     epochs: int = 2,
     columns: Columns | None = None,
 ) -> Matcher:
-    """Save a cross- or bi-encoder as ONNX: in int8, unless that costs more AUC on `dev` than `tolerance`.
+    """Save a cross- or bi-encoder as ONNX, in `precision` unless that costs over `tolerance` of dev AUC.
 
     With `layers`, it is first distilled into that many, for `epochs` over the unlabelled pairs in `pool`.
     """
+    if precision not in get_args(Precision):
+        raise InputError(f"Unknown precision '{precision}'. {suggest(precision, get_args(Precision))}")
     folder, original = Path(output), as_matcher(matcher)
     _check_arguments(original, folder, tolerance, layers, pool, epochs)
     from pairwright.distill.export import Yardstick, export_within
@@ -57,7 +63,7 @@ def export(
         log.info(f"Without --dev, the export is checked on {pairs}, and the threshold stays as it is.")
     yardstick = Yardstick.of(original, checks)
     source, seconds = (original, 0.0) if layers is None else shrink(original, layers, unlabelled, epochs)
-    exported = export_within(tolerance, original, source, yardstick)
+    exported = export_within(tolerance, original, source, yardstick, precision)
     exported.trained_on.pop("fingerprint", None)  # `distill` must not take this for the student it trained.
     if layers is not None:
         exported.trained_on["export"]["layers"] = layers

@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
@@ -14,6 +14,9 @@ def export(
         str | None, Option(metavar="FILE", help="Labelled pairs on which to check it and set its threshold.")
     ] = None,
     tolerance: Annotated[float, Option(metavar="AUC", help="The most that int8 may cost on dev.")] = 0.005,
+    precision: Annotated[
+        Literal["int8", "blockwise", "fp32"], Option(help="The first to try. Each is slower and closer.")
+    ] = "int8",
     layers: Annotated[int | None, Option(metavar="N", help="First distil it into this many layers.")] = None,
     pool: Annotated[str | None, Option(metavar="FILE", help="Unlabelled pairs, for --layers.")] = None,
     epochs: Annotated[int, Option(metavar="N", help="Passes over the pool, for --layers.")] = 2,
@@ -31,6 +34,7 @@ def export(
         output=output,
         dev=dev,
         tolerance=tolerance,
+        precision=precision,
         layers=layers,
         pool=pool,
         epochs=epochs,

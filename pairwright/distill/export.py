@@ -19,6 +19,7 @@ from pairwright.encoders.base import EncoderMatcher
 from pairwright.encoders.exported import OnnxBiMatcher, OnnxCrossMatcher, OnnxMatcher, OnnxOptions
 from pairwright.encoders.graph import exports
 from pairwright.encoders.outputs import CosineMatcher
+from pairwright.encoders.quantising import PRECISIONS
 from pairwright.encoders.runtime import Exported
 
 
@@ -49,7 +50,7 @@ class Yardstick:
 
 
 def export_within(
-    tolerance: float, original: EncoderMatcher, source: EncoderMatcher, yardstick: Yardstick
+    tolerance: float, original: EncoderMatcher, source: EncoderMatcher, yardstick: Yardstick, fastest: str
 ) -> OnnxMatcher:
     """`source` is the original or its shallower copy. The tolerance is on what exporting costs that one."""
     measure = yardstick.name(original.classes)
@@ -58,7 +59,8 @@ def export_within(
     if source is not original:
         before = figures["shrunk"] = yardstick.quality(_score(source, yardstick.pairs, "the shrunk model"))
         log.info(f"Shrinking took the {measure} from {figures['original']:.4f} to {before:.4f}.")
-    for exported in exports(source):
+    names = list(PRECISIONS)
+    for exported in exports(source, names[names.index(fastest) :]):
         precision, matcher = exported.layout.precision, _as_matcher(original, exported)
         scores = _score(matcher, yardstick.pairs, precision)
         after = yardstick.quality(scores)

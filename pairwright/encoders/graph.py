@@ -1,15 +1,13 @@
-"""From a torch encoder to ONNX graphs, the fastest first."""
+"""From a torch encoder to ONNX graphs."""
 
+import io
 import logging
-import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 import torch
 from tokenizers import Tokenizer
 
@@ -17,6 +15,7 @@ from pairwright.core.errors import InputError, first_line
 from pairwright.core.pair import Pair, texts_of
 from pairwright.encoders.base import EncoderMatcher
 from pairwright.encoders.outputs import CosineMatcher
+from pairwright.encoders.quantising import PRECISIONS
 from pairwright.encoders.runtime import Exported, Layout, Runtime
 from pairwright.training.hub import quietly
 
@@ -26,26 +25,18 @@ _NOISE = 0.01
 _EXAMPLES = [Pair("one", "two"), Pair("one two three", "four five")]
 
 
-def exports(encoder: EncoderMatcher) -> Iterator[Exported]:
-    """Each is slower and closer to the original than the one before, and is built only if asked for."""
-    tokenizer = encoder._transformer()[1]
-    rules = _tokenizer_file(encoder)
-    with tempfile.TemporaryDirectory() as aside:
-        plain, quantised = Path(aside, "fp32.onnx"), Path(aside, "int8.onnx")
-        outputs = _trace(encoder, plain)
+def exports(encoder: EncoderMatcher, precisions: Sequence[str]) -> Iterator[Exported]:
+    """One for each precision, built only when it is asked for."""
+    rules, (graph, outputs) = _tokenizer_file(encoder), _trace(encoder)
+    pad_id = encoder._transformer()[1].pad_token_id
 
-        def exported(precision: str, path: Path) -> Exported:
-            layout = Layout(
-                precision=precision, pad_id=tokenizer.pad_token_id, outputs=outputs, classes=encoder.classes
-            )
-            return Exported(path.read_bytes(), rules, layout)
+    def exported(precision: str) -> Exported:
+        layout = Layout(precision=precision, pad_id=pad_id, outputs=outputs, classes=encoder.classes)
+        with _silence():
+            return Exported(PRECISIONS[precision](graph), rules, layout)
 
-        _check_trace(encoder, exported("fp32", plain))
-        _quantise(plain, quantised, spare_outliers=False)
-        yield exported("int8", quantised)
-        _quantise(plain, quantised, spare_outliers=True)
-        yield exported("partial int8", quantised)
-        yield exported("fp32", plain)
+    _check_trace(encoder, exported("fp32"))
+    yield from map(exported, precisions)
 
 
 def _tokenizer_file(encoder: EncoderMatcher) -> bytes:
@@ -67,8 +58,8 @@ class _Traceable(torch.nn.Module):
         return self._encoder._forward(dict(zip(self._names, inputs, strict=True)))
 
 
-def _trace(encoder: EncoderMatcher, path: Path) -> int:
-    """Returns the length of an output row."""
+def _trace(encoder: EncoderMatcher) -> tuple[bytes, int]:
+    """The graph, and the length of an output row."""
     if sum(weight.nbytes for weight in encoder._network.parameters()) >= _MOST_BYTES:
         raise InputError(f"Cannot export {encoder.name}: its weights exceed 2 GB. Shrink it with --layers.")
     inputs = encoder._padded(encoder._inputs(_EXAMPLES), [0, -1])
@@ -79,7 +70,7 @@ def _trace(encoder: EncoderMatcher, path: Path) -> int:
             torch.onnx.export(
                 module,
                 tuple(inputs.values()),
-                str(path),
+                graph := io.BytesIO(),  # type: ignore[arg-type]
                 input_names=list(inputs),
                 output_names=["output"],
                 dynamic_axes=axes,
@@ -88,7 +79,7 @@ def _trace(encoder: EncoderMatcher, path: Path) -> int:
             )
         except RuntimeError as error:
             raise InputError(f"Cannot export {encoder.name}: {first_line(error)}") from error
-        return int(module(*inputs.values()).shape[1])
+        return graph.getvalue(), int(module(*inputs.values()).shape[1])
 
 
 def _check_trace(encoder: EncoderMatcher, exported: Exported) -> None:
@@ -99,30 +90,6 @@ def _check_trace(encoder: EncoderMatcher, exported: Exported) -> None:
         wanted = encoder._forward(encoder._padded(encoder._inputs(probes), range(len(texts)))).cpu()
     if not np.allclose(Runtime(exported, None).run(texts), wanted, atol=_NOISE):
         raise InputError(f"Cannot export {encoder.name}: in ONNX it does not score as it does in torch.")
-
-
-def _quantise(source: Path, target: Path, *, spare_outliers: bool) -> None:
-    from onnxruntime.quantization import QuantType, quantize_dynamic
-
-    model = onnx.load(source)
-    with _silence():
-        quantize_dynamic(
-            model,
-            target,
-            op_types_to_quantize=["MatMul"],
-            nodes_to_exclude=_narrowing_products(model) if spare_outliers else [],
-            weight_type=QuantType.QInt8,
-            per_channel=True,
-            # Without VNNI, a CPU's sums overflow on weights of eight full bits. The file may go to any CPU.
-            reduce_range=True,
-        )
-
-
-def _narrowing_products(model: Any) -> list[str]:
-    """The second product of each feed-forward block. Its inputs have outliers, which int8 serves worst."""
-    shapes = {weight.name: weight.dims for weight in model.graph.initializer}
-    products = (node for node in model.graph.node if node.op_type == "MatMul" and node.input[1] in shapes)
-    return [node.name for node in products if shapes[node.input[1]][0] > shapes[node.input[1]][-1]]
 
 
 @contextmanager

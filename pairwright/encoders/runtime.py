@@ -20,7 +20,10 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
 _GRAPH, _TOKENIZER, _LAYOUT = "model.onnx", "tokenizer.json", "export.json"
-_TOKENS_PER_BATCH = 512
+_TOKENS_PER_BATCH = 256
+_SLOWER_FUSED = [
+    "SkipLayerNormFusion"
+]  # On a CPU, its kernel takes twice as long as the two that it replaces.
 _FIELDS = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
 
 
@@ -58,7 +61,9 @@ class Runtime:
         options.log_severity_level = 3
         try:
             self._tokenizer = Tokenizer.from_buffer(exported.tokenizer)
-            self.session = onnxruntime.InferenceSession(exported.graph, options, ["CPUExecutionProvider"])
+            self.session = onnxruntime.InferenceSession(
+                exported.graph, options, ["CPUExecutionProvider"], disabled_optimizers=_SLOWER_FUSED
+            )
         except Exception as error:  # Neither library has a base class for its errors.
             raise ValueError(error) from error
         self._names = [each.name for each in self.session.get_inputs()]

@@ -69,7 +69,7 @@ def _cut(original: EncoderMatcher, layers: int) -> EncoderMatcher:
     """A copy that keeps evenly spaced layers, the last among them."""
     shallow = copy.deepcopy(original)
     stack, model = _stack(shallow), shallow._transformer()[0]
-    kept = set(np.linspace(len(stack) - 1, 0, layers).round().astype(int).tolist())
+    kept = _kept_layers(len(stack), layers)
     for index in reversed(range(len(stack))):
         if index not in kept:
             del stack[index]
@@ -79,6 +79,10 @@ def _cut(original: EncoderMatcher, layers: int) -> EncoderMatcher:
         if isinstance(module, torch.nn.Dropout):  # The targets are exact, so there is no noise to overfit.
             module.p = 0.0
     return shallow
+
+
+def _kept_layers(depth: int, count: int) -> list[int]:
+    return np.linspace(depth - 1, 0, count).round().astype(int).tolist()
 
 
 @contextmanager

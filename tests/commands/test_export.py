@@ -69,6 +69,15 @@ def test_a_bi_encoder_keeps_its_pooling(pool, tiny_bert, lossy_int8):
     assert exported.embed(texts) == pytest.approx(original.embed(texts), abs=1e-4)
 
 
+def test_blockwise_int8_is_close_and_does_not_depend_on_the_batch():
+    original, pairs = load(CROSS, layers=2, precision="fp32"), SAMPLE["dev"]
+    exported = api.export(original, precision="blockwise", tolerance=1, output="out")
+    together, wanted = (np.log(matcher.score(pairs).scores) for matcher in (exported, original))
+    assert exported.trained_on["export"]["precision"] == "blockwise"
+    assert 0 < np.abs(together - wanted).max() < 0.1
+    assert np.log([exported.score([pair]).scores[0] for pair in pairs]) == pytest.approx(together, abs=0.02)
+
+
 def test_named_classes_keep_their_names_and_order(tiny_bert, tmp_path):
     names = ["neutral", "entailment", "contradiction"]
     pairs = [replace(pair, label=names[n % 3]) for n, pair in enumerate(make_pairs(12))]
@@ -95,7 +104,7 @@ def test_shrinking_recovers_what_cutting_layers_loses(spec, tmp_path):
     wanted = original.score(SAMPLE["test"]).scores
 
     def error(matcher):
-        return np.abs(matcher.score(SAMPLE["test"]).scores - wanted).mean()
+        return 1 - np.corrcoef(matcher.score(SAMPLE["test"]).scores, wanted)[0, 1]
 
     assert error(shrunk) < 0.8 * error(load(spec, layers=1))
     assert (

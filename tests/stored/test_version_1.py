@@ -1,12 +1,14 @@
 """What users stored must open in every later release. The files in version_1 are never regenerated."""
 
+import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
-from pairwright import load
+from pairwright import api, load
+from tests.support import column, make_pairs, write_pairs
 
 STORED = Path(__file__).parent / "version_1"
 PAIRS = [("a red sofa", "my sofa"), ("花呗怎么还款", "借呗的利息")]
@@ -39,3 +41,30 @@ def test_a_fitted_baseline_keeps_its_statistics_and_threshold():
     matcher = load(STORED / "bm25")
     assert matcher.score(PAIRS).scores == pytest.approx([0.267337, 0.25], abs=1e-6)
     assert matcher.threshold == pytest.approx(0.185914, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("kind", "scores", "threshold"),
+    [("onnx-cross", [0.4734, 0.5033], 0.477215), ("onnx-bi", [0.9954, 0.9904], 0.994482)],
+)
+def test_an_export_keeps_its_scores_and_threshold(kind, scores, threshold):
+    matcher = load(STORED / kind)
+    assert matcher.score(PAIRS).scores == pytest.approx(scores, abs=2e-3)
+    assert matcher.threshold == pytest.approx(threshold, abs=1e-6)
+
+
+def test_a_cascade_keeps_its_band(provider):
+    scores = load(STORED / "cascade").score(PAIRS)
+    assert (scores.predicted, scores.extras["answered_by"]) == ([1, 0], ["student", "teacher"])
+
+
+def test_active_selection_goes_on_from_its_picks(provider, tmp_path):
+    shutil.copy(STORED / "rounds.json", tmp_path)
+    pairs = make_pairs(300, start=100)
+    pool = write_pairs(tmp_path / "pool.jsonl", pairs, labelled=False)
+    dev = write_pairs(tmp_path / "dev.jsonl", make_pairs(80))
+    settings = {"teacher": "qwen:qwen-plus", "student": "bm25", "select": "active", "max_labels": 40}
+    api.distill(pool, dev=dev, output=tmp_path, **settings)
+    # They were picked when the pool held only its first hundred pairs.
+    labelled = column(tmp_path / "labels.jsonl", "text_a")
+    assert len(labelled) == 40 and set(labelled) < {pair.text_a for pair in pairs[:100]}
