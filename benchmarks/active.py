@@ -67,13 +67,13 @@ def wrong_labels(data: Path, folder: Path) -> dict[str, float]:
 
 def main() -> None:
     parser = arguments(__doc__, data=True, server=True)
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     given = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pairwright").setLevel(logging.INFO)
     folder, runs = workspace("active", fresh=False), {way: [] for way in WAYS}
     with replaying_qwen(given):
-        for seed in range(given.seeds):
+        for seed in given.seeds:
             for way in WAYS:
                 name = f"{way}-{seed}"
                 if not (folder / f"{name}.json").exists():
