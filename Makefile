@@ -12,7 +12,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet $(TORCH)
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[ray,dev]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[ray,serve,dev]'
 	touch $@
 
 demo: install

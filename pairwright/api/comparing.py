@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pairwright.core.errors import InputError
+from pairwright.core.errors import InputError, check_positive
 from pairwright.core.loading import MatcherLike, as_matcher
 from pairwright.core.metrics import DecisionMetric
 from pairwright.core.run import Run
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source, display_name
-from pairwright.eval.comparison import check_metric, compare_entries
+from pairwright.eval.comparison import DEFAULT_TOP, check_metric, compare_entries
 from pairwright.eval.costs import Rates
 from pairwright.eval.entries import check_entrant, enter, missing_baselines
 from pairwright.eval.pages import check_report_folder
@@ -31,6 +31,7 @@ def compare(
     train: Source | None = None,
     budget: float | None = None,
     metric: DecisionMetric | None = None,
+    top: int = DEFAULT_TOP,
     currency: str | None = None,
     hour_price: float | None = None,
     columns: Columns | None = None,
@@ -42,6 +43,7 @@ def compare(
     if isinstance(matchers, str):
         raise InputError("`matchers` is a list of specs, not one spec.")
     check_metric(metric)
+    check_positive("--top", top)
     check_report_folder(Path(output))
     Rates.settle(currency, hour_price)
     splits, notes = read_splits(test=test, dev=dev, train=train, columns=columns, main="test")
@@ -60,7 +62,13 @@ def compare(
             notes.append(f"The run stopped early. {stopped.stopped}")
         rates = Rates.settle(currency, hour_price, [entry.scores.usage.currency for entry in entries])
         report = compare_entries(
-            entries, splits.test, test_name=display_name(test), metric=metric, rates=rates, notes=notes
+            entries,
+            splits.test,
+            test_name=display_name(test),
+            metric=metric,
+            rates=rates,
+            notes=notes,
+            top=top,
         )
         write_report(Path(output), report)
         stopped.raise_if_stopped()

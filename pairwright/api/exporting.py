@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
-from pairwright.core.errors import InputError, suggest
+from pairwright.core.errors import InputError, check_positive, suggest
 from pairwright.core.folder import check_saveable
 from pairwright.core.loading import MatcherLike, as_matcher, load
 from pairwright.core.matcher import Matcher
@@ -89,6 +89,5 @@ def _check_arguments(
         raise InputError(
             "Give --layers and --pool together: cut layers must be retrained on unlabelled pairs."
         )
-    if epochs < 1:
-        raise InputError(f"--epochs must be 1 or more, not {epochs}.")
+    check_positive("--epochs", epochs)
     check_saveable(folder)

@@ -9,14 +9,14 @@ def print_verdict(report: Mapping[str, Any], folder: Path) -> None:
     from pairwright.core.usage import money
     from pairwright.eval.recommendation import metric_name
 
-    table = [("matcher", metric_name(report), "pairs a second", f"{report['currency']} per 1,000")]
+    metrics = {report["metric"]: metric_name(report)} | ({"map": "MAP"} if "ranking" in report else {})
+    table = [("matcher", *metrics.values(), "pairs a second", f"{report['currency']} per 1,000")]
     for row in report["matchers"]:
-        quality, speed = row["metrics"][report["metric"]], row["pairs_per_second"]
-        shown = "-" if quality is None or row["is_reference"] else f"{quality:.3f}"
+        qualities, speed = [row["metrics"][name] for name in metrics], row["pairs_per_second"]
         table.append(
             (
                 row["name"],
-                shown,
+                *("-" if each is None or row["is_reference"] else f"{each:.3f}" for each in qualities),
                 f"{speed:,.1f}" if speed else "-",
                 money(row["cost"]["per_1000_pairs"], None),
             )

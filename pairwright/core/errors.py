@@ -24,6 +24,11 @@ def suggest(name: str, choices: Iterable[str]) -> str:
     return f"Choose from: {', '.join(names)}."
 
 
+def check_positive(flag: str, number: int) -> None:
+    if number < 1:
+        raise InputError(f"{flag} must be 1 or more, not {number}.")
+
+
 def first_line(error: BaseException) -> str:
     """The gist of another library's error, fit for a one-line message."""
     return next(iter(str(error).strip().splitlines()), type(error).__name__)

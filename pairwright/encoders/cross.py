@@ -4,18 +4,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
 from torch.nn import functional
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
+from pairwright.core.digest import digest
 from pairwright.core.errors import InputError
+from pairwright.core.group_ranking import group_metrics, rankable_groups
 from pairwright.core.pair import Pair, is_entailment, named_classes
 from pairwright.core.scores import Scores
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
+from pairwright.encoders.hinge import contests, hinge_loss
 from pairwright.encoders.outputs import scores_of_logits
+from pairwright.training.batching import length_groups, tokens_per_batch
 from pairwright.training.class_weights import ClassWeights, weighted_targets
 from pairwright.training.device import autocast
 from pairwright.training.hub import loading_model, quietly
@@ -27,6 +31,7 @@ _HEAD_READS_FIRST_TOKEN = ("bert", "roberta", "xlm-roberta")
 class CrossOptions(EncoderOptions):
     class_weights: ClassWeights = None
     both_orders: bool = False
+    loss: Literal["cross_entropy", "hinge"] = "cross_entropy"
 
 
 class CrossMatcher(EncoderMatcher):
@@ -35,6 +40,7 @@ class CrossMatcher(EncoderMatcher):
     _model_example = "cross-encoder/ms-marco-MiniLM-L6-v2"
     _scores_are_probabilities = True
     _can_learn_classes = True
+    _options_for_timing: ClassVar[dict[str, Any]] = {"class_weights": None, "loss": "cross_entropy"}
     _head_is_untrained = False
 
     @cached_property
@@ -91,6 +97,12 @@ class CrossMatcher(EncoderMatcher):
         classes = named_classes(pairs)
         if self._options.both_orders and classes and is_entailment(classes[0]):
             raise InputError(f"both_orders=true is for tasks where order does not matter, not {classes[0]}.")
+        if self._options.loss == "hinge" and (
+            classes or self._options.both_orders or self._options.class_weights
+        ):
+            raise InputError(
+                "loss=hinge ranks matches, so it takes no classes, class_weights or both_orders."
+            )
         if classes != self.classes or (not classes and len(self._head_names()) > 1):
             self._loaded = self._load(classes)
         self._ready_for_training()
@@ -100,6 +112,8 @@ class CrossMatcher(EncoderMatcher):
             pairs = [*pairs, *(replace(pair, text_a=pair.text_b, text_b=pair.text_a) for pair in pairs)]
         sides = [pair.text_a for pair in pairs], [pair.text_b for pair in pairs]
         encodings = self._encode(*sides)
+        if self._options.loss == "hinge":
+            return replace(self._ranking_task(pairs, encodings), truncated=self._count_truncated(*sides))
         targets = weighted_targets(pairs, names if classes else (0, 1), self._options.class_weights)
         targets = targets.to(self._device)
 
@@ -112,6 +126,28 @@ class CrossMatcher(EncoderMatcher):
             )
 
         return Task(model, lengths_of(encodings), loss, self._count_truncated(*sides))
+
+    def _ranking_task(self, pairs: Sequence[Pair], encodings: Encodings) -> Task:
+        examples, lengths = contests(pairs, self._options.seed), lengths_of(encodings)
+
+        def loss(batch: list[int]) -> torch.Tensor:
+            chosen = [examples[index] for index in batch]
+            rows = np.concatenate(chosen)
+            groups = length_groups([lengths[row] for row in rows], tokens_per_batch(self._device.type) // 16)
+            with autocast(self._device, self._dtype):
+                parts = [self._forward(self._padded(encodings, rows[group].tolist())) for group in groups]
+            scores = torch.cat(parts)[np.argsort(np.concatenate(groups)).tolist(), 0]
+            return hinge_loss(scores, list(map(len, chosen)), [pairs[each[0]].weight for each in chosen])
+
+        sizes = [sum(lengths[row] for row in example) for example in examples]
+        return Task(self._network, sizes, loss, recipe=digest(examples))
+
+    def _rating(self, dev: Sequence[Pair], scores: Scores) -> tuple[str, float]:
+        if self._options.loss == "hinge":
+            grouped = [replace(pair, group=pair.group or pair.text_a) for pair in dev]
+            if groups := rankable_groups(grouped):
+                return "MAP", float(group_metrics(dev, scores.scores, groups, 1)[:, 0].mean())
+        return super()._rating(dev, scores)
 
     def _inputs(self, pairs: Sequence[Pair]) -> Encodings:
         return self._encode([pair.text_a for pair in pairs], [pair.text_b for pair in pairs])

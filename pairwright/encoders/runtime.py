@@ -21,9 +21,8 @@ import onnxruntime
 
 _GRAPH, _TOKENIZER, _LAYOUT = "model.onnx", "tokenizer.json", "export.json"
 _TOKENS_PER_BATCH = 256
-_SLOWER_FUSED = [
-    "SkipLayerNormFusion"
-]  # On a CPU, its kernel takes twice as long as the two that it replaces.
+# On a CPU, this kernel takes twice as long as the two that it replaces.
+_SLOWER_FUSED = ["SkipLayerNormFusion"]
 _FIELDS = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_ids": "type_ids"}
 
 

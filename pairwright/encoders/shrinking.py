@@ -66,10 +66,10 @@ def _stack(encoder: EncoderMatcher) -> torch.nn.ModuleList:
 
 
 def _cut(original: EncoderMatcher, layers: int) -> EncoderMatcher:
-    """A copy that keeps evenly spaced layers, the last among them."""
+    """A copy that keeps evenly spaced layers, from the first to the last."""
     shallow = copy.deepcopy(original)
     stack, model = _stack(shallow), shallow._transformer()[0]
-    kept = _kept_layers(len(stack), layers)
+    kept = np.linspace(0, len(stack) - 1, layers).round()
     for index in reversed(range(len(stack))):
         if index not in kept:
             del stack[index]
@@ -79,10 +79,6 @@ def _cut(original: EncoderMatcher, layers: int) -> EncoderMatcher:
         if isinstance(module, torch.nn.Dropout):  # The targets are exact, so there is no noise to overfit.
             module.p = 0.0
     return shallow
-
-
-def _kept_layers(depth: int, count: int) -> list[int]:
-    return np.linspace(depth - 1, 0, count).round().astype(int).tolist()
 
 
 @contextmanager
@@ -99,8 +95,9 @@ def _outputs_of(layers: Sequence[torch.nn.Module]) -> Iterator[list[torch.Tensor
 
 
 def _state_gap(found: torch.Tensor, wanted: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    real = mask[:, : found.shape[1]]  # A cross-encoder's last layer computes its first token alone.
-    found, wanted = found[real].float(), wanted[real].float()
+    tokens = wanted.shape[1]  # A cross-encoder's last layer computes its first token alone.
+    real = mask[:, :tokens]
+    found, wanted = found[:, :tokens][real].float(), wanted[real].float()
     return functional.mse_loss(found, wanted) / wanted.square().mean()
 
 

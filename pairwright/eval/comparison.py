@@ -7,16 +7,18 @@ import numpy as np
 
 from pairwright.core.calibration import is_graded
 from pairwright.core.errors import InputError, suggest
+from pairwright.core.group_ranking import rankable_groups
 from pairwright.core.metrics import DecisionMetric, tally_by_score
 from pairwright.core.pair import Pair
 from pairwright.eval.costs import Rates, break_even, cost_of
 from pairwright.eval.entries import Entry
 from pairwright.eval.recommendation import recommend
-from pairwright.eval.statistics import Truth, holm, measure, paired_test
+from pairwright.eval.statistics import Truth, holm, measure, measure_ranking, paired_test
 
 FORMAT_VERSION = 1
 SIGNIFICANCE = 0.05
 LEAST_COVERAGE = 0.9
+DEFAULT_TOP = 10
 
 _RARE_MATCHES = 0.4
 _WORST_PAIRS = 5
@@ -44,10 +46,11 @@ def compare_entries(
     metric: DecisionMetric | None,
     rates: Rates,
     notes: Sequence[str],
+    top: int = DEFAULT_TOP,
 ) -> Report:
     truth = Truth.of(test, [name for entry in entries for name in entry.matcher.classes])
     metric = metric or headline_metric(truth)
-    rows = [_row(entry, test, truth, rates) for entry in entries]
+    rows = [_row(entry, test, truth, rates, top) for entry in entries]
     _test_against_best(rows, entries, truth, metric)
     report: Report = {
         "format_version": FORMAT_VERSION,
@@ -68,12 +71,15 @@ def compare_entries(
         "break_even": list(filter(None, (break_even(entry, entries, rates) for entry in entries))),
         "notes": [*notes, *(note for entry in entries for note in _notes_on(entry))],
     }
+    if groups := rankable_groups(test):
+        report["ranking"] = {"groups": len(groups), "top": top}
     return {"recommendation": recommend(report), **report}
 
 
-def _row(entry: Entry, test: Sequence[Pair], truth: Truth, rates: Rates) -> dict[str, Any]:
+def _row(entry: Entry, test: Sequence[Pair], truth: Truth, rates: Rates, top: int) -> dict[str, Any]:
     matcher, scores, usage = entry.matcher, entry.scores, entry.scores.usage
     metrics, intervals = measure(truth, scores)
+    ranking, ranking_intervals = measure_ranking(test, scores, top)
     answered = int(scores.answered.sum())
     return {
         "name": entry.name,
@@ -82,8 +88,8 @@ def _row(entry: Entry, test: Sequence[Pair], truth: Truth, rates: Rates) -> dict
         "is_reference": entry.is_reference,
         "coverage": answered / len(test),
         "threshold": None if matcher.classes else matcher.threshold,
-        "metrics": metrics,
-        "intervals": intervals,
+        "metrics": metrics | ranking,
+        "intervals": intervals | ranking_intervals,
         "standing": "unranked",
         "against_best": None,
         "pairs_per_second": answered / usage.seconds if usage.seconds and answered else None,

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pairwright.core.group_ranking import metric_names
 from pairwright.core.usage import money
 from pairwright.eval.comparison import LEAST_COVERAGE, SIGNIFICANCE, Report
 from pairwright.eval.pages import write_pages
@@ -38,6 +39,8 @@ def write_report(folder: Path, report: Report) -> None:
         report,
         headline=name[0].upper() + name[1:],
         columns=columns,
+        ranked=report.get("ranking"),
+        ranking_columns=_ranking_columns(report["ranking"]["top"]) if "ranking" in report else {},
         standings=_STANDINGS,
         summary=_summary(report),
         method=_method(report),
@@ -50,6 +53,10 @@ def write_report(folder: Path, report: Report) -> None:
         if "learning_curve" in report
         else None,
     )
+
+
+def _ranking_columns(top: int) -> dict[str, str]:
+    return dict(zip(metric_names(top), ("MAP", "MRR", f"NDCG@{top}", f"Recall@{top}"), strict=True))
 
 
 def _summary(report: Report) -> str:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pairwright.core.group_ranking import group_metrics, metric_names, rankable_groups
 from pairwright.core.metrics import (
     Classes,
     DecisionMetric,
@@ -85,6 +86,19 @@ _NAMES = (
     "accuracy", "precision", "recall", "f1", "weighted_f1", "macro_f1", "auc", "average_precision",
     "calibration_error",
 )  # fmt: skip
+
+
+def measure_ranking(
+    test: Sequence[Pair], scores: Scores, top: int
+) -> tuple[dict[str, float | None], dict[str, list[float]]]:
+    """Means over the groups that hold a match and were answered in full, and their 95% intervals."""
+    rankable, answered, names = rankable_groups(test), scores.answered, metric_names(top)
+    if not (groups := [group for group in rankable if answered[group].all()]):
+        return dict.fromkeys(names if rankable else ()), {}
+    each = group_metrics(test, scores.scores, groups, top)
+    draws = np.concatenate([weights @ each / len(groups) for weights in _resamples(np.arange(len(groups)))])
+    intervals = np.percentile(draws, [2.5, 97.5], axis=0).T.tolist()
+    return dict(zip(names, each.mean(axis=0).tolist(), strict=True)), dict(zip(names, intervals, strict=True))
 
 
 def _block_sizes(total: int, width: int) -> list[int]:

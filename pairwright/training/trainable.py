@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import astuple, fields, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
@@ -41,6 +41,7 @@ class TrainableMatcher(Matcher):
     _learns_weights = True
     _options: TrainingOptions
     _history: History | None = None
+    _options_for_timing: ClassVar[dict[str, Any]] = {"class_weights": None}
     _unfinished = ""
     """The fingerprint of a run that has not ended."""
 
@@ -50,6 +51,10 @@ class TrainableMatcher(Matcher):
 
     def _default_lr(self) -> float:
         raise NotImplementedError
+
+    def _rating(self, dev: Sequence[Pair], scores: Scores) -> tuple[str, float]:
+        """What chooses the checkpoint: its name and its value."""
+        return rating_name(self.classes), rate(dev, scores)
 
     @cached_property
     def _device(self) -> torch.device:
@@ -76,7 +81,7 @@ class TrainableMatcher(Matcher):
 
         def judge() -> float:
             scores = self.score(held_out)
-            rating = rate(held_out, scores)
+            _, rating = self._rating(held_out, scores)
             if not best or rating >= best[0][0]:
                 best[:] = [(rating, scores)]
             return rating
@@ -92,6 +97,7 @@ class TrainableMatcher(Matcher):
             if not best or best[0][0] < max(history.dev_ratings):  # The best check was before a resume.
                 best.clear()
                 judge()
+            history.dev_metric = self._rating(held_out, best[0][1])[0]
             if not self.classes:
                 self._calibrate_on(held_out, best[0][1])
             self._warn_if_collapsed(held_out, best[0][1])
@@ -148,8 +154,8 @@ class TrainableMatcher(Matcher):
         if len({pair.hard_label for pair in sample} - {None}) < 2:
             labels: Sequence[Label] = self.classes or (1.0, 0.0)
             sample = [replace(pair, label=labels[i % len(labels)]) for i, pair in enumerate(sample)]
-        # The sample may lack a class that `class_weights` names.
-        options, self._options = self._options, self._options.model_copy(update={"class_weights": None})
+        # The sample may lack a class that `class_weights` names, or the rest of a pair's group.
+        options, self._options = self._options, self._options.model_copy(update=self._options_for_timing)
         try:
             task = self._task(sample)
         finally:

@@ -8,6 +8,7 @@ import pytest
 
 from pairwright import Embedder, InputError, Pair, api, load
 from pairwright.data.sample import sample_splits
+from pairwright.encoders.shrinking import _cut
 from tests.support import BI, CROSS, make_pairs, write_pairs
 from tests.tiny_models import write_encoder
 
@@ -99,18 +100,19 @@ def test_a_bi_encoder_embeds_each_distinct_text_once_in_a_stream(exported, tiny_
 @pytest.mark.parametrize("spec", [CROSS, BI])
 def test_shrinking_recovers_what_cutting_layers_loses(spec, tmp_path):
     pool = write_pairs(tmp_path / "pool.jsonl", SAMPLE["pool"], labelled=False)
-    original = load(spec, layers=4)
-    shrunk = api.export(original, layers=1, pool=pool, epochs=4, output="out", tolerance=1)
-    wanted = original.score(SAMPLE["test"]).scores
+    original = load(spec)
+    shrunk = api.export(original, layers=2, pool=pool, epochs=2, output="out", tolerance=1)
 
-    def error(matcher):
-        return 1 - np.corrcoef(matcher.score(SAMPLE["test"]).scores, wanted)[0, 1]
+    def outputs(matcher):
+        if isinstance(matcher, Embedder):
+            return matcher.embed([pair.text_a for pair in SAMPLE["test"]])
+        return np.log(matcher.score(SAMPLE["test"]).scores)
 
-    assert error(shrunk) < 0.8 * error(load(spec, layers=1))
-    assert (
-        shrunk.trained_on["export"]["layers"] == 1
-        and original._transformer()[0].config.num_hidden_layers == 4
-    )
+    wanted = outputs(original)
+    trained, merely_cut = (np.square(outputs(each) - wanted).mean() for each in (shrunk, _cut(original, 2)))
+    assert trained < 0.8 * merely_cut
+    assert shrunk.trained_on["export"]["layers"] == 2
+    assert original._transformer()[0].config.num_hidden_layers == 6
 
 
 @pytest.mark.parametrize(
