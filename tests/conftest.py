@@ -1,5 +1,6 @@
 import logging
 import os
+import shutil
 import signal
 import sys
 from dataclasses import dataclass
@@ -83,3 +84,16 @@ def tiny_qwen(tmp_path_factory):
     from tests.tiny_models import write_qwen
 
     return write_qwen(tmp_path_factory.mktemp("qwen"))
+
+
+@pytest.fixture
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    executable = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    if executable is None:
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=["--disable-quic"])

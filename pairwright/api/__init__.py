@@ -6,28 +6,46 @@ from pairwright.api.comparing import compare
 from pairwright.api.demonstrating import demo
 from pairwright.api.distilling import distill
 from pairwright.api.exporting import export
+from pairwright.api.grouping import cluster, dedup
+from pairwright.api.indexing import index, load_index
 from pairwright.api.labelling import Labelled, estimate, label
+from pairwright.api.linking import link
 from pairwright.api.matching import match, render_prompt
+from pairwright.api.mining import mine
 from pairwright.api.prompting import list_prompts, show_prompt, tune_prompt
+from pairwright.api.searching import search
+from pairwright.api.serving import serve
 from pairwright.api.training import train
 from pairwright.core.usage import Estimate
 from pairwright.data.columns import Columns
+from pairwright.search.index import Found, Hit, Index
 
 __all__ = [
     "Columns",
     "Estimate",
+    "Found",
+    "Hit",
+    "Index",
     "Labelled",
     "audit",
     "cascade",
+    "cluster",
     "compare",
+    "dedup",
     "demo",
     "distill",
     "estimate",
     "export",
+    "index",
     "label",
+    "link",
     "list_prompts",
+    "load_index",
     "match",
+    "mine",
     "render_prompt",
+    "search",
+    "serve",
     "show_prompt",
     "train",
     "tune_prompt",

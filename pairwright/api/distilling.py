@@ -34,6 +34,7 @@ from pairwright.eval.entries import Entry, check_entrant, enter, entry_for, miss
 from pairwright.eval.pages import check_report_folder
 from pairwright.eval.report import write_report
 from pairwright.eval.splits import Splits, read_splits
+from pairwright.search.judging import check_judge
 
 _BASELINES = ("majority", "bm25", "tfidf", "levenshtein")
 
@@ -47,6 +48,8 @@ def distill(
     dev: Source | None = None,
     test: Source | None = None,
     gold: Source | Sequence[Source] | None = None,
+    catalogue: Source | None = None,
+    retriever: MatcherLike | None = None,
     budget: float | None = None,
     max_labels: int | None = None,
     select: Literal["active", "random"] | None = None,
@@ -57,17 +60,28 @@ def distill(
 ) -> dict[str, Any]:
     """Write `labels.jsonl`, `student/`, `review.xlsx` and the report into `output`, and return the report.
 
+    With a `catalogue`, `pool` holds texts, which are paired with its entries, and `index/` is written too.
     If the budget runs out, the student learns from what was bought, and then `StoppedEarly` is raised.
     """
     folder = Path(output)
     _check_arguments(folder, max_labels, select, metric)
     Rates.settle(currency, hour_price)
-    source = PairFile(pool, columns)
-    splits, notes = read_splits(test=test, dev=dev, columns=columns)
+    labeller, mined = as_matcher(teacher), None
+    if catalogue is not None:
+        from pairwright.distill.from_texts import build_taught_index, mine_pool
+
+        with Run(budget=budget) as run:  # Mining may take minutes, so a missing key shows first.
+            check_judge(labeller, run)
+        mined = mine_pool(pool, catalogue, {"dev": dev, "test": test}, retriever, folder, columns)
+        source, splits, notes = mined.pool, mined.splits, mined.notes
+    elif retriever is not None:
+        raise InputError("--retriever finds a text's entries in a catalogue, so it needs --catalogue.")
+    else:
+        source = PairFile(pool, columns)
+        splits, notes = read_splits(test=test, dev=dev, columns=columns)
     held_out = [*splits.dev, *splits.test]
     shuffled = shuffled_pool(source, held_out)
     with Run(budget=budget) as run:
-        labeller = as_matcher(teacher)
         labeller._observe(shuffled.pairs[:SAMPLE_SIZE])
         notes += [*shuffled.notes, *check_entrant(labeller, splits, run)]
         gold_files = [gold] if isinstance(gold, str | os.PathLike) else gold or []
@@ -80,7 +94,11 @@ def distill(
         tested, entries = _enter_all(course, outcome, on_test)
         rates = Rates.settle(currency, hour_price, [outcome.bought.scores.usage.currency])
         name = display_name(test) if test else f"a held-out slice of {display_name(pool)}"
-        notes += [*known.notes, *outcome.notes]
+        notes += [
+            *known.notes,
+            *outcome.notes,
+            *(build_taught_index(mined, course, outcome) if mined else []),
+        ]
         report = compare_entries(
             entries, tested.test, test_name=name, metric=metric, rates=rates, notes=notes
         )

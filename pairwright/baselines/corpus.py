@@ -26,10 +26,15 @@ class CorpusMatcher(Matcher):
     """Statistics come from the training pairs, or else from the first input, and then stay frozen."""
 
     _options: CorpusOptions
+    _is_lexical = True
     _corpus: CorpusStatistics | None = None
 
     def _similarity(self, pair: Pair, corpus: CorpusStatistics) -> float:
         raise NotImplementedError
+
+    @property
+    def _awaits_statistics(self) -> bool:
+        return self._corpus is None
 
     def _learn(self, pairs: list[Pair]) -> None:
         self._corpus = CorpusStatistics.of(texts_of(pairs), self._options.tokens)

@@ -18,6 +18,7 @@ class LevenshteinOptions(Options):
 class LevenshteinMatcher(Matcher):
     _options_type = LevenshteinOptions
     _options: LevenshteinOptions
+    _is_lexical = True
 
     def _units(self, text: str) -> Sequence[str]:
         return fold(text) if self._options.tokens == "char" else tokenize(text, "word")

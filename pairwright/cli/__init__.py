@@ -9,7 +9,25 @@ from typing import NoReturn
 
 import typer
 
-from pairwright.cli import audit, cascade, compare, demo, distill, export, label, match, prompts, train
+from pairwright.cli import (
+    audit,
+    cascade,
+    cluster,
+    compare,
+    dedup,
+    demo,
+    distill,
+    export,
+    index,
+    label,
+    link,
+    match,
+    mine,
+    prompts,
+    search,
+    serve,
+    train,
+)
 from pairwright.core.errors import InputError, StoppedEarly
 
 app = typer.Typer(
@@ -30,6 +48,13 @@ for command in (
     cascade.cascade,
     compare.compare,
     audit.audit,
+    mine.mine,
+    index.index,
+    search.search,
+    link.link,
+    dedup.dedup,
+    cluster.cluster,
+    serve.serve,
 ):
     app.command()(command)
 app.add_typer(prompts.app, name="prompts")

@@ -7,7 +7,9 @@ from pairwright.cli.verdict import print_verdict
 
 
 def distill(
-    pool: Annotated[str, Argument(metavar="POOL", help="A file of unlabelled pairs.")],
+    pool: Annotated[
+        str, Argument(metavar="POOL", help="A file of unlabelled pairs; with --catalogue, of texts.")
+    ],
     teacher: Annotated[str, Option(metavar="SPEC", help="Who labels the pool, such as qwen:qwen-plus.")],
     output: options.Folder,
     student: Annotated[
@@ -24,6 +26,10 @@ def distill(
             help="Labelled pairs to train on too, such as a corrected review.xlsx. Repeatable.",
         ),
     ] = None,
+    catalogue: Annotated[
+        str | None, Option(metavar="FILE", help="An FAQ to pair the texts with. Its index is written too.")
+    ] = None,
+    retriever: options.Retriever = None,
     budget: options.Budget = None,
     max_labels: Annotated[int | None, Option(metavar="N", help="Label at most this many pairs.")] = None,
     select: Annotated[
@@ -37,6 +43,7 @@ def distill(
     text_b: options.TextB = None,
     label: options.Label = None,
     group: options.Group = None,
+    id: options.Id = None,
     encoding: options.Encoding = None,
 ) -> None:
     """Have a teacher label a pool, train a student, and compare them."""
@@ -50,14 +57,18 @@ def distill(
         dev=dev,
         test=test,
         gold=gold,
+        catalogue=catalogue,
+        retriever=retriever,
         budget=budget,
         max_labels=max_labels,
         select=select,
         metric=metric,
         currency=currency,
         hour_price=hour_price,
-        columns=options.columns(text_a, text_b, label, group, encoding),
+        columns=options.columns(text_a, text_b, label, group, encoding, id),
     )
     print_verdict(report, output)
     print(f"The student: {output / 'student'}")
+    if catalogue:
+        print(f"The index: {output / 'index'}")
     print(f"The labels most worth checking: {output / 'review.xlsx'}")

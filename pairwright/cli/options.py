@@ -10,6 +10,13 @@ if TYPE_CHECKING:
 
 Spec = Annotated[str, Argument(metavar="SPEC", help="KIND[:MODEL][,key=value…], or a saved folder.")]
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
+File = Annotated[Path, Option("--output", "-o", metavar="FILE", help="Its extension picks the format.")]
+Texts = Annotated[str, Argument(metavar="TEXTS", help="A file with one text in each row.")]
+Retriever = Annotated[
+    str | None,
+    Option(metavar="SPEC", help="A bi-encoder, or bm25 for none. By default, one for the language."),
+]
+Candidates = Annotated[int, Option(metavar="N", help="How many of its nearest each text is paired with.")]
 Dev = Annotated[str | None, Option(metavar="FILE", help="Labelled pairs on which to choose thresholds.")]
 Budget = Annotated[float | None, Option(metavar="MONEY", help="Cap new spending, in the price's currency.")]
 Metric = Annotated[
@@ -22,6 +29,17 @@ HourPrice = Annotated[
 ]
 TextA = Annotated[str | None, Option(metavar="COLUMN", help="The first text's column: its name or position.")]
 TextB = Annotated[str | None, Option(metavar="COLUMN", help="The second text's column.")]
+FirstTexts = Annotated[
+    str | None,
+    Option(
+        "--text-a", metavar="COLUMNS", help="The first file's text column, or several with commas between."
+    ),
+]
+SecondTexts = Annotated[
+    str | None, Option("--text-b", metavar="COLUMNS", help="The same for the second file.")
+]
+Intent = Annotated[str | None, Option("--label", metavar="COLUMN", help="The intent's column.")]
+Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of the catalogue's ids.")]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The label's column.")]
 Group = Annotated[
     str | None, Option(metavar="COLUMN", help="The column that groups pairs, such as a query id.")
@@ -32,8 +50,13 @@ Encoding = Annotated[
 
 
 def columns(
-    text_a: str | None, text_b: str | None, label: str | None, group: str | None, encoding: str | None
+    text_a: str | None,
+    text_b: str | None,
+    label: str | None,
+    group: str | None,
+    encoding: str | None,
+    id: str | None = None,
 ) -> "Columns":
     from pairwright.api import Columns
 
-    return Columns(text_a=text_a, text_b=text_b, label=label, group=group, encoding=encoding)
+    return Columns(text_a=text_a, text_b=text_b, label=label, group=group, id=id, encoding=encoding)

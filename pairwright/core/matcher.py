@@ -49,6 +49,8 @@ class Matcher:
     _learns_weights: ClassVar[bool] = False
     _can_learn_classes: ClassVar[bool] = False
     _is_llm: ClassVar[bool] = False
+    _is_lexical: ClassVar[bool] = False
+    """Whether it sees only the characters that two texts share."""
     _chunk_size = 512
     _default_threshold = DEFAULT_THRESHOLD
 
@@ -202,6 +204,11 @@ class Matcher:
     def _needs_labels(self) -> bool:
         """False where `fit` learns from the texts alone."""
         return True
+
+    @property
+    def _awaits_statistics(self) -> bool:
+        """Whether the first input that it sees would decide its later scores."""
+        return False
 
     @property
     def _why_not_workers(self) -> str | None:

@@ -27,7 +27,18 @@ _LABEL_NAMES = (
     "label", "labels", "goldlabel", "gold", "isduplicate", "ismatch", "match", "issimilar", "quality",
     "标签", "标注", "是否匹配", "是否相似", "是否相同", "是否重复",
 )  # fmt: skip
-_LONE_TEXT_NAMES = {"texts", "content", "内容", "用户问题", "标准问", *_NUMBERED, *_NUMBERED_ZH} - {"s", "q"}
+_LONE_TEXT_NAMES = {
+    "texts",
+    "content",
+    "内容",
+    "用户问题",
+    "标准问",
+    "标准问题",
+    *_NUMBERED,
+    *_NUMBERED_ZH,
+} - {"s", "q"}
+_ID_NAMES = ("id", "faqid", "entryid", "编号")
+_INTENT_NAMES = ("intent", "intentname", "意图", "意图名称")
 _GROUP_NAMES = ("group", "queryid", "questionid", "qid", "分组")
 _KNOWN = {name for names in TEXT_NAMES for name in names} | set(_LABEL_NAMES)
 
@@ -40,6 +51,7 @@ class Columns:
     text_b: str | None = None
     label: str | None = None
     group: str | None = None
+    id: str | None = None
     encoding: str | None = None
 
 
@@ -68,6 +80,52 @@ def header_strength(cells: Sequence[Any], given: Columns) -> int:
 
 def names_a_lone_text(cells: Sequence[Any]) -> bool:
     return any(isinstance(cell, str) and letters(cell) in _LONE_TEXT_NAMES for cell in cells)
+
+
+def names_a_list(cells: Sequence[Any], given: Columns) -> bool:
+    """Whether the cells could head a table that has one text in each row."""
+    names = {letters(cell) for cell in cells if isinstance(cell, str)}
+    if given.text_a and not given.text_a.isdecimal() and letters(given.text_a) in names:
+        return True
+    return names_a_lone_text(cells) or (len(names) > 1 and not names.isdisjoint(_ID_NAMES + _INTENT_NAMES))
+
+
+@dataclass(frozen=True)
+class ListRoles:
+    texts: tuple[str, ...]
+    id: str | None
+    intent: str | None
+
+
+def assign_list_roles(file: str, columns: Sequence[str], given: Columns, *, second: bool) -> ListRoles:
+    """A command's second file takes --text-b, or else --text-a where that fits."""
+    by_name = {letters(column): column for column in reversed(columns)}
+
+    def known(flag: str, wanted: str | None, usual: Sequence[str]) -> str | None:
+        found = _find(file, columns, flag, wanted, strict=False)
+        return found or next((by_name[name] for name in usual if name in by_name), None)
+
+    key, intent = known("--id", given.id, _ID_NAMES), known("--label", given.label, _INTENT_NAMES)
+    flag, wanted = ("--text-b", given.text_b or given.text_a) if second else ("--text-a", given.text_a)
+    if wanted:
+        parts = [wanted] if wanted in columns else [part.strip() for part in wanted.split(",")]
+        found = [_find(file, columns, flag, part, strict=not second or bool(given.text_b)) for part in parts]
+        if all(found):
+            return ListRoles(tuple(filter(None, found)), key, intent)
+    others = [column for column in columns if column not in (key, intent)]
+    named = [column for column in others if names_a_lone_text([column])]
+    texts = [by_name["text"]] if "text" in by_name and "text (2)" not in columns else named or others
+    if len(texts) != 1:
+        raise InputError(
+            f"{file}: cannot tell which column holds the texts. Its columns are {listing(columns)}. "
+            f"Name it with {flag}."
+        )
+    return ListRoles((texts[0],), key, intent)
+
+
+def check_flags_fit(file: str, columns: Sequence[str], given: Columns) -> None:
+    for flag, wanted in (("--id", given.id), ("--label", given.label)):
+        _find(file, columns, flag, wanted, strict=True)
 
 
 def lone_text_column(file: str, columns: Sequence[str], given: Columns) -> str | None:

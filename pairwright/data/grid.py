@@ -9,7 +9,7 @@ from typing import Any
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
-from pairwright.data.columns import Columns, header_strength, names_a_lone_text
+from pairwright.data.columns import Columns, header_strength, names_a_list
 from pairwright.data.delimited import Cells
 from pairwright.data.labels import is_binary
 from pairwright.data.table import Row, Table
@@ -28,7 +28,7 @@ def grid_table(name: str, cells: Callable[[], Cells], given: Columns, *, lone_te
     rows = [row for _, row in head]
     strengths = [header_strength(row, given) for row in rows[:_MOST_TITLE_ROWS]]
     if lone_texts:
-        strengths = [max(s, 2 * names_a_lone_text(row)) for s, row in zip(strengths, rows, strict=False)]
+        strengths = [max(s, 2 * names_a_list(row, given)) for s, row in zip(strengths, rows, strict=False)]
     is_list = lone_texts and max(map(_filled, rows)) == 1
     start = next((i for i, row in enumerate(rows[:_MOST_TITLE_ROWS]) if _filled(row) > 1), 0)
     # A row such as "left, right" is data if a row as full stands above it.
@@ -50,6 +50,8 @@ def grid_table(name: str, cells: Callable[[], Cells], given: Columns, *, lone_te
         columns = _header_names(rows[start:])
     elif is_list:
         columns = [*(f"column_{position}" for position in range(1, _width(rows))), "text"]
+    elif lone_texts and (given.text_a or "").isdecimal() and not given.text_b:
+        columns = [f"column_{position}" for position in range(1, _width(rows[start:]) + 1)]
     else:
         columns = _positional_names(name, rows[start:], given)
 

@@ -13,10 +13,14 @@ from pairwright.data.reader import PairFile, Source, cell_text, open_table
 from pairwright.data.table import Table, extension, guess_encoding, read_lines
 
 
+def open_list(source: Source, given: Columns) -> Table:
+    return _plain_lines(Path(source), given) or open_table(source, given, lone_texts=True)
+
+
 def read_texts(source: Source, columns: Columns | None) -> list[Pair]:
     """A file of pairs gives its pairs, with any labels that they have. A lone text is paired with itself."""
     given = columns or Columns()
-    table = _plain_lines(Path(source), given) or open_table(source, given, lone_texts=True)
+    table = open_list(source, given)
     if column := lone_text_column(table.name, table.columns, given):
         texts = (cell_text(table.name, number, row, column) for number, row in table.rows())
         rows = [Pair(text, text) for text in texts]

@@ -1,26 +1,13 @@
 """The reports in headless Chromium."""
 
-import shutil
 from dataclasses import replace
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from pairwright import api
 from tests.support import make_pairs, write_jsonl, write_pairs
 
 MARKUP = "<script>document.title='run'</script><img src=x>花呗$x$"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    executable = next(
-        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
-    )
-    if executable is None:
-        pytest.skip("Chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable, args=["--disable-quic"])
 
 
 @pytest.fixture

@@ -1,0 +1,45 @@
+"""A pool of pairs, from texts."""
+
+import os
+from pathlib import Path
+
+from pairwright.core.errors import check_positive
+from pairwright.core.loading import MatcherLike
+from pairwright.data.columns import Columns
+from pairwright.data.listing import Listing
+from pairwright.data.reader import Source
+from pairwright.data.writer import check_output
+
+
+def mine(
+    texts: Source,
+    catalogue: Source | None = None,
+    *,
+    output: str | os.PathLike[str],
+    retriever: MatcherLike | None = None,
+    candidates: int = 5,
+    columns: Columns | None = None,
+) -> int:
+    """Pair each text with its nearest, in `catalogue` or else among the texts. Returns the pairs' count."""
+    from pairwright.distill.mining import distinct_texts, mine_against, mine_within, write_pool
+    from pairwright.search.building import build_index
+    from pairwright.search.catalogue import read_catalogue
+    from pairwright.search.retriever import choose_retriever
+
+    check_output(path := Path(output))
+    check_positive("--candidates", candidates)
+    source = Listing(texts, columns)
+    source.check_fits_in(path)
+    if catalogue is None:
+        kept = distinct_texts(source.distinct)
+        pairs = mine_within(kept, choose_retriever(retriever, kept), candidates)
+    else:
+        faq = Listing(catalogue, columns, second=True)
+        faq.check_fits_in(path)
+        documents = read_catalogue(faq, with_names=True)
+        index = build_index(
+            documents, choose_retriever(retriever, faq.texts), has_intents=bool(faq.roles.intent)
+        )
+        pairs = mine_against(distinct_texts(source.distinct, faq.texts), index, candidates)
+    write_pool(path, pairs, source.name)
+    return len(pairs)

@@ -1,0 +1,38 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+from pairwright.cli import options
+
+
+def link(
+    left: Annotated[str, Argument(metavar="LEFT", help="The table whose rows look for a match.")],
+    right: Annotated[str, Argument(metavar="RIGHT", help="The table in which they look.")],
+    matcher: Annotated[str, Option(metavar="SPEC", help="Who judges the candidates.")],
+    output: options.File,
+    one_to_one: Annotated[bool, Option("--one-to-one", help="Link no right row twice either.")] = False,
+    all_matches: Annotated[
+        bool, Option("--all-matches", help="Keep every match, not just the best.")
+    ] = False,
+    retriever: options.Retriever = None,
+    candidates: options.Candidates = 10,
+    budget: options.Budget = None,
+    text_a: options.FirstTexts = None,
+    text_b: options.SecondTexts = None,
+    encoding: options.Encoding = None,
+) -> None:
+    """Join two tables on texts that differ."""
+    from pairwright import api
+
+    api.link(
+        left,
+        right,
+        matcher=matcher,
+        output=output,
+        one_to_one=one_to_one,
+        all_matches=all_matches,
+        retriever=retriever,
+        candidates=candidates,
+        budget=budget,
+        columns=api.Columns(text_a=text_a, text_b=text_b, encoding=encoding),
+    )

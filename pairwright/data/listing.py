@@ -1,0 +1,49 @@
+"""A user's file with one text in each row: a log, a catalogue, or a table to link. It is held in memory."""
+
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from pairwright.core.errors import InputError
+from pairwright.data.columns import Columns, assign_list_roles, check_flags_fit
+from pairwright.data.reader import Source, cell_text
+from pairwright.data.texts import open_list
+from pairwright.data.writer import check_fits
+
+EMPTY_TEXT = "the text is empty"
+
+_BETWEEN_COLUMNS = " | "
+
+
+class Listing:
+    def __init__(self, source: Source, columns: Columns | None, *, second: bool = False) -> None:
+        """`second` is for the second of a command's two files."""
+        given = columns or Columns()
+        wanted = (given.text_b if second else None) or given.text_a
+        table = open_list(source, replace(given, text_a=wanted and wanted.split(",")[0], text_b=None))
+        self.name, self.columns, self._given = table.name, table.columns, given
+        self.roles = assign_list_roles(self.name, self.columns, given, second=second)
+        self.numbered = list(table.rows())
+        self.rows = [row for _, row in self.numbered]
+        parts = zip(*map(self.cells, self.roles.texts), strict=True)
+        self.texts = [_BETWEEN_COLUMNS.join(filter(None, each)) for each in parts]
+        if not any(self.texts):
+            raise InputError(f"{self.name} holds no texts.")
+
+    @cached_property
+    def distinct(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, self.texts)))
+
+    def cells(self, column: str | None) -> list[str]:
+        """A column as text; all empty for no column."""
+        return [cell_text(self.name, number, row, column) if column else "" for number, row in self.numbered]
+
+    def place(self, index: int) -> str:
+        return f"{self.name}, row {self.numbered[index][0]}"
+
+    def check_flags_fit(self) -> None:
+        """For the file that --id and --label must fit."""
+        check_flags_fit(self.name, self.columns, self._given)
+
+    def check_fits_in(self, output: Path) -> None:
+        check_fits(output, self.name, self.numbered)

@@ -1,0 +1,142 @@
+"""What `distill --catalogue` adds: mining the pool before, and building an index after."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from pairwright.core.errors import InputError
+from pairwright.core.loading import MatcherLike
+from pairwright.core.matcher import check_labels
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.run import Run
+from pairwright.core.text import letters
+from pairwright.data.columns import Columns
+from pairwright.data.listing import Listing
+from pairwright.data.reader import PairFile, Source
+from pairwright.data.writer import check_output
+from pairwright.distill.course import Course, Outcome
+from pairwright.distill.mining import distinct_texts, mine_against, write_pool
+from pairwright.eval.splits import Splits, read_splits
+from pairwright.search.building import add_reranker, build_index
+from pairwright.search.catalogue import Document, Query, read_catalogue, read_queries
+from pairwright.search.index import Index
+from pairwright.search.retriever import choose_retriever
+from pairwright.search.settings import Settings
+from pairwright.search.storage import check_index_saveable, save_index
+from pairwright.search.tuning import tune
+
+POOL, INDEX = "pool.jsonl", "index"
+
+_CANDIDATES = 3
+
+
+@dataclass(frozen=True)
+class Mined:
+    pool: PairFile
+    splits: Splits
+    notes: list[str]
+    index: Index
+    """Of the catalogue alone."""
+    queries: dict[str, list[Query]]
+    """Of dev and test, where their files held queries rather than pairs."""
+
+
+def mine_pool(
+    texts: Source,
+    catalogue: Source,
+    held_out: dict[str, Source | None],
+    retriever: MatcherLike | None,
+    folder: Path,
+    columns: Columns | None,
+) -> Mined:
+    check_output(folder / POOL)
+    check_index_saveable(folder / INDEX)
+    asked, faq = Listing(texts, columns), Listing(catalogue, columns, second=True)
+    documents = read_catalogue(faq, with_names=True)
+    as_queries = replace(columns or Columns(), text_b=None)
+    queries = {
+        role: read_queries(Listing(source, as_queries, second=True), documents, faq.roles.id)
+        for role, source in held_out.items()
+        if source and not _holds_pairs(source, columns)
+    }
+    pair_files = {role: None if role in queries else source for role, source in held_out.items()}
+    splits, notes = read_splits(dev=pair_files["dev"], test=pair_files["test"], columns=columns)
+    tested = {letters(query.text) for query in queries.get("test", [])}
+    if "dev" in queries:
+        queries["dev"] = [query for query in queries["dev"] if letters(query.text) not in tested]
+    index = build_index(documents, choose_retriever(retriever, faq.texts), has_intents=bool(faq.roles.intent))
+    splits = replace(splits, **{role: _as_pairs(each, index, role) for role, each in queries.items()})
+    known = [pair.text_a for pair in (*splits.dev, *splits.test)] + faq.texts
+    kept = distinct_texts(asked.distinct, known)
+    if left_out := len(asked.texts) - len(kept):
+        notes.append(
+            f"Left out: {left_out:,} texts that are empty, repeats, or in the catalogue, dev or test."
+        )
+        log.info(notes[-1])
+    write_pool(folder / POOL, mine_against(kept, index, _CANDIDATES), asked.name)
+    return Mined(PairFile(folder / POOL), splits, notes, index, queries)
+
+
+def _holds_pairs(source: Source, columns: Columns | None) -> bool:
+    try:
+        return PairFile(source, columns, main=False).roles.label is not None
+    except InputError:
+        return False
+
+
+def _as_pairs(queries: Sequence[Query], index: Index, role: str) -> list[Pair]:
+    """Mined as the pool is, so that the student's threshold suits what it will meet."""
+    answers = dict(queries)
+    mined = mine_against(list(answers), index, _CANDIDATES)
+    pairs = [replace(pair, label=float(pair.fields["key"] == answers[pair.text_a])) for pair in mined]
+    check_labels(pairs, f"the pairs made of the {role} queries")
+    return pairs
+
+
+def build_taught_index(mined: Mined, course: Course, outcome: Outcome) -> list[str]:
+    """A text that the teacher matched becomes an example of its key. Returns notes for the report."""
+    plain = mined.index
+    documents = list(plain._retrieval.documents)
+    keys = {each.text: each.key for each in documents if each.role == "entry"}
+    dev = mined.queries.get("dev") or _matched([*course.splits.dev, *outcome.held_out], keys)
+    unseen = {query.text for query in dev}
+    taught = [each for each in _matched(course.gold.added_to(outcome.train), keys) if each.text not in unseen]
+    documents += [Document(key=str(key), text=text, role="example") for text, key in taught]
+    index = build_index(documents, plain._retriever, has_intents=True, known=plain)
+    add_reranker(index, outcome.student)
+    if dev:
+        with Run() as free:
+            tune(index, dev, free)
+    else:  # A student has to show that it improves on what the index learned from the same labels.
+        index._settings = Settings(recipe=index._settings.recipe, weights=index._settings.weights)
+    save_index(index, course.folder / INDEX)
+    notes = [
+        f"The index learned from the catalogue, and from {len(taught):,} texts that the teacher matched."
+    ]
+    if test := mined.queries.get("test"):
+        with_labels, without = (_accuracy(each, test) for each in (index, plain))
+        notes.append(
+            f"The index answers {with_labels:.1%} of the {len(test):,} test queries rightly. "
+            f"From the catalogue alone, and with no threshold, it answers {without:.1%}."
+        )
+    for note in notes:
+        log.info(note)
+    return notes
+
+
+def _matched(pairs: Sequence[Pair], keys: dict[str, str]) -> list[Query]:
+    """Each text under the key that it matches best. One that matches two keys alike is left out."""
+    best: dict[str, tuple[float, str | None]] = {}
+    for pair in pairs:
+        if pair.hard_label == 1 and pair.text_b in keys:
+            sureness, key = float(pair.label or 0), keys[pair.text_b]
+            so_far, rival = best.get(pair.text_a, (0, key))
+            if sureness >= so_far:
+                best[pair.text_a] = sureness, key if sureness > so_far or key == rival else None
+    return [Query(text, key) for text, (_, key) in best.items() if key]
+
+
+def _accuracy(index: Index, queries: Sequence[Query]) -> float:
+    found = index.search([query.text for query in queries])
+    return sum(each.match == query.key for each, query in zip(found, queries, strict=True)) / len(queries)

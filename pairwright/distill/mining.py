@@ -1,0 +1,70 @@
+"""From texts to pairs that are worth labelling: near neighbours, and a few at random."""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pairwright.core.errors import InputError
+from pairwright.core.matcher import Matcher
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log, progress
+from pairwright.core.text import letters
+from pairwright.core.usage import counted
+from pairwright.data.writer import write_rows
+from pairwright.search.index import QUERIES_AT_ONCE, Index
+from pairwright.search.neighbours import Space
+
+_RANDOM_PER_NEIGHBOUR = 0.1
+
+
+def distinct_texts(texts: Iterable[str], banned: Iterable[str] = ()) -> list[str]:
+    """Texts that differ only in case and punctuation are not worth a second label."""
+    first: dict[str, str | None] = dict.fromkeys(map(letters, banned))
+    for text in texts:
+        first.setdefault(letters(text), text)
+    return list(filter(None, first.values()))
+
+
+def mine_within(texts: Sequence[str], retriever: Matcher | None, candidates: int) -> list[Pair]:
+    close = Space(texts, retriever).close_pairs(np.arange(len(texts)), candidates)
+    found = dict.fromkeys(map(tuple, close.tolist()), "neighbour")
+    generator = random.Random(0)
+    for _ in range(round(len(found) * _RANDOM_PER_NEIGHBOUR)):
+        found.setdefault(tuple(sorted(generator.sample(range(len(texts)), 2))), "random")
+    return [Pair(texts[a], texts[b], fields={"found_as": way}) for (a, b), way in sorted(found.items())]
+
+
+def mine_against(texts: Sequence[str], index: Index, candidates: int) -> list[Pair]:
+    """Each text meets the closest entry of its likeliest keys. Its pairs make a group."""
+    entries = [each for each in index._retrieval.documents if each.role == "entry"]
+    generator, pairs = random.Random(0), []
+    for number, (text, ways) in enumerate(zip(texts, _nearest(texts, index, candidates), strict=True), 1):
+        if generator.random() < candidates * _RANDOM_PER_NEIGHBOUR:
+            entry = generator.choice(entries)
+            ways.setdefault(entry.key, (entry.text, "random"))
+        partners = {partner: (key, way) for key, (partner, way) in reversed(ways.items())}
+        pairs += [
+            Pair(text, partner, group=str(number), fields={"group": number, "key": key, "found_as": way})
+            for partner, (key, way) in reversed(partners.items())
+        ]
+    return pairs
+
+
+def _nearest(texts: Sequence[str], index: Index, count: int) -> Iterator[dict[str, tuple[str, str]]]:
+    with progress("Finding neighbours", len(texts)) as advance:
+        for start in range(0, len(texts), QUERIES_AT_ONCE):
+            for found in index.search(texts[start : start + QUERIES_AT_ONCE], top=count):
+                yield {hit.key: (hit.text, "neighbour") for hit in found.hits}
+                advance(1)
+
+
+def write_pool(path: Path, pairs: Sequence[Pair], source: str) -> None:
+    if not pairs:
+        raise InputError(
+            f"{source} gives no pairs: it holds too few different texts, or none has a neighbour."
+        )
+    rows = ({"text_a": pair.text_a, "text_b": pair.text_b, **pair.fields} for pair in pairs)
+    write_rows(path, ["text_a", "text_b", *pairs[0].fields], rows)
+    log.info(f"Wrote {counted(len(pairs), 'pair')} to {path}.")

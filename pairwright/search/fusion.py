@@ -1,0 +1,30 @@
+"""Several rankings of the same things, made one by their weighted reciprocal ranks."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+Ranking = Sequence[int]
+
+# The usual 60 suits deep lists. Here a first place must count, even if one ranking alone gives it.
+_DAMPING = 2
+
+
+def fuse(rankings: Mapping[str, Ranking], weights: Mapping[str, float]) -> list[int]:
+    """Ties go to the earlier ranking. What only a ranking without weight holds comes last."""
+    credit: dict[int, float] = defaultdict(float)
+    for source, ranking in rankings.items():
+        for place, item in enumerate(ranking):
+            credit[item] += weights.get(source, 0.0) / (_DAMPING + place)
+    return sorted(credit, key=lambda item: -credit[item])
+
+
+def best_weights(
+    choices: Iterable[dict[str, float]], known: Sequence[tuple[Mapping[str, Ranking], int]]
+) -> dict[str, float]:
+    """By the mean reciprocal rank of the right answers. Of equals, the first."""
+
+    def quality(weights: dict[str, float]) -> float:
+        found = ((fuse(rankings, weights), answer) for rankings, answer in known)
+        return sum(1 / (1 + order.index(answer)) for order, answer in found if answer in order)
+
+    return max(choices, key=quality)

@@ -1,0 +1,75 @@
+"""A matcher's verdicts on candidate pairs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pairwright.core.errors import InputError
+from pairwright.core.matcher import Matcher
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log, progress
+from pairwright.core.run import Run
+from pairwright.core.scores import Floats
+from pairwright.core.usage import Usage, counted, spending
+from pairwright.data.splits import SAMPLE_SIZE
+
+
+@dataclass(frozen=True)
+class Verdicts:
+    scores: Floats
+    accepted: NDArray[np.bool_]
+    errors: dict[int, str]
+    """By the pair's place."""
+
+
+def check_judge(matcher: Matcher, run: Run) -> None:
+    matcher._check(run)
+    matcher._check_trained()
+    if matcher.classes:
+        raise InputError(f"{matcher.name} answers {', '.join(matcher.classes)}, not match or no match.")
+
+
+def observe(matcher: Matcher, texts: Sequence[str]) -> None:
+    """A matcher that weights rare terms learns from these texts which are rare."""
+    matcher._observe([Pair(text, text) for text in texts[:: len(texts) // SAMPLE_SIZE + 1]])
+
+
+class Judge:
+    def __init__(self, matcher: Matcher, texts: Sequence[str], run: Run) -> None:
+        self.matcher, self._texts, self._run, self.usage = matcher, texts, run, Usage()
+        self._asked = 0
+        self._errors: list[str] = []
+        observe(matcher, texts)
+
+    def __call__(self, pairs: NDArray[np.int64]) -> Verdicts:
+        """`pairs` has two places in the texts for each."""
+        scores, accepted = np.empty(len(pairs)), np.empty(len(pairs), dtype=bool)
+        errors: dict[int, str] = {}
+        candidates = (Pair(self._texts[a], self._texts[b]) for a, b in pairs)
+        done = 0
+        with progress("Judging candidates", len(pairs)) as advance:
+            for chunk, found in self.matcher.stream(candidates, run=self._run):
+                rows = slice(done, done + len(chunk))
+                scores[rows], accepted[rows] = found.scores, [label == 1 for label in found.predicted]
+                errors |= {place: error for place, error in enumerate(found.errors, done) if error}
+                self.usage, done = self.usage + found.usage, rows.stop
+                advance(len(chunk))
+        self._asked += done
+        self._errors += errors.values()
+        return Verdicts(scores, accepted, errors)
+
+    def announce(self) -> None:
+        matcher = self.matcher
+        log.info(f"{matcher.name} judged {counted(self._asked, 'pair')}. {spending(self.usage)}".strip())
+        if not (matcher.calibrated or matcher._is_llm):
+            log.warning(
+                f"It was never calibrated, so it used the default threshold of {matcher.threshold:g}. "
+                "Add threshold= to its spec, or choose one with `pairwright train`."
+            )
+        if self._errors:
+            log.warning(
+                f"{counted(len(self._errors), 'pair')} got no answer, and the column error marks the rows "
+                f"that this may affect. The first error: {self._errors[0]}"
+            )

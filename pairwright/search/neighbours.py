@@ -1,0 +1,57 @@
+"""The pairs worth a matcher's time, found without scoring all pairs."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pairwright.core.matcher import Matcher
+from pairwright.core.progress import progress
+from pairwright.search.fusion import fuse
+from pairwright.search.retriever import embed
+from pairwright.search.terms import Places, Terms, nearest_by_terms, row_cosines
+from pairwright.search.vectors import VectorIndex
+
+_PAIRS_AT_ONCE = 50_000
+
+
+class Space:
+    """Distinct texts, each with its terms and, given a retriever, its embedding."""
+
+    def __init__(self, texts: Sequence[str], retriever: Matcher | None) -> None:
+        self.texts = texts
+        self._vectors = embed(retriever, texts) if retriever else None
+
+    @cached_property
+    def _terms(self) -> Any:
+        return Terms(self.texts).matrix
+
+    def neighbours(self, queries: Places, among: Places, count: int, *, but_itself: bool) -> Places:
+        """Rows of a query and one of its nearest, by terms and by meaning. All are places in `texts`."""
+        depth, by_meaning = count + but_itself, None
+        if self._vectors is not None:
+            by_meaning = VectorIndex(self._vectors[among]).nearest(self._vectors[queries], depth)
+        found = np.empty((len(queries) * count, 2), dtype=np.int64)
+        filled = 0
+        with progress("Finding neighbours", len(queries)) as advance:
+            for row, by_terms in enumerate(nearest_by_terms(self._terms[queries], self._terms[among], depth)):
+                rankings = {"terms": among[by_terms].tolist()}
+                if by_meaning:
+                    rankings["meaning"] = among[by_meaning[row]].tolist()
+                order = fuse(rankings, dict.fromkeys(rankings, 1.0))
+                for place in [each for each in order if not (but_itself and each == queries[row])][:count]:
+                    found[filled] = queries[row], place
+                    filled += 1
+                advance(1)
+        return found[:filled]
+
+    def close_pairs(self, among: Places, count: int) -> Places:
+        """Each pair of neighbours once, with the earlier text first."""
+        return np.unique(np.sort(self.neighbours(among, among, count, but_itself=True), axis=1), axis=0)
+
+    def overlap(self, pairs: Places) -> NDArray[np.float32]:
+        """The cosine of each pair's terms."""
+        blocks = np.array_split(pairs, len(pairs) // _PAIRS_AT_ONCE + 1)
+        return np.concatenate([row_cosines(self._terms[b[:, 0]], self._terms[b[:, 1]]) for b in blocks])

@@ -1,0 +1,51 @@
+"""The bi-encoder that finds texts of like meaning."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pairwright.core.errors import InputError
+from pairwright.core.loading import MatcherLike, as_matcher
+from pairwright.core.matcher import Embedder, Matcher
+from pairwright.core.progress import log, progress
+from pairwright.core.text import language_of
+from pairwright.search.vectors import Vectors
+
+_DEFAULTS = {
+    "en": "bi:sentence-transformers/all-MiniLM-L6-v2",
+    "zh": "bi:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
+_SAMPLE = 500
+_TEXTS_AT_ONCE = 2048
+
+
+def choose_retriever(given: MatcherLike | None, texts: Sequence[str]) -> Matcher | None:
+    """None for `bm25`, which asks for shared characters alone."""
+    if given is None:
+        given = _DEFAULTS[language_of(texts[:: len(texts) // _SAMPLE + 1])]
+        log.info(f"The retriever is {given}.")
+    retriever = as_matcher(given)
+    if retriever._spec.kind == "bm25":
+        return None
+    if not isinstance(retriever, Embedder):
+        raise InputError(f"{retriever.name} cannot retrieve. Name a bi-encoder, or bm25 to use no model.")
+    return retriever
+
+
+def retriever_for(matcher: Matcher, given: MatcherLike | None, texts: Sequence[str]) -> Matcher | None:
+    """One that finds the pairs which this matcher could accept."""
+    if given is None and matcher._is_lexical:
+        return None
+    return choose_retriever(matcher if given is None and isinstance(matcher, Embedder) else given, texts)
+
+
+def embed(retriever: Matcher, texts: Sequence[str]) -> Vectors:
+    assert isinstance(retriever, Embedder)
+    if len(texts) <= _TEXTS_AT_ONCE:
+        return retriever.embed(texts)
+    parts = []
+    with progress("Embedding", len(texts)) as advance:
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            parts.append(retriever.embed(texts[start : start + _TEXTS_AT_ONCE]))
+            advance(len(parts[-1]))
+    return np.concatenate(parts)

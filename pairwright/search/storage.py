@@ -1,0 +1,98 @@
+"""An index's folder: plain data, and the folders of its matchers."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+
+from pairwright.core.atomic import check_writable, replacing
+from pairwright.core.errors import InputError, first_line
+from pairwright.core.folder import read_record, write_record
+from pairwright.core.loading import load
+from pairwright.core.matcher import Embedder
+from pairwright.core.run import Run
+from pairwright.data.writer import write_rows
+from pairwright.search.catalogue import Document
+from pairwright.search.index import Index
+from pairwright.search.intents import IntentModel
+from pairwright.search.retrieval import Retrieval
+from pairwright.search.settings import Settings
+from pairwright.search.vectors import VectorIndex
+
+_PARTS = _SETTINGS, _DOCUMENTS, _VECTORS, _GRAPH, _INTENT_ROWS, _INTENT_WEIGHTS, _RETRIEVER, _RERANKER = (
+    "index.json", "documents.jsonl", "vectors.npy", "graph.usearch", "intent_rows.npy", "intent_weights.npy",
+    "retriever", "reranker",
+)  # fmt: skip
+
+
+def is_saved_index(folder: Path) -> bool:
+    try:
+        return (folder / _SETTINGS).is_file()
+    except OSError:  # A long spec is no valid path.
+        return False
+
+
+def check_index_saveable(folder: Path) -> None:
+    """Saving replaces the whole folder, so it may hold nothing but an earlier index."""
+    check_writable(folder, folder=True)
+    ours = (*_PARTS, ".DS_Store") if is_saved_index(folder) else ()
+    if stray := next((path for path in sorted(folder.glob("*")) if path.name not in ours), None):
+        raise InputError(
+            f"Cannot save to {folder}: {stray.name} would be lost. Move it, or name a new folder."
+        )
+
+
+def save_index(index: Index, folder: Path) -> None:
+    check_index_saveable(folder)
+    retrieval = index._retrieval
+    with replacing(folder) as draft:
+        draft.mkdir()
+        write_record(draft / _SETTINGS, index._settings)
+        rows = (each.model_dump(mode="json") for each in retrieval.documents)
+        write_rows(draft / _DOCUMENTS, list(Document.model_fields), rows)
+        if dense := retrieval.dense:
+            np.save(draft / _VECTORS, dense.vectors)
+            if dense.graph is not None:
+                dense.graph.save(draft / _GRAPH)
+        if intents := retrieval.intents:
+            np.save(draft / _INTENT_ROWS, intents.rows)
+            np.save(draft / _INTENT_WEIGHTS, intents.weights)
+        for name, matcher in {_RETRIEVER: index._retriever, _RERANKER: index._reranker}.items():
+            if matcher:
+                matcher.save(draft / name)
+
+
+def open_index(folder: Path) -> Index:
+    if not is_saved_index(folder):
+        raise InputError(
+            f"{folder} is not an index: there is no {_SETTINGS} in it. `pairwright index` makes one."
+        )
+    settings = read_record(folder / _SETTINGS, Settings)
+    try:
+        return _read(folder, settings)
+    except InputError:
+        raise
+    except (OSError, ValueError, IndexError, EOFError, RuntimeError) as error:
+        raise InputError(f"The index in {folder} is damaged: {first_line(error)}") from error
+
+
+def _read(folder: Path, settings: Settings) -> Index:
+    documents = [Document(**json.loads(line)) for line in (folder / _DOCUMENTS).read_bytes().splitlines()]
+    retriever = dense = None
+    if (folder / _VECTORS).exists() or (folder / _RETRIEVER).exists():
+        retriever = load(folder / _RETRIEVER)
+        dense = VectorIndex(
+            np.load(folder / _VECTORS), graph if (graph := folder / _GRAPH).exists() else None
+        )
+        if len(dense.vectors) != len(documents) or not isinstance(retriever, Embedder):
+            raise ValueError("its documents, vectors and retriever do not fit each other")
+    retrieval = Retrieval(documents, dense)
+    if settings.recipe:
+        rows, weights = np.load(folder / _INTENT_ROWS), np.load(folder / _INTENT_WEIGHTS)
+        retrieval.intents = IntentModel(settings.recipe, retrieval.examples.features, rows, weights)
+    reranker = load(folder / _RERANKER) if settings.reranker_weight or (folder / _RERANKER).exists() else None
+    with Run() as run:  # Weights load on first use, by when an update might have replaced the folder.
+        for matcher in (retriever, reranker):
+            if matcher and matcher._runs_here:
+                matcher._check(run)
+    return Index(retrieval, settings, retriever, reranker)

@@ -1,0 +1,47 @@
+"""Nearest neighbours among embeddings: exact for a few, through usearch's graph for many."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from usearch import index as usearch
+
+from pairwright.search.terms import Places
+
+Vectors = NDArray[np.float32]
+
+MOST_WITHOUT_A_GRAPH = 20_000
+_QUERIES_AT_ONCE = 1000
+
+
+class VectorIndex:
+    def __init__(self, vectors: Vectors, saved_graph: Path | None = None) -> None:
+        self.vectors = vectors
+        self.graph: Any = None
+        if saved_graph:
+            self.graph = usearch.Index.restore(saved_graph)
+            if self.graph is None or len(self.graph) != len(vectors):
+                raise ValueError(f"{saved_graph.name} does not fit the vectors")
+        elif len(vectors) > MOST_WITHOUT_A_GRAPH:
+            self.graph = usearch.Index(ndim=vectors.shape[1], metric="cos", dtype="i8")
+            # On one thread the graph is the same every time, and so a rerun asks an LLM about the same pairs.
+            self.graph.add(np.arange(len(vectors)), vectors, threads=1)
+
+    def nearest(self, queries: Vectors, count: int) -> list[Places]:
+        """For each query, the nearest first."""
+        count = min(count, len(self.vectors))
+        blocks = (
+            queries[start : start + _QUERIES_AT_ONCE] for start in range(0, len(queries), _QUERIES_AT_ONCE)
+        )
+        return [
+            places[np.lexsort((places, -(self.vectors[places] @ query)))]
+            for block in blocks
+            for query, places in zip(block, self._roughly_nearest(block, count), strict=True)
+        ]
+
+    def _roughly_nearest(self, queries: Vectors, count: int) -> list[Places]:
+        if self.graph is None:
+            return list(np.argpartition(queries @ self.vectors.T, -count, axis=1)[:, -count:])
+        found = self.graph.search(queries, count)
+        return [each.keys.astype(np.int64) for each in ([found] if len(queries) == 1 else found)]

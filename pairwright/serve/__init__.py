@@ -1,0 +1,1 @@
+"""A saved matcher or index over HTTP."""

@@ -1,0 +1,135 @@
+"""The routes."""
+
+import base64
+import uuid
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib import metadata, resources
+from typing import Any
+
+from fastapi import APIRouter, Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.security import HTTPBearer
+from starlette.exceptions import HTTPException
+
+from pairwright.core.errors import InputError, StoppedEarly
+from pairwright.data.reader import clean_text
+from pairwright.serve import shapes
+from pairwright.serve.batching import Batcher, QueueFull, Work
+from pairwright.serve.gate import Gate, refusal
+from pairwright.serve.service import Service
+
+MOST_ITEMS = 1000
+
+_PAGE_POLICY = (
+    "default-src 'none'; connect-src 'self'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
+    "img-src data:"
+)
+
+
+def create_app(service: Service, batcher: Batcher, key: str | None) -> FastAPI:
+    # The stock documentation pages load their scripts from other hosts.
+    app = FastAPI(title="pairwright", version=metadata.version("pairwright"), docs_url=None, redoc_url=None)
+    app.add_middleware(Gate, key=key)
+    for kind in (HTTPException, RequestValidationError, QueueFull, InputError, StoppedEarly):
+        app.add_exception_handler(kind, _refuse)
+    page = resources.files("pairwright.serve").joinpath("page.html").read_text(encoding="utf-8")
+
+    @app.get("/", include_in_schema=False)
+    async def home() -> HTMLResponse:
+        return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
+
+    @app.get("/health")
+    async def health() -> shapes.Health:
+        status: Any = "stopped" if service.run.stopped else "ok"
+        return shapes.Health(status=status, routes=service.routes, waiting=batcher.waiting)
+
+    routes = _Routes(service, batcher, min(batcher.capacity, MOST_ITEMS))
+    # The gate checks the key. This only has OpenAPI mention it.
+    router = APIRouter(dependencies=[Depends(HTTPBearer())] if key else [])
+    router.post("/match")(routes.match)
+    router.post("/search")(routes.search)
+    for version in ("v1", "v2"):
+        router.post(f"/{version}/rerank", response_model_exclude_none=True)(routes.rerank)
+    router.post("/v1/embeddings")(routes.embeddings)
+    app.include_router(router)
+    return app
+
+
+class _Routes:
+    def __init__(self, service: Service, batcher: Batcher, most_items: int) -> None:
+        self._service, self._batcher, self._most_items = service, batcher, most_items
+
+    async def match(self, body: shapes.TextPair | shapes.TextPairs) -> shapes.Verdict | shapes.Verdicts:
+        """Whether two texts match. A pair that fails has an `error`, and no `predicted`."""
+        pairs = body.pairs if isinstance(body, shapes.TextPairs) else [body]
+        rows = await self._ask("/match", self._service.match, [(pair.text_a, pair.text_b) for pair in pairs])
+        return (
+            shapes.Verdicts(results=rows) if isinstance(body, shapes.TextPairs) else shapes.Verdict(**rows[0])
+        )
+
+    async def search(self, body: shapes.SearchRequest) -> shapes.SearchReply:
+        """The catalogue's best answers. `match` is null where none is good enough."""
+        (found,) = await self._ask("/search", self._service.search, [(body.query, body.top)])
+        return shapes.SearchReply(**asdict(found))
+
+    async def rerank(self, body: shapes.RerankRequest) -> shapes.RerankReply:
+        """The documents by falling relevance, as Cohere's and Jina's clients expect them."""
+        texts = [each if isinstance(each, str) else each.text for each in body.documents]
+        _refuse_blanks(
+            {"query": body.query} | {f"documents.{index}": text for index, text in enumerate(texts)}
+        )
+        rows = await self._ask("/v1/rerank", self._service.match, [(body.query, text) for text in texts])
+        if failed := next((row["error"] for row in rows if row["error"]), None):
+            raise HTTPException(503, f"A document got no score: {failed}")
+        results = [
+            shapes.Ranked(
+                index=index,
+                relevance_score=rows[index]["score"],
+                document=None if body.return_documents is False else shapes.Passage(text=texts[index]),
+            )
+            for index in sorted(range(len(rows)), key=lambda index: -rows[index]["score"])[: body.top_n]
+        ]
+        return shapes.RerankReply(id=str(uuid.uuid4()), model=self._service.name, results=results)
+
+    async def embeddings(self, body: shapes.EmbeddingsRequest) -> shapes.EmbeddingsReply:
+        """A unit vector for each text, as OpenAI's clients expect them."""
+        texts = [body.input] if isinstance(body.input, str) else body.input
+        _refuse_blanks({f"input.{index}": text for index, text in enumerate(texts)})
+        vectors = await self._ask("/v1/embeddings", self._service.embed, texts)
+        if vectors and body.dimensions not in (None, len(vectors[0])):
+            raise HTTPException(422, f"dimensions: this model gives {len(vectors[0])}, and no other number.")
+
+        def encoded(vector: Any) -> Any:
+            packed = body.encoding_format == "base64"
+            return base64.b64encode(vector.astype("<f4").tobytes()).decode() if packed else vector.tolist()
+
+        data = [shapes.Embedding(index=index, embedding=encoded(each)) for index, each in enumerate(vectors)]
+        return shapes.EmbeddingsReply(model=self._service.name, data=data)
+
+    async def _ask(self, route: str, work: Work, items: Sequence[Any]) -> list[Any]:
+        if route not in (routes := self._service.routes):
+            raise HTTPException(
+                404, f"What is served here cannot answer {route}. It has {', '.join(routes)}."
+            )
+        if len(items) > self._most_items:
+            raise HTTPException(413, f"A request may hold at most {self._most_items:,} pairs or texts.")
+        return list(await self._batcher.submit(work, items))
+
+
+def _refuse_blanks(texts: dict[str, str]) -> None:
+    for name, text in texts.items():
+        if not clean_text(text):
+            raise HTTPException(422, f"{name}: the text is empty.")
+
+
+def _refuse(_: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, HTTPException):
+        return refusal(error.status_code, error.detail, error.headers)
+    if isinstance(error, QueueFull):
+        return refusal(429, "The queue is full. Try again shortly.", {"Retry-After": "1"})
+    if isinstance(error, RequestValidationError):
+        faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}." for fault in error.errors()[:5])
+        return refusal(422, " ".join(faults))
+    return refusal(422 if isinstance(error, InputError) else 503, str(error))

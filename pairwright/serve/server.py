@@ -1,0 +1,46 @@
+"""Listening, until a signal asks for an orderly end."""
+
+import ipaddress
+import signal
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from threading import current_thread, main_thread
+
+import uvicorn
+
+from pairwright.core.errors import InputError
+from pairwright.core.progress import log
+from pairwright.serve.app import create_app
+from pairwright.serve.batching import Batcher
+from pairwright.serve.service import Service
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on {host}, port {port}: {error}") from None
+
+
+def run_server(service: Service, listener: socket.socket, *, queue: int, key: str | None) -> None:
+    host, port = listener.getsockname()[:2]
+    if not (key or ipaddress.ip_address(host).is_loopback):
+        log.warning("Whoever can reach this address can use the service. PAIRWRIGHT_SERVE_KEY sets a key.")
+    # Small replies must not wait for the client's acknowledgement. Connections inherit this.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    with closing(Batcher(queue)) as batcher:
+        server = uvicorn.Server(uvicorn.Config(create_app(service, batcher, key), log_level="warning"))
+        with _signals_end(server):
+            log.info(f"Serving {service.name} at http://{f'[{host}]' if ':' in host else host}:{port}")
+            server.run([listener])
+
+
+@contextmanager
+def _signals_end(server: uvicorn.Server) -> Iterator[None]:
+    """uvicorn raises a signal again once it has finished its requests, which would count as a failure."""
+    with ExitStack() as restoring:
+        for number in (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ():
+            former = signal.signal(number, lambda *_: setattr(server, "should_exit", True))
+            restoring.callback(signal.signal, number, former)
+        yield

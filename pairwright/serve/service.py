@@ -1,0 +1,68 @@
+"""What the routes ask of a matcher or an index. Each method gives a result for each item of a batch."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pairwright.core.errors import InputError
+from pairwright.core.matcher import Embedder, Matcher
+from pairwright.core.pair import Pair
+from pairwright.core.run import Run
+from pairwright.data.reader import clean_text
+from pairwright.data.results import ResultLayout
+from pairwright.data.table import Row
+from pairwright.search.index import Found, Index
+
+
+class Service:
+    def __init__(self, served: Matcher | Index, name: str, run: Run) -> None:
+        self.name, self.run = name, run
+        self.index = served if isinstance(served, Index) else None
+        matchers = [served._reranker, served._retriever] if isinstance(served, Index) else [served]
+        self.matcher = next(filter(None, matchers), None)
+        self.embedder = next((each for each in reversed(matchers) if isinstance(each, Embedder)), None)
+        for matcher in filter(None, matchers):
+            _check_servable(matcher, run)
+
+    @property
+    def routes(self) -> list[str]:
+        able = {
+            "/match": self.matcher,
+            "/search": self.index,
+            "/v1/rerank": self.matcher,
+            "/v1/embeddings": self.embedder,
+        }
+        return [route for route, part in able.items() if part is not None]
+
+    def match(self, texts: list[tuple[str, str]]) -> list[Row]:
+        assert self.matcher
+        self._try_again_after_an_outage()
+        pairs = [Pair(clean_text(a), clean_text(b)) for a, b in texts]
+        return list(ResultLayout([], self.matcher).rows(pairs, self.matcher.score(pairs, run=self.run)))
+
+    def search(self, queries: list[tuple[str, int]]) -> list[Found]:
+        assert self.index is not None
+        self._try_again_after_an_outage()
+        found = self.index.search(
+            [text for text, _ in queries], top=max(top for _, top in queries), run=self.run
+        )
+        return [each._first(top) for each, (_, top) in zip(found, queries, strict=True)]
+
+    def embed(self, texts: list[str]) -> Sequence[Any]:
+        assert isinstance(self.embedder, Embedder)
+        return list(self.embedder.embed(list(map(clean_text, texts))))
+
+    def _try_again_after_an_outage(self) -> None:
+        """A spent budget or a rejected key stays so, but a provider comes back."""
+        if self.run._in_outage:
+            self.run.stopped, self.run._in_outage = None, False
+
+
+def _check_servable(matcher: Matcher, run: Run) -> None:
+    if matcher._awaits_statistics:
+        raise InputError(
+            f"{matcher.name} must know which terms are rare. Serve what `pairwright train` saves."
+        )
+    if getattr(matcher._options, "batch", False):
+        raise InputError(f"A service answers at once, so {matcher.name} cannot have batch=true.")
+    matcher._check(run)
+    matcher._check_trained()

@@ -1,0 +1,109 @@
+"""The bodies of requests and replies, which OpenAPI shows."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+MOST_RESULTS = 100
+
+# Any constraint makes pydantic refuse half of a surrogate pair, which JSON allows and no tokenizer reads.
+Text = Annotated[str, Field(min_length=0)]
+
+
+class TextPair(BaseModel):
+    text_a: Text
+    text_b: Text
+
+
+class TextPairs(BaseModel):
+    pairs: list[TextPair]
+
+
+class Verdict(BaseModel):
+    """With the matcher's extras, as `label` writes them."""
+
+    model_config = ConfigDict(extra="allow")
+
+    score: float | None
+    predicted: int | str | None
+    error: str | None
+
+
+class Verdicts(BaseModel):
+    results: list[Verdict]
+
+
+class SearchRequest(BaseModel):
+    query: Text
+    top: int = Field(default=1, ge=1, le=MOST_RESULTS)
+
+
+class Hit(BaseModel):
+    key: str
+    score: float
+    text: str
+    entry: dict[str, Any]
+
+
+class SearchReply(BaseModel):
+    match: str | None
+    score: float | None
+    hits: list[Hit]
+    error: str | None
+
+
+class Passage(BaseModel):
+    text: Text
+
+
+class RerankRequest(BaseModel):
+    query: Text
+    documents: list[Text | Passage]
+    top_n: int | None = Field(default=None, ge=1)
+    return_documents: bool | None = None
+
+
+class Ranked(BaseModel):
+    index: int
+    relevance_score: float
+    document: Passage | None = None
+
+
+class Tokens(BaseModel):
+    """Clients require it. Tokens are not counted."""
+
+    prompt_tokens: int = 0
+    total_tokens: int = 0
+
+
+class RerankReply(BaseModel):
+    id: str
+    model: str
+    results: list[Ranked]
+    usage: Tokens = Tokens()
+
+
+class EmbeddingsRequest(BaseModel):
+    input: Text | list[Text]
+    encoding_format: Literal["float", "base64"] | None = None
+    dimensions: int | None = None
+
+
+class Embedding(BaseModel):
+    object: Literal["embedding"] = "embedding"
+    index: int
+    embedding: list[float] | str
+
+
+class EmbeddingsReply(BaseModel):
+    object: Literal["list"] = "list"
+    model: str
+    data: list[Embedding]
+    usage: Tokens = Tokens()
+
+
+class Health(BaseModel):
+    status: Literal["ok", "stopped"]
+    """Stopped where an LLM is no longer asked: its budget is spent, its key rejected, or it is down."""
+    routes: list[str]
+    waiting: int

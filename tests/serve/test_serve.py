@@ -1,0 +1,171 @@
+import asyncio
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from types import SimpleNamespace
+
+import cohere
+import httpx
+import numpy as np
+import openai
+import pytest
+
+from pairwright import api, load
+from pairwright.serve.batching import Batcher
+from tests.search.faq import ROWS
+from tests.support import BI, start, wait_until, write_jsonl
+
+KEY = "open-sesame"
+MARKUP = "<img src=x onerror=alert(1)>退货"
+PAIR = {"text_a": "a red sofa", "text_b": "my sofa"}
+
+
+@contextmanager
+def serving(*words, **environment):
+    with start("serve", *words, "--port", 0, env=os.environ | environment) as process:
+        try:
+            url = next(line for line in process.stderr if line.startswith("Serving")).split()[-1]
+            with httpx.Client(base_url=url, timeout=60) as client:
+                yield SimpleNamespace(url=url, client=client, process=process)
+        finally:
+            process.kill()
+
+
+@pytest.fixture(scope="module")
+def faq(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    rows = [*ROWS, {"id": "m", "intent": "returns", "text": MARKUP}]
+    api.export(BI, precision="fp32", output=folder / "retriever")
+    api.index(write_jsonl(folder / "faq.jsonl", rows), retriever=folder / "retriever", output=folder / "faq")
+    with serving(folder / "faq", PAIRWRIGHT_SERVE_KEY=KEY) as served:
+        served.client.headers["Authorization"] = f"Bearer {KEY}"
+        served.index, served.retriever = api.load_index(folder / "faq"), load(folder / "retriever")
+        yield served
+
+
+def test_match_and_search_answer_as_the_library_does(faq):
+    assert faq.url.startswith("http://127.0.0.1:")
+    one = faq.client.post("/match", json=PAIR).json()
+    assert one["score"] == pytest.approx(faq.retriever.score([tuple(PAIR.values())]).scores[0], abs=1e-5)
+    several = faq.client.post("/match", json={"pairs": [PAIR | {"text_b": " "}, PAIR]}).json()["results"]
+    assert [(row["predicted"], row["error"]) for row in several] == [
+        (None, "the second text is empty"),
+        (1, None),
+    ]
+    found = faq.client.post("/search", json={"query": "stolen wallet", "top": 2}).json()
+    assert [hit["key"] for hit in found["hits"]] == [
+        hit.key for hit in faq.index.search(["stolen wallet"], top=2)[0].hits
+    ]
+    assert (found["match"], found["hits"][0]["entry"]["answer"]) == ("lost_card", "About lost_card")
+
+
+def test_the_clients_of_openai_and_cohere_work(faq):
+    texts, client = ["track my parcel", "花呗", "a cat"], openai.OpenAI(base_url=f"{faq.url}/v1", api_key=KEY)
+    for settings in ({}, {"encoding_format": "float"}):
+        vectors = [
+            each.embedding for each in client.embeddings.create(model="any", input=texts, **settings).data
+        ]
+        assert faq.retriever.embed(texts) == pytest.approx(np.array(vectors), abs=1e-5)
+    for kind in (cohere.Client, cohere.ClientV2):
+        ranked = (
+            kind(KEY, base_url=faq.url)
+            .rerank(model="any", query="a kitten", documents=texts, top_n=2)
+            .results
+        )
+        assert (
+            len(ranked) == 2
+            and ranked[0].index == 2
+            and ranked[0].relevance_score > ranked[1].relevance_score
+        )
+    as_jina = faq.client.post(
+        "/v1/rerank", json={"query": "a kitten", "documents": [{"text": "a cat"}]}
+    ).json()
+    assert as_jina["results"][0]["document"] == {"text": "a cat"} and "total_tokens" in as_jina["usage"]
+
+
+@pytest.mark.parametrize(
+    ("route", "request_", "status", "complaint"),
+    [
+        ("/match", {"json": PAIR, "headers": {"Authorization": "Bearer wrong"}}, 401, "Bearer"),
+        ("/match", {"json": {"text_a": "x"}}, 422, "text_b"),
+        ("/match", {"json": {"pairs": [PAIR] * 1001}}, 413, "1,000 pairs"),
+        ("/match", {"json": PAIR | {"text_a": "x" * 1_000_000}}, 413, "1,000,000 bytes"),
+        (
+            "/search",
+            {"content": b'{"query": "\\ud83d"}', "headers": {"Content-Type": "application/json"}},
+            422,
+            "query",
+        ),
+        ("/search", {"content": b'{"query": "a"}', "headers": {"Content-Type": "text/plain"}}, 422, "body"),
+        ("/v1/rerank", {"json": {"query": "q", "documents": ["a", ""]}}, 422, "documents.1"),
+        ("/v1/embeddings", {"json": {"input": "a", "dimensions": 3}}, 422, "384"),
+    ],
+)
+def test_a_bad_request_is_refused_with_its_cause(faq, route, request_, status, complaint):
+    reply = faq.client.post(route, **request_)
+    assert reply.status_code == status and complaint in reply.json()["error"]["message"]
+
+
+def test_health_and_openapi_need_no_key(faq):
+    routes = httpx.get(f"{faq.url}/health").json()["routes"]
+    assert len(routes) == 4 and set(routes) < set(httpx.get(f"{faq.url}/openapi.json").json()["paths"])
+
+
+def test_the_page_asks_for_the_key_and_shows_texts_as_text(faq, browser):
+    page = browser.new_page(viewport={"width": 390, "height": 800})
+    page.goto(faq.url)
+    page.fill("[name=query]", MARKUP)
+    page.click("#search button")
+    page.fill("#key input", KEY)
+    page.click("#search button")
+    assert page.locator("#search td").nth(1).inner_text() == MARKUP and page.locator("img").count() == 0
+    assert page.inner_text("#search output") == "returns"
+    for name, text in PAIR.items():
+        page.fill(f"[name={name}]", text)
+    page.click("#match button")
+    page.wait_for_selector("#match td")
+    assert page.inner_text("#match output") == "Match"
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_full_queue_answers_429_and_sigterm_finishes_what_was_accepted(provider):
+    provider.latency = 1
+    with serving("openai:m", "--queue", 3) as served, ThreadPoolExecutor(3) as clients:
+        assert served.client.post("/search", json={"query": "a"}).status_code == 404
+        pairs = [PAIR | {"text_a": f"sofa {number} sofa"} for number in range(3)]
+        accepted = [clients.submit(served.client.post, "/match", json=pair) for pair in pairs]
+        wait_until(lambda: served.client.get("/health").json()["waiting"] == 3)
+        refused = served.client.post("/match", json=PAIR)
+        served.process.send_signal(signal.SIGTERM)
+        assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
+        assert [reply.result().json()["predicted"] for reply in accepted] == [1, 1, 1]
+        assert served.process.wait(30) == 0
+
+
+def test_concurrent_requests_share_a_batch_and_one_that_fails_fails_alone():
+    batches = []
+
+    def halve(numbers):
+        batches.append(numbers)
+        time.sleep(0.01)
+        return [number / 2 for number in numbers]
+
+    async def ask(batcher, *requests):
+        return await asyncio.gather(
+            *(batcher.submit(halve, each) for each in requests), return_exceptions=True
+        )
+
+    batcher = Batcher(10)
+    first, broken, last = asyncio.run(ask(batcher, [2, 4], ["x"], [6]))
+    assert batches[0] == [2, 4, "x", 6] and (first, type(broken), last) == ([1, 2], TypeError, [3])
+    assert batcher.waiting == 0
+
+
+@pytest.mark.parametrize(
+    ("spec", "complaint"), [("bm25", "which terms are rare"), ("qwen:qwen-plus", "DASHSCOPE_API_KEY")]
+)
+def test_what_cannot_answer_is_refused_before_it_listens(spec, complaint, cli):
+    result = cli("serve", spec, "--port", 0)
+    assert result.code == 2 and complaint in result.err
