@@ -77,11 +77,15 @@ def test_dev_sets_a_threshold_for_no_match_which_an_update_keeps():
     assert index.threshold == threshold
 
 
-def test_dev_moves_the_fusion_away_from_a_retriever_that_knows_nothing(tiny_bert):
-    dev = table("dev", [{"text": f"buy {row['id']} now", "id": row["id"]} for row in THINGS])
-    index = api.index(table("faq", THINGS), retriever=f"bi:{tiny_bert}", dev=dev, output="faq")
-    assert matches(index, *(f"buy {row['id']} now" for row in THINGS)) == [row["id"] for row in THINGS]
-    assert index.threshold is None
+def test_dev_moves_the_fusion_away_from_words_that_mislead():
+    entries = {"cat": "a small cat", "sofa": "a comfortable sofa", "law": "please tell me about taxes"}
+    faq = table("faq", [{"id": key, "text": text} for key, text in entries.items()])
+    asked = {"tell me about kittens": "cat", "tell me about couches": "sofa"}
+    dev = table("dev", [{"text": text, "id": key} for text, key in asked.items()])
+    retriever = load(BI)
+    plain, tuned = (api.index(faq, retriever=retriever, dev=file, output="faq") for file in (None, dev))
+    assert matches(plain, *asked) == ["law", "law"]
+    assert (matches(tuned, *asked), tuned.threshold) == (["cat", "sofa"], None)
 
 
 def test_a_first_place_in_one_ranking_beats_two_low_places():

@@ -1,9 +1,11 @@
 import asyncio
 import os
 import signal
+import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from threading import Event
 from types import SimpleNamespace
 
 import cohere
@@ -31,6 +33,11 @@ def serving(*words, **environment):
                 yield SimpleNamespace(url=url, client=client, process=process)
         finally:
             process.kill()
+
+
+def is_listening(url):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", httpx.URL(url).port)) == 0
 
 
 @pytest.fixture(scope="module")
@@ -131,7 +138,12 @@ def test_the_page_asks_for_the_key_and_shows_texts_as_text(faq, browser):
 
 
 def test_a_full_queue_answers_429_and_sigterm_finishes_what_was_accepted(provider):
-    provider.latency = 1
+    released = Event()
+
+    async def hold(body):
+        await asyncio.to_thread(released.wait, 60)
+
+    provider.behave = hold
     with serving("openai:m", "--queue", 3) as served, ThreadPoolExecutor(3) as clients:
         assert served.client.post("/search", json={"query": "a"}).status_code == 404
         pairs = [PAIR | {"text_a": f"sofa {number} sofa"} for number in range(3)]
@@ -139,6 +151,8 @@ def test_a_full_queue_answers_429_and_sigterm_finishes_what_was_accepted(provide
         wait_until(lambda: served.client.get("/health").json()["waiting"] == 3)
         refused = served.client.post("/match", json=PAIR)
         served.process.send_signal(signal.SIGTERM)
+        wait_until(lambda: not is_listening(served.url))
+        released.set()
         assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
         assert [reply.result().json()["predicted"] for reply in accepted] == [1, 1, 1]
         assert served.process.wait(30) == 0
