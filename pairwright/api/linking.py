@@ -50,7 +50,6 @@ def link(
     ours, theirs = Listing(left, columns), Listing(right, columns, second=True)
     for table in (ours, theirs):
         table.check_fits_in(path)
-        log.info(f"{table.name} is linked on: {', '.join(table.roles.texts)}.")
     texts = list(dict.fromkeys(ours.distinct + theirs.distinct))
     with Run(budget=budget) as run:
         check_judge(decider := as_matcher(matcher), run)

@@ -5,7 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 from pairwright.core.errors import InputError
-from pairwright.data.columns import Columns, assign_list_roles, check_flags_fit
+from pairwright.core.progress import log
+from pairwright.data.columns import Columns, assign_list_roles, check_flags_fit, listing
 from pairwright.data.reader import Source, cell_text
 from pairwright.data.texts import open_list
 from pairwright.data.writer import check_fits
@@ -23,6 +24,8 @@ class Listing:
         table = open_list(source, replace(given, text_a=wanted and wanted.split(",")[0], text_b=None))
         self.name, self.columns, self._given = table.name, table.columns, given
         self.roles = assign_list_roles(self.name, self.columns, given, second=second)
+        if len(self.columns) > 1:
+            log.info(f"{self.name}: the texts are read from {listing(self.roles.texts)}.")
         self.numbered = list(table.rows())
         self.rows = [row for _, row in self.numbered]
         parts = zip(*map(self.cells, self.roles.texts), strict=True)

@@ -58,6 +58,13 @@ def test_a_cascade_keeps_its_band(provider):
     assert (scores.predicted, scores.extras["answered_by"]) == ([1, 0], ["student", "teacher"])
 
 
+def test_an_index_keeps_its_entries_scores_and_threshold():
+    index = api.load_index(STORED / "index")
+    card, refund = index.search(["stolen card", "如何退款"])
+    assert (card.match, refund.hits[0].entry["answer"], index.threshold) == ("lost_card", "点击退款", 0.1)
+    assert [card.score, refund.score] == pytest.approx([0.1925, 0.3019], abs=2e-3)
+
+
 def test_active_selection_goes_on_from_its_picks(provider, tmp_path):
     shutil.copy(STORED / "rounds.json", tmp_path)
     pairs = make_pairs(300, start=100)
