@@ -68,7 +68,7 @@ class IntentModel:
         return cls(recipe, examples.features, rows, _weights(system, used, examples.keys.max() + 1, recipe))
 
     def scores(self, queries: Features) -> Matrix:
-        """A column for each key: near 1 for a query just like its examples, and near 0 for any other."""
+        """A column for each key: up to about 1 for a query like its examples, and near 0 for any other."""
         return _mixed(self._kernel.cosines(queries), self.recipe) @ self.weights
 
 
