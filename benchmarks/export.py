@@ -71,7 +71,7 @@ def int8_peak() -> float:
 
 
 def operations(peer: CrossEncoder, texts: Texts) -> int:
-    """In the int8 products of the whole export, without padding. The last layer skips most tokens."""
+    """In the int8 products of the unshrunk export, without padding. The last layer skips most tokens."""
     config, tokenizer = peer.model.config, peer.tokenizer
     tokens = sum(map(len, tokenizer(*map(list, zip(*texts, strict=True)), truncation=True)["input_ids"]))
     width, layers = config.hidden_size, config.num_hidden_layers
@@ -86,20 +86,18 @@ def main() -> None:
     parser.add_argument("--epochs", type=int, default=2)
     given = parser.parse_args()
     folder, afqmc = workspace("export", fresh=False), OUT / "afqmc"
-    shrinking = (
-        "--layers",
-        given.layers,
-        "--epochs",
-        given.epochs,
-        "--pool",
-        afqmc / "cross" / "train.jsonl",
-    )
-    for name, words in {"whole": (), "shrunk": shrinking}.items():
+    pool = afqmc / "cross" / "train.jsonl"
+    ways = {
+        "whole": (),
+        "int8": ("--tolerance", 1),
+        "shrunk": ("--layers", given.layers, "--epochs", given.epochs, "--pool", pool),
+    }
+    for name, words in ways.items():
         if not (folder / name).exists():
             pairwright("export", given.model, "--dev", afqmc / "slice.jsonl", *words, "-o", folder / name)
     dev = read_pairs(given.data / "afqmc" / "dev.jsonl.gz")
     texts, peer = [(pair.text_a, pair.text_b) for pair in dev], CrossEncoder(str(given.model), device="cpu")
-    ours = {name: load(folder / name) for name in ("whole", "shrunk")}
+    ours = {name: load(folder / name) for name in ways}
     scorers = {
         name: lambda some, matcher=matcher: matcher.score(some).scores for name, matcher in ours.items()
     }
@@ -113,12 +111,12 @@ def main() -> None:
         }
         for name in scores
     }
-    alone = [ours["whole"].score([pair]).scores[0] for pair in texts[:200]]
-    moved = np.abs(np.array(alone) - scores["whole"][:200])
+    alone = [ours["int8"].score([pair]).scores[0] for pair in texts[:200]]
+    moved = np.abs(np.array(alone) - scores["int8"][:200])
     figures["moved_by_batch_mates"] = {"median": float(np.median(moved)), "most": float(moved.max())}
-    peak, reached = int8_peak(), operations(peer, texts) / seconds["whole"]
+    peak, reached = int8_peak(), operations(peer, texts) / seconds["int8"]
     figures["int8"] = {"peak_gops": peak / 1e9, "reached_gops": reached / 1e9, "share": reached / peak}
-    record(folder, figures | {"profile": profile(folder / "whole", texts[:256])})
+    record(folder, figures | {"profile": profile(folder / "int8", texts[:256])})
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from sklearn.metrics import normalized_mutual_info_score
 from benchmarks.harness import arguments, read_jsonl, record, workspace
 from pairwright import api, load
 
-RETRIEVER = "bi:sentence-transformers/all-MiniLM-L6-v2"
+RETRIEVER = "bi:sentence-transformers/all-MiniLM-L12-v2"
 
 
 def main() -> None:

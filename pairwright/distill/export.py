@@ -65,10 +65,11 @@ def export_within(
         scores = _score(matcher, yardstick.pairs, precision)
         after = yardstick.quality(scores)
         change = f"In {precision}, the {measure} goes from {before:.4f} to {after:.4f}"
+        speed = f"It ran {yardstick.original.usage.seconds / scores.usage.seconds:.1f} times as fast here."
         if before - after <= tolerance or precision == "fp32":
-            log.info(f"{change}, so {precision} is kept.")
+            log.info(f"{change}, so {precision} is kept. {speed}")
             break
-        log.warning(f"{change}, which is more than the tolerance of {tolerance:g} allows.")
+        log.warning(f"{change}, which is more than the tolerance of {tolerance:g} allows. {speed}")
     if not yardstick.labelled:
         matcher._fitted_threshold, matcher._platt = original._fitted_threshold, original._platt
     elif not matcher.classes:

@@ -12,7 +12,7 @@ from pairwright.core.text import language_of
 from pairwright.search.vectors import Vectors
 
 _DEFAULTS = {
-    "en": "bi:sentence-transformers/all-MiniLM-L6-v2",
+    "en": "bi:sentence-transformers/all-MiniLM-L12-v2",
     "zh": "bi:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 _SAMPLE = 500
