@@ -14,7 +14,7 @@ def main() -> None:
     data, folder = given.data / "abt_buy", workspace("link", fresh=True)
     true = {(row["id_a"], row["id_b"]) for row in read_csv(data / "links.csv")}
     texts = {
-        row["id"]: " | ".join(filter(None, (row["name"], row["description"])))
+        row["id"]: " | ".join(filter(None, (row["name"], row["description"], row["price"])))
         for name in ("abt", "buy")
         for row in read_csv(data / f"{name}.csv")
     }
@@ -31,7 +31,7 @@ def main() -> None:
             matcher=given.student,
             one_to_one=one_to_one,
             output=folder / f"{way}.jsonl",
-            columns=api.Columns(text_a="name,description"),
+            columns=api.Columns(text_a="name,description,price"),
         )
         rows = read_jsonl(folder / f"{way}.jsonl")
         found = {(row["left_id"], row["right_id"]) for row in rows if row["score"] is not None}

@@ -29,13 +29,18 @@ def main() -> None:
     soft = as_labelled(teacher.calibrate(gold), pool, teacher.score(pool))
     hard = [replace(pair, label=float(pair.hard_label)) for pair in soft]
     ways = {
-        "probabilities as they come": raw,
         "yes or no, calibrated": hard,
         "probabilities, calibrated": soft,
         "and the gold pairs once": soft + gold,
         "and the gold pairs three times": soft + gold * 3,
     }
-    figures = {"teacher's accuracy": mean(a.label == b.label for a, b in zip(hard, pool, strict=True))}
+    figures = {
+        f"teacher {state}": {
+            "accuracy": mean(a.hard_label == b.label for a, b in zip(labelled, pool, strict=True)),
+            "matches": mean(pair.hard_label for pair in labelled),
+        }
+        for state, labelled in {"as it comes": raw, "calibrated": soft}.items()
+    }
     for name, labelled in ways.items():
         # With one epoch there is no checkpoint to choose, and AUC needs no threshold, so dev plays no part.
         students = (load(STUDENT, seed=seed).fit(labelled, dev=gold[:20]) for seed in range(given.seeds))
