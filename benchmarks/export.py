@@ -115,7 +115,11 @@ def main() -> None:
     moved = np.abs(np.array(alone) - scores["int8"][:200])
     figures["moved_by_batch_mates"] = {"median": float(np.median(moved)), "most": float(moved.max())}
     peak, reached = int8_peak(), operations(peer, texts) / seconds["int8"]
-    figures["against_the_peak"] = {"peak_gops": peak / 1e9, "reached_gops": reached / 1e9, "share": reached / peak}
+    figures["against_the_peak"] = {
+        "peak_gops": peak / 1e9,
+        "reached_gops": reached / 1e9,
+        "share": reached / peak,
+    }
     record(folder, figures | {"profile": profile(folder / "int8", texts[:256])})
 
 

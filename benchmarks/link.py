@@ -1,10 +1,12 @@
 """Abt's products linked to Buy's by a student of Qwen's labels, against the known links."""
 
+from functools import cache
+from itertools import product
 from pathlib import Path
 
 from benchmarks.harness import arguments, read_jsonl, record, workspace
 from benchmarks.intents import read_csv
-from pairwright import api
+from pairwright import api, load
 
 
 def main() -> None:
@@ -25,10 +27,14 @@ def main() -> None:
     }
     unseen = {(a, b) for a, b in true if (texts[a], texts[b]) not in met}
     figures = {"links": len(true), "unseen_links": len(unseen)}
-    for way, one_to_one in {"best": False, "one_to_one": True}.items():
+    # Every way judges the same chunks of candidates, so each is scored once.
+    score = cache(load(given.student)._score_chunk)
+    for options, one_to_one in product(("", ",threshold=0"), (False, True)):
+        way, matcher = ("one_to_one" if one_to_one else "best") + options, load(f"{given.student}{options}")
+        matcher._score_chunk = lambda pairs: score(tuple(pairs))
         api.link(
             *(data / "abt.csv", data / "buy.csv"),
-            matcher=given.student,
+            matcher=matcher,
             one_to_one=one_to_one,
             output=folder / f"{way}.jsonl",
             columns=api.Columns(text_a="name,description,price"),
