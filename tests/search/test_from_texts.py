@@ -29,6 +29,12 @@ def test_mining_one_list_gives_each_pair_once_with_mostly_near_neighbours(cli):
     assert share_alike("neighbour") > 0.8 and share_alike("random") < 0.5
 
 
+def test_more_pairs_than_a_workbook_holds_are_refused_and_not_cut(cli, monkeypatch):
+    monkeypatch.setattr("pairwright.data.writer._XLSX_ROWS", len(LOG))
+    result = cli("mine", texts_file("log", LOG), "--retriever", "bm25", "-o", "pool.xlsx")
+    assert (result.code, "Write CSV" in result.err, Path("pool.xlsx").exists()) == (2, True, False)
+
+
 def test_mining_against_a_catalogue_asks_once_about_each_likely_intent():
     texts = texts_file("log", ["my card is lost", "I lost my card!", "地址错了"])
     api.mine(texts, table("faq", ROWS), retriever="bm25", candidates=2, output=OUT)
