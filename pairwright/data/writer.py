@@ -106,7 +106,9 @@ def _write_xlsx(out: IO[bytes], columns: Sequence[str], rows: Rows, wrapped: Seq
             sheet.write_string(0, position, column)
         for number, row in enumerate(rows, 1):
             if number > _XLSX_ROWS:  # Mining and linking give more rows than they were given.
-                raise InputError(f"An xlsx file holds at most {_XLSX_ROWS:,} rows. Write CSV or Parquet instead.")
+                raise InputError(
+                    f"An xlsx file holds at most {_XLSX_ROWS:,} rows. Write CSV or Parquet instead."
+                )
             for position, value in enumerate(row.get(column) for column in columns):
                 if _is_missing(value) or value == "":
                     continue
