@@ -65,7 +65,10 @@ def export_within(
         scores = _score(matcher, yardstick.pairs, precision)
         after = yardstick.quality(scores)
         change = f"In {precision}, the {measure} goes from {before:.4f} to {after:.4f}"
-        speed = f"It ran {yardstick.original.usage.seconds / scores.usage.seconds:.1f} times as fast here."
+        ratio = yardstick.original.usage.seconds / scores.usage.seconds
+        speed = f"It ran {ratio:.1f} times as fast here."
+        if precision == "blockwise" and ratio < 1:
+            speed += " For this CPU, try --precision fp32, or a higher --tolerance to keep int8."
         if before - after <= tolerance or precision == "fp32":
             log.info(f"{change}, so {precision} is kept. {speed}")
             break

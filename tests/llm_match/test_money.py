@@ -15,7 +15,7 @@ PRICED = "openai:m,price_in=10,price_out=30"
 
 def test_the_cost_is_the_providers_bill_and_an_old_answer_keeps_its_cost(provider):
     first = load("qwen:qwen-plus").score(make_pairs(10)).usage
-    assert first.cost == first.spent == pytest.approx(provider.bill(0.8, 2))
+    assert [first.cost, first.spent] == pytest.approx([provider.bill(0.8, 2)] * 2)
     again = load("qwen:qwen-plus,price_in=99,price_out=99").score(make_pairs(10)).usage
     assert (again.cost, again.spent, again.calls, again.reused) == (first.cost, 0, 0, 10)
     assert again.currency == "CNY"
