@@ -30,8 +30,12 @@ class Manifest(BaseModel):
 
 
 def is_saved_matcher(folder: Path) -> bool:
+    return holds_file(folder, MANIFEST)
+
+
+def holds_file(folder: Path, name: str) -> bool:
     try:
-        return (folder / MANIFEST).is_file()
+        return (folder / name).is_file()
     except OSError:  # A long spec is no valid path.
         return False
 

@@ -49,6 +49,11 @@ class Run:
 
     # The rest serves matchers, and is not part of the public surface.
 
+    def _forget_outage(self) -> None:
+        """A spent budget or a rejected key stays so, but a provider comes back."""
+        if self._in_outage:
+            self.stopped, self._in_outage = None, False
+
     def _own(self, key: Hashable, create: Callable[["Run"], T]) -> T:
         """This process's one resource under `key`."""
         if key not in self._resources:

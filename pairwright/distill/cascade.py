@@ -104,8 +104,8 @@ class CascadeMatcher(Matcher):
                 f"The teacher gave no answer for {missed:,} of the pairs sent to it, so the student's stands "
                 "there, without the cascade's promise. The column teacher_error marks them."
             )
-        if run._in_outage and not (stopped_before or unanswered):
-            run.stopped, run._in_outage = None, False
+        if not (stopped_before or unanswered):
+            run._forget_outage()
 
     def _first_opinions(
         self, chunks: Iterable[list[Pair]], run: Run

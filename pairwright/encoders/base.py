@@ -11,7 +11,7 @@ from pydantic import Field, PositiveInt
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.run import Run
-from pairwright.training.batching import scoring_batches, tokens_per_batch
+from pairwright.training.batching import length_groups, scoring_batches, tokens_per_batch
 from pairwright.training.device import autocast
 from pairwright.training.options import TrainingOptions
 from pairwright.training.trainable import TrainableMatcher
@@ -97,6 +97,14 @@ class EncoderMatcher(TrainableMatcher):
     def _padded(self, encodings: Encodings, indices: Sequence[int]) -> dict[str, torch.Tensor]:
         chosen = {name: [rows[index] for index in indices] for name, rows in encodings.items()}
         return dict(self._transformer()[1].pad(chosen, return_tensors="pt").to(self._device))
+
+    def _forward_rows(self, encodings: Encodings, rows: Sequence[int]) -> torch.Tensor:
+        """One training batch, in order, computed in passes of like length."""
+        lengths = [len(encodings["input_ids"][row]) for row in rows]
+        groups = length_groups(lengths, tokens_per_batch(self._device.type) // 16)
+        with autocast(self._device, self._dtype):
+            parts = [self._forward(self._padded(encodings, [rows[i] for i in group])) for group in groups]
+        return torch.cat(parts)[np.argsort(np.concatenate(groups)).tolist()]
 
     def _infer(self, encodings: Encodings) -> NDArray[Any]:
         """The model's output for each encoding, in order, computed in batches of like length."""

@@ -19,8 +19,6 @@ from pairwright.core.pair import Pair, texts_of
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
 from pairwright.encoders.losses import OBJECTIVES, HardTriplet, LossName
 from pairwright.encoders.outputs import CosineMatcher
-from pairwright.training.batching import length_groups, tokens_per_batch
-from pairwright.training.device import autocast
 from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task
 
@@ -101,11 +99,7 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
         lengths = lengths_of(encodings)
 
         def embed(some: Sequence[str]) -> torch.Tensor:
-            rows = np.array([place[text] for text in some])
-            groups = length_groups([lengths[row] for row in rows], tokens_per_batch(self._device.type) // 16)
-            with autocast(self._device, self._dtype):
-                vectors = [self._forward(self._padded(encodings, rows[group].tolist())) for group in groups]
-            return torch.cat(vectors)[np.argsort(np.concatenate(groups)).tolist()]
+            return self._forward_rows(encodings, [place[text] for text in some])
 
         return Task(
             self._model,

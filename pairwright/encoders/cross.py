@@ -19,7 +19,6 @@ from pairwright.core.scores import Scores
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
 from pairwright.encoders.hinge import contests, hinge_loss
 from pairwright.encoders.outputs import scores_of_logits
-from pairwright.training.batching import length_groups, tokens_per_batch
 from pairwright.training.class_weights import ClassWeights, weighted_targets
 from pairwright.training.device import autocast
 from pairwright.training.hub import loading_model, quietly
@@ -132,11 +131,7 @@ class CrossMatcher(EncoderMatcher):
 
         def loss(batch: list[int]) -> torch.Tensor:
             chosen = [examples[index] for index in batch]
-            rows = np.concatenate(chosen)
-            groups = length_groups([lengths[row] for row in rows], tokens_per_batch(self._device.type) // 16)
-            with autocast(self._device, self._dtype):
-                parts = [self._forward(self._padded(encodings, rows[group].tolist())) for group in groups]
-            scores = torch.cat(parts)[np.argsort(np.concatenate(groups)).tolist(), 0]
+            scores = self._forward_rows(encodings, [row for each in chosen for row in each])[:, 0]
             return hinge_loss(scores, list(map(len, chosen)), [pairs[each[0]].weight for each in chosen])
 
         sizes = [sum(lengths[row] for row in example) for example in examples]

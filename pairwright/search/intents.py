@@ -14,7 +14,7 @@ from scipy.linalg import solve
 
 from pairwright.search.settings import Recipe
 from pairwright.search.terms import Places
-from pairwright.search.vectors import Vectors
+from pairwright.search.vectors import Vectors, centred
 
 MOST_DOCUMENTS = 8000
 """The system's memory grows with the square of this."""
@@ -103,20 +103,15 @@ def _whole_keys(examples: Examples) -> Examples:
 class _Kernel:
     def __init__(self, examples: Features) -> None:
         self._terms = examples.terms.T.tocsr()
-        # All the texts of one business point much the same way, which says nothing about their intents.
         self._centre = 0.0 if examples.vectors is None else examples.vectors.mean(axis=0)
-        self._vectors = None if examples.vectors is None else self._centred(examples.vectors)
-
-    def _centred(self, vectors: Vectors) -> Vectors:
-        moved = vectors - self._centre
-        return moved / np.maximum(np.linalg.norm(moved, axis=1, keepdims=True), 1e-6)
+        self._vectors = None if examples.vectors is None else centred(examples.vectors, self._centre)
 
     def cosines(self, queries: Features) -> tuple[Matrix, Matrix]:
         """With each example, by terms and by meaning."""
         by_terms = (queries.terms @ self._terms).toarray()
         if self._vectors is None or queries.vectors is None:
             return by_terms, by_terms
-        return by_terms, self._centred(queries.vectors) @ self._vectors.T
+        return by_terms, centred(queries.vectors, self._centre) @ self._vectors.T
 
 
 def _mixed(cosines: tuple[Matrix, Matrix], recipe: Recipe) -> Matrix:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pairwright.core.atomic import check_writable, replacing
 from pairwright.core.errors import InputError, first_line
-from pairwright.core.folder import read_record, write_record
+from pairwright.core.folder import holds_file, read_record, write_record
 from pairwright.core.loading import load
 from pairwright.core.matcher import Embedder
 from pairwright.core.run import Run
@@ -26,10 +26,7 @@ _PARTS = _SETTINGS, _DOCUMENTS, _VECTORS, _GRAPH, _INTENT_ROWS, _INTENT_WEIGHTS,
 
 
 def is_saved_index(folder: Path) -> bool:
-    try:
-        return (folder / _SETTINGS).is_file()
-    except OSError:  # A long spec is no valid path.
-        return False
+    return holds_file(folder, _SETTINGS)
 
 
 def check_index_saveable(folder: Path) -> None:

@@ -12,7 +12,7 @@ from sklearn.metrics import silhouette_score
 
 from pairwright.core.text import tokenize
 from pairwright.search.terms import Places
-from pairwright.search.vectors import VectorIndex, Vectors
+from pairwright.search.vectors import VectorIndex, Vectors, centred
 
 _NEIGHBOURS = 10
 _RESOLUTIONS = (0.5, 1, 2, 4)
@@ -44,9 +44,7 @@ class Topic:
 
 
 def find_topics(texts: Sequence[str], vectors: Vectors) -> list[Topic]:
-    # All the texts of one business point much the same way, which says nothing about their topics.
-    vectors = vectors - vectors.mean(axis=0)
-    vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6)
+    vectors = centred(vectors, vectors.mean(axis=0))
     labels = _labels(vectors)
     groups = [np.flatnonzero(labels == label) for label in np.unique(labels)]
     words = [Counter(word for place in group.tolist() for word in _words(texts[place])) for group in groups]

@@ -15,6 +15,12 @@ MOST_WITHOUT_A_GRAPH = 20_000
 _QUERIES_AT_ONCE = 1000
 
 
+def centred(vectors: Vectors, centre: Vectors | float) -> Vectors:
+    """Unit rows again. All the texts of one business point much the same way, which tells none apart."""
+    moved = vectors - centre
+    return moved / np.maximum(np.linalg.norm(moved, axis=1, keepdims=True), 1e-6)
+
+
 class VectorIndex:
     def __init__(self, vectors: Vectors, saved_graph: Path | None = None) -> None:
         self.vectors = vectors

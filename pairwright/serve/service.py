@@ -35,13 +35,13 @@ class Service:
 
     def match(self, texts: list[tuple[str, str]]) -> list[Row]:
         assert self.matcher
-        self._try_again_after_an_outage()
+        self.run._forget_outage()
         pairs = [Pair(clean_text(a), clean_text(b)) for a, b in texts]
         return list(ResultLayout([], self.matcher).rows(pairs, self.matcher.score(pairs, run=self.run)))
 
     def search(self, queries: list[tuple[str, int]]) -> list[Found]:
         assert self.index is not None
-        self._try_again_after_an_outage()
+        self.run._forget_outage()
         found = self.index.search(
             [text for text, _ in queries], top=max(top for _, top in queries), run=self.run
         )
@@ -50,11 +50,6 @@ class Service:
     def embed(self, texts: list[str]) -> Sequence[Any]:
         assert isinstance(self.embedder, Embedder)
         return list(self.embedder.embed(list(map(clean_text, texts))))
-
-    def _try_again_after_an_outage(self) -> None:
-        """A spent budget or a rejected key stays so, but a provider comes back."""
-        if self.run._in_outage:
-            self.run.stopped, self.run._in_outage = None, False
 
 
 def _check_servable(matcher: Matcher, run: Run) -> None:
