@@ -1,14 +1,7 @@
 """A reranker trained with the hinge loss, on WikiQA's questions that have an answer. A rerun resumes."""
 
-from benchmarks.harness import (
-    arguments,
-    pairwright,
-    read_jsonl,
-    record,
-    rows_of_report,
-    workspace,
-    write_jsonl,
-)
+from benchmarks.contest import answerable_wikiqa
+from benchmarks.harness import arguments, pairwright, record, rows_of_report, workspace, write_jsonl
 
 MODEL = "cross:cross-encoder/ms-marco-MiniLM-L6-v2"
 
@@ -19,11 +12,7 @@ def main() -> None:
     given = parser.parse_args()
     folder, files = workspace("wikiqa", fresh=False), {}
     for split in ("train", "dev", "test"):
-        rows = read_jsonl(given.data / "wikiqa" / f"{split}.jsonl.gz")
-        answerable = {row["query_id"] for row in rows if row["label"]}
-        files[split] = write_jsonl(
-            folder / f"{split}.jsonl", (r for r in rows if r["query_id"] in answerable)
-        )
+        files[split] = write_jsonl(folder / f"{split}.jsonl", answerable_wikiqa(given.data, split))
     if not (model := folder / "hinge").exists():
         spec = f"{MODEL},loss=hinge,{given.options}"
         pairwright("train", spec, files["train"], "--dev", files["dev"], "-o", model)

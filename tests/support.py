@@ -12,6 +12,8 @@ CROSS = "cross:cross-encoder/ms-marco-MiniLM-L6-v2"
 BI = "bi:sentence-transformers/all-MiniLM-L6-v2"
 CAUSAL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ENCODER_DECODER = "google/flan-t5-small"
+NETWORKS = ("dssm", "cdssm", "arc1", "arc2", "matchpyramid", "mvlstm", "esim", "bimpm", "drcn", "re2", "ditm")
+SMALL = "dimensions=16,hidden=16"
 KEY = "sk-test-0123456789abcdef"
 
 _THINGS = ["kettle", "bicycle", "camera", "sofa", "guitar", "printer", "jacket", "ladder"]
@@ -40,6 +42,13 @@ def write_pairs(path, pairs, *, labelled=True):
 
 def write_jsonl(path, rows):
     path.write_text("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows), encoding="utf-8")
+    return path
+
+
+def write_vectors(path, words, size=8):
+    generator = random.Random(0)
+    lines = [" ".join([word, *(f"{generator.gauss():.3f}" for _ in range(size))]) for word in words]
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
     return path
 
 

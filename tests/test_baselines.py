@@ -1,10 +1,13 @@
+import random
 from dataclasses import replace
 
 import bm25s
+import numpy as np
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from pairwright import InputError, Pair, load
+from pairwright.baselines.simhash import fingerprint
 from pairwright.core.text import tokenize
 from tests.support import make_pairs
 
@@ -41,10 +44,40 @@ def test_levenshtein_counts_characters_and_ignores_case_and_width():
     assert scores == pytest.approx([4 / 7, 0.5, 1])
 
 
-@pytest.mark.parametrize("kind", ["bm25", "tfidf", "levenshtein"])
+@pytest.mark.parametrize("kind", ["bm25", "tfidf", "levenshtein", "jaccard", "vsm"])
 def test_chinese_needs_no_spaces_and_symbols_do_no_harm(kind):
     near, far, symbols = load(kind).score([TEXTS[:2], (TEXTS[0], "今天天气很好"), ("？？", "？？")]).scores
-    assert (near > 0.2, far, symbols) == (True, 0, pytest.approx(1))
+    assert (near >= 0.2, far, symbols) == (True, 0, pytest.approx(1))
+
+
+def test_levenshtein_on_hospital_names():
+    pairs = [
+        ("内蒙古锡林郭勒盟多伦县县医院", "多伦县医院"),
+        ("绵阳市四零四医院", "四川绵阳404医院"),
+        ("邓州市人民医院", "南召县人民医院"),
+    ]
+    assert load("levenshtein").score(pairs).scores == pytest.approx([5 / 14, 3 / 9, 4 / 7])
+
+
+def test_jaccard_reads_sets_and_vsm_counts():
+    pairs = [("red red sofa", "Red chair, sofa, bed")]
+    assert load("jaccard").score(pairs).scores == pytest.approx([2 / 4])
+    assert load("vsm").score(pairs).scores == pytest.approx([(2 + 1) / (5 * 4) ** 0.5])
+
+
+def test_a_simhash_bit_goes_to_the_heavier_term():
+    red, sofa = fingerprint({"red": 1}), fingerprint({"sofa": 1})
+    assert len(red) == 64 and 16 < (red != sofa).sum() < 48
+    assert (fingerprint({"red": 2, "sofa": 1}) == red).all()
+    assert (fingerprint({"red": 1, "sofa": 1}) == red & sofa).all()
+
+
+def test_simhash_agrees_on_bits_as_the_angle_of_tfidf_predicts():
+    generator = random.Random(0)
+    words = [f"w{number}" for number in range(40)]
+    pairs = [tuple(" ".join(generator.sample(words, 21)) for _ in "ab") for _ in range(200)]
+    angles = np.arccos(load("tfidf,tokens=word").score(pairs).scores)
+    assert load("simhash").score(pairs).scores.mean() == pytest.approx(1 - angles.mean() / np.pi, abs=0.03)
 
 
 def test_corpus_statistics_are_frozen_after_the_first_input():

@@ -9,12 +9,28 @@ import pytest
 
 from pairwright import Pair, api, load
 from pairwright.core.loading import KINDS, SAVED_KINDS
+from pairwright.core.spec import parse_spec
 from tests.loopback.model import with_logprobs
-from tests.support import BI, CAUSAL, CROSS, ENCODER_DECODER, labels_of, make_pairs, write_pairs
+from tests.support import (
+    BI,
+    CAUSAL,
+    CROSS,
+    ENCODER_DECODER,
+    NETWORKS,
+    SMALL,
+    labels_of,
+    make_pairs,
+    write_pairs,
+    write_vectors,
+)
 
+FROM_NOTHING = [*(f"{kind},{SMALL}" for kind in NETWORKS), "bert-mvlstm:{bert}", "bertgat:{bert}"]
+"""They cannot score until they are trained."""
 SPECS = [
     *("majority", "bm25", "tfidf", "levenshtein", "column:theirs", "qwen:qwen-plus", "openai:m"),
-    *(f"{CROSS},layers=2", f"{BI},layers=2"),
+    *("jaccard", "vsm", "simhash", "wordvec:{vectors},weights=idf"),
+    *(f"{CROSS},layers=2", f"{BI},layers=2", "whitening:{bert},dimensions=8"),
+    *FROM_NOTHING,
     *(f"local:{model},ledger=false" for model in (CAUSAL, ENCODER_DECODER)),
     f"lora:{CAUSAL},ledger=false",
     f"vllm:{CAUSAL},ledger=false,dtype=float32,enforce_eager=true,context=512",
@@ -43,12 +59,20 @@ def loaded():
 
 
 @pytest.fixture(params=[*SPECS, *SAVED], ids=lambda spec: spec.partition(",")[0])
-def matcher(request, provider, loaded, tmp_path):
+def matcher(request, provider, loaded, tmp_path, tiny_bert):
     spec = request.param
     if spec.startswith("vllm") and not find_spec("vllm"):
         pytest.skip("`make test-vllm` runs this")
     provider.behave = with_logprobs
-    matcher = loaded.get(spec) or (SAVED[spec](tmp_path / "made") if spec in SAVED else load(spec))
+    if spec in loaded:
+        return loaded[spec]
+    if spec in SAVED:
+        matcher = SAVED[spec](tmp_path / "made")
+    else:
+        vectors = write_vectors(tmp_path / "vectors.txt", ["order", "my", "sofa", "camera", *"花呗还款借天"])
+        matcher = load(spec.format(bert=tiny_bert, vectors=vectors))
+    if spec in FROM_NOTHING or spec.startswith("whitening"):
+        matcher.fit(make_pairs(40), dev=make_pairs(10, start=40))
     if matcher._runs_here:
         loaded[spec] = matcher
     matcher._observe(PAIRS)
@@ -66,7 +90,7 @@ def close(matcher, first, second):
 
 
 def test_every_kind_is_covered():
-    assert {spec.partition(":")[0] for spec in SPECS} == set(KINDS)
+    assert {parse_spec(spec).kind for spec in SPECS} == set(KINDS)
     assert set(SAVED) == set(SAVED_KINDS)
 
 
@@ -99,13 +123,23 @@ def test_a_saved_matcher_scores_the_same_and_is_plain_data(matcher, pairs, tmp_p
     assert close(matcher, saved.score(pairs[:2]).scores, matcher.score(pairs[:2]).scores)
     assert json.loads((tmp_path / "saved" / "matcher.json").read_bytes())["format_version"] == 1
     suffixes = {path.suffix for path in (tmp_path / "saved").rglob("*.*")}
-    assert suffixes <= {".json", ".safetensors", ".txt", ".onnx"}
+    assert suffixes <= {".json", ".safetensors", ".txt", ".onnx", ".npy", ".svg"}
 
 
 @pytest.mark.parametrize(
-    "spec", [f"{CROSS},layers=1,lr=1e-3", f"{BI},layers=1,lr=1e-3", "lora:{qwen},lr=1e-2,precision=fp32"]
+    "spec",
+    [
+        f"{CROSS},layers=1,lr=1e-3",
+        f"{BI},layers=1,lr=1e-3",
+        "lora:{qwen},lr=1e-2,precision=fp32",
+        *(f"{spec},lr=1e-2" for spec in FROM_NOTHING),
+        "bertgat:{bert},contrastive=true,lr=1e-2",
+    ],
 )
-def test_what_trains_can_overfit_a_tiny_set(spec, tiny_qwen):
+def test_what_trains_can_overfit_a_tiny_set(spec, tiny_qwen, tiny_bert):
     against_the_grain = [replace(pair, label=1 - pair.label) for pair in make_pairs(6)]
-    student = load(spec.format(qwen=tiny_qwen), epochs=20).fit(against_the_grain, dev=against_the_grain)
+    student = load(
+        spec.format(qwen=tiny_qwen, bert=tiny_bert), epochs=40 if spec.startswith(NETWORKS) else 20
+    )
+    student.fit(against_the_grain, dev=against_the_grain)
     assert student.score(against_the_grain).predicted == labels_of(against_the_grain)

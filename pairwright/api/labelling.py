@@ -98,11 +98,13 @@ class _Tally:
         self.usage = Usage()
         self.first_error: str | None = None
         self.graded = False
+        self.unknown_shares = 0.0
 
     def add(self, scores: Scores) -> None:
         self.labels.update(scores.predicted)
         self.answerers.update(scores.extras.get("answered_by", ()))
         self.usage += scores.usage
+        self.unknown_shares += sum(filter(None, scores.extras.get("unknown_share", ())))
         self.first_error = self.first_error or next(filter(None, scores.errors), None)
         self.graded = self.graded or is_graded(scores.scores)
 
@@ -120,6 +122,11 @@ class _Tally:
         if self.answerers:
             log.info(
                 "The student answered {student:,}, and the teacher {teacher:,}.".format_map(self.answerers)
+            )
+        if self.unknown_shares:
+            share = self.unknown_shares / (self.labels.total() - self.labels[None])
+            log.info(
+                f"On average, {share:.1%} of a pair's words have no vector. See the column unknown_share."
             )
         if spent := spending(self.usage):
             log.info(spent)

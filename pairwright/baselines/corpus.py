@@ -1,19 +1,16 @@
 """The base of matchers that weight terms by how rare they are."""
 
 import json
-from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from pairwright.core.errors import InputError
-from pairwright.core.matcher import Matcher
 from pairwright.core.pair import Pair, texts_of
-from pairwright.core.run import Run
 from pairwright.core.scores import Scores, plain_scores
 from pairwright.core.spec import Options
 from pairwright.core.term_weights import CorpusStatistics
 from pairwright.core.text import TokenUnit
-from pairwright.data.splits import SAMPLE_SIZE, sample_and_count
+from pairwright.training.observing import ObservingMatcher
 
 _FILE = "corpus.json"
 
@@ -22,9 +19,7 @@ class CorpusOptions(Options):
     tokens: TokenUnit = "word"
 
 
-class CorpusMatcher(Matcher):
-    """Statistics come from the training pairs, or else from the first input, and then stay frozen."""
-
+class CorpusMatcher(ObservingMatcher):
     _options: CorpusOptions
     _is_lexical = True
     _corpus: CorpusStatistics | None = None
@@ -38,16 +33,6 @@ class CorpusMatcher(Matcher):
 
     def _learn(self, pairs: list[Pair]) -> None:
         self._corpus = CorpusStatistics.of(texts_of(pairs), self._options.tokens)
-
-    def _observe(self, sample: Sequence[Pair]) -> None:
-        if self._corpus is None and sample:
-            self._learn(list(sample))
-
-    def _start(self, pairs: Iterable[Pair], run: Run) -> Iterable[Pair]:
-        if self._corpus is None:
-            pairs = list(pairs) if iter(pairs) is pairs else pairs
-            self._observe(sample_and_count(pairs, SAMPLE_SIZE)[0])
-        return pairs
 
     def _score_chunk(self, pairs: list[Pair]) -> Scores:
         corpus = self._corpus

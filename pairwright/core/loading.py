@@ -24,7 +24,25 @@ KINDS = {
     "bm25": "baselines.bm25:Bm25Matcher",
     "tfidf": "baselines.tfidf:TfidfMatcher",
     "levenshtein": "baselines.levenshtein:LevenshteinMatcher",
+    "jaccard": "baselines.overlap:JaccardMatcher",
+    "vsm": "baselines.overlap:VsmMatcher",
+    "simhash": "baselines.simhash:SimhashMatcher",
+    "wordvec": "baselines.wordvec:WordvecMatcher",
     "column": "baselines.column:ColumnMatcher",
+    "dssm": "networks.dssm:DssmMatcher",
+    "cdssm": "networks.cdssm:CdssmMatcher",
+    "arc1": "networks.arc1:Arc1Matcher",
+    "arc2": "networks.arc2:Arc2Matcher",
+    "matchpyramid": "networks.matchpyramid:MatchPyramidMatcher",
+    "mvlstm": "networks.mvlstm:MvLstmMatcher",
+    "esim": "networks.esim:EsimMatcher",
+    "bimpm": "networks.bimpm:BimpmMatcher",
+    "drcn": "networks.drcn:DrcnMatcher",
+    "re2": "networks.re2:Re2Matcher",
+    "ditm": "networks.ditm:DitmMatcher",
+    "whitening": "encoders.whitening:WhiteningMatcher",
+    "bert-mvlstm": "networks.bert_mvlstm:BertMvLstmMatcher",
+    "bertgat": "networks.bertgat:BertGatMatcher",
 }
 # These exist only as the folder that a command saves, so no spec names them.
 SAVED_KINDS = {
@@ -81,6 +99,6 @@ def _open_folder(folder: Path, given: Spec) -> Matcher:
         matcher._restore(folder, manifest, given)
     except InputError:
         raise
-    except (OSError, ValueError, KeyError) as error:
+    except (OSError, EOFError, ValueError, KeyError) as error:
         raise InputError(f"The saved matcher in {folder} is damaged: {error}") from error
     return matcher

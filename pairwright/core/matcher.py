@@ -24,7 +24,7 @@ from pairwright.core.folder import Manifest, check_saveable, write_manifest
 from pairwright.core.pair import Pair, named_classes
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores, concatenate, with_gaps
-from pairwright.core.spec import Options, Spec
+from pairwright.core.spec import MACHINE_OPTIONS, Options, Spec
 from pairwright.core.usage import Estimate, Usage
 
 DEFAULT_THRESHOLD = 0.5
@@ -51,6 +51,8 @@ class Matcher:
     _is_llm: ClassVar[bool] = False
     _is_lexical: ClassVar[bool] = False
     """Whether it sees only the characters that two texts share."""
+    _fixed_options: ClassVar[tuple[str, ...]] = ()
+    """Options that shape what it learns, so that a saved folder cannot be opened with others."""
     _chunk_size = 512
     _default_threshold = DEFAULT_THRESHOLD
 
@@ -229,7 +231,9 @@ class Matcher:
         """Read what `_write_files` wrote."""
 
     def _saved_options(self) -> dict[str, Any]:
-        return self._options.model_dump(mode="json", exclude_unset=True)
+        """Fixed options are saved even at their defaults, which a later release may change."""
+        names = {*self._options.model_fields_set, *self._fixed_options} - set(MACHINE_OPTIONS)
+        return self._options.model_dump(mode="json", include=names)
 
     # Shared by all kinds.
 
@@ -247,6 +251,9 @@ class Matcher:
         return time.perf_counter() - started
 
     def _restore(self, folder: Path, manifest: Manifest, given: Spec) -> None:
+        for name in set(self._fixed_options) & set(given.options):
+            if (saved := manifest.options.get(name)) != getattr(self._options, name):
+                raise InputError(f"{folder} was made with {name}={saved}, which cannot be changed.")
         self.name, self._folder, self.trained_on = str(given), folder, manifest.trained_on
         self._fitted_threshold, self._platt = manifest.threshold, manifest.calibration
         self._read_files(folder)

@@ -1,6 +1,6 @@
 """A pair of texts, and what may be known about it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +36,10 @@ def named_classes(pairs: Iterable[Pair]) -> tuple[str, ...]:
     """The class names among the labels, entailment first; empty where labels are binary."""
     names = {pair.label for pair in pairs if isinstance(pair.label, str)}
     return tuple(sorted(names, key=lambda name: (not is_entailment(name), name)))
+
+
+def sides_of(pairs: Sequence[Pair]) -> tuple[list[str], list[str]]:
+    return [pair.text_a for pair in pairs], [pair.text_b for pair in pairs]
 
 
 def texts_of(pairs: Iterable[Pair]) -> list[str]:

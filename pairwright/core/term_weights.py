@@ -28,11 +28,14 @@ class CorpusStatistics:
             documents, length = documents + 1, length + len(tokens)
         return cls(unit, documents, length / documents if length else 1.0, dict(frequencies))
 
+    def idf(self, term: str) -> float:
+        """Smoothed. An unseen term counts as the rarest."""
+        return 1 + math.log((1 + self.documents) / (1 + self.frequencies.get(term, 0)))
+
     def tfidf(self, text: str) -> Vector:
-        """A unit vector with sublinear counts and smoothed IDF. An unseen term counts as the rarest."""
+        """A unit vector with sublinear counts."""
         weights = {
-            term: (1 + math.log(count))
-            * (1 + math.log((1 + self.documents) / (1 + self.frequencies.get(term, 0))))
+            term: (1 + math.log(count)) * self.idf(term)
             for term, count in Counter(tokenize(text, self.unit)).items()
         }
         norm = math.hypot(*weights.values())

@@ -41,6 +41,15 @@ def tokenize(text: str, unit: TokenUnit) -> list[str]:
     return tokens or text.split()
 
 
+def units_in_order(text: str, unit: TokenUnit) -> list[str]:
+    """Words, or single characters, for whatever gives each a vector."""
+    return tokenize(text, "word") if unit == "word" else list(letters(text))
+
+
+def is_chinese(word: str) -> bool:
+    return bool(_HAN.match(word))
+
+
 def language_of(texts: Iterable[str]) -> Language:
     """Chinese where there is a Chinese character for every two Latin words."""
     joined = " ".join(texts)

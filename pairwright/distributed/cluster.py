@@ -115,7 +115,7 @@ def _outcomes(matcher: Matcher, desk: Any, chunks: int, budget: float | None) ->
 
 def _staffing(nodes: list[dict[str, float]], matcher: Matcher) -> tuple[int, dict[str, int]]:
     """How many workers fit, and what each takes. A model takes GPUs if there are any, else several cores."""
-    has_model = matcher._runs_here and (matcher._is_llm or matcher._learns_weights)
+    has_model = matcher._runs_here and (matcher._is_llm or hasattr(matcher._options, "device"))
     gpus = getattr(matcher._options, "tensor_parallel_size", None) or 1
     if has_model and (fitting := sum(int(node.get("GPU", 0)) // gpus for node in nodes)):
         return fitting, {"num_gpus": gpus}

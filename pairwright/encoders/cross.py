@@ -4,42 +4,31 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any
 
 import numpy as np
 import torch
-from torch.nn import functional
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
-from pairwright.core.digest import digest
-from pairwright.core.errors import InputError
-from pairwright.core.group_ranking import group_metrics, rankable_groups
-from pairwright.core.pair import Pair, is_entailment, named_classes
+from pairwright.core.pair import Pair, named_classes, sides_of
 from pairwright.core.scores import Scores
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
-from pairwright.encoders.hinge import contests, hinge_loss
 from pairwright.encoders.outputs import scores_of_logits
-from pairwright.training.class_weights import ClassWeights, weighted_targets
-from pairwright.training.device import autocast
+from pairwright.training.classifier import Classifier, ClassifierOptions, Objective, never_trained
 from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task
 
 _HEAD_READS_FIRST_TOKEN = ("bert", "roberta", "xlm-roberta")
 
 
-class CrossOptions(EncoderOptions):
-    class_weights: ClassWeights = None
-    both_orders: bool = False
-    loss: Literal["cross_entropy", "hinge"] = "cross_entropy"
+class CrossOptions(EncoderOptions, ClassifierOptions):
+    pass
 
 
-class CrossMatcher(EncoderMatcher):
+class CrossMatcher(EncoderMatcher, Classifier):
     _options_type = CrossOptions
     _options: CrossOptions
     _model_example = "cross-encoder/ms-marco-MiniLM-L6-v2"
-    _scores_are_probabilities = True
-    _can_learn_classes = True
-    _options_for_timing: ClassVar[dict[str, Any]] = {"class_weights": None, "loss": "cross_entropy"}
     _head_is_untrained = False
 
     @cached_property
@@ -93,59 +82,23 @@ class CrossMatcher(EncoderMatcher):
         return 1e-4 if self._is_small() else 3e-5
 
     def _task(self, pairs: Sequence[Pair]) -> Task:
-        classes = named_classes(pairs)
-        if self._options.both_orders and classes and is_entailment(classes[0]):
-            raise InputError(f"both_orders=true is for tasks where order does not matter, not {classes[0]}.")
-        if self._options.loss == "hinge" and (
-            classes or self._options.both_orders or self._options.class_weights
-        ):
-            raise InputError(
-                "loss=hinge ranks matches, so it takes no classes, class_weights or both_orders."
-            )
+        classes = self._classes_to_learn(pairs)
         if classes != self.classes or (not classes and len(self._head_names()) > 1):
             self._loaded = self._load(classes)
         self._ready_for_training()
         self._head_is_untrained = False
-        model, names = self._loaded[0], self._head_names()
-        if self._options.both_orders:
-            pairs = [*pairs, *(replace(pair, text_a=pair.text_b, text_b=pair.text_a) for pair in pairs)]
-        sides = [pair.text_a for pair in pairs], [pair.text_b for pair in pairs]
+        objective = Objective(pairs, classes, self._options)
+        sides = sides_of(objective.pairs)
         encodings = self._encode(*sides)
-        if self._options.loss == "hinge":
-            return replace(self._ranking_task(pairs, encodings), truncated=self._count_truncated(*sides))
-        targets = weighted_targets(pairs, names if classes else (0, 1), self._options.class_weights)
-        targets = targets.to(self._device)
 
         def loss(batch: list[int]) -> torch.Tensor:
-            with autocast(self._device, self._dtype):
-                logits = model(**self._padded(encodings, batch)).logits.float()
-            # A single output is the log-odds of a match, against 0 for no match.
-            return functional.cross_entropy(
-                logits if classes else functional.pad(logits, (1, 0)), targets[batch]
-            )
+            return objective.loss(self._forward_rows(encodings, objective.rows(batch)), batch)
 
-        return Task(model, lengths_of(encodings), loss, self._count_truncated(*sides))
-
-    def _ranking_task(self, pairs: Sequence[Pair], encodings: Encodings) -> Task:
-        examples, lengths = contests(pairs, self._options.seed), lengths_of(encodings)
-
-        def loss(batch: list[int]) -> torch.Tensor:
-            chosen = [examples[index] for index in batch]
-            scores = self._forward_rows(encodings, [row for each in chosen for row in each])[:, 0]
-            return hinge_loss(scores, list(map(len, chosen)), [pairs[each[0]].weight for each in chosen])
-
-        sizes = [sum(lengths[row] for row in example) for example in examples]
-        return Task(self._network, sizes, loss, recipe=digest(examples))
-
-    def _rating(self, dev: Sequence[Pair], scores: Scores) -> tuple[str, float]:
-        if self._options.loss == "hinge":
-            grouped = [replace(pair, group=pair.group or pair.text_a) for pair in dev]
-            if groups := rankable_groups(grouped):
-                return "MAP", float(group_metrics(dev, scores.scores, groups, 1)[:, 0].mean())
-        return super()._rating(dev, scores)
+        task = objective.task(self._network, lengths_of(encodings), loss)
+        return replace(task, truncated=self._count_truncated(*sides))
 
     def _inputs(self, pairs: Sequence[Pair]) -> Encodings:
-        return self._encode([pair.text_a for pair in pairs], [pair.text_b for pair in pairs])
+        return self._encode(*sides_of(pairs))
 
     def _forward(self, inputs: dict[str, Any]) -> torch.Tensor:
         """A logit for each of `classes`; without any, the log-odds of a match."""
@@ -161,10 +114,7 @@ class CrossMatcher(EncoderMatcher):
 
     def _check_trained(self) -> None:
         if self._loaded and self._head_is_untrained:
-            raise InputError(
-                f"{self._source} has never been trained on pairs, so its scores would be random. "
-                "Train it first, with `pairwright train` or `compare --train`."
-            )
+            raise never_trained(self._source)
 
     def _write_files(self, folder: Path) -> None:
         self._check_trained()

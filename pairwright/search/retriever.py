@@ -9,6 +9,7 @@ from pairwright.core.loading import MatcherLike, as_matcher
 from pairwright.core.matcher import Embedder, Matcher
 from pairwright.core.progress import log, progress
 from pairwright.core.text import language_of
+from pairwright.search.judging import observe
 from pairwright.search.vectors import Vectors
 
 _DEFAULTS = {
@@ -29,6 +30,7 @@ def choose_retriever(given: MatcherLike | None, texts: Sequence[str]) -> Matcher
         return None
     if not isinstance(retriever, Embedder):
         raise InputError(f"{retriever.name} cannot retrieve. Name a bi-encoder, or bm25 to use no model.")
+    observe(retriever, texts)
     return retriever
 
 

@@ -15,6 +15,8 @@ from pairwright.training.checkpoint import Checkpoint, State
 from pairwright.training.history import History
 from pairwright.training.memory import reusing_freed_memory
 
+_FASTER_WHEN_FRESH = 10
+
 Step = list[list[int]]
 """The batches whose gradients add up to one update."""
 
@@ -31,6 +33,8 @@ class Task:
     """How many texts were cut to fit."""
     recipe: str = ""
     """Stands for whatever decides the examples besides the pairs and the options, such as a prompt."""
+    fresh: Sequence[torch.nn.Parameter] = ()
+    """Weights that start from nothing on top of pretrained ones, and so learn at a higher rate."""
 
 
 @dataclass(frozen=True)
@@ -75,8 +79,10 @@ class _Training:
     ) -> None:
         self._task, self._schedule, self._judge, self._checkpoint = task, schedule, judge, checkpoint
         self._steps = schedule.steps(task.lengths)
-        weights = [weight for weight in task.model.parameters() if weight.requires_grad]
-        optimizer = torch.optim.AdamW(weights, weight_decay=0.01, fused=True)
+        fresh = set(task.fresh)
+        usual = [weight for weight in task.model.parameters() if weight.requires_grad and weight not in fresh]
+        groups = [{"params": group} for group in (usual, list(task.fresh)) if group]
+        weights, optimizer = [*usual, *task.fresh], torch.optim.AdamW(groups, weight_decay=0.01, fused=True)
         self._state = State(weights, optimizer, History(steps_per_epoch=len(self._steps) // schedule.epochs))
         self._half_updated = False
         self._clock = time.perf_counter()
@@ -131,7 +137,8 @@ class _Training:
             total += loss.item()
         if not torch.nn.utils.clip_grad_norm_(state.weights, schedule.clip, foreach=True).isfinite():
             raise InputError(f"Training diverged at step {self._done + 1:,}. Try less than lr={schedule.lr}.")
-        state.optimizer.param_groups[0]["lr"] = schedule.rate(self._done, len(self._steps))
+        for group, factor in zip(state.optimizer.param_groups, (1, _FASTER_WHEN_FRESH), strict=False):
+            group["lr"] = factor * schedule.rate(self._done, len(self._steps))
         self._half_updated = True
         state.optimizer.step()
         state.history.losses.append(total)

@@ -182,7 +182,3 @@ class TrainableMatcher(Matcher):
     def _read_files(self, folder: Path) -> None:
         super()._read_files(folder)
         self._history = read_history(folder)
-
-    def _saved_options(self) -> dict[str, Any]:
-        saved = super()._saved_options()
-        return {name: value for name, value in saved.items() if name not in MACHINE_OPTIONS}

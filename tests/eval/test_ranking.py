@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pairwright import InputError, Pair, api, load
 from pairwright.core.group_ranking import group_metrics
-from pairwright.encoders.hinge import contests, hinge_loss
+from pairwright.training.hinge import contests, hinge_loss
 from tests.support import write_jsonl
 
 CANDIDATES = st.lists(st.tuples(st.booleans(), st.integers(0, 3)), min_size=1, max_size=5).filter(

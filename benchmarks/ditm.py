@@ -1,0 +1,58 @@
+"""DITM on its paper's English data: WikiQA, with ESIM and the ablations, or Quora. A rerun resumes."""
+
+from argparse import Namespace
+
+from benchmarks.contest import Row, answerable_wikiqa, contest_arguments, drawn, hold_contest
+from benchmarks.harness import read_pairs
+from pairwright import Pair
+from pairwright.eval.splits import Splits
+
+ABLATIONS = {
+    "heads=0": "0.719",
+    "widths=0": "",
+    "blocks=1": "",
+    "spelling=false": "",
+    "exact_match=false": "",
+}
+
+
+def wikiqa(given: Namespace, options: str) -> None:
+    train, dev, test = (
+        [
+            Pair(r["text_a"], r["text_b"], r["label"], group=r["query_id"])
+            for r in answerable_wikiqa(given.data, s)
+        ]
+        for s in ("train", "dev", "test")
+    )
+    options += ",loss=hinge,batch_size=8,checks=2"
+    rows = {
+        "bm25": Row("bm25"),
+        "esim": Row(f"esim,{options}", "0.652"),
+        "ditm": Row(f"ditm,{options}", "0.752"),
+    }
+    rows |= {
+        f"ditm,{change}": Row(f"ditm,{options},{change}", figure) for change, figure in ABLATIONS.items()
+    }
+    hold_contest("ditm_wikiqa", rows, Splits(test=test, dev=dev, train=train), given, peer="ditm")
+
+
+def quora(given: Namespace, options: str) -> None:
+    train, dev, test = (
+        read_pairs(given.data / "quora" / f"{s}.jsonl.gz") for s in ("train_part", "dev", "test")
+    )
+    rows = {"tfidf": Row("tfidf"), "ditm": Row(f"ditm,{options}", "0.892")}
+    hold_contest(
+        "ditm_quora", rows, drawn(train, dev, test, (len(train), 2000, len(test))), given, peer="tfidf"
+    )
+
+
+def main() -> None:
+    parser = contest_arguments(__doc__, epochs=2)
+    parser.add_argument("task", choices=("wikiqa", "quora"))
+    given = parser.parse_args()
+    glove = given.data / "vectors" / "en_glove_6B_50d_subset.txt.gz"
+    {"wikiqa": wikiqa, "quora": quora}[given.task](given, f"embeddings={glove},epochs={given.epochs}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,115 @@
+"""The cosine of whitened embeddings. It needs texts, but no labels and no training."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, Self
+
+import numpy as np
+from pydantic import Field, PositiveInt
+
+from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair, texts_of
+from pairwright.core.progress import log
+from pairwright.core.run import Run
+from pairwright.core.scores import Scores
+from pairwright.core.spec import Options, Spec
+from pairwright.encoders.bi import BiMatcher, BiOptions
+from pairwright.encoders.outputs import CosineMatcher, Vectors
+from pairwright.encoders.whitener import FEWEST_TEXTS, MOST_TEXTS, Whitener, spread
+from pairwright.training.device import Precision
+from pairwright.training.observing import ObservingMatcher
+
+_ENCODER, _MEAN, _KERNEL = "encoder", "mean.npy", "kernel.npy"
+
+
+class WhiteningOptions(Options):
+    dimensions: PositiveInt | None = None
+    pool: Literal["cls", "mean", "max"] | None = None
+    layers: PositiveInt | None = None
+    max_length: int | None = Field(default=None, ge=8)
+    device: str | None = None
+    precision: Precision = "fp32"
+    """Whitening magnifies small differences, and with them bf16's rounding."""
+
+
+class WhiteningMatcher(ObservingMatcher, CosineMatcher):
+    _options_type = WhiteningOptions
+    _options: WhiteningOptions
+    _model_example = "google-bert/bert-base-chinese"
+    _fixed_options = ("dimensions", "pool", "layers")
+    _whitener: Whitener | None = None
+    _fitted_on_input = False
+
+    @cached_property
+    def _encoder(self) -> BiMatcher:
+        options = BiOptions(**self._options.model_dump(exclude={"dimensions"}))
+        encoder = BiMatcher(Spec(f"bi:{self._spec.model}"), options)
+        encoder._folder = self._folder and self._folder / _ENCODER
+        return encoder
+
+    @property
+    def _needs_labels(self) -> bool:
+        return False
+
+    @property
+    def _awaits_statistics(self) -> bool:
+        return self._whitener is None
+
+    def _check(self, run: Run) -> None:
+        self._width()
+
+    def _width(self) -> int:
+        wanted, size = self._options.dimensions, self._encoder.embed([]).shape[1]
+        if wanted and wanted > size:
+            raise InputError(f"dimensions={wanted}, but {self._spec.model} has only {size}.")
+        return wanted or size
+
+    def fit(
+        self, pairs: Iterable[Pair], *, dev: Iterable[Pair] | None = None, run: Run | None = None
+    ) -> Self:
+        """Labels serve only to choose the threshold, so the training pairs may lack them."""
+        train = list(pairs)
+        labelled = [pair for pair in train if pair.label is not None]
+        self._check_classes(labelled)
+        self._learn(train)
+        self.trained_on = {"pairs": len(train)}
+        self._fitted_threshold = self._platt = None
+        if dev is None and not {0, 1} <= {pair.hard_label for pair in labelled}:
+            return self
+        return self.calibrate(labelled if dev is None else dev, run=run)
+
+    def _learn(self, pairs: list[Pair]) -> None:
+        texts = spread([text for text in texts_of(pairs) if text.strip()], MOST_TEXTS)
+        if len(texts) < FEWEST_TEXTS:
+            log.warning(f"Whitening needs {FEWEST_TEXTS} different texts, so {self.name} does not whiten.")
+        else:
+            log.info(f"Fitting {self.name} to {len(texts):,} texts.")
+        self._whitener = Whitener.fit(self._encoder.embed(texts), self._width())
+        self._fitted_on_input = False
+
+    def _observe(self, sample: Sequence[Pair]) -> None:
+        if self._awaits_statistics:
+            super()._observe(sample)
+            self._fitted_on_input = True
+
+    def _remarks(self, scores: Scores) -> list[str]:
+        remark = "Without training pairs, it was fitted on the texts that it scored. Give --train."
+        return [remark] if self._fitted_on_input else []
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        self._observe([Pair(text, text) for text in texts])
+        if not (texts and self._whitener):
+            return np.zeros((0, self._width()), dtype=np.float32)
+        whitened = self._whitener(self._encoder.embed(texts))
+        return whitened / np.linalg.norm(whitened, axis=1, keepdims=True).clip(min=1e-12)
+
+    def _write_files(self, folder: Path) -> None:
+        self._encoder._write_files(folder / _ENCODER)
+        if self._whitener:
+            np.save(folder / _MEAN, self._whitener.mean)
+            np.save(folder / _KERNEL, self._whitener.kernel)
+
+    def _read_files(self, folder: Path) -> None:
+        if (folder / _MEAN).exists() or (folder / _KERNEL).exists():
+            self._whitener = Whitener(np.load(folder / _MEAN), np.load(folder / _KERNEL))

@@ -1,0 +1,1 @@
+"""The published matching networks, one file each, and what they share."""

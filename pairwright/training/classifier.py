@@ -1,0 +1,90 @@
+"""Matchers whose network gives logits for a pair. They learn classes or rankings."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Literal
+
+import torch
+from torch.nn import functional
+
+from pairwright.core.digest import digest
+from pairwright.core.errors import InputError
+from pairwright.core.group_ranking import group_metrics, rankable_groups
+from pairwright.core.pair import Pair, is_entailment, named_classes
+from pairwright.core.scores import Scores
+from pairwright.training.class_weights import ClassWeights, weighted_targets
+from pairwright.training.hinge import contests, hinge_loss
+from pairwright.training.loop import Task
+from pairwright.training.options import TrainingOptions
+from pairwright.training.trainable import TrainableMatcher
+
+
+class ClassifierOptions(TrainingOptions):
+    class_weights: ClassWeights = None
+    both_orders: bool = False
+    loss: Literal["cross_entropy", "hinge"] = "cross_entropy"
+
+
+class Objective:
+    """The loss over some pairs. An example is one pair, or for the hinge a match with its rivals."""
+
+    def __init__(self, pairs: Sequence[Pair], classes: Sequence[str], options: ClassifierOptions) -> None:
+        """`classes` names the logits in their order. Without any, one logit is the log-odds of a match."""
+        if options.both_orders:
+            pairs = [*pairs, *(replace(pair, text_a=pair.text_b, text_b=pair.text_a) for pair in pairs)]
+        self.pairs = pairs
+        self._contests = contests(pairs, options.seed) if options.loss == "hinge" else []
+        self._targets = weighted_targets(pairs, classes or (0, 1), options.class_weights)
+
+    def rows(self, batch: list[int]) -> list[int]:
+        """The places in `pairs` of these examples."""
+        return [row for example in batch for row in self._contests[example]] if self._contests else batch
+
+    def loss(self, logits: torch.Tensor, batch: list[int]) -> torch.Tensor:
+        """`logits` follows `rows(batch)`."""
+        if self._contests:
+            chosen = [self._contests[example] for example in batch]
+            weights = [self.pairs[match].weight for match, *_ in chosen]
+            return hinge_loss(logits[:, 0], list(map(len, chosen)), weights)
+        against_no_match = functional.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits
+        return functional.cross_entropy(against_no_match, self._targets[batch].to(logits.device))
+
+    def task(
+        self, model: torch.nn.Module, lengths: Sequence[int], loss: Callable[[list[int]], torch.Tensor]
+    ) -> Task:
+        """`lengths` follows `pairs`."""
+        if not self._contests:
+            return Task(model, lengths, loss)
+        sizes = [sum(lengths[row] for row in contest) for contest in self._contests]
+        return Task(model, sizes, loss, recipe=digest(self._contests))
+
+
+class Classifier(TrainableMatcher):
+    _options: ClassifierOptions
+    _scores_are_probabilities = True
+    _can_learn_classes = True
+    _options_for_timing: ClassVar[dict[str, Any]] = {"class_weights": None, "loss": "cross_entropy"}
+
+    def _classes_to_learn(self, pairs: Sequence[Pair]) -> tuple[str, ...]:
+        classes, options = named_classes(pairs), self._options
+        if options.both_orders and classes and is_entailment(classes[0]):
+            raise InputError(f"both_orders=true is for tasks where order does not matter, not {classes[0]}.")
+        if options.loss == "hinge" and (classes or options.both_orders or options.class_weights):
+            raise InputError(
+                "loss=hinge ranks matches, so it takes no classes, class_weights or both_orders."
+            )
+        return classes
+
+    def _rating(self, dev: Sequence[Pair], scores: Scores) -> tuple[str, float]:
+        if self._options.loss == "hinge":
+            grouped = [replace(pair, group=pair.group or pair.text_a) for pair in dev]
+            if groups := rankable_groups(grouped):
+                return "MAP", float(group_metrics(dev, scores.scores, groups, 1)[:, 0].mean())
+        return super()._rating(dev, scores)
+
+
+def never_trained(name: str) -> InputError:
+    return InputError(
+        f"{name} has never been trained on pairs, so its scores would be random. "
+        "Train it first, with `pairwright train` or `compare --train`."
+    )
