@@ -3,7 +3,9 @@
 from benchmarks.contest import Row, contest_arguments, hold_contest, lcqmc
 
 BASELINES = ("tfidf", "bm25", "vsm", "jaccard", "simhash", "levenshtein")
-NETWORKS = ("dssm", "cdssm", "arc1", "arc2", "matchpyramid", "mvlstm", "esim", "bimpm", "drcn", "re2", "ditm")
+LIGHT = ("dssm", "cdssm", "arc1", "arc2", "matchpyramid", "mvlstm")
+"""An epoch of these takes a fraction of the time, so they get twice as many."""
+HEAVY = ("esim", "bimpm", "drcn", "re2", "ditm")
 PUBLISHED = {"bimpm": "0.834"}
 
 
@@ -13,7 +15,9 @@ def main() -> None:
     rows = {kind: Row(kind) for kind in BASELINES}
     rows["wordvec"] = Row(f"wordvec:{vectors},tokens=char")
     rows["wordvec,weights=idf"] = Row(f"wordvec:{vectors},tokens=char,weights=idf")
-    rows |= {kind: Row(f"{kind},epochs={given.epochs}", PUBLISHED.get(kind, "")) for kind in NETWORKS}
+    for kind in LIGHT + HEAVY:
+        epochs = given.epochs * (2 if kind in LIGHT else 1)
+        rows[kind] = Row(f"{kind},epochs={epochs},batch_size=64,checks=2", PUBLISHED.get(kind, ""))
     hold_contest("networks", rows, lcqmc(given.data, 30_000, 2000, 12_500), given, peer="tfidf")
 
 

@@ -3,8 +3,9 @@
 Convolution and pooling by twos alternate until each text is a vector. A perceptron reads both vectors. As in
 the paper, a gate keeps padding at zero.
 
-Departures: both texts share the convolutions; what is left after two rounds is pooled whole, not laid out to
-a fixed length; the perceptron starts out reading the vectors' difference, or little data teaches it nothing.
+Departures: both texts share the convolutions; what is left after two rounds is pooled whole and standardised,
+not laid out to a fixed length; the perceptron's first weights make it measure the distance between the two
+vectors, which it does not discover from tens of thousands of pairs.
 """
 
 import torch
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pairwright.networks.embedding import Embedding
-from pairwright.networks.layers import Convolution, masked_max, perceptron, zero_padding
+from pairwright.networks.layers import Convolution, masked_max, zero_padding
 from pairwright.networks.matcher import Network, NetworkMatcher, NetworkOptions
 from pairwright.networks.vocabulary import Texts
 
@@ -27,19 +28,22 @@ class Arc1(Network):
         super().__init__()
         self.embedding, size = embedding, 2 * options.hidden
         self.convolutions = nn.ModuleList([Convolution(embedding.size, size, 3), Convolution(size, size, 3)])
-        self.joint = nn.Linear(2 * size, size)
-        self.head = perceptron(size, outputs, dropout=options.dropout)
+        self.joint, self.output = nn.Linear(2 * size, 2 * size), nn.Linear(2 * size, outputs)
         with torch.no_grad():
-            self.joint.weight[:, size:] = -self.joint.weight[:, :size]
+            differences = torch.kron(torch.tensor([[1.0, -1], [-1, 1]]), torch.eye(size))
+            self.joint.weight.copy_(differences * size**0.5)
+            self.output.weight[0] = -4 / size
+            self.output.bias[0] = 2
 
     def encode(self, texts: Texts) -> Tensor:
         states, mask = self.embedding(texts), texts.mask
         for convolution in self.convolutions:
             states, mask = pool_by_twos(convolution(states, mask).relu(), mask)
-        return masked_max(states, mask)
+        pooled = masked_max(states, mask)
+        return functional.normalize(pooled - pooled.mean(dim=1, keepdim=True))
 
     def forward(self, a: Texts, b: Texts) -> Tensor:
-        return self.head(self.joint(torch.cat([self.encode(a), self.encode(b)], dim=1)).relu())
+        return self.output(self.joint(torch.cat([self.encode(a), self.encode(b)], dim=1)).relu())
 
 
 class Arc1Matcher(NetworkMatcher):

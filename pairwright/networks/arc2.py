@@ -4,7 +4,7 @@ The first layer reads a window of each text together, for every two windows. Poo
 convolution then alternate over that grid, and a perceptron reads what is left. A gate keeps padding at zero.
 
 Departures: the first layer starts with the same weights for both texts and a low bias, so that it fires
-where they agree, or little data teaches it nothing.
+where their tokens agree, and the second starts by adding that up. Random first weights learn even less.
 """
 
 import math
@@ -21,6 +21,7 @@ from pairwright.networks.matcher import Network, NetworkMatcher, NetworkOptions
 from pairwright.networks.vocabulary import Texts
 
 _ROUNDS = 3
+_SPREAD = 3.0
 
 
 class Arc2(Network):
@@ -28,9 +29,13 @@ class Arc2(Network):
         super().__init__()
         self.embedding, wide, narrow = embedding, options.hidden, options.hidden // 4
         self.window_a, self.window_b = (Convolution(embedding.size, wide, 3) for _ in range(2))
-        nn.init.constant_(self.window_a.filters.bias, -1)  # type: ignore[arg-type]
+        centre = self.window_a.filters.weight.unflatten(1, (3, -1))[:, 1]
+        nn.init.normal_(centre, std=_SPREAD / embedding.size**0.5)
+        nn.init.constant_(self.window_a.filters.bias, -1.5 * _SPREAD)
         self.window_b.load_state_dict(self.window_a.state_dict())
-        self.convolutions = nn.ModuleList(nn.Conv2d(size, narrow, 3, padding=1) for size in (wide, narrow))
+        second, third = (nn.Conv2d(size, narrow, 3, padding=1) for size in (wide, narrow))
+        nn.init.uniform_(second.weight[:, :, 1, 1], 0, 2 / wide)
+        self.convolutions = nn.ModuleList([second, third])
         self.side = math.ceil(options.max_length / 2**_ROUNDS)
         self.head = perceptron(narrow * self.side**2, wide, outputs, dropout=options.dropout)
 

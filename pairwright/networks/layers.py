@@ -55,11 +55,11 @@ class Convolution(nn.Module):
     def __init__(self, inputs: int, outputs: int, width: int) -> None:
         super().__init__()
         self.width = width
-        self.filters = nn.Conv1d(inputs, outputs, width)
+        self.filters = nn.Linear(width * inputs, outputs)  # Faster than Conv1d where shapes keep changing.
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
-        margins = (self.width - 1) // 2, self.width // 2
-        return self.filters(functional.pad(zero_padding(states, mask).mT, margins)).mT
+        padded = functional.pad(zero_padding(states, mask), (0, 0, (self.width - 1) // 2, self.width // 2))
+        return self.filters(torch.cat([padded.narrow(1, i, mask.shape[1]) for i in range(self.width)], dim=2))
 
 
 class BiLstm(nn.Module):

@@ -4,8 +4,8 @@ Representations" (AAAI 2016).
 A BiLSTM gives a view of the text from each position. A tensor layer compares every two views, and a
 perceptron reads the k strongest values of each slice.
 
-Departures: of the paper's three comparisons, only the tensor layer is built. k is larger than its 5, as
-questions that differ in one word agree in their five strongest values.
+Departures: of the paper's three comparisons, only the tensor layer is built. k is twice its 5, as
+texts that differ in one word agree in their five strongest values.
 """
 
 from pydantic import PositiveInt
@@ -19,7 +19,7 @@ from pairwright.networks.vocabulary import Texts
 
 class MvLstmOptions(NetworkOptions):
     slices: PositiveInt = 5
-    k: PositiveInt = 32
+    k: PositiveInt = 10
 
 
 class MvLstm(Network):

@@ -46,7 +46,7 @@ def test_co_attention_weights_the_other_text_and_skips_padding():
 
 
 def test_a_convolution_sees_zeros_past_the_end():
-    layer = setting(Convolution(1, 1, 3), filters_weight=[1, 10, 100])
+    layer = setting(Convolution(1, 1, 3), filters_weight=[[1, 10, 100]])
     assert flat(layer(states([1], [2], [7]), mask(1, 1, 0))[:, :2]) == [210, 21]
 
 
