@@ -6,7 +6,7 @@ BASELINES = ("tfidf", "bm25", "vsm", "jaccard", "simhash", "levenshtein")
 LIGHT = ("dssm", "cdssm", "arc1", "arc2", "matchpyramid", "mvlstm")
 """An epoch of these takes a fraction of the time, so they get twice as many."""
 HEAVY = ("esim", "bimpm", "drcn", "re2", "ditm")
-PUBLISHED = {"bimpm": "0.834"}
+PUBLISHED = {"esim": "0.836", "bimpm": "0.836", "re2": "0.842"}
 
 
 def main() -> None:

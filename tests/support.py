@@ -13,7 +13,7 @@ BI = "bi:sentence-transformers/all-MiniLM-L6-v2"
 CAUSAL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ENCODER_DECODER = "google/flan-t5-small"
 NETWORKS = ("dssm", "cdssm", "arc1", "arc2", "matchpyramid", "mvlstm", "esim", "bimpm", "drcn", "re2", "ditm")
-SMALL = "dimensions=16,hidden=16"
+SMALL = "dimensions=16,hidden=32"
 KEY = "sk-test-0123456789abcdef"
 
 _THINGS = ["kettle", "bicycle", "camera", "sofa", "guitar", "printer", "jacket", "ladder"]

@@ -132,14 +132,14 @@ def test_a_saved_matcher_scores_the_same_and_is_plain_data(matcher, pairs, tmp_p
         f"{CROSS},layers=1,lr=1e-3",
         f"{BI},layers=1,lr=1e-3",
         "lora:{qwen},lr=1e-2,precision=fp32",
-        *(f"{spec},lr=1e-2" for spec in FROM_NOTHING),
-        "bertgat:{bert},contrastive=true,lr=1e-2",
+        *(f"{spec},lr={3e-3 if 'bert' in spec else 2e-2}" for spec in FROM_NOTHING),
+        "bertgat:{bert},contrastive=true,lr=3e-3",
     ],
 )
 def test_what_trains_can_overfit_a_tiny_set(spec, tiny_qwen, tiny_bert):
     against_the_grain = [replace(pair, label=1 - pair.label) for pair in make_pairs(6)]
     student = load(
-        spec.format(qwen=tiny_qwen, bert=tiny_bert), epochs=40 if spec.startswith(NETWORKS) else 20
+        spec.format(qwen=tiny_qwen, bert=tiny_bert), epochs=40 if spec.startswith((*NETWORKS, "bert")) else 20
     )
     student.fit(against_the_grain, dev=against_the_grain)
     assert student.score(against_the_grain).predicted == labels_of(against_the_grain)

@@ -1,9 +1,10 @@
-"""The demo's files: customer messages beside FAQ entries. No message is in two of the files."""
+"""The demo's files: customer messages beside FAQ entries. No message is in two of the files of pairs."""
 
 import random
 import tomllib
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 from pairwright.core.pair import Pair
 from pairwright.data.writer import write_rows
@@ -12,10 +13,13 @@ from pairwright.data.writer import write_rows
 _SHARES = {"pool": slice(0, 8), "dev": slice(8, 10), "test": slice(10, 14)}
 
 
+def _entries() -> list[dict[str, Any]]:
+    return tomllib.loads(files("pairwright.data").joinpath("sample.toml").read_text(encoding="utf-8"))["faq"]
+
+
 def sample_splits() -> dict[str, list[Pair]]:
     """The pool, dev and test."""
-    content = files("pairwright.data").joinpath("sample.toml").read_text(encoding="utf-8")
-    entries, generator = tomllib.loads(content)["faq"], random.Random(0)
+    entries, generator = _entries(), random.Random(0)
     splits: dict[str, list[Pair]] = {name: [] for name in _SHARES}
     for name, pairs in splits.items():
         for entry in entries:
@@ -35,3 +39,16 @@ def write_sample(folder: Path) -> list[Path]:
         rows = ({"query": pair.text_a, "faq": pair.text_b, "label": pair.hard_label} for pair in pairs)
         write_rows(paths[-1], ["query", "faq"] if name == "pool" else ["query", "faq", "label"], rows)
     return paths
+
+
+def write_sample_faq(folder: Path) -> None:
+    """The same texts unpaired: a catalogue with the pool's messages as examples, and the test's as queries."""
+    entries = _entries()
+    examples = (
+        {"text": text, "intent": entry["question"]}
+        for entry in entries
+        for text in (entry["question"], *entry["messages"][_SHARES["pool"]])
+    )
+    write_rows(folder / "faq.csv", ["text", "intent"], examples)
+    queries = ({"text": text} for entry in entries for text in entry["messages"][_SHARES["test"]])
+    write_rows(folder / "questions.csv", ["text"], queries)

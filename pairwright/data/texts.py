@@ -44,7 +44,7 @@ def _plain_lines(path: Path, given: Columns) -> Table | None:
     if extension(path) != ".txt" or not path.is_file():
         return None
     lines = enumerate(read_lines(path, given.encoding or guess_encoding(path)), 1)
-    rows = [(number, {"text": line}) for number, line in lines if line.strip()]
+    rows = [(number, {"text": line.rstrip("\r\n")}) for number, line in lines if line.strip()]
     if 2 * sum("\t" in row["text"].strip() for _, row in rows) > len(rows):
         return None
     return Table(str(path), ["text"], lambda: iter(rows))

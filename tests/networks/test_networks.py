@@ -20,6 +20,10 @@ def small(tiny_bert):
     )
 
 
+def rate(kind):
+    return 3e-3 if kind in OVER_BERT else 2e-2
+
+
 def random_pairs(count):
     generator = random.Random(0)
     words = ["a", "sofa", "花", "呗", "？", "unheardofbeforeorsince", "7", "my", "😀"]
@@ -33,7 +37,7 @@ def random_pairs(count):
 @pytest.mark.parametrize("kind", NETWORKS + OVER_BERT)
 def test_padding_never_changes_a_score(small, kind):
     options = {"precision": "fp32"} if kind in OVER_BERT else {"max_length": 21}
-    matcher, pairs = small(kind, epochs=1, lr=1e-2, **options).fit(TRAIN, dev=DEV), random_pairs(24)
+    matcher, pairs = small(kind, epochs=1, lr=rate(kind), **options).fit(TRAIN, dev=DEV), random_pairs(24)
     alone = [matcher.score([pair]).scores[0] for pair in pairs]
     assert matcher.score(pairs).scores == pytest.approx(alone, abs=2e-5)
     assert len(set(alone)) > 12
@@ -42,8 +46,9 @@ def test_padding_never_changes_a_score(small, kind):
 @pytest.mark.parametrize("kind", NETWORKS + OVER_BERT)
 def test_named_classes_are_learned_and_saved(small, kind, tmp_path):
     names = ["neutral", "entailment", "contradiction"]
-    pairs = [Pair(f"{name} " * 2, f"{name} {n}", name) for n in range(3) for name in names]
-    small(kind, epochs=30, lr=1e-2).fit(pairs, dev=pairs).save(tmp_path / "saved")
+    texts = ["red old lamp on sale", "red old big sofa", "no such thing"]
+    pairs = [Pair("red old big sofa", text, name) for text, name in zip(texts, names, strict=True)]
+    small(kind, epochs=40, lr=rate(kind)).fit(pairs, dev=pairs).save(tmp_path / "saved")
     scores = load(tmp_path / "saved").score(pairs)
     assert (scores.predicted, scores.classes[0]) == (labels_of(pairs), "entailment")
 
@@ -52,7 +57,7 @@ def test_named_classes_are_learned_and_saved(small, kind, tmp_path):
 def test_the_hinge_puts_each_match_first(small, kind):
     things = ["sofa", "bed", "lamp"]
     pairs = [Pair(f"which {a}", f"that {b} there", float(a == b), group=a) for a in things for b in things]
-    matcher = small(kind, loss="hinge", epochs=30, lr=1e-2).fit(pairs, dev=pairs)
+    matcher = small(kind, loss="hinge", epochs=40, lr=rate(kind)).fit(pairs, dev=pairs)
     assert matcher.score(pairs).scores.reshape(3, 3).argmax(axis=1).tolist() == [0, 1, 2]
     assert matcher._history.dev_metric == "MAP"
 

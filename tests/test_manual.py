@@ -1,0 +1,102 @@
+"""The manual's commands run as they are written, and its links lead somewhere."""
+
+import json
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from pairwright import load
+from pairwright.cli import app
+from pairwright.core.loading import KINDS
+from pairwright.core.spec import parse_spec
+from pairwright.data.sample import sample_splits
+from tests.loopback import model
+from tests.support import CAUSAL
+
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
+PAGES = [*sorted(ROOT.glob("README*.md")), *sorted(DOCS.rglob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(
+        r"^```(sh|python)\n(.*?)^```", page.read_text(encoding="utf-8"), re.MULTILINE | re.DOTALL
+    )
+
+
+def commands(code):
+    return [words for line in code.splitlines() if (words := shlex.split(line, comments=True))]
+
+
+@pytest.fixture
+def follow(cli, provider, monkeypatch, tiny_qwen):
+    """Runs a page. Only the large models have stand-ins: the LLMs answer from the sample's own labels."""
+    matches = {(p.text_a, p.text_b) for pairs in sample_splits().values() for p in pairs if p.label}
+    monkeypatch.setattr(model, "is_match", lambda *texts: texts in matches)
+    monkeypatch.setattr("pairwright.api.demonstrating.TEACHER", "qwen:qwen-plus,prompt=intent")
+    provider.behave = model.with_logprobs
+
+    def run(words):
+        match words:
+            case ["cd", folder]:
+                monkeypatch.chdir(folder)
+            case ["pairwright", "serve", *_] | ["curl", *_]:
+                pass  # It would never return. tests/serve starts real ones.
+            case [*command, ">", file]:
+                Path(file).write_text(run(command), encoding="utf-8")
+            case _:
+                assert words[0] == "pairwright"
+                result = cli(*words[1:])
+                assert result.code == 0, f"{shlex.join(words)}\n{result.err}"
+                return result.out
+
+    def follow(page):
+        for language, code in blocks(DOCS / page):
+            if language == "python":
+                exec(code, {})
+            else:
+                for words in commands(code.replace(CAUSAL, str(tiny_qwen))):
+                    run(words)
+
+    return follow
+
+
+def test_the_quick_start_and_then_each_guide(follow):
+    follow("quickstart.md")
+    rivals = {
+        row["name"]: row["metrics"] for row in json.loads(Path("rivals/report.json").read_bytes())["matchers"]
+    }
+    assert list(rivals) == ["student", "tiny", "tfidf", "jaccard", "majority", "bm25"]
+    assert rivals["student"]["auc"] > rivals["tfidf"]["auc"]
+    for guide in sorted((DOCS / "guides").iterdir()):
+        follow(guide)
+    assert all(Path(name).exists() for name in ("teacher", "learner", "merged", "costs", "faq"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_flags_specs_and_links_exist(page):
+    for words in (words for language, code in blocks(page) if language == "sh" for words in commands(code)):
+        if words[0] == "pairwright":
+            command = get_command(app).commands[words[1]]
+            command = command.commands[words[2]] if words[1] == "prompts" else command
+            flags = {flag for each in command.params for flag in (*each.opts, *each.secondary_opts)}
+            assert {word for word in words if word.startswith("-")} <= flags, words
+            for word in words[2:]:
+                if parse_spec(word).kind in KINDS and not re.search(r"vllm:|\.jinja", word):
+                    load(word)
+    for target, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text(encoding="utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.+)", linked.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_every_kind_is_in_the_reference():
+    listed = re.findall(
+        r"`([\w-]+)[:`]", (DOCS / "matchers.md").read_text(encoding="utf-8").partition("\n## ")[0]
+    )
+    assert set(KINDS) <= set(listed)
