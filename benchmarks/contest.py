@@ -54,7 +54,7 @@ def answerable_wikiqa(data: Path, split: str) -> list[dict[str, Any]]:
 
 
 def _run(row: Row, splits: Splits) -> dict[str, Any]:
-    matcher = load(row.spec, metric="accuracy")
+    matcher = load(row.spec, metric="macro_f1" if splits.dev[0].group else "accuracy")
     if row.learns:
         matcher.fit(splits.train, dev=splits.dev)
     else:

@@ -24,7 +24,7 @@ def wikiqa(given: Namespace, options: str) -> None:
         ]
         for s in ("train", "dev", "test")
     )
-    options += ",loss=hinge,batch_size=8,checks=2"
+    options += ",loss=hinge,batch_size=8,checks=2,dropout=0.3"
     rows = {
         "bm25": Row("bm25"),
         "esim": Row(f"esim,{options}", "0.652"),

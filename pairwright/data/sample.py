@@ -42,7 +42,7 @@ def write_sample(folder: Path) -> list[Path]:
 
 
 def write_sample_faq(folder: Path) -> None:
-    """The same texts unpaired: a catalogue with the pool's messages as examples, and the test's as queries."""
+    """A catalogue with the pool's messages as examples, and a log of the test set's messages."""
     entries = _entries()
     examples = (
         {"text": text, "intent": entry["question"]}

@@ -6,8 +6,6 @@ import numpy as np
 
 from pairwright.encoders.outputs import Vectors
 
-MOST_TEXTS = 10_000
-"""Enough for the covariance of any usual embedding."""
 FEWEST_TEXTS = 20
 _TEXTS_PER_DIRECTION = 4
 _LEAST_VARIANCE = 1e-4
@@ -35,8 +33,3 @@ class Whitener:
 
     def __call__(self, vectors: Vectors) -> Vectors:
         return (vectors - self.mean) @ self.kernel
-
-
-def spread(texts: list[str], most: int) -> list[str]:
-    """At most so many, evenly from all over the list."""
-    return [texts[index * len(texts) // most] for index in range(most)] if len(texts) > most else texts

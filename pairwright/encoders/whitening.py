@@ -1,5 +1,6 @@
 """The cosine of whitened embeddings. It needs texts, but no labels and no training."""
 
+import random
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -16,11 +17,13 @@ from pairwright.core.scores import Scores
 from pairwright.core.spec import Options, Spec
 from pairwright.encoders.bi import BiMatcher, BiOptions
 from pairwright.encoders.outputs import CosineMatcher, Vectors
-from pairwright.encoders.whitener import FEWEST_TEXTS, MOST_TEXTS, Whitener, spread
+from pairwright.encoders.whitener import FEWEST_TEXTS, Whitener
 from pairwright.training.device import Precision
 from pairwright.training.observing import ObservingMatcher
 
 _ENCODER, _MEAN, _KERNEL = "encoder", "mean.npy", "kernel.npy"
+_MOST_TEXTS = 10_000
+"""Enough for the covariance of any usual embedding."""
 
 
 class WhiteningOptions(Options):
@@ -80,7 +83,8 @@ class WhiteningMatcher(ObservingMatcher, CosineMatcher):
         return self.calibrate(labelled if dev is None else dev, run=run)
 
     def _learn(self, pairs: list[Pair]) -> None:
-        texts = spread([text for text in texts_of(pairs) if text.strip()], MOST_TEXTS)
+        texts = [text for text in texts_of(pairs) if text.strip()]
+        texts = random.Random(0).sample(texts, min(len(texts), _MOST_TEXTS))
         if len(texts) < FEWEST_TEXTS:
             log.warning(f"Whitening needs {FEWEST_TEXTS} different texts, so {self.name} does not whiten.")
         else:

@@ -1,17 +1,17 @@
 """Whitening + MV-LSTM + Highway: Zhao, Wang and Gan's matcher over a pretrained model and a multi-view RNN.
 
-BERT reads each text alone. MV-LSTM compares their tokens, and its strongest values stand between the two
-whitened [CLS] vectors. A highway layer and a linear one give the logits.
+Each text gets its own [CLS] and [SEP], and BERT reads the two as one sequence. MV-LSTM compares their tokens,
+and its strongest values stand between the two whitened [CLS] vectors. A highway layer and a linear one give
+the logits. The paper could also mean that BERT reads each text alone, which is much less accurate.
 
-Departures: the paper leaves open when whitening is fitted. Here that is once, on the training texts, before
-the encoder is tuned, and it keeps only the first `dimensions`. The whitened vectors are scaled to length 1.
+Departures: the paper leaves open when whitening is fitted. Here that is once, on training pairs, before the
+encoder is tuned, and it keeps only the first `dimensions`. The whitened vectors are scaled to one length.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import PositiveInt
@@ -19,16 +19,16 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pairwright.core.pair import Pair, sides_of, texts_of
+from pairwright.data.splits import sample_and_count
 from pairwright.encoders.base import Encodings, lengths_of
-from pairwright.encoders.whitener import Whitener, spread
+from pairwright.encoders.whitener import Whitener
 from pairwright.networks.layers import BiLstm, TensorInteraction
 from pairwright.networks.over_bert import OverBertMatcher, OverBertOptions
 from pairwright.training.batching import scoring_batches, tokens_per_batch
 from pairwright.training.classifier import Objective
-from pairwright.training.device import autocast
 from pairwright.training.loop import Task
 
-_TEXTS_PER_DIMENSION = 16
+_PAIRS_PER_DIMENSION = 8
 
 
 class BertMvLstmOptions(OverBertOptions):
@@ -65,7 +65,7 @@ class Head(nn.Module):
         self.highway, self.output = Highway(joined), nn.Linear(joined, outputs)
 
     def whitened(self, states: Tensor) -> Tensor:
-        return functional.normalize((states[:, 0] - self.mean) @ self.kernel)
+        return functional.rms_norm((states[:, 0] - self.mean) @ self.kernel, self.kernel.shape[1:])
 
     def forward(self, a: Tensor, b: Tensor, mask_a: Tensor, mask_b: Tensor) -> Tensor:
         strongest = self.interaction(self.lstm(a, mask_a), self.lstm(b, mask_b), mask_a, mask_b)
@@ -81,43 +81,60 @@ class BertMvLstmMatcher(OverBertMatcher):
     def _new_head(self, config: Any, outputs: int) -> Head:
         return Head(config.hidden_size, outputs, self._options)
 
-    def _forward(self, inputs: dict[str, Any]) -> Tensor:
-        return self._loaded[0](**inputs).last_hidden_state[:, 0].float()
+    def _inputs(self, pairs: Sequence[Pair]) -> Encodings:
+        tokenizer = self._loaded[1]
+        room = tokenizer.model_max_length // 2
+        sides = (tokenizer(side, truncation=True, max_length=room)["input_ids"] for side in sides_of(pairs))
+        texts = list(zip(*sides, strict=True))
+        return {
+            "input_ids": [a + b for a, b in texts],
+            "token_type_ids": [[0] * len(a) + [1] * len(b) for a, b in texts],
+        }
 
-    def _fit_whitening(self, texts: list[str]) -> None:
+    def _read(self, inputs: dict[str, Any]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The states of the first texts and of the second, and their masks."""
+        model, real, second = (
+            self._loaded[0],
+            inputs["attention_mask"].bool(),
+            inputs["token_type_ids"].bool(),
+        )
+        types = {"token_type_ids": second.long()} if getattr(model.config, "type_vocab_size", 1) > 1 else {}
+        states = model(input_ids=inputs["input_ids"], attention_mask=real.long(), **types).last_hidden_state
+        (a, mask_a), (b, mask_b) = (_gathered(states.float(), real & part) for part in (~second, second))
+        return a, b, mask_a, mask_b
+
+    def _forward(self, inputs: dict[str, Any]) -> Tensor:
+        parts = self._read(inputs)
+        with torch.autocast(self._device.type, enabled=False):  # Whitening magnifies rounding.
+            return self._head(*parts)
+
+    def _fit_whitening(self, pairs: Sequence[Pair]) -> None:
         size = self._head.kernel.shape[1]
-        whitener = Whitener.fit(self._infer(self._encode(spread(texts, _TEXTS_PER_DIMENSION * size))), size)
+        encodings, vectors = self._inputs(sample_and_count(pairs, _PAIRS_PER_DIMENSION * size)[0]), []
+        with torch.no_grad():
+            for batch in scoring_batches(lengths_of(encodings), tokens_per_batch(self._device.type)):
+                vectors += [states[:, 0].clone() for states in self._read(self._padded(encodings, batch))[:2]]
+        whitener = Whitener.fit(torch.cat(vectors).cpu().numpy(), size)
         self._head.mean.copy_(torch.from_numpy(whitener.mean))
         self._head.kernel.copy_(torch.from_numpy(whitener.kernel))
 
-    def _encode_sides(self, pairs: Sequence[Pair]) -> tuple[Encodings, list[int]]:
-        """All first texts and then all second texts, with the length of each pair."""
-        firsts, seconds = sides_of(pairs)
-        encodings = self._encode(firsts + seconds)
-        return encodings, np.reshape(lengths_of(encodings), (2, -1)).sum(axis=0).tolist()
-
-    def _pair_logits(self, encodings: Encodings, rows: list[int]) -> Tensor:
-        count = len(encodings["input_ids"]) // 2
-        inputs = self._padded(encodings, [*rows, *(count + row for row in rows)])
-        with autocast(self._device, self._dtype):
-            states = self._loaded[0](**inputs).last_hidden_state
-        return self._head(*states.float().chunk(2), *inputs["attention_mask"].bool().chunk(2))
-
     def _task_for(self, objective: Objective) -> Task:
-        texts = texts_of(objective.pairs)
         if not self._head.kernel.any():
-            self._fit_whitening(texts)
-        encodings, lengths = self._encode_sides(objective.pairs)
+            self._fit_whitening(objective.pairs)
+        encodings, tokenizer = self._inputs(objective.pairs), self._loaded[1]
 
         def loss(batch: list[int]) -> Tensor:
-            return objective.loss(self._pair_logits(encodings, objective.rows(batch)), batch)
+            return objective.loss(self._forward_rows(encodings, objective.rows(batch)), batch)
 
-        return replace(objective.task(self._network, lengths, loss), truncated=self._count_truncated(texts))
+        whole = lengths_of(tokenizer(texts_of(objective.pairs), verbose=False))
+        cut = sum(length > tokenizer.model_max_length // 2 for length in whole)
+        return replace(objective.task(self._network, lengths_of(encodings), loss), truncated=cut)
 
     def _logits(self, pairs: list[Pair]) -> NDArray[Any]:
-        encodings, lengths = self._encode_sides(pairs)
-        logits = np.zeros((len(pairs), len(self.classes) or 1))
-        with torch.no_grad():
-            for batch in scoring_batches(lengths, tokens_per_batch(self._device.type)):
-                logits[batch] = self._pair_logits(encodings, batch).cpu().numpy()
-        return logits
+        return self._infer(self._inputs(pairs))
+
+
+def _gathered(states: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:
+    """The chosen positions, moved to the front, and their mask."""
+    order = (~chosen).byte().argsort(dim=1, stable=True)[:, : int(chosen.sum(dim=1).max())]
+    return states.gather(1, order[..., None].expand(-1, -1, states.shape[2])), chosen.gather(1, order)

@@ -9,7 +9,8 @@ from the swapped pair is a loss, and that from a mixed pair is one only below a 
 the softmax of a pair's graph features, since mixed pairs and true non-matches must agree on the class.
 
 Departures: the nodes are averaged, and the two classifiers' logits are mixed as their losses are, both of
-which the paper leaves open; each pair meets one mixed pair a step; other depths use layers at like shares.
+which the paper leaves open; each pair meets one mixed pair a step, through which no gradient flows;
+other depths use layers at like shares.
 """
 
 from collections.abc import Sequence
@@ -146,15 +147,17 @@ class BertGatMatcher(OverBertMatcher):
             if not options.contrastive:
                 return total
             pairs = [objective.pairs[row] for row in rows]
-            variants = [*(Pair(pair.text_b, pair.text_a) for pair in pairs), *mixed_pairs(pairs)]
-            *_, others = self._parts(
-                self._forward_rows(self._encode(*sides_of(variants)), range(len(variants)))
-            )
-            contrast = contrastive_loss(features, others[: len(pairs)], others[len(pairs) :])
+            swapped = self._features([Pair(pair.text_b, pair.text_a) for pair in pairs])
+            with torch.no_grad():
+                mixed = self._features(made) if (made := mixed_pairs(pairs)) else swapped[:0]
+            contrast = contrastive_loss(features, swapped, mixed)
             return total + options.contrastive_weight * contrast
 
         task = objective.task(self._network, lengths_of(encodings), loss)
         return replace(task, truncated=self._count_truncated(*sides))
+
+    def _features(self, pairs: list[Pair]) -> Tensor:
+        return self._parts(self._forward_rows(self._encode(*sides_of(pairs)), range(len(pairs))))[2]
 
     def _logits(self, pairs: list[Pair]) -> NDArray[Any]:
         return self._mix(*self._parts(self._infer(self._encode(*sides_of(pairs))))[:2])
