@@ -63,7 +63,7 @@ class WordvecMatcher(CorpusMatcher):
         for pair in pairs:
             sides = [units_in_order(text, self._options.tokens) for text in (pair.text_a, pair.text_b)]
             a, b = map(self._sum, sides)
-            cosines.append(min(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) or 1), 1))
+            cosines.append(min(float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) or 1)), 1.0))
             unknown.append(float(np.mean([not self._rows_of(word) for side in sides for word in side])))
         return replace(plain_scores(cosines), extras={_UNKNOWN: unknown})
 

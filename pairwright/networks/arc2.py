@@ -13,10 +13,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pairwright.networks.embedding import Embedding
-from pairwright.networks.layers import (
-    Convolution,
-    perceptron,
-)
+from pairwright.networks.layers import Convolution, perceptron
 from pairwright.networks.matcher import Network, NetworkMatcher, NetworkOptions
 from pairwright.networks.vocabulary import Texts
 

@@ -21,8 +21,9 @@ class Dssm(Network):
         sizes = embedding.size, options.hidden, options.hidden
         self.layers = perceptron(*sizes, dropout=0, activation=nn.Tanh)
         self.head = CosineHead(options.hidden, outputs)
-        for layer in self.layers[1::3]:
-            nn.init.orthogonal_(layer.weight)
+        for layer in self.layers:
+            if isinstance(layer, nn.Linear):
+                nn.init.orthogonal_(layer.weight)
 
     def encode(self, texts: Texts) -> Tensor:
         # The sum of a bag's vectors is the first layer's product with its counts.

@@ -46,7 +46,7 @@ def compared(a: Tensor, b: Tensor) -> Tensor:
 def perceptron(*sizes: int, dropout: float, activation: type[nn.Module] = nn.ReLU) -> nn.Sequential:
     """The last layer is linear."""
     layers = [(nn.Dropout(dropout), nn.Linear(*shape), activation()) for shape in pairwise(sizes)]
-    return nn.Sequential(*(part for layer in layers for part in layer))[:-1]
+    return nn.Sequential(*[part for layer in layers for part in layer][:-1])
 
 
 class Convolution(nn.Module):
@@ -102,19 +102,18 @@ class CosineHead(nn.Module):
 
 
 class TensorInteraction(nn.Module):
-    """relu(uᵀMv + W[u; v] + b) for each slice of M and each two positions, then each slice's k largest."""
+    """relu(uᵀMv/√size + W[u; v] + b) for each slice of M and two positions, then each slice's k largest."""
 
     def __init__(self, size: int, slices: int, k: int) -> None:
         super().__init__()
         self.k = k
         # Each slice starts near a dot product, which already tells like from unlike.
-        self.tensor = nn.Parameter(
-            (torch.eye(size) + torch.randn(slices, size, size) / size**0.5) / size**0.5
-        )
+        self.tensor = nn.Parameter(torch.eye(size) + torch.randn(slices, size, size) / size**0.5)
         self.linear_a, self.linear_b = nn.Linear(size, slices), nn.Linear(size, slices, bias=False)
 
     def forward(self, a: Tensor, b: Tensor, mask_a: Tensor, mask_b: Tensor) -> Tensor:
-        bilinear = torch.einsum("nid,sde->nsie", a, self.tensor) @ b[:, None].mT
+        # Adam moves every entry by about the same step, so without the root a wide M would overshoot.
+        bilinear = torch.einsum("nid,sde->nsie", a / a.shape[2] ** 0.5, self.tensor) @ b[:, None].mT
         strengths = bilinear + self.linear_a(a).mT[..., None] + self.linear_b(b).mT[:, :, None]
         real = (mask_a[:, :, None] & mask_b[:, None, :])[:, None]
         # None is below 0, so texts too short for k values are filled with 0.

@@ -69,7 +69,7 @@ def test_the_tensor_layer_keeps_the_k_strongest_of_each_slice():
         "linear_b_weight": [[0, 0], [0, 1]],
         "linear_a_bias": [0, -9],
     }
-    layer = setting(TensorInteraction(2, 2, k=3), tensor=slices, **linear)
+    layer = setting(TensorInteraction(2, 2, k=3), tensor=tensor(slices) * 2**0.5, **linear)
     found = layer(states([1, 2]), states([3, 4], [1, 0], [9, 9]), mask(1), mask(1, 1, 0))
     assert flat(found) == [3 + 8, 1, 0, 4 + 1 + 4 - 9, 0, 0]
 
