@@ -53,6 +53,33 @@ def test_an_export_keeps_its_scores_and_threshold(kind, scores, threshold):
     assert matcher.threshold == pytest.approx(threshold, abs=1e-6)
 
 
+@pytest.mark.parametrize(
+    ("kind", "scores", "threshold"),
+    [
+        ("dssm", [0.91386, 0.00897], 0.395520),
+        ("cdssm", [0.91159, 0.23685], 0.008616),
+        ("arc1", [0.62939, 0.39577], 0.206863),
+        ("arc2", [0.43945, 0.45034], 0.438263),
+        ("matchpyramid", [0.633, 0.59834], 0.668811),
+        ("mvlstm", [0.53288, 0.52496], 0.541409),
+        ("esim", [0.49665, 0.50256], 0.500326),
+        ("bimpm", [0.52647, 0.53758], 0.527503),
+        ("drcn", [0.572, 0.56362], 0.576061),
+        ("re2", [0.51396, 0.52145], 0.438043),
+        ("ditm", [0.50418, 0.5056], 0.501765),
+        ("simhash", [0.71875, 0.5], 0.539062),
+        ("wordvec", [-0.58162, 0.6719], 0.000000),
+        ("whitening", [0.88137, 0.88246], 0.147517),
+        ("bertgat", [0.47203, 0.48376], 0.476351),
+        ("bert-mvlstm", [0.63872, 0.62179], 0.490488),
+    ],
+)
+def test_a_rival_keeps_its_scores_and_threshold(kind, scores, threshold):
+    matcher = load(STORED / kind, **({"precision": "fp32"} if kind.startswith("bert") else {}))
+    assert matcher.score(PAIRS).scores == pytest.approx(scores, abs=1e-4)
+    assert matcher.threshold == pytest.approx(threshold, abs=1e-6)
+
+
 def test_a_cascade_keeps_its_band(provider):
     scores = load(STORED / "cascade").score(PAIRS)
     assert (scores.predicted, scores.extras["answered_by"]) == ([1, 0], ["student", "teacher"])
