@@ -124,6 +124,7 @@ def test_a_saved_matcher_scores_the_same_and_is_plain_data(matcher, pairs, tmp_p
     assert json.loads((tmp_path / "saved" / "matcher.json").read_bytes())["format_version"] == 1
     suffixes = {path.suffix for path in (tmp_path / "saved").rglob("*.*")}
     assert suffixes <= {".json", ".safetensors", ".txt", ".onnx", ".npy", ".svg"}
+    assert len({path.stat().st_mode for path in (tmp_path / "saved").rglob("*.*")}) == 1
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,9 @@ def replacing(path: Path) -> Iterator[Path]:
             if draft.is_file():
                 with draft.open("r+b") as written:
                     os.fsync(written.fileno())
+            # safetensors ignores the umask, so a service run by another user could read all but the weights.
+            for weights in draft.rglob("*.safetensors"):
+                weights.chmod(draft.stat().st_mode & 0o666)
             _swap(draft, target)
     except OSError as error:
         if error.errno in _NO_ROOM:
