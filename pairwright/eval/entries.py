@@ -63,6 +63,7 @@ def check_entrant(matcher: Matcher, splits: Splits, run: Run) -> list[str]:
 def enter(matcher: Matcher, splits: Splits, run: Run, name: str | None = None) -> Entry:
     learns = will_learn(matcher, splits)
     if learns and matcher._learns_weights:
+        log.info(f"Training {matcher.name} on {len(splits.train):,} pairs.")
         matcher.fit(splits.train, dev=splits.dev or None, run=run)
     scores = score_with_progress(matcher, splits.test, run, f"Scoring with {matcher.name}")
     # Training pairs may set a threshold only for what has not memorised them, and charges nothing.
