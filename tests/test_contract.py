@@ -139,6 +139,8 @@ def test_a_saved_matcher_scores_the_same_and_is_plain_data(matcher, pairs, tmp_p
 )
 def test_what_trains_can_overfit_a_tiny_set(spec, tiny_qwen, tiny_bert):
     against_the_grain = [replace(pair, label=1 - pair.label) for pair in make_pairs(6)]
+    if spec.startswith("arc2"):  # Its 2D layers are a quarter as wide, and eight filters may all die.
+        spec = spec.replace("hidden=32", "hidden=64")
     student = load(
         spec.format(qwen=tiny_qwen, bert=tiny_bert), epochs=40 if spec.startswith((*NETWORKS, "bert")) else 20
     )
