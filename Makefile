@@ -18,8 +18,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/pairwright demo
 
+# The tests' models are too small to keep two threads busy, so each core gets a process.
 test: install
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 lint: install
 	$(BIN)/ruff check .
