@@ -35,7 +35,7 @@ def test_idf_makes_a_common_word_count_less(vectors):
         ("word2vec.vec", ("8 2\n" + GLOVE.replace("\n", " \n")).encode()),
         ("windows.txt", ("8 2\n" + GLOVE + "\n").replace("\n", "\r\n").encode("utf-8-sig")),
         ("wide.txt", GLOVE.encode("utf-16")),
-        ("packed.txt.gz", gzip.compress(GLOVE.encode())),
+        ("packed.txt.gz", gzip.compress(GLOVE.encode(), mtime=0)),
     ],
 )
 def test_every_way_to_save_the_file_reads_the_same(vectors, tmp_path, name, content):
