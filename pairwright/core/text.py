@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import cache
 from typing import Literal
 
 import rjieba
@@ -16,6 +17,29 @@ _RUNS = re.compile(f"([{_HAN_RANGES}]+)|([^\\W_{_HAN_RANGES}]+)")
 _LATIN_WORD = re.compile(r"[A-Za-z]+")
 _NOT_LETTERS = re.compile(r"[\W_]+")
 
+_FILLERS = re.compile(  # Invisible, though Unicode files them under letters, marks and symbols.
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
+_RAISED = re.compile("(?<=\\d)[⁻⁰¹²³⁴-⁹]+")
+_FRACTION = re.compile("(?<=\\d)(?=[¼-¾⅐-⅞])")
+_NOT_ASCII_SYMBOL = re.compile(r"[^\w -~]|[\u115f\u1160]")
+_ASCII_FORMS = dict(zip("‐‒–−⁄∕∶〜“”‘’′", "----//:~\"\"'''", strict=True))
+_QUOTED = re.compile(r"""(?<![a-z\d"'])(["'])([^"']*)\1""")
+_THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)")
+_OPERATOR = re.compile(r"(?<=\d) *([-—/~*^]) *(?=\d)")
+_PUNCTUATION = re.compile(
+    r"""(?=[-—!"&'()*,./:;?@\[\\\]^_`{|}~])(?!
+        (?<=\d)[-./:~*]\d                          # 2.5, 3-5, 1/2, 10:30
+      | (?<![a-z\d.])\.\d | (?<!\S)\.[a-z]         # .5, .NET
+      | (?<![a-z-])-[$€£¥]?\.?\d | (?<=\de)-\d     # -18, 1e-5, but not COVID-19
+      | (?:(?<=(?<![a-z\d])[a-z]) | (?<=(?<![a-z\d])[a-z]{2}) | (?<=aaa|bbb|ccc))[-*](?![-a-z\d])  # A-, A*
+      | (?<=\d)["'](?!s\b) | (?<=\d')'             # feet and inches
+      | (?<=[a-z\d])\^-?\d | !=
+    ).""",
+    re.VERBOSE,
+)
+_SPACE = re.compile(r"(?<!\d) | (?!\d)")
+
 
 def fold(text: str) -> str:
     """Remove differences of case and width."""
@@ -25,6 +49,43 @@ def fold(text: str) -> str:
 def letters(text: str) -> str:
     """The text without case, spaces and punctuation; a text of symbols alone keeps them."""
     return _NOT_LETTERS.sub("", fold(text)) or text.strip()
+
+
+def is_blank(text: str) -> bool:
+    """Whether the text has nothing but white space and invisible characters."""
+    return all(map(_is_invisible, text))
+
+
+def canonical(text: str) -> str:
+    """The form under which two texts are the same.
+
+    Case, width, spacing and sentence punctuation do not count. Symbols that change the meaning do:
+    2.5 is not 25, nor C++ C#, nor -18 18, nor "1 5" 15. A text of punctuation alone keeps it.
+    """
+    return _SPACE.sub("", spelled_out(text)) or "".join(c for c in fold(text) if not _is_invisible(c))
+
+
+def spelled_out(text: str) -> str:
+    """What `canonical` keeps, with one space wherever there was spacing or sentence punctuation."""
+    if not text.isascii():  # Folding alone would make 10² 102, 1½ 11/2, and ™ a word.
+        text = _FRACTION.sub(" ", _RAISED.sub(r"^\g<0>", text)).replace("™", " ")
+    text = _NOT_ASCII_SYMBOL.sub(lambda found: _plain_form(found[0]), fold(text))
+    text = _THOUSANDS.sub(lambda found: found[0].replace(",", ""), _QUOTED.sub(r" \2 ", text))
+    text = _OPERATOR.sub(lambda found: found[1].replace("—", "-"), text)
+    return " ".join(_PUNCTUATION.sub(" ", text).split())
+
+
+@cache
+def _is_invisible(char: str) -> bool:
+    return char.isspace() or unicodedata.category(char) in ("Cf", "Cc") or bool(_FILLERS.match(char))
+
+
+@cache
+def _plain_form(char: str) -> str:
+    if _is_invisible(char):
+        return " " if char.isspace() else ""
+    is_punctuation = unicodedata.category(char)[0] == "P" and char not in "—‰‱"
+    return _ASCII_FORMS.get(char, " " if is_punctuation or char in "®©" else char)
 
 
 def tokenize(text: str, unit: TokenUnit) -> list[str]:
