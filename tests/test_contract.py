@@ -109,8 +109,9 @@ def test_empty_input_gives_empty_scores(matcher):
 
 
 def test_an_empty_text_fails_its_own_row(matcher):
-    scores = matcher.score([replace(PAIRS[0], text_b=" "), PAIRS[1]])
-    assert scores.errors == ["the second text is empty", None]
+    invisible = replace(PAIRS[0], text_a="\u200b\ufeff \u2060")
+    scores = matcher.score([replace(PAIRS[0], text_b=" "), PAIRS[1], invisible])
+    assert scores.errors == ["the second text is empty", None, "the first text is empty"]
     assert scores.predicted[0] is None and scores.predicted[1] is not None
 
 

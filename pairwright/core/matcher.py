@@ -25,6 +25,7 @@ from pairwright.core.pair import Pair, named_classes
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores, concatenate, with_gaps
 from pairwright.core.spec import MACHINE_OPTIONS, Options, Spec
+from pairwright.core.text import is_blank
 from pairwright.core.usage import Estimate, Usage
 
 DEFAULT_THRESHOLD = 0.5
@@ -83,6 +84,14 @@ class Matcher:
     def classes(self) -> tuple[str, ...]:
         """The named classes that it tells apart; empty if it answers match or no match."""
         return ()
+
+    @property
+    def learns_from_matches_alone(self) -> bool:
+        """Whether `fit` needs no non-matches. It then takes pairs that have no labels as matches."""
+        return False
+
+    def release(self) -> None:
+        """Free the device memory that it holds. It loads again when next used."""
 
     def fit(
         self, pairs: Iterable[Pair], *, dev: Iterable[Pair] | None = None, run: Run | None = None
@@ -301,9 +310,9 @@ def chunked(pairs: Iterable[Pair], size: int) -> Iterator[list[Pair]]:
 
 
 def blank_error(pair: Pair) -> str | None:
-    if not pair.text_a.strip():
+    if is_blank(pair.text_a):
         return "the first text is empty"
-    return None if pair.text_b.strip() else "the second text is empty"
+    return "the second text is empty" if is_blank(pair.text_b) else None
 
 
 def check_labels(pairs: Sequence[Pair], where: str) -> None:
