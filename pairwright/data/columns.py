@@ -53,6 +53,8 @@ class Columns:
     group: str | None = None
     id: str | None = None
     encoding: str | None = None
+    header: bool | None = None
+    """Whether the first row names the columns. None leaves it to the guess."""
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 
 # Cells that already start with apostrophes get one more, so that reading undoes writing exactly.
 _LIKE_A_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 
 
 def _needs_guard(cell: str) -> bool:

@@ -63,7 +63,7 @@ def grid_table(name: str, cells: Callable[[], Cells], given: Columns, *, lone_te
                 )
             yield number, dict(zip(columns, row, strict=False))
 
-    return Table(name, columns, numbered_rows)
+    return Table(name, columns, numbered_rows, "the lines above its header" if start else None)
 
 
 def _text(cell: Any) -> str:

@@ -21,7 +21,7 @@ from pairwright.data.grid import grid_table
 from pairwright.data.labels import parse_label, settle_lone_n
 from pairwright.data.records import hub_table, json_table, parquet_table
 from pairwright.data.table import MAX_ROW_CHARACTERS, Row, Table, extension, guess_encoding, too_long
-from pairwright.data.workbook import workbook_cells
+from pairwright.data.workbook import workbook_table
 
 Source = str | os.PathLike[str]
 
@@ -37,10 +37,10 @@ def open_table(source: Source, given: Columns, *, lone_texts: bool = False) -> T
     if extension(path) == ".parquet":
         return parquet_table(path)
     if extension(path) in (".xlsx", ".xlsm", ".xls", ".ods"):
-        return grid_table(str(path), workbook_cells(path, given), given, lone_texts=lone_texts)
+        return workbook_table(path, given, lone_texts=lone_texts)
     encoding = given.encoding or guess_encoding(path)
     if extension(path) in (".json", ".jsonl", ".ndjson"):
-        return json_table(path, encoding)
+        return json_table(path, encoding, lone_texts=lone_texts)
     cells = delimited_cells(path, encoding, lone_texts=lone_texts)
     return grid_table(str(path), cells, given, lone_texts=lone_texts)
 

@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -18,6 +19,8 @@ MAX_ROW_CHARACTERS = 1_000_000
 
 Row = dict[str, Any]
 
+_ALWAYS_UNPACKED = 64_000_000
+_MOST_TIMES_LARGER = 100  # Real tables shrink 3 to 30 times.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "big5", "cp1252")
 
 
@@ -27,6 +30,8 @@ class Table:
     columns: list[str]
     rows: Callable[[], Iterator[tuple[int, Row]]]
     """Reads the file anew on each call. Rows are numbered as an editor or a spreadsheet shows them."""
+    unread: str | None = None
+    """What else the file holds, such as "its other sheets"."""
 
 
 def extension(path: Path) -> str:
@@ -37,10 +42,29 @@ def extension(path: Path) -> str:
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as stream:
+        if packed := path.suffix.lower() == ".gz":
+            _check_gzip(path, path.stat().st_size, path.stat().st_mtime_ns)
+        with gzip.open(path) if packed else path.open("rb") as stream:
             yield stream  # type: ignore[misc]
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
+    except MemoryError:
+        raise InputError(f"Cannot read {path}: it does not fit in memory.") from None
+
+
+@lru_cache(maxsize=16)
+def _check_gzip(path: Path, *_version: int) -> None:
+    with path.open("rb") as packed, gzip.open(packed) as stream:
+        while stream.read(2**20):
+            check_unpacked_size(str(path), stream.tell(), packed.tell())
+
+
+def check_unpacked_size(name: str, unpacked: int, packed: int) -> None:
+    if unpacked > max(_ALWAYS_UNPACKED, _MOST_TIMES_LARGER * packed):
+        raise InputError(
+            f"{name} unpacks to more than {_ALWAYS_UNPACKED // 10**6} MB and more than {_MOST_TIMES_LARGER} "
+            "times its size. If that is intended, save the data in a file that is not compressed."
+        )
 
 
 def guess_encoding(path: Path) -> str:

@@ -48,7 +48,7 @@ def _entries(path: Path) -> Iterator[tuple[int, str, list[str]]]:
     if not (head := next(rows, None)):
         return
     cells = head[1].split(" ")
-    has_header = len(cells) == 2 and all(map(str.isdecimal, cells))
+    has_header = len(cells) == 2 and all(cell.isdecimal() and len(cell) < 12 for cell in cells)
     size = int(cells[1]) if has_header else len(cells) - 1
     if size < 2:
         raise InputError(f"{path}, row {head[0]}: expected a word and its numbers, with spaces between.")

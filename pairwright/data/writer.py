@@ -7,7 +7,10 @@ import json
 import math
 import pickle
 import tempfile
+import traceback
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -19,7 +22,14 @@ from pairwright.data.formulas import guard
 from pairwright.data.table import Row, extension
 
 _XLSX_ROWS = 1_048_575
+_XLSX_COLUMNS = 16_384
 XLSX_CELL_CHARACTERS = 32_767
+_DATE_FORMATS = {
+    datetime: "yyyy-mm-dd hh:mm:ss",
+    date: "yyyy-mm-dd",
+    time: "hh:mm:ss",
+    timedelta: "[h]:mm:ss",
+}
 
 Rows = Iterable[Row]
 
@@ -42,8 +52,17 @@ def check_fits(path: Path, source: str, rows: Iterable[tuple[int, Row]]) -> None
             )
 
 
+def check_width(path: Path, columns: int) -> None:
+    if extension(path) == ".xlsx" and columns > _XLSX_COLUMNS:
+        raise InputError(
+            f"Cannot write {path}: an xlsx file holds at most {_XLSX_COLUMNS:,} columns, too few for the "
+            "input's columns and the added ones. Write CSV or Parquet instead."
+        )
+
+
 def write_rows(path: Path, columns: Sequence[str], rows: Rows) -> None:
     """Streams `rows` into a file that replaces `path` once it is whole."""
+    check_width(path, len(columns))
     with (
         replacing(path) as draft,
         gzip.open(draft, "wb") if path.suffix.lower() == ".gz" else draft.open("wb") as out,
@@ -53,6 +72,7 @@ def write_rows(path: Path, columns: Sequence[str], rows: Rows) -> None:
 
 def write_workbook(path: Path, columns: Sequence[str], rows: Rows, *, wrapped: Sequence[str]) -> None:
     """For people to read: the `wrapped` columns are wide, and show their whole text."""
+    check_width(path, len(columns))
     with replacing(path) as draft, draft.open("wb") as out:
         _write_xlsx(out, columns, rows, wrapped)
 
@@ -97,27 +117,54 @@ def _write_xlsx(out: IO[bytes], columns: Sequence[str], rows: Rows, wrapped: Seq
     import xlsxwriter
 
     content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"constant_memory": True}) as book:
-        sheet = book.add_worksheet()
-        sheet.freeze_panes(1, 0)
-        for position in map(columns.index, wrapped):
-            sheet.set_column(position, position, 60, book.add_format({"text_wrap": True}))
-        for position, column in enumerate(columns):
-            sheet.write_string(0, position, column)
-        for number, row in enumerate(rows, 1):
-            if number > _XLSX_ROWS:  # Mining and linking give more rows than they were given.
-                raise InputError(
-                    f"An xlsx file holds at most {_XLSX_ROWS:,} rows. Write CSV or Parquet instead."
-                )
-            for position, value in enumerate(row.get(column) for column in columns):
-                if _is_missing(value) or value == "":
-                    continue
-                # Excel keeps 15 digits, so a longer id goes in as text.
-                if isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15):
-                    sheet.write(number, position, value)
-                else:
-                    sheet.write_string(number, position, _as_text(value)[:XLSX_CELL_CHARACTERS])
+    # The temporary files lie beside the draft, and are removed with it.
+    book = xlsxwriter.Workbook(content, {"constant_memory": True, "tmpdir": Path(out.name).parent})
+    sheet = book.add_worksheet()
+    try:
+        _fill_sheet(book, sheet, columns, rows, wrapped)
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        cause = error.args[0]
+        traceback.clear_frames(cause.__traceback__)  # Closes the library's zip file while `content` is open.
+        raise cause from None
+    finally:
+        with suppress(OSError):
+            sheet.row_data_fh.close()
     out.write(content.getbuffer())
+
+
+def _fill_sheet(book: Any, sheet: Any, columns: Sequence[str], rows: Rows, wrapped: Sequence[str]) -> None:
+    formats = {kind: book.add_format({"num_format": code}) for kind, code in _DATE_FORMATS.items()}
+    dated = set()
+    sheet.freeze_panes(1, 0)
+    for position in map(columns.index, wrapped):
+        sheet.set_column(position, position, 60, book.add_format({"text_wrap": True}))
+    for position, column in enumerate(columns):
+        sheet.write_string(0, position, column)
+    for number, row in enumerate(rows, 1):
+        if number > _XLSX_ROWS:  # Mining and linking give more rows than they were given.
+            raise InputError(f"An xlsx file holds at most {_XLSX_ROWS:,} rows. Write CSV or Parquet instead.")
+        for position, value in enumerate(row.get(column) for column in columns):
+            if _is_missing(value) or value == "":
+                continue
+            # Excel keeps 15 digits, so a longer id goes in as text.
+            if isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15):
+                sheet.write(number, position, value)
+            elif _is_excel_date(value):
+                style = next(style for kind, style in formats.items() if isinstance(value, kind))
+                sheet.write_datetime(number, position, value, style)
+                dated.add(position)
+            else:
+                sheet.write_string(number, position, _as_text(value)[:XLSX_CELL_CHARACTERS])
+    for position in dated:  # In a narrow column, Excel shows a date as ####.
+        sheet.set_column(position, position, 20)
+
+
+def _is_excel_date(value: Any) -> bool:
+    """Excel has no time zones, and no dates before 1900."""
+    if isinstance(value, date | time):
+        return getattr(value, "tzinfo", None) is None and getattr(value, "year", 1900) >= 1900
+    return isinstance(value, timedelta)
 
 
 def _write_parquet(out: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
@@ -159,3 +206,4 @@ _WRITERS: dict[str, Callable[[IO[bytes], Sequence[str], Rows], None]] = {
     ".xlsx": _write_xlsx,
     ".parquet": _write_parquet,
 }
+EXTENSIONS = tuple(_WRITERS)

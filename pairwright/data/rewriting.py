@@ -1,0 +1,50 @@
+"""Whether an input may be written over."""
+
+import io
+from contextlib import suppress
+from pathlib import Path
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile, ZipFile
+
+from pairwright.core.errors import InputError
+from pairwright.core.progress import log
+from pairwright.data.columns import Columns
+from pairwright.data.reader import open_table
+from pairwright.data.table import Table, extension, open_bytes
+from pairwright.data.writer import EXTENSIONS
+from pairwright.data.xlsx_parts import holds_only_values
+
+
+def what_a_rewrite_loses(path: Path, columns: Columns | None) -> str | None:
+    """What is lost if all the file's rows and columns are read, and written in its place. None for nothing.
+
+    A file that cannot be read raises `InputError`.
+    """
+    if extension(path) not in EXTENSIONS:
+        return "its format"
+    for table in _readings(path, columns or Columns()):
+        if table.unread:
+            return table.unread
+    if extension(path) != ".xlsx":
+        return None
+    with open_bytes(path) as stream, suppress(BadZipFile, ParseError, KeyError):
+        if holds_only_values(ZipFile(io.BytesIO(stream.read()))):
+            return None
+    return "its formulas, comments or formatting"
+
+
+def _readings(path: Path, given: Columns) -> list[Table]:
+    """As pairs and as a list, since either kind of command may be asking."""
+    tables, errors = [], []
+    was_disabled, log.disabled = log.disabled, True  # The command's own reading tells the user.
+    try:
+        for lone_texts in (False, True):
+            try:
+                tables.append(open_table(path, given, lone_texts=lone_texts))
+            except InputError as error:
+                errors.append(error)
+    finally:
+        log.disabled = was_disabled
+    if not tables:
+        raise errors[0]
+    return tables
