@@ -9,7 +9,7 @@ from pairwright.core.progress import log
 from pairwright.data.columns import Columns, assign_list_roles, check_flags_fit, listing
 from pairwright.data.reader import Source, cell_text
 from pairwright.data.texts import open_list
-from pairwright.data.writer import check_fits
+from pairwright.data.writer import check_fits, check_width
 
 EMPTY_TEXT = "the text is empty"
 
@@ -48,5 +48,7 @@ class Listing:
         """For the file that --id and --label must fit."""
         check_flags_fit(self.name, self.columns, self._given)
 
-    def check_fits_in(self, output: Path) -> None:
+    def check_fits_in(self, output: Path, *, added: int = 5) -> None:
+        """`added` counts the output's other columns."""
+        check_width(output, len(self.columns) + added)
         check_fits(output, self.name, self.numbered)

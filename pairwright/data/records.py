@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError, first_line
+from pairwright.data.labels import NO_LABEL
 from pairwright.data.table import MAX_ROW_CHARACTERS, Row, Table, extension, open_bytes, open_text, read_lines
 
 _HF_SOURCE = re.compile(r"hf:(?P<path>.+):(?P<split>[^:]+|[^:]+\[[^]]*\])")
@@ -159,13 +160,14 @@ def hub_table(source: str) -> Table:
     # Two classes are a binary label. More are only meaningful by name.
     features = dataset.features.items()
     class_names = {column: kind.names for column, kind in features if len(getattr(kind, "names", ())) > 2}
+    coded = [column for column, kind in features if hasattr(kind, "names")]
     for column, kind in features:
         if getattr(kind, "names", None) == ["entailment", "not_entailment"]:  # Here 0 is the match.
             class_names[column] = kind.names
 
     def rows() -> Iterator[tuple[int, Row]]:
         for number, row in enumerate(dataset, 1):
-            named = {key: names[row[key]] if row[key] >= 0 else None for key, names in class_names.items()}
-            yield number, row | named
+            named = {key: names[row[key]] for key, names in class_names.items() if row[key] is not None}
+            yield number, row | named | {key: NO_LABEL for key in coded if row[key] == -1}
 
     return Table(source, list(dataset.column_names), rows)

@@ -9,6 +9,7 @@ from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.usage import counted
 from pairwright.data.columns import Columns, lone_text_column
+from pairwright.data.delimited import header_separator
 from pairwright.data.reader import PairFile, Source, cell_text, open_table
 from pairwright.data.table import Table, extension, guess_encoding, read_lines
 
@@ -40,11 +41,13 @@ def _without_gap(pair: Pair) -> Pair:
 
 
 def _plain_lines(path: Path, given: Columns) -> Table | None:
-    """In a `.txt` file whose lines are not split by tabs, commas and quotes are text."""
+    """In a `.txt` file without tabs or a header of several columns, commas and quotes are text."""
     if extension(path) != ".txt" or not path.is_file():
         return None
     lines = enumerate(read_lines(path, given.encoding or guess_encoding(path)), 1)
-    rows = [(number, {"text": line.rstrip("\r\n")}) for number, line in lines if line.strip()]
-    if 2 * sum("\t" in row["text"].strip() for _, row in rows) > len(rows):
+    rows = [(number, line.rstrip("\r\n")) for number, line in lines if line.strip()]
+    tabbed = 2 * sum("\t" in line.strip() for _, line in rows) > len(rows)
+    if tabbed or (rows and (header_separator([rows[0][1]], given) or rows[0][1].startswith('{"'))):
         return None
-    return Table(str(path), ["text"], lambda: iter(rows))
+    name = rows.pop(0)[1].strip() if given.header and rows else "text"
+    return Table(str(path), [name], lambda: ((number, {name: line}) for number, line in rows))
