@@ -103,6 +103,12 @@ def test_scores_follow_the_input_and_not_the_batch(matcher, pairs):
     assert len(set(together.scores)) > 1 or matcher.name == "majority"
 
 
+def test_a_released_matcher_scores_the_same(matcher, pairs):
+    before = matcher.score(pairs[:1]).scores
+    matcher.release()
+    assert close(matcher, before, matcher.score(pairs[:1]).scores)
+
+
 def test_empty_input_gives_empty_scores(matcher):
     scores = matcher.score([])
     assert (len(scores), scores.predicted, scores.errors) == (0, [], [])
@@ -118,8 +124,6 @@ def test_an_empty_text_fails_its_own_row(matcher):
 def test_a_saved_matcher_scores_the_same_and_is_plain_data(matcher, pairs, tmp_path):
     matcher.calibrate(make_pairs(60) if matcher.name == "cascade" else pairs[:4]).save(tmp_path / "saved")
     saved = load(tmp_path / "saved")
-    if matcher.name.startswith("vllm"):
-        saved._engine = matcher._engine  # Two engines do not fit one device.
     assert saved.threshold == matcher.threshold
     assert close(matcher, saved.score(pairs[:2]).scores, matcher.score(pairs[:2]).scores)
     assert json.loads((tmp_path / "saved" / "matcher.json").read_bytes())["format_version"] == 1

@@ -36,6 +36,21 @@ def write_encoder(folder, architecture):
     return folder
 
 
+def write_layered(folder, architecture, template=None):
+    """ModernBERT or Qwen3, whose configs list a type for each layer. `template` is a chat template."""
+    causal = architecture == "qwen3"
+    tokenizer = AutoTokenizer.from_pretrained("FacebookAI/roberta-base")
+    tokenizer.chat_template = template
+    shape = _SHAPE | {"num_hidden_layers": 4, "vocab_size": len(tokenizer), "initializer_range": 0.1}
+    tokens = {"pad_token_id": None if causal else 1, "bos_token_id": 0, "eos_token_id": 2}
+    own = {"num_key_value_heads": 1, "head_dim": 16} if causal else {"cls_token_id": 0, "sep_token_id": 2}
+    torch.manual_seed(0)
+    config = AutoConfig.for_model(architecture, **shape, **tokens, **own)
+    (AutoModelForCausalLM if causal else AutoModelForMaskedLM).from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
 def write_qwen(folder):
     """Qwen's real vocabulary ships with dashscope, and its chat template with trl."""
     vocabulary = str(files("dashscope") / "resources" / "qwen.tiktoken")

@@ -19,9 +19,10 @@ from numpy.typing import NDArray
 
 from pairwright.core.atomic import replacing
 from pairwright.core.calibration import PlattScaling, best_threshold, is_graded
+from pairwright.core.coverage import Alphabet, Coverage, CutScores, coverage_of
 from pairwright.core.errors import InputError
 from pairwright.core.folder import Manifest, check_saveable, write_manifest
-from pairwright.core.pair import Pair, named_classes
+from pairwright.core.pair import Pair, named_classes, texts_of
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores, concatenate, with_gaps
 from pairwright.core.spec import MACHINE_OPTIONS, Options, Spec
@@ -35,6 +36,17 @@ DEFAULT_THRESHOLD = 0.5
 class Embedder(Protocol):
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """A row of unit length for each text."""
+
+
+@runtime_checkable
+class SearchEmbedder(Embedder, Protocol):
+    """Every embedder of pairwright's own is one."""
+
+    def embed_queries(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """With the model's prefix for a query."""
+
+    def embed_documents(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """With the model's prefix for a document."""
 
 
 class Matcher:
@@ -171,6 +183,8 @@ class Matcher:
         for chunk in chunks:
             started = time.perf_counter()
             scores = score(chunk)
+            cut = scores.cut if isinstance(scores, CutScores) else 0
+            self._count_coverage(coverage_of(run, self.name), texts_of(chunk), len(chunk), cut)
             yield replace(scores, usage=replace(scores.usage, seconds=time.perf_counter() - started))
 
     def _check(self, run: Run) -> None:
@@ -210,6 +224,16 @@ class Matcher:
     def _latency(self, pairs: Sequence[Pair], run: Run) -> float | None:
         """The median seconds for one pair on its own."""
         return median(self._score_alone(pair, run) for pair in pairs[:15]) if pairs else None
+
+    @property
+    def _alphabet(self) -> Alphabet | None:
+        """None where it has no vocabulary."""
+        return None
+
+    @property
+    def _length_limit(self) -> str:
+        """For a kind that cuts long texts: `length_limit` of its own."""
+        raise NotImplementedError
 
     @property
     def _needs_labels(self) -> bool:
@@ -253,6 +277,11 @@ class Matcher:
     def _billed(self, usage: Usage) -> Usage:
         """With its seconds counted as this machine's, if they were."""
         return replace(usage, machine_seconds=usage.seconds) if self._runs_here else usage
+
+    def _count_coverage(self, coverage: Coverage, texts: Sequence[str], seen: int, cut: int) -> None:
+        alphabet = self._alphabet if texts and not coverage.unknown_text else None
+        unknown = alphabet.first_unknown(texts) if alphabet else None
+        coverage.add(Coverage(self.name, seen, cut, self._length_limit if cut else "", unknown))
 
     def _score_alone(self, pair: Pair, run: Run) -> float:
         started = time.perf_counter()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import spearmanr
 
+from pairwright.core.coverage import silent_run
 from pairwright.core.matcher import Matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
@@ -32,7 +33,8 @@ class Yardstick:
 
     @classmethod
     def of(cls, original: Matcher, pairs: Sequence[Pair]) -> "Yardstick":
-        return cls(pairs, _score(original, pairs, "the original"))
+        with Run() as run:
+            return cls(pairs, score_with_progress(original, pairs, run, "Checking the original"))
 
     @property
     def labelled(self) -> bool:
@@ -91,5 +93,5 @@ def _as_matcher(original: EncoderMatcher, exported: Exported) -> OnnxMatcher:
 
 
 def _score(matcher: Matcher, pairs: Sequence[Pair], what: str) -> Scores:
-    with Run() as run:
+    with silent_run(matcher.name) as run:
         return score_with_progress(matcher, pairs, run, f"Checking {what}")

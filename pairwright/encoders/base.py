@@ -1,6 +1,7 @@
 """What bi- and cross-encoders share."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,13 @@ import torch
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
+from pairwright.core.coverage import Alphabet, length_limit
 from pairwright.core.errors import InputError
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, sides_of
 from pairwright.core.run import Run
 from pairwright.training.batching import length_groups, scoring_batches, tokens_per_batch
 from pairwright.training.device import autocast
+from pairwright.training.memory import enough_memory
 from pairwright.training.options import TrainingOptions
 from pairwright.training.trainable import TrainableMatcher
 
@@ -30,6 +33,10 @@ class EncoderOptions(TrainingOptions):
 class EncoderMatcher(TrainableMatcher):
     _options_type = EncoderOptions
     _options: EncoderOptions
+    _training_length = TRAINING_LENGTH
+    _positions: int
+    """The highest `max_length` that the model allows."""
+    _in_use = _released = False
 
     @property
     def _source(self) -> str:
@@ -51,34 +58,76 @@ class EncoderMatcher(TrainableMatcher):
 
     def _inputs(self, pairs: Sequence[Pair]) -> Encodings:
         """What the network reads in order to score these pairs."""
-        raise NotImplementedError
+        return self._read_pairs(pairs)[0]
+
+    def _read_pairs(self, pairs: Sequence[Pair]) -> tuple[Encodings, list[bool]]:
+        """A row for each pair, and whether it was cut."""
+        return self._tokenize(*sides_of(pairs))
+
+    @cached_property
+    def _alphabet(self) -> Alphabet:
+        return Alphabet.of_tokenizer(self._transformer()[1])
+
+    @property
+    def _length_limit(self) -> str:
+        if (tokens := self._transformer()[1].model_max_length) >= self._positions:
+            return length_limit(tokens, "This model cannot read more.")
+        return length_limit(tokens, f"Set max_length= to read more, up to {self._positions}.")
+
+    def release(self) -> None:
+        """The weights wait in main memory, since training may have changed them."""
+        if self._in_use and self._device.type != "cpu":
+            self._network.to("cpu")
+            self._released = True
+        super().release()
+
+    def _use_device(self) -> None:
+        if self._released:
+            with enough_memory(f"loading {self.name}"):
+                self._network.to(self._device)
+        self._in_use, self._released = True, False
 
     def _check(self, run: Run) -> None:
         self._transformer()
 
-    def _config_overrides(self, config: Any) -> dict[str, int]:
+    def _config_overrides(self, config: Any) -> dict[str, Any]:
         layers = self._options.layers
         if layers and layers > config.num_hidden_layers:
             raise InputError(f"layers={layers}, but {self._source} has only {config.num_hidden_layers}.")
-        return {"num_hidden_layers": layers} if layers else {}
+        return config_for_layers(config, range(layers)) if layers else {}
 
     def _limit_length(self, config: Any, tokenizer: Any) -> None:
         # RoBERTa-style models spend two positions on an offset.
         positions = getattr(config, "max_position_embeddings", 512) - 2 * ("roberta" in config.model_type)
-        wanted = self._options.max_length
+        wanted, self._positions = self._options.max_length, positions
         if wanted and wanted > positions:
             raise InputError(f"max_length={wanted}, but {self._source} reads at most {positions} tokens.")
         tokenizer.model_max_length = wanted or min(tokenizer.model_max_length, positions)
 
     def _ready_for_training(self) -> None:
         model, tokenizer = self._transformer()
+        self._use_device()
         if not (self._options.max_length or self._folder):
-            tokenizer.model_max_length = min(tokenizer.model_max_length, TRAINING_LENGTH)
+            tokenizer.model_max_length = min(tokenizer.model_max_length, self._training_length)
         # Word embeddings are up to four fifths of the weights, and a batch touches few of them.
         model.get_input_embeddings().weight.requires_grad_(False)
 
     def _encode(self, *texts: Sequence[str]) -> Encodings:
-        return dict(self._transformer()[1](*map(list, texts), truncation=True))
+        return self._tokenize(*texts)[0]
+
+    def _tokenize(self, *texts: Sequence[str], max_length: int | None = None) -> tuple[Encodings, list[bool]]:
+        """The encodings, and whether each was cut."""
+        tokenizer = self._transformer()[1]
+        limit = max_length or tokenizer.model_max_length
+        batch = tokenizer(*map(list, texts), truncation=True, max_length=limit)
+
+        def is_cut(row: int) -> bool:
+            if batch.encodings and batch.encodings[row].overflowing:
+                return True
+            # Only a row that just fits, or a slow tokenizer's, is tokenised again.
+            return len(tokenizer(*(side[row] for side in texts), verbose=False).input_ids) > limit
+
+        return dict(batch), [len(ids) >= limit and is_cut(row) for row, ids in enumerate(batch.input_ids)]
 
     def _count_truncated(self, *texts: Sequence[str]) -> int:
         """The distinct texts that `_encode` cuts. Of two that are read together, the longer is cut first."""
@@ -95,6 +144,7 @@ class EncoderMatcher(TrainableMatcher):
         )
 
     def _padded(self, encodings: Encodings, indices: Sequence[int]) -> dict[str, torch.Tensor]:
+        self._use_device()
         chosen = {name: [rows[index] for index in indices] for name, rows in encodings.items()}
         return dict(self._transformer()[1].pad(chosen, return_tensors="pt").to(self._device))
 
@@ -109,13 +159,22 @@ class EncoderMatcher(TrainableMatcher):
     def _infer(self, encodings: Encodings) -> NDArray[Any]:
         """The model's output for each encoding, in order, computed in batches of like length."""
         batches = list(scoring_batches(lengths_of(encodings), tokens_per_batch(self._device.type)))
-        with torch.no_grad(), autocast(self._device, self._dtype):
+        memory = enough_memory(f"scoring with {self.name}", "Lower max_length=, or choose a smaller model.")
+        with memory, torch.no_grad(), autocast(self._device, self._dtype):
             outputs = torch.cat([self._forward(self._padded(encodings, batch)) for batch in batches])
         return outputs.cpu().numpy()[np.argsort(np.concatenate(batches))]
 
     def _is_small(self) -> bool:
         """Narrow models such as MiniLM need a higher learning rate."""
         return bool(self._transformer()[0].config.hidden_size < 768)
+
+
+def config_for_layers(config: Any, kept: Sequence[int]) -> dict[str, Any]:
+    """transformers refuses to save a config whose lists of layer types have another length than its depth."""
+    lists = {name: value for name, value in vars(config).items() if name.endswith("layer_types") and value}
+    return {"num_hidden_layers": len(kept)} | {
+        name: [types[index] for index in kept] for name, types in lists.items()
+    }
 
 
 def lengths_of(encodings: Encodings) -> list[int]:

@@ -7,7 +7,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from pydantic import model_validator
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Pooling
@@ -15,15 +14,17 @@ from torch.nn import functional
 from transformers import AutoConfig
 
 from pairwright.core.errors import InputError
-from pairwright.core.pair import Pair, texts_of
+from pairwright.core.folder import is_saved_matcher
+from pairwright.core.pair import Pair
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
 from pairwright.encoders.losses import OBJECTIVES, HardTriplet, LossName
-from pairwright.encoders.outputs import CosineMatcher
+from pairwright.encoders.outputs import CosineMatcher, Vectors
+from pairwright.encoders.prefixes import UNPOOLED, Prefixes, PrefixOptions
 from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task
 
 
-class BiOptions(EncoderOptions):
+class BiOptions(EncoderOptions, PrefixOptions):
     pool: Literal["cls", "mean", "max"] | None = None
     """The model's own pooling by default, and mean for a plain BERT."""
     loss: LossName = "cosent"
@@ -57,9 +58,24 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
                 model_kwargs={"dtype": torch.float32, "use_safetensors": True if self._folder else None},
             )
         if self._options.pool:
-            model[1] = Pooling(config.hidden_size, pooling_mode=self._options.pool)
+            pooled = getattr(model[1], "include_prompt", True)
+            model[1] = Pooling(config.hidden_size, pooling_mode=self._options.pool, include_prompt=pooled)
         self._limit_length(config, model.tokenizer)
         return model.eval()
+
+    @cached_property
+    def _prefixes(self) -> Prefixes:
+        model, source = self._model, Path(self._source)
+        if self._folder or is_saved_matcher(source):
+            prefixes = Prefixes.read(source)
+        else:
+            prefixes = Prefixes.of_model(model.prompts, model.default_prompt_name)
+        prefixes = prefixes.overridden(self._options)
+        if all(module.include_prompt for module in model if isinstance(module, Pooling)):
+            return prefixes
+        used = filter(None, (prefixes.default, prefixes.query, prefixes.document))
+        unpooled = {each: model.preprocess(["a"], prompt=each).get("prompt_length", 0) for each in used}
+        return prefixes.model_copy(update={"unpooled": unpooled})
 
     def _transformer(self) -> tuple[Any, Any]:
         return self._model[0].auto_model, self._model.tokenizer
@@ -72,15 +88,34 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
         return 5e-5 if self._is_small() else 2e-5
 
     def _forward(self, inputs: dict[str, Any]) -> torch.Tensor:
-        return functional.normalize(self._model(inputs)["sentence_embedding"].float(), dim=1)
+        features = dict(inputs)
+        unpooled = features.pop(UNPOOLED, None)
+        for module in self._model:
+            # sentence-transformers takes one prefix length for a batch, and ours mix queries and documents.
+            if unpooled is not None and isinstance(module, Pooling):
+                mask = features["attention_mask"]
+                features["attention_mask"] = mask * (mask.cumsum(dim=1) > unpooled)
+            features = module(features)
+        return functional.normalize(features["sentence_embedding"].float(), dim=1)
 
-    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+    def _read_texts(self, texts: Sequence[str]) -> tuple[Encodings, list[bool]]:
+        encodings, cut = self._tokenize(texts)
+        if self._prefixes.unpooled:
+            encodings[UNPOOLED] = [[self._prefixes.unpooled_tokens(text)] for text in texts]
+        return encodings, cut
+
+    def _vectors(self, texts: Sequence[str]) -> tuple[Vectors, list[bool]]:
         if not texts:
-            return np.zeros((0, self._model.get_embedding_dimension()), dtype=np.float32)
-        return self._infer(self._encode(texts))
+            return np.zeros((0, self._model.get_embedding_dimension()), dtype=np.float32), []
+        encodings, cut = self._read_texts(texts)
+        return self._infer(encodings), cut
 
     def _inputs(self, pairs: Sequence[Pair]) -> Encodings:
-        return self._encode(texts_of(pairs))
+        return self._read_texts(self._prefixes.texts(pairs))[0]
+
+    @property
+    def learns_from_matches_alone(self) -> bool:
+        return self._options.loss in ("inbatch", "triplet")
 
     @property
     def _needs_labels(self) -> bool:
@@ -93,9 +128,9 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
                 raise InputError(f"{self.name} cannot weight pairs. Use cross.")
         self._ready_for_training()
         kind = HardTriplet if self._options.hard_negatives else OBJECTIVES[self._options.loss]
-        objective = kind(self._model, pairs)
+        objective = kind(self._model, pairs, self._prefixes)
         texts = objective.texts
-        encodings, place = self._encode(texts), {text: index for index, text in enumerate(texts)}
+        (encodings, cut), place = self._read_texts(texts), {text: index for index, text in enumerate(texts)}
         lengths = lengths_of(encodings)
 
         def embed(some: Sequence[str]) -> torch.Tensor:
@@ -103,12 +138,19 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
 
         return Task(
             self._model,
-            [lengths[place[pair.text_a]] + lengths[place[pair.text_b]] for pair in objective.examples],
+            [lengths[place[a]] + lengths[place[b]] for a, b in map(self._prefixes.sides, objective.examples)],
             lambda batch: objective.loss([objective.examples[index] for index in batch], embed),
-            self._count_truncated(texts),
+            sum(cut),
+            self._prefixes.query + self._prefixes.document,
         )
 
     def _write_files(self, folder: Path) -> None:
         super()._write_files(folder)
+        prefixes, model = self._prefixes, self._model
+        # sentence-transformers then reads texts as this matcher does.
+        model.prompts |= {"query": prefixes.query, "document": prefixes.document}
+        if prefixes.default != model.prompts.get(model.default_prompt_name, ""):
+            model.prompts["default"], model.default_prompt_name = prefixes.default, "default"
         with quietly():
-            self._model.save(str(folder), create_model_card=False)
+            model.save(str(folder), create_model_card=False)
+        prefixes.write(folder)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +11,19 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
+from pairwright.core.coverage import CutScores
 from pairwright.core.pair import Pair, named_classes, sides_of
 from pairwright.core.scores import Scores
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
 from pairwright.encoders.outputs import scores_of_logits
+from pairwright.encoders.reranker import CausalReranker, is_causal
 from pairwright.training.classifier import Classifier, ClassifierOptions, Objective, never_trained
 from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task
 
 _HEAD_READS_FIRST_TOKEN = ("bert", "roberta", "xlm-roberta")
+_RERANKER_TRAINING_LENGTH = 512
+"""Its template alone takes most of the usual length."""
 
 
 class CrossOptions(EncoderOptions, ClassifierOptions):
@@ -30,6 +35,7 @@ class CrossMatcher(EncoderMatcher, Classifier):
     _options: CrossOptions
     _model_example = "cross-encoder/ms-marco-MiniLM-L6-v2"
     _head_is_untrained = False
+    _reranker: CausalReranker | None = None
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
@@ -40,13 +46,19 @@ class CrossMatcher(EncoderMatcher, Classifier):
 
     @property
     def _network(self) -> torch.nn.Module:
-        return self._loaded[0]
+        model = self._loaded[0]
+        return self._reranker.model if self._reranker else model
 
     def _load(self, classes: Sequence[str] | None) -> tuple[Any, Any]:
         """`classes` asks for a head with those outputs, or with one if empty. None keeps the model's own."""
         with loading_model(self._source), torch.random.fork_rng(devices=[]):
             torch.manual_seed(self._options.seed)
             config = AutoConfig.from_pretrained(self._source, trust_remote_code=False)
+            self._reranker = self._load_reranker(config) if is_causal(config) and not classes else None
+            if self._reranker:
+                self._training_length, self._head_is_untrained = _RERANKER_TRAINING_LENGTH, False
+                self._limit_length(config, self._reranker.model.tokenizer)
+                return self._reranker.model.transformers_model, self._reranker.model.tokenizer
             has_head = any("SequenceClassification" in name for name in config.architectures or ())
             config.update(self._config_overrides(config))
             if classes is not None or not has_head:
@@ -63,13 +75,25 @@ class CrossMatcher(EncoderMatcher, Classifier):
             )
             tokenizer = AutoTokenizer.from_pretrained(self._source, trust_remote_code=False)
         self._limit_length(config, tokenizer)
+        if is_causal(config):  # Its head finds the last token by the padding, which it may not have.
+            tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+            model.config.pad_token_id = tokenizer.pad_token_id
         if config.model_type in _HEAD_READS_FIRST_TOKEN:
             model.base_model.encoder.layer[-1].attention.output.register_forward_pre_hook(_first_token_only)
         self._head_is_untrained = not has_head
         return model.to(self._device).eval(), tokenizer
 
+    def _load_reranker(self, config: Any) -> CausalReranker | None:
+        return CausalReranker.load(
+            self._source,
+            device=str(self._device),
+            config_kwargs=self._config_overrides(config),
+            model_kwargs={"dtype": torch.float32, "use_safetensors": True if self._folder else None},
+        )
+
     def _head_names(self) -> list[str]:
-        return [name for _, name in sorted(self._loaded[0].config.id2label.items())]
+        labels = self._loaded[0].config.id2label
+        return ["LABEL_0"] if self._reranker else [name for _, name in sorted(labels.items())]
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -88,20 +112,33 @@ class CrossMatcher(EncoderMatcher, Classifier):
         self._ready_for_training()
         self._head_is_untrained = False
         objective = Objective(pairs, classes, self._options)
-        sides = sides_of(objective.pairs)
-        encodings = self._encode(*sides)
+        encodings, cut = self._read_pairs(objective.pairs)
 
         def loss(batch: list[int]) -> torch.Tensor:
             return objective.loss(self._forward_rows(encodings, objective.rows(batch)), batch)
 
         task = objective.task(self._network, lengths_of(encodings), loss)
-        return replace(task, truncated=self._count_truncated(*sides))
+        if self._reranker:
+            longer = {max(p.text_a, p.text_b, key=len) for p in compress(objective.pairs, cut)}
+            return replace(task, truncated=len(longer))
+        return replace(task, truncated=self._count_truncated(*sides_of(objective.pairs)))
 
-    def _inputs(self, pairs: Sequence[Pair]) -> Encodings:
-        return self._encode(*sides_of(pairs))
+    def _read_pairs(self, pairs: Sequence[Pair]) -> tuple[Encodings, list[bool]]:
+        limit, reranker = self._loaded[1].model_max_length, self._reranker
+        if not reranker:
+            return super()._read_pairs(pairs)
+        texts = [(pair.text_a, pair.text_b) for pair in pairs]
+        rows = reranker.ids(texts, limit)
+        cut = [
+            len(ids) >= limit and len(reranker.ids([pair], limit + 1)[0]) > limit
+            for pair, ids in zip(texts, rows, strict=True)
+        ]
+        return {"input_ids": rows}, cut
 
     def _forward(self, inputs: dict[str, Any]) -> torch.Tensor:
         """A logit for each of `classes`; without any, the log-odds of a match."""
+        if self._reranker:
+            return self._reranker.logits(inputs)
         logits, names = self._network(**inputs).logits.float(), self._head_names()
         if self.classes:
             return logits[:, [names.index(name) for name in self.classes]]
@@ -109,8 +146,10 @@ class CrossMatcher(EncoderMatcher, Classifier):
 
     def _score_chunk(self, pairs: list[Pair]) -> Scores:
         self._check_trained()
-        nothing = np.zeros((0, len(self.classes) or 1))
-        return scores_of_logits(self._infer(self._inputs(pairs)) if pairs else nothing)
+        if not pairs:
+            return scores_of_logits(np.zeros((0, len(self.classes) or 1)))
+        encodings, cut = self._read_pairs(pairs)
+        return CutScores.of(scores_of_logits(self._infer(encodings)), sum(cut))
 
     def _check_trained(self) -> None:
         if self._loaded and self._head_is_untrained:
@@ -124,6 +163,9 @@ class CrossMatcher(EncoderMatcher, Classifier):
         activation = "activation.Sigmoid" if len(self._head_names()) == 1 else "linear.Identity"
         vars(model.config).pop("sbert_ce_default_activation_function", None)
         model.config.sentence_transformers = {"activation_fn": f"torch.nn.modules.{activation}"}
+        if self._reranker:
+            self._reranker.save(folder)
+            return
         with quietly():
             model.save_pretrained(folder)
         tokenizer.save_pretrained(folder)

@@ -1,17 +1,20 @@
 """The matchers that `export` saves."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pydantic import PositiveInt
 
+from pairwright.core.coverage import Alphabet, CutScores, length_limit
 from pairwright.core.matcher import Matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.scores import Scores
 from pairwright.core.spec import Options
 from pairwright.encoders.outputs import CosineMatcher, Vectors, scores_of_logits
+from pairwright.encoders.prefixes import Prefixes
 from pairwright.encoders.runtime import Exported, Runtime
 
 
@@ -32,6 +35,15 @@ class OnnxMatcher(Matcher):
     def classes(self) -> tuple[str, ...]:
         return self._runtime.exported.layout.classes
 
+    @cached_property
+    def _alphabet(self) -> Alphabet:
+        return Alphabet.of_tokenizer(self._runtime.tokenizer)
+
+    @property
+    def _length_limit(self) -> str:
+        advice = "An export keeps its limit. To read more, export the original with a higher max_length=."
+        return length_limit(self._runtime.tokenizer.truncation["max_length"], advice)
+
     def _learn(self, pairs: list[Pair]) -> None:
         log.warning(f"{self.name} is exported, so its weights learn no more. Only its threshold is chosen.")
 
@@ -49,9 +61,14 @@ class OnnxCrossMatcher(OnnxMatcher):
     _scores_are_probabilities = True
 
     def _score_chunk(self, pairs: list[Pair]) -> Scores:
-        return scores_of_logits(self._runtime.run([(pair.text_a, pair.text_b) for pair in pairs]))
+        logits, cut = self._runtime.read([(pair.text_a, pair.text_b) for pair in pairs])
+        return CutScores.of(scores_of_logits(logits), sum(cut))
 
 
 class OnnxBiMatcher(OnnxMatcher, CosineMatcher):
-    def embed(self, texts: Sequence[str]) -> Vectors:
-        return self._runtime.run(texts)
+    @property
+    def _prefixes(self) -> Prefixes:
+        return self._runtime.exported.prefixes
+
+    def _vectors(self, texts: Sequence[str]) -> tuple[Vectors, list[bool]]:
+        return self._runtime.read(texts)

@@ -12,9 +12,10 @@ import torch
 from tokenizers import Tokenizer
 
 from pairwright.core.errors import InputError, first_line
-from pairwright.core.pair import Pair, texts_of
+from pairwright.core.pair import Pair
 from pairwright.encoders.base import EncoderMatcher
 from pairwright.encoders.outputs import CosineMatcher
+from pairwright.encoders.prefixes import UNPOOLED, Prefixes
 from pairwright.encoders.quantising import PRECISIONS
 from pairwright.encoders.runtime import Exported, Layout, Runtime
 from pairwright.training.hub import quietly
@@ -29,11 +30,12 @@ def exports(encoder: EncoderMatcher, precisions: Sequence[str]) -> Iterator[Expo
     """One for each precision, built only when it is asked for."""
     rules, (graph, outputs) = _tokenizer_file(encoder), _trace(encoder)
     pad_id = encoder._transformer()[1].pad_token_id
+    prefixes = encoder._prefixes if isinstance(encoder, CosineMatcher) else Prefixes()
 
     def exported(precision: str) -> Exported:
         layout = Layout(precision=precision, pad_id=pad_id, outputs=outputs, classes=encoder.classes)
         with _silence():
-            return Exported(PRECISIONS[precision](graph), rules, layout)
+            return Exported(PRECISIONS[precision](graph), rules, layout, prefixes)
 
     _check_trace(encoder, exported("fp32"))
     yield from map(exported, precisions)
@@ -64,7 +66,8 @@ def _trace(encoder: EncoderMatcher) -> tuple[bytes, int]:
         raise InputError(f"Cannot export {encoder.name}: its weights exceed 2 GB. Shrink it with --layers.")
     inputs = encoder._padded(encoder._inputs(_EXAMPLES), [0, -1])
     module = _Traceable(encoder, list(inputs)).eval()
-    axes = {name: {0: "batch", 1: "tokens"} for name in inputs} | {"output": {0: "batch"}}
+    axes = {name: {0: "batch"} if name == UNPOOLED else {0: "batch", 1: "tokens"} for name in inputs}
+    axes["output"] = {0: "batch"}
     with _plain_attention(encoder._transformer()[0]), _silence(), torch.no_grad():
         try:
             torch.onnx.export(
@@ -85,7 +88,10 @@ def _trace(encoder: EncoderMatcher) -> tuple[bytes, int]:
 def _check_trace(encoder: EncoderMatcher, exported: Exported) -> None:
     """A trace can freeze the shapes that it saw, so it is tried on others."""
     probes = [Pair("a", "b c " * 20), Pair("花呗怎么还款", "How?"), Pair("d e f g h", "i")]
-    texts = texts_of(probes) if isinstance(encoder, CosineMatcher) else [(p.text_a, p.text_b) for p in probes]
+    prefixes = exported.prefixes
+    texts = (
+        prefixes.texts(probes) if isinstance(encoder, CosineMatcher) else list(map(prefixes.sides, probes))
+    )
     with torch.no_grad():
         wanted = encoder._forward(encoder._padded(encoder._inputs(probes), range(len(texts)))).cpu()
     if not np.allclose(Runtime(exported, None).run(texts), wanted, atol=_NOISE):

@@ -7,7 +7,8 @@ import torch
 from sentence_transformers.sentence_transformer import losses
 from torch.nn import functional
 
-from pairwright.core.pair import Pair, texts_of
+from pairwright.core.pair import Pair, sides_of, texts_of
+from pairwright.encoders.prefixes import Prefixes
 from pairwright.encoders.relations import Relations
 
 LossName = Literal["cosine", "triplet", "inbatch", "simcse", "cosent"]
@@ -19,20 +20,27 @@ MARGIN = 0.3
 class Objective:
     examples: list[Pair]
 
-    def __init__(self, model: Any, pairs: Sequence[Pair]) -> None:
-        self._model, self.examples = model, list(pairs)
+    def __init__(self, model: Any, pairs: Sequence[Pair], prefixes: Prefixes | None = None) -> None:
+        self._model, self._prefixes = model, prefixes or Prefixes()
+        self.examples = self._examples_of(pairs)
+
+    def _examples_of(self, pairs: Sequence[Pair]) -> list[Pair]:
+        return list(pairs)
 
     @property
     def texts(self) -> list[str]:
-        """All that `loss` may ask to have embedded."""
-        return texts_of(self.examples)
+        """All that `loss` may ask to have embedded, with their prefixes."""
+        return self._prefixes.texts(self.examples)
 
     def loss(self, batch: Sequence[Pair], embed: Embed) -> torch.Tensor:
         raise NotImplementedError
 
+    def _prefixed(self, queries: Sequence[str], documents: Sequence[str]) -> list[str]:
+        query, document = self._prefixes.query, self._prefixes.document
+        return [query + text for text in queries] + [document + text for text in documents]
 
-def _both_sides(batch: Sequence[Pair], embed: Embed) -> list[torch.Tensor]:
-    return list(embed([pair.text_a for pair in batch] + [pair.text_b for pair in batch]).chunk(2))
+    def _both_sides(self, batch: Sequence[Pair], embed: Embed) -> list[torch.Tensor]:
+        return list(embed(self._prefixed(*sides_of(batch))).chunk(2))
 
 
 def _labels(batch: Sequence[Pair], device: torch.device) -> torch.Tensor:
@@ -47,7 +55,7 @@ class Cosine(Objective):
     """Matches go to a cosine of 1, and others below the margin. sentence-transformers lacks this one."""
 
     def loss(self, batch: Sequence[Pair], embed: Embed) -> torch.Tensor:
-        first, second = _both_sides(batch, embed)
+        first, second = self._both_sides(batch, embed)
         labels = _labels(batch, first.device)
         as_match, as_other = (
             functional.cosine_embedding_loss(
@@ -62,7 +70,7 @@ class Cosent(Objective):
     """Each pair's cosine must be above that of every pair in the batch with a lower label."""
 
     def loss(self, batch: Sequence[Pair], embed: Embed) -> torch.Tensor:
-        vectors = _both_sides(batch, embed)
+        vectors = self._both_sides(batch, embed)
         labels = _labels(batch, vectors[0].device)
         return losses.CoSENTLoss(self._model).compute_loss_from_embeddings(vectors, labels)
 
@@ -70,22 +78,25 @@ class Cosent(Objective):
 class Simcse(Objective):
     """Dropout makes two vectors of one text, which must find each other in the batch."""
 
-    def __init__(self, model: Any, pairs: Sequence[Pair]) -> None:
-        super().__init__(model, [Pair(text, text) for text in texts_of(pairs)])
+    def _examples_of(self, pairs: Sequence[Pair]) -> list[Pair]:
+        return [Pair(text, text) for text in texts_of(pairs)]
 
     def loss(self, batch: Sequence[Pair], embed: Embed) -> torch.Tensor:
         ranking = losses.MultipleNegativesRankingLoss(self._model)
-        return ranking.compute_loss_from_embeddings(_both_sides(batch, embed), None)
+        return ranking.compute_loss_from_embeddings(self._both_sides(batch, embed), None)
 
 
 class _Anchored(Objective):
     """Each match is an example, with its first text as the anchor. The other pairs supply negatives."""
 
-    def __init__(self, model: Any, pairs: Sequence[Pair]) -> None:
-        super().__init__(model, [pair for pair in pairs if pair.hard_label == 1])
+    def __init__(self, model: Any, pairs: Sequence[Pair], prefixes: Prefixes | None = None) -> None:
+        super().__init__(model, [pair for pair in pairs if pair.hard_label == 1], prefixes)
         self._relations = Relations(pairs)
         self._second_texts = [pair.text_b for pair in pairs]
-        self._texts = texts_of(pairs)
+        # Either text of a non-match may be drawn as a negative.
+        others = [pair.text_a for pair in pairs if pair.hard_label != 1]
+        anchors = [pair.text_a for pair in self.examples]
+        self._texts = list(dict.fromkeys(self._prefixed(anchors, self._second_texts + others)))
 
     @property
     def texts(self) -> list[str]:
@@ -99,7 +110,7 @@ class _Anchored(Objective):
                 labelled[row] = len(candidates)
                 candidates.append(_any_of(negatives))
         candidates.append(_any_of(self._second_texts))  # A batch of one needs a negative too.
-        vectors = embed(anchors + candidates)
+        vectors = embed(self._prefixed(anchors, candidates))
         allowed = [[not self._relations.match(anchor, text) for text in candidates] for anchor in anchors]
         return self._contrast(
             vectors[: len(batch)],

@@ -2,19 +2,24 @@
 
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from functools import partial
+from contextlib import nullcontext
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pairwright.core.coverage import Coverage, CutScores
 from pairwright.core.matcher import Matcher
-from pairwright.core.pair import Pair, texts_of
+from pairwright.core.pair import Pair
+from pairwright.core.progress import progress
 from pairwright.core.scores import Scores, plain_scores
+from pairwright.encoders.prefixes import Prefixes
 
 Vectors = NDArray[np.float32]
 
 _MOST_TEXTS_KEPT = 100_000
+_TEXTS_AT_ONCE = 2048
 
 
 def scores_of_logits(logits: NDArray[Any]) -> Scores:
@@ -29,8 +34,45 @@ def scores_of_logits(logits: NDArray[Any]) -> Scores:
 class CosineMatcher(Matcher):
     """Within one stream, a text that recurs is embedded once."""
 
-    def embed(self, texts: Sequence[str]) -> Vectors:
+    @property
+    def _prefixes(self) -> Prefixes:
         raise NotImplementedError
+
+    def _vectors(self, texts: Sequence[str]) -> tuple[Vectors, list[bool]]:
+        """Of texts that have their prefixes already, and whether each was cut."""
+        raise NotImplementedError
+
+    def embed(self, texts: Sequence[str]) -> Vectors:
+        """A row of unit length for each text, read with the model's default prefix."""
+        return self._embed(texts, self._prefixes.default, "text")
+
+    def embed_queries(self, texts: Sequence[str]) -> Vectors:
+        """As it reads the first text of a pair."""
+        return self._embed(texts, self._prefixes.query, "search text")
+
+    def embed_documents(self, texts: Sequence[str]) -> Vectors:
+        """As it reads the second text of a pair."""
+        return self._embed(texts, self._prefixes.document, "document")
+
+    @cached_property
+    def _embedded(self) -> dict[str, Coverage]:
+        return {}
+
+    def _embed(self, texts: Sequence[str], prefix: str, noun: str) -> Vectors:
+        """No run ends here, and a service calls it for each request, so cuts are announced the first time."""
+        parts, cut, is_long = [], 0, len(texts) > _TEXTS_AT_ONCE
+        with progress("Embedding", len(texts)) if is_long else nullcontext(int) as advance:
+            for start in range(0, len(texts) or 1, _TEXTS_AT_ONCE):
+                vectors, flags = self._vectors([prefix + t for t in texts[start : start + _TEXTS_AT_ONCE]])
+                parts.append(vectors)
+                cut += sum(flags)
+                advance(len(flags))
+        coverage = self._embedded.setdefault(noun, Coverage(self.name))
+        announced = coverage.cut
+        self._count_coverage(coverage, texts, len(texts), cut)
+        if not announced:
+            coverage.announce(noun)
+        return np.concatenate(parts)
 
     def _score_chunk(self, pairs: list[Pair]) -> Scores:
         return self._cosines(OrderedDict(), pairs)
@@ -38,12 +80,16 @@ class CosineMatcher(Matcher):
     def _chunk_scorer(self) -> Callable[[list[Pair]], Scores]:
         return partial(self._cosines, OrderedDict())
 
-    def _cosines(self, known: OrderedDict[str, Vectors], pairs: list[Pair]) -> Scores:
-        texts = texts_of(pairs)
+    def _cosines(self, known: OrderedDict[str, tuple[Vectors, bool]], pairs: list[Pair]) -> Scores:
+        texts = self._prefixes.texts(pairs)
         new = [text for text in texts if text not in known]
+        vectors, cut = self._vectors(new)
         # A copy, since a view would keep its whole chunk in memory.
-        known.update(zip(new, map(np.copy, self.embed(new)), strict=True))
-        scores = plain_scores([float(known[pair.text_a] @ known[pair.text_b]) for pair in pairs])
+        known.update(zip(new, zip(map(np.copy, vectors), cut, strict=True), strict=True))
+        rows = [(known[a], known[b]) for a, b in map(self._prefixes.sides, pairs)]
+        scores = CutScores.of(
+            plain_scores([float(a @ b) for (a, _), (b, _) in rows]), sum(a or b for (_, a), (_, b) in rows)
+        )
         for text in texts:
             known.move_to_end(text)
         while len(known) > _MOST_TEXTS_KEPT:

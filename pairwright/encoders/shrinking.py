@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
-from pairwright.encoders.base import EncoderMatcher, lengths_of
+from pairwright.encoders.base import EncoderMatcher, config_for_layers, lengths_of
 from pairwright.encoders.outputs import CosineMatcher
 from pairwright.training.checkpoint import Checkpoint
 from pairwright.training.device import autocast
@@ -69,11 +69,11 @@ def _cut(original: EncoderMatcher, layers: int) -> EncoderMatcher:
     """A copy that keeps evenly spaced layers, from the first to the last."""
     shallow = copy.deepcopy(original)
     stack, model = _stack(shallow), shallow._transformer()[0]
-    kept = np.linspace(0, len(stack) - 1, layers).round()
+    kept = np.linspace(0, len(stack) - 1, layers).round().astype(int).tolist()
     for index in reversed(range(len(stack))):
         if index not in kept:
             del stack[index]
-    model.config.num_hidden_layers = layers
+    model.config.update(config_for_layers(model.config, kept))
     model.get_input_embeddings().weight.requires_grad_(False)
     for module in model.modules():
         if isinstance(module, torch.nn.Dropout):  # The targets are exact, so there is no noise to overfit.

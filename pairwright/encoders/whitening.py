@@ -9,14 +9,17 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from pairwright.core.coverage import Alphabet
 from pairwright.core.errors import InputError
-from pairwright.core.pair import Pair, texts_of
+from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.spec import Options, Spec
+from pairwright.core.spec import Spec
+from pairwright.core.text import is_blank
 from pairwright.encoders.bi import BiMatcher, BiOptions
 from pairwright.encoders.outputs import CosineMatcher, Vectors
+from pairwright.encoders.prefixes import Prefixes, PrefixOptions
 from pairwright.encoders.whitener import FEWEST_TEXTS, Whitener
 from pairwright.training.device import Precision
 from pairwright.training.observing import ObservingMatcher
@@ -26,7 +29,7 @@ _MOST_TEXTS = 10_000
 """Enough for the covariance of any usual embedding."""
 
 
-class WhiteningOptions(Options):
+class WhiteningOptions(PrefixOptions):
     dimensions: PositiveInt | None = None
     pool: Literal["cls", "mean", "max"] | None = None
     layers: PositiveInt | None = None
@@ -50,6 +53,21 @@ class WhiteningMatcher(ObservingMatcher, CosineMatcher):
         encoder = BiMatcher(Spec(f"bi:{self._spec.model}"), options)
         encoder._folder = self._folder and self._folder / _ENCODER
         return encoder
+
+    @property
+    def _prefixes(self) -> Prefixes:
+        return self._encoder._prefixes
+
+    @property
+    def _alphabet(self) -> Alphabet:
+        return self._encoder._alphabet
+
+    @property
+    def _length_limit(self) -> str:
+        return self._encoder._length_limit
+
+    def release(self) -> None:
+        self._encoder.release()
 
     @property
     def _needs_labels(self) -> bool:
@@ -83,13 +101,15 @@ class WhiteningMatcher(ObservingMatcher, CosineMatcher):
         return self.calibrate(labelled if dev is None else dev, run=run)
 
     def _learn(self, pairs: list[Pair]) -> None:
-        texts = [text for text in texts_of(pairs) if text.strip()]
+        query, document = self._prefixes.query, self._prefixes.document
+        sides = (side for pair in pairs for side in ((query, pair.text_a), (document, pair.text_b)))
+        texts = list(dict.fromkeys(prefix + text for prefix, text in sides if not is_blank(text)))
         texts = random.Random(0).sample(texts, min(len(texts), _MOST_TEXTS))
         if len(texts) < FEWEST_TEXTS:
             log.warning(f"Whitening needs {FEWEST_TEXTS} different texts, so {self.name} does not whiten.")
         else:
             log.info(f"Fitting {self.name} to {len(texts):,} texts.")
-        self._whitener = Whitener.fit(self._encoder.embed(texts), self._width())
+        self._whitener = Whitener.fit(self._encoder._vectors(texts)[0], self._width())
         self._fitted_on_input = False
 
     def _observe(self, sample: Sequence[Pair]) -> None:
@@ -101,12 +121,20 @@ class WhiteningMatcher(ObservingMatcher, CosineMatcher):
         remark = "Without training pairs, it was fitted on the texts that it scored. Give --train."
         return [remark] if self._fitted_on_input else []
 
-    def embed(self, texts: Sequence[str]) -> Vectors:
-        self._observe([Pair(text, text) for text in texts])
+    def _embed(self, texts: Sequence[str], prefix: str, noun: str) -> Vectors:
+        self._observe([Pair(text, text) for text in texts] if self._awaits_statistics else [])
+        return super()._embed(texts, prefix, noun)
+
+    def _vectors(self, texts: Sequence[str]) -> tuple[Vectors, list[bool]]:
         if not (texts and self._whitener):
-            return np.zeros((0, self._width()), dtype=np.float32)
-        whitened = self._whitener(self._encoder.embed(texts))
-        return whitened / np.linalg.norm(whitened, axis=1, keepdims=True).clip(min=1e-12)
+            return np.zeros((0, self._width()), dtype=np.float32), []
+        vectors, cut = self._encoder._vectors(texts)
+        whitened = self._whitener(vectors)
+        return whitened / np.linalg.norm(whitened, axis=1, keepdims=True).clip(min=1e-12), cut
+
+    def _score_chunk(self, pairs: list[Pair]) -> Scores:
+        self._observe(pairs)
+        return super()._score_chunk(pairs)
 
     def _write_files(self, folder: Path) -> None:
         self._encoder._write_files(folder / _ENCODER)

@@ -22,8 +22,20 @@ class LoraEngine(CausalEngine):
     has_learned = False
     """Whether the weights may differ from those on disk."""
 
+    def _load(self) -> Any:
+        return self._tuned.get_base_model() if self._tuned else super()._load()
+
+    def release(self) -> None:
+        """What it has learned is on no disk, so it waits in main memory."""
+        learned = self._tuned.to("cpu") if self.has_learned else None
+        super().release()
+        self._tuned = learned
+
     def adapted_model(self, shape: AdapterShape, seed: int) -> Any:
         """The model with its saved adapter, or else with a new one, which changes no score yet."""
+        if self._dtype == torch.float16:  # Gradients underflow in it.
+            self.release()
+            self._dtype = torch.float32
         model = self._model
         if self._tuned is None:
             self._check_targets(shape.target_modules)

@@ -17,8 +17,9 @@ from pairwright.core.spec import Options, Spec
 from pairwright.finetune.engine import LoraEngine
 from pairwright.llm_match.in_process import Ids
 from pairwright.llm_match.local import LocalMatcher, LocalOptions
-from pairwright.llm_match.weights import AdapterShape, Weights, tuned_manifest
+from pairwright.llm_match.weights import AdapterShape, TunedFormat, Weights, tuned_manifest
 from pairwright.training.class_weights import ClassWeights, weighted_targets
+from pairwright.training.device import scoring_dtype
 from pairwright.training.loop import Task
 from pairwright.training.options import TrainingOptions
 from pairwright.training.trainable import TrainableMatcher
@@ -80,7 +81,8 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
     def _create_engine(self) -> LoraEngine:
         if self._chat.config.is_encoder_decoder:
             raise InputError(f"lora: needs a causal model, and {self._spec.model} is an encoder-decoder.")
-        return LoraEngine(self._weights, self._chat, self._device, self._dtype)
+        dtype = scoring_dtype(self._device, self._options.precision)
+        return LoraEngine(self._weights, self._chat, self._device, dtype)
 
     def _folder_for_workers(self) -> Path | None:
         return None if self._saves_merged else super()._folder_for_workers()
@@ -145,6 +147,7 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
 
     def _write_files(self, folder: Path) -> None:
         super()._write_files(folder)
+        TunedFormat(closes_thinking=self._chat.closes_thinking).write(folder)
         self._engine.adapted_model(self._options.shape, self._options.seed)
         if self._saves_merged:
             self._engine.save_merged(folder)

@@ -1,5 +1,6 @@
 """Chat messages as one model's tokens."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +10,17 @@ from pairwright.core.text import language_of
 from pairwright.prompts.prompt import ANSWER_LEAD, Messages
 from pairwright.training.hub import loading_model
 
+_OPEN_THINKING = re.compile(r"<((?:\w+:)?think(?:ing)?)>\s*\Z")
+
 
 class ChatFormat:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, *, closes_thinking: bool = True) -> None:
         from transformers import AutoConfig, AutoTokenizer
 
         with loading_model(name):
             self.config: Any = AutoConfig.from_pretrained(name, trust_remote_code=False)
             self.tokenizer: Any = AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-        self._name = name
+        self._name, self.closes_thinking = name, closes_thinking
         self.is_chat = bool(self.tokenizer.chat_template)
 
     @property
@@ -64,9 +67,12 @@ class ChatFormat:
         return self.tokenizer(text, add_special_tokens=False, verbose=False).input_ids
 
     def _templated(self, messages: Messages) -> str:
-        return self.tokenizer.apply_chat_template(
+        text = self.tokenizer.apply_chat_template(
             messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
         )
+        # The template of a model that always thinks ignores `enable_thinking`, and opens the block.
+        opened = _OPEN_THINKING.search(text) if self.closes_thinking else None
+        return f"{text}\n</{opened[1]}>\n\n" if opened else text
 
     def _flattened(self, messages: Messages) -> str:
         lead = ANSWER_LEAD[language_of([messages[0]["content"]])]

@@ -4,17 +4,19 @@ import json
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol
+from weakref import WeakSet
 
 import numpy as np
 from pydantic import PositiveInt
 
+from pairwright.core.coverage import Alphabet, coverage_of, length_limit
 from pairwright.core.errors import InputError
 from pairwright.core.folder import Manifest
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, texts_of
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.spec import Options, Spec, read_options
@@ -27,10 +29,12 @@ from pairwright.llm_match.matcher import REASON_TOKENS, Answered, LlmMatcher, Ll
 from pairwright.llm_match.weights import Weights, tuned_manifest
 from pairwright.prompts.prompt import ANSWER_LEAD
 from pairwright.prompts.template import Template
+from pairwright.training.memory import enough_memory
 
 Ids = list[int]
 
 _ROOM_FOR_A_WORD = 8
+_NOT_A_NUMBER = "the model's output is not a number (in fp16 it may overflow, so try fp32)"
 _PART_OF_THE_PROMPT = ("shots", "pick", "seed", "swap", "max_length")
 
 
@@ -38,11 +42,22 @@ class Engine(Protocol):
     def warm_up(self) -> None:
         """Load the weights, so that loading is not counted as scoring."""
 
+    def release(self) -> None:
+        """Free the device memory. The weights load again when next used."""
+
     def logprobs(self, prompts: Sequence[Ids], replies: Sequence[Ids], steps: int, tokens: Ids) -> Floats:
         """[row, step, token]: the next token's log-probabilities at the last `steps` places of each row."""
 
     def generate(self, prompts: Sequence[Ids], most_tokens: int) -> list[str]:
         """The likeliest continuation of each prompt."""
+
+
+LOADED_ENGINES: WeakSet[Engine] = WeakSet()
+"""Those that hold device memory now."""
+
+
+class _CutPair(Pair):
+    """A pair that lost the end of a text to `max_length`."""
 
 
 class InProcessOptions(LlmOptions):
@@ -80,9 +95,27 @@ class InProcessMatcher(LlmMatcher):
         """The precision, which is part of what decides an answer."""
         raise NotImplementedError
 
+    def _finer_arithmetic(self) -> str | None:
+        """A higher precision, whose answers in the ledger serve as well."""
+        return None
+
+    def release(self) -> None:
+        if "_engine" in vars(self):
+            self._engine.release()
+
     @cached_property
     def _chat(self) -> ChatFormat:
-        return ChatFormat(self._weights.model)
+        return ChatFormat(self._weights.model, closes_thinking=self._weights.closes_thinking)
+
+    @cached_property
+    def _alphabet(self) -> Alphabet:
+        return Alphabet.of_tokenizer(self._chat.tokenizer)
+
+    @property
+    def _length_limit(self) -> str:
+        if (self._options.max_length or 0) > self._context:
+            return f"max_length= is above the context of {self._context} tokens, and no more is read."
+        return length_limit(self._options.max_length or self._context)
 
     @cached_property
     def _engine(self) -> Engine:
@@ -114,10 +147,13 @@ class InProcessMatcher(LlmMatcher):
         def prompt_length(pair: Pair) -> int:
             return len(self._chat.ids(self._prompt.messages(pair)))
 
+        def fitted(pair: Pair) -> Pair:
+            if (cut := cut_to_fit(pair, prompt_length, self._room)) == pair:
+                return pair
+            return _CutPair(**{each.name: getattr(cut, each.name) for each in fields(cut)})
+
         asked = super()._asked(pairs)
-        return (
-            [cut_to_fit(p, prompt_length, self._room) for p in asked] if self._options.max_length else asked
-        )
+        return list(map(fitted, asked)) if self._options.max_length else asked
 
     def _folder_for_workers(self) -> Path | None:
         folder = Path(str(self._spec.model))
@@ -142,11 +178,15 @@ class InProcessMatcher(LlmMatcher):
 
     def _answer_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Answered]]:
         account = account_of(run) if self._keeps_answers else None
-        scope = (self._spec.kind, self._identity, self._arithmetic(), self._options.reason)
+        orders = 2 if self._options.swap else 1
         for chunk in chunks:
-            keys = [
-                question_key(scope, [*self._prompt.template_for(p).answers], self._sent(p)) for p in chunk
-            ]
+            cut = {row // orders for row, pair in enumerate(chunk) if isinstance(pair, _CutPair)}
+            self._count_coverage(coverage_of(run, self.name), texts_of(chunk), len(chunk) // orders, len(cut))
+            keys = self._keys(chunk, self._arithmetic())
+            if account and (finer := self._finer_arithmetic()):
+                finer_keys = self._keys(chunk, finer)
+                kept = run._submit(account.recall(finer_keys)).result()
+                keys = [first if first in kept else key for first, key in zip(finer_keys, keys, strict=True)]
             answers = run._submit(account.recall(keys)).result() if account else {}
             missing = {key: pair for key, pair in zip(keys, chunk, strict=True) if key not in answers}
             found = dict(zip(missing, self._answer(list(missing.values())), strict=True))
@@ -156,6 +196,10 @@ class InProcessMatcher(LlmMatcher):
             answers |= new
             usage = usage_of(keys, answers, set(new), calls=len(new))
             yield chunk, Answered([answers.get(key) or found[key] for key in keys], usage)
+
+    def _keys(self, pairs: Sequence[Pair], arithmetic: str) -> list[bytes]:
+        scope = (self._spec.kind, self._identity, arithmetic, self._options.reason)
+        return [question_key(scope, [*self._prompt.template_for(p).answers], self._sent(p)) for p in pairs]
 
     def _score_alone(self, pair: Pair, run: Run) -> float:
         return sum(answer.seconds for answer in self._answer(self._asked([pair])))
@@ -174,7 +218,9 @@ class InProcessMatcher(LlmMatcher):
             else:
                 by_template[self._prompt.template_for(pair)].append(index)
         for template, rows in by_template.items():
-            for index, answer in zip(rows, self._ask(template, [prompts[row] for row in rows]), strict=True):
+            with enough_memory(f"scoring with {self.name}", "Set max_length=, or choose a smaller model."):
+                found = self._ask(template, [prompts[row] for row in rows])
+            for index, answer in zip(rows, found, strict=True):
                 answers[index] = answer
         return answers
 
@@ -202,9 +248,7 @@ class InProcessMatcher(LlmMatcher):
                 input_tokens=len(prompt),
                 output_tokens=len(reply) + 1,
             )
-            answers.append(
-                Answer(error="the model's output is not a number") if np.isnan(row).any() else answer
-            )
+            answers.append(Answer(error=_NOT_A_NUMBER) if np.isnan(row).any() else answer)
         return answers
 
     def _reasons(self, template: Template, prompts: list[Ids]) -> list[str]:

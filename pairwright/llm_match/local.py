@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import takewhile
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -14,11 +14,12 @@ from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from pairwright.core.scores import Floats
 from pairwright.llm_match.chat_format import ChatFormat
-from pairwright.llm_match.in_process import Engine, Ids, InProcessMatcher, InProcessOptions
+from pairwright.llm_match.in_process import LOADED_ENGINES, Engine, Ids, InProcessMatcher, InProcessOptions
 from pairwright.llm_match.weights import Weights
 from pairwright.training.batching import scoring_batches, tokens_per_batch
-from pairwright.training.device import Precision, pick_device, pick_dtype
+from pairwright.training.device import Precision, free_device_memory, pick_device, scoring_dtype
 from pairwright.training.hub import loading_model, quietly
+from pairwright.training.memory import enough_memory
 
 _MOST_TOKENS_PER_BATCH = 4096
 _MOST_CACHED_TOKENS_PER_BATCH = 32_768
@@ -26,7 +27,7 @@ _MOST_CACHED_TOKENS_PER_BATCH = 32_768
 
 class LocalOptions(InProcessOptions):
     device: str | None = None
-    precision: Precision = "auto"
+    precision: Precision | Literal["fp16"] = "auto"
 
 
 class LocalMatcher(InProcessMatcher):
@@ -38,10 +39,20 @@ class LocalMatcher(InProcessMatcher):
     def _create_engine(self) -> Engine:
         device = pick_device(self._options.device)
         kind = EncoderDecoderEngine if self._chat.config.is_encoder_decoder else CausalEngine
-        return kind(self._weights, self._chat, device, pick_dtype(device, self._options.precision))
+        dtype = scoring_dtype(device, self._options.precision)
+        spread = not self._options.device and device.type == "cuda" and torch.cuda.device_count() > 1
+        return kind(self._weights, self._chat, device, dtype, spread=spread)
 
     def _arithmetic(self) -> str:
-        return str(pick_dtype(pick_device(self._options.device), self._options.precision))
+        return str(scoring_dtype(pick_device(self._options.device), self._options.precision))
+
+    def _finer_arithmetic(self) -> str | None:
+        halved = self._options.precision == "auto" and self._arithmetic() == str(torch.float16)
+        return str(torch.float32) if halved else None
+
+    def release(self) -> None:
+        if pick_device(self._options.device).type != "cpu":
+            super().release()
 
 
 class _TransformersEngine:
@@ -49,24 +60,51 @@ class _TransformersEngine:
     _tuned: Any = None
     """peft's wrapper, where the model has an adapter."""
 
-    def __init__(self, weights: Weights, chat: ChatFormat, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(
+        self,
+        weights: Weights,
+        chat: ChatFormat,
+        device: torch.device,
+        dtype: torch.dtype,
+        *,
+        spread: bool = False,
+    ) -> None:
+        """With `spread`, the layers are shared among all the GPUs."""
         self._weights, self._tokenizer, self._device, self._dtype = weights, chat.tokenizer, device, dtype
+        self._spread = spread
         self._batch_tokens = min(tokens_per_batch(device.type), _MOST_TOKENS_PER_BATCH)
         self._pad = chat.tokenizer.pad_token_id or chat.tokenizer.eos_token_id or 0
 
     @cached_property
     def _model(self) -> Any:
+        with enough_memory(f"loading {self._weights.model}"):
+            model = self._load()
+            model = model if self._spread else model.to(self._device)
+        if self._device.type != "cpu":
+            LOADED_ENGINES.add(self)
+        return model.eval()
+
+    def _load(self) -> Any:
         name = self._weights.model
+        # With a map, the weights go straight to the GPU and need not fit in main memory.
+        device_map = {"": self._device} if self._device.type == "cuda" else None
         with loading_model(name):
             model = self._loader.from_pretrained(
                 name,
                 dtype=self._dtype,
+                device_map="auto" if self._spread else device_map,
                 trust_remote_code=False,
                 use_safetensors=self._weights.is_merged or None,
             )
         if self._weights.adapter:
             self._tuned = self._weights.attach_adapter(model)
-        return model.to(self._device).eval()
+        return model
+
+    def release(self) -> None:
+        for name in ("_model", "_tuned", "_prefix", "_prefix_cache"):
+            vars(self).pop(name, None)
+        LOADED_ENGINES.discard(self)
+        free_device_memory()
 
     def warm_up(self) -> None:
         self._model  # noqa: B018
@@ -155,7 +193,8 @@ class CausalEngine(_TransformersEngine):
             # The vocabulary's projection is computed only where some row ends.
             needed, among_needed = places.unique(return_inverse=True)
             past = {self._cache_name: cache}
-            logits = self._model(ids, **past, use_cache=bool(shared), logits_to_keep=needed).logits
+            kept = 0 if self._spread else needed  # The last layer may be on another GPU than `needed`.
+            logits = self._model(ids, **past, use_cache=bool(shared), logits_to_keep=kept).logits
             found[batch] = _logprobs_at(
                 logits, among_needed if logits.shape[1] == len(needed) else places, tokens
             )

@@ -12,7 +12,7 @@ from pydantic import Field, PositiveInt
 from pairwright.core.errors import InputError, first_line
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
-from pairwright.llm_match.in_process import Engine, Ids, InProcessMatcher, InProcessOptions
+from pairwright.llm_match.in_process import LOADED_ENGINES, Engine, Ids, InProcessMatcher, InProcessOptions
 from pairwright.llm_match.weights import Weights
 
 # Defaults only: vLLM would otherwise report usage, and print its log among the results.
@@ -22,6 +22,7 @@ _ENVIRONMENT = {
     "VLLM_LOGGING_STREAM": "ext://sys.stderr",
 }
 _LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)  # The limits that vLLM accepts.
+_DEFAULT_SHARE = 0.9
 
 
 class VllmOptions(InProcessOptions):
@@ -73,10 +74,38 @@ class VllmEngine:
             os.environ.setdefault(variable, value)
         from vllm import LLM
 
+        self._make_room()
         try:
-            return LLM(self._name, enable_prefix_caching=True, trust_remote_code=False, **self._settings)
+            llm = LLM(self._name, enable_prefix_caching=True, trust_remote_code=False, **self._settings)
         except (RuntimeError, ValueError, OSError) as error:
-            raise InputError(f"vLLM cannot start {self._name}: {first_line(error)}") from error
+            # The engine starts in a process of its own, and often only its log names the cause.
+            raise InputError(
+                f"vLLM cannot start {self._name}: {first_line(error)} If the GPU is out of memory, stop "
+                "other programs that use it, set gpu_memory_utilization= to the share that is free, lower "
+                "context=, or choose a smaller model."
+            ) from error
+        LOADED_ENGINES.add(self)
+        return llm
+
+    @property
+    def share(self) -> float:
+        """Of each GPU's memory. vLLM starts only if that much is free."""
+        return self._settings.get("gpu_memory_utilization", _DEFAULT_SHARE)
+
+    def _make_room(self) -> None:
+        from pairwright.training.device import free_device_memory
+
+        others = list(LOADED_ENGINES)
+        shares = [each.share if isinstance(each, VllmEngine) else 1 for each in others]
+        if round(self.share + sum(shares), 6) > _DEFAULT_SHARE:
+            for other in others:
+                other.release()
+        free_device_memory()
+
+    def release(self) -> None:
+        if llm := vars(self).pop("_llm", None):
+            LOADED_ENGINES.discard(self)
+            llm.llm_engine.engine_core.shutdown()  # Deleting `llm` alone leaves its process running.
 
     def warm_up(self) -> None:
         self._llm  # noqa: B018

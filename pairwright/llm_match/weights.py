@@ -7,10 +7,11 @@ from typing import Any
 
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 
-from pairwright.core.folder import Manifest, is_saved_matcher, read_manifest
+from pairwright.core.folder import Manifest, is_saved_matcher, read_manifest, read_record, write_record
 from pairwright.training.hub import loading_model
 
 _ADAPTER_CONFIG, _ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+_TUNED_FORMAT = "chat_format.json"
 _SAMPLED_BLOCKS = 64
 
 
@@ -20,6 +21,20 @@ class AdapterShape(BaseModel):
     r: PositiveInt
     lora_alpha: PositiveInt | PositiveFloat
     target_modules: list[str] | str
+
+
+class TunedFormat(BaseModel):
+    """How a tuned model was asked in training. One without the file learned inside an open <think> block."""
+
+    format_version: int = 1
+    closes_thinking: bool = False
+
+    @classmethod
+    def read(cls, folder: Path) -> "TunedFormat":
+        return read_record(folder / _TUNED_FORMAT, cls) if (folder / _TUNED_FORMAT).exists() else cls()
+
+    def write(self, folder: Path) -> None:
+        write_record(folder / _TUNED_FORMAT, self)
 
 
 @dataclass(frozen=True)
@@ -41,6 +56,11 @@ class Weights:
     def is_merged(self) -> bool:
         """Whether `model` is a saved matcher's own folder, from which no pickle may be read."""
         return is_saved_matcher(Path(self.model))
+
+    @property
+    def closes_thinking(self) -> bool:
+        tuned = self.adapter or (Path(self.model) if tuned_manifest(self.model) else None)
+        return TunedFormat.read(tuned).closes_thinking if tuned else True
 
     def identity(self, revision: str) -> str:
         """Tells one set of weights from another, so that a retrained model gets no stale answers."""

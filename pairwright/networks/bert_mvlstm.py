@@ -13,7 +13,6 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from numpy.typing import NDArray
 from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
@@ -81,15 +80,15 @@ class BertMvLstmMatcher(OverBertMatcher):
     def _new_head(self, config: Any, outputs: int) -> Head:
         return Head(config.hidden_size, outputs, self._options)
 
-    def _inputs(self, pairs: Sequence[Pair]) -> Encodings:
-        tokenizer = self._loaded[1]
-        room = tokenizer.model_max_length // 2
-        sides = (tokenizer(side, truncation=True, max_length=room)["input_ids"] for side in sides_of(pairs))
-        texts = list(zip(*sides, strict=True))
-        return {
+    def _read_pairs(self, pairs: Sequence[Pair]) -> tuple[Encodings, list[bool]]:
+        room = self._loaded[1].model_max_length // 2
+        (first, cut_a), (second, cut_b) = (self._tokenize(side, max_length=room) for side in sides_of(pairs))
+        texts = list(zip(first["input_ids"], second["input_ids"], strict=True))
+        encodings = {
             "input_ids": [a + b for a, b in texts],
             "token_type_ids": [[0] * len(a) + [1] * len(b) for a, b in texts],
         }
+        return encodings, [a or b for a, b in zip(cut_a, cut_b, strict=True)]
 
     def _read(self, inputs: dict[str, Any]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The states of the first texts and of the second, and their masks."""
@@ -129,9 +128,6 @@ class BertMvLstmMatcher(OverBertMatcher):
         whole = lengths_of(tokenizer(texts_of(objective.pairs), verbose=False))
         cut = sum(length > tokenizer.model_max_length // 2 for length in whole)
         return replace(objective.task(self._network, lengths_of(encodings), loss), truncated=cut)
-
-    def _logits(self, pairs: list[Pair]) -> NDArray[Any]:
-        return self._infer(self._inputs(pairs))
 
 
 def _gathered(states: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:

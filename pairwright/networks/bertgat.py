@@ -25,7 +25,7 @@ from torch.nn import functional
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, is_entailment, sides_of
-from pairwright.encoders.base import lengths_of
+from pairwright.encoders.base import Encodings, lengths_of
 from pairwright.networks.layers import masked_mean, masked_softmax
 from pairwright.networks.over_bert import OverBertMatcher, OverBertOptions
 from pairwright.training.classifier import Objective
@@ -159,5 +159,5 @@ class BertGatMatcher(OverBertMatcher):
     def _features(self, pairs: list[Pair]) -> Tensor:
         return self._parts(self._forward_rows(self._encode(*sides_of(pairs)), range(len(pairs))))[2]
 
-    def _logits(self, pairs: list[Pair]) -> NDArray[Any]:
-        return self._mix(*self._parts(self._infer(self._encode(*sides_of(pairs))))[:2])
+    def _logits(self, encodings: Encodings) -> NDArray[Any]:
+        return self._mix(*self._parts(self._infer(encodings))[:2])

@@ -11,6 +11,7 @@ import torch
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
+from pairwright.core.coverage import Alphabet, CutScores, length_limit
 from pairwright.core.errors import InputError
 from pairwright.core.folder import read_record, write_record
 from pairwright.core.pair import Pair, texts_of
@@ -79,6 +80,14 @@ class NetworkMatcher(Classifier):
     @property
     def classes(self) -> tuple[str, ...]:
         return self._layout.classes if self._layout else ()
+
+    @property
+    def _alphabet(self) -> Alphabet | None:
+        return self._layout.vocabulary.alphabet if self._layout else None
+
+    @property
+    def _length_limit(self) -> str:
+        return length_limit(self._options.max_length, "To read more, train it with a higher max_length=.")
 
     def _default_lr(self) -> float:
         return 2e-3
@@ -167,7 +176,7 @@ class NetworkMatcher(Classifier):
         with torch.no_grad():
             for batch in scoring_batches(encoded.lengths, 2 * tokens_per_batch(self._device.type)):
                 logits[batch] = self._logits(encoded, batch).cpu().numpy()
-        return scores_of_logits(logits)
+        return CutScores.of(scores_of_logits(logits), encoded.cut_pairs)
 
     def _write_files(self, folder: Path) -> None:
         self._check_trained()

@@ -13,10 +13,11 @@ from pydantic import BaseModel
 from torch import nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
+from pairwright.core.coverage import CutScores
 from pairwright.core.folder import read_record, write_record
 from pairwright.core.pair import Pair
 from pairwright.core.scores import Scores
-from pairwright.encoders.base import EncoderMatcher, EncoderOptions
+from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings
 from pairwright.encoders.outputs import scores_of_logits
 from pairwright.networks.weights import read_weights, write_weights
 from pairwright.training.classifier import Classifier, ClassifierOptions, Objective, never_trained
@@ -49,8 +50,8 @@ class OverBertMatcher(EncoderMatcher, Classifier):
     def _task_for(self, objective: Objective) -> Task:
         raise NotImplementedError
 
-    def _logits(self, pairs: list[Pair]) -> NDArray[Any]:
-        raise NotImplementedError
+    def _logits(self, encodings: Encodings) -> NDArray[Any]:
+        return self._infer(encodings)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -117,7 +118,10 @@ class OverBertMatcher(EncoderMatcher, Classifier):
 
     def _score_chunk(self, pairs: list[Pair]) -> Scores:
         self._check_trained()
-        return scores_of_logits(self._logits(pairs) if pairs else np.zeros((0, len(self.classes) or 1)))
+        if not pairs:
+            return scores_of_logits(np.zeros((0, len(self.classes) or 1)))
+        encodings, cut = self._read_pairs(pairs)
+        return CutScores.of(scores_of_logits(self._logits(encodings)), sum(cut))
 
     def _write_files(self, folder: Path) -> None:
         self._check_trained()

@@ -14,8 +14,9 @@ from pydantic import BaseModel
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
+from pairwright.core.coverage import Alphabet
 from pairwright.core.pair import Pair, sides_of, texts_of
-from pairwright.core.text import TokenUnit, units_in_order
+from pairwright.core.text import TokenUnit, fold, units_in_order
 
 RANDOM_ROWS = 512
 LETTER_ROWS = 4096
@@ -45,6 +46,12 @@ class Vocabulary(BaseModel):
     def _places(self) -> tuple[dict[str, int], dict[str, int]]:
         pretrained = {token: row for row, token in enumerate(self.pretrained, 1 + 2 * RANDOM_ROWS)}
         return pretrained, {token: row for row, token in enumerate(self.learned, 1)}
+
+    @cached_property
+    def alphabet(self) -> Alphabet:
+        """A new word of known letters is normal. One of other letters means another language."""
+        known = set("".join([*self.pretrained, *self.learned]))
+        return Alphabet(lambda piece: known.issuperset(fold(piece)))
 
     def rows(self, token: str) -> tuple[int, int, int]:
         """Two rows of the fixed table and one of the learned table. Row 0 of each is all zeros."""
@@ -82,6 +89,7 @@ class EncodedPairs:
         self._tokens = list(numbers)
         self._sides = [[encoded[text] for text in side] for side in sides_of(pairs)]
         self.truncated = sum(len(tokens) > max_length for tokens in whole.values())
+        self.cut_pairs = sum(max(len(whole[p.text_a]), len(whole[p.text_b])) > max_length for p in pairs)
         self.lengths = [len(a) + len(b) for a, b in zip(*self._sides, strict=True)]
         self.rows = torch.tensor([(0, 0, 0), *map(vocabulary.rows, self._tokens[1:])], device=device)
 

@@ -1,5 +1,6 @@
 """Where models run, and at what precision."""
 
+import gc
 from contextlib import AbstractContextManager
 from typing import Any, Literal
 
@@ -29,6 +30,23 @@ def pick_dtype(device: torch.device, precision: Precision) -> torch.dtype:
         features = torch.cpu.get_capabilities() if device.type == "cpu" else {}
         native = any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
     return torch.bfloat16 if native else torch.float32
+
+
+def scoring_dtype(device: torch.device, precision: Precision | Literal["fp16"]) -> torch.dtype:
+    """For an LLM's weights. A T4, a V100 and Apple silicon lack a fast bf16, but can score in fp16."""
+    if precision == "fp16":
+        return torch.float16
+    dtype = pick_dtype(device, precision)
+    halved = precision == "auto" and dtype == torch.float32 and device.type in ("cuda", "mps")
+    return torch.float16 if halved else dtype
+
+
+def free_device_memory() -> None:
+    """torch keeps the memory of deleted tensors for itself, where another process cannot use it."""
+    gc.collect()
+    torch.cuda.empty_cache()
+    if torch.backends.mps.is_available():
+        torch.mps.empty_cache()
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> AbstractContextManager[Any]:

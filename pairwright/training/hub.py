@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from pairwright.core.errors import InputError, first_line
+from pairwright.training.memory import enough_memory
 
 
 @contextmanager
@@ -24,11 +25,16 @@ def quietly() -> Iterator[None]:
 @contextmanager
 def loading_model(name: str) -> Iterator[None]:
     try:
-        with quietly():
+        with quietly(), enough_memory(f"loading {name}"):
             yield
     except InputError:
         raise
     except Exception as error:  # The hub, safetensors and each architecture raise errors of their own.
+        if "trust_remote_code" in str(error):
+            raise InputError(
+                f"Cannot load the model '{name}': it needs its own Python code (trust_remote_code), and "
+                "pairwright does not run such models. Choose a model that transformers supports itself."
+            ) from error
         raise InputError(
             f"Cannot load the model '{name}'. Check its name or folder, and that huggingface.co (or the "
             f"mirror in HF_ENDPOINT) can be reached. Cause: {first_line(error)}"

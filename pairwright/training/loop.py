@@ -13,9 +13,11 @@ from pairwright.core.progress import log, progress
 from pairwright.training.batching import training_batches
 from pairwright.training.checkpoint import Checkpoint, State
 from pairwright.training.history import History
-from pairwright.training.memory import reusing_freed_memory
+from pairwright.training.memory import enough_memory, reusing_freed_memory
 
 _FASTER_WHEN_FRESH = 10
+_HAVE_FUSED_ADAMW = ("cpu", "cuda", "mps", "xpu")
+TO_SAVE_MEMORY = "Lower batch_size= and raise accumulate=, lower max_length=, or choose a smaller model."
 
 Step = list[list[int]]
 """The batches whose gradients add up to one update."""
@@ -69,7 +71,7 @@ def train(
     task: Task, schedule: Schedule, judge: Callable[[], float] | None, checkpoint: Checkpoint | None = None
 ) -> History:
     """Leaves the model as `judge` rated it highest. A resumed run ends exactly as an unbroken one would."""
-    with reusing_freed_memory():
+    with reusing_freed_memory(), enough_memory("training", TO_SAVE_MEMORY):
         return _Training(task, schedule, judge, checkpoint).run()
 
 
@@ -82,7 +84,9 @@ class _Training:
         fresh = set(task.fresh)
         usual = [weight for weight in task.model.parameters() if weight.requires_grad and weight not in fresh]
         groups = [{"params": group} for group in (usual, list(task.fresh)) if group]
-        weights, optimizer = [*usual, *task.fresh], torch.optim.AdamW(groups, weight_decay=0.01, fused=True)
+        weights = [*usual, *task.fresh]
+        fused = weights[0].device.type in _HAVE_FUSED_ADAMW
+        optimizer = torch.optim.AdamW(groups, weight_decay=0.01, fused=fused or None)
         self._state = State(weights, optimizer, History(steps_per_epoch=len(self._steps) // schedule.epochs))
         self._half_updated = False
         self._clock = time.perf_counter()
@@ -135,7 +139,7 @@ class _Training:
             loss = self._task.loss(batch) * len(batch) / sum(map(len, step))
             loss.backward()
             total += loss.item()
-        if not torch.nn.utils.clip_grad_norm_(state.weights, schedule.clip, foreach=True).isfinite():
+        if not torch.nn.utils.clip_grad_norm_(state.weights, schedule.clip).isfinite():
             raise InputError(f"Training diverged at step {self._done + 1:,}. Try less than lr={schedule.lr}.")
         for group, factor in zip(state.optimizer.param_groups, (1, _FASTER_WHEN_FRESH), strict=False):
             group["lr"] = factor * schedule.rate(self._done, len(self._steps))

@@ -5,8 +5,8 @@ import time
 from statistics import median
 
 from pairwright.training.batching import training_batches
-from pairwright.training.loop import Task
-from pairwright.training.memory import reusing_freed_memory
+from pairwright.training.loop import TO_SAVE_MEMORY, Task
+from pairwright.training.memory import enough_memory, reusing_freed_memory
 
 _MOST_BATCHES = 5
 _ENOUGH_SECONDS = 15
@@ -15,7 +15,7 @@ _ENOUGH_SECONDS = 15
 def seconds_per_token(task: Task, batch_size: int) -> float:
     rates, started = [], time.perf_counter()
     task.model.train()
-    with reusing_freed_memory():
+    with reusing_freed_memory(), enough_memory("training", TO_SAVE_MEMORY):
         for batch in training_batches(task.lengths, batch_size, random.Random(0))[:_MOST_BATCHES]:
             before = time.perf_counter()
             task.loss(batch).backward()

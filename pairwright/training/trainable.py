@@ -4,6 +4,7 @@ import math
 import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from dataclasses import astuple, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 
+from pairwright.core.coverage import silent_run
 from pairwright.core.digest import digest, digest_of_pairs
 from pairwright.core.errors import InputError
 from pairwright.core.matcher import Matcher, blank_error, check_labels
@@ -24,9 +26,10 @@ from pairwright.core.spec import MACHINE_OPTIONS
 from pairwright.core.usage import counted
 from pairwright.data.splits import hold_out
 from pairwright.training.checkpoint import Checkpoint
-from pairwright.training.device import pick_device, pick_dtype
+from pairwright.training.device import free_device_memory, pick_device, pick_dtype
 from pairwright.training.history import History, read_history, write_history
 from pairwright.training.loop import Schedule, Task, train
+from pairwright.training.matches import as_matches, with_random_non_matches
 from pairwright.training.options import TrainingOptions
 from pairwright.training.timing import seconds_per_token
 
@@ -64,6 +67,11 @@ class TrainableMatcher(Matcher):
     def _dtype(self) -> torch.dtype:
         return pick_dtype(self._device, self._options.precision)
 
+    def release(self) -> None:
+        super().release()
+        if self._device.type != "cpu":
+            free_device_memory()
+
     def fit(
         self, pairs: Iterable[Pair], *, dev: Iterable[Pair] | None = None, run: Run | None = None
     ) -> Self:
@@ -80,7 +88,8 @@ class TrainableMatcher(Matcher):
         best: list[tuple[float, Scores]] = []
 
         def judge() -> float:
-            scores = self.score(held_out)
+            with silent_run(self.name) if best else nullcontext(run) as active:
+                scores = self.score(held_out, run=active)
             _, rating = self._rating(held_out, scores)
             if not best or rating >= best[0][0]:
                 best[:] = [(rating, scores)]
@@ -132,7 +141,15 @@ class TrainableMatcher(Matcher):
     def _split(self, pairs: list[Pair], dev: list[Pair] | None) -> tuple[list[Pair], list[Pair]]:
         if fault := next(filter(None, map(blank_error, pairs + (dev or []))), None):
             raise InputError(f"Cannot train on a pair in which {fault}.")
-        if self._needs_labels:
+        if self.learns_from_matches_alone and dev and (matches := as_matches(dev)):
+            dev = with_random_non_matches(matches, self._options.seed)
+        if self.learns_from_matches_alone and (matches := as_matches(pairs)):
+            if len({pair.text_b for pair in matches}) < 2:
+                raise InputError("training: matches alone need two different second texts at least.")
+            pairs = matches
+            if dev is None:
+                return pairs, []
+        elif self._needs_labels:
             check_labels(pairs, "training")
         elif len(texts_of(pairs)) < 2:
             raise InputError("training: two different texts at least are needed.")
@@ -140,8 +157,10 @@ class TrainableMatcher(Matcher):
             return pairs, []
         if dev is None:
             share = min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(pairs))
-            pairs, dev = hold_out(pairs, share, self._options.seed)
-            dev = [pair for pair in dev if pair.label is not None]
+            kept, dev = hold_out(pairs, share, self._options.seed)
+            if self.learns_from_matches_alone and len({pair.hard_label for pair in dev}) < 2:
+                return pairs, []
+            pairs, dev = kept, [pair for pair in dev if pair.label is not None]
             log.info(f"No dev pairs were given, so {len(dev):,} training pairs are held out as dev.")
             check_labels(dev, "too few training pairs to hold some out, so give --dev. Held out")
         check_labels(dev, "dev")
@@ -151,7 +170,9 @@ class TrainableMatcher(Matcher):
 
     def _training_seconds(self, sample: Sequence[Pair], count: int, dev_count: int) -> float:
         """Times a few steps, under made-up labels where there are none, without changing any weight."""
-        if len({pair.hard_label for pair in sample} - {None}) < 2:
+        if self.learns_from_matches_alone and (matches := as_matches(sample)):
+            sample = matches
+        elif len({pair.hard_label for pair in sample} - {None}) < 2:
             labels: Sequence[Label] = self.classes or (1.0, 0.0)
             sample = [replace(pair, label=labels[i % len(labels)]) for i, pair in enumerate(sample)]
         # The sample may lack a class that `class_weights` names, or the rest of a pair's group.

@@ -140,3 +140,27 @@ def test_simcse_ignores_labels_and_takes_its_threshold_from_dev(tiny_bert, tmp_p
 def test_recipes_that_cannot_learn_are_refused(options, fault):
     with pytest.raises(InputError, match=fault):
         load(f"bi:model,{options}")
+
+
+@pytest.mark.parametrize("label", [1.0, None])
+@pytest.mark.parametrize("dev", ["none", "matches", "both"])
+@pytest.mark.parametrize("loss", ["inbatch", "triplet"])
+def test_matches_alone_are_learned(loss, dev, label, tiny_bert):
+    sounds = {"cat": "it purrs", "dog": "loud barks", "cow": "a moo", "duck": "quack quack"}
+    matches = [Pair(animal, sound, label) for animal, sound in sounds.items()]
+    every = [Pair(a, b, float(sounds[a] == b)) for a in sounds for b in sounds.values()]
+    student = load(f"bi:{tiny_bert},loss={loss},epochs=25,lr=1e-2,precision=fp32")
+    assert student.learns_from_matches_alone and not load(f"bi:{tiny_bert}").learns_from_matches_alone
+    student.fit(matches, dev={"none": None, "matches": matches, "both": every}[dev]).save("saved")
+    saved = load("saved")
+    assert saved.score(every).scores.reshape(4, 4).argmax(axis=1).tolist() == [0, 1, 2, 3]
+    assert saved.calibrated == (dev != "none")
+
+
+def test_one_triplet_trains_though_none_can_be_held_out(tiny_bert):
+    triplet = [Pair("cat", "it purrs", 1.0, group="cat"), Pair("cat", "it barks", 0.0, group="cat")]
+    student = load(f"bi:{tiny_bert},loss=triplet,epochs=10,lr=1e-2").fit(triplet)
+    match, other = student.score(triplet).scores
+    assert match > other and not student.calibrated
+    with pytest.raises(InputError, match="two different second texts"):
+        student.fit(triplet[:1])
