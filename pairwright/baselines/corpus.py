@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, texts_of
+from pairwright.core.parts import read_json
 from pairwright.core.scores import Scores, plain_scores
 from pairwright.core.spec import Options
 from pairwright.core.term_weights import CorpusStatistics
@@ -43,7 +44,8 @@ class CorpusMatcher(ObservingMatcher):
         (folder / _FILE).write_text(json.dumps(content, ensure_ascii=False), encoding="utf-8")
 
     def _read_files(self, folder: Path) -> None:
-        content = json.loads((folder / _FILE).read_bytes())
-        self._corpus = CorpusStatistics(**content) if content else None
+        # Only a matcher that was saved before it saw any text has no statistics.
+        schema = CorpusStatistics if self.trained_on else CorpusStatistics | None
+        self._corpus = read_json(folder / _FILE, schema)
         if self._corpus and self._corpus.unit != self._options.tokens:
             raise InputError(f"{folder} was fitted with tokens={self._corpus.unit}, which cannot be changed.")

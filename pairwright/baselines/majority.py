@@ -7,12 +7,19 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from pydantic import BaseModel
 
 from pairwright.core.matcher import Matcher
 from pairwright.core.pair import Pair, named_classes
+from pairwright.core.parts import read_json
 from pairwright.core.scores import Scores, plain_scores
 
 _FILE = "shares.json"
+
+
+class _Shares(BaseModel):
+    match: float | None
+    classes: dict[str, float]
 
 
 class MajorityMatcher(Matcher):
@@ -50,5 +57,5 @@ class MajorityMatcher(Matcher):
         (folder / _FILE).write_text(json.dumps(content), encoding="utf-8")
 
     def _read_files(self, folder: Path) -> None:
-        content = json.loads((folder / _FILE).read_bytes())
-        self._match_share, self._shares = content["match"], tuple(content["classes"].items())
+        content = read_json(folder / _FILE, _Shares)
+        self._match_share, self._shares = content.match, tuple(content.classes.items())

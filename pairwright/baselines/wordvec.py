@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from pairwright.baselines.corpus import CorpusMatcher, CorpusOptions
 from pairwright.core.pair import Pair
+from pairwright.core.parts import read_array, read_json
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores, plain_scores
 from pairwright.core.text import is_chinese, units_in_order
@@ -81,7 +82,7 @@ class WordvecMatcher(CorpusMatcher):
 
     def _read_files(self, folder: Path) -> None:
         super()._read_files(folder)
-        words, vectors = json.loads((folder / _WORDS).read_bytes()), np.load(folder / _VECTORS)
-        if vectors.ndim != 2 or len(vectors) != len(words):
-            raise ValueError(f"{_VECTORS} does not hold a vector for each word")
+        words, vectors = read_json(folder / _WORDS, list[str]), read_array(folder / _VECTORS, 2)
+        if len(vectors) != len(words):
+            raise ValueError(f"{_VECTORS} and {_WORDS} do not hold the same number of words.")
         self._table = WordVectors(words, vectors)

@@ -18,6 +18,11 @@ class CorpusStatistics:
     frequencies: dict[str, int]
     """In how many documents each term occurs."""
 
+    def __post_init__(self) -> None:
+        counts = self.frequencies.values()
+        if not (0 < self.mean_length < math.inf and all(0 < count <= self.documents for count in counts)):
+            raise ValueError("The counts do not fit each other.")
+
     @classmethod
     def of(cls, texts: Iterable[str], unit: TokenUnit) -> "CorpusStatistics":
         frequencies: Counter[str] = Counter()

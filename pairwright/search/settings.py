@@ -28,3 +28,6 @@ class Settings(BaseModel):
     score_from: Literal["retrieval", "reranker"] = "retrieval"
     threshold: float | None = None
     """A best score under it is no match."""
+    documents: int | None = None
+    """How many were saved. With `parts`, it shows that something is lost. Older indexes lack both."""
+    parts: list[str] = []

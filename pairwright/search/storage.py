@@ -1,6 +1,5 @@
 """An index's folder: plain data, and the folders of its matchers."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +9,7 @@ from pairwright.core.errors import InputError, first_line
 from pairwright.core.folder import holds_file, read_record, write_record
 from pairwright.core.loading import load
 from pairwright.core.matcher import Embedder
+from pairwright.core.parts import read_array, read_json
 from pairwright.core.run import Run
 from pairwright.data.writer import write_rows
 from pairwright.search.catalogue import Document
@@ -44,7 +44,6 @@ def save_index(index: Index, folder: Path) -> None:
     retrieval = index._retrieval
     with replacing(folder) as draft:
         draft.mkdir()
-        write_record(draft / _SETTINGS, index._settings)
         rows = (each.model_dump(mode="json") for each in retrieval.documents)
         write_rows(draft / _DOCUMENTS, list(Document.model_fields), rows)
         if dense := retrieval.dense:
@@ -57,6 +56,8 @@ def save_index(index: Index, folder: Path) -> None:
         for name, matcher in {_RETRIEVER: index._retriever, _RERANKER: index._reranker}.items():
             if matcher:
                 matcher.save(draft / name)
+        contents = {"documents": len(retrieval.documents), "parts": sorted(p.name for p in draft.iterdir())}
+        write_record(draft / _SETTINGS, index._settings.model_copy(update=contents))
 
 
 def open_index(folder: Path) -> Index:
@@ -74,22 +75,41 @@ def open_index(folder: Path) -> Index:
 
 
 def _read(folder: Path, settings: Settings) -> Index:
-    documents = [Document(**json.loads(line)) for line in (folder / _DOCUMENTS).read_bytes().splitlines()]
+    parts = _check_parts(folder, settings)
+    documents = read_json(folder / _DOCUMENTS, Document, lines=True)
+    if not documents or settings.documents not in (None, len(documents)):
+        raise ValueError(f"{_DOCUMENTS} does not hold the number of rows that were saved.")
     retriever = dense = None
-    if (folder / _VECTORS).exists() or (folder / _RETRIEVER).exists():
+    if _RETRIEVER in parts:
         retriever = load(folder / _RETRIEVER)
-        dense = VectorIndex(
-            np.load(folder / _VECTORS), graph if (graph := folder / _GRAPH).exists() else None
-        )
+        dense = VectorIndex(read_array(folder / _VECTORS, 2), folder / _GRAPH if _GRAPH in parts else None)
         if len(dense.vectors) != len(documents) or not isinstance(retriever, Embedder):
-            raise ValueError("its documents, vectors and retriever do not fit each other")
+            raise ValueError(f"{_DOCUMENTS}, {_VECTORS} and the retriever do not fit each other.")
     retrieval = Retrieval(documents, dense)
     if settings.recipe:
-        rows, weights = np.load(folder / _INTENT_ROWS), np.load(folder / _INTENT_WEIGHTS)
+        rows, weights = read_array(folder / _INTENT_ROWS, 1), read_array(folder / _INTENT_WEIGHTS, 2)
+        if weights.shape != (len(rows), len(retrieval.numbers)) or rows.max() >= len(documents):
+            raise ValueError(f"{_DOCUMENTS}, {_INTENT_ROWS} and {_INTENT_WEIGHTS} do not fit each other.")
         retrieval.intents = IntentModel(settings.recipe, retrieval.examples.features, rows, weights)
-    reranker = load(folder / _RERANKER) if settings.reranker_weight or (folder / _RERANKER).exists() else None
+    reranker = load(folder / _RERANKER) if _RERANKER in parts else None
+    if reranker and reranker._awaits_statistics:
+        raise ValueError(f"{_RERANKER} has lost the statistics that were saved with it.")
     with Run() as run:  # Weights load on first use, by when an update might have replaced the folder.
         for matcher in (retriever, reranker):
             if matcher and matcher._runs_here:
                 matcher._check(run)
     return Index(retrieval, settings, retriever, reranker)
+
+
+def _check_parts(folder: Path, settings: Settings) -> set[str]:
+    """Returns the names of the parts. Where the settings do not list them, they still imply some."""
+    if not settings.weights:
+        raise ValueError(f"{_SETTINGS} has no weights.")
+    present = {name for name in _PARTS if (folder / name).exists()}
+    needed = {*settings.parts, *[_RERANKER] * bool(settings.reranker_weight)}
+    by_meaning = "dense" in settings.weights or (settings.recipe and settings.recipe.meaning_share)
+    if by_meaning or present & {_VECTORS, _RETRIEVER}:
+        needed |= {_VECTORS, _RETRIEVER}
+    if missing := needed - present:
+        raise ValueError(f"{min(missing)} is missing.")
+    return present
