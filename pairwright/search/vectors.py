@@ -1,11 +1,11 @@
 """Nearest neighbours among embeddings: exact for a few, through usearch's graph for many."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from usearch import index as usearch
 
 from pairwright.search.terms import Places
 
@@ -24,11 +24,16 @@ def centred(vectors: Vectors, centre: Vectors | float) -> Vectors:
 class VectorIndex:
     def __init__(self, vectors: Vectors, saved_graph: Path | None = None) -> None:
         self.vectors = vectors
+        # Only after scikit-learn, which `terms` imports. usearch holds its own copy of the C++ library,
+        # and if that copy is loaded first, importing ONNX Runtime crashes the process.
+        from usearch import index as usearch
+
         self.graph: Any = None
         if saved_graph:
-            self.graph = usearch.Index.restore(saved_graph)
+            with suppress(ValueError, RuntimeError):
+                self.graph = usearch.Index.restore(saved_graph)
             if self.graph is None or len(self.graph) != len(vectors):
-                raise ValueError(f"{saved_graph.name} does not fit the vectors")
+                raise ValueError(f"{saved_graph.name} does not hold the graph of the vectors.")
         elif len(vectors) > MOST_WITHOUT_A_GRAPH:
             self.graph = usearch.Index(ndim=vectors.shape[1], metric="cos", dtype="i8")
             # On one thread the graph is the same every time, and so a rerun asks an LLM about the same pairs.

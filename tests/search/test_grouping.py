@@ -12,7 +12,7 @@ from pairwright.core.scores import plain_scores
 from pairwright.search import topics
 from pairwright.search.terms import Terms, nearest_by_terms
 from tests.search.faq import INTENTS, texts_file
-from tests.support import BI, column, read_jsonl
+from tests.support import BI, column, read_jsonl, start
 
 OUT = Path("out.jsonl")
 
@@ -53,7 +53,7 @@ def test_exact_and_near_repeats_share_a_cluster_and_no_row_is_lost(cli):
 @pytest.mark.parametrize("size", [2, 3, 5])
 @pytest.mark.parametrize("bridge", [0.6, 0.9])
 def test_one_link_does_not_chain_two_clusters(size, bridge):
-    links = {pair: 0.95 for start in (0, size) for pair in combinations(range(start, start + size), 2)}
+    links = {pair: 0.95 for first in (0, size) for pair in combinations(range(first, first + size), 2)}
     found = clusters_given(links | {(size - 1, size): bridge}, 2 * size)
     assert len(set(found[:size])) == len(set(found[size:])) == 1 and found[0] != found[-1]
 
@@ -78,6 +78,13 @@ def test_a_spent_budget_leaves_exact_repeats_found_and_the_rest_marked(provider,
     assert column(OUT, "cluster") == [1, 1, 1] and len(provider.requests) == 1
 
 
+@pytest.mark.parametrize("words", [("dedup", "--matcher"), ("cluster", "--retriever")])
+def test_an_exported_model_loads_in_a_fresh_process(words):
+    exported = Path(__file__).parents[1] / "stored/version_1/onnx-bi"
+    with start(*words, exported, texts_file("texts", ["a red sofa", "my sofa"]), "-o", OUT) as process:
+        assert (process.communicate()[1].count("Wrote 2 rows"), process.returncode) == (1, 0)
+
+
 def test_pruned_search_by_terms_finds_a_near_copy_among_many_texts_that_share_its_words():
     generator = random.Random(0)
     words = ["".join(generator.choices("abcdefghij", k=5)) for _ in range(150)]
@@ -97,10 +104,10 @@ def test_topics_are_found_without_their_number_and_are_named(cli):
     ]
     assert cli("cluster", texts_file("texts", [*texts, ""]), "--retriever", BI, "-o", OUT).code == 0
     *rows, blank = read_jsonl(OUT)
-    for start, word in ((0, "card"), (12, "refund"), (24, "parcel")):
-        ours = {row["cluster"] for row in rows[start : start + 12]}
-        assert ours.isdisjoint(row["cluster"] for row in rows[:start])
-        assert word in rows[start]["keywords"] and rows[start]["representative"] in texts[start : start + 12]
+    for first, word in ((0, "card"), (12, "refund"), (24, "parcel")):
+        ours = {row["cluster"] for row in rows[first : first + 12]}
+        assert ours.isdisjoint(row["cluster"] for row in rows[:first])
+        assert word in rows[first]["keywords"] and rows[first]["representative"] in texts[first : first + 12]
     assert (blank["cluster"], blank["error"]) == (None, "the text is empty")
 
 
