@@ -33,14 +33,15 @@ def dedup(
 ) -> int:
     """Write every row with its cluster of repeats and that one's representative. Returns the clusters' count.
 
-    If the run has to stop, every row is still written, and then `StoppedEarly` is raised.
+    If the run has to stop, every row is still written, and then `StoppedEarly` is raised. If the matcher
+    answers no pair, `InputError` is raised in the same way.
     """
     from pairwright.search.duplicates import exact_form, group_duplicates
     from pairwright.search.neighbours import Space
     from pairwright.search.retriever import retriever_for
 
     check_positive("--candidates", candidates)
-    source, forms = _read(texts, columns, Path(output)), dict[str, int]()
+    source, forms = _read(texts, columns, Path(output)), dict[Hashable, int]()
     # Each row's first exact repeat. Rows without a text repeat nothing.
     firsts = [
         forms.setdefault(exact_form(text), row) if text else row for row, text in enumerate(source.texts)
@@ -55,7 +56,9 @@ def dedup(
             Space(distinct, retriever_for(decider, retriever, distinct)),
             Judge(decider, distinct, run),
         )
-        grouping = group_duplicates(space, judge, [repeats[row] for row in rows], candidates)
+        grouping = group_duplicates(
+            space, judge, [repeats[row] for row in rows], candidates, by_symbols=matcher is None
+        )
         leader_of = {row: rows[place] for row, place in zip(rows, grouping.representatives, strict=True)}
         errors = {rows[place]: error for place, error in grouping.errors.items()}
         leaders = [leader_of.get(first, first) for first in firsts]
@@ -67,12 +70,12 @@ def dedup(
             }
             for row, (first, leader) in enumerate(zip(firsts, leaders, strict=True))
         ]
-        judge.announce()
+        judge.announce(source, source)
         log.info(
             f"Exact repeats: {len(firsts) - len(repeats):,}. Near ones: {len(repeats) - len(set(leaders)):,}."
         )
         count = _write(Path(output), source, leaders, added)
-        run.raise_if_stopped()
+        judge.check_answered(source, source)
     return count
 
 

@@ -37,7 +37,8 @@ def link(
 ) -> int:
     """Write each left row beside its best match, and then the unmatched right rows. Returns the links' count.
 
-    If the run has to stop, every row is still written, and then `StoppedEarly` is raised.
+    If the run has to stop, every row is still written, and then `StoppedEarly` is raised. If the matcher
+    answers no pair, `InputError` is raised in the same way.
     """
     from pairwright.search.linking import choose, find_links
     from pairwright.search.neighbours import Space
@@ -58,13 +59,13 @@ def link(
         links = choose(accepted, "one-to-one" if one_to_one else "all" if all_matches else "best")
         names = [*(f"left_{name}" for name in ours.columns), *(f"right_{name}" for name in theirs.columns)]
         write_rows(path, [*names, "score", "error"], _rows(ours, theirs, links, errors))
-        judge.announce()
+        judge.announce(ours, theirs)
         log.info(
             f"Wrote {counted(len(links), 'link')} to {path}. Rows without one: "
             f"{len(ours.rows) - len({each.left for each in links}):,} on the left, and "
             f"{len(theirs.rows) - len({each.right for each in links}):,} on the right."
         )
-        run.raise_if_stopped()
+        judge.check_answered(ours, theirs)
     return len(links)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pairwright.api.indexing import load_index
-from pairwright.core.errors import check_positive
+from pairwright.core.errors import InputError, check_positive
 from pairwright.core.progress import log, progress
 from pairwright.core.run import Run
 from pairwright.core.usage import counted, spending
@@ -29,7 +29,8 @@ def search(
 ) -> int:
     """Write the rows of `queries` with `match`, `score` and the entry added. Returns how many have a match.
 
-    If the run has to stop, every row is still written, and then `StoppedEarly` is raised.
+    If the run has to stop, every row is still written, and then `StoppedEarly` is raised. If the reranker
+    answers no query, `InputError` is raised in the same way.
     """
     check_output(path := Path(output))
     check_positive("--top", top)
@@ -42,6 +43,8 @@ def search(
     added = ["match", "score", "error", *(f"entry_{name}" for name in entry_columns), *runners_up]
     layout, outcomes = Layout(source.columns, added), list[tuple[bool, str | None]]()
 
+    scored: list[bool] = []
+
     def rows(run: Run) -> Iterator[Row]:
         with progress("Searching", len(source.texts)) as advance:
             for start in range(0, len(source.texts), QUERIES_AT_ONCE):
@@ -49,17 +52,25 @@ def search(
                 answers = opened.search(source.texts[some], top=top, run=run)
                 for row, found in zip(source.rows[some], answers, strict=True):
                     outcomes.append((found.match is not None, found.error))
+                    scored.append(found.score is not None)
                     yield layout.row(row, dict.fromkeys(added) | _cells(found, opened))
                 advance(len(answers))
 
     with Run(budget=budget) as run:
         write_rows(path, layout.columns, rows(run))
-        matched, errors = sum(ok for ok, _ in outcomes), [error for _, error in outcomes if error]
+        matched = sum(ok for ok, _ in outcomes)
+        errors = {row: f"{source.place(row)}: {error}" for row, (_, error) in enumerate(outcomes) if error}
         wrote = f"Wrote {counted(len(outcomes), 'row')} to {path}: {matched:,} with a match."
         log.info(f"{wrote} {spending(opened._usage)}".strip())
         if errors:
-            log.warning(f"{counted(len(errors), 'row')} got no answer. The first error: {errors[0]}")
+            log.warning(
+                f"{counted(len(errors), 'row')} got no answer. The first error: {errors[min(errors)]}"
+            )
         run.raise_if_stopped()
+    # A query without a hit gets no score, and the reranker is not asked about it.
+    failed = [errors[row] for row in errors if source.texts[row]]
+    if failed and not any(scored):
+        raise InputError(f"The reranker answered no query. The first error: {failed[0]}")
     return matched
 
 

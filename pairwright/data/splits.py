@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from pairwright.core.pair import Pair
-from pairwright.core.text import letters
+from pairwright.core.text import canonical, letters
 
 SAMPLE_SIZE = 20_000
 """Pairs enough for corpus statistics, however long the input is."""
@@ -14,14 +14,20 @@ PairKey = tuple[str, str]
 
 
 def pair_key(pair: Pair) -> PairKey:
-    """Equal for the same two texts in either order, whatever their case and punctuation."""
+    """Equal for the same two texts in either order, whatever their case and sentence punctuation."""
+    a, b = canonical(pair.text_a), canonical(pair.text_b)
+    return (a, b) if a <= b else (b, a)
+
+
+def letters_key(pair: Pair) -> PairKey:
+    """Also equal where symbols differ. It decides what goes into prompts, which the ledger's keys hash."""
     a, b = letters(pair.text_a), letters(pair.text_b)
     return (a, b) if a <= b else (b, a)
 
 
 def without(pairs: Sequence[Pair], others: Iterable[Pair]) -> list[Pair]:
-    banned = {pair_key(pair) for pair in others}
-    return [pair for pair in pairs if pair_key(pair) not in banned] if banned else list(pairs)
+    banned = {letters_key(pair) for pair in others}
+    return [pair for pair in pairs if letters_key(pair) not in banned] if banned else list(pairs)
 
 
 def sample_and_count(pairs: Iterable[Pair], size: int) -> tuple[list[Pair], int]:
@@ -38,11 +44,11 @@ def sample_and_count(pairs: Iterable[Pair], size: int) -> tuple[list[Pair], int]
 
 
 def hold_out(pairs: Sequence[Pair], share: float, seed: int = 0) -> tuple[list[Pair], list[Pair]]:
-    """Split off about `share` of each class. Repeats of a pair stay on one side, and so do groups."""
+    """Split off about `share` of each class. Variants of a pair stay on one side, and so do groups."""
     by_group = len({pair.group for pair in pairs}) >= 3 / share
     units: dict[object, list[int]] = defaultdict(list)
     for index, pair in enumerate(pairs):
-        units[pair.group if by_group and pair.group else pair_key(pair)].append(index)
+        units[pair.group if by_group and pair.group else letters_key(pair)].append(index)
     strata: dict[object, list[list[int]]] = defaultdict(list)
     for members in units.values():
         strata[frozenset(pairs[index].hard_label for index in members)].append(members)

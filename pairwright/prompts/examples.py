@@ -11,7 +11,7 @@ import numpy as np
 
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.term_weights import CorpusStatistics
-from pairwright.data.splits import pair_key
+from pairwright.data.splits import letters_key
 
 Pick = Literal["fixed", "nearest"]
 
@@ -19,7 +19,7 @@ Pick = Literal["fixed", "nearest"]
 class ExampleBank:
     def __init__(self, pairs: Sequence[Pair], shots: int, pick: Pick, seed: int) -> None:
         self._pairs = pairs
-        self._keys = [pair_key(pair) for pair in pairs]
+        self._keys = [letters_key(pair) for pair in pairs]
         self._shots, self._pick = shots, pick
         shuffled = random.Random(seed).sample(range(len(pairs)), len(pairs))
         by_label: dict[str, list[int]] = defaultdict(list)
@@ -35,7 +35,7 @@ class ExampleBank:
             ranked = [group[np.argsort(distance[group], kind="stable")[:enough]] for group in self._by_label]
         else:
             ranked = [group[:enough] for group in self._by_label]
-        banned = pair_key(asked) if asked else None
+        banned = letters_key(asked) if asked else None
         allowed = [[index for index in group if self._keys[index] != banned] for group in ranked]
         chosen = [self._pairs[i] for turn in zip_longest(*allowed) for i in turn if i is not None][
             : self._shots

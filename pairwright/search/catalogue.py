@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from pairwright.core.errors import InputError, suggest
 from pairwright.core.progress import log
-from pairwright.core.text import letters
+from pairwright.core.text import canonical, letters
 from pairwright.core.usage import counted
 from pairwright.data.columns import listing
 from pairwright.data.listing import EMPTY_TEXT, Listing
@@ -86,8 +86,8 @@ def read_queries(file: Listing, documents: Collection[Document], id_column: str 
                 f"{file.place(index)}: the catalogue has no '{answer}'.{hint} Leave it empty for no match."
             )
         queries.append(Query(text, keys.get(answer)))
-    known = {letters(each.text) for each in documents}
-    fresh = [query for query in queries if letters(query.text) not in known]
+    known = {canonical(each.text) for each in documents}
+    fresh = [query for query in queries if canonical(query.text) not in known]
     if len(fresh) < len(queries):
         log.info(
             f"Left out of {file.name}: {counted(len(queries) - len(fresh), 'row')} also in the catalogue."

@@ -1,20 +1,49 @@
 """Groups of repeats, in which every text matches its group's representative."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from pairwright.core.text import fold
+from pairwright.core.text import canonical, fold, spelled_out
 from pairwright.search.judging import Judge
 from pairwright.search.neighbours import Space
 from pairwright.search.terms import Places
+from pairwright.search.ties import details
+
+_DIGITS = re.compile(r"\d+")
+_GROUPED_DIGITS = re.compile(r"\d{3,}(?:[- ]\d{3,})+")
+_PHONE_DIGITS = 10
 
 
-def exact_form(text: str) -> str:
-    """Punctuation stays: C++ is not C#."""
-    return " ".join(fold(text).split())
+def exact_form(text: str) -> tuple[str, str]:
+    """Punctuation stays: C++ is not C#. And 10² is not 102, though it folds to that."""
+    return " ".join(fold(text).split()), canonical(text)
+
+
+def symbol_classes(texts: Sequence[str]) -> Places:
+    """A number that is equal for texts with the same symbols. Links within a class cannot chain out of it."""
+
+    def ungrouped(found: re.Match[str]) -> str:
+        """It makes no difference how the digits of a telephone number are grouped."""
+        digits = "".join(_DIGITS.findall(found[0]))
+        return digits if len(digits) >= _PHONE_DIGITS else found[0]
+
+    spelled = [_GROUPED_DIGITS.sub(ungrouped, spelled_out(text)) for text in texts]
+    numbers = [tuple(_DIGITS.findall(text)) for text in spelled]
+    symbols = [tuple(sorted(each for each in details(text) if not each.isalnum())) for text in spelled]
+    spacings: dict[object, set[tuple[str, ...]]] = defaultdict(set)
+    for marks, found in zip(symbols, numbers, strict=True):
+        spacings[marks, "".join(found)].add(found)
+    classes: dict[object, int] = {}
+    forms = (
+        # Numbers count only where spacing alone tells them from another text's, as "1 5" from "15".
+        (marks, found if len(spacings[marks, "".join(found)]) > 1 else ())
+        for marks, found in zip(symbols, numbers, strict=True)
+    )
+    return np.array([classes.setdefault(form, len(classes)) for form in forms])
 
 
 @dataclass(frozen=True)
@@ -24,9 +53,13 @@ class Grouping:
     errors: dict[int, str]
 
 
-def group_duplicates(space: Space, judge: Judge, repeats: Sequence[int], candidates: int) -> Grouping:
-    """`repeats` says in how many rows each text stands."""
-    links = _Links(judge)
+def group_duplicates(
+    space: Space, judge: Judge, repeats: Sequence[int], candidates: int, *, by_symbols: bool
+) -> Grouping:
+    """`repeats` says in how many rows each text stands. `by_symbols` parts texts whose symbols differ."""
+    links = _Links(
+        judge, symbol_classes(space.texts) if by_symbols else np.zeros(len(repeats), dtype=np.int64)
+    )
     links.add(space.close_pairs(np.arange(len(space.texts)), candidates))
     groups = _stars(links.strengths, repeats)
     # A text meets only its nearest few, so a group much larger than that comes out in pieces.
@@ -43,14 +76,15 @@ def group_duplicates(space: Space, judge: Judge, repeats: Sequence[int], candida
 
 
 class _Links:
-    """The pairs that the matcher accepts. None is asked about twice."""
+    """The pairs that the matcher accepts. None is asked about twice, and none across `classes`."""
 
-    def __init__(self, judge: Judge) -> None:
+    def __init__(self, judge: Judge, classes: Places) -> None:
         self.strengths: dict[int, dict[int, float]] = defaultdict(dict)
         self.errors: dict[int, str] = {}
-        self._judge, self._asked = judge, np.zeros(0, dtype=np.int64)
+        self._judge, self._classes, self._asked = judge, classes, np.zeros(0, dtype=np.int64)
 
     def add(self, pairs: Places) -> None:
+        pairs = pairs[self._classes[pairs[:, 0]] == self._classes[pairs[:, 1]]]
         codes = np.setdiff1d(pairs.min(axis=1) << 32 | pairs.max(axis=1), self._asked)
         self._asked = np.concatenate([self._asked, codes])
         new = np.stack([codes >> 32, codes & 0xFFFFFFFF], axis=1)

@@ -1,7 +1,7 @@
 """Several rankings of the same things, made one by their weighted reciprocal ranks."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 Ranking = Sequence[int]
 
@@ -9,13 +9,17 @@ Ranking = Sequence[int]
 _DAMPING = 2
 
 
-def fuse(rankings: Mapping[str, Ranking], weights: Mapping[str, float]) -> list[int]:
-    """Ties go to the earlier ranking. What only a ranking without weight holds comes last."""
+def fuse(
+    rankings: Mapping[str, Ranking],
+    weights: Mapping[str, float],
+    priority: Callable[[int], float] = lambda _: 0,
+) -> list[int]:
+    """Ties go by `priority`, then to the earlier ranking. What only one without weight holds comes last."""
     credit: dict[int, float] = defaultdict(float)
     for source, ranking in rankings.items():
         for place, item in enumerate(ranking):
             credit[item] += weights.get(source, 0.0) / (_DAMPING + place)
-    return sorted(credit, key=lambda item: -credit[item])
+    return sorted(credit, key=lambda item: (-credit[item], -priority(item)))
 
 
 def best_weights(

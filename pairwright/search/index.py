@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, islice
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 from pairwright.core.errors import InputError, check_positive
 from pairwright.core.matcher import Embedder, Matcher
 from pairwright.core.pair import Pair
 from pairwright.core.run import Run
+from pairwright.core.text import is_blank
 from pairwright.core.usage import Usage
 from pairwright.data.listing import EMPTY_TEXT
 from pairwright.data.reader import clean_text
 from pairwright.search.catalogue import Document
 from pairwright.search.fusion import fuse
 from pairwright.search.settings import Settings
+from pairwright.search.ties import sameness
 
 if TYPE_CHECKING:  # `pairwright.api` names this module's classes, and must not wait for scikit-learn.
     from pairwright.search.retrieval import Retrieval, Retrieved
@@ -54,6 +54,7 @@ class Found:
 class Shortlist:
     """One query's best keys, in the order of retrieval."""
 
+    query: str
     entries: list[Document]
     scores: dict[str, list[float]]
     """By where they are from."""
@@ -61,8 +62,12 @@ class Shortlist:
 
     @property
     def rankings(self) -> dict[str, list[int]]:
-        by_reranker = np.argsort(np.negative(self.scores.get("reranker", [])), kind="stable")
-        return {"retrieval": list(range(len(self.entries))), "reranker": by_reranker.tolist()}
+        scores = self.scores.get("reranker", [])
+        by_reranker = sorted(range(len(scores)), key=lambda at: (-round(scores[at], 9), -self.sameness(at)))
+        return {"retrieval": list(range(len(self.entries))), "reranker": by_reranker}
+
+    def sameness(self, place: int) -> int:
+        return sameness(self.query, self.entries[place].text)
 
 
 class Index:
@@ -85,7 +90,7 @@ class Index:
         if isinstance(queries, str):
             raise InputError("`queries` is a list of texts, not one text.")
         check_positive("--top", top)
-        texts = list(map(clean_text, queries))
+        texts = ["" if is_blank(query) else clean_text(query) for query in queries]
         with nullcontext(run) if run else Run() as active:
             retrieved = self._retrieve([text for text in texts if text], top)
             lists = self._shortlists(retrieved, top, active if self._settings.reranker_weight else None)
@@ -109,9 +114,11 @@ class Index:
             yield from self._reranked(some, lists, run) if run else lists
 
     def _shortlist(self, query: "Retrieved", count: int) -> Shortlist:
-        keys = fuse(query.rankings, self._settings.weights)[:count]
+        keys = fuse(query.rankings, self._settings.weights, query.own_keys.__contains__)[:count]
         closest = self._retrieval.closest_entries(query, keys)
-        return Shortlist([entry for entry, _ in closest], {"retrieval": [fit for _, fit in closest]})
+        return Shortlist(
+            query.text, [entry for entry, _ in closest], {"retrieval": [fit for _, fit in closest]}
+        )
 
     def _reranked(self, queries: list["Retrieved"], lists: list[Shortlist], run: Run) -> Iterator[Shortlist]:
         assert self._reranker
@@ -123,8 +130,8 @@ class Index:
         for shortlist, some, end in zip(lists, asked, accumulate(map(len, asked)), strict=True):
             rows = slice(end - len(some), end)
             error = next(filter(None, scores.errors[rows]), None)
-            yield Shortlist(
-                shortlist.entries, shortlist.scores | {"reranker": scores.scores[rows].tolist()}, error
+            yield replace(
+                shortlist, scores=shortlist.scores | {"reranker": scores.scores[rows].tolist()}, error=error
             )
 
     def _decide(self, shortlist: Shortlist) -> Found:
@@ -133,7 +140,7 @@ class Index:
             return Found(error=shortlist.error)
         weights = {"retrieval": 1 - settings.reranker_weight, "reranker": settings.reranker_weight}
         scores, hits = shortlist.scores[settings.score_from], list[Hit]()
-        for place in fuse(shortlist.rankings, weights):
+        for place in fuse(shortlist.rankings, weights, shortlist.sameness):
             entry = shortlist.entries[place]
             # Ranks decide the order, so a score is held down to that of the hit before it.
             score = min(scores[place : place + 1] + [hit.score for hit in hits[-1:]])

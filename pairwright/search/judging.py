@@ -13,6 +13,7 @@ from pairwright.core.progress import log, progress
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.usage import Usage, counted, spending
+from pairwright.data.listing import Listing
 from pairwright.data.splits import SAMPLE_SIZE
 
 
@@ -40,7 +41,7 @@ class Judge:
     def __init__(self, matcher: Matcher, texts: Sequence[str], run: Run) -> None:
         self.matcher, self._texts, self._run, self.usage = matcher, texts, run, Usage()
         self._asked = 0
-        self._errors: list[str] = []
+        self._failures: list[tuple[int, int, str]] = []
         observe(matcher, texts)
 
     def __call__(self, pairs: NDArray[np.int64]) -> Verdicts:
@@ -57,10 +58,11 @@ class Judge:
                 self.usage, done = self.usage + found.usage, rows.stop
                 advance(len(chunk))
         self._asked += done
-        self._errors += errors.values()
+        self._failures += [(pairs[place, 0], pairs[place, 1], error) for place, error in errors.items()]
         return Verdicts(scores, accepted, errors)
 
-    def announce(self) -> None:
+    def announce(self, first: Listing, second: Listing) -> None:
+        """`first` and `second` are the files that each pair's two texts are from."""
         matcher = self.matcher
         log.info(f"{matcher.name} judged {counted(self._asked, 'pair')}. {spending(self.usage)}".strip())
         if not (matcher.calibrated or matcher._is_llm):
@@ -68,8 +70,20 @@ class Judge:
                 f"It was never calibrated, so it used the default threshold of {matcher.threshold:g}. "
                 "Add threshold= to its spec, or choose one with `pairwright train`."
             )
-        if self._errors:
+        if self._failures:
             log.warning(
-                f"{counted(len(self._errors), 'pair')} got no answer, and the column error marks the rows "
-                f"that this may affect. The first error: {self._errors[0]}"
+                f"{counted(len(self._failures), 'pair')} got no answer, and the column error marks the rows "
+                f"that this may affect. The first error: {self._first_error(first, second)}"
             )
+
+    def check_answered(self, first: Listing, second: Listing) -> None:
+        self._run.raise_if_stopped()
+        if self._failures and len(self._failures) == self._asked:
+            raise InputError(
+                f"{self.matcher.name} answered no pair. The first error: {self._first_error(first, second)}"
+            )
+
+    def _first_error(self, first: Listing, second: Listing) -> str:
+        a, b, error = self._failures[0]
+        rows = (file.place(file.texts.index(self._texts[at])) for file, at in ((first, a), (second, b)))
+        return f"{' with '.join(rows)}: {error}"

@@ -10,8 +10,11 @@ from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
 from pairwright.search.judging import Judge
 from pairwright.search.neighbours import Space
+from pairwright.search.ties import closeness
 
 Keep = Literal["best", "one-to-one", "all"]
+
+_TIE_BREAK = 1e-5  # Above the rounding error of a cosine, and below any difference that means something.
 
 
 class Link(NamedTuple):
@@ -31,6 +34,7 @@ def find_links(
     verdicts = judge(pairs)
     accepted, scores = pairs[verdicts.accepted], verdicts.scores[verdicts.accepted]
     affinities = scores - judge.matcher.threshold + space.overlap(accepted)
+    affinities += [_TIE_BREAK * closeness(space.texts[a], space.texts[b]) for a, b in accepted.tolist()]
     links = [
         Link(row_left, row_right, score, affinity)
         for (a, b), score, affinity in zip(

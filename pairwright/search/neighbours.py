@@ -12,6 +12,7 @@ from pairwright.core.progress import progress
 from pairwright.search.fusion import fuse
 from pairwright.search.retriever import embed
 from pairwright.search.terms import Places, Terms, nearest_by_terms, row_cosines
+from pairwright.search.ties import Variants
 from pairwright.search.vectors import VectorIndex
 
 _PAIRS_AT_ONCE = 50_000
@@ -34,13 +35,14 @@ class Space:
         if self._vectors is not None:
             by_meaning = VectorIndex(self._vectors[among]).nearest(self._vectors[queries], depth)
         found = np.empty((len(queries) * count, 2), dtype=np.int64)
-        filled = 0
+        filled, variants = 0, Variants({place: self.texts[place] for place in among.tolist()})
         with progress("Finding neighbours", len(queries)) as advance:
             for row, by_terms in enumerate(nearest_by_terms(self._terms[queries], self._terms[among], depth)):
                 rankings = {"terms": among[by_terms].tolist()}
                 if by_meaning:
                     rankings["meaning"] = among[by_meaning[row]].tolist()
-                order = fuse(rankings, dict.fromkeys(rankings, 1.0))
+                text, order = self.texts[queries[row]], fuse(rankings, dict.fromkeys(rankings, 1.0))
+                order = variants.untied(text, variants.same_as(text) + order)
                 for place in [each for each in order if not (but_itself and each == queries[row])][:count]:
                     found[filled] = queries[row], place
                     filled += 1

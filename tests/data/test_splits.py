@@ -22,6 +22,14 @@ def test_holding_out_loses_nothing_and_leaks_nothing(pairs, share):
     assert not {pair_key(pair) for pair in kept} & {pair_key(pair) for pair in held}
 
 
+def test_audit_tells_apart_pairs_that_differ_in_a_symbol(tmp_path):
+    train = [Pair("rod 2.5 mm", "bar", 1), Pair("rod 25 mm", "bar", 0), Pair("C# guide", "-18 度", 0)]
+    test = [Pair("C++ guide", "-18 度", 1), Pair("C# guide", "18 度", 1), Pair("Bar", "rod 25mm?", 0)]
+    found = api.audit([write_pairs(tmp_path / "a.jsonl", train), write_pairs(tmp_path / "b.jsonl", test)])
+    assert [(file["duplicates"], file["conflicts"]) for file in found["files"]] == [(0, 0), (0, 0)]
+    assert found["leakage"][0]["examples"] == [[2, 3]]
+
+
 def test_audit_finds_duplicates_conflicts_and_leaks(tmp_path, cli):
     train = [Pair("a", "b", 1), Pair("B!", "a", 0), Pair("c", "d", 0), Pair("c", "d", 0), Pair("e", " ", 0)]
     files = [
