@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Sequence
 from dataclasses import asdict
 from importlib import metadata, resources
+from itertools import accumulate
 from typing import Any
 
 from fastapi import APIRouter, Depends, FastAPI, Request
@@ -14,7 +15,9 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from pairwright.core.errors import InputError, StoppedEarly
+from pairwright.core.text import is_blank
 from pairwright.data.reader import clean_text
+from pairwright.search.ties import closeness
 from pairwright.serve import shapes
 from pairwright.serve.batching import Batcher, QueueFull, Work
 from pairwright.serve.gate import Gate, refusal
@@ -77,19 +80,20 @@ class _Routes:
     async def rerank(self, body: shapes.RerankRequest) -> shapes.RerankReply:
         """The documents by falling relevance, as Cohere's and Jina's clients expect them."""
         texts = [each if isinstance(each, str) else each.text for each in body.documents]
-        _refuse_blanks(
-            {"query": body.query} | {f"documents.{index}": text for index, text in enumerate(texts)}
-        )
-        rows = await self._ask("/v1/rerank", self._service.match, [(body.query, text) for text in texts])
-        if failed := next((row["error"] for row in rows if row["error"]), None):
-            raise HTTPException(503, f"A document got no score: {failed}")
+        _refuse_blanks({"query": body.query})
+        asked = {index: (body.query, text) for index, text in enumerate(texts) if not is_blank(text)}
+        rows = await self._ask("/v1/rerank", self._service.match, list(asked.values()))
+        for index, row in zip(asked, rows, strict=True):
+            if row["error"]:
+                raise HTTPException(503, f"documents.{index} got no score: {row['error']}")
+        scores = {index: row["score"] for index, row in zip(asked, rows, strict=True)}
         results = [
             shapes.Ranked(
                 index=index,
-                relevance_score=rows[index]["score"],
+                relevance_score=score,
                 document=None if body.return_documents is False else shapes.Passage(text=texts[index]),
             )
-            for index in sorted(range(len(rows)), key=lambda index: -rows[index]["score"])[: body.top_n]
+            for index, score in _ranked(body.query, texts, scores)[: body.top_n]
         ]
         return shapes.RerankReply(id=str(uuid.uuid4()), model=self._service.name, results=results)
 
@@ -118,9 +122,17 @@ class _Routes:
         return list(await self._batcher.submit(work, items))
 
 
+def _ranked(query: str, texts: Sequence[str], scores: dict[int, float]) -> list[tuple[int, float]]:
+    """Scores that differ by a rounding error tie. A text without a score is last, with 0 or the lowest."""
+    ties = {index: closeness(clean_text(query), clean_text(texts[index])) for index in scores}
+    order = sorted(scores, key=lambda index: (-round(scores[index], 9), -ties[index]))
+    order += [index for index in range(len(texts)) if index not in scores]
+    return list(zip(order, accumulate((scores.get(index, 0.0) for index in order), min), strict=True))
+
+
 def _refuse_blanks(texts: dict[str, str]) -> None:
     for name, text in texts.items():
-        if not clean_text(text):
+        if is_blank(text):
             raise HTTPException(422, f"{name}: the text is empty.")
 
 

@@ -1,5 +1,6 @@
 """Listening, until a signal asks for an orderly end."""
 
+import asyncio
 import ipaddress
 import signal
 import socket
@@ -14,6 +15,33 @@ from pairwright.core.progress import log
 from pairwright.serve.app import create_app
 from pairwright.serve.batching import Batcher
 from pairwright.serve.service import Service
+
+_GRACE_SECONDS = 5
+_CHECKS = 50
+
+
+class _Server(uvicorn.Server):
+    """uvicorn's own time limit for shutting down would also cancel the requests that were accepted."""
+
+    def __init__(self, config: uvicorn.Config, batcher: Batcher) -> None:
+        super().__init__(config)
+        self._batcher = batcher
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        closer = asyncio.create_task(self._close_stalled())
+        try:
+            await super().shutdown(sockets)
+        finally:
+            closer.cancel()
+
+    async def _close_stalled(self) -> None:
+        """Some time after the last answer, whoever is left has stopped sending a body or reading a reply."""
+        idle = 0
+        while idle < _CHECKS:
+            await asyncio.sleep(_GRACE_SECONDS / _CHECKS)
+            idle = 0 if self._batcher.waiting else idle + 1
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -30,7 +58,7 @@ def run_server(service: Service, listener: socket.socket, *, queue: int, key: st
     # Small replies must not wait for the client's acknowledgement. Connections inherit this.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with closing(Batcher(queue)) as batcher:
-        server = uvicorn.Server(uvicorn.Config(create_app(service, batcher, key), log_level="warning"))
+        server = _Server(uvicorn.Config(create_app(service, batcher, key), log_level="warning"), batcher)
         with _signals_end(server):
             log.info(f"Serving {service.name} at http://{f'[{host}]' if ':' in host else host}:{port}")
             server.run([listener])

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 MOST_RESULTS = 100
 
@@ -87,6 +87,20 @@ class EmbeddingsRequest(BaseModel):
     input: Text | list[Text]
     encoding_format: Literal["float", "base64"] | None = None
     dimensions: int | None = None
+
+    @field_validator("input", mode="before")
+    @classmethod
+    def _refuse_tokens(cls, given: Any) -> Any:
+        """They are numbers in another model's vocabulary."""
+        first = given
+        while isinstance(first, list) and first:
+            first = first[0]
+        if isinstance(given, list) and isinstance(first, int):
+            raise ValueError(
+                "send texts, not token numbers. In LangChain's OpenAIEmbeddings, set "
+                "check_embedding_ctx_length=False"
+            )
+        return given
 
 
 class Embedding(BaseModel):

@@ -4,7 +4,7 @@ import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from threading import Event
 from types import SimpleNamespace
 
@@ -15,9 +15,10 @@ import openai
 import pytest
 
 from pairwright import api, load
+from pairwright.serve import server
 from pairwright.serve.batching import Batcher
 from tests.search.faq import ROWS
-from tests.support import BI, start, wait_until, write_jsonl
+from tests.support import BI, make_pairs, start, wait_until, write_jsonl
 
 KEY = "open-sesame"
 MARKUP = "<img src=x onerror=alert(1)>退货"
@@ -106,7 +107,9 @@ def test_the_clients_of_openai_and_cohere_work(faq):
             "query",
         ),
         ("/search", {"content": b'{"query": "a"}', "headers": {"Content-Type": "text/plain"}}, 422, "body"),
-        ("/v1/rerank", {"json": {"query": "q", "documents": ["a", ""]}}, 422, "documents.1"),
+        ("/v1/rerank", {"json": {"query": "\u200b", "documents": ["a"]}}, 422, "query"),
+        ("/v1/embeddings", {"json": {"input": [[9906, 1917]]}}, 422, "check_embedding_ctx_length=False"),
+        ("/v1/embeddings", {"json": {"input": [9906, 1917]}}, 422, "check_embedding_ctx_length=False"),
         ("/v1/embeddings", {"json": {"input": "a", "dimensions": 3}}, 422, "384"),
     ],
 )
@@ -156,6 +159,37 @@ def test_a_full_queue_answers_429_and_sigterm_finishes_what_was_accepted(provide
         assert (refused.status_code, refused.headers["Retry-After"]) == (429, "1")
         assert [reply.result().json()["predicted"] for reply in accepted] == [1, 1, 1]
         assert served.process.wait(30) == 0
+
+
+def test_clients_that_stall_do_not_block_sigterm_and_a_slow_answer_still_comes(provider):
+    async def answer_late(body):
+        await asyncio.sleep(server._GRACE_SECONDS + 1)
+
+    provider.behave = answer_late
+    with serving("openai:m") as served, ThreadPoolExecutor(1) as clients, ExitStack() as sockets:
+        head = b"POST /match HTTP/1.1\r\nHost: x\r\nContent-Type: application/json\r\n"
+        for sent in (head, head + b'Content-Length: 99\r\n\r\n{"text_a": '):
+            address = ("127.0.0.1", httpx.URL(served.url).port)
+            sockets.enter_context(socket.create_connection(address)).sendall(sent)
+        accepted = clients.submit(served.client.post, "/match", json=PAIR)
+        wait_until(lambda: provider.requests)
+        served.process.send_signal(signal.SIGTERM)
+        assert accepted.result().json()["predicted"] == 1
+        assert served.process.wait(30) == 0 and "Traceback" not in served.process.stderr.read()
+
+
+def test_rerank_puts_an_identical_text_first_among_equals_and_a_blank_one_last():
+    load("tfidf").fit(make_pairs(4)).save("model")
+    with serving("model") as served:
+
+        def ranked(query, *documents):
+            reply = served.client.post("/v1/rerank", json={"query": query, "documents": documents})
+            return [(each["index"], round(each["relevance_score"], 6)) for each in reply.json()["results"]]
+
+        found = ranked("C#", "", "C++", "\u200b ", "c#?", "sofa", "C#")
+        assert found == [(5, 1), (3, 1), (1, 1), (4, 0), (0, 0), (2, 0)]
+        assert ranked("a book on C#", "C++ book", "C# book")[0][0] == 1
+        assert ranked("C#", " ") == [(0, 0)]
 
 
 def test_concurrent_requests_share_a_batch_and_one_that_fails_fails_alone():
