@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -83,7 +83,18 @@ def read_labels(file: str, column: str, cells: Sequence[tuple[int, Any]]) -> lis
             f"{file}, row {cells[texts.index(text)][0]}: unknown label '{shown}' in the column '{column}'. "
             f"{cause} --label names another column."
         )
+    warn_of_spellings(file, column, (label for label in labels.values() if isinstance(label, str)))
     return [labels.get(text) for text in texts]
+
+
+def warn_of_spellings(file: str, column: str, names: Iterable[str]) -> None:
+    """Names that differ only in case, width or a full stop are probably one, but may be meant as two."""
+    seen: dict[str, str] = {}
+    for name in dict.fromkeys(filter(None, names)):
+        if (first := seen.setdefault(fold(name).rstrip(".。"), name)) != name:
+            log.warning(
+                f"{file}: '{first}' and '{name}' in the column '{column}' count as two different names."
+            )
 
 
 def _words_as_classes(file: str, labels: dict[str, Label | None], counts: Counter[str]) -> dict[str, str]:

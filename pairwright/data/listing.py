@@ -7,6 +7,7 @@ from pathlib import Path
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.data.columns import Columns, assign_list_roles, check_flags_fit, listing
+from pairwright.data.labels import warn_of_spellings
 from pairwright.data.reader import Source, cell_text
 from pairwright.data.texts import open_list
 from pairwright.data.writer import check_fits, check_width
@@ -47,6 +48,8 @@ class Listing:
     def check_flags_fit(self) -> None:
         """For the file that --id and --label must fit."""
         check_flags_fit(self.name, self.columns, self._given)
+        if self.roles.intent:
+            warn_of_spellings(self.name, self.roles.intent, self.cells(self.roles.intent))
 
     def check_fits_in(self, output: Path, *, added: int = 5) -> None:
         """`added` counts the output's other columns."""

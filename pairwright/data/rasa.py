@@ -53,7 +53,8 @@ def _examples(path: Path, item: Any) -> Iterator[tuple[int, Row]]:
             raise InputError(f"{path}, row {(node or item).start_mark.line + 1}: expected {what}.")
         return node.value
 
-    intent, examples = scalar(_keys(item)["intent"], "an intent's name"), _keys(item).get("examples")
+    intent = scalar(_keys(item)["intent"], "an intent's name")
+    examples: Any = _keys(item).get("examples")
     texts = [
         (each.start_mark.line + 1, scalar(_keys(each).get("text", each), "an example's text"))
         for each in _items(examples)

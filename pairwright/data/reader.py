@@ -54,13 +54,21 @@ def open_table(source: Source, given: Columns, *, lone_texts: bool = False) -> T
         return parquet_table(path)
     if extension(path) in (".xlsx", ".xlsm", ".xls", ".ods"):
         return workbook_table(path, given, lone_texts=lone_texts)
-    encoding = given.encoding or guess_encoding(path)
+    encoding = encoding_of(path, given)
     if extension(path) in (".yml", ".yaml"):
         return rasa_table(path, encoding)
     if extension(path) in (".json", ".jsonl", ".ndjson") or next(read_lines(path, encoding), "")[:2] == '{"':
         return json_table(path, encoding, lone_texts=lone_texts)
     cells = delimited_cells(path, encoding, given, lone_texts=lone_texts)
     return grid_table(str(path), cells, given, lone_texts=lone_texts)
+
+
+def encoding_of(path: Path, given: Columns) -> str:
+    encoding = given.encoding or guess_encoding(path)
+    if not given.encoding and encoding.lower() in ("windows-1252", "cp1252"):
+        # Almost any bytes pass for it, so a file with few Chinese words can be misjudged.
+        log.warning(f"{path} is read as Windows-1252. If it holds Chinese, give --encoding gb18030 or big5.")
+    return encoding
 
 
 def display_name(source: Source) -> str:
@@ -79,6 +87,8 @@ def cell_text(file: str, number: int, row: Row, column: str) -> str:
         return "" if is_blank(value) else clean_text(value)
     if isinstance(value, list | dict | bytes):
         raise InputError(f"{file}, row {number}: '{column}' holds a {type(value).__name__}, not text.")
+    if isinstance(value, float) and math.isinf(value):
+        raise InputError(f"{file}, row {number}: '{column}' holds a number that is too large to read.")
     return "" if value is None or value != value else str(value)  # NaN is how pandas writes a gap.
 
 

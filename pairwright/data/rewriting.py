@@ -1,18 +1,31 @@
 """Whether an input may be written over."""
 
 import io
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
 from pairwright.core.errors import InputError
+from pairwright.core.outputs import check_not_input, existing_paths
 from pairwright.core.progress import log
 from pairwright.data.columns import Columns
 from pairwright.data.reader import open_table
 from pairwright.data.table import Table, extension, open_bytes
-from pairwright.data.writer import EXTENSIONS
+from pairwright.data.writer import EXTENSIONS, check_output
 from pairwright.data.xlsx_parts import holds_only_values
+
+
+def check_rewrite(output: Path, source: object, columns: Columns | None, others: Iterable[object]) -> None:
+    """For an output that keeps every row and column of `source`, and so may replace it."""
+    check_output(output)
+    check_not_input(output, others)
+    for path in existing_paths([source]) if output.exists() else ():
+        if path.samefile(output) and (lost := what_a_rewrite_loses(path, columns)):
+            raise InputError(
+                f"Cannot write {output}: it is also an input, and {lost} would be lost. Name another output."
+            )
 
 
 def what_a_rewrite_loses(path: Path, columns: Columns | None) -> str | None:

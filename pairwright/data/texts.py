@@ -10,8 +10,8 @@ from pairwright.core.progress import log
 from pairwright.core.usage import counted
 from pairwright.data.columns import Columns, lone_text_column
 from pairwright.data.delimited import header_separator
-from pairwright.data.reader import PairFile, Source, cell_text, open_table
-from pairwright.data.table import Table, extension, guess_encoding, read_lines
+from pairwright.data.reader import PairFile, Source, cell_text, encoding_of, open_table
+from pairwright.data.table import Table, extension, read_lines
 
 
 def open_list(source: Source, given: Columns) -> Table:
@@ -44,7 +44,7 @@ def _plain_lines(path: Path, given: Columns) -> Table | None:
     """In a `.txt` file without tabs or a header of several columns, commas and quotes are text."""
     if extension(path) != ".txt" or not path.is_file():
         return None
-    lines = enumerate(read_lines(path, given.encoding or guess_encoding(path)), 1)
+    lines = enumerate(read_lines(path, encoding_of(path, given)), 1)
     rows = [(number, line.rstrip("\r\n")) for number, line in lines if line.strip()]
     tabbed = 2 * sum("\t" in line.strip() for _, line in rows) > len(rows)
     if tabbed or (rows and (header_separator([rows[0][1]], given) or rows[0][1].startswith('{"'))):

@@ -13,8 +13,8 @@ from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.data.columns import Columns, header_strength, names_a_list
 from pairwright.data.grid import grid_table
+from pairwright.data.sheet_size import check_size
 from pairwright.data.table import Table, open_bytes
-from pairwright.data.xlsx_parts import check_size
 
 
 def workbook_table(path: Path, given: Columns, *, lone_texts: bool) -> Table:

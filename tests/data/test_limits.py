@@ -1,6 +1,7 @@
 import gzip
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
@@ -26,10 +27,22 @@ def test_a_stray_cell_in_the_last_row_is_a_row():
     assert [(number, pair.text_a) for number, pair in rows] == [(2, "a"), (1_048_576, "x")]
 
 
-@pytest.mark.parametrize("cells", [["XFD1048576"], ["BZ1048576"], ["A1048576", "XFD1"]])
+@pytest.mark.parametrize("cells", [["XFD1048576"], ["BZ1048576"], ["A1048576", "XFD1"], ["XFD200"]])
 def test_a_stray_cell_that_would_fill_the_memory_is_named(cells):
     with pytest.raises(InputError, match=" and ".join(cells)):
         PairFile(workbook_with(*cells))
+
+
+def test_a_stray_cell_in_an_ods_file_is_named():
+    with ZipFile("a.ods", "w") as book:
+        book.writestr(
+            "content.xml",
+            '<table:table><table:table-row table:number-rows-repeated="1048575"/><table:table-row>'
+            '<table:table-cell table:number-columns-repeated="26"/>'
+            '<table:table-cell office:value-type="float" office:value="1"/></table:table-row></table:table>',
+        )
+    with pytest.raises(InputError, match="AA1048576"):
+        PairFile("a.ods")
 
 
 @pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
