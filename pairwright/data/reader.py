@@ -4,7 +4,7 @@ import math
 import os
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -81,7 +81,7 @@ def clean_text(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
 
 
-def cell_text(file: str, number: int, row: Row, column: str) -> str:
+def cell_text(file: str, number: int, row: Mapping[str, Any], column: str) -> str:
     value = row.get(column)
     if isinstance(value, str):
         return "" if is_blank(value) else clean_text(value)

@@ -9,7 +9,7 @@ from pathlib import Path
 import openpyxl
 import pytest
 
-from tests.support import make_pairs
+from tests.support import make_pairs, read_jsonl
 
 PAIRS = [("text_a", "text_b", "label")] + [
     (f"我的订单什么时候发货, {pair.text_a}", f'"谢谢"; {pair.text_b}', pair.hard_label)
@@ -47,6 +47,8 @@ LEXICAL = "--retriever bm25 -o out/o.csv"
 def result_in(path):
     if path.name == "report.json":
         return [entry["metrics"] for entry in json.loads(path.read_bytes())["matchers"]]
+    if path.suffix == ".jsonl":  # The input's own label is text in CSV, and a number in a workbook.
+        return [row | {"label": str(row["label"])} for row in read_jsonl(path)]
     return path.read_bytes()
 
 
