@@ -42,7 +42,9 @@ class OnnxMatcher(Matcher):
     @property
     def _length_limit(self) -> str:
         advice = "An export keeps its limit. To read more, export the original with a higher max_length=."
-        return length_limit(self._runtime.tokenizer.truncation["max_length"], advice)
+        truncation = self._runtime.tokenizer.truncation
+        assert truncation
+        return length_limit(truncation["max_length"], advice)
 
     def _learn(self, pairs: list[Pair]) -> None:
         log.warning(f"{self.name} is exported, so its weights learn no more. Only its threshold is chosen.")

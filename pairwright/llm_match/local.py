@@ -55,7 +55,7 @@ class LocalMatcher(InProcessMatcher):
             super().release()
 
 
-class _TransformersEngine:
+class _TransformersEngine(Engine):
     _loader: Any
     _tuned: Any = None
     """peft's wrapper, where the model has an adapter."""

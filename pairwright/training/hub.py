@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from logging import ERROR, getLogger
 
 from pairwright.core.errors import InputError, first_line
 from pairwright.training.memory import enough_memory
@@ -15,9 +16,14 @@ def quietly() -> Iterator[None]:
     verbosity = logging.get_verbosity()
     logging.set_verbosity_error()
     hook = logging.set_tqdm_hook(lambda make, args, kwargs: make(*args, **{**kwargs, "disable": True}))
+    # Its note that a default prompt applies is untrue where options or a saved folder replace the prompt.
+    sentences = getLogger("sentence_transformers.base.model")
+    level = sentences.level
+    sentences.setLevel(ERROR)
     try:
         yield
     finally:
+        sentences.setLevel(level)
         logging.set_verbosity(verbosity)
         logging.set_tqdm_hook(hook)
 

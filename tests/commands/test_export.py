@@ -91,8 +91,8 @@ def test_named_classes_keep_their_names_and_order(tiny_bert, tmp_path):
 @pytest.mark.parametrize("exported", [False, True])
 def test_a_bi_encoder_embeds_each_distinct_text_once_in_a_stream(exported, tiny_bert, monkeypatch):
     matcher = api.export(f"bi:{tiny_bert}", output="out") if exported else load(f"bi:{tiny_bert}")
-    embed, seen = matcher.embed, []
-    monkeypatch.setattr(matcher, "embed", lambda texts: seen.extend(texts) or embed(texts))
+    embed, seen = matcher._vectors, []
+    monkeypatch.setattr(matcher, "_vectors", lambda texts: seen.extend(texts) or embed(texts))
     scores = matcher.score([(f"query {a}", f"entry {b}") for a in range(40) for b in range(30)])
     assert (len(scores), len(seen)) == (1200, 70)
 
