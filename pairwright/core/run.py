@@ -4,7 +4,7 @@ import asyncio
 import math
 import threading
 from collections.abc import Callable, Coroutine, Hashable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import ExitStack
 from typing import Any, Self, TypeVar
 
@@ -17,12 +17,17 @@ class Run:
     """Pass one to several `score` calls to put them under one budget. Use it in a `with` block.
 
     A run that has to stop raises nothing: pairs that it did not reach get an error, and `stopped` says why.
+    `retry_failed` asks again about pairs whose stored answer is a refusal or an unreadable reply, and
+    `retry_bare` about those whose stored answer lacks log-probabilities.
     """
 
-    def __init__(self, *, budget: float | None = None) -> None:
+    def __init__(
+        self, *, budget: float | None = None, retry_failed: bool = False, retry_bare: bool = False
+    ) -> None:
         if budget is not None and not (math.isfinite(budget) and budget >= 0):
             raise InputError(f"--budget must be an amount of 0 or more, not {budget}.")
         self.budget = budget
+        self.retry_failed, self.retry_bare = retry_failed, retry_bare
         self.stopped: str | None = None
         self._out_of_budget = False
         self._in_outage = False
@@ -73,6 +78,13 @@ class Run:
             self._loop = asyncio.new_event_loop()
             threading.Thread(target=_serve, args=[self._loop], name="pairwright-run", daemon=True).start()
         return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+
+def result_of(future: Future[T]) -> T:
+    """Waits in short steps, because on Windows Ctrl-C does not interrupt `Future.result`."""
+    while not future.done():
+        wait([future], timeout=0.2)
+    return future.result()
 
 
 def _serve(loop: asyncio.AbstractEventLoop) -> None:

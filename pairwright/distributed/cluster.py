@@ -47,7 +47,7 @@ def stream_over_ray(
         cleanups.callback(ray.kill, desk)
         cleanups.callback(run._submit(Clerk(desk, spool, account).serve()).cancel)
         billing = _Billing(account) if account and not matcher._runs_here else None
-        outcomes = _outcomes(matcher, desk, len(spool), run.budget)
+        outcomes = _outcomes(matcher, desk, len(spool), run)
         for outcome, chunk in zip(outcomes, chunked(pairs, matcher._chunk_size), strict=True):
             if isinstance(outcome, InputError):
                 raise outcome
@@ -87,7 +87,7 @@ def _connected(address: str) -> Iterator[Any]:
             ray.shutdown()
 
 
-def _outcomes(matcher: Matcher, desk: Any, chunks: int, budget: float | None) -> Iterator[Any]:
+def _outcomes(matcher: Matcher, desk: Any, chunks: int, run: Run) -> Iterator[Any]:
     import ray.data
 
     from pairwright.distributed.outfit import Outfit
@@ -100,9 +100,10 @@ def _outcomes(matcher: Matcher, desk: Any, chunks: int, budget: float | None) ->
     numbers = ray.data.from_items(list(range(chunks)), override_num_blocks=chunks)
     numbers.context.execution_options.preserve_order = True
     numbers.context.enable_progress_bars = False
+    settings = {"budget": run.budget, "retry_failed": run.retry_failed, "retry_bare": run.retry_bare}
     scored = numbers.map_batches(
         Worker,
-        fn_constructor_args=(desk, Outfit.of(matcher), budget),
+        fn_constructor_args=(desk, Outfit.of(matcher), settings),
         compute=ray.data.ActorPoolStrategy(
             min_size=1, max_size=workers, initial_size=workers, max_tasks_in_flight_per_actor=1
         ),

@@ -46,8 +46,8 @@ class _Line:
 
 
 class _RemoteRun(Run):
-    def __init__(self, line: _Line, budget: float | None) -> None:
-        super().__init__(budget=budget)
+    def __init__(self, line: _Line, settings: Mapping[str, Any]) -> None:
+        super().__init__(**settings)
         self.line, self._caller = line, line.caller
 
     def _shared(self, key: Hashable, create: Callable[[Run], Any]) -> Any:
@@ -55,8 +55,8 @@ class _RemoteRun(Run):
 
 
 class Worker:
-    def __init__(self, desk: Desk, outfit: Outfit, budget: float | None) -> None:
-        self._desk, self._outfit, self._budget = desk, outfit, budget
+    def __init__(self, desk: Desk, outfit: Outfit, settings: Mapping[str, Any]) -> None:
+        self._desk, self._outfit, self._settings = desk, outfit, settings
         self._folder = tempfile.TemporaryDirectory(prefix="pairwright-worker-")
 
     @cached_property
@@ -66,7 +66,7 @@ class Worker:
     @cached_property
     def _run(self) -> _RemoteRun:
         # Only a worker that buys holds anything that its death must set free.
-        return _RemoteRun(_Line(self._desk, watched=not self._matcher._runs_here), self._budget)
+        return _RemoteRun(_Line(self._desk, watched=not self._matcher._runs_here), self._settings)
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, list[bytes]]:
         return {"outcome": [pickle.dumps(self._outcome(int(index))) for index in batch["item"]]}

@@ -8,13 +8,16 @@ from typing import Any
 TokenChoices = list[tuple[str, list[tuple[str, float]]]]
 """Tokens of a reply, each with the likeliest tokens at its place and their log-probabilities."""
 
+GAVE_UP = "gave up"
+"""Starts the error of a failure that may pass. The next run asks again without being told to."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Answer:
     text: str = ""
     tokens: TokenChoices | None = None
     error: str | None = None
-    """Why there is no text. Only failures that would recur are recorded."""
+    """Why there is no text."""
     input_tokens: float = 0
     output_tokens: float = 0
     cost: float | None = 0.0
@@ -22,6 +25,10 @@ class Answer:
     seconds: float = 0.0
     """Its share of the wall time of the run that bought it."""
     latency: float | None = None
+
+    @property
+    def gave_up(self) -> bool:
+        return (self.error or "").startswith(GAVE_UP)
 
 
 def question_key(*parts: Any) -> bytes:

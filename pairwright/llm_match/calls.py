@@ -1,10 +1,12 @@
 """One request: its worst case before it is sent, and the answers that its completion comes to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pairwright.llm_match.answer import Answer
+from pairwright.core.pair import Pair
+from pairwright.llm_match.answer import GAVE_UP, Answer
 from pairwright.llm_match.completion import Completion, TokenCounts
+from pairwright.llm_match.failures import EMPTY_REPLY, CallFailed, is_transient
 from pairwright.llm_match.prices import Price
 from pairwright.llm_match.replies import split_packed
 from pairwright.prompts.prompt import Messages
@@ -14,6 +16,7 @@ MISALIGNED = "the packed reply did not line up"
 
 _TOKENS_AROUND_A_MESSAGE = 8
 _TOKENS_AROUND_A_CHAT = 40  # Room for a system prompt that the server adds.
+MOST_BYTES_IN_A_TOKEN = 12  # On average over a text.
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +26,13 @@ class Call:
     answers: Answers
     most_output: int
     packed: bool
+    replacing: Mapping[bytes, Answer]
+    """The stored answers that this call asks for again."""
+    first_pair: Pair
+
+    @property
+    def failed_before(self) -> bool:
+        return any(answer.gave_up for answer in self.replacing.values())
 
     @property
     def prompt_bytes(self) -> int:
@@ -34,6 +44,34 @@ class Call:
         return TokenCounts(
             input=self.prompt_bytes + framing, output=self.most_output + thinking, thinking=thinking
         )
+
+
+def billed_counts(completion: Completion, worst: TokenCounts) -> TokenCounts:
+    """The server's counts where they can be true, and otherwise the most that it can have used."""
+    counts, written = completion.counts, completion.written_bytes
+    most_output = max(worst.output, written)
+    if counts is None:
+        return replace(worst, output=most_output)
+    if counts.input * MOST_BYTES_IN_A_TOKEN < worst.input:
+        counts = replace(counts, input=worst.input, cached=0, cache_written=0)
+    if counts.output * MOST_BYTES_IN_A_TOKEN < max(written, 1):
+        counts = replace(counts, output=most_output)
+    return counts
+
+
+def overrun(completion: Completion, worst: TokenCounts, price: Price) -> str | None:
+    """Why no budget can be kept with this server, if the call plainly used more than was allowed."""
+    counts = completion.counts
+    if counts and price.cost(counts) > price.cost(worst):
+        used = f"{counts.input:,} tokens in and {counts.output:,} out"
+        fault = f"A call was billed for more than it could have used ({used})"
+    elif completion.written_bytes > MOST_BYTES_IN_A_TOKEN * max(worst.output, counts.output if counts else 0):
+        fault = (
+            f"The server sent {completion.written_bytes:,} bytes where {worst.output:,} tokens were allowed"
+        )
+    else:
+        return None
+    return f"{fault}, so the budget cannot be guaranteed."
 
 
 def answers_from(
@@ -58,6 +96,8 @@ def answers_from(
     return [replace(share, text=completion.text, tokens=completion.tokens)]
 
 
-def refusal(message: str, size: int, *, packed: bool) -> list[Answer]:
-    """One bad row spoils a pack, so a refused pack is asked again pair by pair."""
-    return [Answer(error=MISALIGNED if packed else message)] * size
+def failed_answers(failure: CallFailed, message: str, size: int, *, packed: bool) -> list[Answer]:
+    """One bad row spoils a pack, so a failed pack is asked again pair by pair."""
+    passing = is_transient(failure) and message != EMPTY_REPLY  # An empty reply is paid for, like any other.
+    error = f"{GAVE_UP} after several attempts: {message}" if passing else message
+    return [Answer(error=MISALIGNED if packed else error)] * size

@@ -7,6 +7,7 @@ from pairwright.llm_match.answer import TokenChoices
 from pairwright.llm_match.failures import Action, CallFailed, provider_error
 
 _TOKENS_KEPT_AT_EACH_END = 6
+_MOST_TOKENS = 10**9
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -24,14 +25,22 @@ class Completion:
     text: str
     tokens: TokenChoices | None
     counts: TokenCounts | None
+    """As the server reports them; None if it reports none, or such as cannot be true of any call."""
+    written_bytes: int
+    """Of the reply and its thinking."""
     thought: bool
     finish_reason: str | None
+
+    @property
+    def is_empty(self) -> bool:
+        """Without a cause that would recur."""
+        return not self.text.strip() and self.finish_reason not in ("length", "content_filter")
 
 
 def read_completion(payload: Any) -> Completion:
     """Gateways answer 200 with HTML, `{}` or an error. None of those is an answer."""
     if not isinstance(payload, dict):
-        raise CallFailed(Action.RETRY, "the reply was not a chat completion")
+        raise CallFailed(Action.RETRY, "the reply was not a chat completion", maybe_billed=True)
     if isinstance(error := payload.get("error"), dict):
         raise provider_error(None, error.get("code"), str(error.get("message")), {})
     try:
@@ -44,29 +53,37 @@ def read_completion(payload: Any) -> Completion:
             text=text.encode(errors="replace").decode(),  # A reply cut off may end in half a character.
             tokens=_tokens((choice.get("logprobs") or {}).get("content")),
             counts=counts,
+            written_bytes=len(f"{text}{reasoning or ''}".encode(errors="replace")),
             thought=bool(reasoning or (counts and counts.thinking) or "<think>" in text),
             finish_reason=choice.get("finish_reason"),
         )
     except (AttributeError, LookupError, TypeError, ValueError):
-        billed = bool(payload.get("usage"))
-        raise CallFailed(Action.RETRY, "the reply held no usable choice", maybe_billed=billed) from None
+        raise CallFailed(Action.RETRY, "the reply held no usable choice", maybe_billed=True) from None
 
 
 def _counts(usage: Any) -> TokenCounts | None:
     def either(compatible: str, native: str) -> Any:
         return usage.get(compatible) or usage.get(native)
 
-    if not usage or not either("prompt_tokens", "input_tokens"):
+    def number(value: Any) -> int:
+        if not 0 <= int(value or 0) <= _MOST_TOKENS:
+            raise ValueError
+        return int(value or 0)
+
+    try:
+        read = either("prompt_tokens_details", "input_tokens_details") or {}
+        written = either("completion_tokens_details", "output_tokens_details") or {}
+        prompt = number(either("prompt_tokens", "input_tokens"))
+        output = number(either("completion_tokens", "output_tokens"))
+        thinking = number(written.get("reasoning_tokens"))
+        # Some servers leave thinking out of the output, and show it only in its own count or in the total.
+        output = max(output + thinking * (thinking > output), number(usage.get("total_tokens")) - prompt)
+        cached, stored = number(read.get("cached_tokens")), number(read.get("cache_creation_input_tokens"))
+    except (AttributeError, OverflowError, TypeError, ValueError):
         return None
-    read = either("prompt_tokens_details", "input_tokens_details") or {}
-    written = either("completion_tokens_details", "output_tokens_details") or {}
-    return TokenCounts(
-        input=int(either("prompt_tokens", "input_tokens")),
-        output=int(either("completion_tokens", "output_tokens") or 0),
-        cached=int(read.get("cached_tokens") or 0),
-        cache_written=int(read.get("cache_creation_input_tokens") or 0),
-        thinking=int(written.get("reasoning_tokens") or 0),
-    )
+    if not prompt or cached + stored > prompt:
+        return None
+    return TokenCounts(input=prompt, output=output, cached=cached, cache_written=stored, thinking=thinking)
 
 
 def _tokens(places: Any) -> TokenChoices | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pairwright.core.pair import Pair
 from pairwright.core.usage import Estimate
-from pairwright.llm_match.buyer import Terms
+from pairwright.llm_match.attempts import Terms
 from pairwright.llm_match.calls import MISALIGNED, Call
 from pairwright.llm_match.completion import TokenCounts
 from pairwright.llm_match.ledger import Ledger
@@ -24,10 +24,13 @@ def missing_calls(
         questions = {questioner.key(pair, packed=packed): pair for pair in pairs}
         known = ledger.recall(list(questions))
         wanted = {
-            k: pair for k, pair in questions.items() if not (k in known or k in planned or ledger.is_taken(k))
+            key: pair
+            for key, pair in questions.items()
+            if (key not in known or questioner.wants_again(key, pair, known[key], packed=packed))
+            and not (key in planned or ledger.is_pending(key))
         }
         pairs = [questions[key] for key, answer in known.items() if answer.error == MISALIGNED]
-        for call in questioner.calls(wanted, packed=packed):
+        for call in questioner.calls(wanted, known, packed=packed):
             if questioner.too_long(call):
                 pairs += [questions[key] for key in call.keys]
             else:

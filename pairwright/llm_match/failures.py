@@ -1,10 +1,12 @@
-"""What a provider's error means for the run."""
+"""What a provider's error seems to mean. Whether it is one row's or every row's shows only in other calls."""
 
 import re
 import time
 from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
+
+EMPTY_REPLY = "the reply was empty"
 
 
 class Action(Enum):
@@ -24,13 +26,29 @@ class CallFailed(Exception):
         action: Action,
         message: str,
         *,
+        status: int | None = None,
+        code: str = "",
         retry_after: float | None = None,
         maybe_billed: bool = False,
         unreachable: bool = False,
     ) -> None:
         super().__init__(message)
         self.action, self.retry_after = action, retry_after
+        self.status, self.kind = status, (action, status, code)
         self.maybe_billed, self.unreachable = maybe_billed, unreachable
+
+    @property
+    def refused(self) -> bool:
+        return self.action in (Action.STOP, Action.REJECT)
+
+    @property
+    def is_bad_request(self) -> bool:
+        """A refusal that may pass, or go away with a parameter."""
+        return self.action is Action.REJECT and self.status in (400, 422) and not self.must_think
+
+    @property
+    def must_think(self) -> bool:
+        return bool(_MUST_THINK.search(str(self)))
 
 
 def is_transient(error: BaseException) -> bool:
@@ -51,6 +69,7 @@ _ROW_FAULT = re.compile(
     r"|maximum model length|is too long",
     re.I,
 )
+_MUST_THINK = re.compile(r"restricted to true|must be (set to )?true|only supports? thinking", re.I)
 _FREE_QUOTA = re.compile(r"free[ -](allocated )?(quota|tier)", re.I)
 
 
@@ -84,8 +103,16 @@ def provider_error(
 ) -> CallFailed:
     action = classify(status, str(code or ""), message, quota_is_final=quota_is_final)
     text = f"{' '.join(str(part) for part in (status, code) if part)}: {' '.join(message.split())}"
-    # A gateway that gave up waiting may have left the model running.
-    return CallFailed(action, text, retry_after=_retry_after(headers), maybe_billed=status == 504)
+    # A gateway may lose a reply that the model gave, and report that with any of these, or with a 200.
+    billed = action is Action.RETRY or (status or 0) >= 500 or status == 499
+    return CallFailed(
+        action,
+        text,
+        status=status,
+        code=str(code or ""),
+        retry_after=_retry_after(headers),
+        maybe_billed=billed,
+    )
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -1,10 +1,12 @@
 """The base of matchers that pay an API."""
 
+import json
 import os
+import sqlite3
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import median
@@ -20,26 +22,31 @@ from pydantic import (
     model_validator,
 )
 
-from pairwright.core.errors import InputError, MissingKey
+from pairwright.core.errors import InputError, MissingKey, StoppedEarly
 from pairwright.core.folder import Manifest
 from pairwright.core.matcher import blank_error, chunked
 from pairwright.core.pair import Pair
-from pairwright.core.run import Run
+from pairwright.core.run import Run, result_of
 from pairwright.core.spec import Spec
 from pairwright.core.usage import Estimate, Usage
 from pairwright.llm_match.account import account_of
-from pairwright.llm_match.buyer import Buyer, Terms
+from pairwright.llm_match.answer import Answer
+from pairwright.llm_match.attempts import Terms
+from pairwright.llm_match.buyer import Buyer
 from pairwright.llm_match.estimate import estimate
 from pairwright.llm_match.matcher import REASON_TOKENS, Answered, LlmMatcher, LlmOptions
 from pairwright.llm_match.pacing import Limits
 from pairwright.llm_match.prices import Currency, Listing, Price, find_listing
 from pairwright.llm_match.provider import Endpoint, Provider
+from pairwright.llm_match.proxy import proxy_settings
 from pairwright.llm_match.questions import Questioner
 from pairwright.llm_match.shopping import gather_answers
 from pairwright.prompts.prompt import Messages
 
 _WORD_TOKENS = 16
 _CHUNKS_IN_FLIGHT = 8
+# The ledger and the budget depend on these.
+_OWN_FIELDS = {"model", "messages", "stream", "n", "max_tokens", "max_completion_tokens"}
 
 
 class HostedOptions(LlmOptions):
@@ -54,12 +61,26 @@ class HostedOptions(LlmOptions):
     timeout: PositiveFloat = 60
     patience: PositiveFloat = 120
     batch: bool = False
+    job_size: PositiveInt | None = None
     pack: PositiveInt = 1
     logprobs: bool = True
     thinking: NonNegativeInt = 0
     max_tokens: PositiveInt | None = None
     context: PositiveInt = 30_000
     tokenizer: str | None = None
+    extra_body: str | None = None
+
+    @field_validator("extra_body", mode="before")
+    @classmethod
+    def _json_object(cls, value: Any) -> str | None:
+        if value is None:
+            return None
+        fields = json.loads(value) if isinstance(value, str) else value
+        if not isinstance(fields, dict):
+            raise ValueError('give a JSON object, such as {"top_k": 1}')
+        if taken := sorted(_OWN_FIELDS & fields.keys()):
+            raise ValueError(f"pairwright sets '{taken[0]}' itself")
+        return json.dumps(fields, sort_keys=True)
 
     @field_validator("base_url")
     @classmethod
@@ -84,6 +105,15 @@ def checked_url(url: str) -> str:
     if parts.username or parts.password or parts.query:
         raise InputError("a base URL may hold no credentials or query; keys come from the environment")
     return url.rstrip("/")
+
+
+@dataclass
+class _Progress:
+    """Of one matcher in one run."""
+
+    batch_usage: list[Usage] = field(default_factory=list)
+    """What batch jobs have used, and no chunk has reported yet."""
+    asked: set[bytes] = field(default_factory=set)
 
 
 class HostedMatcher(LlmMatcher):
@@ -148,12 +178,31 @@ class HostedMatcher(LlmMatcher):
             price = price.model_copy(update={"cached": options.price_cached})
         rpm, tpm = options.rpm or (listing and listing.rpm), options.tpm or (listing and listing.tpm)
         limits = Limits(options.concurrency, rpm or None, tpm or None, options.patience)
-        return Terms(
-            price.for_batch() if price and options.batch else price, limits, options.timeout, options.thinking
-        )
+        return Terms(price, limits, options.timeout, options.thinking)
 
     @property
-    def _questioner(self) -> Questioner:
+    def _billed_terms(self) -> Terms:
+        terms = self._terms
+        return replace(terms, price=terms.price.for_batch()) if terms.price and self._options.batch else terms
+
+    @property
+    def _asks_for_logprobs(self) -> bool:
+        """DashScope's batch models are aliases without them."""
+        options = self._options
+        return options.logprobs and not (options.batch and self._endpoint.identity == "dashscope")
+
+    def _buyer(self, run: Run) -> Buyer:
+        def create(_: Run) -> Buyer:
+            provider = self._provider()
+            provider.override(json.loads(self._options.extra_body or "{}"))
+            return Buyer(run, provider, self._terms, self._questioner(run))
+
+        return run._own(self, create)
+
+    def _progress(self, run: Run) -> _Progress:
+        return run._own((self, "progress"), lambda _: _Progress())
+
+    def _questioner(self, run: Run) -> Questioner:
         options = self._options
         return Questioner(
             prompt=self._prompt,
@@ -163,10 +212,14 @@ class HostedMatcher(LlmMatcher):
                 options.thinking,
                 options.max_tokens,
                 options.logprobs,
+                *([options.extra_body] if options.extra_body else []),
             ),
             pack=options.pack,
             most_output=options.max_tokens or (REASON_TOKENS if options.reason else _WORD_TOKENS),
             context=options.context,
+            retry_failed=run.retry_failed,
+            retry_bare=run.retry_bare and self._asks_for_logprobs,
+            asked=self._progress(run).asked,
         )
 
     def _qwen_thinking(self) -> dict[str, Any]:
@@ -187,6 +240,7 @@ class HostedMatcher(LlmMatcher):
             raise MissingKey(
                 f"{self._spec.head} needs a key. Set the environment variable {self._key_variable}."
             )
+        proxy_settings(self._endpoint.url)
 
     def _check_price(self, run: Run) -> None:
         price = self._terms.price
@@ -244,37 +298,37 @@ class HostedMatcher(LlmMatcher):
         from pairwright.llm_match.batch import BatchRun
 
         listed = list(pairs) if iter(pairs) is pairs else pairs
-        batches = BatchRun(self._questioner, self._provider(), self._terms, run)
+        batches = BatchRun(
+            self._questioner(run), self._buyer(run), self._billed_terms, run, self._options.job_size
+        )
         buying = run._submit(batches.buy(lambda: self._asked_chunks(listed)))
         try:
-            self._batch_usage(run).append(buying.result())
+            self._progress(run).batch_usage.append(result_of(buying))
         finally:
             buying.cancel()
         return listed
 
-    def _batch_usage(self, run: Run) -> list[Usage]:
-        """What batch jobs have used, and no chunk has reported yet."""
-        return run._own((self, "batch usage"), lambda _: [])
-
     def _answer_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Answered]]:
-        account, questioner = account_of(run), self._questioner
-        buyer = (
-            None
-            if self._options.batch
-            else run._own(self, lambda _: Buyer(run, self._provider(), self._terms))
-        )
-        batch_usage = self._batch_usage(run)
+        account, questioner = account_of(run), self._questioner(run)
+        buyer = None if self._options.batch else self._buyer(run)
+        batch_usage = self._progress(run).batch_usage
         in_flight: deque[tuple[list[Pair], Future[Answered]]] = deque()
 
         def oldest() -> tuple[list[Pair], Answered]:
-            answered = in_flight[0][1].result()
+            answered = result_of(in_flight[0][1])
             usage = sum(batch_usage, answered.usage)
             batch_usage.clear()
             return in_flight.popleft()[0], replace(answered, usage=usage)
 
+        async def gather(chunk: list[Pair]) -> Answered:
+            answered = await gather_answers(chunk, questioner, account, buyer, run)
+            if notice := self._bare_notice(answered.answers):
+                await account.notice(notice)
+            return answered
+
         try:
             for chunk in chunks:
-                in_flight.append((chunk, run._submit(gather_answers(chunk, questioner, account, buyer, run))))
+                in_flight.append((chunk, run._submit(gather(chunk))))
                 while in_flight and (len(in_flight) >= _CHUNKS_IN_FLIGHT or in_flight[0][1].done()):
                     yield oldest()
             while in_flight:
@@ -283,18 +337,36 @@ class HostedMatcher(LlmMatcher):
             for _, future in in_flight:
                 future.cancel()
 
+    def _bare_notice(self, answers: Sequence[Answer]) -> str | None:
+        bare = {not answer.tokens for answer in answers if answer.text.strip() and not answer.error}
+        if True not in bare or not self._options.logprobs or self._options.pack > 1:
+            return None
+        if False in bare:
+            return (
+                f"Some answers of {self._model} have no log-probabilities, so they score 0 or 1. "
+                "`pairwright label --retry-bare` buys them again."
+            )
+        model = "qwen-plus-2025-12-01" if "qwen" in self._model.lower() else "OpenAI's gpt-4o-mini"
+        how = "" if self._asks_for_logprobs else ", without batch=true"
+        return (
+            f"The answers of {self._model} have no log-probabilities, so scores are 0 or 1. For scores in "
+            f"between, use a model that gives them, such as {model}{how}."
+        )
+
     def _estimate(self, pairs: Iterable[Pair], run: Run) -> Estimate:
         from pairwright.llm_match.tokens import counter_for
 
         counter = counter_for(self._options.tokenizer, self._model)
         ledger = account_of(run).ledger
-        return estimate(
-            self._asked_chunks(pairs), self._questioner, counter, self._terms, ledger, self._options.batch
-        )
+        chunks, questioner = self._asked_chunks(pairs), self._questioner(run)
+        try:
+            return estimate(chunks, questioner, counter, self._billed_terms, ledger, self._options.batch)
+        except sqlite3.Error as error:
+            raise StoppedEarly(ledger.report(error)) from None
 
     def _latency(self, pairs: Sequence[Pair], run: Run) -> float | None:
         """From the ledger: timing a call again would mean paying for it again."""
-        questioner = self._questioner
+        questioner = self._questioner(run)
         keys = [questioner.key(pair, packed=questioner.pack > 1) for pair in pairs[:500]]
         answers = run._submit(account_of(run).recall(keys)).result()
         latencies = [answer.latency for answer in answers.values() if answer.latency]

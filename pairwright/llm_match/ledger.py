@@ -1,85 +1,111 @@
 """The SQLite file of every answer ever bought, shared by all of a user's processes."""
 
-import json
 import sqlite3
 import time
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from pairwright.core.errors import InputError
+from pairwright.core.progress import log
+from pairwright.core.usage import counted
 from pairwright.llm_match.answer import Answer
-
-FORMAT_VERSION = 1
-
-_SCHEMA = (
-    """CREATE TABLE answers (
-        key BLOB PRIMARY KEY, model TEXT NOT NULL, recorded_at INTEGER NOT NULL,
-        text TEXT NOT NULL, tokens TEXT, error TEXT, input_tokens REAL NOT NULL, output_tokens REAL NOT NULL,
-        cost REAL, currency TEXT, seconds REAL NOT NULL, latency REAL
-    ) WITHOUT ROWID""",
-    "CREATE TABLE claims (key BLOB PRIMARY KEY, owner TEXT NOT NULL) WITHOUT ROWID",
-    """CREATE TABLE jobs (
-        id INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT NOT NULL, endpoint TEXT NOT NULL,
-        model TEXT NOT NULL, price TEXT, file_id TEXT, job_id TEXT, submitted_at REAL NOT NULL
-    )""",
-    """CREATE TABLE job_questions (
-        key BLOB PRIMARY KEY, job INTEGER NOT NULL, request TEXT NOT NULL, position INTEGER NOT NULL,
-        packed_words TEXT
-    ) WITHOUT ROWID""",
-    "CREATE INDEX job_questions_by_request ON job_questions (job, request, position)",
+from pairwright.llm_match.ledger_format import (
+    FORMAT_VERSION,
+    answer_of,
+    copy_what_survives,
+    create_tables,
+    row_of,
+    write_rows,
 )
-_FIELDS = (
-    "text",
-    "tokens",
-    "error",
-    "input_tokens",
-    "output_tokens",
-    "cost",
-    "currency",
-    "seconds",
-    "latency",
-)
+
 _KEYS_PER_QUERY = 500
+_MOST_BYTES_CHECKED_AT_OPENING = 32 * 2**20
+
+
+def _is_damage(error: sqlite3.Error) -> bool:
+    return type(error) is sqlite3.DatabaseError  # Its subclasses stand for a full disk, a lock, and the like.
 
 
 class Ledger:
     """A process claims a question before it pays for it, so that no other pays too.
 
     Each process holds a lock file that the system frees however it dies. That is how a claim is known
-    to be stale at once, without a time-out.
+    to be stale at once, without a time-out. Methods raise `sqlite3.Error`, which `report` puts into words.
     """
 
     def __init__(self, folder: Path) -> None:
         self.path = folder / "ledger.sqlite"
         self.owner = uuid.uuid4().hex
+        # It exists once damage was found, and takes the answers that were then in flight.
+        self._rescue = folder / "ledger-rescue.sqlite"
         try:
             (folder / "locks").mkdir(parents=True, exist_ok=True)
             with FileLock(folder / "locks" / "opening"):  # SQLite does not wait its turn to switch to WAL.
-                self.db = sqlite3.connect(
-                    self.path, timeout=60, isolation_level=None, check_same_thread=False
-                )
-                self._create_or_check()
-            self._lock = self._lock_of(self.owner)
-            self._lock.acquire()
+                if not self._open():
+                    self._repair()
+                    self._open()
+                self._lock = self._lock_of(self.owner)
+                self._lock.acquire()
         except (OSError, sqlite3.Error) as error:
             raise InputError(
                 f"Cannot open the ledger {self.path}: {error}. PAIRWRIGHT_HOME moves it."
             ) from error
 
-    def _create_or_check(self) -> None:
-        (version,) = self.db.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT_VERSION:
-            raise InputError(f"{self.path} has format version {version}. Upgrade pairwright to open it.")
-        self.db.execute("PRAGMA journal_mode = WAL")
-        self.db.execute("PRAGMA synchronous = NORMAL")
-        if version == 0:
-            with self.transaction():
-                for statement in (*_SCHEMA, f"PRAGMA user_version = {FORMAT_VERSION}"):
-                    self.db.execute(statement)
+    def _open(self) -> bool:
+        """False, with nothing left open, if the file is damaged."""
+        self.db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
+        self.db.text_factory = bytes.decode
+        try:
+            (version,) = self.db.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT_VERSION:
+                raise InputError(f"{self.path} has format version {version}. Upgrade pairwright to open it.")
+            small = self.path.stat().st_size <= _MOST_BYTES_CHECKED_AT_OPENING
+            if self._rescue.exists() or (
+                small and self.db.execute("PRAGMA quick_check").fetchone() != ("ok",)
+            ):
+                raise sqlite3.DatabaseError
+            self.db.execute("PRAGMA journal_mode = WAL")
+            self.db.execute("PRAGMA synchronous = NORMAL")
+            create_tables(self.db)
+        except (sqlite3.Error, ValueError) as error:
+            self.db.close()
+            if isinstance(error, InputError) or (isinstance(error, sqlite3.Error) and not _is_damage(error)):
+                raise
+            return False
+        return True
+
+    def _repair(self) -> None:
+        folder = self.path.parent
+        if any(lock.name != "opening" and self.is_alive(lock.name) for lock in (folder / "locks").iterdir()):
+            raise InputError(
+                f"The ledger {self.path} is damaged, and another pairwright command has it open. End that "
+                "command, and run this one again to repair the ledger."
+            )
+        (draft := folder / "ledger-repaired.sqlite").unlink(missing_ok=True)
+        kept = copy_what_survives([path for path in (self.path, self._rescue) if path.exists()], draft)
+        aside = next(path for n in count(1) if not (path := folder / f"ledger-damaged-{n}.sqlite").exists())
+        for suffix in ("-wal", "-shm", ""):
+            with suppress(FileNotFoundError):
+                Path(f"{self.path}{suffix}").rename(f"{aside}{suffix}")
+        draft.rename(self.path)
+        self._rescue.unlink(missing_ok=True)
+        log.warning(
+            f"The ledger was damaged. A new {self.path} holds the {counted(kept, 'answer')} that could still "
+            f"be read. Any others will be bought again. The damaged file is kept as {aside}."
+        )
+
+    def report(self, error: sqlite3.Error) -> str:
+        """Why the run stops. Damage is noted, so that the next opening repairs it."""
+        if not _is_damage(error):
+            return f"Cannot write to the ledger {self.path}: {error}. Is the disk full?"
+        with suppress(OSError):
+            self._rescue.touch()
+        return f"The ledger {self.path} is damaged: {error}. Run the command again to repair it."
 
     def close(self) -> None:
         self.db.close()
@@ -99,50 +125,50 @@ class Ledger:
         found = {}
         for start in range(0, len(keys), _KEYS_PER_QUERY):
             some = keys[start : start + _KEYS_PER_QUERY]
-            query = (
-                f"SELECT key, {', '.join(_FIELDS)} FROM answers WHERE key IN ({', '.join('?' * len(some))})"
-            )
-            for key, *values in self.db.execute(query, some):
-                fields = dict(zip(_FIELDS, values, strict=True))
-                found[key] = Answer(**fields | {"tokens": fields["tokens"] and json.loads(fields["tokens"])})
+            query = f"""SELECT answers.*, checksum FROM (VALUES {", ".join(["(?)"] * len(some))})
+                LEFT JOIN answers ON answers.key = column1 LEFT JOIN checksums ON checksums.key = column1"""
+            try:
+                for *row, checksum in self.db.execute(query, some).fetchall():
+                    if row[0] is not None or checksum is not None:
+                        found[row[0]] = answer_of(row, checksum)
+            except ValueError:
+                raise sqlite3.DatabaseError("an answer is not as it was written") from None
         return found
 
     def record(self, model: str, answers: Mapping[bytes, Answer], claimed: Sequence[bytes] = ()) -> None:
         """Store `answers`, and give up the claims on `claimed`, in one step."""
-        now = int(time.time())
-        rows = [
-            (
-                key,
-                model,
-                now,
-                a.text,
-                a.tokens and json.dumps(a.tokens),
-                *(getattr(a, f) for f in _FIELDS[2:]),
-            )
-            for key, a in answers.items()
-        ]
-        with self.transaction():
-            self.db.executemany(f"INSERT OR IGNORE INTO answers VALUES ({', '.join('?' * 12)})", rows)
-            self.db.executemany("DELETE FROM claims WHERE key = ?", [(key,) for key in claimed])
+        rows = [row_of(key, model, int(time.time()), answer) for key, answer in answers.items()]
+        try:
+            with self.transaction():
+                write_rows(self.db, rows)
+                self.db.executemany("DELETE FROM claims WHERE key = ?", [(key,) for key in claimed])
+        except sqlite3.Error as error:
+            if _is_damage(error):
+                with closing(sqlite3.connect(self._rescue)) as rescue, rescue:
+                    create_tables(rescue)
+                    write_rows(rescue, rows)
+            raise
 
-    def claim(self, keys: Sequence[bytes]) -> list[bytes]:
-        """Claim all of `keys`, or else none; returns those that are answered or being bought already."""
+    def claim(self, keys: Sequence[bytes], replacing: Mapping[bytes, Answer]) -> list[bytes]:
+        """Claim all of `keys`, or else none; returns those that are answered or being bought already.
+
+        A stored answer is no obstacle if it is the one in `replacing`.
+        """
         with self.transaction():
-            taken = [key for key in keys if self.is_taken(key)]
+            stored = self.recall(keys)
+            taken = [key for key in keys if stored.get(key) != replacing.get(key) or self.is_pending(key)]
             if not taken:
                 self.db.executemany(
                     "INSERT OR REPLACE INTO claims VALUES (?, ?)", [(k, self.owner) for k in keys]
                 )
         return taken
 
-    def is_taken(self, key: bytes) -> bool:
-        settled, owner = self.db.execute(
-            """SELECT EXISTS (SELECT 1 FROM answers WHERE key = :key)
-                   OR EXISTS (SELECT 1 FROM job_questions WHERE key = :key),
-                   (SELECT owner FROM claims WHERE key = :key)""",
-            {"key": key},
-        ).fetchone()
-        return bool(settled) or (owner is not None and self.is_alive(owner))
+    def is_pending(self, key: bytes) -> bool:
+        """Whether someone is buying the answer."""
+        claim = self.db.execute("SELECT CAST(owner AS BLOB) FROM claims WHERE key = ?", (key,)).fetchone()
+        return self.is_in_a_job(key) or bool(
+            claim and claim[0].isalnum() and self.is_alive(claim[0].decode())
+        )
 
     def is_in_a_job(self, key: bytes) -> bool:
         return self.db.execute("SELECT 1 FROM job_questions WHERE key = ?", (key,)).fetchone() is not None

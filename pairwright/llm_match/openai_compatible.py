@@ -13,9 +13,15 @@ from pairwright.llm_match.completion import Completion, read_completion
 from pairwright.llm_match.failures import Action, CallFailed, provider_error
 from pairwright.llm_match.hosted import HostedMatcher
 from pairwright.llm_match.provider import Endpoint, Provider, transport_failure
+from pairwright.llm_match.proxy import proxy_settings
 from pairwright.llm_match.regions import region_of, shared_identity
 
 _OPENAI_HOST = "api.openai.com"
+_THINKING_OFF = {
+    "chat_template_kwargs": {"enable_thinking": False},  # vLLM, SGLang and llama.cpp
+    "reasoning_effort": "none",  # Ollama
+    "thinking": {"type": "disabled"},  # DeepSeek
+}
 
 
 def openai_client(endpoint: Endpoint) -> Any:
@@ -27,7 +33,7 @@ def openai_client(endpoint: Endpoint) -> Any:
         api_key=endpoint.key or "none",
         max_retries=0,
         timeout=None,
-        http_client=openai.DefaultAioHttpClient(follow_redirects=False),
+        http_client=openai.DefaultAioHttpClient(follow_redirects=False, **proxy_settings(endpoint.url)),
     )
 
 
@@ -42,6 +48,8 @@ def openai_failures(endpoint: Endpoint) -> Iterator[None]:
         message = error.body.get("message") if isinstance(error.body, dict) else None
         final = urlsplit(endpoint.url).hostname == _OPENAI_HOST
         text, headers = str(message or error.message), error.response.headers
+        if error.param and str(error.param) not in text:
+            text += f" (parameter {error.param})"
         raise provider_error(error.status_code, error.code, text, headers, quota_is_final=final) from None
     except (openai.APIConnectionError, aiohttp.ClientError) as error:
         raise transport_failure(error) from None
@@ -82,7 +90,7 @@ class OpenAiMatcher(HostedMatcher):
     def _provider(self) -> Provider:
         options, at_dashscope = self._options, region_of(self._host) is not None
         parameters: dict[str, Any] = {"temperature": 0}
-        if options.logprobs:
+        if self._asks_for_logprobs:
             parameters |= {"logprobs": True, "top_logprobs": 5 if at_dashscope else 20}
         if at_dashscope:
             return OpenAiProvider(self._endpoint, self._model, parameters | self._qwen_thinking())
@@ -91,5 +99,5 @@ class OpenAiMatcher(HostedMatcher):
                 {} if options.thinking else {"reasoning_effort": "none"}
             )
         elif not options.thinking:
-            parameters["chat_template_kwargs"] = {"enable_thinking": False}
+            parameters |= _THINKING_OFF
         return OpenAiProvider(self._endpoint, self._model, parameters, extra_output=options.thinking)

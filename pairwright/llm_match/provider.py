@@ -1,27 +1,30 @@
 """How one API is spoken to. A provider makes the call; retries, money and the ledger live elsewhere."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
 
 from pairwright.core.progress import log
+from pairwright.llm_match.calls import Call
 from pairwright.llm_match.completion import Completion
 from pairwright.llm_match.failures import Action, CallFailed
-from pairwright.prompts.prompt import Messages
 
-# What to send instead of a parameter that the model rejects.
-_FALLBACKS: dict[str, dict[str, Any]] = {
-    "top_logprobs": {"top_logprobs": 5},
-    "logprobs": {},
-    "enable_thinking": {},
-    "chat_template_kwargs": {},
-    "reasoning_effort": {},
-    "temperature": {},
-    "seed": {},
+# Parameters that a call can do without, each with the words by which an error may name it.
+_OPTIONAL = {
+    "top_logprobs": "top_logprobs",
+    "logprobs": r"logprobs?|log.probabilit\w+",
+    "enable_thinking": "enable_thinking",
+    "chat_template_kwargs": "chat_template_kwargs",
+    "reasoning_effort": r"reasoning.effort|reasoningeffort|(?<=')none(?=')",
+    "thinking": "thinking",
+    "temperature": "temperature",
+    "seed": "seed",
 }
-_MUST_THINK = re.compile(r"restricted to true|must be (set to )?true|only supports? thinking", re.I)
+# The likeliest causes, where an error names none.
+_GUESSES = (("logprobs", "top_logprobs"), ("chat_template_kwargs", "reasoning_effort", "thinking"))
 
 
 @dataclass(frozen=True)
@@ -41,18 +44,19 @@ class Endpoint:
         return re.sub(r"\bsk-[\w*-]{4,}", "***", text)[:400]
 
 
+Parameters = dict[str, Any]
+
+
 class Provider:
-    def __init__(
-        self, endpoint: Endpoint, model: str, parameters: dict[str, Any], extra_output: int = 0
-    ) -> None:
+    def __init__(self, endpoint: Endpoint, model: str, parameters: Parameters, extra_output: int = 0) -> None:
         """`extra_output` is room for thinking, where the limit on output covers that too."""
         self.endpoint, self.model = endpoint, model
         self.parameters = parameters
-        self.logprobs_in_batches = endpoint.identity != "dashscope"  # Its batch models are aliases without.
+        self.documented = False
+        """Whether the provider's documents say that the model takes these parameters."""
         self._extra_output = extra_output
-        self._length_parameter = (
-            "max_completion_tokens" if "max_completion_tokens" in parameters else "max_tokens"
-        )
+        self._kept: set[str] = set()
+        """Parameters that are never dropped: they have worked, or the user gave them."""
 
     async def send(self, body: dict[str, Any]) -> Completion:
         """Raises `CallFailed`."""
@@ -61,29 +65,59 @@ class Provider:
     async def close(self) -> None:
         raise NotImplementedError
 
-    def body(self, messages: Messages, most_output: int, *, with_logprobs: bool) -> dict[str, Any]:
-        parameters = {k: v for k, v in self.parameters.items() if with_logprobs or "logprobs" not in k}
-        parameters[self._length_parameter] = most_output + self._extra_output
-        return {"model": self.model, "messages": messages, **parameters}
+    def override(self, fields: Parameters) -> None:
+        """None removes a parameter."""
+        self.parameters = {name: v for name, v in (self.parameters | fields).items() if v is not None}
+        self._kept.update(fields)
+        self.documented &= not fields
 
-    def adapt(self, sent: dict[str, Any], failure: CallFailed) -> bool:
-        """Learn from a rejected request what this model does not take. True if it is worth sending again."""
-        message = str(failure).lower()
-        if _MUST_THINK.search(message):
-            return False
-        if "max_completion_tokens" in message and "max_tokens" in sent:
-            self._length_parameter = "max_completion_tokens"
-            return True
-        named = [name for name in _FALLBACKS if name in sent and name in message]
-        if not named and "logprobs" in sent and message.startswith(("400", "422")):
-            named = ["logprobs"]  # The likeliest cause, where the message names none.
-        if not named:
-            return False
-        name = "logprobs" if named[0] == "top_logprobs" and sent["top_logprobs"] <= 5 else named[0]
-        if name == "logprobs" and name in self.parameters:
-            log.info(f"{self.model} rejected a request for log-probabilities. Trying without them.")
-        self.parameters = {k: v for k, v in self.parameters.items() if name not in k} | _FALLBACKS[name]
-        return True
+    def body(self, call: Call, parameters: Parameters) -> dict[str, Any]:
+        sent = {name: v for name, v in parameters.items() if not (call.packed and "logprobs" in name)}
+        limit = "max_completion_tokens" if "max_completion_tokens" in sent else "max_tokens"
+        return {
+            "model": self.model,
+            "messages": call.messages,
+            **sent,
+            limit: call.most_output + self._extra_output,
+        }
+
+    def adapted(self, call: Call, parameters: Parameters, failure: CallFailed) -> Parameters | None:
+        """Without the parameter that a refusal names. They count only once `adopt` hears that they work."""
+        message, sent = str(failure).lower(), self.body(call, parameters)
+        if not failure.refused or failure.must_think:
+            return None
+        if "max_completion_tokens" in message and "max_tokens" in sent.keys() - self._kept:
+            return parameters | {"max_completion_tokens": 0}
+        for name, words in _OPTIONAL.items():
+            if name in sent.keys() - self._kept and re.search(rf"\b(?:{words})\b", message):
+                if name == "top_logprobs" and sent[name] > 5:
+                    return parameters | {name: 5}
+                if name == "reasoning_effort" and sent[name] == "none":
+                    return parameters | {name: "minimal"}
+                return _without(parameters, _GUESSES[0] if "logprobs" in name else (name,))
+        return None
+
+    def guesses(self, call: Call, failure: CallFailed) -> list[Parameters]:
+        """What to try when every call is refused, and the error names no parameter."""
+        if not failure.is_bad_request:
+            return []
+        unproven = self.body(call, self.parameters).keys() - self._kept
+        groups = [names for group in _GUESSES if (names := unproven.intersection(group))]
+        groups += [set().union(*groups)] if len(groups) > 1 else []
+        return [_without(self.parameters, names) for names in groups]
+
+    def adopt(self, call: Call, parameters: Parameters) -> None:
+        """A call with these parameters was answered."""
+        changed = {name for name, value in self.parameters.items() if parameters.get(name) != value}
+        if not changed & self._kept:
+            if dropped := sorted(self.parameters.keys() - parameters.keys()):
+                log.info(f"{self.model} refuses {' and '.join(dropped)}, so calls go without.")
+            self.parameters = parameters
+        self._kept.update(self.body(call, parameters))
+
+
+def _without(parameters: Parameters, names: Collection[str]) -> Parameters:
+    return {name: value for name, value in parameters.items() if name not in names}
 
 
 def transport_failure(error: BaseException) -> CallFailed:

@@ -15,6 +15,7 @@ from pairwright.llm_match.completion import Completion, read_completion
 from pairwright.llm_match.failures import Action, CallFailed, provider_error
 from pairwright.llm_match.hosted import HostedMatcher, HostedOptions
 from pairwright.llm_match.provider import Endpoint, Provider, transport_failure
+from pairwright.llm_match.proxy import proxy_settings
 from pairwright.llm_match.regions import (
     COMPATIBLE_PATH,
     NATIVE_PATH,
@@ -23,6 +24,19 @@ from pairwright.llm_match.regions import (
     region_of,
     shared_identity,
 )
+
+_DOCUMENTED_MODELS = ("qwen-plus", "qwen-flash", "qwen-max")
+_SDK_ARGUMENTS = {
+    "model",
+    "messages",
+    "max_tokens",
+    "temperature",
+    "seed",
+    "logprobs",
+    "top_logprobs",
+    "enable_thinking",
+    "thinking_budget",
+}
 
 
 class QwenOptions(HostedOptions):
@@ -53,7 +67,8 @@ class QwenProvider(Provider):
             "X-DashScope-Wait-Timeout": "30",  # Has a burst queued instead of refused.
             **({"X-DashScope-WorkSpace": self._workspace} if self._workspace else {}),
         }
-        return HttpxAiohttpClient(timeout=None, headers=headers, limits=httpx.Limits(max_connections=None))
+        limits, proxy = httpx.Limits(max_connections=None), proxy_settings(self.endpoint.url)
+        return HttpxAiohttpClient(timeout=None, headers=headers, limits=limits, **proxy)
 
     @cached_property
     def _client(self) -> Any:
@@ -72,8 +87,11 @@ class QwenProvider(Provider):
     async def send(self, body: dict[str, Any]) -> Completion:
         from dashscope.v2 import errors
 
+        named = {name: value for name, value in body.items() if name in _SDK_ARGUMENTS}
+        others = {name: value for name, value in body.items() if name not in named}
         try:
-            return read_completion((await self._client.chat.completions.create(**body)).model_dump())
+            reply = await self._client.chat.completions.create(**named, parameters=others or None)
+            return read_completion(reply.model_dump())
         except (errors.APIConnectionError, httpx.HTTPError, aiohttp.ClientError) as error:
             raise transport_failure(error) from None
         except errors.DashScopeError as error:
@@ -128,8 +146,12 @@ class QwenMatcher(HostedMatcher):
     def _provider(self) -> Provider:
         options = self._options
         parameters: dict[str, Any] = {"temperature": 0, "seed": 0} | self._qwen_thinking()
-        if options.logprobs:
+        if self._asks_for_logprobs:
             parameters |= {"logprobs": True, "top_logprobs": 5}
         named_native = (options.base_url or self._environment_url or "").endswith(NATIVE_PATH)
         native = options.protocol == "native" if options.protocol else named_native
-        return QwenProvider(self._endpoint, self._model, parameters, native=native, workspace=self._site[1])
+        provider = QwenProvider(
+            self._endpoint, self._model, parameters, native=native, workspace=self._site[1]
+        )
+        provider.documented = self._model in _DOCUMENTED_MODELS and not options.thinking
+        return provider

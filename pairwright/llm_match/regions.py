@@ -4,6 +4,8 @@ import re
 from typing import Literal
 from urllib.parse import urlsplit
 
+from pairwright.core.errors import InputError
+
 Region = Literal["cn-beijing", "ap-southeast-1", "cn-hongkong", "us-east-1", "eu-central-1", "ap-northeast-1"]
 
 COMPATIBLE_PATH = "/compatible-mode/v1"
@@ -20,7 +22,11 @@ _SHARED_HOSTS = {
 def host_for(region: str, workspace: str | None) -> str:
     if workspace:
         return f"{workspace}.{region}.maas.aliyuncs.com"
-    return _SHARED_HOSTS.get(region, _SHARED_HOSTS["ap-southeast-1"])
+    if region not in _SHARED_HOSTS:
+        raise InputError(
+            f"The region {region} has an address for each workspace. Add workspace=ID to the spec."
+        )
+    return _SHARED_HOSTS[region]
 
 
 def region_of(host: str) -> str | None:

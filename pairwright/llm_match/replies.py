@@ -14,6 +14,13 @@ _LEAD = re.compile(
     r"\W{0,2}?(?:(?: is|是|为)?[:：]| is )",
     re.I,
 )
+# These count only at the very start, since a remark after the answer may begin with the same words.
+_OPENING = re.compile(
+    r"\W*(?:(?:the |my )?(?:final )?(?:output|result|response|reply|prediction|decision|judge?ment|conclusion"
+    r"|classification|match|assistant|answer|verdict|label|a)|(?:最终|我的|判断|匹配)?(?:输出|结果|判断|判定|回复|标签|答案|答))"
+    r"\W{0,2}?(?:(?: is|是|为)?\s?[:：]| is )",
+    re.I,
+)
 _CLAUSE_END = re.compile(r"[,.;:!\n。、(){}]|\s[-–]+\s|—")
 _DECORATION = re.compile(r"[*_`#\"'“”‘’「」【】\[\]]")
 _ENGLISH = re.compile(
@@ -41,9 +48,13 @@ class Verdict:
 
 def read_label(reply: str, answers: Answers) -> int | str | None:
     """The first clause must be an answer, and no later clause may be another."""
-    clauses = [part.strip() for part in _CLAUSE_END.split(_DECORATION.sub("", fold(reply)))]
-    labels = [_clause_label(clause, answers) for clause in clauses if clause]
-    return labels[0] if labels and len(set(labels) - {None}) == 1 else None
+    opening = _OPENING.match(reply)
+    for text in (reply, reply[opening.end() :]) if opening else (reply,):
+        clauses = [part.strip() for part in _CLAUSE_END.split(_DECORATION.sub("", fold(text)))]
+        labels = [_clause_label(clause, answers) for clause in clauses if clause]
+        if labels and labels[0] is not None and len(set(labels) - {None}) == 1:
+            return labels[0]
+    return None
 
 
 def _clause_label(clause: str, answers: Answers) -> int | str | None:

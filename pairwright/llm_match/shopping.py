@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from pairwright.core.pair import Pair
 from pairwright.core.run import Run
+from pairwright.core.usage import Usage
 from pairwright.llm_match.account import Account
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.buyer import Buyer
@@ -40,18 +41,19 @@ class _Errand:
         self._errors: dict[bytes, str] = {}
         self._new: set[bytes] = set()
         self._calls = 0
+        self._overhead = Usage()
 
     async def fetch(self, pairs: Sequence[Pair]) -> Answered:
         keys = [self._questioner.key(pair, packed=self._packed) for pair in pairs]
         await self._obtain(dict(zip(keys, pairs, strict=True)))
         answers = [self._answers.get(key) or Answer(error=self._errors[key]) for key in keys]
-        return Answered(answers, usage_of(keys, self._answers, self._new, self._calls))
+        return Answered(answers, usage_of(keys, self._answers, self._new, self._calls) + self._overhead)
 
     async def _obtain(self, questions: dict[bytes, Pair]) -> None:
         while questions:
             self._answers |= await self._account.recall(list(questions))
-            missing = {key: pair for key, pair in questions.items() if key not in self._answers}
-            calls = self._questioner.calls(missing, packed=self._packed)
+            missing = {key: pair for key, pair in questions.items() if self._is_missing(key, pair)}
+            calls = self._questioner.calls(missing, self._answers, packed=self._packed)
             tasks = [asyncio.create_task(self._settle(call)) for call in calls]
             try:
                 contested = [key for keys in await asyncio.gather(*tasks) for key in keys]
@@ -63,6 +65,11 @@ class _Errand:
                 contested = [key for key in contested if key not in waiting]
                 await asyncio.sleep(_POLL_SECONDS)
             questions = {key: questions[key] for key in contested}
+
+    def _is_missing(self, key: bytes, pair: Pair) -> bool:
+        if (answer := self._answers.get(key)) is None:
+            return True
+        return bool(self._buyer) and self._questioner.wants_again(key, pair, answer, packed=self._packed)
 
     async def _settle(self, call: Call) -> Sequence[bytes]:
         """Returns the keys to try again, because someone else holds some of them."""
@@ -77,9 +84,14 @@ class _Errand:
             purchase = await self._buyer.buy(call)
             if purchase.taken:
                 return call.keys
-            self._answers |= purchase.bought
+            self._answers |= {  # As in the ledger, a failure does not replace a reply.
+                key: answer
+                for key, answer in purchase.bought.items()
+                if not (answer.error and key in call.replacing and not call.replacing[key].error)
+            }
             self._new.update(purchase.bought)
             self._calls += bool(purchase.bought)
+            self._overhead += purchase.overhead
             if purchase.error:
                 self._errors |= dict.fromkeys(call.keys, purchase.error)
         return ()

@@ -87,6 +87,14 @@ def test_a_workers_bad_input_reaches_the_user_as_it_is(provider, source):
         api.label(SPEC, source, output="out.jsonl", ray="auto")
 
 
+def test_a_failing_row_fails_alone_and_is_retried_on_request(provider, source, tmp_path):
+    provider.behave = lambda body: Refusal(403, "Blocked") if "order 0 " in str(body) else None
+    assert api.label(SPEC, source, output="out.jsonl", ray="auto").failed == 1
+    provider.behave, billed = lambda body: None, provider.billed
+    api.label(SPEC, source, output="out.jsonl", ray="auto", retry_failed=True)
+    assert (column(tmp_path / "out.jsonl", "predicted"), provider.billed) == (labels_of(PAIRS), billed + 1)
+
+
 def test_workers_share_the_drivers_corpus_statistics(source, tmp_path):
     api.label("bm25", source, output="here.jsonl")
     api.label("bm25", source, output="there.jsonl", ray="auto")

@@ -63,6 +63,20 @@ def test_jobs_that_give_nothing_stop_the_run(provider, refusal, jobs):
     assert len(provider.batches.jobs) == jobs
 
 
+def test_arrears_that_hit_only_the_jobs_stop_the_run_and_fail_no_row(provider):
+    provider.behave = lambda body: Refusal(400, "Arrearage") if provider.billed >= 3 else None
+    with pytest.raises(StoppedEarly, match="Arrearage"):
+        load("openai:m,batch=true").score(make_pairs(6))
+    provider.behave = lambda body: None
+    assert not any(load("openai:m,batch=true").score(make_pairs(6)).errors)
+
+
+def test_a_parameter_that_a_job_refuses_is_settled_by_a_live_call(provider):
+    provider.behave = lambda body: Refusal(400, "InvalidParameter", "Bad seed.") if "seed" in body else None
+    assert load(SPEC).score(make_pairs(4)).predicted == [1, 0, 1, 0]
+    assert provider.batches.sizes() == [4, 3 + 1]  # With a probe.
+
+
 def test_a_lost_reply_to_the_submission_does_not_submit_twice(provider):
     provider.batches.lose_next_creation = True
     assert load(SPEC).score(make_pairs(4)).predicted == [1, 0, 1, 0]

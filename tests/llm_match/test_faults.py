@@ -118,13 +118,13 @@ def test_a_reply_without_a_choice_is_retried_and_never_a_label(provider, hosted,
     assert len(provider.requests) == 8
 
 
-def test_a_model_that_must_think_fails_at_the_first_call(provider, hosted):
+def test_a_model_that_must_think_fails_at_the_start(provider, hosted):
     provider.behave = lambda body: Refusal(
         400, "InvalidParameter", "The value of the enable_thinking parameter is restricted to True."
     )
     with pytest.raises(InputError, match="thinking=TOKENS"):
         load(hosted).score(make_pairs(50))
-    assert len(provider.requests) == 1
+    assert len(provider.requests) == 5  # Four rows and a probe: one row alone may draw any error.
 
 
 def test_thinking_that_uses_up_the_reply_fails_at_the_first_call(provider, hosted):
@@ -223,7 +223,7 @@ def test_an_unknown_model_is_bad_input(provider, hosted):
     provider.behave = lambda body: Refusal(404, "model_not_found", "No such model.")
     with pytest.raises(InputError, match="No such model"):
         load(hosted).score(make_pairs(20))
-    assert len(provider.requests) == 1
+    assert len(provider.requests) == 5
 
 
 def test_a_key_that_the_provider_quotes_is_kept_out_of_the_error(provider, hosted):

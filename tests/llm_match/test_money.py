@@ -7,7 +7,7 @@ import pytest
 
 from pairwright import InputError, Run, api, load
 from tests.loopback.model import completion
-from tests.loopback.server import Drop
+from tests.loopback.server import Drop, Refusal
 from tests.support import column, labels_of, make_pairs, write_pairs
 
 PRICED = "openai:m,price_in=10,price_out=30"
@@ -46,7 +46,10 @@ def test_the_bill_comes_close_to_the_budget_and_never_passes_it(provider, option
     provider.behave = lambda body: asyncio.sleep(0.001)
     with Run(budget=0.15) as run:
         scores = load(PRICED + options).score(make_pairs(2000), run=run)
-    bill = provider.bill(10, 30) / (2 if "batch" in options else 1)
+    bill = provider.bill(10, 30)
+    if "batch" in options:  # The first call is live, at full price.
+        live = completion(provider.requests[0])["usage"]
+        bill = (bill + (live["prompt_tokens"] * 10 + live["completion_tokens"] * 30) / 1e6) / 2
     assert 0.9 * 0.15 <= bill <= 0.15
     assert scores.usage.spent == pytest.approx(bill)
     assert "budget" in run.stopped
@@ -115,3 +118,51 @@ def test_the_dry_run_prints_calls_tokens_money_and_time(cli, provider, tmp_path)
     result = cli("label", "qwen:qwen-plus-2025-12-01", pairs, "--dry-run", "--budget", 0.01)
     assert all(part in result.out for part in ("600", "CNY", "5 minutes", "rpm=120", "budget covers"))
     assert (result.code, provider.requests) == (0, [])
+
+
+USAGES = {
+    "none": None,
+    "negative": {"prompt_tokens": -1, "completion_tokens": -1},
+    "zero": {"prompt_tokens": 0, "completion_tokens": 0},
+    "one": {"prompt_tokens": 1, "completion_tokens": 1},
+    "not numbers": {"prompt_tokens": "many", "completion_tokens": 1e300},
+    "more cached than read": {
+        "prompt_tokens": 90,
+        "completion_tokens": 1,
+        "prompt_tokens_details": {"cached_tokens": 9000},
+    },
+}
+
+
+@pytest.mark.parametrize("batch", [False, True])
+@pytest.mark.parametrize("words", [1, 40, 400])
+@pytest.mark.parametrize("usage", USAGES.values(), ids=USAGES)
+def test_the_budget_holds_against_false_counts_and_long_replies(provider, usage, words, batch):
+    bill = []
+
+    def behave(body):
+        reply = completion(body, "Yes." + " So" * (words - 1))
+        price = (reply["usage"]["prompt_tokens"] * 10 + words * 30) / 1e6
+        bill.append(price / 2 if batch and bill else price)
+        return reply | {"usage": usage}
+
+    provider.behave = behave
+    with Run(budget=0.05) as run:
+        scores = load(PRICED, price_cached=1, batch=batch).score(make_pairs(200), run=run)
+    assert run.stopped and scores.predicted[0] == 1
+    assert sum(bill) <= 0.05
+
+
+@pytest.mark.parametrize("batch", [False, True])
+@pytest.mark.parametrize("status", [500, 502, 503, 524])
+def test_a_gateways_error_counts_as_billed(provider, status, batch):
+    def behave(body):
+        if len(provider.requests) % 2 == 0:
+            provider.input_tokens += completion(body)["usage"]["prompt_tokens"]
+            return Refusal(status, "")
+
+    provider.behave = behave
+    with Run(budget=0.05) as run:
+        load(PRICED, batch=batch).score(make_pairs(300), run=run)
+    assert "budget" in run.stopped
+    assert provider.bill(10, 30) / (1 + batch) <= 0.05

@@ -17,14 +17,25 @@ MATCHES = [
     "相同",
     "答案：相同",
     "匹配",
+    *(
+        "Output: Yes",
+        "**Result:** yes",
+        "输出：是",
+        "判断结果：相同",
+        "答：是",
+        '{"output": "Yes"}',
+        "Yes\nResult: fine",
+    ),
 ]
 NON_MATCHES = [
+    *("Output: No", "Match: No", "Response:\nNo", "结果：不同"),
     *("No", "NO!", "No match", "not the same", "They are not the same.", "They aren't similar", "Different"),
     *("否", "不是", "不同", "不相同", "不匹配", "两句话的意思不相同。", "<think>Yes?</think>No"),
 ]
 UNREADABLE = [
     "",
     "Maybe",
+    *("Output:", "No. Output: Yes", "Different: Yes", "Output: Yes. No."),
     "Yes. No.",
     "Yes or No",
     "Not sure",

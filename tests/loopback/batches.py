@@ -15,6 +15,8 @@ class Batches:
         self.lose_next_creation = False
         self.expire_after = None
         """The next job expires after answering this many requests."""
+        self.validate = lambda requests: None
+        """It may return the errors with which a new job fails."""
 
     def add_routes(self, router, prefix):
         router.add_post(f"{prefix}/files", self._upload)
@@ -50,6 +52,8 @@ class Batches:
     async def _create(self, request):
         job = await request.json() | {"id": f"batch-{len(self.jobs)}", "status": "in_progress"}
         self.jobs[job["id"]] = job | {"created_at": int(time.time())}
+        if errors := self.validate(self.requests_of(job)):
+            self.jobs[job["id"]] |= {"status": "failed", "errors": {"data": errors}}
         if self.lose_next_creation:
             self.lose_next_creation = False
             request.transport.abort()

@@ -5,6 +5,7 @@ import inspect
 import json
 import threading
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from aiohttp import web
@@ -87,8 +88,9 @@ class Provider:
         reply = completion(body) if reply is None else reply
         if isinstance(reply, dict) and reply.get("usage"):
             self.billed += 1
-            self.input_tokens += reply["usage"]["prompt_tokens"]
-            self.output_tokens += reply["usage"]["completion_tokens"]
+            with suppress(TypeError):  # Some tests report counts that are not numbers.
+                self.input_tokens += reply["usage"]["prompt_tokens"]
+                self.output_tokens += reply["usage"]["completion_tokens"]
             self.bought.update(pairs_in(body) if self._remember else ())
         return reply
 
