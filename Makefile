@@ -1,7 +1,7 @@
 PYTHON ?= python3
 # On a machine with a GPU, or to choose a build: make TORCH="torch==2.13.0 --index-url …"
 TORCH ?= torch==2.13.0
-BIN := .venv/bin
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 VLLM_BIN := .venv-vllm/bin
 
 .PHONY: install demo test lint test-vllm

@@ -5,6 +5,7 @@ from pairwright.api.cascading import cascade
 from pairwright.api.comparing import compare
 from pairwright.api.demonstrating import demo
 from pairwright.api.distilling import distill
+from pairwright.api.estimating import dry_run
 from pairwright.api.exporting import export
 from pairwright.api.grouping import cluster, dedup
 from pairwright.api.indexing import index, load_index
@@ -34,6 +35,7 @@ __all__ = [
     "dedup",
     "demo",
     "distill",
+    "dry_run",
     "estimate",
     "export",
     "index",

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from pairwright.core.errors import InputError
 from pairwright.core.folder import check_saveable
-from pairwright.core.loading import MatcherLike, as_matcher
+from pairwright.core.loading import MatcherLike, as_matcher, named_paths
 from pairwright.core.matcher import Matcher
+from pairwright.core.outputs import check_not_replaced
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.data.columns import Columns
@@ -34,8 +35,9 @@ def cascade(
     for flag, share in {"--target": target, "--confidence": confidence}.items():
         if not 0 < share < 1:
             raise InputError(f"{flag} must lie between 0 and 1, as 0.95 does, and {share:g} does not.")
-    check_saveable(folder)
     first, second, source = as_matcher(student), as_matcher(teacher), PairFile(dev, columns)
+    check_saveable(folder, [dev, *named_paths(first, second)])
+    check_not_replaced(folder, [first._folder_for_workers(), second._folder_for_workers()])
     for part in (first._folder, second._folder):
         if part and part.resolve() == folder.resolve():
             raise InputError(f"The cascade may not replace {part}, which is one of its parts.")

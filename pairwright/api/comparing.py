@@ -6,15 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pairwright.core.dry_run import end_dry_run
 from pairwright.core.errors import InputError, check_positive
-from pairwright.core.loading import MatcherLike, as_matcher
+from pairwright.core.loading import MatcherLike, as_matcher, named_paths
 from pairwright.core.metrics import DecisionMetric
 from pairwright.core.run import Run
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source, display_name
 from pairwright.eval.comparison import DEFAULT_TOP, check_metric, compare_entries
 from pairwright.eval.costs import Rates
-from pairwright.eval.entries import check_entrant, enter, missing_baselines
+from pairwright.eval.entries import check_entrant, enter, missing_baselines, tuning_pairs
 from pairwright.eval.pages import check_report_folder
 from pairwright.eval.report import write_report
 from pairwright.eval.splits import read_splits
@@ -35,6 +36,7 @@ def compare(
     currency: str | None = None,
     hour_price: float | None = None,
     columns: Columns | None = None,
+    retry_failed: bool = False,
 ) -> dict[str, Any]:
     """Write the report into `output`, and return it. `majority` and `bm25` are added if they are missing.
 
@@ -44,17 +46,23 @@ def compare(
         raise InputError("`matchers` is a list of specs, not one spec.")
     check_metric(metric)
     check_positive("--top", top)
-    check_report_folder(Path(output))
     Rates.settle(currency, hour_price)
     splits, notes = read_splits(test=test, dev=dev, train=train, columns=columns, main="test")
     entrants = [as_matcher(matcher) for matcher in matchers]
+    check_report_folder(Path(output), [test, dev, train, *named_paths(*entrants)])
     entrants += missing_baselines(_BASELINES, entrants, splits.test)
     for name, count in Counter(entrant.name for entrant in entrants).items():
         if count > 1:
             raise InputError(f"{name} is listed twice.")
-    with Run(budget=budget) as run, Run() as free:
+    with Run(budget=budget, retry_failed=retry_failed) as run, Run() as free:
         for entrant in entrants:
             notes += check_entrant(entrant, splits, run)
+        paying = [each for each in entrants if not each._runs_here]
+        end_dry_run(
+            run,
+            lambda: ((each, [*splits.test, *tuning_pairs(each, splits)]) for each in paying),
+            "Dev pairs are counted, but a model that gives no probabilities is not asked about them.",
+        )
         # What costs nothing goes on after the money has run out.
         entries = [enter(entrant, splits, free if entrant._runs_here else run) for entrant in entrants]
         stopped = run if run.stopped else free

@@ -6,11 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from pairwright.core.dry_run import end_dry_run
 from pairwright.core.errors import InputError
-from pairwright.core.folder import check_saveable
 from pairwright.core.loading import MatcherLike, as_matcher
 from pairwright.core.matcher import Matcher
 from pairwright.core.metrics import DecisionMetric
+from pairwright.core.outputs import check_not_replaced
+from pairwright.core.pair import Pair
 from pairwright.core.rating import rating_name
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
@@ -18,12 +20,12 @@ from pairwright.core.watching import score_with_progress
 from pairwright.data.columns import Columns
 from pairwright.data.reader import PairFile, Source, display_name
 from pairwright.data.splits import SAMPLE_SIZE
-from pairwright.data.writer import check_output
 from pairwright.distill import review
 from pairwright.distill.at_random import teach_at_random
-from pairwright.distill.course import FEWEST_LABELS, LABELS, STUDENT, Course, Outcome
+from pairwright.distill.course import FEWEST_LABELS, POOL, STUDENT, Course, Outcome
+from pairwright.distill.folder import check_folder, keep_other_pools_results, replace_mined_pool
 from pairwright.distill.gold import read_gold
-from pairwright.distill.pool import shuffled_pool
+from pairwright.distill.pool import read_pool, shuffled_pool
 from pairwright.distill.round_plan import FEWEST_WORTH_ROUNDS, affordable, pairs_trained
 from pairwright.distill.rounds import teach_in_rounds
 from pairwright.distill.student import announce_training, choose_student
@@ -31,7 +33,6 @@ from pairwright.distill.teaching import calibrate_teacher, score_within_share
 from pairwright.eval.comparison import check_metric, compare_entries
 from pairwright.eval.costs import Rates, labelling_cost
 from pairwright.eval.entries import Entry, check_entrant, enter, entry_for, missing_baselines
-from pairwright.eval.pages import check_report_folder
 from pairwright.eval.report import write_report
 from pairwright.eval.splits import Splits, read_splits
 from pairwright.search.judging import check_judge
@@ -57,6 +58,7 @@ def distill(
     currency: str | None = None,
     hour_price: float | None = None,
     columns: Columns | None = None,
+    retry_failed: bool = False,
 ) -> dict[str, Any]:
     """Write `labels.jsonl`, `student/`, `review.xlsx` and the report into `output`, and return the report.
 
@@ -64,32 +66,44 @@ def distill(
     If the budget runs out, the student learns from what was bought, and then `StoppedEarly` is raised.
     """
     folder = Path(output)
-    _check_arguments(folder, max_labels, select, metric)
+    _check_arguments(max_labels, select, metric)
     Rates.settle(currency, hour_price)
     labeller, mined = as_matcher(teacher), None
+    gold_files = [gold] if isinstance(gold, str | os.PathLike) else gold or []
+    check_folder(folder, [pool, dev, test, catalogue], gold_files, labeller, with_index=catalogue is not None)
     if catalogue is not None:
         from pairwright.distill.from_texts import build_taught_index, mine_pool
 
         with Run(budget=budget) as run:  # Mining may take minutes, so a missing key shows first.
             check_judge(labeller, run)
-        mined = mine_pool(pool, catalogue, {"dev": dev, "test": test}, retriever, folder, columns)
-        source, splits, notes = mined.pool, mined.splits, mined.notes
+        mined = mine_pool(pool, catalogue, {"dev": dev, "test": test}, retriever, columns)
+        splits, notes, names = mined.splits, mined.notes, list(mined.pairs[0].fields)
+        shuffled = shuffled_pool(str(folder / POOL), enumerate(mined.pairs, 1), names, splits.held_out)
     elif retriever is not None:
         raise InputError("--retriever finds a text's entries in a catalogue, so it needs --catalogue.")
     else:
         source = PairFile(pool, columns)
         splits, notes = read_splits(test=test, dev=dev, columns=columns)
-    held_out = [*splits.dev, *splits.test]
-    shuffled = shuffled_pool(source, held_out)
-    with Run(budget=budget) as run:
+        shuffled = read_pool(source, splits.held_out)
+    with Run(budget=budget, retry_failed=retry_failed) as run:
         labeller._observe(shuffled.pairs[:SAMPLE_SIZE])
         notes += [*shuffled.notes, *check_entrant(labeller, splits, run)]
-        gold_files = [gold] if isinstance(gold, str | os.PathLike) else gold or []
-        known = read_gold(gold_files, columns, labeller, held_out, shuffled.pairs)
+        known = read_gold(gold_files, columns, labeller, splits.held_out, shuffled.pairs)
         learner = choose_student(student, shuffled.pairs, run)
         _check_fit(labeller, learner)
+        check_not_replaced(folder / STUDENT, [learner._folder_for_workers()])
         most = min(len(shuffled.pairs), max_labels or len(shuffled.pairs))
         course = Course(labeller, learner, shuffled, most, known, splits, folder, run)
+        end_dry_run(
+            run,
+            lambda: [(labeller, _workload(course))],
+            "This is about the most that it may take: active selection may stop sooner, and a teacher "
+            "that gives no probabilities is not asked about dev.",
+        )
+        if mined:
+            replace_mined_pool(folder, mined.pairs)
+        else:
+            keep_other_pools_results(folder, source)
         outcome, on_test = _teach(course, select)
         tested, entries = _enter_all(course, outcome, on_test)
         rates = Rates.settle(currency, hour_price, [outcome.bought.scores.usage.currency])
@@ -111,16 +125,19 @@ def distill(
     return report
 
 
-def _check_arguments(folder: Path, max_labels: int | None, select: str | None, metric: str | None) -> None:
+def _check_arguments(max_labels: int | None, select: str | None, metric: str | None) -> None:
     if max_labels is not None and max_labels < FEWEST_LABELS:
         raise InputError(f"--max-labels must be at least {FEWEST_LABELS}, not {max_labels}.")
     if select not in (None, "active", "random"):
         raise InputError(f"Unknown selection '{select}'. Choose from: active, random.")
     check_metric(metric)
-    check_report_folder(folder)
-    check_output(folder / LABELS)
-    check_output(folder / review.FILE)
-    check_saveable(folder / STUDENT)
+
+
+def _workload(course: Course) -> list[Pair]:
+    teacher, splits = course.teacher, course.splits
+    calibration = [] if teacher.classes or teacher.calibrated else [*splits.dev, *course.gold.unbiased]
+    pool = [pair for pair in course.pool.pairs[: course.most] if not course.gold.covers(pair)]
+    return [*calibration, *splits.test, *pool]
 
 
 def _check_fit(teacher: Matcher, student: Matcher) -> None:

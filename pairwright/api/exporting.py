@@ -8,13 +8,14 @@ from typing import Literal, get_args
 
 from pairwright.core.errors import InputError, check_positive, suggest
 from pairwright.core.folder import check_saveable
-from pairwright.core.loading import MatcherLike, as_matcher, load
+from pairwright.core.loading import MatcherLike, as_matcher, load, named_paths
 from pairwright.core.matcher import Matcher
+from pairwright.core.outputs import check_not_replaced
 from pairwright.core.progress import log
 from pairwright.data.columns import Columns
 from pairwright.data.reader import PairFile, Source, read_labelled
 from pairwright.data.sample import sample_splits
-from pairwright.distill.pool import shuffled_pool
+from pairwright.distill.pool import read_pool
 
 Precision = Literal["int8", "blockwise", "fp32"]
 
@@ -41,6 +42,8 @@ def export(
         raise InputError(f"Unknown precision '{precision}'. {suggest(precision, get_args(Precision))}")
     folder, original = Path(output), as_matcher(matcher)
     _check_arguments(original, folder, tolerance, layers, pool, epochs)
+    check_saveable(folder, [dev, pool])
+    check_not_replaced(folder, named_paths(original))
     from pairwright.distill.export import Yardstick, export_within
     from pairwright.encoders.base import EncoderMatcher
     from pairwright.encoders.shrinking import check_shrinkable, shrink
@@ -51,7 +54,7 @@ def export(
     if checks:
         original._check_classes(checks)
     if pool is not None:
-        unlabelled = shuffled_pool(PairFile(pool, columns), checks).pairs
+        unlabelled = read_pool(PairFile(pool, columns), checks).pairs
     if layers is not None:
         check_shrinkable(original, layers)
     if not checks:
@@ -90,4 +93,3 @@ def _check_arguments(
             "Give --layers and --pool together: cut layers must be retrained on unlabelled pairs."
         )
     check_positive("--epochs", epochs)
-    check_saveable(folder)

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 from pairwright.core.errors import InputError, check_positive
-from pairwright.core.loading import MatcherLike, as_matcher
+from pairwright.core.loading import MatcherLike, as_matcher, named_paths
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.usage import counted
@@ -14,8 +14,9 @@ from pairwright.data.columns import Columns
 from pairwright.data.listing import EMPTY_TEXT, Listing
 from pairwright.data.reader import Source
 from pairwright.data.results import Layout
+from pairwright.data.rewriting import check_rewrite
 from pairwright.data.table import Row
-from pairwright.data.writer import check_output, write_rows
+from pairwright.data.writer import write_rows
 from pairwright.search.judging import Judge, check_judge
 
 _CAUTIOUS_MATCHER = "tfidf,threshold=0.85"
@@ -30,6 +31,7 @@ def dedup(
     candidates: int = 5,
     budget: float | None = None,
     columns: Columns | None = None,
+    retry_failed: bool = False,
 ) -> int:
     """Write every row with its cluster of repeats and that one's representative. Returns the clusters' count.
 
@@ -41,7 +43,7 @@ def dedup(
     from pairwright.search.retriever import retriever_for
 
     check_positive("--candidates", candidates)
-    source, forms = _read(texts, columns, Path(output)), dict[Hashable, int]()
+    source, forms = _read(texts, columns, Path(output), matcher, retriever), dict[Hashable, int]()
     # Each row's first exact repeat. Rows without a text repeat nothing.
     firsts = [
         forms.setdefault(exact_form(text), row) if text else row for row, text in enumerate(source.texts)
@@ -50,11 +52,11 @@ def dedup(
     distinct = [source.texts[row] for row in rows]
     if matcher is None:
         log.info(f"Near repeats are judged by {_CAUTIOUS_MATCHER}. To find paraphrases too, give --matcher.")
-    with Run(budget=budget) as run:
+    with Run(budget=budget, retry_failed=retry_failed) as run:
         check_judge(decider := as_matcher(_CAUTIOUS_MATCHER if matcher is None else matcher), run)
         space, judge = (
             Space(distinct, retriever_for(decider, retriever, distinct)),
-            Judge(decider, distinct, run),
+            Judge(decider, distinct, run, "Joining the pieces of a large group of repeats takes some more."),
         )
         grouping = group_duplicates(
             space, judge, [repeats[row] for row in rows], candidates, by_symbols=matcher is None
@@ -90,7 +92,7 @@ def cluster(
     from pairwright.search.retriever import choose_retriever, embed
     from pairwright.search.topics import find_topics
 
-    source = _read(texts, columns, Path(output))
+    source = _read(texts, columns, Path(output), retriever)
     distinct = source.distinct
     if (embedder := choose_retriever(retriever, distinct)) is None:
         raise InputError("Topics are found by meaning, so --retriever must be a bi-encoder.")
@@ -111,8 +113,8 @@ def cluster(
     return _write(Path(output), source, [topic and topic.typical for topic in topics], added)
 
 
-def _read(texts: Source, columns: Columns | None, output: Path) -> Listing:
-    check_output(output)
+def _read(texts: Source, columns: Columns | None, output: Path, *matchers: MatcherLike | None) -> Listing:
+    check_rewrite(output, texts, columns, named_paths(*matchers))
     source = Listing(texts, columns)
     source.check_fits_in(output)
     return source

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from pairwright.core.dry_run import end_dry_run
 from pairwright.core.errors import InputError
 from pairwright.core.loading import MatcherLike, as_matcher
 from pairwright.core.progress import log
@@ -35,9 +36,9 @@ def index(
     from pairwright.search.building import add_reranker, build_index
     from pairwright.search.retriever import choose_retriever
     from pairwright.search.storage import check_index_saveable, open_index, save_index
-    from pairwright.search.tuning import tune
+    from pairwright.search.tuning import tune, tuning_workload
 
-    check_index_saveable(folder := Path(output))
+    check_index_saveable(folder := Path(output), [catalogue, dev])
     if update and (retriever or not learn):
         raise InputError(
             "--update keeps the index's retriever, and whether it learns. Leave it out to start anew."
@@ -56,6 +57,7 @@ def index(
         built._settings.learns = learns
         if judge:
             add_reranker(built, judge)
+        end_dry_run(run, lambda: tuning_workload(built, queries))
         if queries:
             tune(built, queries, run)
     save_index(built, folder)

@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from pairwright.core.calibration import is_graded
+from pairwright.core.dry_run import end_dry_run
 from pairwright.core.errors import MissingKey
-from pairwright.core.loading import MatcherLike, as_matcher
+from pairwright.core.loading import MatcherLike, as_matcher, named_paths
 from pairwright.core.matcher import Matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log, progress
@@ -19,11 +21,14 @@ from pairwright.core.usage import Estimate, Usage, counted, spending
 from pairwright.data.columns import Columns
 from pairwright.data.reader import PairFile, Source
 from pairwright.data.results import ResultLayout
+from pairwright.data.rewriting import check_rewrite
 from pairwright.data.splits import SAMPLE_SIZE, sample_and_count
 from pairwright.data.table import Row
-from pairwright.data.writer import check_fits, check_output, write_rows
+from pairwright.data.writer import check_fits, write_rows
 
 Chunks = Generator[tuple[list[Pair], Scores], None, None]
+
+_MOST_FAILURES_NAMED = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,32 +47,41 @@ def label(
     budget: float | None = None,
     ray: str | None = None,
     columns: Columns | None = None,
+    retry_failed: bool = False,
+    retry_bare: bool = False,
 ) -> Labelled:
     """Write the rows of `pairs` with `score`, `predicted` and `error` added.
 
     If the run has to stop, every row is still written, and then `StoppedEarly` is raised.
     """
     path = Path(output)
-    check_output(path)
-    with Run(budget=budget) as run:
+    check_rewrite(path, pairs, columns, named_paths(matcher))
+    with Run(budget=budget, retry_failed=retry_failed, retry_bare=retry_bare) as run:
         labeller, source = as_matcher(matcher), PairFile(pairs, columns)
         count = _survey(labeller, source)
         check_fits(path, source.name, source.table.rows())
         labeller._check(run)
         labeller._check_trained()
+        end_dry_run(run, lambda: [(labeller, source)])
         layout, tally = ResultLayout(source.table.columns, labeller), _Tally()
         with closing(_scored(labeller, source, run, ray)) as chunks:
-            write_rows(path, layout.columns, _rows(chunks, count, layout, tally))
+            write_rows(path, layout.columns, _rows(chunks, source, count, layout, tally))
         tally.announce(labeller, path)
         run.raise_if_stopped()
     return Labelled(rows=tally.labels.total(), failed=tally.labels[None], usage=tally.usage)
 
 
 def estimate(
-    matcher: MatcherLike, pairs: Source, *, budget: float | None = None, columns: Columns | None = None
+    matcher: MatcherLike,
+    pairs: Source,
+    *,
+    budget: float | None = None,
+    columns: Columns | None = None,
+    retry_failed: bool = False,
+    retry_bare: bool = False,
 ) -> Estimate:
     """What `label` would newly use up. It sends nothing, and needs no key."""
-    with Run(budget=budget) as run:
+    with Run(budget=budget, retry_failed=retry_failed, retry_bare=retry_bare) as run:
         labeller, source = as_matcher(matcher), PairFile(pairs, columns)
         _survey(labeller, source)
         with suppress(MissingKey):
@@ -96,17 +110,27 @@ class _Tally:
         self.labels: Counter[int | str | None] = Counter()
         self.answerers: Counter[str | None] = Counter()
         self.usage = Usage()
-        self.first_error: str | None = None
+        self.failures: dict[int, str] = {}
+        """The first few, by their place among the rows."""
+        self.named_failures: list[str] = []
         self.graded = False
         self.unknown_shares = 0.0
 
     def add(self, scores: Scores) -> None:
+        errors = ((place, error) for place, error in enumerate(scores.errors, self.labels.total()) if error)
+        self.failures.update(islice(errors, _MOST_FAILURES_NAMED - len(self.failures)))
         self.labels.update(scores.predicted)
         self.answerers.update(scores.extras.get("answered_by", ()))
         self.usage += scores.usage
         self.unknown_shares += sum(filter(None, scores.extras.get("unknown_share", ())))
-        self.first_error = self.first_error or next(filter(None, scores.errors), None)
         self.graded = self.graded or is_graded(scores.scores)
+
+    def name_failures(self, source: PairFile) -> None:
+        named: dict[str, list[str]] = {}
+        for place, (number, _) in enumerate(islice(source.numbered(), max(self.failures, default=-1) + 1)):
+            if place in self.failures:
+                named.setdefault(self.failures[place], []).append(f"row {number}")
+        self.named_failures = [f"{source.name}, {', '.join(rows)}: {error}" for error, rows in named.items()]
 
     def announce(self, matcher: Matcher, path: Path) -> None:
         if self.graded and not (matcher.calibrated or matcher.classes):
@@ -130,15 +154,17 @@ class _Tally:
             )
         if spent := spending(self.usage):
             log.info(spent)
-        if self.first_error:
+        if self.failures:
+            which = f" The first {len(self.failures)}:" if self.labels[None] > len(self.failures) else ""
             log.warning(
-                f"{counted(self.labels[None], 'row')} got no label. The first error: {self.first_error}"
+                "\n".join([f"{counted(self.labels[None], 'row')} got no label.{which}", *self.named_failures])
             )
 
 
-def _rows(chunks: Chunks, count: int, layout: ResultLayout, tally: _Tally) -> Iterator[Row]:
+def _rows(chunks: Chunks, source: PairFile, count: int, layout: ResultLayout, tally: _Tally) -> Iterator[Row]:
     with progress("Labelling", count) as advance:
         for pairs, scores in chunks:
             tally.add(scores)
             yield from layout.rows(pairs, scores)
             advance(len(pairs))
+    tally.name_failures(source)  # Now, because the output may be about to replace the input.

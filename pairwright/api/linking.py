@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pairwright.core.errors import InputError, check_positive
-from pairwright.core.loading import MatcherLike, as_matcher
+from pairwright.core.loading import MatcherLike, as_matcher, named_paths
+from pairwright.core.outputs import check_not_input
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.usage import counted
@@ -34,6 +35,7 @@ def link(
     candidates: int = 10,
     budget: float | None = None,
     columns: Columns | None = None,
+    retry_failed: bool = False,
 ) -> int:
     """Write each left row beside its best match, and then the unmatched right rows. Returns the links' count.
 
@@ -45,14 +47,15 @@ def link(
     from pairwright.search.retriever import retriever_for
 
     check_output(path := Path(output))
+    check_not_input(path, [left, right, *named_paths(matcher, retriever)])
     check_positive("--candidates", candidates)
     if one_to_one and all_matches:
         raise InputError("Give --one-to-one or --all-matches, not both.")
     ours, theirs = Listing(left, columns), Listing(right, columns, second=True)
-    for table in (ours, theirs):
-        table.check_fits_in(path)
+    for table, other in ((ours, theirs), (theirs, ours)):
+        table.check_fits_in(path, added=len(other.columns) + 2)
     texts = list(dict.fromkeys(ours.distinct + theirs.distinct))
-    with Run(budget=budget) as run:
+    with Run(budget=budget, retry_failed=retry_failed) as run:
         check_judge(decider := as_matcher(matcher), run)
         space, judge = Space(texts, retriever_for(decider, retriever, texts)), Judge(decider, texts, run)
         accepted, errors = find_links(ours.texts, theirs.texts, space, judge, candidates)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pairwright.core.dry_run import end_dry_run
 from pairwright.core.errors import InputError
 from pairwright.core.loading import MatcherLike, as_matcher
 from pairwright.core.matcher import blank_error
@@ -18,6 +19,7 @@ def match(matcher: MatcherLike, text_a: str, text_b: str, *, budget: float | Non
     """What `label` would add to this pair's row: `score`, `predicted`, `error` and the matcher's extras."""
     judge, pair = as_matcher(matcher), _pair(text_a, text_b)
     with Run(budget=budget) as run:
+        end_dry_run(run, lambda: [(judge, [pair])])
         scores = judge.score([pair], run=run)
         run.raise_if_stopped()
     if not (judge.calibrated or judge.classes or judge._is_llm):

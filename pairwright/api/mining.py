@@ -4,7 +4,10 @@ import os
 from pathlib import Path
 
 from pairwright.core.errors import check_positive
-from pairwright.core.loading import MatcherLike
+from pairwright.core.loading import MatcherLike, named_paths
+from pairwright.core.outputs import check_not_input
+from pairwright.core.progress import log
+from pairwright.core.usage import counted
 from pairwright.data.columns import Columns
 from pairwright.data.listing import Listing
 from pairwright.data.reader import Source
@@ -21,12 +24,13 @@ def mine(
     columns: Columns | None = None,
 ) -> int:
     """Pair each text with its nearest, in `catalogue` or else among the texts. Returns the pairs' count."""
-    from pairwright.distill.mining import distinct_texts, mine_against, mine_within, write_pool
+    from pairwright.distill.mining import as_pool, distinct_texts, mine_against, mine_within, write_pool
     from pairwright.search.building import build_index
     from pairwright.search.catalogue import read_catalogue
     from pairwright.search.retriever import choose_retriever
 
     check_output(path := Path(output))
+    check_not_input(path, [texts, catalogue, *named_paths(retriever)])
     check_positive("--candidates", candidates)
     source = Listing(texts, columns)
     source.check_fits_in(path)
@@ -41,5 +45,6 @@ def mine(
             documents, choose_retriever(retriever, faq.texts), has_intents=bool(faq.roles.intent)
         )
         pairs = mine_against(distinct_texts(source.distinct, faq.texts), index, candidates)
-    write_pool(path, pairs, source.name)
+    write_pool(path, as_pool(pairs, source.name))
+    log.info(f"Wrote {counted(len(pairs), 'pair')} to {path}.")
     return len(pairs)

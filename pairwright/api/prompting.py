@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.core.folder import check_saveable
-from pairwright.core.loading import MatcherLike, as_matcher
+from pairwright.core.folder import MANIFEST, check_saveable
+from pairwright.core.loading import MatcherLike, as_matcher, named_paths
 from pairwright.core.metrics import DecisionMetric
+from pairwright.core.outputs import check_not_replaced, replacing_folder
 from pairwright.core.run import Run
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source, display_name, read_labelled
@@ -43,8 +44,9 @@ def tune_prompt(
 ) -> dict[str, Any]:
     """Save the best variant of an LLM matcher's prompt in `output`, with a report, and return the report."""
     check_metric(metric)
-    check_saveable(Path(output))
     untuned = as_matcher(matcher)
+    check_saveable(Path(output), [dev, *(prompts or ()), *named_paths(untuned)])
+    check_not_replaced(Path(output), [untuned._folder_for_workers()])
     if not isinstance(untuned, LlmMatcher):
         raise InputError(f"{untuned.name} is no LLM, so it has no prompt to tune.")
     pairs = read_labelled(dev, columns, main=True)
@@ -52,6 +54,7 @@ def tune_prompt(
         outcome = tune(untuned, pairs, display_name(dev), prompts, shots, run)
     report = tuning_report(outcome, metric)
     outcome.best.matcher.trained_on = {"tuned_on_pairs": len(outcome.tuning), "variant": outcome.best.name}
-    outcome.best.matcher.save(output)
-    write_pages(Path(output), "tuning", report)
+    with replacing_folder(Path(output), MANIFEST) as draft:
+        outcome.best.matcher.save(draft)
+        write_pages(draft, "tuning", report)
     return report

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pairwright.api.indexing import load_index
+from pairwright.core.dry_run import end_dry_run
 from pairwright.core.errors import InputError, check_positive
 from pairwright.core.progress import log, progress
 from pairwright.core.run import Run
@@ -13,8 +14,9 @@ from pairwright.data.columns import Columns
 from pairwright.data.listing import Listing
 from pairwright.data.reader import Source
 from pairwright.data.results import Layout
+from pairwright.data.rewriting import check_rewrite
 from pairwright.data.table import Row
-from pairwright.data.writer import check_output, write_rows
+from pairwright.data.writer import write_rows
 from pairwright.search.index import QUERIES_AT_ONCE, Found, Index
 
 
@@ -26,13 +28,14 @@ def search(
     top: int = 1,
     budget: float | None = None,
     columns: Columns | None = None,
+    retry_failed: bool = False,
 ) -> int:
     """Write the rows of `queries` with `match`, `score` and the entry added. Returns how many have a match.
 
     If the run has to stop, every row is still written, and then `StoppedEarly` is raised. If the reranker
     answers no query, `InputError` is raised in the same way.
     """
-    check_output(path := Path(output))
+    check_rewrite(path := Path(output), queries, columns, [index])
     check_positive("--top", top)
     source = Listing(queries, columns)
     source.check_fits_in(path)
@@ -56,7 +59,11 @@ def search(
                     yield layout.row(row, dict.fromkeys(added) | _cells(found, opened))
                 advance(len(answers))
 
-    with Run(budget=budget) as run:
+    with Run(budget=budget, retry_failed=retry_failed) as run:
+        reranker = opened._reranker if opened._settings.reranker_weight else None
+        end_dry_run(
+            run, lambda: [(reranker, opened._pairs_to_rerank(source.distinct, top))] if reranker else []
+        )
         write_rows(path, layout.columns, rows(run))
         matched = sum(ok for ok, _ in outcomes)
         errors = {row: f"{source.place(row)}: {error}" for row, (_, error) in enumerate(outcomes) if error}

@@ -3,16 +3,18 @@
 import os
 from pathlib import Path
 
+from pairwright.core.dry_run import Workload, end_dry_run
 from pairwright.core.folder import check_saveable
-from pairwright.core.loading import MatcherLike, as_matcher
+from pairwright.core.loading import MatcherLike, as_matcher, named_paths
 from pairwright.core.matcher import Matcher
+from pairwright.core.outputs import check_not_replaced
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.usage import duration
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source
-from pairwright.data.splits import sample_and_count
-from pairwright.eval.splits import read_splits
+from pairwright.data.splits import letters_key, sample_and_count, without
+from pairwright.eval.splits import Splits, read_splits
 
 _TIMED_SAMPLE = 500
 
@@ -30,13 +32,22 @@ def train(
 
     For `bi:` with `loss=simcse`, `pairs` may be a list of texts.
     """
-    check_saveable(Path(output))
     learner = as_matcher(matcher)
+    check_saveable(Path(output), [pairs, dev, *named_paths(learner)])
+    check_not_replaced(Path(output), [learner._folder_for_workers()])
     splits, _ = read_splits(
-        train=pairs, dev=dev, columns=columns, main="train", labelled=learner._needs_labels
+        train=pairs,
+        dev=dev,
+        columns=columns,
+        main="train",
+        labelled=learner._needs_labels,
+        matches_suffice=learner.learns_from_matches_alone,
     )
     with Run(budget=budget) as run:
         learner._withhold(splits.dev)
+        if learner._is_llm and not learner._learns_weights:  # Its examples follow the stricter rule.
+            learner._learn(without(splits.train, splits.dev, letters_key))
+        end_dry_run(run, lambda: _workload(learner, splits))
         sample, count = sample_and_count(splits.train, _TIMED_SAMPLE)
         if (seconds := learner._training_seconds(sample, count, len(splits.dev))) is not None:
             log.info(f"Training on {count:,} rows will take about {duration(seconds)} here.")
@@ -47,3 +58,9 @@ def train(
     if not (learner.calibrated or learner.classes):
         log.info("That is the default threshold. Give --dev to have one chosen.")
     return learner
+
+
+def _workload(learner: Matcher, splits: Splits) -> Workload:
+    if not (learner._runs_here or learner.classes):
+        learner._learn(list(splits.train))
+        yield learner, splits.dev or splits.train

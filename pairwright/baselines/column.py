@@ -35,7 +35,8 @@ class ColumnMatcher(Matcher):
         return self._named
 
     def _value(self, pair: Pair) -> Any:
-        return parse_label(pair.fields.get(str(self._spec.model)))
+        cell = pair.fields.get(str(self._spec.model))
+        return cell if cell in self._named else parse_label(cell)
 
     def _check_classes(self, pairs: Sequence[Pair]) -> None:
         self._named = named_classes(pairs)

@@ -15,12 +15,13 @@ def audit(
     label: options.Label = None,
     group: options.Group = None,
     encoding: options.Encoding = None,
+    header: options.Header = None,
 ) -> None:
     """Report class balance, duplicates, conflicts and leakage."""
     from pairwright import api
     from pairwright.core.usage import counted
 
-    findings = api.audit(files, columns=options.columns(text_a, text_b, label, group, encoding))
+    findings = api.audit(files, columns=options.columns(text_a, text_b, label, group, encoding, header))
     if as_json:
         print(json.dumps(findings, ensure_ascii=False, indent=2))
         return

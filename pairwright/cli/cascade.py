@@ -3,6 +3,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pairwright.cli import options
+from pairwright.cli.spending import run_or_estimate
 
 
 def cascade(
@@ -15,19 +16,23 @@ def cascade(
         float,
         Option(metavar="SHARE", help="The accuracy to hold; without labels, agreement with the teacher."),
     ],
-    output: options.Folder,
+    output: options.MaybeFolder = None,
     confidence: Annotated[float, Option(metavar="SHARE", help="How surely the target must hold.")] = 0.95,
     budget: options.Budget = None,
+    dry_run: options.DryRun = False,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     label: options.Label = None,
     group: options.Group = None,
     encoding: options.Encoding = None,
+    header: options.Header = None,
 ) -> None:
     """Join a student to a teacher that is asked only when it matters."""
     from pairwright import api
 
-    api.cascade(
+    run_or_estimate(
+        dry_run,
+        api.cascade,
         student,
         teacher,
         dev,
@@ -35,5 +40,5 @@ def cascade(
         output=output,
         confidence=confidence,
         budget=budget,
-        columns=options.columns(text_a, text_b, label, group, encoding),
+        columns=options.columns(text_a, text_b, label, group, encoding, header),
     )

@@ -13,10 +13,14 @@ def cluster(
     ] = None,
     text_a: options.FirstTexts = None,
     encoding: options.Encoding = None,
+    header: options.Header = None,
 ) -> None:
     """Group texts by topic, and name each group."""
     from pairwright import api
 
     api.cluster(
-        texts, output=output, retriever=retriever, columns=api.Columns(text_a=text_a, encoding=encoding)
+        texts,
+        output=output,
+        retriever=retriever,
+        columns=api.Columns(text_a=text_a, encoding=encoding, header=header),
     )

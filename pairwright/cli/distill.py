@@ -3,6 +3,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from pairwright.cli import options
+from pairwright.cli.spending import run_or_estimate
 from pairwright.cli.verdict import print_verdict
 
 
@@ -11,7 +12,7 @@ def distill(
         str, Argument(metavar="POOL", help="A file of unlabelled pairs; with --catalogue, of texts.")
     ],
     teacher: Annotated[str, Option(metavar="SPEC", help="Who labels the pool, such as qwen:qwen-plus.")],
-    output: options.Folder,
+    output: options.MaybeFolder = None,
     student: Annotated[
         str | None, Option(metavar="SPEC", help="Who learns. By default, a model for the pool's language.")
     ] = None,
@@ -31,6 +32,8 @@ def distill(
     ] = None,
     retriever: options.Retriever = None,
     budget: options.Budget = None,
+    dry_run: options.DryRun = False,
+    retry_failed: options.RetryFailed = False,
     max_labels: Annotated[int | None, Option(metavar="N", help="Label at most this many pairs.")] = None,
     select: Annotated[
         Literal["active", "random"] | None,
@@ -45,11 +48,14 @@ def distill(
     group: options.Group = None,
     id: options.Id = None,
     encoding: options.Encoding = None,
+    header: options.Header = None,
 ) -> None:
     """Have a teacher label a pool, train a student, and compare them."""
     from pairwright import api
 
-    report = api.distill(
+    report = run_or_estimate(
+        dry_run,
+        api.distill,
         pool,
         teacher=teacher,
         output=output,
@@ -60,13 +66,15 @@ def distill(
         catalogue=catalogue,
         retriever=retriever,
         budget=budget,
+        retry_failed=retry_failed,
         max_labels=max_labels,
         select=select,
         metric=metric,
         currency=currency,
         hour_price=hour_price,
-        columns=options.columns(text_a, text_b, label, group, encoding, id),
+        columns=options.columns(text_a, text_b, label, group, encoding, header, id),
     )
+    assert output
     print_verdict(report, output)
     print(f"The student: {output / 'student'}")
     if catalogue:

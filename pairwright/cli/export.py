@@ -25,6 +25,7 @@ def export(
     label: options.Label = None,
     group: options.Group = None,
     encoding: options.Encoding = None,
+    header: options.Header = None,
 ) -> None:
     """Save an encoder as int8 ONNX, which scores fast and without torch."""
     from pairwright import api
@@ -38,5 +39,5 @@ def export(
         layers=layers,
         pool=pool,
         epochs=epochs,
-        columns=options.columns(text_a, text_b, label, group, encoding),
+        columns=options.columns(text_a, text_b, label, group, encoding, header),
     )

@@ -3,13 +3,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from pairwright.cli import options
+from pairwright.cli.spending import run_or_estimate
 
 
 def link(
     left: Annotated[str, Argument(metavar="LEFT", help="The table whose rows look for a match.")],
     right: Annotated[str, Argument(metavar="RIGHT", help="The table in which they look.")],
     matcher: Annotated[str, Option(metavar="SPEC", help="Who judges the candidates.")],
-    output: options.File,
+    output: options.MaybeFile = None,
     one_to_one: Annotated[bool, Option("--one-to-one", help="Link no right row twice either.")] = False,
     all_matches: Annotated[
         bool, Option("--all-matches", help="Keep every match, not just the best.")
@@ -17,14 +18,19 @@ def link(
     retriever: options.Retriever = None,
     candidates: options.Candidates = 10,
     budget: options.Budget = None,
+    dry_run: options.DryRun = False,
+    retry_failed: options.RetryFailed = False,
     text_a: options.FirstTexts = None,
     text_b: options.SecondTexts = None,
     encoding: options.Encoding = None,
+    header: options.Header = None,
 ) -> None:
     """Join two tables on texts that differ."""
     from pairwright import api
 
-    api.link(
+    run_or_estimate(
+        dry_run,
+        api.link,
         left,
         right,
         matcher=matcher,
@@ -34,5 +40,6 @@ def link(
         retriever=retriever,
         candidates=candidates,
         budget=budget,
-        columns=api.Columns(text_a=text_a, text_b=text_b, encoding=encoding),
+        retry_failed=retry_failed,
+        columns=api.Columns(text_a=text_a, text_b=text_b, encoding=encoding, header=header),
     )

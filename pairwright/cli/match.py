@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from pairwright.cli import options
+from pairwright.cli.spending import run_or_estimate
 from pairwright.core.errors import MissingKey
 
 
@@ -12,8 +13,14 @@ def match(
     spec: options.Spec,
     text_a: str,
     text_b: str,
-    show_prompt: Annotated[bool, Option("--show-prompt", help="First print exactly what is sent.")] = False,
+    show_prompt: Annotated[
+        bool,
+        Option(
+            "--show-prompt", help="Print exactly what is sent, then send it. With --dry-run, nothing is sent."
+        ),
+    ] = False,
     budget: options.Budget = None,
+    dry_run: options.DryRun = False,
 ) -> None:
     """Decide whether two texts match, and print the answer as JSON."""
     from pairwright import api, load
@@ -22,7 +29,8 @@ def match(
     if show_prompt:
         print(*api.render_prompt(matcher, text_a, text_b), sep="\n\n", end="\n\n", flush=True)
     try:
-        print(json.dumps(api.match(matcher, text_a, text_b, budget=budget), ensure_ascii=False))
+        answer = run_or_estimate(dry_run, api.match, matcher, text_a, text_b, budget=budget)
+        print(json.dumps(answer, ensure_ascii=False))
     except MissingKey as error:
         if not show_prompt:
             raise

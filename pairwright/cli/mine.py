@@ -18,9 +18,10 @@ def mine(
     label: options.Intent = None,
     id: options.Id = None,
     encoding: options.Encoding = None,
+    header: options.Header = None,
 ) -> None:
     """Make a pool of pairs that are worth labelling."""
     from pairwright import api
 
-    columns = options.columns(text_a, text_b, label, None, encoding, id)
+    columns = options.columns(text_a, text_b, label, None, encoding, header, id)
     api.mine(texts, catalogue, output=output, retriever=retriever, candidates=candidates, columns=columns)

@@ -11,6 +11,20 @@ if TYPE_CHECKING:
 Spec = Annotated[str, Argument(metavar="SPEC", help="KIND[:MODEL][,key=value…], or a saved folder.")]
 Folder = Annotated[Path, Option("--output", "-o", metavar="DIR", help="The folder to write.")]
 File = Annotated[Path, Option("--output", "-o", metavar="FILE", help="Its extension picks the format.")]
+MaybeFolder = Annotated[
+    Path | None, Option("--output", "-o", metavar="DIR", help="The folder to write. Needed unless --dry-run.")
+]
+MaybeFile = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="Its extension picks the format. Needed unless --dry-run."),
+]
+DryRun = Annotated[bool, Option("--dry-run", help="Estimate calls, money and time. Send and write nothing.")]
+RetryFailed = Annotated[
+    bool, Option("--retry-failed", help="Ask again about the pairs whose stored answer is a failure.")
+]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether the first row names the columns, if in doubt.")
+]
 Texts = Annotated[str, Argument(metavar="TEXTS", help="A file with one text in each row.")]
 Retriever = Annotated[
     str | None,
@@ -55,8 +69,11 @@ def columns(
     label: str | None,
     group: str | None,
     encoding: str | None,
+    header: bool | None,
     id: str | None = None,
 ) -> "Columns":
     from pairwright.api import Columns
 
-    return Columns(text_a=text_a, text_b=text_b, label=label, group=group, id=id, encoding=encoding)
+    return Columns(
+        text_a=text_a, text_b=text_b, label=label, group=group, id=id, encoding=encoding, header=header
+    )

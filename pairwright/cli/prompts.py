@@ -3,6 +3,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from pairwright.cli import options
+from pairwright.cli.spending import run_or_estimate
 
 app = Typer(help="List, show and tune prompts.", no_args_is_help=True)
 
@@ -29,7 +30,7 @@ def show(name: Annotated[str, Argument(metavar="NAME", help="A built-in template
 def tune(
     spec: options.Spec,
     dev: Annotated[str, Argument(metavar="DEV", help="A file of labelled pairs. A third is held out.")],
-    output: options.Folder,
+    output: options.MaybeFolder = None,
     prompt: Annotated[
         list[str] | None,
         Option(
@@ -41,20 +42,32 @@ def tune(
         Option(metavar="N", help="A number of examples to try; repeat it. By default 2 and 6."),
     ] = None,
     budget: options.Budget = None,
+    dry_run: options.DryRun = False,
     metric: options.Metric = None,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     label: options.Label = None,
     group: options.Group = None,
     encoding: options.Encoding = None,
+    header: options.Header = None,
 ) -> None:
     """Try templates and examples, and save the best as a matcher."""
     from pairwright import api
 
-    columns = options.columns(text_a, text_b, label, group, encoding)
-    report = api.tune_prompt(
-        spec, dev, output=output, prompts=prompt, shots=shots, budget=budget, metric=metric, columns=columns
+    columns = options.columns(text_a, text_b, label, group, encoding, header)
+    report = run_or_estimate(
+        dry_run,
+        api.tune_prompt,
+        spec,
+        dev,
+        output=output,
+        prompts=prompt,
+        shots=shots,
+        budget=budget,
+        metric=metric,
+        columns=columns,
     )
+    assert output
     print(report["sentence"])
     print(f"Dropping clear losers saved {report['calls_saved']:,} of {report['calls_in_full']:,} calls.")
     print(f"{report['spending']}\nThe matcher: {output}\nThe report: {output / 'report.html'}")

@@ -3,6 +3,7 @@ from typing import Annotated
 from typer import Argument
 
 from pairwright.cli import options
+from pairwright.cli.spending import run_or_estimate
 
 
 def train(
@@ -10,17 +11,19 @@ def train(
     pairs: Annotated[
         str, Argument(metavar="PAIRS", help="A file of labelled pairs; for loss=simcse, of texts.")
     ],
-    output: options.Folder,
+    output: options.MaybeFolder = None,
     dev: options.Dev = None,
     budget: options.Budget = None,
+    dry_run: options.DryRun = False,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     label: options.Label = None,
     group: options.Group = None,
     encoding: options.Encoding = None,
+    header: options.Header = None,
 ) -> None:
     """Fit a matcher to labelled pairs, and save it."""
     from pairwright import api
 
-    columns = options.columns(text_a, text_b, label, group, encoding)
-    api.train(spec, pairs, output=output, dev=dev, budget=budget, columns=columns)
+    columns = options.columns(text_a, text_b, label, group, encoding, header)
+    run_or_estimate(dry_run, api.train, spec, pairs, output=output, dev=dev, budget=budget, columns=columns)

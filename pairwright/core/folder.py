@@ -1,14 +1,16 @@
 """`matcher.json`, the file that makes a folder a saved matcher."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from pairwright.core.atomic import check_writable, write_text
+from pairwright.core.atomic import write_text
 from pairwright.core.calibration import PlattScaling
 from pairwright.core.errors import InputError
+from pairwright.core.outputs import check_not_input, check_replaceable
 
 MANIFEST = "matcher.json"
 FORMAT_VERSION = 1
@@ -40,11 +42,9 @@ def holds_file(folder: Path, name: str) -> bool:
         return False
 
 
-def check_saveable(folder: Path) -> None:
-    """Saving replaces the whole folder, so it may hold nothing but an earlier matcher."""
-    check_writable(folder, folder=True)
-    if folder.is_dir() and any(folder.iterdir()) and not is_saved_matcher(folder):
-        raise InputError(f"Cannot save to {folder}: it holds files but no saved matcher. Name a new folder.")
+def check_saveable(folder: Path, inputs: Iterable[object] = ()) -> None:
+    check_not_input(folder, inputs)
+    check_replaceable(folder, MANIFEST)
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

@@ -77,6 +77,15 @@ def as_matcher(matcher: MatcherLike) -> Matcher:
     return matcher if isinstance(matcher, Matcher) else load(matcher)
 
 
+def named_paths(*matchers: MatcherLike | None) -> list[object]:
+    """Whatever these matchers' specs name that may be a file or folder of the user's."""
+    return [
+        value
+        for each in map(as_matcher, filter(None, matchers))
+        for value in (each._folder, each._spec.model, *each._spec.options.values())
+    ]
+
+
 def _create(spec: Spec, kinds: Mapping[str, str]) -> Matcher:
     if spec.kind not in kinds:
         raise InputError(f"Unknown matcher kind '{spec.kind}'. {suggest(spec.kind, KINDS)}")

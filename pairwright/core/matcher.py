@@ -17,11 +17,11 @@ from typing import Any, ClassVar, Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from pairwright.core.atomic import replacing
 from pairwright.core.calibration import PlattScaling, best_threshold, is_graded
 from pairwright.core.coverage import Alphabet, Coverage, CutScores, coverage_of
 from pairwright.core.errors import InputError
-from pairwright.core.folder import Manifest, check_saveable, write_manifest
+from pairwright.core.folder import MANIFEST, Manifest, write_manifest
+from pairwright.core.outputs import replacing_folder
 from pairwright.core.pair import Pair, named_classes, texts_of
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores, concatenate, with_gaps
@@ -154,9 +154,7 @@ class Matcher:
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Write a folder that `pairwright.load` opens."""
-        check_saveable(Path(folder))
-        with replacing(Path(folder)) as draft:
-            draft.mkdir()
+        with replacing_folder(Path(folder), MANIFEST) as draft:
             self._write_files(draft)
             manifest = Manifest(
                 kind=self._spec.kind,

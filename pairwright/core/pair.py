@@ -8,6 +8,7 @@ Label = float | str
 """1 or 0, a probability between them, or the name of a class."""
 
 _CLOSEST_CLASSES = {"entailment", "entails", "e", "蕴含", "蕴涵"}
+_SAME = {"same", "相同"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,9 +34,11 @@ def is_entailment(name: str) -> bool:
 
 
 def named_classes(pairs: Iterable[Pair]) -> tuple[str, ...]:
-    """The class names among the labels, entailment first; empty where labels are binary."""
+    """The class names among the labels, the closest first; empty where labels are binary."""
     names = {pair.label for pair in pairs if isinstance(pair.label, str)}
-    return tuple(sorted(names, key=lambda name: (not is_entailment(name), name)))
+    return tuple(
+        sorted(names, key=lambda name: (not (is_entailment(name) or name.casefold() in _SAME), name))
+    )
 
 
 def sides_of(pairs: Sequence[Pair]) -> tuple[list[str], list[str]]:

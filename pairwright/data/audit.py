@@ -1,4 +1,4 @@
-"""Repeats, contradictions and leaks. Order, case and punctuation do not make two pairs different."""
+"""Repeats, contradictions and leaks. Order, case and sentence punctuation do not make two pairs different."""
 
 from collections import Counter, defaultdict
 from typing import Any

@@ -6,8 +6,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from pairwright.core.outputs import keeping_edits
 from pairwright.core.pair import Pair
-from pairwright.data.writer import write_rows
+from pairwright.data.writer import Rows, write_rows
 
 # Which of each entry's messages go into a file.
 _SHARES = {"pool": slice(0, 8), "dev": slice(8, 10), "test": slice(10, 14)}
@@ -37,7 +38,7 @@ def write_sample(folder: Path) -> list[Path]:
     for name, pairs in sample_splits().items():
         paths.append(folder / f"{name}.csv")
         rows = ({"query": pair.text_a, "faq": pair.text_b, "label": pair.hard_label} for pair in pairs)
-        write_rows(paths[-1], ["query", "faq"] if name == "pool" else ["query", "faq", "label"], rows)
+        _write(paths[-1], ["query", "faq"] if name == "pool" else ["query", "faq", "label"], rows)
     return paths
 
 
@@ -49,6 +50,11 @@ def write_sample_faq(folder: Path) -> None:
         for entry in entries
         for text in (entry["question"], *entry["messages"][_SHARES["pool"]])
     )
-    write_rows(folder / "faq.csv", ["text", "intent"], examples)
+    _write(folder / "faq.csv", ["text", "intent"], examples)
     queries = ({"text": text} for entry in entries for text in entry["messages"][_SHARES["test"]])
-    write_rows(folder / "questions.csv", ["text"], queries)
+    _write(folder / "questions.csv", ["text"], queries)
+
+
+def _write(path: Path, columns: list[str], rows: Rows) -> None:
+    with keeping_edits(path) as draft:
+        write_rows(draft, columns, rows)

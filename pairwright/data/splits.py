@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from pairwright.core.pair import Pair
 from pairwright.core.text import canonical, letters
@@ -25,9 +25,11 @@ def letters_key(pair: Pair) -> PairKey:
     return (a, b) if a <= b else (b, a)
 
 
-def without(pairs: Sequence[Pair], others: Iterable[Pair]) -> list[Pair]:
-    banned = {letters_key(pair) for pair in others}
-    return [pair for pair in pairs if letters_key(pair) not in banned] if banned else list(pairs)
+def without(
+    pairs: Sequence[Pair], others: Iterable[Pair], key: Callable[[Pair], PairKey] = pair_key
+) -> list[Pair]:
+    banned = {key(pair) for pair in others}
+    return [pair for pair in pairs if key(pair) not in banned] if banned else list(pairs)
 
 
 def sample_and_count(pairs: Iterable[Pair], size: int) -> tuple[list[Pair], int]:

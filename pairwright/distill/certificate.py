@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, NonNegativeFloat
 
 from pairwright.core.calibration import is_graded
+from pairwright.core.dry_run import end_dry_run
 from pairwright.core.errors import InputError
 from pairwright.core.matcher import Matcher, blank_error, check_labels
 from pairwright.core.pair import Pair
@@ -59,6 +60,7 @@ def certify(
     pairs = _independent(dev)
     has_gold = any(pair.label is not None for pair in pairs)
     _check_both(student, teacher, pairs, has_gold, run)
+    end_dry_run(run, lambda: [(each, pairs) for each in (teacher, student)])
     theirs = score_with_progress(teacher, pairs, run, "Asking the teacher")
     if spent := spending(theirs.usage):
         log.info(spent)

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import StoppedEarly
 from pairwright.core.matcher import Matcher
+from pairwright.core.outputs import keeping_edits
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores, concatenate
-from pairwright.core.usage import spending
+from pairwright.core.usage import counted, spending
 from pairwright.core.watching import score_with_progress
 from pairwright.data.results import ResultLayout
 from pairwright.data.writer import write_rows
@@ -21,7 +23,7 @@ from pairwright.distill.teaching import as_labelled
 from pairwright.eval.costs import labels_bill
 from pairwright.eval.splits import Splits
 
-LABELS, STUDENT = "labels.jsonl", "student"
+POOL, LABELS, STUDENT, INDEX = "pool.jsonl", "labels.jsonl", "student", "index"
 FEWEST_LABELS = 20
 
 
@@ -67,16 +69,24 @@ class Course:
         asked = [index for index in indices if not self.gold.covers(self.pool.pairs[index])]
         pairs = [self.pool.pairs[index] for index in asked]
         scores = score_with_progress(self.teacher, pairs, self.run, "Labelling")
+        self.teacher.release()  # The student trains next, perhaps on the same GPU.
         return Purchase(asked, scores, as_labelled(self.teacher, pairs, scores))
 
     def take_stock(self, bought: Purchase) -> None:
         """Writes the labels so far. Of all stops, only a spent budget lets the student learn from them."""
         layout = ResultLayout(self.pool.columns, self.teacher)
         rows = layout.rows([self.pool.pairs[index] for index in bought.indices], bought.scores)
-        placed = sorted(zip((self.pool.positions[index] for index in bought.indices), rows, strict=True))
-        write_rows(self.folder / LABELS, layout.columns, (row for _, row in placed))
+        numbers = (self.pool.rows[index] for index in bought.indices)
+        placed = sorted(zip(numbers, rows, strict=True), key=itemgetter(0))
+        with keeping_edits(self.folder / LABELS) as draft:
+            write_rows(draft, layout.columns, (row for _, row in placed))
         spent = spending(bought.scores.usage)
         log.info(f"Labelled {len(bought.labelled):,} of {len(bought.indices):,} pairs. {spent}")
+        if not self.run.stopped and (failed := [(n, row["error"]) for n, row in placed if row["error"]]):
+            log.warning(
+                f"{counted(len(failed), 'pair')} got no label. The first is {self.pool.name}, "
+                f"row {failed[0][0]}: {failed[0][1]}"
+            )
         if self.run.stopped and not (self.run._out_of_budget and len(bought.labelled) >= FEWEST_LABELS):
             raise StoppedEarly(self.run.stopped)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from pairwright.core.errors import InputError
 from pairwright.core.loading import MatcherLike
@@ -10,30 +9,27 @@ from pairwright.core.matcher import check_labels
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.run import Run
-from pairwright.core.text import letters
+from pairwright.core.text import canonical
 from pairwright.data.columns import Columns
 from pairwright.data.listing import Listing
 from pairwright.data.reader import PairFile, Source
-from pairwright.data.writer import check_output
-from pairwright.distill.course import Course, Outcome
-from pairwright.distill.mining import distinct_texts, mine_against, write_pool
+from pairwright.distill.course import INDEX, Course, Outcome
+from pairwright.distill.mining import as_pool, distinct_texts, mine_against
 from pairwright.eval.splits import Splits, read_splits
 from pairwright.search.building import add_reranker, build_index
 from pairwright.search.catalogue import Document, Query, read_catalogue, read_queries
 from pairwright.search.index import Index
 from pairwright.search.retriever import choose_retriever
 from pairwright.search.settings import Settings
-from pairwright.search.storage import check_index_saveable, save_index
+from pairwright.search.storage import save_index
 from pairwright.search.tuning import tune
-
-POOL, INDEX = "pool.jsonl", "index"
 
 _CANDIDATES = 3
 
 
 @dataclass(frozen=True)
 class Mined:
-    pool: PairFile
+    pairs: list[Pair]
     splits: Splits
     notes: list[str]
     index: Index
@@ -47,11 +43,8 @@ def mine_pool(
     catalogue: Source,
     held_out: dict[str, Source | None],
     retriever: MatcherLike | None,
-    folder: Path,
     columns: Columns | None,
 ) -> Mined:
-    check_output(folder / POOL)
-    check_index_saveable(folder / INDEX)
     asked, faq = Listing(texts, columns), Listing(catalogue, columns, second=True)
     documents = read_catalogue(faq, with_names=True)
     as_queries = replace(columns or Columns(), text_b=None)
@@ -62,9 +55,9 @@ def mine_pool(
     }
     pair_files = {role: None if role in queries else source for role, source in held_out.items()}
     splits, notes = read_splits(dev=pair_files["dev"], test=pair_files["test"], columns=columns)
-    tested = {letters(query.text) for query in queries.get("test", [])}
+    tested = {canonical(query.text) for query in queries.get("test", [])}
     if "dev" in queries:
-        queries["dev"] = [query for query in queries["dev"] if letters(query.text) not in tested]
+        queries["dev"] = [query for query in queries["dev"] if canonical(query.text) not in tested]
     index = build_index(documents, choose_retriever(retriever, faq.texts), has_intents=bool(faq.roles.intent))
     splits = replace(splits, **{role: _as_pairs(each, index, role) for role, each in queries.items()})
     known = [pair.text_a for pair in (*splits.dev, *splits.test)] + faq.texts
@@ -74,8 +67,7 @@ def mine_pool(
             f"Left out: {left_out:,} texts that are empty, repeats, or in the catalogue, dev or test."
         )
         log.info(notes[-1])
-    write_pool(folder / POOL, mine_against(kept, index, _CANDIDATES), asked.name)
-    return Mined(PairFile(folder / POOL), splits, notes, index, queries)
+    return Mined(as_pool(mine_against(kept, index, _CANDIDATES), asked.name), splits, notes, index, queries)
 
 
 def _holds_pairs(source: Source, columns: Columns | None) -> bool:

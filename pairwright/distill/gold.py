@@ -69,6 +69,8 @@ def _labelled_rows(file: PairFile, teacher: Matcher) -> list[Pair]:
             continue
         if fault := blank_error(pair):
             raise InputError(f"{file.name}, row {number}: {fault}.")
+        if (cell := pair.fields.get(str(file.roles.label))) in teacher.classes:
+            pair = replace(pair, label=cell)  # On its own, a class such as "same" reads as 1.
         if pair.hard_label not in (teacher.classes or (0, 1)):
             answers = ", ".join(teacher.classes) or "1 and 0"
             raise InputError(

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +10,8 @@ import numpy as np
 from pairwright.core.errors import InputError
 from pairwright.core.matcher import Matcher
 from pairwright.core.pair import Pair
-from pairwright.core.progress import log, progress
-from pairwright.core.text import letters
-from pairwright.core.usage import counted
+from pairwright.core.progress import progress
+from pairwright.core.text import canonical
 from pairwright.data.writer import write_rows
 from pairwright.search.index import QUERIES_AT_ONCE, Index
 from pairwright.search.neighbours import Space
@@ -20,10 +20,10 @@ _RANDOM_PER_NEIGHBOUR = 0.1
 
 
 def distinct_texts(texts: Iterable[str], banned: Iterable[str] = ()) -> list[str]:
-    """Texts that differ only in case and punctuation are not worth a second label."""
-    first: dict[str, str | None] = dict.fromkeys(map(letters, banned))
+    """Texts that differ only in case and sentence punctuation are not worth a second label."""
+    first: dict[str, str | None] = dict.fromkeys(map(canonical, banned))
     for text in texts:
-        first.setdefault(letters(text), text)
+        first.setdefault(canonical(text), text)
     return list(filter(None, first.values()))
 
 
@@ -60,11 +60,14 @@ def _nearest(texts: Sequence[str], index: Index, count: int) -> Iterator[dict[st
                 advance(1)
 
 
-def write_pool(path: Path, pairs: Sequence[Pair], source: str) -> None:
+def as_pool(pairs: Sequence[Pair], source: str) -> list[Pair]:
+    """Each pair with its whole row in the pool's file."""
     if not pairs:
         raise InputError(
             f"{source} gives no pairs: it holds too few different texts, or none has a neighbour."
         )
-    rows = ({"text_a": pair.text_a, "text_b": pair.text_b, **pair.fields} for pair in pairs)
-    write_rows(path, ["text_a", "text_b", *pairs[0].fields], rows)
-    log.info(f"Wrote {counted(len(pairs), 'pair')} to {path}.")
+    return [replace(p, fields={"text_a": p.text_a, "text_b": p.text_b, **p.fields}) for p in pairs]
+
+
+def write_pool(path: Path, pool: Sequence[Pair]) -> None:
+    write_rows(path, list(pool[0].fields), (dict(pair.fields) for pair in pool))

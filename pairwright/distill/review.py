@@ -7,6 +7,7 @@ import numpy as np
 
 from pairwright.core.errors import InputError
 from pairwright.core.matcher import Matcher
+from pairwright.core.outputs import keeping_edits
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.run import Run
@@ -32,7 +33,7 @@ def is_review(columns: Sequence[str]) -> bool:
 
 
 def write_review(path: Path, student: Matcher, labelled: Sequence[Pair], run: Run) -> None:
-    """Whatever the user has written into an earlier review stays, at the top."""
+    """Whatever the user has written into an earlier review stays at the top, and the edited file is kept."""
     try:
         columns, edited = _edited_rows(path)
     except InputError as error:
@@ -43,7 +44,8 @@ def write_review(path: Path, student: Matcher, labelled: Sequence[Pair], run: Ru
     pairs = [pair for pair in sample_and_count(fitting, SAMPLE_SIZE)[0] if pair_key(pair) not in done]
     count = min(max(round(_SHARE * len(pairs)), _FEWEST), _MOST)
     rows = [row for _, row in edited] + _by_doubt(student, pairs, run)[:count]
-    write_workbook(path, columns, rows, wrapped=_TEXTS)
+    with keeping_edits(path) as draft:
+        write_workbook(draft, columns, rows, wrapped=_TEXTS)
 
 
 def _edited_rows(path: Path) -> tuple[list[str], list[tuple[PairKey, Row]]]:

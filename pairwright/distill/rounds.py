@@ -11,8 +11,9 @@ from typing import Any
 
 from pairwright.core.digest import digest, digest_of_pairs
 from pairwright.core.errors import InputError
-from pairwright.core.folder import read_manifest, write_manifest, write_record
+from pairwright.core.folder import MANIFEST, read_manifest, write_manifest, write_record
 from pairwright.core.matcher import Matcher
+from pairwright.core.outputs import keeping_edits, record_part
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.rating import rate, rating_name
@@ -80,7 +81,8 @@ class _Rounds:
         ]
 
     def _write_log(self) -> None:
-        write_record(self._course.folder / FILE, self._log)
+        with keeping_edits(self._course.folder / FILE) as draft:
+            write_record(draft, self._log)
 
     def _buy_slice(self, role: str) -> None:
         """The rounds' picks are no fair sample, so they can neither rate nor test the student."""
@@ -200,8 +202,10 @@ class _Rounds:
             check_teachable(course.teacher, course.gold.added_to(self._labelled()), self._bought().scores)
             raise InputError(f"{course.teacher.name} never answered with some of the classes that dev has.")
         manifest = read_manifest(self._folder)
-        manifest.trained_on |= self._provenance()  # Rounds that brought no gain were paid for too.
-        write_manifest(self._folder, manifest)
+        if (whole := manifest.trained_on | self._provenance()) != manifest.trained_on:
+            manifest.trained_on = whole  # Rounds that brought no gain were paid for too.
+            write_manifest(self._folder, manifest)
+            record_part(self._folder / MANIFEST)
         bought = self._bought()
         note = (
             f"Active selection stopped after {counted(len(self._rounds), 'round')} and "

@@ -22,14 +22,19 @@ PROBE = 8
 
 
 def score_within_share(teacher: Matcher, pairs: Sequence[Pair], run: Run, what: str) -> Scores:
-    """Judging the teacher must leave most of a budget for labels, so it may see only a random part."""
+    """Judging the teacher must leave most of a budget for labels, so it may see only a random part.
+
+    Answers that are in the ledger cost nothing, so they always count.
+    """
+    asked = set(range(len(pairs)))
     cost = teacher._estimate(pairs, run).cost if run.budget is not None else None
-    count = len(pairs)
-    if cost and run.budget is not None:
-        count = min(count, int(count * _MOST_OF_THE_BUDGET * run.budget / cost))
-    asked = set(random.Random(0).sample(range(len(pairs)), len(pairs))[:count])
-    if count < len(pairs):
-        log.info(f"{what}: only {count:,} of {len(pairs):,} pairs, to leave the budget for labels.")
+    if cost and run.budget is not None and (share := _MOST_OF_THE_BUDGET * run.budget / cost) < 1:
+        order = random.Random(0).sample(range(len(pairs)), len(pairs))
+        with Run(budget=0) as ledger_only:
+            bought = teacher.score(pairs, run=ledger_only).answered
+        missing = [index for index in order if not bought[index]]
+        asked -= set(missing[int(len(missing) * share) :])
+        log.info(f"{what}: only {len(asked):,} of {len(pairs):,} pairs, to leave the budget for labels.")
     scores = score_with_progress(teacher, [pairs[index] for index in sorted(asked)], run, what)
     gaps = [None if index in asked else "not asked, to save the budget" for index in range(len(pairs))]
     return teacher._decide(with_gaps(scores, gaps))
@@ -37,16 +42,14 @@ def score_within_share(teacher: Matcher, pairs: Sequence[Pair], run: Run, what: 
 
 def calibrate_teacher(teacher: Matcher, gold: Sequence[Pair], pool: Sequence[Pair], run: Run) -> None:
     """A teacher that only says yes or no is not asked: nothing could be tuned."""
-    if (
-        not gold
-        or teacher.classes
-        or teacher.calibrated
-        or not is_graded(teacher.score(pool[:PROBE], run=run).scores)
-    ):
+    if not gold or teacher.classes or teacher.calibrated:
+        return
+    probe = teacher.score(pool[:PROBE], run=run)
+    if probe.answered.any() and not is_graded(probe.scores):
         return
     scores = score_within_share(teacher, gold, run, "Calibrating the teacher")
     answered = {pair.hard_label for pair, ok in zip(gold, scores.answered, strict=True) if ok}
-    if len(answered) > 1 and not run.stopped:
+    if len(answered) > 1 and (run._out_of_budget or not run.stopped):
         teacher._calibrate_on(gold, scores)
 
 

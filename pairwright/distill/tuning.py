@@ -8,11 +8,12 @@ from itertools import zip_longest
 
 import numpy as np
 
+from pairwright.core.dry_run import Workload, end_dry_run
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.progress import log
 from pairwright.core.run import Run
-from pairwright.core.scores import Scores
+from pairwright.core.scores import Floats, Scores
 from pairwright.core.text import language_of
 from pairwright.core.usage import Usage
 from pairwright.core.watching import score_with_progress
@@ -66,13 +67,19 @@ def tune(
     log.info(
         f"Tuning on {len(tuning):,} pairs. {len(held_out):,} are held out; {len(bank):,} serve as examples."
     )
+    end_dry_run(
+        run,
+        lambda: _workload(contenders, bank, counts, tuning, held_out),
+        "This is about the most that it may take: a variant that falls clearly behind is dropped early.",
+    )
 
     untuned.advance(tuning, run)  # Every other variant is set against it.
     best, usage = race(contenders, tuning, run), Usage()
     if any(counts):
         on_bank = score_with_progress(best.matcher, bank, run, "Finding the examples that it gets wrong")
         run.raise_if_stopped()
-        with_examples = list(_example_choices(best.name, best.matcher, bank, on_bank, counts))
+        wrongness = losses(on_bank, bank)
+        with_examples = list(_example_choices(best.name, best.matcher, bank, wrongness, counts))
         best = race([best, *with_examples], tuning, run)
         contenders, usage = contenders + with_examples, on_bank.usage
     if not best.scores.answered.any():
@@ -95,6 +102,21 @@ def tune(
         calls_per_pair=given._calls_per_pair,
         usage=sum((contender.scores.usage for contender in contenders), usage + calibrated.usage),
     )
+
+
+def _workload(
+    templates: Sequence[Contender],
+    bank: list[Pair],
+    counts: Sequence[int],
+    tuning: list[Pair],
+    held_out: list[Pair],
+) -> Workload:
+    """As if no variant were dropped, and the one with the longest prompt won."""
+    untuned = templates[0].matcher
+    variants = [*templates[1:], *_example_choices("", untuned, bank, np.zeros(len(bank)), counts)]
+    yield untuned, [*tuning, *held_out, *(bank if any(counts) else [])]
+    for variant in variants:
+        yield variant.matcher, [*tuning, *(held_out if variant is variants[-1] else [])]
 
 
 def _split(given: LlmMatcher, dev: Sequence[Pair], name: str) -> tuple[list[Pair], list[Pair], list[Pair]]:
@@ -135,10 +157,10 @@ def _other_templates(
 
 
 def _example_choices(
-    name: str, base: LlmMatcher, bank: list[Pair], on_bank: Scores, counts: Sequence[int]
+    name: str, base: LlmMatcher, bank: list[Pair], wrongness: Floats, counts: Sequence[int]
 ) -> Iterator[Contender]:
     by_label: dict[object, list[Pair]] = defaultdict(list)
-    for index in np.argsort(-losses(on_bank, bank), kind="stable"):
+    for index in np.argsort(-wrongness, kind="stable"):
         by_label[bank[index].hard_label].append(bank[index])
     most_wrong = [pair for turn in zip_longest(*by_label.values()) for pair in turn if pair]
     for count in filter(None, counts):

@@ -10,6 +10,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
+from pairwright.core.coverage import coverage_of
 from pairwright.core.errors import InputError, StoppedEarly, first_line
 from pairwright.core.matcher import Matcher, chunked
 from pairwright.core.pair import Pair
@@ -51,7 +52,9 @@ def stream_over_ray(
         for outcome, chunk in zip(outcomes, chunked(pairs, matcher._chunk_size), strict=True):
             if isinstance(outcome, InputError):
                 raise outcome
-            yield chunk, replace(outcome, usage=billing.corrected(outcome.usage)) if billing else outcome
+            scores, coverage = outcome
+            coverage_of(run, matcher.name).add(coverage)
+            yield chunk, replace(scores, usage=billing.corrected(scores.usage)) if billing else scores
 
 
 @contextmanager

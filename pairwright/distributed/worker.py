@@ -12,6 +12,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+from pairwright.core.coverage import coverage_of
 from pairwright.core.errors import InputError
 from pairwright.core.matcher import Matcher
 from pairwright.core.run import Run
@@ -72,9 +73,10 @@ class Worker:
         return {"outcome": [pickle.dumps(self._outcome(int(index))) for index in batch["item"]]}
 
     def _outcome(self, index: int) -> Any:
-        """The scores, or the error to raise in the driver. Ray would wrap it in a traceback."""
+        """The scores and their coverage, or else the error, which Ray would wrap in a traceback."""
         try:
             pairs = pickle.loads(self._run._submit(self._run.line.chunk(index)).result())
-            return self._matcher.score(pairs, run=self._run)
+            scores = self._matcher.score(pairs, run=self._run)
+            return scores, coverage_of(self._run, self._matcher.name).take()
         except InputError as error:
             return error

@@ -61,18 +61,24 @@ def check_entrant(matcher: Matcher, splits: Splits, run: Run) -> list[str]:
 
 
 def enter(matcher: Matcher, splits: Splits, run: Run, name: str | None = None) -> Entry:
-    learns = will_learn(matcher, splits)
-    if learns and matcher._learns_weights:
+    if will_learn(matcher, splits) and matcher._learns_weights:
         log.info(f"Training {matcher.name} on {len(splits.train):,} pairs.")
         matcher.fit(splits.train, dev=splits.dev or None, run=run)
     scores = score_with_progress(matcher, splits.test, run, f"Scoring with {matcher.name}")
-    # Training pairs may set a threshold only for what has not memorised them, and charges nothing.
-    tuning = splits.dev
-    if not tuning and learns and not matcher._is_llm and matcher._runs_here:
-        tuning = sample_and_count(splits.train, _MOST_FOR_A_THRESHOLD)[0]
-    if tuning and not (matcher.classes or matcher.calibrated or run.stopped) and is_graded(scores.scores):
+    if (tuning := tuning_pairs(matcher, splits)) and not run.stopped and is_graded(scores.scores):
         _calibrate(matcher, tuning, run)
-    return entry_for(matcher, splits.test, matcher._decide(scores), run, name)
+    entry = entry_for(matcher, splits.test, matcher._decide(scores), run, name)
+    matcher.release()
+    return entry
+
+
+def tuning_pairs(matcher: Matcher, splits: Splits) -> Sequence[Pair]:
+    """Those that choose its threshold. Training pairs may, if it has not memorised them and is free."""
+    if matcher.classes or matcher.calibrated:
+        return []
+    if not splits.dev and will_learn(matcher, splits) and not matcher._is_llm and matcher._runs_here:
+        return sample_and_count(splits.train, _MOST_FOR_A_THRESHOLD)[0]
+    return splits.dev
 
 
 def _calibrate(matcher: Matcher, pairs: Sequence[Pair], run: Run) -> None:

@@ -2,23 +2,25 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
-from pairwright.core.atomic import check_writable, write_text
+from pairwright.core.atomic import check_writable
+from pairwright.core.outputs import check_not_input, keeping_edits
 from pairwright.core.usage import money
 
-_FILES = ("report.json", "report.md", "report.html")
+REPORT_FILES = ("report.json", "report.md", "report.html")
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<!\w)_|_(?!\w)")
 
 
-def check_report_folder(folder: Path) -> None:
+def check_report_folder(folder: Path, inputs: Sequence[object]) -> None:
     check_writable(folder, folder=True)
-    for name in _FILES:
+    for name in REPORT_FILES:
         check_writable(folder / name, folder=False)
+        check_not_input(folder / name, inputs)
 
 
 def write_pages(folder: Path, template: str, report: Mapping[str, Any], **context: Any) -> None:
@@ -28,8 +30,9 @@ def write_pages(folder: Path, template: str, report: Mapping[str, Any], **contex
         _environment(html=False).get_template(f"{template}.md.jinja").render(report, **context),
         _environment(html=True).get_template(f"{template}.html.jinja").render(report, **context),
     ]
-    for name, page in zip(_FILES, pages, strict=True):
-        write_text(folder / name, page)
+    for name, page in zip(REPORT_FILES, pages, strict=True):
+        with keeping_edits(folder / name) as draft:
+            draft.write_text(page, encoding="utf-8")
 
 
 def _environment(*, html: bool) -> jinja2.Environment:

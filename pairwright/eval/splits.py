@@ -19,6 +19,10 @@ class Splits:
     dev: Sequence[Pair] = ()
     train: Sequence[Pair] = ()
 
+    @property
+    def held_out(self) -> list[Pair]:
+        return [*self.dev, *self.test]
+
 
 def read_splits(
     *,
@@ -28,6 +32,7 @@ def read_splits(
     columns: Columns | None,
     main: str | None = None,
     labelled: bool = True,
+    matches_suffice: bool = False,
 ) -> tuple[Splits, list[str]]:
     """Test keeps all its pairs, and dev all but those. `main` is the file that column flags must fit.
 
@@ -40,12 +45,14 @@ def read_splits(
         pairs = (
             read_texts(source, columns)
             if source and bare
-            else read_labelled(source, columns, main=role == main)
+            else read_labelled(
+                source, columns, main=role == main, matches_suffice=matches_suffice and role != "test"
+            )
         )
         earlier = " or ".join(name for name, others in kept.items() if others)
         kept[role] = without(pairs, (pair for others in kept.values() for pair in others))
         if source and (removed := len(pairs) - len(kept[role])):
-            if not (bare and kept[role]):
+            if not ((bare or matches_suffice) and kept[role]):
                 check_labels(kept[role], f"{source}, without the pairs that are also {earlier} pairs")
             rows = counted(removed, "row")
             notes.append(f"Left out of {display_name(source)}: {rows} also among the {earlier} pairs.")

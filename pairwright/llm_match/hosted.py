@@ -22,6 +22,7 @@ from pydantic import (
     model_validator,
 )
 
+from pairwright.core.dry_run import is_dry_run
 from pairwright.core.errors import InputError, MissingKey, StoppedEarly
 from pairwright.core.folder import Manifest
 from pairwright.core.matcher import blank_error, chunked
@@ -236,7 +237,7 @@ class HostedMatcher(LlmMatcher):
                 ",base_url=… to the spec."
             )
         self._check_price(run)
-        if not self._endpoint.key and self._needs_key():
+        if not self._endpoint.key and self._needs_key() and not is_dry_run():
             raise MissingKey(
                 f"{self._spec.head} needs a key. Set the environment variable {self._key_variable}."
             )

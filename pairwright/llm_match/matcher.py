@@ -20,7 +20,7 @@ from pairwright.core.scores import Scores
 from pairwright.core.spec import MACHINE_OPTIONS, Options, Spec
 from pairwright.core.usage import Usage
 from pairwright.data.reader import read_labelled
-from pairwright.data.splits import without
+from pairwright.data.splits import letters_key, without
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.replies import Verdict, read_answer
 from pairwright.prompts.examples import ExampleBank, Pick
@@ -119,7 +119,7 @@ class LlmMatcher(Matcher):
             self._use_examples(pairs)
 
     def _withhold(self, pairs: Sequence[Pair]) -> int:
-        kept = without(self._examples, pairs) if self._shots else self._examples
+        kept = without(self._examples, pairs, letters_key) if self._shots else self._examples
         removed = len(self._examples) - len(kept)
         if removed:
             self._use_examples(kept)

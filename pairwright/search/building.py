@@ -61,5 +61,5 @@ def _vectors(documents: Sequence[Document], retriever: Matcher, earlier: Index |
     if earlier and (dense := earlier._retrieval.dense):
         known = dict(zip((each.text for each in earlier._retrieval.documents), dense.vectors, strict=True))
     new = list(dict.fromkeys(each.text for each in documents if each.text not in known))
-    known.update(zip(new, embed(retriever, new), strict=True))
+    known.update(zip(new, embed(retriever, new, "documents"), strict=True))
     return np.stack([known[each.text] for each in documents])

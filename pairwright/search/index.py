@@ -7,7 +7,7 @@ from itertools import accumulate, islice
 from typing import TYPE_CHECKING, Any
 
 from pairwright.core.errors import InputError, check_positive
-from pairwright.core.matcher import Embedder, Matcher
+from pairwright.core.matcher import Matcher
 from pairwright.core.pair import Pair
 from pairwright.core.run import Run
 from pairwright.core.text import is_blank
@@ -102,10 +102,16 @@ class Index:
         return found
 
     def _retrieve(self, texts: Sequence[str], top: int) -> Iterator["Retrieved"]:
+        from pairwright.search.retriever import embed
+
         for start in range(0, len(texts), QUERIES_AT_ONCE):
             some = texts[start : start + QUERIES_AT_ONCE]
-            vectors = self._retriever.embed(some) if isinstance(self._retriever, Embedder) else None
+            vectors = embed(self._retriever, some, "queries") if self._retriever else None
             yield from self._retrieval.retrieve(some, vectors, top)
+
+    def _pairs_to_rerank(self, texts: Sequence[str], top: int) -> Iterator[Pair]:
+        for query in self._retrieve(texts, top):
+            yield from (Pair(query.text, e.text) for e in self._shortlist(query, RERANKED).entries)
 
     def _shortlists(self, queries: Iterator["Retrieved"], top: int, run: Run | None) -> Iterator[Shortlist]:
         """With a `run`, the reranker scores them too."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from pairwright.core.dry_run import end_dry_run
 from pairwright.core.errors import InputError
 from pairwright.core.matcher import Matcher
 from pairwright.core.pair import Pair
@@ -38,7 +39,8 @@ def observe(matcher: Matcher, texts: Sequence[str]) -> None:
 
 
 class Judge:
-    def __init__(self, matcher: Matcher, texts: Sequence[str], run: Run) -> None:
+    def __init__(self, matcher: Matcher, texts: Sequence[str], run: Run, dry_run_note: str = "") -> None:
+        self._dry_run_note = dry_run_note
         self.matcher, self._texts, self._run, self.usage = matcher, texts, run, Usage()
         self._asked = 0
         self._failures: list[tuple[int, int, str]] = []
@@ -49,6 +51,7 @@ class Judge:
         scores, accepted = np.empty(len(pairs)), np.empty(len(pairs), dtype=bool)
         errors: dict[int, str] = {}
         candidates = (Pair(self._texts[a], self._texts[b]) for a, b in pairs)
+        end_dry_run(self._run, lambda: [(self.matcher, candidates)], self._dry_run_note)
         done = 0
         with progress("Judging candidates", len(pairs)) as advance:
             for chunk, found in self.matcher.stream(candidates, run=self._run):

@@ -1,13 +1,12 @@
 """The bi-encoder that finds texts of like meaning."""
 
 from collections.abc import Sequence
-
-import numpy as np
+from typing import Literal
 
 from pairwright.core.errors import InputError
 from pairwright.core.loading import MatcherLike, as_matcher
-from pairwright.core.matcher import Embedder, Matcher
-from pairwright.core.progress import log, progress
+from pairwright.core.matcher import Embedder, Matcher, SearchEmbedder
+from pairwright.core.progress import log
 from pairwright.core.text import language_of
 from pairwright.search.judging import observe
 from pairwright.search.vectors import Vectors
@@ -17,7 +16,6 @@ _DEFAULTS = {
     "zh": "bi:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
 _SAMPLE = 500
-_TEXTS_AT_ONCE = 2048
 
 
 def choose_retriever(given: MatcherLike | None, texts: Sequence[str]) -> Matcher | None:
@@ -41,13 +39,11 @@ def retriever_for(matcher: Matcher, given: MatcherLike | None, texts: Sequence[s
     return choose_retriever(matcher if given is None and isinstance(matcher, Embedder) else given, texts)
 
 
-def embed(retriever: Matcher, texts: Sequence[str]) -> Vectors:
+def embed(
+    retriever: Matcher, texts: Sequence[str], role: Literal["queries", "documents"] | None = None
+) -> Vectors:
+    """Some models want a prefix for each `role`."""
     assert isinstance(retriever, Embedder)
-    if len(texts) <= _TEXTS_AT_ONCE:
-        return retriever.embed(texts)
-    parts = []
-    with progress("Embedding", len(texts)) as advance:
-        for start in range(0, len(texts), _TEXTS_AT_ONCE):
-            parts.append(retriever.embed(texts[start : start + _TEXTS_AT_ONCE]))
-            advance(len(parts[-1]))
-    return np.concatenate(parts)
+    if role and isinstance(retriever, SearchEmbedder):
+        return retriever.embed_queries(texts) if role == "queries" else retriever.embed_documents(texts)
+    return retriever.embed(texts)

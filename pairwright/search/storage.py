@@ -1,14 +1,15 @@
 """An index's folder: plain data, and the folders of its matchers."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
-from pairwright.core.atomic import check_writable, replacing
 from pairwright.core.errors import InputError, first_line
 from pairwright.core.folder import holds_file, read_record, write_record
 from pairwright.core.loading import load
 from pairwright.core.matcher import Embedder
+from pairwright.core.outputs import check_not_input, check_replaceable, replacing_folder
 from pairwright.core.parts import read_array, read_json
 from pairwright.core.run import Run
 from pairwright.data.writer import write_rows
@@ -29,21 +30,14 @@ def is_saved_index(folder: Path) -> bool:
     return holds_file(folder, _SETTINGS)
 
 
-def check_index_saveable(folder: Path) -> None:
-    """Saving replaces the whole folder, so it may hold nothing but an earlier index."""
-    check_writable(folder, folder=True)
-    ours = (*_PARTS, ".DS_Store") if is_saved_index(folder) else ()
-    if stray := next((path for path in sorted(folder.glob("*")) if path.name not in ours), None):
-        raise InputError(
-            f"Cannot save to {folder}: {stray.name} would be lost. Move it, or name a new folder."
-        )
+def check_index_saveable(folder: Path, inputs: Iterable[object]) -> None:
+    check_not_input(folder, inputs)
+    check_replaceable(folder, _SETTINGS)
 
 
 def save_index(index: Index, folder: Path) -> None:
-    check_index_saveable(folder)
     retrieval = index._retrieval
-    with replacing(folder) as draft:
-        draft.mkdir()
+    with replacing_folder(folder, _SETTINGS) as draft:
         rows = (each.model_dump(mode="json") for each in retrieval.documents)
         write_rows(draft / _DOCUMENTS, list(Document.model_fields), rows)
         if dense := retrieval.dense:

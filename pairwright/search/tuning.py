@@ -6,6 +6,7 @@ from itertools import product
 import numpy as np
 
 from pairwright.core.calibration import best_threshold
+from pairwright.core.dry_run import Workload
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.run import Run
@@ -32,6 +33,13 @@ def tune(index: Index, dev: Sequence[Query], run: Run) -> None:
     trials = [_with_threshold(index, answered, source) for source in sources]
     right, index._settings = max(trials, key=lambda trial: trial[0])
     _announce(index, right / len(answered), len(answered))
+
+
+def tuning_workload(index: Index, dev: Sequence[Query]) -> Workload:
+    if dev and index._reranker:
+        texts = [query.text for query in dev]
+        index._settings.weights = _retrieval_weights(index, dev, list(index._retrieve(texts, RERANKED)))
+        yield index._reranker, index._pairs_to_rerank(texts, RERANKED)
 
 
 def _retrieval_weights(

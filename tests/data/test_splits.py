@@ -30,6 +30,25 @@ def test_audit_tells_apart_pairs_that_differ_in_a_symbol(tmp_path):
     assert found["leakage"][0]["examples"] == [[2, 3]]
 
 
+def test_compare_keeps_hard_negatives_that_differ_from_a_test_pair_in_a_symbol(tmp_path, cli):
+    test = [
+        Pair("cable 1.5 m", "1.5 m cable", 1),
+        Pair("C++ guide", "guide to C++", 1),
+        Pair("mug", "rug", 0),
+    ]
+    train = [
+        Pair("cable 15 m", "1.5 m cable", 0),
+        Pair("C# guide", "guide to C++", 0),
+        Pair("a pot", "pot", 1),
+    ]
+    files = (
+        write_pairs(tmp_path / "test.jsonl", test),
+        write_pairs(tmp_path / "train.jsonl", [*train, test[2]]),
+    )
+    result = cli("compare", files[0], "tfidf", "--train", files[1], "-o", "report")
+    assert result.code == 0 and "train.jsonl: 1 row also among" in result.err
+
+
 def test_audit_finds_duplicates_conflicts_and_leaks(tmp_path, cli):
     train = [Pair("a", "b", 1), Pair("B!", "a", 0), Pair("c", "d", 0), Pair("c", "d", 0), Pair("e", " ", 0)]
     files = [

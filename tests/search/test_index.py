@@ -52,9 +52,9 @@ def test_an_intent_is_found_by_its_name_unless_learning_is_off():
 def test_an_update_embeds_only_new_texts_and_a_new_intent_is_found_at_once(monkeypatch):
     retriever = load(BI)
     api.index(table("faq", ROWS), retriever=retriever, output="faq")
-    embed, seen = type(retriever).embed, []
+    embed, seen = type(retriever).embed_documents, []
     monkeypatch.setattr(
-        type(retriever), "embed", lambda self, texts: seen.extend(texts) or embed(self, texts)
+        type(retriever), "embed_documents", lambda self, texts: seen.extend(texts) or embed(self, texts)
     )
     edited = [row for row in ROWS if row["intent"] != "refund"]
     edited[0] = edited[0] | {"text": "my card is gone", "answer": "Call us"}

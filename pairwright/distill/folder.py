@@ -1,0 +1,70 @@
+"""The folder that `distill` writes: checking it first, and keeping what another pool left there."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pairwright.core.errors import InputError
+from pairwright.core.folder import check_saveable
+from pairwright.core.loading import named_paths
+from pairwright.core.matcher import Matcher
+from pairwright.core.outputs import check_not_input, check_not_replaced, keeping_edits, set_aside
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.data.columns import Columns
+from pairwright.data.reader import PairFile
+from pairwright.data.writer import check_output
+from pairwright.distill import review, round_log
+from pairwright.distill.course import INDEX, LABELS, POOL, STUDENT
+from pairwright.distill.mining import write_pool
+from pairwright.eval.pages import REPORT_FILES, check_report_folder
+
+_RESULTS = (LABELS, STUDENT, round_log.FILE, review.FILE, *REPORT_FILES)
+
+
+def check_folder(
+    folder: Path, inputs: Sequence[object], gold: Sequence[object], teacher: Matcher, *, with_index: bool
+) -> None:
+    everything = [*inputs, *gold, *named_paths(teacher)]
+    check_report_folder(folder, everything)
+    for name in (LABELS, round_log.FILE, *[POOL] * with_index):
+        check_output(folder / name)
+        check_not_input(folder / name, everything)
+    check_output(folder / review.FILE)
+    check_not_input(folder / review.FILE, inputs)  # It may be gold: a new review keeps every correction.
+    check_saveable(folder / STUDENT, everything)
+    check_not_replaced(folder / STUDENT, named_paths(teacher))
+    if with_index:
+        from pairwright.search.storage import check_index_saveable
+
+        check_index_saveable(folder / INDEX, everything)
+        check_not_replaced(folder / INDEX, named_paths(teacher))
+
+
+def replace_mined_pool(folder: Path, pairs: Sequence[Pair]) -> None:
+    """The index learns from this pool alone, so what it learned from any other is set aside."""
+    earlier = _texts_in(folder / POOL, None)
+    if earlier != {(pair.text_a, pair.text_b) for pair in pairs}:
+        _keep_results(folder, [*_RESULTS, POOL, INDEX])
+    with keeping_edits(folder / POOL) as draft:
+        write_pool(draft, pairs)
+
+
+def keep_other_pools_results(folder: Path, pool: PairFile) -> None:
+    """A pool that has only grown takes its earlier labels from the ledger again, and so loses nothing."""
+    if (folder / LABELS).exists():
+        earlier = _texts_in(folder / LABELS, Columns(text_a=pool.roles.text_a, text_b=pool.roles.text_b))
+        if not (earlier and earlier <= {(pair.text_a, pair.text_b) for pair in pool}):
+            _keep_results(folder, _RESULTS)
+
+
+def _texts_in(path: Path, columns: Columns | None) -> set[tuple[str, str]]:
+    try:
+        return {(pair.text_a, pair.text_b) for pair in PairFile(path, columns)}
+    except InputError:
+        return set()
+
+
+def _keep_results(folder: Path, names: Sequence[str]) -> None:
+    if any((folder / name).exists() for name in {LABELS, INDEX} & set(names)):
+        kept = set_aside(folder, names)
+        log.warning(f"{folder} holds the results for other pairs. They are set aside in {kept}.")
