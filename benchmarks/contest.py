@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.harness import arguments, read_jsonl, read_pairs, workspace
 from pairwright import Pair, Scores, load
-from pairwright.core.digest import digest, digest_of_pairs
+from pairwright.core.storage.digest import digest, digest_of_pairs
 from pairwright.data.splits import sample_and_count, without
 from pairwright.eval.splits import Splits
 from pairwright.eval.statistics import Truth, holm, measure, measure_ranking, paired_test

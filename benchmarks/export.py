@@ -14,7 +14,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import OUT, arguments, pairwright, read_pairs, record, workspace
 from pairwright import load
-from pairwright.encoders.runtime import Exported, Runtime, onnxruntime
+from pairwright.export.runtime import Exported, Runtime, onnxruntime
 
 Texts = Sequence[tuple[str, str]]
 

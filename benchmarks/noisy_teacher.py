@@ -5,8 +5,8 @@ from statistics import mean
 
 from benchmarks.harness import arguments, record, sample, workspace
 from pairwright import Pair, load
-from pairwright.core.rating import rate
-from pairwright.distill.teaching import as_labelled
+from pairwright.core.metrics.validation import rate
+from pairwright.training.teaching import as_labelled
 
 TEACHER = "local:google/flan-t5-small"
 STUDENT = "cross:cross-encoder/ms-marco-MiniLM-L6-v2,epochs=1"

@@ -5,25 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pairwright.core.errors import InputError, StoppedEarly
-    from pairwright.core.loading import load
-    from pairwright.core.matcher import Embedder, Matcher
+    from pairwright.core.matchers.base import Embedder, Matcher
+    from pairwright.core.matchers.loading import load
     from pairwright.core.pair import Pair
-    from pairwright.core.run import Run
+    from pairwright.core.runs.run import Run
     from pairwright.core.scores import Scores
     from pairwright.core.usage import Usage
 
 __all__ = ["Embedder", "InputError", "Matcher", "Pair", "Run", "Scores", "StoppedEarly", "Usage", "load"]
 
 _HOMES = {
-    "Embedder": "matcher",
+    "Embedder": "matchers.base",
     "InputError": "errors",
-    "Matcher": "matcher",
+    "Matcher": "matchers.base",
     "Pair": "pair",
-    "Run": "run",
+    "Run": "runs.run",
     "Scores": "scores",
     "StoppedEarly": "errors",
     "Usage": "usage",
-    "load": "loading",
+    "load": "matchers.loading",
 }
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 from pairwright import Pair, api, load
-from pairwright.core.loading import KINDS, SAVED_KINDS
-from pairwright.core.spec import parse_spec
+from pairwright.core.matchers.loading import KINDS, SAVED_KINDS
+from pairwright.core.matchers.spec import parse_spec
 from tests.loopback.model import with_logprobs
 from tests.support import (
     BI,

@@ -10,8 +10,8 @@ from typer.main import get_command
 
 from pairwright import load
 from pairwright.cli import app
-from pairwright.core.loading import KINDS
-from pairwright.core.spec import parse_spec
+from pairwright.core.matchers.loading import KINDS
+from pairwright.core.matchers.spec import parse_spec
 from pairwright.data.sample import sample_splits
 from tests.loopback import model
 from tests.support import CAUSAL

@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pairwright.core.dry_run import end_dry_run
 from pairwright.core.errors import InputError, check_positive
-from pairwright.core.loading import MatcherLike, as_matcher, named_paths
-from pairwright.core.metrics import DecisionMetric
-from pairwright.core.run import Run
+from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
+from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.runs.dry_run import end_dry_run
+from pairwright.core.runs.run import Run
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source, display_name
-from pairwright.eval.comparison import DEFAULT_TOP, check_metric, compare_entries
+from pairwright.eval.comparison import DEFAULT_TOP, check_metric, compare_systems
 from pairwright.eval.costs import Rates
-from pairwright.eval.entries import check_entrant, enter, missing_baselines, tuning_pairs
 from pairwright.eval.pages import check_report_folder
 from pairwright.eval.report import write_report
 from pairwright.eval.splits import read_splits
+from pairwright.eval.systems import evaluate, missing_baselines, prepare_system, tuning_pairs
 
 _BASELINES = ("majority", "bm25")
 
@@ -48,28 +48,28 @@ def compare(
     check_positive("--top", top)
     Rates.settle(currency, hour_price)
     splits, notes = read_splits(test=test, dev=dev, train=train, columns=columns, main="test")
-    entrants = [as_matcher(matcher) for matcher in matchers]
-    check_report_folder(Path(output), [test, dev, train, *named_paths(*entrants)])
-    entrants += missing_baselines(_BASELINES, entrants, splits.test)
-    for name, count in Counter(entrant.name for entrant in entrants).items():
+    systems = [as_matcher(matcher) for matcher in matchers]
+    check_report_folder(Path(output), [test, dev, train, *named_paths(*systems)])
+    systems += missing_baselines(_BASELINES, systems, splits.test)
+    for name, count in Counter(system.name for system in systems).items():
         if count > 1:
             raise InputError(f"{name} is listed twice.")
     with Run(budget=budget, retry_failed=retry_failed) as run, Run() as free:
-        for entrant in entrants:
-            notes += check_entrant(entrant, splits, run)
-        paying = [each for each in entrants if not each._runs_here]
+        for system in systems:
+            notes += prepare_system(system, splits, run)
+        paying = [each for each in systems if not each._runs_here]
         end_dry_run(
             run,
             lambda: ((each, [*splits.test, *tuning_pairs(each, splits)]) for each in paying),
             "Dev pairs are counted, but a model that gives no probabilities is not asked about them.",
         )
         # What costs nothing goes on after the money has run out.
-        entries = [enter(entrant, splits, free if entrant._runs_here else run) for entrant in entrants]
+        entries = [evaluate(system, splits, free if system._runs_here else run) for system in systems]
         stopped = run if run.stopped else free
         if stopped.stopped:
             notes.append(f"The run stopped early. {stopped.stopped}")
         rates = Rates.settle(currency, hour_price, [entry.scores.usage.currency for entry in entries])
-        report = compare_entries(
+        report = compare_systems(
             entries,
             splits.test,
             test_name=display_name(test),

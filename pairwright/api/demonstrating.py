@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.api.distilling import distill
-from pairwright.core.atomic import check_writable
 from pairwright.core.progress import log
+from pairwright.core.storage.atomic import check_writable
 from pairwright.data.sample import write_sample, write_sample_faq
 
 TEACHER = "local:google/flan-t5-base,prompt=intent"

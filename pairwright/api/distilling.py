@@ -6,36 +6,42 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from pairwright.core.dry_run import end_dry_run
 from pairwright.core.errors import InputError
-from pairwright.core.loading import MatcherLike, as_matcher
-from pairwright.core.matcher import Matcher
-from pairwright.core.metrics import DecisionMetric
-from pairwright.core.outputs import check_not_replaced
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.loading import MatcherLike, as_matcher
+from pairwright.core.matchers.scoring import score_with_progress
+from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.metrics.validation import rating_name
 from pairwright.core.pair import Pair
-from pairwright.core.rating import rating_name
-from pairwright.core.run import Run
+from pairwright.core.runs.dry_run import end_dry_run
+from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.watching import score_with_progress
+from pairwright.core.storage.outputs import check_not_replaced
 from pairwright.data.columns import Columns
+from pairwright.data.pool import read_pool, shuffled_pool
 from pairwright.data.reader import PairFile, Source, display_name
 from pairwright.data.splits import SAMPLE_SIZE
 from pairwright.distill import review
-from pairwright.distill.at_random import teach_at_random
-from pairwright.distill.course import FEWEST_LABELS, POOL, STUDENT, Course, Outcome
+from pairwright.distill.active_learning import teach_in_rounds
+from pairwright.distill.context import FEWEST_LABELS, POOL, STUDENT, DistillContext, Outcome
 from pairwright.distill.folder import check_folder, keep_other_pools_results, replace_mined_pool
 from pairwright.distill.gold import read_gold
-from pairwright.distill.pool import read_pool, shuffled_pool
+from pairwright.distill.random_sampling import teach_at_random
 from pairwright.distill.round_plan import FEWEST_WORTH_ROUNDS, affordable, pairs_trained
-from pairwright.distill.rounds import teach_in_rounds
 from pairwright.distill.student import announce_training, choose_student
-from pairwright.distill.teaching import calibrate_teacher, score_within_share
-from pairwright.eval.comparison import check_metric, compare_entries
+from pairwright.eval.comparison import check_metric, compare_systems
 from pairwright.eval.costs import Rates, labelling_cost
-from pairwright.eval.entries import Entry, check_entrant, enter, entry_for, missing_baselines
 from pairwright.eval.report import write_report
 from pairwright.eval.splits import Splits, read_splits
+from pairwright.eval.systems import (
+    SystemResult,
+    evaluate,
+    missing_baselines,
+    prepare_system,
+    result_of_system,
+)
 from pairwright.search.judging import check_judge
+from pairwright.training.teaching import calibrate_teacher, score_within_share
 
 _BASELINES = ("majority", "bm25", "tfidf", "levenshtein")
 
@@ -87,16 +93,16 @@ def distill(
         shuffled = read_pool(source, splits.held_out)
     with Run(budget=budget, retry_failed=retry_failed) as run:
         labeller._observe(shuffled.pairs[:SAMPLE_SIZE])
-        notes += [*shuffled.notes, *check_entrant(labeller, splits, run)]
+        notes += [*shuffled.notes, *prepare_system(labeller, splits, run)]
         known = read_gold(gold_files, columns, labeller, splits.held_out, shuffled.pairs)
         learner = choose_student(student, shuffled.pairs, run)
         _check_fit(labeller, learner)
         check_not_replaced(folder / STUDENT, [learner._folder_for_workers()])
         most = min(len(shuffled.pairs), max_labels or len(shuffled.pairs))
-        course = Course(labeller, learner, shuffled, most, known, splits, folder, run)
+        context = DistillContext(labeller, learner, shuffled, most, known, splits, folder, run)
         end_dry_run(
             run,
-            lambda: [(labeller, _workload(course))],
+            lambda: [(labeller, _workload(context))],
             "This is about the most that it may take: active selection may stop sooner, and a teacher "
             "that gives no probabilities is not asked about dev.",
         )
@@ -104,20 +110,20 @@ def distill(
             replace_mined_pool(folder, mined.pairs)
         else:
             keep_other_pools_results(folder, source)
-        outcome, on_test = _teach(course, select)
-        tested, entries = _enter_all(course, outcome, on_test)
+        outcome, on_test = _teach(context, select)
+        tested, entries = _enter_all(context, outcome, on_test)
         rates = Rates.settle(currency, hour_price, [outcome.bought.scores.usage.currency])
         name = display_name(test) if test else f"a held-out slice of {display_name(pool)}"
         notes += [
             *known.notes,
             *outcome.notes,
-            *(build_taught_index(mined, course, outcome) if mined else []),
+            *(build_taught_index(mined, context, outcome) if mined else []),
         ]
-        report = compare_entries(
+        report = compare_systems(
             entries, tested.test, test_name=name, metric=metric, rates=rates, notes=notes
         )
         if outcome.rounds:
-            report["learning_curve"] = _learning_curve(course, outcome, rates)
+            report["learning_curve"] = _learning_curve(context, outcome, rates)
         write_report(folder, report)
         with Run() as free:
             review.write_review(folder / review.FILE, outcome.student, outcome.bought.labelled, free)
@@ -133,10 +139,10 @@ def _check_arguments(max_labels: int | None, select: str | None, metric: str | N
     check_metric(metric)
 
 
-def _workload(course: Course) -> list[Pair]:
-    teacher, splits = course.teacher, course.splits
-    calibration = [] if teacher.classes or teacher.calibrated else [*splits.dev, *course.gold.unbiased]
-    pool = [pair for pair in course.pool.pairs[: course.most] if not course.gold.covers(pair)]
+def _workload(context: DistillContext) -> list[Pair]:
+    teacher, splits = context.teacher, context.splits
+    calibration = [] if teacher.classes or teacher.calibrated else [*splits.dev, *context.gold.unbiased]
+    pool = [pair for pair in context.pool.pairs[: context.most] if not context.gold.covers(pair)]
     return [*calibration, *splits.test, *pool]
 
 
@@ -149,41 +155,43 @@ def _check_fit(teacher: Matcher, student: Matcher) -> None:
         )
 
 
-def _teach(course: Course, select: str | None) -> tuple[Outcome, Scores | None]:
+def _teach(context: DistillContext, select: str | None) -> tuple[Outcome, Scores | None]:
     """Also returns the teacher's scores on test. The pool comes last, as it may take all the money left."""
-    teacher, splits, run = course.teacher, course.splits, course.run
+    teacher, splits, run = context.teacher, context.splits, context.run
     # Each round would be a batch job of its own, and may wait a day.
-    suits_rounds = course.student._learns_weights and not getattr(teacher._options, "batch", False)
-    active = select == "active" or (select is None and suits_rounds and course.most >= FEWEST_WORTH_ROUNDS)
+    suits_rounds = context.student._learns_weights and not getattr(teacher._options, "batch", False)
+    active = select == "active" or (select is None and suits_rounds and context.most >= FEWEST_WORTH_ROUNDS)
     planned = (
-        max(affordable(teacher, course.pool, course.most, run), FEWEST_LABELS) if active else course.most
+        max(affordable(teacher, context.pool, context.most, run), FEWEST_LABELS) if active else context.most
     )
     counts = pairs_trained(planned) if active else [planned]
-    announce_training(course.student, course.pool.pairs, counts, len(splits.dev))
-    calibrate_teacher(teacher, [*splits.dev, *course.gold.unbiased], course.pool.pairs, run)
+    announce_training(context.student, context.pool.pairs, counts, len(splits.dev))
+    calibrate_teacher(teacher, [*splits.dev, *context.gold.unbiased], context.pool.pairs, run)
     on_test = score_within_share(teacher, splits.test, run, "Testing the teacher") if splits.test else None
-    return teach_in_rounds(course, planned) if active else teach_at_random(course), on_test
+    return teach_in_rounds(context, planned) if active else teach_at_random(context), on_test
 
 
-def _enter_all(course: Course, outcome: Outcome, on_test: Scores | None) -> tuple[Splits, list[Entry]]:
-    teacher, run = course.teacher, course.run
-    splits = Splits(course.splits.test or outcome.held_out, course.splits.dev, outcome.train)
+def _enter_all(
+    context: DistillContext, outcome: Outcome, on_test: Scores | None
+) -> tuple[Splits, list[SystemResult]]:
+    teacher, run = context.teacher, context.run
+    splits = Splits(context.splits.test or outcome.held_out, context.splits.dev, outcome.train)
     if on_test is None:
         on_test = teacher.score(splits.test, run=run)
-    teachers = entry_for(teacher, splits.test, on_test, run, f"teacher ({teacher._short_name})")
-    entries = [replace(teachers, is_reference=not course.splits.test)]
+    teachers = result_of_system(teacher, splits.test, on_test, run, f"teacher ({teacher._short_name})")
+    entries = [replace(teachers, is_reference=not context.splits.test)]
     with Run() as free:  # What follows costs nothing, so a spent budget must not stop it.
         scores = score_with_progress(outcome.student, splits.test, free, "Testing the student")
-        name = f"student ({course.student._short_name})"
-        entries.append(entry_for(outcome.student, splits.test, scores, free, name))
+        name = f"student ({context.student._short_name})"
+        entries.append(result_of_system(outcome.student, splits.test, scores, free, name))
         for baseline in missing_baselines(_BASELINES, [], splits.test):
-            check_entrant(baseline, splits, free)
-            entries.append(enter(baseline, splits, free))
+            prepare_system(baseline, splits, free)
+            entries.append(evaluate(baseline, splits, free))
     return splits, entries
 
 
-def _learning_curve(course: Course, outcome: Outcome, rates: Rates) -> dict[str, Any]:
-    against = "dev" if course.splits.dev else "the teacher's labels"
+def _learning_curve(context: DistillContext, outcome: Outcome, rates: Rates) -> dict[str, Any]:
+    against = "dev" if context.splits.dev else "the teacher's labels"
     return {
         "rating": f"{rating_name(outcome.student.classes)} on {against}",
         "rounds": [

@@ -14,8 +14,8 @@ from pairwright.api.matching import match
 from pairwright.api.prompting import tune_prompt
 from pairwright.api.searching import search
 from pairwright.api.training import train
-from pairwright.core.dry_run import estimate_command
 from pairwright.core.errors import InputError
+from pairwright.core.runs.dry_run import estimate_command
 from pairwright.core.usage import Estimate
 
 Arguments = ParamSpec("Arguments")

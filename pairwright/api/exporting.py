@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from pairwright.core.errors import InputError, check_positive, suggest
-from pairwright.core.folder import check_saveable
-from pairwright.core.loading import MatcherLike, as_matcher, load, named_paths
-from pairwright.core.matcher import Matcher
-from pairwright.core.outputs import check_not_replaced
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.loading import MatcherLike, as_matcher, load, named_paths
+from pairwright.core.matchers.manifest import check_saveable
 from pairwright.core.progress import log
+from pairwright.core.storage.outputs import check_not_replaced
 from pairwright.data.columns import Columns
+from pairwright.data.pool import read_pool
 from pairwright.data.reader import PairFile, Source, read_labelled
 from pairwright.data.sample import sample_splits
-from pairwright.distill.pool import read_pool
 
 Precision = Literal["int8", "blockwise", "fp32"]
 
@@ -44,9 +44,9 @@ def export(
     _check_arguments(original, folder, tolerance, layers, pool, epochs)
     check_saveable(folder, [dev, pool])
     check_not_replaced(folder, named_paths(original))
-    from pairwright.distill.export import Yardstick, export_within
     from pairwright.encoders.base import EncoderMatcher
-    from pairwright.encoders.shrinking import check_shrinkable, shrink
+    from pairwright.export.shrinking import check_shrinkable, shrink
+    from pairwright.export.validation import ExportValidator, export_within
 
     assert isinstance(original, EncoderMatcher)
     original._check_trained()
@@ -64,9 +64,9 @@ def export(
             checks = [replace(pair, label=None) for pair in sample_splits()["test"]]
         pairs = f"{len(checks):,} {'pool' if held else 'built-in English'} pairs"
         log.info(f"Without --dev, the export is checked on {pairs}, and the threshold stays as it is.")
-    yardstick = Yardstick.of(original, checks)
+    validator = ExportValidator.of(original, checks)
     source, seconds = (original, 0.0) if layers is None else shrink(original, layers, unlabelled, epochs)
-    exported = export_within(tolerance, original, source, yardstick, precision)
+    exported = export_within(tolerance, original, source, validator, precision)
     exported.trained_on.pop("fingerprint", None)  # `distill` must not take this for the student it trained.
     if layers is not None:
         exported.trained_on["export"]["layers"] = layers

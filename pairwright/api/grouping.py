@@ -6,17 +6,17 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 
 from pairwright.core.errors import InputError, check_positive
-from pairwright.core.loading import MatcherLike, as_matcher, named_paths
+from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
 from pairwright.core.progress import log
-from pairwright.core.run import Run
+from pairwright.core.runs.run import Run
 from pairwright.core.usage import counted
 from pairwright.data.columns import Columns
+from pairwright.data.formats.writer import write_rows
 from pairwright.data.listing import EMPTY_TEXT, Listing
 from pairwright.data.reader import Source
 from pairwright.data.results import Layout
 from pairwright.data.rewriting import check_rewrite
 from pairwright.data.table import Row
-from pairwright.data.writer import write_rows
 from pairwright.search.judging import Judge, check_judge
 
 _CAUTIOUS_MATCHER = "tfidf,threshold=0.85"
@@ -38,8 +38,8 @@ def dedup(
     If the run has to stop, every row is still written, and then `StoppedEarly` is raised. If the matcher
     answers no pair, `InputError` is raised in the same way.
     """
-    from pairwright.search.duplicates import exact_form, group_duplicates
-    from pairwright.search.neighbours import Space
+    from pairwright.linkage.duplicates import exact_form, group_duplicates
+    from pairwright.search.neighbours import CandidateGenerator
     from pairwright.search.retriever import retriever_for
 
     check_positive("--candidates", candidates)
@@ -54,12 +54,12 @@ def dedup(
         log.info(f"Near repeats are judged by {_CAUTIOUS_MATCHER}. To find paraphrases too, give --matcher.")
     with Run(budget=budget, retry_failed=retry_failed) as run:
         check_judge(decider := as_matcher(_CAUTIOUS_MATCHER if matcher is None else matcher), run)
-        space, judge = (
-            Space(distinct, retriever_for(decider, retriever, distinct)),
+        generator, judge = (
+            CandidateGenerator(distinct, retriever_for(decider, retriever, distinct)),
             Judge(decider, distinct, run, "Joining the pieces of a large group of repeats takes some more."),
         )
         grouping = group_duplicates(
-            space, judge, [repeats[row] for row in rows], candidates, by_symbols=matcher is None
+            generator, judge, [repeats[row] for row in rows], candidates, by_symbols=matcher is None
         )
         leader_of = {row: rows[place] for row, place in zip(rows, grouping.representatives, strict=True)}
         errors = {rows[place]: error for place, error in grouping.errors.items()}
@@ -89,8 +89,8 @@ def cluster(
     columns: Columns | None = None,
 ) -> int:
     """Write every row with its topic's number, keywords and most typical text. Returns the topics' count."""
+    from pairwright.linkage.topics import find_topics
     from pairwright.search.retriever import choose_retriever, embed
-    from pairwright.search.topics import find_topics
 
     source = _read(texts, columns, Path(output), retriever)
     distinct = source.distinct

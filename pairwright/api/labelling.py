@@ -8,23 +8,23 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from pairwright.core.calibration import is_graded
-from pairwright.core.dry_run import end_dry_run
 from pairwright.core.errors import MissingKey
-from pairwright.core.loading import MatcherLike, as_matcher, named_paths
-from pairwright.core.matcher import Matcher
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.calibration import is_graded
+from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log, progress
-from pairwright.core.run import Run
+from pairwright.core.runs.dry_run import end_dry_run
+from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Estimate, Usage, counted, spending
 from pairwright.data.columns import Columns
+from pairwright.data.formats.writer import check_fits, write_rows
 from pairwright.data.reader import PairFile, Source
 from pairwright.data.results import ResultLayout
 from pairwright.data.rewriting import check_rewrite
 from pairwright.data.splits import SAMPLE_SIZE, sample_and_count
 from pairwright.data.table import Row
-from pairwright.data.writer import check_fits, write_rows
 
 Chunks = Generator[tuple[list[Pair], Scores], None, None]
 

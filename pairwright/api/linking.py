@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pairwright.core.errors import InputError, check_positive
-from pairwright.core.loading import MatcherLike, as_matcher, named_paths
-from pairwright.core.outputs import check_not_input
+from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
 from pairwright.core.progress import log
-from pairwright.core.run import Run
+from pairwright.core.runs.run import Run
+from pairwright.core.storage.outputs import check_not_input
 from pairwright.core.usage import counted
 from pairwright.data.columns import Columns
+from pairwright.data.formats.writer import check_output, write_rows
 from pairwright.data.listing import EMPTY_TEXT, Listing
 from pairwright.data.reader import Source
 from pairwright.data.table import Row
-from pairwright.data.writer import check_output, write_rows
 from pairwright.search.judging import Judge, check_judge
 
 if TYPE_CHECKING:
-    from pairwright.search.linking import Link
+    from pairwright.linkage.linking import Link
 
 
 def link(
@@ -42,8 +42,8 @@ def link(
     If the run has to stop, every row is still written, and then `StoppedEarly` is raised. If the matcher
     answers no pair, `InputError` is raised in the same way.
     """
-    from pairwright.search.linking import choose, find_links
-    from pairwright.search.neighbours import Space
+    from pairwright.linkage.linking import choose, find_links
+    from pairwright.search.neighbours import CandidateGenerator
     from pairwright.search.retriever import retriever_for
 
     check_output(path := Path(output))
@@ -57,8 +57,11 @@ def link(
     texts = list(dict.fromkeys(ours.distinct + theirs.distinct))
     with Run(budget=budget, retry_failed=retry_failed) as run:
         check_judge(decider := as_matcher(matcher), run)
-        space, judge = Space(texts, retriever_for(decider, retriever, texts)), Judge(decider, texts, run)
-        accepted, errors = find_links(ours.texts, theirs.texts, space, judge, candidates)
+        generator, judge = (
+            CandidateGenerator(texts, retriever_for(decider, retriever, texts)),
+            Judge(decider, texts, run),
+        )
+        accepted, errors = find_links(ours.texts, theirs.texts, generator, judge, candidates)
         links = choose(accepted, "one-to-one" if one_to_one else "all" if all_matches else "best")
         names = [*(f"left_{name}" for name in ours.columns), *(f"right_{name}" for name in theirs.columns)]
         write_rows(path, [*names, "score", "error"], _rows(ours, theirs, links, errors))

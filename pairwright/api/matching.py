@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from pairwright.core.dry_run import end_dry_run
 from pairwright.core.errors import InputError
-from pairwright.core.loading import MatcherLike, as_matcher
-from pairwright.core.matcher import blank_error
+from pairwright.core.matchers.base import blank_error
+from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.run import Run
+from pairwright.core.runs.dry_run import end_dry_run
+from pairwright.core.runs.run import Run
 from pairwright.core.usage import spending
 from pairwright.data.reader import clean_text
 from pairwright.data.results import ResultLayout

@@ -4,14 +4,14 @@ import os
 from pathlib import Path
 
 from pairwright.core.errors import check_positive
-from pairwright.core.loading import MatcherLike, named_paths
-from pairwright.core.outputs import check_not_input
+from pairwright.core.matchers.loading import MatcherLike, named_paths
 from pairwright.core.progress import log
+from pairwright.core.storage.outputs import check_not_input
 from pairwright.core.usage import counted
 from pairwright.data.columns import Columns
+from pairwright.data.formats.writer import check_output
 from pairwright.data.listing import Listing
 from pairwright.data.reader import Source
-from pairwright.data.writer import check_output
 
 
 def mine(

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.core.folder import MANIFEST, check_saveable
-from pairwright.core.loading import MatcherLike, as_matcher, named_paths
-from pairwright.core.metrics import DecisionMetric
-from pairwright.core.outputs import check_not_replaced, replacing_folder
-from pairwright.core.run import Run
+from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
+from pairwright.core.matchers.manifest import MANIFEST, check_saveable
+from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.runs.run import Run
+from pairwright.core.storage.outputs import check_not_replaced, replacing_folder
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source, display_name, read_labelled
-from pairwright.distill.tuning import tune
-from pairwright.distill.tuning_report import tuning_report
 from pairwright.eval.comparison import check_metric
 from pairwright.eval.pages import write_pages
+from pairwright.eval.prompt_search.report import tuning_report
+from pairwright.eval.prompt_search.search import tune
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.prompts.template import built_in_names, find_templates
 

@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pairwright.api.indexing import load_index
-from pairwright.core.dry_run import end_dry_run
 from pairwright.core.errors import InputError, check_positive
 from pairwright.core.progress import log, progress
-from pairwright.core.run import Run
+from pairwright.core.runs.dry_run import end_dry_run
+from pairwright.core.runs.run import Run
 from pairwright.core.usage import counted, spending
 from pairwright.data.columns import Columns
+from pairwright.data.formats.writer import write_rows
 from pairwright.data.listing import Listing
 from pairwright.data.reader import Source
 from pairwright.data.results import Layout
 from pairwright.data.rewriting import check_rewrite
 from pairwright.data.table import Row
-from pairwright.data.writer import write_rows
 from pairwright.search.index import QUERIES_AT_ONCE, Found, Index
 
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pairwright.api.indexing import load_index
 from pairwright.core.errors import InputError, check_positive
-from pairwright.core.loading import MatcherLike, as_matcher
-from pairwright.core.matcher import Matcher
-from pairwright.core.run import Run
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.loading import MatcherLike, as_matcher
+from pairwright.core.runs.run import Run
 from pairwright.search.index import Index
 
 

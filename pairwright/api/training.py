@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from pairwright.core.dry_run import Workload, end_dry_run
-from pairwright.core.folder import check_saveable
-from pairwright.core.loading import MatcherLike, as_matcher, named_paths
-from pairwright.core.matcher import Matcher
-from pairwright.core.outputs import check_not_replaced
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
+from pairwright.core.matchers.manifest import check_saveable
 from pairwright.core.progress import log
-from pairwright.core.run import Run
+from pairwright.core.runs.dry_run import Workload, end_dry_run
+from pairwright.core.runs.run import Run
+from pairwright.core.storage.outputs import check_not_replaced
 from pairwright.core.usage import duration
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source

@@ -8,11 +8,11 @@ import numpy as np
 from pydantic import StringConstraints
 
 from pairwright.core.errors import InputError, suggest
-from pairwright.core.matcher import Matcher
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.spec import Options
 from pairwright.core.pair import Pair, named_classes
-from pairwright.core.run import Run
+from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.spec import Options
 from pairwright.core.usage import Usage
 from pairwright.data.labels import parse_label
 

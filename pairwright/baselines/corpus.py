@@ -5,10 +5,10 @@ from dataclasses import asdict
 from pathlib import Path
 
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.spec import Options
 from pairwright.core.pair import Pair, texts_of
-from pairwright.core.parts import read_json
 from pairwright.core.scores import Scores, plain_scores
-from pairwright.core.spec import Options
+from pairwright.core.storage.parts import read_json
 from pairwright.core.term_weights import CorpusStatistics
 from pairwright.core.text import TokenUnit
 from pairwright.training.observing import ObservingMatcher

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from rapidfuzz.distance import Levenshtein
 
-from pairwright.core.matcher import Matcher
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.spec import Options
 from pairwright.core.pair import Pair
 from pairwright.core.scores import Scores, plain_scores
-from pairwright.core.spec import Options
 from pairwright.core.text import TokenUnit, fold, tokenize
 
 

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from pairwright.core.matcher import Matcher
+from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair, named_classes
-from pairwright.core.parts import read_json
 from pairwright.core.scores import Scores, plain_scores
+from pairwright.core.storage.parts import read_json
 
 _FILE = "shares.json"
 

@@ -3,10 +3,10 @@
 import math
 from collections import Counter
 
-from pairwright.core.matcher import Matcher
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.spec import Options
 from pairwright.core.pair import Pair
 from pairwright.core.scores import Scores, plain_scores
-from pairwright.core.spec import Options
 from pairwright.core.text import TokenUnit, tokenize
 
 

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from pairwright.baselines.corpus import CorpusMatcher, CorpusOptions
 from pairwright.core.pair import Pair
-from pairwright.core.parts import read_array, read_json
-from pairwright.core.run import Run
+from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores, plain_scores
+from pairwright.core.storage.parts import read_array, read_json
 from pairwright.core.text import is_chinese, units_in_order
 from pairwright.data.word_vectors import WordVectors, read_word_vectors
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from pairwright.core.matcher import blank_error
+from pairwright.core.matchers.base import blank_error
 from pairwright.data.reader import PairFile
 from pairwright.data.splits import PairKey, pair_key
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.data.columns import Columns, assign_list_roles, check_flags_fit, listing
+from pairwright.data.formats.writer import check_fits, check_width
 from pairwright.data.labels import warn_of_spellings
 from pairwright.data.reader import Source, cell_text
 from pairwright.data.texts import open_list
-from pairwright.data.writer import check_fits, check_width
 
 EMPTY_TEXT = "the text is empty"
 

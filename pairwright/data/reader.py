@@ -12,18 +12,19 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.core.matcher import blank_error, check_labels
+from pairwright.core.matchers.base import blank_error, check_labels
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.text import is_blank
 from pairwright.core.usage import counted
 from pairwright.data.columns import Columns, assign_roles, ids_advice, listing
-from pairwright.data.delimited import delimited_cells
-from pairwright.data.grid import ID_LIKE, grid_table
+from pairwright.data.formats.delimited import delimited_cells
+from pairwright.data.formats.grid import ID_LIKE, grid_table
+from pairwright.data.formats.rasa import rasa_table
+from pairwright.data.formats.structured import hub_table, json_table, parquet_table
+from pairwright.data.formats.workbook import workbook_table
 from pairwright.data.labels import grades_advice, parse_label, read_labels
 from pairwright.data.names import names_an_id
-from pairwright.data.rasa import rasa_table
-from pairwright.data.records import hub_table, json_table, parquet_table
 from pairwright.data.table import (
     MAX_ROW_CHARACTERS,
     Row,
@@ -34,7 +35,6 @@ from pairwright.data.table import (
     too_long,
 )
 from pairwright.data.triplets import expand_triplets
-from pairwright.data.workbook import workbook_table
 
 Source = str | os.PathLike[str]
 

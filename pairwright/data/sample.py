@@ -6,9 +6,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from pairwright.core.outputs import keeping_edits
 from pairwright.core.pair import Pair
-from pairwright.data.writer import Rows, write_rows
+from pairwright.core.storage.outputs import keeping_edits
+from pairwright.data.formats.writer import Rows, write_rows
 
 # Which of each entry's messages go into a file.
 _SHARES = {"pool": slice(0, 8), "dev": slice(8, 10), "test": slice(10, 14)}

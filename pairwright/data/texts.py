@@ -4,12 +4,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from pairwright.core.errors import InputError
-from pairwright.core.matcher import blank_error
+from pairwright.core.matchers.base import blank_error
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.usage import counted
 from pairwright.data.columns import Columns, lone_text_column
-from pairwright.data.delimited import header_separator
+from pairwright.data.formats.delimited import header_separator
 from pairwright.data.reader import PairFile, Source, cell_text, encoding_of, open_table
 from pairwright.data.table import Table, extension, read_lines
 

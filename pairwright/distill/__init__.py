@@ -1,1 +1,1 @@
-"""From a teacher's labels to a student, and the tuning of the teacher's prompt."""
+"""From a pool of pairs to a student: buying labels, active learning and training."""

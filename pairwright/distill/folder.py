@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pairwright.core.errors import InputError
-from pairwright.core.folder import check_saveable
-from pairwright.core.loading import named_paths
-from pairwright.core.matcher import Matcher
-from pairwright.core.outputs import check_not_input, check_not_replaced, keeping_edits, set_aside
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.loading import named_paths
+from pairwright.core.matchers.manifest import check_saveable
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
+from pairwright.core.storage.outputs import check_not_input, check_not_replaced, keeping_edits, set_aside
 from pairwright.data.columns import Columns
+from pairwright.data.formats.writer import check_output
 from pairwright.data.reader import PairFile
-from pairwright.data.writer import check_output
 from pairwright.distill import review, round_log
-from pairwright.distill.course import INDEX, LABELS, POOL, STUDENT
+from pairwright.distill.context import INDEX, LABELS, POOL, STUDENT
 from pairwright.distill.mining import write_pool
 from pairwright.eval.pages import REPORT_FILES, check_report_folder
 

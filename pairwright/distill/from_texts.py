@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pairwright.core.errors import InputError
-from pairwright.core.loading import MatcherLike
-from pairwright.core.matcher import check_labels
+from pairwright.core.matchers.base import check_labels
+from pairwright.core.matchers.loading import MatcherLike
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.run import Run
+from pairwright.core.runs.run import Run
 from pairwright.core.text import canonical
 from pairwright.data.columns import Columns
 from pairwright.data.listing import Listing
 from pairwright.data.reader import PairFile, Source
-from pairwright.distill.course import INDEX, Course, Outcome
+from pairwright.distill.context import INDEX, DistillContext, Outcome
 from pairwright.distill.mining import as_pool, distinct_texts, mine_against
 from pairwright.eval.splits import Splits, read_splits
 from pairwright.search.building import add_reranker, build_index
@@ -86,14 +86,16 @@ def _as_pairs(queries: Sequence[Query], index: Index, role: str) -> list[Pair]:
     return pairs
 
 
-def build_taught_index(mined: Mined, course: Course, outcome: Outcome) -> list[str]:
+def build_taught_index(mined: Mined, context: DistillContext, outcome: Outcome) -> list[str]:
     """A text that the teacher matched becomes an example of its key. Returns notes for the report."""
     plain = mined.index
     documents = list(plain._retrieval.documents)
     keys = {each.text: each.key for each in documents if each.role == "entry"}
-    dev = mined.queries.get("dev") or _matched([*course.splits.dev, *outcome.held_out], keys)
+    dev = mined.queries.get("dev") or _matched([*context.splits.dev, *outcome.held_out], keys)
     unseen = {query.text for query in dev}
-    taught = [each for each in _matched(course.gold.added_to(outcome.train), keys) if each.text not in unseen]
+    taught = [
+        each for each in _matched(context.gold.added_to(outcome.train), keys) if each.text not in unseen
+    ]
     documents += [Document(key=str(key), text=text, role="example") for text, key in taught]
     index = build_index(documents, plain._retriever, has_intents=True, known=plain)
     add_reranker(index, outcome.student)
@@ -102,7 +104,7 @@ def build_taught_index(mined: Mined, course: Course, outcome: Outcome) -> list[s
             tune(index, dev, free)
     else:  # A student has to show that it improves on what the index learned from the same labels.
         index._settings = Settings(recipe=index._settings.recipe, weights=index._settings.weights)
-    save_index(index, course.folder / INDEX)
+    save_index(index, context.folder / INDEX)
     notes = [
         f"The index learned from the catalogue, and from {len(taught):,} texts that the teacher matched."
     ]
@@ -122,10 +124,10 @@ def _matched(pairs: Sequence[Pair], keys: dict[str, str]) -> list[Query]:
     best: dict[str, tuple[float, str | None]] = {}
     for pair in pairs:
         if pair.hard_label == 1 and pair.text_b in keys:
-            sureness, key = float(pair.label or 0), keys[pair.text_b]
+            confidence, key = float(pair.label or 0), keys[pair.text_b]
             so_far, rival = best.get(pair.text_a, (0, key))
-            if sureness >= so_far:
-                best[pair.text_a] = sureness, key if sureness > so_far or key == rival else None
+            if confidence >= so_far:
+                best[pair.text_a] = confidence, key if confidence > so_far or key == rival else None
     return [Query(text, key) for text, (_, key) in best.items() if key]
 
 

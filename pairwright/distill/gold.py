@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from pairwright.core.errors import InputError
-from pairwright.core.matcher import Matcher, blank_error
+from pairwright.core.matchers.base import Matcher, blank_error
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.usage import counted

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from pairwright.core.errors import InputError
-from pairwright.core.matcher import Matcher
+from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import progress
 from pairwright.core.text import canonical
-from pairwright.data.writer import write_rows
+from pairwright.data.formats.writer import write_rows
 from pairwright.search.index import QUERIES_AT_ONCE, Index
-from pairwright.search.neighbours import Space
+from pairwright.search.neighbours import CandidateGenerator
 
 _RANDOM_PER_NEIGHBOUR = 0.1
 
@@ -28,7 +28,7 @@ def distinct_texts(texts: Iterable[str], banned: Iterable[str] = ()) -> list[str
 
 
 def mine_within(texts: Sequence[str], retriever: Matcher | None, candidates: int) -> list[Pair]:
-    close = Space(texts, retriever).close_pairs(np.arange(len(texts)), candidates)
+    close = CandidateGenerator(texts, retriever).close_pairs(np.arange(len(texts)), candidates)
     found = dict.fromkeys(map(tuple, close.tolist()), "neighbour")
     generator = random.Random(0)
     for _ in range(round(len(found) * _RANDOM_PER_NEIGHBOUR)):

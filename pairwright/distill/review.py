@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from pairwright.core.errors import InputError
-from pairwright.core.matcher import Matcher
-from pairwright.core.outputs import keeping_edits
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.confidence import probability_table
+from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.run import Run
-from pairwright.core.watching import score_with_progress
+from pairwright.core.runs.run import Run
+from pairwright.core.storage.outputs import keeping_edits
 from pairwright.data.columns import Columns
+from pairwright.data.formats.writer import XLSX_CELL_CHARACTERS, write_workbook
 from pairwright.data.reader import PairFile
 from pairwright.data.splits import SAMPLE_SIZE, PairKey, pair_key, sample_and_count
 from pairwright.data.table import Row
-from pairwright.data.writer import XLSX_CELL_CHARACTERS, write_workbook
-from pairwright.distill.sureness import probability_table
 
 FILE = "review.xlsx"
 

@@ -1,8 +1,8 @@
 """How large the rounds of active selection are."""
 
-from pairwright.core.matcher import Matcher
-from pairwright.core.run import Run
-from pairwright.distill.pool import Pool
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.runs.run import Run
+from pairwright.data.pool import Pool
 
 FEWEST_WORTH_ROUNDS = 300
 

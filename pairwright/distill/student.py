@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pairwright.core.digest import digest, digest_of_pairs
 from pairwright.core.errors import InputError
-from pairwright.core.folder import is_saved_matcher, read_manifest
-from pairwright.core.loading import SAVED_KINDS, MatcherLike, as_matcher, load
-from pairwright.core.matcher import Matcher
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.loading import SAVED_KINDS, MatcherLike, as_matcher, load
+from pairwright.core.matchers.manifest import is_saved_matcher, read_manifest
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.progress import log
-from pairwright.core.run import Run
+from pairwright.core.runs.run import Run
+from pairwright.core.storage.digest import digest, digest_of_pairs
 from pairwright.core.text import language_of
 from pairwright.core.usage import duration
 

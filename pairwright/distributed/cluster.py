@@ -10,15 +10,15 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
-from pairwright.core.coverage import coverage_of
 from pairwright.core.errors import InputError, StoppedEarly, first_line
-from pairwright.core.matcher import Matcher, chunked
+from pairwright.core.matchers.base import Matcher, chunked
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.run import Run
+from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage
-from pairwright.llm_match.account import Account, account_of
+from pairwright.llm_match.billing.scheduler import RequestScheduler, scheduler_of
+from pairwright.training.coverage import coverage_of
 
 _MOST_CPUS_FOR_A_MODEL = 4
 _MOST_BUYERS = 8
@@ -34,21 +34,21 @@ def stream_over_ray(
         yield from matcher.stream(pairs, run=run)
         return
     with _connected(address) as ray, tempfile.TemporaryFile() as file, ExitStack() as cleanups:
-        from pairwright.distributed.clerk import Clerk, Spool
-        from pairwright.distributed.desk import Desk
+        from pairwright.distributed.relay import DriverRelay, Spool
+        from pairwright.distributed.rpc_queue import RpcQueue
 
         spool = Spool(chunked(pairs, matcher._chunk_size), file)
-        account = account_of(run) if matcher._is_llm else None
+        scheduler = scheduler_of(run) if matcher._is_llm else None
         # On the driver's node, which no worker's death takes away.
         here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
             ray.get_runtime_context().get_node_id(), soft=True
         )
         options = {"num_cpus": 0, "max_concurrency": _REQUESTS_AT_THE_DESK, "scheduling_strategy": here}
-        desk = ray.remote(Desk).options(**options).remote()
-        cleanups.callback(ray.kill, desk)
-        cleanups.callback(run._submit(Clerk(desk, spool, account).serve()).cancel)
-        billing = _Billing(account) if account and not matcher._runs_here else None
-        outcomes = _outcomes(matcher, desk, len(spool), run)
+        queue = ray.remote(RpcQueue).options(**options).remote()
+        cleanups.callback(ray.kill, queue)
+        cleanups.callback(run._submit(DriverRelay(queue, spool, scheduler).serve()).cancel)
+        billing = _Billing(scheduler) if scheduler and not matcher._runs_here else None
+        outcomes = _outcomes(matcher, queue, len(spool), run)
         for outcome, chunk in zip(outcomes, chunked(pairs, matcher._chunk_size), strict=True):
             if isinstance(outcome, InputError):
                 raise outcome
@@ -90,10 +90,10 @@ def _connected(address: str) -> Iterator[Any]:
             ray.shutdown()
 
 
-def _outcomes(matcher: Matcher, desk: Any, chunks: int, run: Run) -> Iterator[Any]:
+def _outcomes(matcher: Matcher, queue: Any, chunks: int, run: Run) -> Iterator[Any]:
     import ray.data
 
-    from pairwright.distributed.outfit import Outfit
+    from pairwright.distributed.bundle import MatcherBundle
     from pairwright.distributed.worker import Worker
 
     logging.getLogger("ray.data").setLevel(logging.ERROR)
@@ -106,7 +106,7 @@ def _outcomes(matcher: Matcher, desk: Any, chunks: int, run: Run) -> Iterator[An
     settings = {"budget": run.budget, "retry_failed": run.retry_failed, "retry_bare": run.retry_bare}
     scored = numbers.map_batches(
         Worker,
-        fn_constructor_args=(desk, Outfit.of(matcher), settings),
+        fn_constructor_args=(queue, MatcherBundle.of(matcher), settings),
         compute=ray.data.ActorPoolStrategy(
             min_size=1, max_size=workers, initial_size=workers, max_tasks_in_flight_per_actor=1
         ),
@@ -134,11 +134,11 @@ def _staffing(nodes: list[dict[str, float]], matcher: Matcher) -> tuple[int, dic
 class _Billing:
     """A worker that dies never reports what it bought, so calls and money are read off the account."""
 
-    def __init__(self, account: Account) -> None:
-        self._account, self._calls, self._paid = account, account.calls, account.paid
+    def __init__(self, scheduler: RequestScheduler) -> None:
+        self._scheduler, self._calls, self._paid = scheduler, scheduler.calls, scheduler.paid
 
     def corrected(self, usage: Usage) -> Usage:
-        calls, paid = self._account.calls, self._account.paid
+        calls, paid = self._scheduler.calls, self._scheduler.paid
         spent = None if usage.cost is None and calls > self._calls else paid - self._paid
         usage = replace(usage, calls=calls - self._calls, spent=spent)
         self._calls, self._paid = calls, paid

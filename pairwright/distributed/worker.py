@@ -12,19 +12,19 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from pairwright.core.coverage import coverage_of
 from pairwright.core.errors import InputError
-from pairwright.core.matcher import Matcher
-from pairwright.core.run import Run
-from pairwright.distributed.desk import SECONDS_BETWEEN_BEATS, Desk, Dismissed
-from pairwright.distributed.outfit import Outfit
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.runs.run import Run
+from pairwright.distributed.bundle import MatcherBundle
+from pairwright.distributed.rpc_queue import SECONDS_BETWEEN_BEATS, Dismissed, RpcQueue
+from pairwright.training.coverage import coverage_of
 
 
 class _Line:
     """A worker's line to the driver. It stands in for the account: each of its methods runs there."""
 
-    def __init__(self, desk: Any, *, watched: bool) -> None:
-        self.caller, self._desk, self._watched = uuid.uuid4().hex, desk, watched
+    def __init__(self, queue: Any, *, watched: bool) -> None:
+        self.caller, self._queue, self._watched = uuid.uuid4().hex, queue, watched
         if watched:
             threading.Thread(target=self._beat, daemon=True).start()
 
@@ -32,7 +32,7 @@ class _Line:
         return partial(self._call, method)
 
     async def _call(self, method: str, *args: Any, **kwargs: Any) -> Any:
-        asking = self._desk.ask.remote(self.caller if self._watched else None, method, args, kwargs)
+        asking = self._queue.ask.remote(self.caller if self._watched else None, method, args, kwargs)
         value = await asyncio.shield(asyncio.wrap_future(asking.future()))
         if isinstance(value, Dismissed):
             os._exit(1)  # Ray starts the actor afresh, and sends its chunk again.
@@ -42,7 +42,7 @@ class _Line:
 
     def _beat(self) -> None:
         while True:
-            self._desk.beat.remote(self.caller)
+            self._queue.beat.remote(self.caller)
             time.sleep(SECONDS_BETWEEN_BEATS)
 
 
@@ -56,18 +56,18 @@ class _RemoteRun(Run):
 
 
 class Worker:
-    def __init__(self, desk: Desk, outfit: Outfit, settings: Mapping[str, Any]) -> None:
-        self._desk, self._outfit, self._settings = desk, outfit, settings
+    def __init__(self, queue: RpcQueue, bundle: MatcherBundle, settings: Mapping[str, Any]) -> None:
+        self._queue, self._bundle, self._settings = queue, bundle, settings
         self._folder = tempfile.TemporaryDirectory(prefix="pairwright-worker-")
 
     @cached_property
     def _matcher(self) -> Matcher:
-        return self._outfit.unpack(Path(self._folder.name))
+        return self._bundle.unpack(Path(self._folder.name))
 
     @cached_property
     def _run(self) -> _RemoteRun:
         # Only a worker that buys holds anything that its death must set free.
-        return _RemoteRun(_Line(self._desk, watched=not self._matcher._runs_here), self._settings)
+        return _RemoteRun(_Line(self._queue, watched=not self._matcher._runs_here), self._settings)
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, list[bytes]]:
         return {"outcome": [pickle.dumps(self._outcome(int(index))) for index in batch["item"]]}

@@ -9,11 +9,11 @@ import torch
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
-from pairwright.core.coverage import Alphabet, length_limit
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, sides_of
-from pairwright.core.run import Run
+from pairwright.core.runs.run import Run
 from pairwright.training.batching import length_groups, scoring_batches, tokens_per_batch
+from pairwright.training.coverage import Alphabet, length_limit
 from pairwright.training.device import autocast
 from pairwright.training.memory import enough_memory
 from pairwright.training.options import TrainingOptions

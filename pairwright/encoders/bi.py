@@ -14,7 +14,7 @@ from torch.nn import functional
 from transformers import AutoConfig
 
 from pairwright.core.errors import InputError
-from pairwright.core.folder import is_saved_matcher
+from pairwright.core.matchers.manifest import is_saved_matcher
 from pairwright.core.pair import Pair
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
 from pairwright.encoders.losses import OBJECTIVES, HardTriplet, LossName

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pairwright.core.coverage import Coverage, CutScores
-from pairwright.core.matcher import Matcher
+from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import progress
 from pairwright.core.scores import Scores, plain_scores
 from pairwright.encoders.prefixes import Prefixes
+from pairwright.training.coverage import Coverage, CutScores
 
 Vectors = NDArray[np.float32]
 

@@ -9,18 +9,18 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, PositiveInt
 
-from pairwright.core.coverage import Alphabet
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.spec import Spec
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.run import Run
+from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.spec import Spec
 from pairwright.core.text import is_blank
 from pairwright.encoders.bi import BiMatcher, BiOptions
 from pairwright.encoders.outputs import CosineMatcher, Vectors
 from pairwright.encoders.prefixes import Prefixes, PrefixOptions
 from pairwright.encoders.whitener import FEWEST_TEXTS, Whitener
+from pairwright.training.coverage import Alphabet
 from pairwright.training.device import Precision
 from pairwright.training.observing import ObservingMatcher
 

@@ -5,15 +5,15 @@ from typing import Any, get_args
 
 import numpy as np
 
-from pairwright.core.calibration import is_graded
 from pairwright.core.errors import InputError, suggest
-from pairwright.core.group_ranking import rankable_groups
-from pairwright.core.metrics import DecisionMetric, tally_by_score
+from pairwright.core.matchers.calibration import is_graded
+from pairwright.core.metrics.classification import DecisionMetric, tally_by_score
+from pairwright.core.metrics.ranking import rankable_groups
 from pairwright.core.pair import Pair
 from pairwright.eval.costs import Rates, break_even, cost_of
-from pairwright.eval.entries import Entry
 from pairwright.eval.recommendation import recommend
 from pairwright.eval.statistics import Truth, holm, measure, measure_ranking, paired_test
+from pairwright.eval.systems import SystemResult
 
 FORMAT_VERSION = 1
 SIGNIFICANCE = 0.05
@@ -38,8 +38,8 @@ def headline_metric(truth: Truth) -> DecisionMetric:
     return "f1" if truth.binary and truth.gold.mean() < _RARE_MATCHES else "accuracy"
 
 
-def compare_entries(
-    entries: Sequence[Entry],
+def compare_systems(
+    entries: Sequence[SystemResult],
     test: Sequence[Pair],
     *,
     test_name: str,
@@ -76,7 +76,7 @@ def compare_entries(
     return {"recommendation": recommend(report), **report}
 
 
-def _row(entry: Entry, test: Sequence[Pair], truth: Truth, rates: Rates, top: int) -> dict[str, Any]:
+def _row(entry: SystemResult, test: Sequence[Pair], truth: Truth, rates: Rates, top: int) -> dict[str, Any]:
     matcher, scores, usage = entry.matcher, entry.scores, entry.scores.usage
     metrics, intervals = measure(truth, scores)
     ranking, ranking_intervals = measure_ranking(test, scores, top)
@@ -103,7 +103,7 @@ def _row(entry: Entry, test: Sequence[Pair], truth: Truth, rates: Rates, top: in
 
 
 def _test_against_best(
-    rows: list[dict[str, Any]], entries: Sequence[Entry], truth: Truth, metric: DecisionMetric
+    rows: list[dict[str, Any]], entries: Sequence[SystemResult], truth: Truth, metric: DecisionMetric
 ) -> None:
     """A matcher that skipped many pairs is tested on the rest, but cannot lead."""
     measured = [i for i, row in enumerate(rows) if row["coverage"] and not row["is_reference"]]
@@ -128,12 +128,12 @@ def _test_against_best(
             rows[i]["standing"] = "behind" if p_value < SIGNIFICANCE and test.difference < 0 else "tied"
 
 
-def _worst_pairs(entry: Entry, test: Sequence[Pair], truth: Truth) -> list[dict[str, Any]]:
+def _worst_pairs(entry: SystemResult, test: Sequence[Pair], truth: Truth) -> list[dict[str, Any]]:
     scores = entry.scores
     if truth.binary or scores.probabilities is None:
-        sureness = np.abs(scores.scores - entry.matcher.threshold)
+        confidence = np.abs(scores.scores - entry.matcher.threshold)
     else:
-        sureness = scores.probabilities.max(axis=1)
+        confidence = scores.probabilities.max(axis=1)
     wrong = np.flatnonzero(scores.answered & (truth.numbered(scores) != truth.gold))
     return [
         {
@@ -143,7 +143,7 @@ def _worst_pairs(entry: Entry, test: Sequence[Pair], truth: Truth) -> list[dict[
             "predicted": scores.predicted[index],
             "score": float(scores.scores[index]),
         }
-        for index in wrong[np.argsort(-sureness[wrong], kind="stable")][:_WORST_PAIRS]
+        for index in wrong[np.argsort(-confidence[wrong], kind="stable")][:_WORST_PAIRS]
     ]
 
 
@@ -151,7 +151,7 @@ def shortened(text: str) -> str:
     return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"
 
 
-def _curve(entry: Entry, truth: Truth) -> list[list[float]]:
+def _curve(entry: SystemResult, truth: Truth) -> list[list[float]]:
     """Recall and precision as the threshold falls. Bare yes-or-no answers give no curve."""
     kept, values = entry.scores.answered, entry.scores.scores
     is_match = truth.gold[kept] == truth.classes.index(1 if truth.binary else entry.scores.classes[0])
@@ -163,7 +163,7 @@ def _curve(entry: Entry, truth: Truth) -> list[list[float]]:
     return points[np.unique(np.linspace(0, len(points) - 1, _CURVE_POINTS).astype(int))].round(4).tolist()
 
 
-def _notes_on(entry: Entry) -> list[str]:
+def _notes_on(entry: SystemResult) -> list[str]:
     matcher, scores = entry.matcher, entry.scores
     notes = [f"{entry.name}: {remark}" for remark in matcher._remarks(scores)]
     if failed := [error for error in scores.errors if error]:

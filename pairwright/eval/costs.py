@@ -7,8 +7,8 @@ from typing import Any
 
 from pairwright.core.errors import InputError, suggest
 from pairwright.core.usage import Usage
-from pairwright.eval.entries import Entry
-from pairwright.llm_match.prices import price_table
+from pairwright.eval.systems import SystemResult
+from pairwright.llm_match.billing.prices import price_table
 
 DOLLARS_AN_HOUR = 0.10
 
@@ -46,7 +46,7 @@ class Rates:
         return seconds * self.hour_price / 3600
 
 
-def cost_per_1000(entry: Entry, rates: Rates) -> float | None:
+def cost_per_1000(entry: SystemResult, rates: Rates) -> float | None:
     usage, answered = entry.matcher._billed(entry.scores.usage), int(entry.scores.answered.sum())
     bill = 0.0 if entry.matcher._runs_here else rates.convert(usage.cost, usage.currency)
     return (
@@ -70,7 +70,7 @@ def labelling_cost(trained_on: Mapping[str, Any], rates: Rates) -> float | None:
     return None if bill is None else bill + rates.machine(trained_on.get("labels_machine_seconds", 0.0))
 
 
-def cost_of(entry: Entry, rates: Rates) -> dict[str, Any]:
+def cost_of(entry: SystemResult, rates: Rates) -> dict[str, Any]:
     trained_on = entry.matcher.trained_on
     labelling, training = labelling_cost(trained_on, rates), rates.machine(trained_on.get("seconds", 0.0))
     remote = "calls and machine time" if entry.scores.usage.machine_seconds else "calls"
@@ -83,7 +83,7 @@ def cost_of(entry: Entry, rates: Rates) -> dict[str, Any]:
     }
 
 
-def break_even(student: Entry, entries: Sequence[Entry], rates: Rates) -> dict[str, Any] | None:
+def break_even(student: SystemResult, entries: Sequence[SystemResult], rates: Rates) -> dict[str, Any] | None:
     """After how many pairs a distilled student has cost less than asking its teacher about them all."""
     trained_on = student.matcher.trained_on
     if "teacher" not in trained_on:

@@ -8,8 +8,8 @@ from typing import Any
 
 import jinja2
 
-from pairwright.core.atomic import check_writable
-from pairwright.core.outputs import check_not_input, keeping_edits
+from pairwright.core.storage.atomic import check_writable
+from pairwright.core.storage.outputs import check_not_input, keeping_edits
 from pairwright.core.usage import money
 
 REPORT_FILES = ("report.json", "report.md", "report.html")

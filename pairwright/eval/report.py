@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pairwright.core.group_ranking import metric_names
+from pairwright.core.metrics.ranking import metric_names
 from pairwright.core.usage import money
 from pairwright.eval.comparison import LEAST_COVERAGE, SIGNIFICANCE, Report
 from pairwright.eval.pages import write_pages

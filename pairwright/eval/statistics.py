@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pairwright.core.group_ranking import group_metrics, metric_names, rankable_groups
-from pairwright.core.metrics import (
+from pairwright.core.metrics.classification import (
     Classes,
     DecisionMetric,
     calibration_error,
@@ -15,6 +14,7 @@ from pairwright.core.metrics import (
     decision_metrics,
     ranking_metrics,
 )
+from pairwright.core.metrics.ranking import group_metrics, metric_names, rankable_groups
 from pairwright.core.pair import Pair, named_classes
 from pairwright.core.scores import Floats, Scores
 

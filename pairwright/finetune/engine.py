@@ -10,9 +10,9 @@ from transformers.pytorch_utils import Conv1D
 
 from pairwright.core.errors import InputError
 from pairwright.core.scores import Floats
-from pairwright.llm_match.in_process import Ids
-from pairwright.llm_match.local import CausalEngine, common_prefix
-from pairwright.llm_match.weights import AdapterShape, with_new_adapter
+from pairwright.llm_match.local.in_process import Ids
+from pairwright.llm_match.local.transformers_engine import CausalEngine, common_prefix
+from pairwright.llm_match.local.weights import AdapterShape, with_new_adapter
 from pairwright.training.hub import quietly
 
 _NO_LOSS = -100

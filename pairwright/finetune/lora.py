@@ -11,13 +11,13 @@ import torch
 from pydantic import PositiveFloat, PositiveInt, model_validator
 
 from pairwright.core.errors import InputError
-from pairwright.core.folder import Manifest
+from pairwright.core.matchers.manifest import Manifest
+from pairwright.core.matchers.spec import Options, Spec
 from pairwright.core.pair import Pair, named_classes, texts_of
-from pairwright.core.spec import Options, Spec
 from pairwright.finetune.engine import LoraEngine
-from pairwright.llm_match.in_process import Ids
-from pairwright.llm_match.local import LocalMatcher, LocalOptions
-from pairwright.llm_match.weights import AdapterShape, TunedFormat, Weights, tuned_manifest
+from pairwright.llm_match.local.in_process import Ids
+from pairwright.llm_match.local.transformers_engine import LocalMatcher, LocalOptions
+from pairwright.llm_match.local.weights import AdapterShape, TunedFormat, Weights, tuned_manifest
 from pairwright.training.class_weights import ClassWeights, weighted_targets
 from pairwright.training.device import scoring_dtype
 from pairwright.training.loop import Task

@@ -12,12 +12,12 @@ import numpy as np
 from pydantic import NonNegativeInt
 
 from pairwright.core.errors import InputError
-from pairwright.core.folder import Manifest
-from pairwright.core.matcher import Matcher
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.manifest import Manifest
+from pairwright.core.matchers.spec import MACHINE_OPTIONS, Options, Spec
 from pairwright.core.pair import Pair
-from pairwright.core.run import Run
+from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.spec import MACHINE_OPTIONS, Options, Spec
 from pairwright.core.usage import Usage
 from pairwright.data.reader import read_labelled
 from pairwright.data.splits import letters_key, without

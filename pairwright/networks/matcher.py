@@ -11,12 +11,11 @@ import torch
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
-from pairwright.core.coverage import Alphabet, CutScores, length_limit
 from pairwright.core.errors import InputError
-from pairwright.core.folder import read_record, write_record
+from pairwright.core.matchers.manifest import read_record, write_record
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.progress import log
-from pairwright.core.run import Run
+from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.text import TokenUnit, language_of
 from pairwright.data.word_vectors import read_word_vectors
@@ -26,6 +25,7 @@ from pairwright.networks.vocabulary import EncodedPairs, Vocabulary
 from pairwright.networks.weights import read_weights, write_weights
 from pairwright.training.batching import length_groups, scoring_batches, tokens_per_batch
 from pairwright.training.classifier import Classifier, ClassifierOptions, Objective, never_trained
+from pairwright.training.coverage import Alphabet, CutScores, length_limit
 from pairwright.training.device import Precision, autocast
 from pairwright.training.loop import Task
 
@@ -56,7 +56,7 @@ class Network(nn.Module):
         return 0.0
 
 
-class Layout(BaseModel):
+class NetworkConfig(BaseModel):
     format_version: int = 1
     classes: tuple[str, ...]
     dimensions: PositiveInt
@@ -68,7 +68,7 @@ class NetworkMatcher(Classifier):
     _options: NetworkOptions
     _architecture: ClassVar[type[Network]]
     _chunk_size = 2048
-    _layout: Layout | None = None
+    _layout: NetworkConfig | None = None
     _is_trial = False
     _embedding: Embedding
     _network: Network
@@ -100,7 +100,7 @@ class NetworkMatcher(Classifier):
         if not self._layout:
             raise never_trained(self.name)
 
-    def _assemble(self, layout: Layout) -> None:
+    def _assemble(self, layout: NetworkConfig) -> None:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self._options.seed)
             self._embedding = Embedding(layout.vocabulary, layout.dimensions)
@@ -125,7 +125,9 @@ class NetworkMatcher(Classifier):
         unit = options.tokens or ("char" if language_of(texts) == "zh" else "word")
         if not options.embeddings:
             self._assemble(
-                Layout(classes=classes, dimensions=options.dimensions, vocabulary=Vocabulary(unit=unit))
+                NetworkConfig(
+                    classes=classes, dimensions=options.dimensions, vocabulary=Vocabulary(unit=unit)
+                )
             )
             return
         counts = Vocabulary(unit=unit).counts(texts)
@@ -136,7 +138,9 @@ class NetworkMatcher(Classifier):
                 f"{unknown:.1%} of the training tokens ({unit}s) have no vector in {options.embeddings}."
             )
         vocabulary = Vocabulary(unit=unit, pretrained=table.words)
-        self._assemble(Layout(classes=classes, dimensions=table.vectors.shape[1], vocabulary=vocabulary))
+        self._assemble(
+            NetworkConfig(classes=classes, dimensions=table.vectors.shape[1], vocabulary=vocabulary)
+        )
         self._embedding.take_pretrained(table.vectors)
 
     def _task(self, pairs: Sequence[Pair]) -> Task:
@@ -187,5 +191,5 @@ class NetworkMatcher(Classifier):
 
     def _read_files(self, folder: Path) -> None:
         super()._read_files(folder)
-        self._assemble(read_record(folder / _LAYOUT, Layout))
+        self._assemble(read_record(folder / _LAYOUT, NetworkConfig))
         read_weights(folder / _WEIGHTS, self._network)

@@ -13,14 +13,14 @@ from pydantic import BaseModel
 from torch import nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from pairwright.core.coverage import CutScores
-from pairwright.core.folder import read_record, write_record
+from pairwright.core.matchers.manifest import read_record, write_record
 from pairwright.core.pair import Pair
 from pairwright.core.scores import Scores
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings
 from pairwright.encoders.outputs import scores_of_logits
 from pairwright.networks.weights import read_weights, write_weights
 from pairwright.training.classifier import Classifier, ClassifierOptions, Objective, never_trained
+from pairwright.training.coverage import CutScores
 from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task
 
@@ -31,7 +31,7 @@ class OverBertOptions(EncoderOptions, ClassifierOptions):
     pass
 
 
-class HeadLayout(BaseModel):
+class HeadConfig(BaseModel):
     format_version: int = 1
     classes: tuple[str, ...]
 
@@ -126,7 +126,7 @@ class OverBertMatcher(EncoderMatcher, Classifier):
     def _write_files(self, folder: Path) -> None:
         self._check_trained()
         super()._write_files(folder)
-        write_record(folder / _LAYOUT, HeadLayout(classes=self.classes))
+        write_record(folder / _LAYOUT, HeadConfig(classes=self.classes))
         write_weights(folder / _WEIGHTS, self._head)
         with quietly():
             for part in self._loaded:
@@ -134,5 +134,5 @@ class OverBertMatcher(EncoderMatcher, Classifier):
 
     def _read_files(self, folder: Path) -> None:
         super()._read_files(folder)
-        self._add_head(read_record(folder / _LAYOUT, HeadLayout).classes)
+        self._add_head(read_record(folder / _LAYOUT, HeadConfig).classes)
         read_weights(folder / _WEIGHTS, self._head)

@@ -14,9 +14,9 @@ from pydantic import BaseModel
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from pairwright.core.coverage import Alphabet
 from pairwright.core.pair import Pair, sides_of, texts_of
 from pairwright.core.text import TokenUnit, fold, units_in_order
+from pairwright.training.coverage import Alphabet
 
 RANDOM_ROWS = 512
 LETTER_ROWS = 4096

@@ -1,1 +1,1 @@
-"""From lists of texts to answers: search a catalogue, link tables, de-duplicate and cluster."""
+"""Finding candidates, and the FAQ index."""

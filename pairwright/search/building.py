@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pairwright.core.matcher import Matcher
+from pairwright.core.matchers.base import Matcher
 from pairwright.core.progress import log
 from pairwright.search.catalogue import Document
 from pairwright.search.index import Index

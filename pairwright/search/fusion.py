@@ -9,7 +9,7 @@ Ranking = Sequence[int]
 _DAMPING = 2
 
 
-def fuse(
+def reciprocal_rank_fusion(
     rankings: Mapping[str, Ranking],
     weights: Mapping[str, float],
     priority: Callable[[int], float] = lambda _: 0,
@@ -28,7 +28,7 @@ def best_weights(
     """By the mean reciprocal rank of the right answers. Of equals, the first."""
 
     def quality(weights: dict[str, float]) -> float:
-        found = ((fuse(rankings, weights), answer) for rankings, answer in known)
+        found = ((reciprocal_rank_fusion(rankings, weights), answer) for rankings, answer in known)
         return sum(1 / (1 + order.index(answer)) for order, answer in found if answer in order)
 
     return max(choices, key=quality)

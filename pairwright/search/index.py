@@ -7,15 +7,15 @@ from itertools import accumulate, islice
 from typing import TYPE_CHECKING, Any
 
 from pairwright.core.errors import InputError, check_positive
-from pairwright.core.matcher import Matcher
+from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
-from pairwright.core.run import Run
+from pairwright.core.runs.run import Run
 from pairwright.core.text import is_blank
 from pairwright.core.usage import Usage
 from pairwright.data.listing import EMPTY_TEXT
 from pairwright.data.reader import clean_text
 from pairwright.search.catalogue import Document
-from pairwright.search.fusion import fuse
+from pairwright.search.fusion import reciprocal_rank_fusion
 from pairwright.search.settings import Settings
 from pairwright.search.ties import sameness
 
@@ -120,7 +120,9 @@ class Index:
             yield from self._reranked(some, lists, run) if run else lists
 
     def _shortlist(self, query: "Retrieved", count: int) -> Shortlist:
-        keys = fuse(query.rankings, self._settings.weights, query.own_keys.__contains__)[:count]
+        keys = reciprocal_rank_fusion(query.rankings, self._settings.weights, query.own_keys.__contains__)[
+            :count
+        ]
         closest = self._retrieval.closest_entries(query, keys)
         return Shortlist(
             query.text, [entry for entry, _ in closest], {"retrieval": [fit for _, fit in closest]}
@@ -146,7 +148,7 @@ class Index:
             return Found(error=shortlist.error)
         weights = {"retrieval": 1 - settings.reranker_weight, "reranker": settings.reranker_weight}
         scores, hits = shortlist.scores[settings.score_from], list[Hit]()
-        for place in fuse(shortlist.rankings, weights, shortlist.sameness):
+        for place in reciprocal_rank_fusion(shortlist.rankings, weights, shortlist.sameness):
             entry = shortlist.entries[place]
             # Ranks decide the order, so a score is held down to that of the hit before it.
             score = min(scores[place : place + 1] + [hit.score for hit in hits[-1:]])

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import solve
 
-from pairwright.search.settings import Recipe
+from pairwright.search.settings import KernelRidgeParams
 from pairwright.search.terms import Places
 from pairwright.search.vectors import Vectors, centred
 
@@ -56,12 +56,12 @@ class Examples:
 
 
 class IntentModel:
-    def __init__(self, recipe: Recipe, features: Features, rows: Places, weights: Matrix) -> None:
+    def __init__(self, recipe: KernelRidgeParams, features: Features, rows: Places, weights: Matrix) -> None:
         self.recipe, self.rows, self.weights = recipe, rows, weights
         self._kernel = _Kernel(features[rows])
 
     @classmethod
-    def solve(cls, examples: Examples, recipe: Recipe) -> "IntentModel":
+    def solve(cls, examples: Examples, recipe: KernelRidgeParams) -> "IntentModel":
         rows = np.sort(np.argsort(examples.turns(), kind="stable")[:MOST_DOCUMENTS])
         used = examples[rows]
         system = _mixed(_Kernel(used.features).cosines(used.features), recipe)
@@ -72,13 +72,13 @@ class IntentModel:
         return _mixed(self._kernel.cosines(queries), self.recipe) @ self.weights
 
 
-def choose_recipe(examples: Examples) -> Recipe:
+def choose_recipe(examples: Examples) -> KernelRidgeParams:
     """By cross-validation within the catalogue. Clean labels get a close fit, and noisy ones a loose one."""
     sample = _whole_keys(examples)
     cosines, count = _Kernel(sample.features).cosines(sample.features), sample.keys.max() + 1
     folds = np.where(sample.is_name, -1, (sample.turns() + sample.keys) % _FOLDS)
 
-    def quality(recipe: Recipe) -> float:
+    def quality(recipe: KernelRidgeParams) -> float:
         kernel, total = _mixed(cosines, recipe), 0.0
         for held, kept in ((np.flatnonzero(folds == n), np.flatnonzero(folds != n)) for n in range(_FOLDS)):
             if len(held) and len(kept):
@@ -89,7 +89,9 @@ def choose_recipe(examples: Examples) -> Recipe:
         return total
 
     shares: Sequence[float] = (0,) if examples.features.vectors is None else _MEANING_SHARES
-    return max((Recipe(meaning_share=s, penalty=p) for s, p in product(shares, _PENALTIES)), key=quality)
+    return max(
+        (KernelRidgeParams(meaning_share=s, penalty=p) for s, p in product(shares, _PENALTIES)), key=quality
+    )
 
 
 def _whole_keys(examples: Examples) -> Examples:
@@ -114,12 +116,12 @@ class _Kernel:
         return by_terms, centred(queries.vectors, self._centre) @ self._vectors.T
 
 
-def _mixed(cosines: tuple[Matrix, Matrix], recipe: Recipe) -> Matrix:
+def _mixed(cosines: tuple[Matrix, Matrix], recipe: KernelRidgeParams) -> Matrix:
     by_terms, by_meaning = cosines
     return np.exp(_SHARPNESS * (by_terms + recipe.meaning_share * (by_meaning - by_terms) - 1))
 
 
-def _weights(kernel: Matrix, examples: Examples, key_count: int, recipe: Recipe) -> Matrix:
+def _weights(kernel: Matrix, examples: Examples, key_count: int, recipe: KernelRidgeParams) -> Matrix:
     """Overwrites `kernel`. A key with few examples, as a new one has, counts as much as a typical key."""
     importance = np.where(examples.is_name, _NAME_WEIGHT, 1.0)
     totals = np.bincount(examples.keys, importance)[examples.keys]

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pairwright.core.dry_run import end_dry_run
 from pairwright.core.errors import InputError
-from pairwright.core.matcher import Matcher
+from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log, progress
-from pairwright.core.run import Run
+from pairwright.core.runs.dry_run import end_dry_run
+from pairwright.core.runs.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.usage import Usage, counted, spending
 from pairwright.data.listing import Listing

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pairwright.core.matcher import Matcher
+from pairwright.core.matchers.base import Matcher
 from pairwright.core.progress import progress
-from pairwright.search.fusion import fuse
+from pairwright.search.fusion import reciprocal_rank_fusion
 from pairwright.search.retriever import embed
 from pairwright.search.terms import Places, Terms, nearest_by_terms, row_cosines
 from pairwright.search.ties import Variants
@@ -18,7 +18,7 @@ from pairwright.search.vectors import VectorIndex
 _PAIRS_AT_ONCE = 50_000
 
 
-class Space:
+class CandidateGenerator:
     """Distinct texts, each with its terms and, given a retriever, its embedding."""
 
     def __init__(self, texts: Sequence[str], retriever: Matcher | None) -> None:
@@ -41,7 +41,10 @@ class Space:
                 rankings = {"terms": among[by_terms].tolist()}
                 if by_meaning:
                     rankings["meaning"] = among[by_meaning[row]].tolist()
-                text, order = self.texts[queries[row]], fuse(rankings, dict.fromkeys(rankings, 1.0))
+                text, order = (
+                    self.texts[queries[row]],
+                    reciprocal_rank_fusion(rankings, dict.fromkeys(rankings, 1.0)),
+                )
                 order = variants.untied(text, variants.same_as(text) + order)
                 for place in [each for each in order if not (but_itself and each == queries[row])][:count]:
                     found[filled] = queries[row], place

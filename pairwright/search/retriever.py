@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from pairwright.core.errors import InputError
-from pairwright.core.loading import MatcherLike, as_matcher
-from pairwright.core.matcher import Embedder, Matcher, SearchEmbedder
+from pairwright.core.matchers.base import Embedder, Matcher, SearchEmbedder
+from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.progress import log
 from pairwright.core.text import language_of
 from pairwright.search.judging import observe

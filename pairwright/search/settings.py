@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 
-class Recipe(BaseModel):
+class KernelRidgeParams(BaseModel):
     """For the model of the intents."""
 
     meaning_share: float = Field(ge=0, le=1)
@@ -20,7 +20,7 @@ class Settings(BaseModel):
 
     format_version: int = 1
     learns: bool = True
-    recipe: Recipe | None = None
+    recipe: KernelRidgeParams | None = None
     weights: dict[str, float] = {}
     """Of each ranking in the fusion."""
     reranker_weight: float = 0

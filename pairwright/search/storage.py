@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from pairwright.core.errors import InputError, first_line
-from pairwright.core.folder import holds_file, read_record, write_record
-from pairwright.core.loading import load
-from pairwright.core.matcher import Embedder
-from pairwright.core.outputs import check_not_input, check_replaceable, replacing_folder
-from pairwright.core.parts import read_array, read_json
-from pairwright.core.run import Run
-from pairwright.data.writer import write_rows
+from pairwright.core.matchers.base import Embedder
+from pairwright.core.matchers.loading import load
+from pairwright.core.matchers.manifest import holds_file, read_record, write_record
+from pairwright.core.runs.run import Run
+from pairwright.core.storage.outputs import check_not_input, check_replaceable, replacing_folder
+from pairwright.core.storage.parts import read_array, read_json
+from pairwright.data.formats.writer import write_rows
 from pairwright.search.catalogue import Document
 from pairwright.search.index import Index
 from pairwright.search.intents import IntentModel

@@ -5,11 +5,11 @@ from itertools import product
 
 import numpy as np
 
-from pairwright.core.calibration import best_threshold
-from pairwright.core.dry_run import Workload
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.calibration import best_threshold
 from pairwright.core.progress import log
-from pairwright.core.run import Run
+from pairwright.core.runs.dry_run import Workload
+from pairwright.core.runs.run import Run
 from pairwright.search.catalogue import Query
 from pairwright.search.fusion import best_weights
 from pairwright.search.index import RERANKED, Index, Shortlist

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.core.matcher import Embedder, Matcher
+from pairwright.core.matchers.base import Embedder, Matcher
 from pairwright.core.pair import Pair
-from pairwright.core.run import Run
+from pairwright.core.runs.run import Run
 from pairwright.data.reader import clean_text
 from pairwright.data.results import ResultLayout
 from pairwright.data.table import Row

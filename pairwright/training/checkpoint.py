@@ -8,10 +8,10 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
-from pairwright.core.atomic import replacing
 from pairwright.core.errors import InputError, StoppedEarly, first_line
-from pairwright.core.home import home
 from pairwright.core.progress import log
+from pairwright.core.storage.atomic import replacing
+from pairwright.core.storage.home import home
 from pairwright.training.history import History
 
 _FORMAT_VERSION = "1"

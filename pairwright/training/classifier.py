@@ -7,13 +7,13 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch.nn import functional
 
-from pairwright.core.digest import digest
 from pairwright.core.errors import InputError
-from pairwright.core.group_ranking import group_metrics, rankable_groups
+from pairwright.core.metrics.ranking import group_metrics, rankable_groups
 from pairwright.core.pair import Pair, is_entailment, named_classes
 from pairwright.core.scores import Scores
+from pairwright.core.storage.digest import digest
 from pairwright.training.class_weights import ClassWeights, weighted_targets
-from pairwright.training.hinge import contests, hinge_loss
+from pairwright.training.hinge import hinge_loss, ranking_groups
 from pairwright.training.loop import Task
 from pairwright.training.options import TrainingOptions
 from pairwright.training.trainable import TrainableMatcher
@@ -33,17 +33,17 @@ class Objective:
         if options.both_orders:
             pairs = [*pairs, *(replace(pair, text_a=pair.text_b, text_b=pair.text_a) for pair in pairs)]
         self.pairs = pairs
-        self._contests = contests(pairs, options.seed) if options.loss == "hinge" else []
+        self._groups = ranking_groups(pairs, options.seed) if options.loss == "hinge" else []
         self._targets = weighted_targets(pairs, classes or (0, 1), options.class_weights)
 
     def rows(self, batch: list[int]) -> list[int]:
         """The places in `pairs` of these examples."""
-        return [row for example in batch for row in self._contests[example]] if self._contests else batch
+        return [row for example in batch for row in self._groups[example]] if self._groups else batch
 
     def loss(self, logits: torch.Tensor, batch: list[int]) -> torch.Tensor:
         """`logits` follows `rows(batch)`."""
-        if self._contests:
-            chosen = [self._contests[example] for example in batch]
+        if self._groups:
+            chosen = [self._groups[example] for example in batch]
             weights = [self.pairs[match].weight for match, *_ in chosen]
             return hinge_loss(logits[:, 0], list(map(len, chosen)), weights)
         against_no_match = functional.pad(logits, (1, 0)) if logits.shape[1] == 1 else logits
@@ -53,10 +53,10 @@ class Objective:
         self, model: torch.nn.Module, lengths: Sequence[int], loss: Callable[[list[int]], torch.Tensor]
     ) -> Task:
         """`lengths` follows `pairs`."""
-        if not self._contests:
+        if not self._groups:
             return Task(model, lengths, loss)
-        sizes = [sum(lengths[row] for row in contest) for contest in self._contests]
-        return Task(model, sizes, loss, recipe=digest(self._contests))
+        sizes = [sum(lengths[row] for row in group) for group in self._groups]
+        return Task(model, sizes, loss, recipe=digest(self._groups))
 
 
 class Classifier(TrainableMatcher):

@@ -13,7 +13,7 @@ MARGIN = 1.0
 _MOST_RIVALS = 7
 
 
-def contests(pairs: Sequence[Pair], seed: int) -> list[list[int]]:
+def ranking_groups(pairs: Sequence[Pair], seed: int) -> list[list[int]]:
     """Each is the index of a match, and then of some non-matches of its group, or else of its first text."""
     groups: dict[str, tuple[list[int], list[int]]] = defaultdict(lambda: ([], []))
     for index, pair in enumerate(pairs):

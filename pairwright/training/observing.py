@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from pairwright.core.matcher import Matcher
+from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
-from pairwright.core.run import Run
+from pairwright.core.runs.run import Run
 from pairwright.data.splits import SAMPLE_SIZE, sample_and_count
 
 

@@ -13,19 +13,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 
-from pairwright.core.coverage import silent_run
-from pairwright.core.digest import digest, digest_of_pairs
 from pairwright.core.errors import InputError
-from pairwright.core.matcher import Matcher, blank_error, check_labels
+from pairwright.core.matchers.base import Matcher, blank_error, check_labels
+from pairwright.core.matchers.spec import MACHINE_OPTIONS
+from pairwright.core.metrics.validation import rate, rating_name
 from pairwright.core.pair import Label, Pair, named_classes, texts_of
 from pairwright.core.progress import log
-from pairwright.core.rating import rate, rating_name
-from pairwright.core.run import Run
+from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.spec import MACHINE_OPTIONS
+from pairwright.core.storage.digest import digest, digest_of_pairs
 from pairwright.core.usage import counted
 from pairwright.data.splits import hold_out
 from pairwright.training.checkpoint import Checkpoint
+from pairwright.training.coverage import silent_run
 from pairwright.training.device import free_device_memory, pick_device, pick_dtype
 from pairwright.training.history import History, read_history, write_history
 from pairwright.training.loop import Schedule, Task, train

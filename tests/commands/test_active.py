@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright import InputError, Pair, Run, StoppedEarly, api, load
-from pairwright.distill import rounds
-from pairwright.distill.choosing import Chooser
+from pairwright.distill import active_learning as rounds
 from pairwright.distill.round_plan import pairs_trained
+from pairwright.distill.uncertainty_sampling import UncertaintySampler
 from tests.loopback.server import Refusal
 from tests.support import column, make_pairs, write_pairs
 
@@ -128,7 +128,7 @@ def test_the_first_picks_find_rare_matches_and_skip_near_repeats():
     matches = [Pair(text := random_text(chance), f"{text} too", 1.0) for _ in range(20)]
     repeats = [Pair(f"please tell me where my parcel is {n}", "ZZZ", 0.0) for n in range(1000)]
     pool = matches + repeats + [Pair(random_text(chance), random_text(chance), 0.0) for _ in range(980)]
-    picked = [pool[index] for index in Chooser(pool).varied(range(len(pool)), 100)]
+    picked = [pool[index] for index in UncertaintySampler(pool).varied(range(len(pool)), 100)]
     assert sum(pair in matches for pair in picked) >= 4  # At random: 1.
     assert sum(pair in repeats for pair in picked) <= 10  # At random: 50.
 
@@ -137,7 +137,9 @@ def test_later_picks_lie_near_the_threshold_on_both_sides():
     chance = random.Random(0)
     guesses = [chance.uniform(0.5, 1) if n % 20 == 0 else chance.uniform(0, 0.5) for n in range(1000)]
     pool = [replace(Pair(random_text(chance), random_text(chance)), fields={"guess": g}) for g in guesses]
-    picked = [guesses[i] for i in Chooser(pool).uncertain(load("column:guess"), range(1000), 40, Run())]
+    picked = [
+        guesses[i] for i in UncertaintySampler(pool).uncertain(load("column:guess"), range(1000), 40, Run())
+    ]
     above = [guess for guess in picked if guess >= 0.5]
     assert len(above) == 20 and max(above) < 0.8 and min(picked) > 0.48
 

@@ -8,7 +8,7 @@ import pytest
 
 from pairwright import Embedder, InputError, Pair, api, load
 from pairwright.data.sample import sample_splits
-from pairwright.encoders.shrinking import _cut
+from pairwright.export.shrinking import _cut
 from tests.support import BI, CROSS, make_pairs, write_pairs
 from tests.tiny_models import write_encoder
 
@@ -30,10 +30,10 @@ def trained(tiny_bert, tmp_path):
 @pytest.fixture
 def lossy_int8(monkeypatch):
     """Only the full precision passes."""
-    from pairwright.distill.export import Yardstick
+    from pairwright.export.validation import ExportValidator
 
     falling = iter([0.9, 0.8, 0.85, 0.9])
-    monkeypatch.setattr(Yardstick, "quality", lambda self, scores: next(falling))
+    monkeypatch.setattr(ExportValidator, "quality", lambda self, scores: next(falling))
 
 
 def test_a_real_model_becomes_int8_that_scores_alike_without_torch(dev, cli, tmp_path):

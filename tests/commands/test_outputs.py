@@ -10,7 +10,7 @@ from typer.main import get_command
 
 from pairwright import api
 from pairwright.cli import app
-from pairwright.core.outputs import INVENTORY
+from pairwright.core.storage.outputs import INVENTORY
 from tests.loopback.model import completion, reply_to
 from tests.support import make_pairs, read_jsonl, write_jsonl, write_pairs
 

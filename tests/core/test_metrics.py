@@ -6,8 +6,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as reference
 
-from pairwright.core.calibration import PlattScaling, best_threshold
-from pairwright.core.metrics import calibration_error, confusion, decision_metrics, ranking_metrics
+from pairwright.core.matchers.calibration import PlattScaling, best_threshold
+from pairwright.core.metrics.classification import (
+    calibration_error,
+    confusion,
+    decision_metrics,
+    ranking_metrics,
+)
 
 ROWS = st.lists(st.tuples(st.integers(0, 1), st.integers(0, 6), st.integers(1, 3)), min_size=2, max_size=25)
 BOTH_CLASSES = ROWS.filter(lambda rows: len({row[0] for row in rows}) == 2)

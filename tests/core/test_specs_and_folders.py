@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pairwright import InputError, load
-from pairwright.core.atomic import replacing
+from pairwright.core.storage.atomic import replacing
 from tests.support import CROSS, make_pairs
 
 

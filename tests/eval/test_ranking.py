@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright import InputError, Pair, api, load
-from pairwright.core.group_ranking import group_metrics
-from pairwright.training.hinge import contests, hinge_loss
+from pairwright.core.metrics.ranking import group_metrics
+from pairwright.training.hinge import hinge_loss, ranking_groups
 from tests.support import write_jsonl
 
 CANDIDATES = st.lists(st.tuples(st.booleans(), st.integers(0, 3)), min_size=1, max_size=5).filter(
@@ -52,11 +52,11 @@ def test_compare_ranks_the_groups_that_have_a_match_and_file_order_earns_nothing
 def test_contests_stay_within_a_group_and_use_every_pair_that_has_a_rival():
     pairs = [Pair("q", f"d{n}", float(n < 2), group="big") for n in range(20)]
     pairs += [Pair("r", "yes", 1.0), Pair("r", "no", 0.0), Pair("s", "no", 0.0)]
-    *big, small = contests(pairs, seed=0)
+    *big, small = ranking_groups(pairs, seed=0)
     assert small == [20, 21] and [each[0] for each in big] == [0, 1, 0]
     assert sorted(index for each in big for index in each[1:]) == list(range(2, 20))
     with pytest.raises(InputError, match="both a match and a non-match"):
-        contests([pairs[0], pairs[-1]], seed=0)
+        ranking_groups([pairs[0], pairs[-1]], seed=0)
 
 
 def test_the_hinge_charges_only_for_rivals_within_the_margin():

@@ -29,7 +29,7 @@ def test_fp16_scores_alike_and_reuses_answers_in_fp32(tiny_qwen, monkeypatch):
     assert load(f"local:{tiny_qwen},precision=fp16").score(PAIRS[:1]).scores == pytest.approx(
         wanted[:1], abs=0.02
     )
-    monkeypatch.setattr("pairwright.llm_match.local.scoring_dtype", lambda *_: torch.half)
+    monkeypatch.setattr("pairwright.llm_match.local.transformers_engine.scoring_dtype", lambda *_: torch.half)
     scores = load(f"local:{tiny_qwen}").score(PAIRS[:3])
     assert (scores.usage.reused, scores.scores[:2].tolist()) == (2, wanted.tolist())
 

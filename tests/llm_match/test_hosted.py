@@ -3,7 +3,7 @@
 import pytest
 
 from pairwright import InputError, Pair, Run, api, load
-from pairwright.llm_match.failures import Action, classify
+from pairwright.llm_match.providers.failures import Action, classify
 from tests.loopback.model import completion, pairs_in, reply_to, with_logprobs
 from tests.loopback.server import Refusal
 from tests.support import KEY, labels_of, make_pairs, write_pairs

@@ -8,7 +8,7 @@ import pytest
 
 from pairwright import InputError, StoppedEarly, load
 from pairwright.llm_match.answer import Answer
-from pairwright.llm_match.ledger import Ledger
+from pairwright.llm_match.billing.ledger import Ledger
 from tests.loopback.model import with_logprobs
 from tests.support import make_pairs
 
@@ -28,7 +28,7 @@ def scores():
 @pytest.mark.parametrize("checksums", [True, False], ids=["with checksums", "as first released"])
 @pytest.mark.parametrize("checked", [2**25, 0], ids=["small", "large"])
 def test_any_one_page_may_be_damaged(provider, home, monkeypatch, checksums, checked):
-    monkeypatch.setattr("pairwright.llm_match.ledger._MOST_BYTES_CHECKED_AT_OPENING", checked)
+    monkeypatch.setattr("pairwright.llm_match.billing.ledger._MOST_BYTES_CHECKED_AT_OPENING", checked)
     provider.behave = with_logprobs
     right, path, generator = scores(), home / "ledger.sqlite", random.Random(0)
     if not checksums:

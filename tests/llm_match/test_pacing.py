@@ -4,12 +4,12 @@ import heapq
 
 import pytest
 
-from pairwright.llm_match.pacing import Limits, Pace
+from pairwright.llm_match.billing.rate_limiter import Limits, RateLimiter
 
 
 def simulate(limits, allowed, seconds, latency=0.5):
     """When calls were accepted, and when throttled. `allowed(now)` is the provider's calls a second."""
-    pace, replies, accepted, throttled = Pace(limits), [], [], []
+    pace, replies, accepted, throttled = RateLimiter(limits), [], [], []
     now, step, allowance = 1.0, 0.001, allowed(0)
     while now < seconds:
         allowance = min(allowed(now), allowance + step * allowed(now))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright import InputError, Pair, api, load
-from pairwright.llm_match.tokens import qwen_counter
+from pairwright.llm_match.providers.tokens import qwen_counter
 from tests.support import make_pairs, write_jsonl, write_pairs
 
 

@@ -7,7 +7,7 @@ from importlib import import_module
 from pathlib import Path
 
 from pairwright import Run, load
-from pairwright.core.loading import KINDS
+from pairwright.core.matchers.loading import KINDS
 from tests.released.jobs import run_jobs
 from tests.released.surface import surface
 from tests.support import make_pairs

@@ -30,7 +30,7 @@ def test_mining_one_list_gives_each_pair_once_with_mostly_near_neighbours(cli):
 
 
 def test_more_pairs_than_a_workbook_holds_are_refused_and_not_cut(cli, monkeypatch):
-    monkeypatch.setattr("pairwright.data.writer._XLSX_ROWS", len(LOG))
+    monkeypatch.setattr("pairwright.data.formats.writer._XLSX_ROWS", len(LOG))
     result = cli("mine", texts_file("log", LOG), "--retriever", "bm25", "-o", "pool.xlsx")
     assert (result.code, "Write CSV" in result.err, Path("pool.xlsx").exists()) == (2, True, False)
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pairwright import api, load
 from pairwright.core.scores import plain_scores
-from pairwright.search import topics
+from pairwright.linkage import topics
 from pairwright.search.terms import Terms, nearest_by_terms
 from tests.search.faq import INTENTS, texts_file
 from tests.support import BI, column, read_jsonl, start

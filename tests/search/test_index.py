@@ -6,7 +6,7 @@ import pytest
 
 from pairwright import InputError, api, load
 from pairwright.search import vectors
-from pairwright.search.fusion import fuse
+from pairwright.search.fusion import reciprocal_rank_fusion
 from tests.search.faq import ROWS, table, texts_file
 from tests.support import BI, column, read_jsonl
 
@@ -90,8 +90,8 @@ def test_dev_moves_the_fusion_away_from_words_that_mislead():
 
 def test_a_first_place_in_one_ranking_beats_two_low_places():
     rankings = {"dense": [1, 2, 3, 4, 9], "bm25": [5, 6, 7, 8, 9]}
-    assert fuse(rankings, {"dense": 0.5, "bm25": 0.5})[:2] == [1, 5]
-    assert fuse(rankings, {"bm25": 1.0})[:5] == [5, 6, 7, 8, 9]
+    assert reciprocal_rank_fusion(rankings, {"dense": 0.5, "bm25": 0.5})[:2] == [1, 5]
+    assert reciprocal_rank_fusion(rankings, {"bm25": 1.0})[:5] == [5, 6, 7, 8, 9]
 
 
 def test_an_llm_reranks_and_a_spent_budget_leaves_every_row_marked(provider, cli):

@@ -8,7 +8,7 @@ import torch
 from sentence_transformers import CrossEncoder
 
 from pairwright import InputError, Pair, load
-from pairwright.encoders.shrinking import _cut
+from pairwright.export.shrinking import _cut
 from tests.support import labels_of, make_pairs
 from tests.tiny_models import write_layered
 

@@ -1,0 +1,81 @@
+"""The string that names a matcher: `KIND[:MODEL][,key=value…]`, or a folder with options."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from pairwright.core.errors import InputError, suggest
+from pairwright.core.metrics.classification import DecisionMetric
+
+MACHINE_OPTIONS = ("device", "precision")
+"""They describe one machine, so a saved folder does not keep them."""
+
+# A comma starts an option only before `key=`, so that paths may hold commas.
+_OPTION_START = re.compile(r",\s*(?=[\w-]+\s*=)")
+
+
+class Options(BaseModel):
+    """The options of every kind."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    threshold: float | None = None
+    """Fixes the threshold, whatever dev says."""
+    metric: DecisionMetric = "macro_f1"
+    """What the threshold maximises on dev."""
+
+
+OptionsT = TypeVar("OptionsT", bound=Options)
+
+
+@dataclass(frozen=True)
+class Spec:
+    head: str
+    """`KIND[:MODEL]`, or a folder."""
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def kind(self) -> str:
+        return self.head.partition(":")[0]
+
+    @property
+    def model(self) -> str | None:
+        return self.head.partition(":")[2] or None
+
+    @property
+    def machine_options(self) -> dict[str, Any]:
+        return {name: value for name, value in self.options.items() if name in MACHINE_OPTIONS}
+
+    def __str__(self) -> str:
+        def spelled(value: Any) -> str:
+            return str(value).lower() if isinstance(value, bool) else str(value)
+
+        return ",".join([self.head, *(f"{key}={spelled(value)}" for key, value in self.options.items())])
+
+
+def parse_spec(text: str) -> Spec:
+    head, *settings = _OPTION_START.split(text.strip())
+    options: dict[str, str] = {}
+    for setting in settings:
+        key, _, value = (part.strip() for part in setting.partition("="))
+        if key in options:
+            raise InputError(f"{head}: the option '{key}' is given twice.")
+        options[key] = value
+    return Spec(head.strip(), options)
+
+
+def read_options(schema: type[OptionsT], values: Mapping[str, Any], owner: str) -> OptionsT:
+    for key in values:
+        if key in ("api_key", "key"):
+            raise InputError(f"{owner}: keys come from the environment, never from a spec.")
+        if key not in schema.model_fields:
+            raise InputError(f"{owner} has no option '{key}'. {suggest(key, schema.model_fields)}")
+    try:
+        return schema.model_validate(values)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        where = f"bad value for '{fault['loc'][0]}': " if fault["loc"] else ""
+        raise InputError(f"{owner}: {where}{fault['msg'].removeprefix('Value error, ')}.") from None

@@ -1,0 +1,25 @@
+"""How well a model does on dev, in one number that needs no threshold."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+
+from pairwright.core.metrics.classification import ranking_metrics
+from pairwright.core.pair import Pair, named_classes
+from pairwright.core.scores import Scores
+
+Ranking = Literal["average_precision", "auc"]
+
+
+def rate(dev: Sequence[Pair], scores: Scores, ranking: Ranking = "average_precision") -> float:
+    """With named classes it is accuracy, whatever `ranking` says."""
+    gold = [pair.hard_label for pair in dev]
+    if named_classes(dev):
+        return float(np.mean([label == truth for label, truth in zip(scores.predicted, gold, strict=True)]))
+    metrics = ranking_metrics(np.array(gold), np.nan_to_num(scores.scores), np.ones((1, len(gold))))
+    return float(metrics[ranking][0])
+
+
+def rating_name(classes: Sequence[str], ranking: Ranking = "average_precision") -> str:
+    return "accuracy" if classes else {"average_precision": "average precision", "auc": "AUC"}[ranking]

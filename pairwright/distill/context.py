@@ -1,0 +1,95 @@
+"""What one `distill` works with, however it selects its pairs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+from pairwright.core.errors import StoppedEarly
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.scoring import score_with_progress
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.runs.run import Run
+from pairwright.core.scores import Scores, concatenate
+from pairwright.core.storage.outputs import keeping_edits
+from pairwright.core.usage import counted, spending
+from pairwright.data.formats.writer import write_rows
+from pairwright.data.pool import Pool
+from pairwright.data.results import ResultLayout
+from pairwright.distill.gold import Gold
+from pairwright.eval.costs import labels_bill
+from pairwright.eval.splits import Splits
+from pairwright.training.teaching import as_labelled
+
+POOL, LABELS, STUDENT, INDEX = "pool.jsonl", "labels.jsonl", "student", "index"
+FEWEST_LABELS = 20
+
+
+@dataclass(frozen=True)
+class LabelBatch:
+    indices: list[int]
+    """Into the pool."""
+    scores: Scores
+    labelled: list[Pair]
+    """Those that were answered, under the teacher's labels."""
+
+    def __add__(self, other: "LabelBatch") -> "LabelBatch":
+        scores = concatenate([self.scores, other.scores])
+        return LabelBatch(self.indices + other.indices, scores, self.labelled + other.labelled)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    student: Matcher
+    """As it is saved."""
+    bought: LabelBatch
+    train: list[Pair]
+    held_out: list[Pair]
+    """Labelled by the teacher, and kept from the student. Empty where the user gave a test file."""
+    notes: list[str]
+    rounds: list[dict[str, Any]] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class DistillContext:
+    teacher: Matcher
+    student: Matcher
+    pool: Pool
+    most: int
+    """The most pairs to have labelled."""
+    gold: Gold
+    splits: Splits
+    folder: Path
+    run: Run
+
+    def buy(self, indices: Sequence[int]) -> LabelBatch:
+        """A pair that has a gold label is not asked about."""
+        asked = [index for index in indices if not self.gold.covers(self.pool.pairs[index])]
+        pairs = [self.pool.pairs[index] for index in asked]
+        scores = score_with_progress(self.teacher, pairs, self.run, "Labelling")
+        self.teacher.release()  # The student trains next, perhaps on the same GPU.
+        return LabelBatch(asked, scores, as_labelled(self.teacher, pairs, scores))
+
+    def take_stock(self, bought: LabelBatch) -> None:
+        """Writes the labels so far. Of all stops, only a spent budget lets the student learn from them."""
+        layout = ResultLayout(self.pool.columns, self.teacher)
+        rows = layout.rows([self.pool.pairs[index] for index in bought.indices], bought.scores)
+        numbers = (self.pool.rows[index] for index in bought.indices)
+        placed = sorted(zip(numbers, rows, strict=True), key=itemgetter(0))
+        with keeping_edits(self.folder / LABELS) as draft:
+            write_rows(draft, layout.columns, (row for _, row in placed))
+        spent = spending(bought.scores.usage)
+        log.info(f"Labelled {len(bought.labelled):,} of {len(bought.indices):,} pairs. {spent}")
+        if not self.run.stopped and (failed := [(n, row["error"]) for n, row in placed if row["error"]]):
+            log.warning(
+                f"{counted(len(failed), 'pair')} got no label. The first is {self.pool.name}, "
+                f"row {failed[0][0]}: {failed[0][1]}"
+            )
+        if self.run.stopped and not (self.run._out_of_budget and len(bought.labelled) >= FEWEST_LABELS):
+            raise StoppedEarly(self.run.stopped)
+
+    def provenance(self, bought: LabelBatch) -> dict[str, Any]:
+        bill = labels_bill(self.teacher._billed(bought.scores.usage))
+        return {"teacher": self.teacher.name, "labels": len(bought.labelled), **bill}

@@ -1,0 +1,52 @@
+"""All that a worker needs to rebuild the driver's matcher. Files travel through Ray's object store."""
+
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import ray
+
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.loading import load
+
+Files = dict[str, Any]
+"""Each file's relative path, with a reference to its bytes."""
+
+
+@dataclass(frozen=True)
+class MatcherBundle:
+    saved: Files
+    model: Files
+    options: dict[str, Any]
+    settings: Any
+    """A reference, because it may hold a key, and Ray logs the arguments of an actor that fails."""
+
+    @classmethod
+    def of(cls, matcher: Matcher) -> "MatcherBundle":
+        with tempfile.TemporaryDirectory() as temporary:
+            matcher.save(saved := Path(temporary, "matcher"))
+            saved_files = _put([path for path in saved.rglob("*") if path.is_file()], saved)
+        model = matcher._folder_for_workers()
+        model_files = _put([path for path in model.iterdir() if path.is_file()], model) if model else {}
+        settings = {"name": matcher.name} | matcher._settings_for_workers()
+        return cls(saved_files, model_files, matcher._spec.machine_options, ray.put(settings))
+
+    def unpack(self, folder: Path) -> Matcher:
+        _get(self.saved, folder / "matcher")
+        matcher = load(folder / "matcher", **self.options)
+        if self.model:
+            _get(self.model, folder / "model")
+            matcher._spec = replace(matcher._spec, head=f"{matcher._spec.kind}:{folder / 'model'}")
+        vars(matcher).update(ray.get(self.settings))
+        return matcher
+
+
+def _put(paths: list[Path], folder: Path) -> Files:
+    return {path.relative_to(folder).as_posix(): ray.put(path.read_bytes()) for path in paths}
+
+
+def _get(files: Files, folder: Path) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(ray.get(content))

@@ -1,0 +1,1 @@
+"""Matchers that are made of matchers."""

@@ -1,0 +1,157 @@
+"""What a cascade promises, worked out from both matchers' answers on dev."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from pydantic import BaseModel, NonNegativeFloat
+
+from pairwright.core.errors import InputError
+from pairwright.core.matchers.base import Matcher, blank_error, check_labels
+from pairwright.core.matchers.calibration import is_graded
+from pairwright.core.matchers.confidence import margins
+from pairwright.core.matchers.scoring import score_with_progress
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.runs.dry_run import end_dry_run
+from pairwright.core.runs.run import Run
+from pairwright.core.usage import Usage, counted, spending
+from pairwright.data.splits import SAMPLE_SIZE, hold_out, pair_key
+from pairwright.ensembles.deferral import Evidence, in_band
+from pairwright.training.teaching import as_labelled, check_answered
+
+_SHARE_FOR_A_THRESHOLD = 0.25
+_MEASURES = {"accuracy": "accuracy", "agreement": "agreement with the teacher"}
+
+
+class Certificate(BaseModel):
+    format_version: int = 1
+    measure: Literal["accuracy", "agreement"]
+    target: float
+    confidence: float
+    width: NonNegativeFloat | None
+    """Pairs with a smaller margin go to the teacher. None sends them all."""
+    pairs: int
+    observed: float
+    teacher_share: float
+
+    @property
+    def promise(self) -> str:
+        return (
+            f"With {100 * self.confidence:g}% confidence, {_MEASURES[self.measure]} is at least "
+            f"{self.target:g} on pairs like those in dev."
+        )
+
+    @property
+    def findings(self) -> str:
+        found = (
+            f"On those {self.pairs:,} it is {self.observed:.3f}, with {self.teacher_share:.1%} of them going "
+            "to the teacher."
+        )
+        caveat = " They have no gold labels, so this says nothing of how often the teacher is right."
+        return found + caveat * (self.measure == "agreement")
+
+
+def certify(
+    student: Matcher, teacher: Matcher, dev: Sequence[Pair], target: float, confidence: float, run: Run
+) -> tuple[Certificate, Usage]:
+    """The usage is the teacher's. Pairs without labels certify agreement."""
+    pairs = _independent(dev)
+    has_gold = any(pair.label is not None for pair in pairs)
+    _check_both(student, teacher, pairs, has_gold, run)
+    end_dry_run(run, lambda: [(each, pairs) for each in (teacher, student)])
+    theirs = score_with_progress(teacher, pairs, run, "Asking the teacher")
+    if spent := spending(theirs.usage):
+        log.info(spent)
+    run.raise_if_stopped()
+    check_answered(teacher, theirs)
+    if failed := [error for error in theirs.errors if error]:
+        log.warning(
+            f"The teacher gave no answer for {counted(len(failed), 'dev pair')}. The first: {failed[0]}"
+        )
+    answers = dict(zip(map(pair_key, pairs), theirs.predicted, strict=True))
+    judged = _after_calibrating(student, pairs if has_gold else as_labelled(teacher, pairs, theirs), run)
+    ours = score_with_progress(student, judged, run, "Asking the student")
+    run.raise_if_stopped()
+    wrong = np.array([said != pair.hard_label for said, pair in zip(ours.predicted, judged, strict=True)])
+    # Where the teacher gives no answer, the student's stands.
+    teacher_wrong = [
+        fallback if (said := answers[pair_key(pair)]) is None else said != pair.hard_label
+        for pair, fallback in zip(judged, wrong, strict=True)
+    ]
+    evidence = Evidence(margins(student, ours), wrong, np.array(teacher_wrong))
+    measure: Literal["accuracy", "agreement"] = "accuracy" if has_gold else "agreement"
+    if (width := evidence.narrowest(target, confidence)) is None:
+        raise InputError(_shortfall(evidence, _MEASURES[measure], target, confidence))
+    certificate = Certificate(
+        measure=measure,
+        target=target,
+        confidence=confidence,
+        width=width if math.isfinite(width) else None,
+        pairs=len(judged),
+        observed=1 - evidence.mistakes(width) / len(judged),
+        teacher_share=float(in_band(evidence.margins, width).mean()),
+    )
+    return certificate, theirs.usage
+
+
+def _independent(dev: Sequence[Pair]) -> list[Pair]:
+    """A repeat is no new evidence."""
+    distinct: dict[object, Pair] = {}
+    for pair in dev:
+        if not blank_error(pair):
+            distinct.setdefault(pair_key(pair), pair)
+    if not distinct:
+        raise InputError("dev: no pair has two texts.")
+    if left_out := len(dev) - len(distinct):
+        log.info(f"Left out of dev: {counted(left_out, 'row')} seen before or with an empty text.")
+    return list(distinct.values())
+
+
+def _check_both(student: Matcher, teacher: Matcher, dev: Sequence[Pair], has_gold: bool, run: Run) -> None:
+    if has_gold:
+        check_labels(dev, "dev")
+    for matcher in (student, teacher):
+        if withheld := matcher._withhold(dev):
+            log.info(f"Left out of the examples of {matcher.name}: {withheld:,} also among the dev pairs.")
+        matcher._observe(dev[:SAMPLE_SIZE])
+        matcher._check(run)
+        matcher._check_trained()
+        if has_gold:
+            matcher._check_classes(dev)
+    if set(student.classes) != set(teacher.classes):
+        raise InputError(f"{student.name} and {teacher.name} answer in different classes.")
+
+
+def _after_calibrating(student: Matcher, pairs: list[Pair], run: Run) -> list[Pair]:
+    """The band lies around the student's threshold, so pairs that choose one may not certify as well."""
+    if student.calibrated or student.classes:
+        return pairs
+    rest, tuning = hold_out(pairs, _SHARE_FOR_A_THRESHOLD)
+    scores = student.score(tuning, run=run)
+    run.raise_if_stopped()
+    if len({pair.hard_label for pair in tuning}) < 2 or not is_graded(scores.scores):
+        return pairs
+    log.info(
+        f"{student.name} has no threshold yet: {len(tuning):,} dev pairs choose it, and the rest certify."
+    )
+    student._calibrate_on(tuning, scores)
+    return rest
+
+
+def _shortfall(evidence: Evidence, measure: str, target: float, confidence: float) -> str:
+    count, seen = len(evidence.margins), f"{evidence.best_observed:.3f}"
+    if needed := evidence.pairs_needed(target, confidence):
+        cause = (
+            f"Dev is too small to certify {measure} of {target:g}: that would take about {needed:,} pairs."
+        )
+    else:
+        cause = f"The target of {target:g} is out of reach: on dev, the best band's {measure} is {seen}."
+    if (best := evidence.best_target(confidence)) is None:
+        return f"{cause} These {count:,} pairs certify nothing."
+    share = in_band(evidence.margins, evidence.narrowest(best, confidence) or 0).mean()
+    return (
+        f"{cause} With {100 * confidence:g}% confidence, these {count:,} pairs certify --target {best:g}, "
+        f"with {share:.0%} of the pairs going to the teacher."
+    )

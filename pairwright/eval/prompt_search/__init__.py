@@ -1,0 +1,1 @@
+"""Finding the best prompt and examples on dev."""

@@ -1,0 +1,106 @@
+"""What tuning found: the held-out figures, and what each variant fixed and broke."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.usage import spending
+from pairwright.eval.comparison import SIGNIFICANCE, headline_metric, shortened
+from pairwright.eval.prompt_search.search import Outcome
+from pairwright.eval.prompt_search.successive_halving import PromptCandidate
+from pairwright.eval.recommendation import METRIC_NAMES
+from pairwright.eval.statistics import Truth, measure, paired_test
+
+FORMAT_VERSION = 1
+
+_SHOWN_PAIRS = 5
+_TITLES = {
+    "untuned": "The prompt as given",
+    "calibrated": "The same, calibrated",
+    "tuned": "The tuned prompt",
+}
+
+
+def tuning_report(outcome: Outcome, metric: DecisionMetric | None) -> dict[str, Any]:
+    truth = Truth.of(outcome.held_out, outcome.best.matcher.classes)
+    metric = metric or headline_metric(truth)
+    held_out = {}
+    for role, scores in outcome.on_held_out.items():
+        metrics, intervals = measure(truth, scores)
+        coverage = float(scores.answered.mean())
+        held_out[role] = {
+            "title": _TITLES[role],
+            "coverage": coverage,
+            "metrics": metrics,
+            "intervals": intervals,
+        }
+    test = paired_test(truth, outcome.on_held_out["tuned"], outcome.on_held_out["calibrated"], metric)
+    skipped = sum(len(outcome.tuning) - candidate.seen for candidate in outcome.candidates)
+    report = {
+        "format_version": FORMAT_VERSION,
+        "best": outcome.best.name,
+        "metric": metric,
+        "metric_name": METRIC_NAMES[metric],
+        "dev": outcome.dev_name,
+        "pairs": {
+            "tuning": len(outcome.tuning),
+            "held_out": len(outcome.held_out),
+            "examples": outcome.examples,
+        },
+        "held_out": held_out,
+        "p_value": test and test.p_value,
+        "calls_saved": math.floor(skipped * outcome.calls_per_pair),
+        "calls_in_full": math.ceil(len(outcome.candidates) * len(outcome.tuning) * outcome.calls_per_pair),
+        "spending": spending(outcome.usage),
+        "variants": [_variant(candidate, outcome) for candidate in outcome.candidates],
+    }
+    return {"sentence": _sentence(report, outcome.best is outcome.candidates[0]), **report}
+
+
+def _variant(candidate: PromptCandidate, outcome: Outcome) -> dict[str, Any]:
+    pairs, scores = outcome.tuning[: candidate.seen], candidate.scores
+
+    def right(predicted: list[Any]) -> Any:
+        return np.array([label == pair.hard_label for label, pair in zip(predicted, pairs, strict=False)])
+
+    def shown(chosen: Any) -> list[dict[str, Any]]:
+        some = [pairs[index] for index in np.flatnonzero(chosen)[:_SHOWN_PAIRS]]
+        return [
+            {"text_a": shortened(p.text_a), "text_b": shortened(p.text_b), "label": p.hard_label}
+            for p in some
+        ]
+
+    now, before = right(scores.predicted), right(outcome.candidates[0].scores.predicted)
+    return {
+        "name": candidate.name,
+        "pairs": len(pairs),
+        "dropped": len(pairs) < len(outcome.tuning),
+        "accuracy": float(now.mean()),
+        "loss": float(candidate.losses(pairs).mean()),
+        "input_tokens_per_pair": scores.usage.input_tokens / len(pairs),
+        "fixed": int((now & ~before).sum()),
+        "broke": int((before & ~now).sum()),
+        "fixed_pairs": shown(now & ~before),
+        "broken_pairs": shown(before & ~now),
+    }
+
+
+def _sentence(report: dict[str, Any], unchanged: bool) -> str:
+    def figure(role: str) -> str:
+        value = report["held_out"][role]["metrics"][report["metric"]]
+        return "no answer" if value is None else f"{value:.3f}"
+
+    where = f"{report['metric_name']} on {report['pairs']['held_out']:,} held-out pairs"
+    if unchanged:
+        return (
+            f"No variant beat the prompt as given. Its {where} is {figure('untuned')}, and "
+            f"{figure('tuned')} once calibrated."
+        )
+    clear = report["p_value"] is None or report["p_value"] < SIGNIFICANCE
+    return (
+        f"The best variant is “{report['best']}”. Its {where} is {figure('tuned')}, against "
+        f"{figure('untuned')} "
+        f"for the prompt as given, and {figure('calibrated')} for that prompt calibrated."
+    ) + ("" if clear else " These pairs cannot tell it apart from the last.")

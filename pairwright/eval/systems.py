@@ -1,0 +1,98 @@
+"""Matchers enter a comparison: checked first, then fitted, scored on test, and calibrated on dev."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pairwright.core.errors import InputError
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.calibration import is_graded
+from pairwright.core.matchers.loading import load
+from pairwright.core.matchers.scoring import score_with_progress
+from pairwright.core.pair import Pair, named_classes
+from pairwright.core.progress import log
+from pairwright.core.runs.run import Run
+from pairwright.core.scores import Scores
+from pairwright.data.splits import SAMPLE_SIZE, sample_and_count
+from pairwright.eval.splits import Splits
+
+_MOST_FOR_A_THRESHOLD = 5000
+
+
+@dataclass(frozen=True)
+class SystemResult:
+    name: str
+    matcher: Matcher
+    scores: Scores
+    latency: float | None
+    is_reference: bool = False
+    """Its own answers are the test labels, so its figures mean nothing."""
+
+
+def missing_baselines(
+    kinds: Sequence[str], present: Sequence[Matcher], test: Sequence[Pair]
+) -> list[Matcher]:
+    """Lexical baselines cannot tell named classes apart."""
+    usable = ["majority"] if named_classes(test) else kinds
+    return [load(kind) for kind in usable if kind not in {matcher._spec.kind for matcher in present}]
+
+
+def will_learn(matcher: Matcher, splits: Splits) -> bool:
+    """A saved or fitted matcher is judged as it is."""
+    return bool(splits.train) and not (matcher._folder or matcher.trained_on)
+
+
+def prepare_system(matcher: Matcher, splits: Splits, run: Run) -> list[str]:
+    """Raise now whatever would go wrong later. Returns notes for the report."""
+    learns = will_learn(matcher, splits)
+    if learns and not matcher._learns_weights:
+        matcher._learn(list(splits.train))
+    withheld = matcher._withhold([*splits.test, *splits.dev])
+    matcher._check(run)
+    if not (learns and matcher._learns_weights):
+        matcher._check_trained()
+        for pairs in filter(None, (splits.dev, splits.test)):
+            matcher._check_classes(pairs)
+        if splits.test:
+            matcher._observe(sample_and_count(splits.test, SAMPLE_SIZE)[0])
+    elif named_classes(splits.train) and not matcher._can_learn_classes:
+        raise InputError(f"{matcher.name} cannot learn named classes. Use a cross: model.")
+    note = f"Left out of the examples of {matcher.name}: {withheld:,} also among the dev or test pairs."
+    return [note] if withheld else []
+
+
+def evaluate(matcher: Matcher, splits: Splits, run: Run, name: str | None = None) -> SystemResult:
+    if will_learn(matcher, splits) and matcher._learns_weights:
+        log.info(f"Training {matcher.name} on {len(splits.train):,} pairs.")
+        matcher.fit(splits.train, dev=splits.dev or None, run=run)
+    scores = score_with_progress(matcher, splits.test, run, f"Scoring with {matcher.name}")
+    if (tuning := tuning_pairs(matcher, splits)) and not run.stopped and is_graded(scores.scores):
+        _calibrate(matcher, tuning, run)
+    entry = result_of_system(matcher, splits.test, matcher._decide(scores), run, name)
+    matcher.release()
+    return entry
+
+
+def tuning_pairs(matcher: Matcher, splits: Splits) -> Sequence[Pair]:
+    """Those that choose its threshold. Training pairs may, if it has not memorised them and is free."""
+    if matcher.classes or matcher.calibrated:
+        return []
+    if not splits.dev and will_learn(matcher, splits) and not matcher._is_llm and matcher._runs_here:
+        return sample_and_count(splits.train, _MOST_FOR_A_THRESHOLD)[0]
+    return splits.dev
+
+
+def _calibrate(matcher: Matcher, pairs: Sequence[Pair], run: Run) -> None:
+    """Money may be spent by now, so a matcher that cannot answer dev keeps its default threshold."""
+    scores = score_with_progress(matcher, pairs, run, f"Calibrating {matcher.name}")
+    try:
+        if not run.stopped:
+            matcher._calibrate_on(pairs, scores)
+    except InputError as error:
+        log.warning(str(error))
+
+
+def result_of_system(
+    matcher: Matcher, test: Sequence[Pair], scores: Scores, run: Run, name: str | None = None
+) -> SystemResult:
+    answered = [pair for pair, ok in zip(test, scores.answered, strict=True) if ok]
+    return SystemResult(name or matcher.name, matcher, scores, matcher._latency(answered, run))

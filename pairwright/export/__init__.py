@@ -1,0 +1,1 @@
+"""ONNX export, quantising and shrinking."""

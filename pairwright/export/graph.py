@@ -1,0 +1,125 @@
+"""From a torch encoder to ONNX graphs."""
+
+import io
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+
+from pairwright.core.errors import InputError, first_line
+from pairwright.core.pair import Pair
+from pairwright.encoders.base import EncoderMatcher
+from pairwright.encoders.outputs import CosineMatcher
+from pairwright.encoders.prefixes import UNPOOLED, Prefixes
+from pairwright.export.quantising import PRECISIONS
+from pairwright.export.runtime import ExportConfig, Exported, Runtime
+from pairwright.training.hub import quietly
+
+_MOST_BYTES = 2**31  # Protobuf's limit.
+_NOISE = 0.01
+# Of unequal lengths, so that the trace goes the way that reads the attention mask.
+_EXAMPLES = [Pair("one", "two"), Pair("one two three", "four five")]
+
+
+def exports(encoder: EncoderMatcher, precisions: Sequence[str]) -> Iterator[Exported]:
+    """One for each precision, built only when it is asked for."""
+    rules, (graph, outputs) = _tokenizer_file(encoder), _trace(encoder)
+    pad_id = encoder._transformer()[1].pad_token_id
+    prefixes = encoder._prefixes if isinstance(encoder, CosineMatcher) else Prefixes()
+
+    def exported(precision: str) -> Exported:
+        layout = ExportConfig(precision=precision, pad_id=pad_id, outputs=outputs, classes=encoder.classes)
+        with _silence():
+            return Exported(PRECISIONS[precision](graph), rules, layout, prefixes)
+
+    _check_trace(encoder, exported("fp32"))
+    yield from map(exported, precisions)
+
+
+def _tokenizer_file(encoder: EncoderMatcher) -> bytes:
+    tokenizer = encoder._transformer()[1]
+    if not tokenizer.is_fast or tokenizer.padding_side != "right":
+        raise InputError(f"Cannot export {encoder.name}: it needs a fast tokenizer that pads on the right.")
+    rules = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    rules.no_padding()
+    rules.enable_truncation(tokenizer.model_max_length, direction=tokenizer.truncation_side)
+    return rules.to_str().encode()
+
+
+class _Traceable(torch.nn.Module):
+    def __init__(self, encoder: EncoderMatcher, names: list[str]) -> None:
+        super().__init__()
+        self.network, self._encoder, self._names = encoder._network, encoder, names
+
+    def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
+        return self._encoder._forward(dict(zip(self._names, inputs, strict=True)))
+
+
+def _trace(encoder: EncoderMatcher) -> tuple[bytes, int]:
+    """The graph, and the length of an output row."""
+    if sum(weight.nbytes for weight in encoder._network.parameters()) >= _MOST_BYTES:
+        raise InputError(f"Cannot export {encoder.name}: its weights exceed 2 GB. Shrink it with --layers.")
+    inputs = encoder._padded(encoder._inputs(_EXAMPLES), [0, -1])
+    module = _Traceable(encoder, list(inputs)).eval()
+    axes = {name: {0: "batch"} if name == UNPOOLED else {0: "batch", 1: "tokens"} for name in inputs}
+    axes["output"] = {0: "batch"}
+    with _plain_attention(encoder._transformer()[0]), _silence(), torch.no_grad():
+        try:
+            torch.onnx.export(
+                module,
+                tuple(inputs.values()),
+                graph := io.BytesIO(),  # type: ignore[arg-type]
+                input_names=list(inputs),
+                output_names=["output"],
+                dynamic_axes=axes,
+                opset_version=17,
+                dynamo=False,
+            )
+        except RuntimeError as error:
+            raise InputError(f"Cannot export {encoder.name}: {first_line(error)}") from error
+        return graph.getvalue(), int(module(*inputs.values()).shape[1])
+
+
+def _check_trace(encoder: EncoderMatcher, exported: Exported) -> None:
+    """A trace can freeze the shapes that it saw, so it is tried on others."""
+    probes = [Pair("a", "b c " * 20), Pair("花呗怎么还款", "How?"), Pair("d e f g h", "i")]
+    prefixes = exported.prefixes
+    texts = (
+        prefixes.texts(probes) if isinstance(encoder, CosineMatcher) else list(map(prefixes.sides, probes))
+    )
+    with torch.no_grad():
+        wanted = encoder._forward(encoder._padded(encoder._inputs(probes), range(len(texts)))).cpu()
+    if not np.allclose(Runtime(exported, None).run(texts), wanted, atol=_NOISE):
+        raise InputError(f"Cannot export {encoder.name}: in ONNX it does not score as it does in torch.")
+
+
+@contextmanager
+def _plain_attention(model: Any) -> Iterator[None]:
+    """It traces to fewer nodes than torch's fused attention does."""
+    before = model.config._attn_implementation
+    with quietly():
+        model.set_attn_implementation("eager")
+        try:
+            yield
+        finally:
+            model.set_attn_implementation(before)
+
+
+@contextmanager
+def _silence() -> Iterator[None]:
+    """The exporter's and the quantiser's advice is for programmers. The check on dev speaks to users."""
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    # Without a handler, the quantiser's logging would give the root logger one for good.
+    logging.root.addHandler(handler := logging.NullHandler())
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        logging.root.removeHandler(handler)
+        logging.disable(before)

@@ -1,0 +1,1 @@
+"""Linking tables, de-duplicating and clustering."""

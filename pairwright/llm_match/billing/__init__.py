@@ -1,0 +1,1 @@
+"""The ledger, the budget, prices and rate limits."""

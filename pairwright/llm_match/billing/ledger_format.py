@@ -1,0 +1,137 @@
+"""The ledger's tables, the checks on a stored answer, and the copying of a damaged file into a new one."""
+
+import json
+import math
+import sqlite3
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from pairwright.llm_match.answer import Answer, TokenChoices
+from pairwright.llm_match.billing.salvage import surviving_rows
+
+FORMAT_VERSION = 1
+
+_TABLES = (
+    """TABLE IF NOT EXISTS answers (
+        key BLOB PRIMARY KEY, model TEXT NOT NULL, recorded_at INTEGER NOT NULL,
+        text TEXT NOT NULL, tokens TEXT, error TEXT, input_tokens REAL NOT NULL, output_tokens REAL NOT NULL,
+        cost REAL, currency TEXT, seconds REAL NOT NULL, latency REAL
+    ) WITHOUT ROWID""",
+    "TABLE IF NOT EXISTS claims (key BLOB PRIMARY KEY, owner TEXT NOT NULL) WITHOUT ROWID",
+    """TABLE IF NOT EXISTS jobs (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, owner TEXT NOT NULL, endpoint TEXT NOT NULL,
+        model TEXT NOT NULL, price TEXT, file_id TEXT, job_id TEXT, submitted_at REAL NOT NULL
+    )""",
+    """TABLE IF NOT EXISTS job_questions (
+        key BLOB PRIMARY KEY, job INTEGER NOT NULL, request TEXT NOT NULL, position INTEGER NOT NULL,
+        packed_words TEXT
+    ) WITHOUT ROWID""",
+    "INDEX IF NOT EXISTS job_questions_by_request ON job_questions (job, request, position)",
+    # SQLite checks no content. Version 1 does not require this table, so an answer may lack a checksum.
+    "TABLE IF NOT EXISTS checksums (key BLOB PRIMARY KEY, checksum INTEGER NOT NULL) WITHOUT ROWID",
+)
+_FIELDS = (
+    "text",
+    "tokens",
+    "error",
+    "input_tokens",
+    "output_tokens",
+    "cost",
+    "currency",
+    "seconds",
+    "latency",
+)
+_ROW = TypeAdapter(
+    tuple[
+        bytes,
+        str,
+        int,
+        str,
+        str | None,
+        str | None,
+        float,
+        float,
+        float | None,
+        str | None,
+        float,
+        float | None,
+    ]
+)
+_TOKENS = TypeAdapter(TokenChoices)
+
+Row = Sequence[Any]
+
+
+def create_tables(db: sqlite3.Connection) -> None:
+    for table in _TABLES:
+        db.execute(f"CREATE {table}")
+    if db.execute("PRAGMA user_version").fetchone() != (FORMAT_VERSION,):
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def row_of(key: bytes, model: str, now: int, answer: Answer) -> Row:
+    tokens = json.dumps(answer.tokens) if answer.tokens else None
+    return (key, model, now, answer.text, tokens, *(getattr(answer, name) for name in _FIELDS[2:]))
+
+
+def answer_of(row: Row, checksum: int | None) -> Answer:
+    """Raises `ValueError` if the row is not as it was written."""
+    _ROW.validate_python(tuple(row), strict=True)
+    fields = dict(zip(_FIELDS, row[3:], strict=True))
+    if checksum not in (None, _checksum(row)) or not math.isfinite(fields["cost"] or 0):
+        raise ValueError("an answer has changed")
+    tokens = _TOKENS.validate_python(json.loads(fields["tokens"])) if fields["tokens"] is not None else None
+    # A stretch of zeros leaves a row well-formed.
+    if checksum is None and "\0" in f"{row[1]}{fields['text']}{fields['error']}":
+        raise ValueError("an answer has changed")
+    fields["tokens"] = tokens
+    return Answer(**fields)
+
+
+def write_rows(db: sqlite3.Connection, rows: Iterable[Row]) -> None:
+    """A row replaces the one with its key, except that a failure never replaces a reply."""
+    for row in rows:
+        is_reply = "SELECT 1 FROM answers WHERE key = ? AND error IS NULL"
+        if row[5] is None or not db.execute(is_reply, row[:1]).fetchone():
+            db.execute(f"INSERT OR REPLACE INTO answers VALUES ({', '.join('?' * len(row))})", row)
+            db.execute("INSERT OR REPLACE INTO checksums VALUES (?, ?)", (row[0], _checksum(row)))
+
+
+def _checksum(row: Row) -> int:
+    """Of all that decides a score."""
+    return zlib.crc32(row[0] + json.dumps(list(row[3:6])).encode())
+
+
+def copy_what_survives(sources: Sequence[Path], target: Path) -> int:
+    """Returns the number of answers copied. The first source is the damaged ledger."""
+    with closing(sqlite3.connect(target)) as db, db:
+        create_tables(db)
+        for source in sources:
+            checksums = defaultdict(list)  # A freed page may hold an older one.
+            for row in surviving_rows(source):
+                if len(row) == 2 and isinstance(row[1], int):
+                    checksums[row[0]].append(row[1])
+            for row in surviving_rows(source):
+                with suppress(ValueError):
+                    answer_of(row, None)
+                    newer = "SELECT 1 FROM answers WHERE key = ? AND recorded_at > ?"
+                    intact = row[0] not in checksums or _checksum(row) in checksums[row[0]]
+                    if intact and not db.execute(newer, (row[0], row[2])).fetchone():
+                        write_rows(db, [row])
+        _copy_jobs(sources[0], db)
+        return db.execute("SELECT count(*) FROM answers").fetchone()[0]
+
+
+def _copy_jobs(source: Path, db: sqlite3.Connection) -> None:
+    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(source)) as old:
+        db.executemany(f"INSERT INTO jobs VALUES ({', '.join('?' * 8)})", old.execute("SELECT * FROM jobs"))
+    jobs = {number for (number,) in db.execute("SELECT id FROM jobs")}
+    questions = (row for row in surviving_rows(source) if len(row) == 5 and row[1] in jobs)
+    if jobs:
+        db.executemany("INSERT OR IGNORE INTO job_questions VALUES (?, ?, ?, ?, ?)", questions)

@@ -1,0 +1,97 @@
+"""How fast calls may go to one model: the stated limits, a gradual ramp, and what 429s teach."""
+
+import math
+from collections import deque
+from dataclasses import dataclass
+
+_CATCH_UP_SECONDS = 0.02
+_HEADROOM = 0.99
+_WINDOW_GROWTH = 0.5
+_MOST_PROBES = 4
+_TOLERATED_THROTTLING = 0.05
+_SLOWEST_RATE = 0.2
+
+
+@dataclass(frozen=True)
+class Limits:
+    concurrency: int
+    rpm: float | None
+    tpm: float | None
+    patience: float
+    """Seconds without any answer after which the provider counts as down."""
+
+
+class RateLimiter:
+    """Pure bookkeeping: the caller supplies the time and does the waiting.
+
+    The first call goes alone, as a probe. Each answer then widens the window of calls in flight, by half
+    of itself every round trip. From the first 429, sends are also spaced evenly. That rate is reviewed
+    every second: it falls to what the provider accepted, and creeps up while nearly all is accepted.
+    Calls are spaced rather than sent in bursts because providers enforce a minute's limit by the second.
+    """
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits
+        self.window = 1.0
+        self.rate: float | None = None
+        self.answered = 0
+        self.failing_since: float | None = None
+        self.paused_until = 0.0
+        self.tokens_per_byte = 0.34
+        self._next_send = 0.0
+        self._recent_sends: deque[float] = deque(maxlen=256)
+        self._review_start = 0.0
+        self._sent = self._throttled = 0
+        self._step = 0.01
+
+    def delay(self, now: float) -> float:
+        """Seconds until the next call may go."""
+        return max(self._next_send, self.paused_until) - now
+
+    def on_send(self, now: float, prompt_bytes: int, most_output: int) -> None:
+        self._review(now)
+        self._sent += 1
+        self._recent_sends.append(now)
+        rpm, tpm = self.limits.rpm or math.inf, self.limits.tpm or math.inf
+        tokens = prompt_bytes * self.tokens_per_byte + most_output
+        gap = max(60 / rpm / _HEADROOM, 60 * tokens / tpm / _HEADROOM, 1 / (self.rate or math.inf))
+        self._next_send = max(self._next_send, now - _CATCH_UP_SECONDS) + gap
+
+    def on_answer(self, prompt_bytes: int, input_tokens: int | None) -> None:
+        self.answered += 1
+        self.failing_since = None
+        self.window = min(self.window + _WINDOW_GROWTH, self.limits.concurrency)
+        if input_tokens:
+            self.tokens_per_byte += (input_tokens / prompt_bytes - self.tokens_per_byte) / min(
+                self.answered, 20
+            )
+
+    def on_failure(self, now: float, *, throttled: bool, retry_after: float | None) -> None:
+        self.failing_since = self.failing_since or now
+        self.paused_until = max(self.paused_until, now + (retry_after or 0))
+        if not self.answered:  # One row that always fails must not hold up the rest.
+            self.window = min(self.window + 1, _MOST_PROBES, self.limits.concurrency)
+        if not throttled:
+            return
+        if self.rate is None:
+            sends = [moment for moment in self._recent_sends if moment > now - 1] or [now - 1]
+            self.rate = max(len(sends) / max(now - sends[0], 0.01), 1.0)
+            self._review_start, self._sent = now, 0
+        self._throttled += 1
+
+    def _review(self, now: float) -> None:
+        elapsed = now - self._review_start
+        overwhelmed = self._throttled >= max(10, self._sent / 4)
+        if self.rate is None or not self._sent or (elapsed < 1 and not overwhelmed):
+            return
+        share = self._throttled / self._sent
+        sending = self._sent / max(elapsed, 0.01)
+        if share > _TOLERATED_THROTTLING:
+            accepted = min(sending, self.rate) * (1 - share)
+            self.rate = max(accepted, self.rate / 2, _SLOWEST_RATE)
+            self.window = max(self.window * (1 - min(share, 0.5) / 2), 1)
+            self._step = 0.01
+        elif sending > self.rate / 2:  # A rate that was not tried has proved nothing.
+            self._step = 0.005 if self._throttled else min(2 * self._step, 0.5)
+            self.rate = self.rate * (1 + self._step) + (0 if self._throttled else _SLOWEST_RATE / 2)
+        self._review_start, self._sent, self._throttled = now, 0, 0

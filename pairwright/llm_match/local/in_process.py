@@ -1,0 +1,266 @@
+"""The base of LLM matchers whose model runs here. They read the answer words' probabilities, not a reply."""
+
+import json
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+from weakref import WeakSet
+
+import numpy as np
+from pydantic import PositiveInt
+
+from pairwright.core.errors import InputError
+from pairwright.core.matchers.manifest import Manifest
+from pairwright.core.matchers.spec import Options, Spec, read_options
+from pairwright.core.pair import Pair, texts_of
+from pairwright.core.runs.run import Run
+from pairwright.core.scores import Floats
+from pairwright.llm_match.answer import Answer, question_key
+from pairwright.llm_match.billing.scheduler import scheduler_of
+from pairwright.llm_match.local.chat_format import ChatFormat
+from pairwright.llm_match.local.label_tokens import LabelTokens
+from pairwright.llm_match.local.truncation import cut_to_fit
+from pairwright.llm_match.local.weights import Weights, tuned_manifest
+from pairwright.llm_match.matcher import REASON_TOKENS, Answered, LlmMatcher, LlmOptions, usage_of
+from pairwright.prompts.prompt import ANSWER_LEAD
+from pairwright.prompts.template import Template
+from pairwright.training.coverage import Alphabet, coverage_of, length_limit
+from pairwright.training.memory import enough_memory
+
+Ids = list[int]
+
+_ROOM_FOR_A_WORD = 8
+_NOT_A_NUMBER = "the model's output is not a number (in fp16 it may overflow, so try fp32)"
+_PART_OF_THE_PROMPT = ("shots", "pick", "seed", "swap", "max_length")
+
+
+class Engine(Protocol):
+    def warm_up(self) -> None:
+        """Load the weights, so that loading is not counted as scoring."""
+
+    def release(self) -> None:
+        """Free the device memory. The weights load again when next used."""
+
+    def logprobs(self, prompts: Sequence[Ids], replies: Sequence[Ids], steps: int, tokens: Ids) -> Floats:
+        """[row, step, token]: the next token's log-probabilities at the last `steps` places of each row."""
+
+    def generate(self, prompts: Sequence[Ids], most_tokens: int) -> list[str]:
+        """The likeliest continuation of each prompt."""
+
+
+LOADED_ENGINES: WeakSet[Engine] = WeakSet()
+"""Those that hold device memory now."""
+
+
+class _CutPair(Pair):
+    """A pair that lost the end of a text to `max_length`."""
+
+
+class InProcessOptions(LlmOptions):
+    context: PositiveInt = 8192
+    max_length: PositiveInt | None = None
+    """Texts are cut so that the prompt and its answer fit. Without it, a pair beyond the context fails."""
+    ledger: bool = True
+
+
+class InProcessMatcher(LlmMatcher):
+    _options: InProcessOptions
+
+    def __init__(self, spec: Spec, options: Options) -> None:
+        super().__init__(spec, options)
+        if manifest := tuned_manifest(str(spec.model)):
+            self._take_over(Path(str(spec.model)), manifest)
+
+    def _take_over(self, folder: Path, manifest: Manifest) -> None:
+        """A model tuned by `lora:` is asked as it was trained, and keeps its threshold."""
+        try:
+            self._read_prompt(folder, self._spec)
+        except (OSError, json.JSONDecodeError, KeyError) as error:
+            raise InputError(f"The saved matcher in {folder} is damaged: {error}") from error
+        inherited = {name: value for name, value in manifest.options.items() if name in _PART_OF_THE_PROMPT}
+        self._options = read_options(type(self._options), inherited | {**self._spec.options}, self._spec.kind)
+        self.trained_on = manifest.trained_on
+        if not self._spec.options.keys() & {"prompt", "examples", "shots", "reason"}:
+            self._fitted_threshold, self._platt = manifest.threshold, manifest.calibration
+
+    def _create_engine(self) -> Engine:
+        """It must load no weights yet: a rerun may need none, and neither does Ray's driver."""
+        raise NotImplementedError
+
+    def _arithmetic(self) -> str:
+        """The precision, which is part of what decides an answer."""
+        raise NotImplementedError
+
+    def _finer_arithmetic(self) -> str | None:
+        """A higher precision, whose answers in the ledger serve as well."""
+        return None
+
+    def release(self) -> None:
+        if "_engine" in vars(self):
+            self._engine.release()
+
+    @cached_property
+    def _chat(self) -> ChatFormat:
+        return ChatFormat(self._weights.model, closes_thinking=self._weights.closes_thinking)
+
+    @cached_property
+    def _alphabet(self) -> Alphabet:
+        return Alphabet.of_tokenizer(self._chat.tokenizer)
+
+    @property
+    def _length_limit(self) -> str:
+        if (self._options.max_length or 0) > self._context:
+            return f"max_length= is above the context of {self._context} tokens, and no more is read."
+        return length_limit(self._options.max_length or self._context)
+
+    @cached_property
+    def _engine(self) -> Engine:
+        return self._create_engine()
+
+    @cached_property
+    def _weights(self) -> Weights:
+        return Weights.named(str(self._spec.model))
+
+    @cached_property
+    def _identity(self) -> str:
+        return self._weights.identity(self._chat.revision)
+
+    @property
+    def _keeps_answers(self) -> bool:
+        return self._options.ledger
+
+    @property
+    def _context(self) -> int:
+        return min(self._options.context, self._chat.context)
+
+    @property
+    def _room(self) -> int:
+        """The most tokens that a prompt may have."""
+        limit = min(self._context, self._options.max_length or self._context)
+        return limit - _ROOM_FOR_A_WORD - 2 * REASON_TOKENS * self._options.reason
+
+    def _asked(self, pairs: Sequence[Pair]) -> list[Pair]:
+        def prompt_length(pair: Pair) -> int:
+            return len(self._chat.ids(self._prompt.messages(pair)))
+
+        def fitted(pair: Pair) -> Pair:
+            if (cut := cut_to_fit(pair, prompt_length, self._room)) == pair:
+                return pair
+            return _CutPair(**{each.name: getattr(cut, each.name) for each in fields(cut)})
+
+        asked = super()._asked(pairs)
+        return list(map(fitted, asked)) if self._options.max_length else asked
+
+    def _folder_for_workers(self) -> Path | None:
+        folder = Path(str(self._spec.model))
+        return folder if folder.is_dir() else None
+
+    def _control_tokens(self) -> list[str]:
+        return self._chat.control_tokens
+
+    def _check(self, run: Run) -> None:
+        super()._check(run)
+        if self._engine and not any(map(self._label_tokens, self._templates)):
+            raise InputError(self._cannot_spell(self._templates[0]))
+
+    def _observe(self, sample: Sequence[Pair]) -> None:
+        super()._observe(sample)
+        needed = {self._prompt.template_for(pair) for pair in sample[:200]}
+        if needed and not any(map(self._label_tokens, needed)):
+            raise InputError(self._cannot_spell(needed.pop()))
+
+    def _sent(self, pair: Pair) -> str:
+        return self._chat.text(self._prompt.messages(pair))
+
+    def _answer_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Answered]]:
+        scheduler = scheduler_of(run) if self._keeps_answers else None
+        orders = 2 if self._options.swap else 1
+        for chunk in chunks:
+            cut = {row // orders for row, pair in enumerate(chunk) if isinstance(pair, _CutPair)}
+            self._count_coverage(coverage_of(run, self.name), texts_of(chunk), len(chunk) // orders, len(cut))
+            keys = self._keys(chunk, self._arithmetic())
+            if scheduler and (finer := self._finer_arithmetic()):
+                finer_keys = self._keys(chunk, finer)
+                kept = run._submit(scheduler.recall(finer_keys)).result()
+                keys = [first if first in kept else key for first, key in zip(finer_keys, keys, strict=True)]
+            answers = run._submit(scheduler.recall(keys)).result() if scheduler else {}
+            missing = {key: pair for key, pair in zip(keys, chunk, strict=True) if key not in answers}
+            found = dict(zip(missing, self._answer(list(missing.values())), strict=True))
+            new = {key: answer for key, answer in found.items() if not answer.error}
+            if scheduler and new:
+                run.stopped = run._submit(scheduler.record(self._spec.head, new)).result()
+            answers |= new
+            usage = usage_of(keys, answers, set(new), calls=len(new))
+            yield chunk, Answered([answers.get(key) or found[key] for key in keys], usage)
+
+    def _keys(self, pairs: Sequence[Pair], arithmetic: str) -> list[bytes]:
+        scope = (self._spec.kind, self._identity, arithmetic, self._options.reason)
+        return [question_key(scope, [*self._prompt.template_for(p).answers], self._sent(p)) for p in pairs]
+
+    def _score_alone(self, pair: Pair, run: Run) -> float:
+        return sum(answer.seconds for answer in self._answer(self._asked([pair])))
+
+    def _answer(self, pairs: Sequence[Pair]) -> list[Answer]:
+        """A row that cannot be asked fails alone."""
+        answers = [Answer()] * len(pairs)
+        prompts = [self._chat.ids(self._prompt.messages(pair)) for pair in pairs]
+        room = self._room
+        by_template: dict[Template, list[int]] = defaultdict(list)
+        for index, (pair, prompt) in enumerate(zip(pairs, prompts, strict=True)):
+            if len(prompt) > room:
+                answers[index] = Answer(
+                    error=f"the prompt has {len(prompt):,} tokens, and {room:,} fit the context"
+                )
+            else:
+                by_template[self._prompt.template_for(pair)].append(index)
+        for template, rows in by_template.items():
+            with enough_memory(f"scoring with {self.name}", "Set max_length=, or choose a smaller model."):
+                found = self._ask(template, [prompts[row] for row in rows])
+            for index, answer in zip(rows, found, strict=True):
+                answers[index] = answer
+        return answers
+
+    def _ask(self, template: Template, prompts: list[Ids]) -> list[Answer]:
+        labels = self._label_tokens(template)
+        if labels is None:
+            return [Answer(error=self._cannot_spell(template))] * len(prompts)
+        self._engine.warm_up()
+        started = time.perf_counter()
+        reasons = self._reasons(template, prompts) if self._options.reason else [""] * len(prompts)
+        replies = [self._chat.plain_ids(reason)[-2 * REASON_TOKENS :] if reason else [] for reason in reasons]
+        by_stem = [
+            self._engine.logprobs(prompts, [[*each, *stem] for each in replies], len(stem) + 1, labels.tokens)
+            for stem in labels.stems
+        ]
+        logprobs = labels.logprobs(by_stem)
+        shared = Answer(seconds=(time.perf_counter() - started) / len(prompts))
+        words, answers = list(template.answers), []
+        for prompt, reason, reply, row in zip(prompts, reasons, replies, logprobs, strict=True):
+            word = words[row.argmax()]
+            answer = replace(
+                shared,
+                text=f"{reason} {word}".strip(),
+                tokens=[(word, list(zip(words, row.tolist(), strict=True)))],
+                input_tokens=len(prompt),
+                output_tokens=len(reply) + 1,
+            )
+            answers.append(Answer(error=_NOT_A_NUMBER) if np.isnan(row).any() else answer)
+        return answers
+
+    def _reasons(self, template: Template, prompts: list[Ids]) -> list[str]:
+        """Each ends where the answer word goes, whether or not the model kept to the format."""
+        lead = ANSWER_LEAD[template.language]
+        written = self._engine.generate(prompts, REASON_TOKENS)
+        return [f"{text.partition(lead)[0].strip()}\n{lead}".lstrip() for text in written]
+
+    def _label_tokens(self, template: Template) -> LabelTokens | None:
+        after_space = template.language == "en" and (self._chat.continues_a_line or self._options.reason)
+        return LabelTokens.of(list(template.answers), self._chat, after_space=after_space)
+
+    def _cannot_spell(self, template: Template) -> str:
+        words = " and ".join(template.answers)
+        return f"{self._spec.model} has no tokens for {words}. Choose a model that knows the texts' language."

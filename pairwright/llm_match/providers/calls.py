@@ -1,0 +1,103 @@
+"""One request: its worst case before it is sent, and the answers that its completion comes to."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from pairwright.core.pair import Pair
+from pairwright.llm_match.answer import GAVE_UP, Answer
+from pairwright.llm_match.billing.prices import Price
+from pairwright.llm_match.providers.completion import Completion, TokenCounts
+from pairwright.llm_match.providers.failures import EMPTY_REPLY, CallFailed, is_transient
+from pairwright.llm_match.replies import split_packed
+from pairwright.prompts.prompt import Messages
+from pairwright.prompts.template import Answers
+
+MISALIGNED = "the packed reply did not line up"
+
+_TOKENS_AROUND_A_MESSAGE = 8
+_TOKENS_AROUND_A_CHAT = 40  # Room for a system prompt that the server adds.
+MOST_BYTES_IN_A_TOKEN = 12  # On average over a text.
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    keys: Sequence[bytes]
+    messages: Messages
+    answers: Answers
+    most_output: int
+    packed: bool
+    replacing: Mapping[bytes, Answer]
+    """The stored answers that this call asks for again."""
+    first_pair: Pair
+
+    @property
+    def failed_before(self) -> bool:
+        return any(answer.gave_up for answer in self.replacing.values())
+
+    @property
+    def prompt_bytes(self) -> int:
+        return sum(len(message["content"].encode()) for message in self.messages)
+
+    def worst_case(self, thinking: int) -> TokenCounts:
+        """No tokenizer makes more tokens of a text than it has bytes."""
+        framing = _TOKENS_AROUND_A_CHAT + _TOKENS_AROUND_A_MESSAGE * len(self.messages)
+        return TokenCounts(
+            input=self.prompt_bytes + framing, output=self.most_output + thinking, thinking=thinking
+        )
+
+
+def billed_counts(completion: Completion, worst: TokenCounts) -> TokenCounts:
+    """The server's counts where they can be true, and otherwise the most that it can have used."""
+    counts, written = completion.counts, completion.written_bytes
+    most_output = max(worst.output, written)
+    if counts is None:
+        return replace(worst, output=most_output)
+    if counts.input * MOST_BYTES_IN_A_TOKEN < worst.input:
+        counts = replace(counts, input=worst.input, cached=0, cache_written=0)
+    if counts.output * MOST_BYTES_IN_A_TOKEN < max(written, 1):
+        counts = replace(counts, output=most_output)
+    return counts
+
+
+def overrun(completion: Completion, worst: TokenCounts, price: Price) -> str | None:
+    """Why no budget can be kept with this server, if the call plainly used more than was allowed."""
+    counts = completion.counts
+    if counts and price.cost(counts) > price.cost(worst):
+        used = f"{counts.input:,} tokens in and {counts.output:,} out"
+        fault = f"A call was billed for more than it could have used ({used})"
+    elif completion.written_bytes > MOST_BYTES_IN_A_TOKEN * max(worst.output, counts.output if counts else 0):
+        fault = (
+            f"The server sent {completion.written_bytes:,} bytes where {worst.output:,} tokens were allowed"
+        )
+    else:
+        return None
+    return f"{fault}, so the budget cannot be guaranteed."
+
+
+def answers_from(
+    completion: Completion, counts: TokenCounts, price: Price | None, size: int, packed: Answers | None
+) -> list[Answer]:
+    """One answer for each of the call's `size` questions. They share its cost equally."""
+    share = Answer(
+        input_tokens=counts.input / size,
+        output_tokens=counts.output / size,
+        cost=price.cost(counts) / size if price else None,
+        currency=price.currency if price else None,
+    )
+    if packed:
+        texts = split_packed(completion.text, size, packed)
+        return (
+            [replace(share, text=text) for text in texts]
+            if texts
+            else [replace(share, error=MISALIGNED)] * size
+        )
+    if completion.finish_reason == "content_filter":
+        return [replace(share, error="the provider's content filter stopped the reply")]
+    return [replace(share, text=completion.text, tokens=completion.tokens)]
+
+
+def failed_answers(failure: CallFailed, message: str, size: int, *, packed: bool) -> list[Answer]:
+    """One bad row spoils a pack, so a failed pack is asked again pair by pair."""
+    passing = is_transient(failure) and message != EMPTY_REPLY  # An empty reply is paid for, like any other.
+    error = f"{GAVE_UP} after several attempts: {message}" if passing else message
+    return [Answer(error=MISALIGNED if packed else error)] * size

@@ -1,0 +1,157 @@
+"""`qwen:`, through the dashscope SDK."""
+
+import json
+import os
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+import aiohttp
+import httpx
+from httpx_aiohttp import HttpxAiohttpClient
+from pydantic import StringConstraints, ValidationError
+
+from pairwright.core.matchers.spec import read_options
+from pairwright.llm_match.providers.completion import Completion, read_completion
+from pairwright.llm_match.providers.failures import Action, CallFailed, provider_error
+from pairwright.llm_match.providers.hosted import HostedMatcher, HostedOptions
+from pairwright.llm_match.providers.provider import Endpoint, Provider, transport_failure
+from pairwright.llm_match.providers.proxy import proxy_settings
+from pairwright.llm_match.providers.regions import (
+    COMPATIBLE_PATH,
+    NATIVE_PATH,
+    Region,
+    host_for,
+    region_of,
+    shared_identity,
+)
+
+_DOCUMENTED_MODELS = ("qwen-plus", "qwen-flash", "qwen-max")
+_SDK_ARGUMENTS = {
+    "model",
+    "messages",
+    "max_tokens",
+    "temperature",
+    "seed",
+    "logprobs",
+    "top_logprobs",
+    "enable_thinking",
+    "thinking_budget",
+}
+
+
+class QwenOptions(HostedOptions):
+    region: Region | None = None
+    workspace: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]+$")] | None = None
+    protocol: Literal["compatible", "native"] | None = None
+
+
+class QwenProvider(Provider):
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        model: str,
+        parameters: dict[str, Any],
+        *,
+        native: bool,
+        workspace: str | None,
+    ) -> None:
+        super().__init__(endpoint, model, parameters)
+        self._native, self._workspace = native, workspace
+
+    @cached_property
+    def _http(self) -> httpx.AsyncClient:
+        """Over aiohttp, because the time that httpx's own pool takes for a call grows with its size."""
+        # The SDK sends no key through an HTTP client that it is given.
+        headers = {
+            "Authorization": f"Bearer {self.endpoint.key}",
+            "X-DashScope-Wait-Timeout": "30",  # Has a burst queued instead of refused.
+            **({"X-DashScope-WorkSpace": self._workspace} if self._workspace else {}),
+        }
+        limits, proxy = httpx.Limits(max_connections=None), proxy_settings(self.endpoint.url)
+        return HttpxAiohttpClient(timeout=None, headers=headers, limits=limits, **proxy)
+
+    @cached_property
+    def _client(self) -> Any:
+        import dashscope
+
+        url = self.endpoint.url
+        return dashscope.AsyncClient(
+            api_key=self.endpoint.key,
+            base_url=url.removesuffix(COMPATIBLE_PATH) + NATIVE_PATH if self._native else url,
+            protocol="native" if self._native else "openai",
+            max_retries=0,
+            timeout=86_400,  # The deadline is ours.
+            http_client=self._http,
+        )
+
+    async def send(self, body: dict[str, Any]) -> Completion:
+        from dashscope.v2 import errors
+
+        named = {name: value for name, value in body.items() if name in _SDK_ARGUMENTS}
+        others = {name: value for name, value in body.items() if name not in named}
+        try:
+            reply = await self._client.chat.completions.create(**named, parameters=others or None)
+            return read_completion(reply.model_dump())
+        except (errors.APIConnectionError, httpx.HTTPError, aiohttp.ClientError) as error:
+            raise transport_failure(error) from None
+        except errors.DashScopeError as error:
+            raise provider_error(error.status_code, error.code, str(error.message), error.headers) from None
+        except (json.JSONDecodeError, UnicodeDecodeError, ValidationError, AttributeError, TypeError):
+            raise CallFailed(Action.RETRY, "the reply was not a chat completion", maybe_billed=True) from None
+
+    async def close(self) -> None:
+        if "_http" in vars(self):
+            await self._http.aclose()
+
+
+class QwenMatcher(HostedMatcher):
+    _options_type = QwenOptions
+    _options: QwenOptions
+    _model_example = "qwen-plus"
+    _url_variables = ("DASHSCOPE_BASE_URL", "DASHSCOPE_HTTP_BASE_URL")
+    _key_variable = "DASHSCOPE_API_KEY"
+
+    @cached_property
+    def _site(self) -> tuple[str, str | None]:
+        """The region and the workspace: from the spec, else from either generation of the SDK's variables."""
+        variables = {"region": ("REGION", "API_REGION"), "workspace": ("WORKSPACE", "WORKSPACE_ID")}
+        found = {
+            option: value
+            for option, names in variables.items()
+            for name in reversed(names)
+            if (value := os.environ.get(f"DASHSCOPE_{name}"))
+        }
+        ambient = read_options(QwenOptions, found, "The DASHSCOPE_ environment variables")
+        return (
+            self._options.region or ambient.region or "cn-beijing",
+            self._options.workspace or ambient.workspace,
+        )
+
+    def _find_endpoint(self, url: str | None, key: str | None) -> Endpoint:
+        url = url or f"https://{host_for(*self._site)}{COMPATIBLE_PATH}"
+        if url.endswith(NATIVE_PATH):
+            url = url.removesuffix(NATIVE_PATH) + COMPATIBLE_PATH
+        return Endpoint(url, shared_identity(url), key)
+
+    def _price_places(self) -> list[str]:
+        named = self._options.base_url or self._environment_url
+        return [(named and region_of(self._host)) or self._site[0]]
+
+    def _settings_for_workers(self) -> dict[str, Any]:
+        return super()._settings_for_workers() | {"_site": self._site}
+
+    def _needs_key(self) -> bool:
+        return True
+
+    def _provider(self) -> Provider:
+        options = self._options
+        parameters: dict[str, Any] = {"temperature": 0, "seed": 0} | self._qwen_thinking()
+        if self._asks_for_logprobs:
+            parameters |= {"logprobs": True, "top_logprobs": 5}
+        named_native = (options.base_url or self._environment_url or "").endswith(NATIVE_PATH)
+        native = options.protocol == "native" if options.protocol else named_native
+        provider = QwenProvider(
+            self._endpoint, self._model, parameters, native=native, workspace=self._site[1]
+        )
+        provider.documented = self._model in _DOCUMENTED_MODELS and not options.thinking
+        return provider

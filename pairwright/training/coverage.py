@@ -1,0 +1,123 @@
+"""What a model does not read of its input: the end of a long text, or characters outside its vocabulary."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any, Self
+
+from pairwright.core.progress import log
+from pairwright.core.runs.run import Run
+from pairwright.core.scores import Scores
+from pairwright.core.usage import counted
+
+# WordPiece loses a whole word to one unknown letter.
+_PIECES = re.compile(r"[A-Za-z]+|\S")
+_MOST_PIECES_KEPT = 65_536
+_QUOTED_CHARACTERS = 40
+
+
+class Alphabet:
+    """The characters that a model has tokens for."""
+
+    def __init__(self, knows: Callable[[str], bool]) -> None:
+        self._knows = lru_cache(_MOST_PIECES_KEPT)(knows)
+
+    @classmethod
+    def of_tokenizer(cls, tokenizer: Any) -> Self:
+        """Of `transformers` or `tokenizers`. Byte-level BPE has no unknown token, and falls back to bytes."""
+
+        def knows(piece: str) -> bool:
+            encoded = tokenizer.encode(piece, add_special_tokens=False)
+            ids = getattr(encoded, "ids", encoded)
+            spelled = "".join(tokenizer.decode([each], skip_special_tokens=True) for each in ids)
+            return bool(spelled.strip()) and "\ufffd" not in spelled
+
+        return cls(knows)
+
+    def first_unknown(self, texts: Sequence[str]) -> str | None:
+        """The first text of whose letters, digits and symbols it lacks more than half."""
+        lacking = {each for each in set("".join(texts)) if _counts(each) and not self._knows(each)}
+        for text in texts if lacking else ():
+            if not lacking.isdisjoint(text):
+                pieces = [piece for piece in _PIECES.findall(text) if _counts(piece[0])]
+                if 2 * sum(len(piece) for piece in pieces if not self._knows(piece)) > sum(map(len, pieces)):
+                    return text
+        return None
+
+
+def _counts(character: str) -> bool:
+    return unicodedata.category(character)[0] in "LNS"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CutScores(Scores):
+    """What a kind that cuts long texts returns for a chunk."""
+
+    cut: int
+    """How many of the pairs were cut."""
+
+    @classmethod
+    def of(cls, scores: Scores, cut: int) -> Self:
+        return cls(**vars(scores), cut=cut)
+
+
+@dataclass
+class Coverage:
+    """Counts add together, over the chunks of a run and over its workers."""
+
+    name: str
+    seen: int = 0
+    cut: int = 0
+    limit: str = ""
+    """A sentence that gives `max_length`, and how to raise it."""
+    unknown_text: str | None = None
+    silent: bool = False
+
+    def add(self, other: "Coverage") -> None:
+        self.seen, self.cut, self.limit = (
+            self.seen + other.seen,
+            self.cut + other.cut,
+            other.limit or self.limit,
+        )
+        if other.unknown_text and not self.unknown_text:
+            self.unknown_text = other.unknown_text
+            if not self.silent:
+                log.warning(
+                    f"The vocabulary of {self.name} lacks most of the text "
+                    f"{self.unknown_text[:_QUOTED_CHARACTERS]!r}, so its scores for such texts are not "
+                    "reliable. Choose a model that knows the texts' language and symbols."
+                )
+
+    def take(self) -> "Coverage":
+        """The counts since the last call, for a worker to send to the driver."""
+        taken, self.seen, self.cut = replace(self), 0, 0
+        return taken
+
+    def announce(self, noun: str = "pair") -> None:
+        if self.cut and not self.silent:
+            verb = "was" if self.cut == 1 else "were"
+            log.warning(f"{self.name}: {self.cut:,} of {counted(self.seen, noun)} {verb} cut. {self.limit}")
+
+
+def coverage_of(run: Run, name: str) -> Coverage:
+    """The run's one count for the matcher of this name. It is announced when the run ends."""
+
+    def create(run: Run) -> Coverage:
+        coverage = Coverage(name)
+        run._on_exit(coverage.announce)
+        return coverage
+
+    return run._own((Coverage, name), create)
+
+
+def silent_run(name: str) -> Run:
+    """For scoring again pairs whose coverage was already announced."""
+    run = Run()
+    coverage_of(run, name).silent = True
+    return run
+
+
+def length_limit(tokens: int, advice: str = "Set a higher max_length= to read more.") -> str:
+    return f"Text beyond max_length={tokens} tokens is not read. {advice}"

@@ -1,0 +1,75 @@
+"""What the teacher is asked, and how its answers become labels."""
+
+import random
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from pairwright.core.errors import InputError
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.calibration import is_graded
+from pairwright.core.matchers.confidence import match_probabilities
+from pairwright.core.matchers.scoring import score_with_progress
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.runs.run import Run
+from pairwright.core.scores import Scores, with_gaps
+
+_MOST_OF_THE_BUDGET = 0.25
+PROBE = 8
+"""The pool's first pairs, whose answers show whether the teacher gives probabilities."""
+
+
+def score_within_share(teacher: Matcher, pairs: Sequence[Pair], run: Run, what: str) -> Scores:
+    """Judging the teacher must leave most of a budget for labels, so it may see only a random part.
+
+    Answers that are in the ledger cost nothing, so they always count.
+    """
+    asked = set(range(len(pairs)))
+    cost = teacher._estimate(pairs, run).cost if run.budget is not None else None
+    if cost and run.budget is not None and (share := _MOST_OF_THE_BUDGET * run.budget / cost) < 1:
+        order = random.Random(0).sample(range(len(pairs)), len(pairs))
+        with Run(budget=0) as ledger_only:
+            bought = teacher.score(pairs, run=ledger_only).answered
+        missing = [index for index in order if not bought[index]]
+        asked -= set(missing[int(len(missing) * share) :])
+        log.info(f"{what}: only {len(asked):,} of {len(pairs):,} pairs, to leave the budget for labels.")
+    scores = score_with_progress(teacher, [pairs[index] for index in sorted(asked)], run, what)
+    gaps = [None if index in asked else "not asked, to save the budget" for index in range(len(pairs))]
+    return teacher._decide(with_gaps(scores, gaps))
+
+
+def calibrate_teacher(teacher: Matcher, gold: Sequence[Pair], pool: Sequence[Pair], run: Run) -> None:
+    """A teacher that only says yes or no is not asked: nothing could be tuned."""
+    if not gold or teacher.classes or teacher.calibrated:
+        return
+    probe = teacher.score(pool[:PROBE], run=run)
+    if probe.answered.any() and not is_graded(probe.scores):
+        return
+    scores = score_within_share(teacher, gold, run, "Calibrating the teacher")
+    answered = {pair.hard_label for pair, ok in zip(gold, scores.answered, strict=True) if ok}
+    if len(answered) > 1 and (run._out_of_budget or not run.stopped):
+        teacher._calibrate_on(gold, scores)
+
+
+def as_labelled(teacher: Matcher, pairs: Sequence[Pair], scores: Scores) -> list[Pair]:
+    """The answered pairs, under the teacher's labels. A soft label stays on the side of its decision."""
+    labels: list[Any] = scores.predicted if teacher.classes else match_probabilities(scores).tolist()
+    rows = zip(pairs, labels, scores.errors, strict=True)
+    return [replace(pair, label=label) for pair, label, error in rows if not error]
+
+
+def check_answered(teacher: Matcher, scores: Scores) -> None:
+    if len(scores) and not scores.answered.any():
+        raise InputError(f"{teacher.name} answered no pair. The first error: {scores.errors[0]}")
+
+
+def check_teachable(teacher: Matcher, labelled: Sequence[Pair], scores: Scores) -> None:
+    check_answered(teacher, scores)
+    counts = Counter(pair.hard_label for pair in labelled)
+    if len(counts) == 1:
+        raise InputError(
+            f"{teacher.name} gave all {len(labelled):,} pairs one label ({next(iter(counts))}), so there is "
+            "nothing to learn. Give --dev to calibrate it, or try another prompt or a more varied pool."
+        )
