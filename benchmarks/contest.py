@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmarks.harness import arguments, read_jsonl, read_pairs, workspace
 from pairwright import Pair, Scores, load
+from pairwright.core.matchers.capabilities import ReportsNotes
 from pairwright.core.storage.digest import digest, digest_of_pairs
 from pairwright.data.splits import sample_and_count, without
 from pairwright.eval.splits import Splits
@@ -60,13 +61,13 @@ def _run(row: Row, splits: Splits) -> dict[str, Any]:
     else:
         matcher.calibrate(splits.dev)
     scores = matcher.score(splits.test)
-    network = getattr(matcher, "_network", None)
+    network = getattr(matcher, "network", None)
     return {
         "spec": row.spec,
         "trained_on": matcher.trained_on,
         "parameters": network and sum(weight.numel() for weight in network.parameters()),
         "pairs_per_second": len(scores) / scores.usage.seconds,
-        "remarks": matcher._remarks(scores),
+        "remarks": matcher.notes(scores) if isinstance(matcher, ReportsNotes) else [],
         "scores": scores.scores.tolist(),
         "predicted": scores.predicted,
     }

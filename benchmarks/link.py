@@ -28,10 +28,10 @@ def main() -> None:
     unseen = {(a, b) for a, b in true if (texts[a], texts[b]) not in met}
     figures = {"links": len(true), "unseen_links": len(unseen)}
     # Every way judges the same chunks of candidates, so each is scored once.
-    score = cache(load(given.student)._score_chunk)
+    score = cache(load(given.student).score_batch)
     for options, one_to_one in product(("", ",threshold=0"), (False, True)):
         way, matcher = ("one_to_one" if one_to_one else "best") + options, load(f"{given.student}{options}")
-        matcher._score_chunk = lambda pairs: score(tuple(pairs))
+        matcher.score_batch = lambda pairs: score(tuple(pairs))
         api.link(
             *(data / "abt.csv", data / "buy.csv"),
             matcher=matcher,

@@ -5,7 +5,7 @@ from statistics import mean
 
 from benchmarks.harness import arguments, record, sample, workspace
 from pairwright import Pair, load
-from pairwright.core.metrics.validation import rate
+from pairwright.core.metrics.validation import validation_metric
 from pairwright.training.teaching import as_labelled
 
 TEACHER = "local:google/flan-t5-small"
@@ -44,7 +44,7 @@ def main() -> None:
     for name, labelled in ways.items():
         # With one epoch there is no checkpoint to choose, and AUC needs no threshold, so dev plays no part.
         students = (load(STUDENT, seed=seed).fit(labelled, dev=gold[:20]) for seed in range(given.seeds))
-        each = [rate(judged, student.score(judged), "auc") for student in students]
+        each = [validation_metric(judged, student.score(judged), "auc") for student in students]
         figures[name] = {"auc": mean(each), "each": each}
     record(folder, figures)
 

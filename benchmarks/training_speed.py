@@ -50,7 +50,7 @@ def our_rate(pairs: Sequence[Pair], steps: int) -> tuple[float, str]:
         return 0.0
 
     train(Task(task.model, [1] * BATCH * (steps + 1), loss), Schedule(1, 3e-5, BATCH, 0), stop_the_clock)
-    return BATCH * steps / (moments[-1] - moments[1]), str(matcher._dtype)
+    return BATCH * steps / (moments[-1] - moments[1]), str(matcher.dtype)
 
 
 def main() -> None:

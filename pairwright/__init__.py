@@ -5,19 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pairwright.core.errors import InputError, StoppedEarly
-    from pairwright.core.matchers.base import Embedder, Matcher
+    from pairwright.core.matchers.base import Matcher
+    from pairwright.core.matchers.capabilities import Capabilities, Embedder
     from pairwright.core.matchers.loading import load
+    from pairwright.core.matchers.spec import Options
     from pairwright.core.pair import Pair
     from pairwright.core.runs.run import Run
     from pairwright.core.scores import Scores
     from pairwright.core.usage import Usage
 
-__all__ = ["Embedder", "InputError", "Matcher", "Pair", "Run", "Scores", "StoppedEarly", "Usage", "load"]
+__all__ = [
+    "Capabilities", "Embedder", "InputError", "Matcher", "Options", "Pair", "Run", "Scores", "StoppedEarly",
+    "Usage", "load",
+]  # fmt: skip
 
 _HOMES = {
-    "Embedder": "matchers.base",
+    "Capabilities": "matchers.capabilities",
+    "Embedder": "matchers.capabilities",
     "InputError": "errors",
     "Matcher": "matchers.base",
+    "Options": "matchers.spec",
     "Pair": "pair",
     "Run": "runs.run",
     "Scores": "scores",

@@ -1,14 +1,12 @@
 """What every kind of matcher promises."""
 
-import json
 from dataclasses import replace
 from importlib.util import find_spec
 
-import numpy as np
 import pytest
 
-from pairwright import Pair, api, load
-from pairwright.core.matchers.loading import KINDS, SAVED_KINDS
+from pairwright import Pair, api, load, testing
+from pairwright.core.matchers.kinds import KINDS, SAVED_KINDS
 from pairwright.core.matchers.spec import parse_spec
 from tests.loopback.model import with_logprobs
 from tests.support import (
@@ -52,20 +50,12 @@ CHINESE = [Pair("花呗怎么还款 还款", "花呗如何还钱 还款", 1.0), 
 PAIRS = [replace(pair, fields={"theirs": number / 9}) for number, pair in enumerate(make_pairs(4) + CHINESE)]
 
 
-@pytest.fixture(scope="module")
-def loaded():
-    """Models load once for the module."""
-    return {}
-
-
 @pytest.fixture(params=[*SPECS, *SAVED], ids=lambda spec: spec.partition(",")[0])
-def matcher(request, provider, loaded, tmp_path, tiny_bert):
+def matcher(request, provider, tmp_path, tiny_bert):
     spec = request.param
     if spec.startswith("vllm") and not find_spec("vllm"):
         pytest.skip("`make test-vllm` runs this")
     provider.behave = with_logprobs
-    if spec in loaded:
-        return loaded[spec]
     if spec in SAVED:
         matcher = SAVED[spec](tmp_path / "made")
     else:
@@ -73,9 +63,6 @@ def matcher(request, provider, loaded, tmp_path, tiny_bert):
         matcher = load(spec.format(bert=tiny_bert, vectors=vectors))
     if spec in FROM_NOTHING or spec.startswith("whitening"):
         matcher.fit(make_pairs(40), dev=make_pairs(10, start=40))
-    if matcher._runs_here:
-        loaded[spec] = matcher
-    matcher._observe(PAIRS)
     return matcher
 
 
@@ -84,9 +71,9 @@ def pairs(matcher):
     return PAIRS[:4] if "flan" in matcher.name else PAIRS  # Its vocabulary has no Chinese.
 
 
-def close(matcher, first, second):
-    inexact = "bfloat16" in str(vars(matcher).get("_dtype")) + getattr(matcher, "_arithmetic", str)()
-    return np.allclose(first, second, atol=TOLERANCE if inexact or "onnx" in matcher._spec.kind else 1e-4)
+def tolerance(matcher):
+    inexact = "bfloat16" in str(vars(matcher).get("dtype")) + getattr(matcher, "_arithmetic", str)()
+    return TOLERANCE if inexact or "onnx" in matcher.spec.kind else 1e-4
 
 
 def test_every_kind_is_covered():
@@ -94,42 +81,10 @@ def test_every_kind_is_covered():
     assert set(SAVED) == set(SAVED_KINDS)
 
 
-def test_scores_follow_the_input_and_not_the_batch(matcher, pairs):
-    together = matcher.score(pairs)
-    assert together.errors == [None] * len(pairs)
-    assert set(together.predicted) <= {0, 1}
-    assert close(matcher, together.scores[::-1], matcher.score(pairs[::-1]).scores)
-    assert close(matcher, together.scores[-2:], [matcher.score([pair]).scores[0] for pair in pairs[-2:]])
-    assert len(set(together.scores)) > 1 or matcher.name == "majority"
-
-
-def test_a_released_matcher_scores_the_same(matcher, pairs):
-    before = matcher.score(pairs[:1]).scores
-    matcher.release()
-    assert close(matcher, before, matcher.score(pairs[:1]).scores)
-
-
-def test_empty_input_gives_empty_scores(matcher):
-    scores = matcher.score([])
-    assert (len(scores), scores.predicted, scores.errors) == (0, [], [])
-
-
-def test_an_empty_text_fails_its_own_row(matcher):
-    invisible = replace(PAIRS[0], text_a="\u200b\ufeff \u2060")
-    scores = matcher.score([replace(PAIRS[0], text_b=" "), PAIRS[1], invisible])
-    assert scores.errors == ["the second text is empty", None, "the first text is empty"]
-    assert scores.predicted[0] is None and scores.predicted[1] is not None
-
-
-def test_a_saved_matcher_scores_the_same_and_is_plain_data(matcher, pairs, tmp_path):
-    matcher.calibrate(make_pairs(60) if matcher.name == "cascade" else pairs[:4]).save(tmp_path / "saved")
-    saved = load(tmp_path / "saved")
-    assert saved.threshold == matcher.threshold
-    assert close(matcher, saved.score(pairs[:2]).scores, matcher.score(pairs[:2]).scores)
-    assert json.loads((tmp_path / "saved" / "matcher.json").read_bytes())["format_version"] == 1
-    suffixes = {path.suffix for path in (tmp_path / "saved").rglob("*.*")}
-    assert suffixes <= {".json", ".safetensors", ".txt", ".onnx", ".npy", ".svg"}
-    assert len({path.stat().st_mode for path in (tmp_path / "saved").rglob("*.*")}) == 1
+def test_the_contract(matcher, pairs):
+    assert len(set(matcher.score(pairs).scores)) > 1 or matcher.name == "majority"
+    matcher.calibrate(make_pairs(60) if matcher.name == "cascade" else pairs[:4])
+    testing.check_matcher(matcher, pairs, tolerance(matcher))
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from typer.main import get_command
 
 from pairwright import load
 from pairwright.cli import app
-from pairwright.core.matchers.loading import KINDS
+from pairwright.core.matchers.kinds import KINDS
 from pairwright.core.matchers.spec import parse_spec
 from pairwright.data.sample import sample_splits
 from tests.loopback import model

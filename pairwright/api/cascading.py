@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
+from pairwright.core.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
 from pairwright.core.matchers.manifest import check_saveable
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
@@ -37,8 +37,8 @@ def cascade(
             raise InputError(f"{flag} must lie between 0 and 1, as 0.95 does, and {share:g} does not.")
     first, second, source = as_matcher(student), as_matcher(teacher), PairFile(dev, columns)
     check_saveable(folder, [dev, *named_paths(first, second)])
-    check_not_replaced(folder, [first._folder_for_workers(), second._folder_for_workers()])
-    for part in (first._folder, second._folder):
+    check_not_replaced(folder, model_folders(first, second))
+    for part in (first.folder, second.folder):
         if part and part.resolve() == folder.resolve():
             raise InputError(f"The cascade may not replace {part}, which is one of its parts.")
     has_gold = any(pair.label is not None for _, pair in source.with_labels())
@@ -46,6 +46,6 @@ def cascade(
     with Run(budget=budget) as run:
         joined = CascadeMatcher.certified(first, second, pairs, target, confidence, run)
     joined.save(folder)
-    log.info(f"{joined._certificate.promise} {joined._certificate.findings}")
+    log.info(f"{joined.certificate.promise} {joined.certificate.findings}")
     log.info(f"Saved the cascade in {folder}.")
     return joined

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError, check_positive
+from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
 from pairwright.core.metrics.classification import DecisionMetric
-from pairwright.core.runs.dry_run import end_dry_run
 from pairwright.core.runs.run import Run
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source, display_name
@@ -54,23 +54,21 @@ def compare(
     for name, count in Counter(system.name for system in systems).items():
         if count > 1:
             raise InputError(f"{name} is listed twice.")
-    with Run(budget=budget, retry_failed=retry_failed) as run, Run() as free:
+    with Run(budget=budget, retry_failed=retry_failed) as run:
         for system in systems:
             notes += prepare_system(system, splits, run)
-        paying = [each for each in systems if not each._runs_here]
+        paying = [each for each in systems if each.capabilities.costs_money]
         end_dry_run(
             run,
             lambda: ((each, [*splits.test, *tuning_pairs(each, splits)]) for each in paying),
             "Dev pairs are counted, but a model that gives no probabilities is not asked about them.",
         )
-        # What costs nothing goes on after the money has run out.
-        entries = [evaluate(system, splits, free if system._runs_here else run) for system in systems]
-        stopped = run if run.stopped else free
-        if stopped.stopped:
-            notes.append(f"The run stopped early. {stopped.stopped}")
-        rates = Rates.settle(currency, hour_price, [entry.scores.usage.currency for entry in entries])
+        results = [evaluate(system, splits, run) for system in systems]
+        if run.stopped:
+            notes.append(f"The run stopped early. {run.stopped}")
+        rates = Rates.settle(currency, hour_price, [result.scores.usage.currency for result in results])
         report = compare_systems(
-            entries,
+            results,
             splits.test,
             test_name=display_name(test),
             metric=metric,
@@ -79,5 +77,5 @@ def compare(
             top=top,
         )
         write_report(Path(output), report)
-        stopped.raise_if_stopped()
+        run.raise_if_stopped()
     return report

@@ -15,7 +15,7 @@ from pairwright.api.prompting import tune_prompt
 from pairwright.api.searching import search
 from pairwright.api.training import train
 from pairwright.core.errors import InputError
-from pairwright.core.runs.dry_run import estimate_command
+from pairwright.core.matchers.dry_run import estimate_command
 from pairwright.core.usage import Estimate
 
 Arguments = ParamSpec("Arguments")

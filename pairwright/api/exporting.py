@@ -10,6 +10,7 @@ from pairwright.core.errors import InputError, check_positive, suggest
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.loading import MatcherLike, as_matcher, load, named_paths
 from pairwright.core.matchers.manifest import check_saveable
+from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.progress import log
 from pairwright.core.storage.outputs import check_not_replaced
 from pairwright.data.columns import Columns
@@ -49,10 +50,8 @@ def export(
     from pairwright.export.validation import ExportValidator, export_within
 
     assert isinstance(original, EncoderMatcher)
-    original._check_trained()
     checks, unlabelled = read_labelled(dev, columns, main=pool is None), []
-    if checks:
-        original._check_classes(checks)
+    original.prepare(dev=checks)
     if pool is not None:
         unlabelled = read_pool(PairFile(pool, columns), checks).pairs
     if layers is not None:
@@ -67,10 +66,9 @@ def export(
     validator = ExportValidator.of(original, checks)
     source, seconds = (original, 0.0) if layers is None else shrink(original, layers, unlabelled, epochs)
     exported = export_within(tolerance, original, source, validator, precision)
-    exported.trained_on.pop("fingerprint", None)  # `distill` must not take this for the student it trained.
     if layers is not None:
-        exported.trained_on["export"]["layers"] = layers
-        exported.trained_on["seconds"] = original.trained_on.get("seconds", 0.0) + seconds
+        figures = {**(exported.training.export or {}), "layers": layers}
+        exported.training |= TrainingRecord(export=figures, seconds=original.training.seconds + seconds)
     exported.save(folder)
     threshold = "" if exported.classes else f", with the threshold {exported.threshold:.3g}"
     log.info(f"Saved the export in {folder}{threshold}.")
@@ -80,12 +78,12 @@ def export(
 def _check_arguments(
     original: Matcher, folder: Path, tolerance: float, layers: int | None, pool: Source | None, epochs: int
 ) -> None:
-    if original._spec.kind not in ("cross", "bi"):
+    if original.spec.kind not in ("cross", "bi"):
         raise InputError(
-            f"Only cross: and bi: export, and {original.name} is of the kind {original._spec.kind}."
+            f"Only cross: and bi: export, and {original.name} is of the kind {original.spec.kind}."
         )
-    if original._folder and original._folder.resolve().is_relative_to(folder.resolve()):
-        raise InputError(f"An export cannot be trained again, so it may not replace {original._folder}.")
+    if original.folder and original.folder.resolve().is_relative_to(folder.resolve()):
+        raise InputError(f"An export cannot be trained again, so it may not replace {original.folder}.")
     if not (math.isfinite(tolerance) and tolerance >= 0):
         raise InputError(f"--tolerance must be 0 or more, not {tolerance}.")
     if (layers is None) != (pool is None):

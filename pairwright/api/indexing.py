@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.progress import log
-from pairwright.core.runs.dry_run import end_dry_run
 from pairwright.core.runs.run import Run
 from pairwright.core.usage import spending
 from pairwright.data.columns import Columns

@@ -11,10 +11,11 @@ from pathlib import Path
 from pairwright.core.errors import MissingKey
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.calibration import is_graded
+from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
+from pairwright.core.matchers.scoring import estimate_of
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log, progress
-from pairwright.core.runs.dry_run import end_dry_run
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Estimate, Usage, counted, spending
@@ -58,10 +59,8 @@ def label(
     check_rewrite(path, pairs, columns, named_paths(matcher))
     with Run(budget=budget, retry_failed=retry_failed, retry_bare=retry_bare) as run:
         labeller, source = as_matcher(matcher), PairFile(pairs, columns)
-        count = _survey(labeller, source)
+        count = _prepare(labeller, source, run)
         check_fits(path, source.name, source.table.rows())
-        labeller._check(run)
-        labeller._check_trained()
         end_dry_run(run, lambda: [(labeller, source)])
         layout, tally = ResultLayout(source.table.columns, labeller), _Tally()
         with closing(_scored(labeller, source, run, ray)) as chunks:
@@ -83,16 +82,15 @@ def estimate(
     """What `label` would newly use up. It sends nothing, and needs no key."""
     with Run(budget=budget, retry_failed=retry_failed, retry_bare=retry_bare) as run:
         labeller, source = as_matcher(matcher), PairFile(pairs, columns)
-        _survey(labeller, source)
         with suppress(MissingKey):
-            labeller._check(run)
-        return labeller._estimate(source, run)
+            _prepare(labeller, source, run)
+        return estimate_of(labeller, source, run)
 
 
-def _survey(matcher: Matcher, source: PairFile) -> int:
+def _prepare(matcher: Matcher, source: PairFile, run: Run) -> int:
     """Reads every row, so that a broken one is found before any money is spent. Returns their number."""
     sample, count = sample_and_count(source, SAMPLE_SIZE)
-    matcher._observe(sample)
+    matcher.prepare(sample, run=run)
     return count
 
 

@@ -2,12 +2,12 @@
 
 from typing import Any
 
+from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import blank_error
+from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.runs.dry_run import end_dry_run
 from pairwright.core.runs.run import Run
 from pairwright.core.usage import spending
 from pairwright.data.reader import clean_text
@@ -22,11 +22,11 @@ def match(matcher: MatcherLike, text_a: str, text_b: str, *, budget: float | Non
         end_dry_run(run, lambda: [(judge, [pair])])
         scores = judge.score([pair], run=run)
         run.raise_if_stopped()
-    if not (judge.calibrated or judge.classes or judge._is_llm):
+    if not (judge.calibrated or judge.classes or judge.capabilities.uses_prompts):
         log.info(
             f"{judge.name} was never calibrated, so it used the default threshold of {judge.threshold:g}."
         )
-    if not judge._runs_here and (spent := spending(scores.usage)):
+    if judge.capabilities.costs_money and (spent := spending(scores.usage)):
         log.info(spent)
     return next(ResultLayout([], judge).rows([pair], scores))
 
@@ -36,7 +36,7 @@ def render_prompt(matcher: MatcherLike, text_a: str, text_b: str) -> list[str]:
     judge = as_matcher(matcher)
     if not isinstance(judge, LlmMatcher):
         raise InputError(f"{judge.name} is no LLM, so it has no prompt.")
-    return [judge._sent(pair) for pair in judge._asked([_pair(text_a, text_b)])]
+    return judge.render(_pair(text_a, text_b))
 
 
 def _pair(text_a: str, text_b: str) -> Pair:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
+from pairwright.core.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
 from pairwright.core.matchers.manifest import MANIFEST, check_saveable
+from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.core.runs.run import Run
 from pairwright.core.storage.outputs import check_not_replaced, replacing_folder
@@ -46,14 +47,16 @@ def tune_prompt(
     check_metric(metric)
     untuned = as_matcher(matcher)
     check_saveable(Path(output), [dev, *(prompts or ()), *named_paths(untuned)])
-    check_not_replaced(Path(output), [untuned._folder_for_workers()])
+    check_not_replaced(Path(output), model_folders(untuned))
     if not isinstance(untuned, LlmMatcher):
         raise InputError(f"{untuned.name} is no LLM, so it has no prompt to tune.")
     pairs = read_labelled(dev, columns, main=True)
     with Run(budget=budget) as run:
         outcome = tune(untuned, pairs, display_name(dev), prompts, shots, run)
     report = tuning_report(outcome, metric)
-    outcome.best.matcher.trained_on = {"tuned_on_pairs": len(outcome.tuning), "variant": outcome.best.name}
+    outcome.best.matcher.training = TrainingRecord(
+        tuned_on_pairs=len(outcome.tuning), variant=outcome.best.name
+    )
     with replacing_folder(Path(output), MANIFEST) as draft:
         outcome.best.matcher.save(draft)
         write_pages(draft, "tuning", report)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pairwright.api.indexing import load_index
 from pairwright.core.errors import InputError, check_positive
+from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.progress import log, progress
-from pairwright.core.runs.dry_run import end_dry_run
 from pairwright.core.runs.run import Run
 from pairwright.core.usage import counted, spending
 from pairwright.data.columns import Columns

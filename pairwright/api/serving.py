@@ -35,7 +35,7 @@ def serve(
         raise InputError("PAIRWRIGHT_SERVE_KEY is empty. Set a key, or unset it to serve without one.")
     with Run(budget=budget) as run, listen(host, port) as listener:
         if isinstance(served, Matcher | Index):
-            opened, name = served, served._short_name if isinstance(served, Matcher) else "index"
+            opened, name = served, served.spec.short_name if isinstance(served, Matcher) else "index"
         else:
             opened = load_index(served) if is_saved_index(Path(served)) else as_matcher(served)
             name = Path(served).name

@@ -4,16 +4,17 @@ import os
 from pathlib import Path
 
 from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
+from pairwright.core.matchers.capabilities import EstimatesTraining
+from pairwright.core.matchers.dry_run import Workload, end_dry_run
+from pairwright.core.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
 from pairwright.core.matchers.manifest import check_saveable
 from pairwright.core.progress import log
-from pairwright.core.runs.dry_run import Workload, end_dry_run
 from pairwright.core.runs.run import Run
 from pairwright.core.storage.outputs import check_not_replaced
 from pairwright.core.usage import duration
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source
-from pairwright.data.splits import letters_key, sample_and_count, without
+from pairwright.data.splits import sample_and_count
 from pairwright.eval.splits import Splits, read_splits
 
 _TIMED_SAMPLE = 500
@@ -34,22 +35,21 @@ def train(
     """
     learner = as_matcher(matcher)
     check_saveable(Path(output), [pairs, dev, *named_paths(learner)])
-    check_not_replaced(Path(output), [learner._folder_for_workers()])
+    check_not_replaced(Path(output), model_folders(learner))
     splits, _ = read_splits(
         train=pairs,
         dev=dev,
         columns=columns,
         main="train",
-        labelled=learner._needs_labels,
-        matches_suffice=learner.learns_from_matches_alone,
+        labelled=learner.capabilities.learns_from != "texts",
+        matches_suffice=learner.capabilities.learns_from == "matches",
     )
     with Run(budget=budget) as run:
-        learner._withhold(splits.dev)
-        if learner._is_llm and not learner._learns_weights:  # Its examples follow the stricter rule.
-            learner._learn(without(splits.train, splits.dev, letters_key))
+        learner.prepare(train=splits.train, dev=splits.dev, will_fit=True, run=run)
         end_dry_run(run, lambda: _workload(learner, splits))
         sample, count = sample_and_count(splits.train, _TIMED_SAMPLE)
-        if (seconds := learner._training_seconds(sample, count, len(splits.dev))) is not None:
+        if isinstance(learner, EstimatesTraining):
+            seconds = learner.training_seconds(sample, count, len(splits.dev))
             log.info(f"Training on {count:,} rows will take about {duration(seconds)} here.")
         learner.fit(splits.train, dev=splits.dev or None, run=run)
     learner.save(output)
@@ -61,6 +61,5 @@ def train(
 
 
 def _workload(learner: Matcher, splits: Splits) -> Workload:
-    if not (learner._runs_here or learner.classes):
-        learner._learn(list(splits.train))
+    if learner.capabilities.costs_money and not learner.classes:
         yield learner, splits.dev or splits.train

@@ -23,8 +23,8 @@ class Bm25Matcher(CorpusMatcher):
     the ranking for any one query as it is.
     """
 
-    _options_type = Bm25Options
-    _options: Bm25Options
+    options_type = Bm25Options
+    options: Bm25Options
 
     def _similarity(self, pair: Pair, corpus: CorpusStatistics) -> float:
         query = tokenize(pair.text_a, corpus.unit)
@@ -33,7 +33,7 @@ class Bm25Matcher(CorpusMatcher):
 
     def _raw(self, query: list[str], document: list[str], corpus: CorpusStatistics) -> float:
         counts = Counter(document)
-        k1, b = self._options.k1, self._options.b
+        k1, b = self.options.k1, self.options.b
         damping = k1 * (1 - b + b * len(document) / corpus.mean_length)
         score = 0.0
         for term in query:

@@ -1,14 +1,15 @@
 """Another system's scores or labels, which the file already holds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import StringConstraints
 
 from pairwright.core.errors import InputError, suggest
-from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.base import Matcher, Preparation
+from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.spec import Options
 from pairwright.core.pair import Pair, named_classes
 from pairwright.core.runs.run import Run
@@ -24,38 +25,48 @@ class ColumnOptions(Options):
 
 
 class ColumnMatcher(Matcher):
-    _options_type = ColumnOptions
-    _options: ColumnOptions
-    _model_example = "NAME"
-    _runs_here = False
+    options_type = ColumnOptions
+    options: ColumnOptions
+    model_example = "NAME"
     _named: tuple[str, ...] = ()
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities, costs_money=True, learns_classes=True)
 
     @property
     def classes(self) -> tuple[str, ...]:
         return self._named
 
     def _value(self, pair: Pair) -> Any:
-        cell = pair.fields.get(str(self._spec.model))
+        cell = pair.fields.get(str(self.spec.model))
         return cell if cell in self._named else parse_label(cell)
 
-    def _check_classes(self, pairs: Sequence[Pair]) -> None:
-        self._named = named_classes(pairs)
+    def _adapt(self, given: Preparation) -> list[str]:
+        """The labels say whether the column holds scores or class names."""
+        if labelled := [pair for pair in given.test or given.dev if pair.label is not None]:
+            self._named = named_classes(labelled)
+        return []
 
-    def _observe(self, sample: Sequence[Pair]) -> None:
+    def calibrate(self, dev: Iterable[Pair], *, run: Run | None = None, scores: Scores | None = None) -> Self:
+        self._named = named_classes(pairs := list(dev))
+        return super().calibrate(pairs, run=run, scores=scores)
+
+    def _check_classes(self, pairs: Sequence[Pair]) -> None:
+        """A cell that holds no class of the labels fails its own row."""
+
+    def check(self, sample: Sequence[Pair], run: Run) -> None:
         present = {name: None for pair in sample for name in pair.fields}
-        for column in (self._spec.model, self._options.cost):
-            if column and column not in present:
+        for column in (self.spec.model, self.options.cost):
+            if sample and column and column not in present:
                 raise InputError(
                     f"{self.name}: the file has no column '{column}'. {suggest(column, present)}"
                 )
 
-    def _score_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
-        return map(self._score_chunk, chunks)  # Reading a column says nothing of that system's speed.
+    def _score_batches(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
+        return map(self.score_batch, chunks)  # Reading a column says nothing of that system's speed.
 
-    def _latency(self, pairs: Sequence[Pair], run: Run) -> None:
-        return None
-
-    def _score_chunk(self, pairs: list[Pair]) -> Scores:
+    def score_batch(self, pairs: list[Pair]) -> Scores:
         values = [self._value(pair) for pair in pairs]
         errors = [self._fault(value) for value in values]
         scores = Scores(scores=np.zeros(0), errors=errors, usage=self._usage(pairs, values))
@@ -69,17 +80,17 @@ class ColumnMatcher(Matcher):
 
     def _fault(self, value: Any) -> str | None:
         if value is None:
-            return f"the column '{self._spec.model}' is empty"
+            return f"the column '{self.spec.model}' is empty"
         usable = value in self._named if self._named else isinstance(value, float)
-        return None if usable else f"the column '{self._spec.model}' holds '{value}', which is no answer"
+        return None if usable else f"the column '{self.spec.model}' holds '{value}', which is no answer"
 
     def _usage(self, pairs: Sequence[Pair], values: Sequence[Any]) -> Usage:
         """An answer without a stated cost makes the total unknown."""
         total: float | None = 0.0
         for pair, value in zip(pairs, values, strict=True):
-            cost = parse_label(pair.fields.get(self._options.cost)) if self._options.cost else None
+            cost = parse_label(pair.fields.get(self.options.cost)) if self.options.cost else None
             if isinstance(cost, float) and total is not None:
                 total += cost
-            elif value is not None or not self._options.cost:
+            elif value is not None or not self.options.cost:
                 total = None
-        return Usage(cost=total, currency=self._options.currency)
+        return Usage(cost=total, currency=self.options.currency)

@@ -1,13 +1,14 @@
 """One minus the edit distance, as a share of the longer text."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from rapidfuzz.distance import Levenshtein
 
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.spec import Options
 from pairwright.core.pair import Pair
-from pairwright.core.scores import Scores, plain_scores
 from pairwright.core.text import TokenUnit, fold, tokenize
 
 
@@ -16,15 +17,16 @@ class LevenshteinOptions(Options):
 
 
 class LevenshteinMatcher(Matcher):
-    _options_type = LevenshteinOptions
-    _options: LevenshteinOptions
-    _is_lexical = True
+    options_type = LevenshteinOptions
+    options: LevenshteinOptions
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities, lexical=True)
 
     def _units(self, text: str) -> Sequence[str]:
-        return fold(text) if self._options.tokens == "char" else tokenize(text, "word")
+        return fold(text) if self.options.tokens == "char" else tokenize(text, "word")
 
-    def _score_chunk(self, pairs: list[Pair]) -> Scores:
+    def score_batch(self, pairs: list[Pair]) -> list[float]:
         similarity = Levenshtein.normalized_similarity
-        return plain_scores(
-            [similarity(self._units(pair.text_a), self._units(pair.text_b)) for pair in pairs]
-        )
+        return [similarity(self._units(pair.text_a), self._units(pair.text_b)) for pair in pairs]

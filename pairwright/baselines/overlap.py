@@ -2,11 +2,12 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.spec import Options
 from pairwright.core.pair import Pair
-from pairwright.core.scores import Scores, plain_scores
 from pairwright.core.text import TokenUnit, tokenize
 
 
@@ -15,18 +16,21 @@ class OverlapOptions(Options):
 
 
 class OverlapMatcher(Matcher):
-    _options_type = OverlapOptions
-    _options: OverlapOptions
-    _is_lexical = True
+    options_type = OverlapOptions
+    options: OverlapOptions
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities, lexical=True)
 
     def _similarity(self, a: Counter[str], b: Counter[str]) -> float:
         raise NotImplementedError
 
-    def _score_chunk(self, pairs: list[Pair]) -> Scores:
+    def score_batch(self, pairs: list[Pair]) -> list[float]:
         def counts(text: str) -> Counter[str]:
-            return Counter(tokenize(text, self._options.tokens))
+            return Counter(tokenize(text, self.options.tokens))
 
-        return plain_scores([self._similarity(counts(pair.text_a), counts(pair.text_b)) for pair in pairs])
+        return [self._similarity(counts(pair.text_a), counts(pair.text_b)) for pair in pairs]
 
 
 class JaccardMatcher(OverlapMatcher):

@@ -21,7 +21,7 @@ def fingerprint(weights: Vector) -> NDArray[np.bool_]:
 
 
 class SimhashMatcher(CorpusMatcher):
-    _options_type = CorpusOptions
+    options_type = CorpusOptions
     _default_threshold = 2 / 3
     """Unrelated texts agree on half of the bits, and texts with a cosine of 0.5 on two thirds."""
 

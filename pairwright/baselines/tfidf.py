@@ -11,7 +11,7 @@ class TfidfOptions(CorpusOptions):
 
 
 class TfidfMatcher(CorpusMatcher):
-    _options_type = TfidfOptions
+    options_type = TfidfOptions
 
     def _similarity(self, pair: Pair, corpus: CorpusStatistics) -> float:
         return min(dot(corpus.tfidf(pair.text_a), corpus.tfidf(pair.text_b)), 1.0)

@@ -1,6 +1,7 @@
 """The cosine of two texts' mean word vectors."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.baselines.corpus import CorpusMatcher, CorpusOptions
+from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.pair import Pair
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores, plain_scores
@@ -26,24 +28,27 @@ class WordvecOptions(CorpusOptions):
 
 
 class WordvecMatcher(CorpusMatcher):
-    _options_type = WordvecOptions
-    _options: WordvecOptions
-    _model_example = "glove.6B.300d.txt"
-    _is_lexical = False
+    options_type = WordvecOptions
+    options: WordvecOptions
+    model_example = "glove.6B.300d.txt"
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities, lexical=False)
 
     @cached_property
     def _table(self) -> WordVectors:
-        return read_word_vectors(Path(self._spec.model or ""))
+        return read_word_vectors(Path(self.spec.model or ""))
 
     @cached_property
     def _rows(self) -> dict[str, int]:
         return {word: row for row, word in enumerate(self._table.words)}
 
     @property
-    def _awaits_statistics(self) -> bool:
-        return self._options.weights == "idf" and self._corpus is None
+    def awaits_statistics(self) -> bool:
+        return self.options.weights == "idf" and self._corpus is None
 
-    def _check(self, run: Run) -> None:
+    def check(self, sample: Sequence[Pair], run: Run) -> None:
         _ = self._table
 
     def _rows_of(self, word: str) -> list[int]:
@@ -52,36 +57,37 @@ class WordvecMatcher(CorpusMatcher):
         return [self._rows[part] for part in parts if part in self._rows]
 
     def _sum(self, words: list[str]) -> NDArray[np.float64]:
-        corpus = self._corpus if self._options.weights == "idf" else None
+        corpus = self._corpus if self.options.weights == "idf" else None
         total = np.zeros(self._table.vectors.shape[1])
         for word in words:
             if rows := self._rows_of(word):
                 total += self._table.vectors[rows].mean(axis=0) * (corpus.idf(word) if corpus else 1)
         return total
 
-    def _score_chunk(self, pairs: list[Pair]) -> Scores:
+    def score_batch(self, pairs: list[Pair]) -> Scores:
         cosines, unknown = [], []
         for pair in pairs:
-            sides = [units_in_order(text, self._options.tokens) for text in (pair.text_a, pair.text_b)]
+            sides = [units_in_order(text, self.options.tokens) for text in (pair.text_a, pair.text_b)]
             a, b = map(self._sum, sides)
             cosines.append(min(float(a @ b / (np.linalg.norm(a) * np.linalg.norm(b) or 1)), 1.0))
             unknown.append(float(np.mean([not self._rows_of(word) for side in sides for word in side])))
         return replace(plain_scores(cosines), extras={_UNKNOWN: unknown})
 
-    def _extra_names(self) -> list[str]:
+    @property
+    def extra_columns(self) -> list[str]:
         return [_UNKNOWN]
 
-    def _remarks(self, scores: Scores) -> list[str]:
+    def notes(self, scores: Scores) -> list[str]:
         shares = [share for share in scores.extras[_UNKNOWN] if share is not None]
         return [f"On average, {np.mean(shares):.1%} of a pair's words have no vector."] if shares else []
 
-    def _write_files(self, folder: Path) -> None:
-        super()._write_files(folder)
+    def write_files(self, folder: Path) -> None:
+        super().write_files(folder)
         (folder / _WORDS).write_text(json.dumps(self._table.words), encoding="utf-8")
         np.save(folder / _VECTORS, self._table.vectors)
 
-    def _read_files(self, folder: Path) -> None:
-        super()._read_files(folder)
+    def read_files(self, folder: Path) -> None:
+        super().read_files(folder)
         words, vectors = read_json(folder / _WORDS, list[str]), read_array(folder / _VECTORS, 2)
         if len(vectors) != len(words):
             raise ValueError(f"{_VECTORS} and {_WORDS} do not hold the same number of words.")

@@ -1,7 +1,8 @@
 """A pair of texts, and what may be known about it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 Label = float | str
@@ -39,6 +40,14 @@ def named_classes(pairs: Iterable[Pair]) -> tuple[str, ...]:
     return tuple(
         sorted(names, key=lambda name: (not (is_entailment(name) or name.casefold() in _SAME), name))
     )
+
+
+def chunked(pairs: Iterable[Pair], size: int) -> Iterator[list[Pair]]:
+    """At least one list, so that empty input still gives scores of the right shape."""
+    remaining = iter(pairs)
+    yield list(islice(remaining, size))
+    while batch := list(islice(remaining, size)):
+        yield batch
 
 
 def sides_of(pairs: Sequence[Pair]) -> tuple[list[str], list[str]]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pairwright.core.errors import InputError
 from pairwright.core.usage import Usage
 
 Floats = NDArray[np.float64]
@@ -33,6 +34,24 @@ class Scores:
     @property
     def answered(self) -> NDArray[np.bool_]:
         return ~np.isnan(self.scores)
+
+
+BatchScores = Sequence[float | None] | Sequence[Sequence[float]] | NDArray[Any] | Scores
+"""What `Matcher.score_batch` may return."""
+
+
+def as_scores(given: BatchScores, count: int, classes: int, name: str) -> Scores:
+    if isinstance(given, Scores):
+        return given
+    values = np.asarray(given, dtype=np.float64)
+    shape = (count, classes) if classes else (count,)
+    if values.shape != shape and (count or values.size):
+        raise InputError(f"{name}: score_batch returned the shape {values.shape}, and {shape} is needed.")
+    table = values.reshape(count, classes or 1)
+    failed = np.isfinite(table).sum(axis=1) < table.shape[1]
+    table = np.where(failed[:, None], np.nan, table)
+    errors = [f"{name} gave no score" if each else None for each in failed.tolist()]
+    return Scores(scores=table[:, 0], errors=errors, probabilities=table if classes else None)
 
 
 def plain_scores(values: Sequence[float] | NDArray[Any]) -> Scores:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from pairwright.core.matchers.base import blank_error
+from pairwright.core.checks import blank_error
 from pairwright.data.reader import PairFile
 from pairwright.data.splits import PairKey, pair_key
 
@@ -15,16 +15,16 @@ class FileAudit:
         self.name = file.name
         self._labels: Counter[int | str | None] = Counter()
         self._blank = 0
-        self._rows_of: dict[PairKey, list[tuple[int, int | str | None]]] = defaultdict(list)
+        self.rows_of: dict[PairKey, list[tuple[int, int | str | None]]] = defaultdict(list)
         for number, pair in file.with_labels():
             self._labels[pair.hard_label] += 1
             if blank_error(pair):
                 self._blank += 1
             else:
-                self._rows_of[pair_key(pair)].append((number, pair.hard_label))
+                self.rows_of[pair_key(pair)].append((number, pair.hard_label))
 
     def findings(self) -> dict[str, Any]:
-        repeated = [rows for rows in self._rows_of.values() if len(rows) > 1]
+        repeated = [rows for rows in self.rows_of.values() if len(rows) > 1]
         conflicting = [rows for rows in repeated if len({label for _, label in rows} - {None}) > 1]
         return {
             "name": self.name,
@@ -45,10 +45,10 @@ class FileAudit:
         }
 
     def shared_with(self, later: "FileAudit") -> dict[str, Any]:
-        shared = [key for key in later._rows_of if key in self._rows_of]
+        shared = [key for key in later.rows_of if key in self.rows_of]
         return {
             "files": [self.name, later.name],
             "pairs": len(shared),
-            "rows": [sum(len(each._rows_of[key]) for key in shared) for each in (self, later)],
-            "examples": [[each._rows_of[key][0][0] for each in (self, later)] for key in shared[:_EXAMPLES]],
+            "rows": [sum(len(each.rows_of[key]) for key in shared) for each in (self, later)],
+            "examples": [[each.rows_of[key][0][0] for each in (self, later)] for key in shared[:_EXAMPLES]],
         }

@@ -24,6 +24,7 @@ class Listing:
         wanted = (given.text_b if second else None) or given.text_a
         table = open_list(source, replace(given, text_a=wanted and wanted.split(",")[0], text_b=None))
         self.name, self.columns, self._given = table.name, table.columns, given
+        self.index = table.index
         self.roles = assign_list_roles(self.name, self.columns, given, second=second)
         if len(self.columns) > 1:
             log.info(f"{self.name}: the texts are read from {listing(self.roles.texts)}.")

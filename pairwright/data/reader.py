@@ -11,8 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import blank_error, check_labels
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.text import is_blank

@@ -30,9 +30,9 @@ class Layout:
 class ResultLayout(Layout):
     def __init__(self, input_columns: Sequence[str], matcher: Matcher) -> None:
         self._probabilities = {f"probability_{name}": index for index, name in enumerate(matcher.classes)}
-        if matcher._platt:
+        if matcher.calibration.curve:
             self._probabilities = {"probability": 1}
-        added = ["score", "predicted", "error", *self._probabilities, *matcher._extra_names()]
+        added = ["score", "predicted", "error", *self._probabilities, *matcher.extra_columns]
         super().__init__(input_columns, added)
 
     def rows(self, pairs: Sequence[Pair], scores: Scores) -> Iterator[Row]:

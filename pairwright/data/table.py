@@ -32,6 +32,8 @@ class Table:
     """Reads the file anew on each call. Rows are numbered as an editor or a spreadsheet shows them."""
     unread: str | None = None
     """What else the file holds, such as "its other sheets"."""
+    index: Any = None
+    """The index of a pandas DataFrame."""
 
 
 def extension(path: Path) -> str:

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
+from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import blank_error
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.usage import counted

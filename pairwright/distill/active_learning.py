@@ -1,4 +1,4 @@
-"""Active selection: buy some labels, train, and let the student pick the next.
+"""Active learning by uncertainty sampling: buy some labels, train, and let the student pick the next.
 
 Picks are written down before they are bought, and the ledger keeps the answers, so a rerun finds the same
 labels. Each round goes on from the best student so far, which is the one that is saved.
@@ -7,15 +7,14 @@ labels. Each round goes on from the best student so far, which is the one that i
 from collections import Counter
 from functools import reduce
 from operator import add
-from typing import Any
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.manifest import MANIFEST, read_manifest, write_manifest, write_record
-from pairwright.core.metrics.validation import rate, rating_name
+from pairwright.core.matchers.record import TrainingRecord
+from pairwright.core.metrics.validation import validation_metric, validation_metric_name
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
 from pairwright.core.storage.digest import digest, digest_of_pairs
 from pairwright.core.storage.outputs import keeping_edits, record_part
 from pairwright.core.usage import counted
@@ -30,15 +29,14 @@ _PATIENCE = 2
 _ENOUGH_OF_A_CLASS = 5
 
 
-def teach_in_rounds(context: DistillContext, planned: int) -> Outcome:
+def learn_actively(context: DistillContext, planned: int) -> Outcome:
     """`planned` is how many labels the limits seem to allow. It only sets the rounds' sizes."""
-    with Run() as free:  # The student costs nothing, so a spent budget must not stop it.
-        return _Rounds(context, planned, free).teach()
+    return _ActiveLearning(context, planned).run()
 
 
-class _Rounds:
-    def __init__(self, context: DistillContext, planned: int, free: Run) -> None:
-        self._context, self._planned, self._free = context, planned, free
+class _ActiveLearning:
+    def __init__(self, context: DistillContext, planned: int) -> None:
+        self._context, self._planned = context, planned
         self._folder, self._sampler = context.folder / STUDENT, UncertaintySampler(context.pool.pairs)
         self._names = [name_of(pair) for pair in context.pool.pairs]
         self._index_of = {name: index for index, name in enumerate(self._names)}
@@ -49,12 +47,12 @@ class _Rounds:
         self._slices: dict[str, LabelBatch] = {}
         self._rounds: list[LabelBatch] = []
 
-    def teach(self) -> Outcome:
+    def run(self) -> Outcome:
         for role in self._log.slices:
             self._buy_slice(role)
         self._rounds = [self._buy(names) for names in self._log.picks]
         if self._rounds:
-            self._take_stock()
+            self._write_labels()
             self._forget_stale_results()
         while True:
             while len(self._log.results) < len(self._rounds):
@@ -64,7 +62,7 @@ class _Rounds:
             self._log.picks.append(self._pick())
             self._write_log()
             self._rounds.append(self._buy(self._log.picks[-1]))
-            self._take_stock()
+            self._write_labels()
 
     def _buy(self, names: list[str]) -> LabelBatch:
         return self._context.buy([self._index_of[name] for name in names])
@@ -72,7 +70,7 @@ class _Rounds:
     def _bought(self, rounds: int | None = None) -> LabelBatch:
         return reduce(add, [*self._slices.values(), *self._rounds[:rounds]])
 
-    def _free_indices(self) -> list[int]:
+    def _unlabelled(self) -> list[int]:
         taken, pool = self._log.taken, self._context.pool.pairs
         return [
             i
@@ -93,14 +91,14 @@ class _Rounds:
             rarest = _rarest(bought.labelled)
             limit = min(self._context.most // 4, (3 if rarest else 5) * step)
             room = min(step, limit - len(names), self._context.most - len(self._log.taken))
-            more = [self._names[index] for index in self._free_indices()[: max(room, 0)]]
+            more = [self._names[index] for index in self._unlabelled()[: max(room, 0)]]
             if not more or rarest >= _ENOUGH_OF_A_CLASS:
                 break
             names += more
             self._write_log()
             bought = self._slices[role] = bought + self._buy(more)
         if _rarest(bought.labelled) == 0:
-            self._context.take_stock(self._bought())
+            self._context.write_labels(self._bought())
             self._context.run.raise_if_stopped()
             check_answered(self._context.teacher, bought.scores)
             raise InputError(
@@ -108,8 +106,8 @@ class _Rounds:
                 f"they cannot stand in for a {role} file. Give --{role}, or label more."
             )
 
-    def _take_stock(self) -> None:
-        self._context.take_stock(self._bought())
+    def _write_labels(self) -> None:
+        self._context.write_labels(self._bought())
         if self._context.run.stopped:  # A round ends where the budget did, and more money starts a new one.
             for number, bought in enumerate(self._rounds):
                 failed = {
@@ -163,27 +161,29 @@ class _Rounds:
         result, student = Result(fingerprint=self._fingerprint(number), rating=None), self._best_student()
         self._log.results.append(result)
         if {pair.hard_label for pair in dev} <= {pair.hard_label for pair in train}:
-            student.fit(train, dev=dev, run=self._free)
-            checks = student.trained_on.get("dev_ratings")
-            result.rating = max(checks) if checks else rate(dev, student.score(dev, run=self._free))
-            result.seconds = student.trained_on.get("seconds", 0.0)
+            student.fit(train, dev=dev, run=self._context.run)
+            checks = student.training.dev_ratings
+            result.rating = (
+                max(checks) if checks else validation_metric(dev, student.score(dev, run=self._context.run))
+            )
+            result.seconds = student.training.seconds
             if self._log.best == number - 1:
-                student.trained_on |= self._provenance(number) | {"fingerprint": result.fingerprint}
+                student.training |= self._provenance(number) | TrainingRecord(fingerprint=result.fingerprint)
                 student.save(self._folder)
             log.info(
-                f"Round {number}: with {len(self._bought(number).labelled):,} labels, dev "
-                f"{rating_name(student.classes)} is {result.rating:.3f}."
+                f"Round {number}: with {len(self._bought(number).labelled):,} labels, "
+                f"{validation_metric_name(student.classes)} on dev is {result.rating:.3f}."
             )
         self._write_log()
 
-    def _provenance(self, rounds: int | None = None) -> dict[str, Any]:
+    def _provenance(self, rounds: int | None = None) -> TrainingRecord:
         seconds = sum(result.seconds for result in self._log.results)
-        return self._context.provenance(self._bought(rounds)) | {"seconds": seconds}
+        return self._context.provenance(self._bought(rounds)) | TrainingRecord(seconds=seconds)
 
     def _reason_to_stop(self) -> str | None:
         if self._context.run.stopped:
             return "the budget was spent"
-        if not self._free_indices():
+        if not self._unlabelled():
             return "the whole pool was labelled"
         if len(self._log.taken) >= self._context.most:
             return "--max-labels was reached"
@@ -192,13 +192,13 @@ class _Rounds:
         return None
 
     def _pick(self) -> list[str]:
-        free, picked = self._free_indices(), sum(map(len, self._log.picks))
+        free, picked = self._unlabelled(), sum(map(len, self._log.picks))
         count = round_size(self._planned, picked, min(len(free), self._context.most - len(self._log.taken)))
         if self._log.best is None:
             probed = [index for index in free[:count] if index < PROBE]  # These may be paid for already.
             indices = probed + self._sampler.varied(free[len(probed) :], count - len(probed))
         else:
-            indices = self._sampler.uncertain(self._best_student(), free, count, self._free)
+            indices = self._sampler.uncertain(self._best_student(), free, count, self._context.run)
         return [self._names[index] for index in indices]
 
     def _finish(self, ending: str) -> Outcome:
@@ -208,7 +208,9 @@ class _Rounds:
             check_teachable(context.teacher, context.gold.added_to(self._labelled()), self._bought().scores)
             raise InputError(f"{context.teacher.name} never answered with some of the classes that dev has.")
         manifest = read_manifest(self._folder)
-        if (whole := manifest.trained_on | self._provenance()) != manifest.trained_on:
+        if (
+            whole := manifest.trained_on | self._provenance().model_dump(exclude_unset=True)
+        ) != manifest.trained_on:
             manifest.trained_on = whole  # Rounds that brought no gain were paid for too.
             write_manifest(self._folder, manifest)
             record_part(self._folder / MANIFEST)
@@ -219,7 +221,7 @@ class _Rounds:
         )
         log.info(note)
         rounds = [
-            context.provenance(self._bought(number + 1)) | {"rating": result.rating, "kept": number == best}
+            (context.provenance(self._bought(number + 1)), result.rating, number == best)
             for number, result in enumerate(self._log.results)
             if result.rating is not None
         ]

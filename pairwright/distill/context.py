@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
 
 from pairwright.core.errors import StoppedEarly
 from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.scoring import score_with_progress
+from pairwright.core.matchers.record import TrainingRecord
+from pairwright.core.matchers.scoring import billed, score_with_progress
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.runs.run import Run, stopped_by
 from pairwright.core.scores import Scores, concatenate
 from pairwright.core.storage.outputs import keeping_edits
 from pairwright.core.usage import counted, spending
@@ -19,12 +19,11 @@ from pairwright.data.formats.writer import write_rows
 from pairwright.data.pool import Pool
 from pairwright.data.results import ResultLayout
 from pairwright.distill.gold import Gold
-from pairwright.eval.costs import labels_bill
+from pairwright.distill.settings import FEWEST_LABELS
 from pairwright.eval.splits import Splits
 from pairwright.training.teaching import as_labelled
 
 POOL, LABELS, STUDENT, INDEX = "pool.jsonl", "labels.jsonl", "student", "index"
-FEWEST_LABELS = 20
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,8 @@ class Outcome:
     held_out: list[Pair]
     """Labelled by the teacher, and kept from the student. Empty where the user gave a test file."""
     notes: list[str]
-    rounds: list[dict[str, Any]] = field(default_factory=list)
+    rounds: list[tuple[TrainingRecord, float, bool]] = field(default_factory=list)
+    """For each round of active learning: its labels, its validation metric, and whether it was kept."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class DistillContext:
         self.teacher.release()  # The student trains next, perhaps on the same GPU.
         return LabelBatch(asked, scores, as_labelled(self.teacher, pairs, scores))
 
-    def take_stock(self, bought: LabelBatch) -> None:
+    def write_labels(self, bought: LabelBatch) -> None:
         """Writes the labels so far. Of all stops, only a spent budget lets the student learn from them."""
         layout = ResultLayout(self.pool.columns, self.teacher)
         rows = layout.rows([self.pool.pairs[index] for index in bought.indices], bought.scores)
@@ -87,9 +87,11 @@ class DistillContext:
                 f"{counted(len(failed), 'pair')} got no label. The first is {self.pool.name}, "
                 f"row {failed[0][0]}: {failed[0][1]}"
             )
-        if self.run.stopped and not (self.run._out_of_budget and len(bought.labelled) >= FEWEST_LABELS):
+        if self.run.stopped and not (
+            stopped_by(self.run, "budget") and len(bought.labelled) >= FEWEST_LABELS
+        ):
             raise StoppedEarly(self.run.stopped)
 
-    def provenance(self, bought: LabelBatch) -> dict[str, Any]:
-        bill = labels_bill(self.teacher._billed(bought.scores.usage))
-        return {"teacher": self.teacher.name, "labels": len(bought.labelled), **bill}
+    def provenance(self, bought: LabelBatch) -> TrainingRecord:
+        bill = TrainingRecord.of_labels(billed(self.teacher, bought.scores.usage))
+        return TrainingRecord(teacher=self.teacher.name, labels=len(bought.labelled)) | bill

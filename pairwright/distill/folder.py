@@ -16,15 +16,16 @@ from pairwright.data.reader import PairFile
 from pairwright.distill import review, round_log
 from pairwright.distill.context import INDEX, LABELS, POOL, STUDENT
 from pairwright.distill.mining import write_pool
+from pairwright.distill.settings import DistillSettings
 from pairwright.eval.pages import REPORT_FILES, check_report_folder
 
 _RESULTS = (LABELS, STUDENT, round_log.FILE, review.FILE, *REPORT_FILES)
 
 
-def check_folder(
-    folder: Path, inputs: Sequence[object], gold: Sequence[object], teacher: Matcher, *, with_index: bool
-) -> None:
-    everything = [*inputs, *gold, *named_paths(teacher)]
+def check_folder(settings: DistillSettings, teacher: Matcher) -> None:
+    folder, with_index = settings.folder, settings.catalogue is not None
+    inputs = [settings.pool, settings.dev, settings.test, settings.catalogue]
+    everything = [*inputs, *settings.gold, *named_paths(teacher)]
     check_report_folder(folder, everything)
     for name in (LABELS, round_log.FILE, *[POOL] * with_index):
         check_output(folder / name)

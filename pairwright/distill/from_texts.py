@@ -3,18 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from pairwright.core.checks import check_labels
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import check_labels
-from pairwright.core.matchers.loading import MatcherLike
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
 from pairwright.core.text import canonical
 from pairwright.data.columns import Columns
 from pairwright.data.listing import Listing
 from pairwright.data.reader import PairFile, Source
 from pairwright.distill.context import INDEX, DistillContext, Outcome
 from pairwright.distill.mining import as_pool, distinct_texts, mine_against
+from pairwright.distill.settings import DistillSettings
 from pairwright.eval.splits import Splits, read_splits
 from pairwright.search.building import add_reranker, build_index
 from pairwright.search.catalogue import Document, Query, read_catalogue, read_queries
@@ -38,14 +37,9 @@ class Mined:
     """Of dev and test, where their files held queries rather than pairs."""
 
 
-def mine_pool(
-    texts: Source,
-    catalogue: Source,
-    held_out: dict[str, Source | None],
-    retriever: MatcherLike | None,
-    columns: Columns | None,
-) -> Mined:
-    asked, faq = Listing(texts, columns), Listing(catalogue, columns, second=True)
+def mine_pool(settings: DistillSettings, catalogue: Source) -> Mined:
+    columns, held_out = settings.columns, {"dev": settings.dev, "test": settings.test}
+    asked, faq = Listing(settings.pool, columns), Listing(catalogue, columns, second=True)
     documents = read_catalogue(faq, with_names=True)
     as_queries = replace(columns or Columns(), text_b=None)
     queries = {
@@ -58,7 +52,9 @@ def mine_pool(
     tested = {canonical(query.text) for query in queries.get("test", [])}
     if "dev" in queries:
         queries["dev"] = [query for query in queries["dev"] if canonical(query.text) not in tested]
-    index = build_index(documents, choose_retriever(retriever, faq.texts), has_intents=bool(faq.roles.intent))
+    index = build_index(
+        documents, choose_retriever(settings.retriever, faq.texts), has_intents=bool(faq.roles.intent)
+    )
     splits = replace(splits, **{role: _as_pairs(each, index, role) for role, each in queries.items()})
     known = [pair.text_a for pair in (*splits.dev, *splits.test)] + faq.texts
     kept = distinct_texts(asked.distinct, known)
@@ -100,8 +96,7 @@ def build_taught_index(mined: Mined, context: DistillContext, outcome: Outcome) 
     index = build_index(documents, plain._retriever, has_intents=True, known=plain)
     add_reranker(index, outcome.student)
     if dev:
-        with Run() as free:
-            tune(index, dev, free)
+        tune(index, dev, context.run)
     else:  # A student has to show that it improves on what the index learned from the same labels.
         index._settings = Settings(recipe=index._settings.recipe, weights=index._settings.weights)
     save_index(index, context.folder / INDEX)

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher, blank_error
+from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.usage import counted

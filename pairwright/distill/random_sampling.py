@@ -2,7 +2,6 @@
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
-from pairwright.core.runs.run import Run
 from pairwright.data.splits import hold_out
 from pairwright.distill.context import STUDENT, DistillContext, Outcome
 from pairwright.distill.student import train_student
@@ -12,9 +11,9 @@ _AGREEMENT_SHARE = 0.1
 _MOST_FOR_AGREEMENT = 2000
 
 
-def teach_at_random(context: DistillContext) -> Outcome:
+def learn_from_a_sample(context: DistillContext) -> Outcome:
     bought = context.buy(range(context.most))
-    context.take_stock(bought)
+    context.write_labels(bought)
     train, notes = bought.labelled, []
     held_out: list[Pair] = []
     if context.run.stopped:
@@ -22,15 +21,14 @@ def teach_at_random(context: DistillContext) -> Outcome:
     check_teachable(context.teacher, context.gold.added_to(train), bought.scores)
     if not context.splits.test:
         train, held_out = _hold_out_for_agreement(train)
-    with Run() as free:  # Training costs nothing, so a spent budget must not stop it.
-        student = train_student(
-            context.student,
-            context.gold.added_to(train),
-            list(context.splits.dev),
-            context.folder / STUDENT,
-            context.provenance(bought),
-            free,
-        )
+    student = train_student(
+        context.student,
+        context.gold.added_to(train),
+        list(context.splits.dev),
+        context.folder / STUDENT,
+        context.provenance(bought),
+        context.run,
+    )
     return Outcome(student, bought, train, held_out, notes)
 
 

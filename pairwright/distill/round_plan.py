@@ -1,6 +1,7 @@
 """How large the rounds of active selection are."""
 
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.scoring import estimate_of
 from pairwright.core.runs.run import Run
 from pairwright.data.pool import Pool
 
@@ -15,7 +16,7 @@ def affordable(teacher: Matcher, pool: Pool, most: int, run: Run) -> int:
     if run.budget is None:
         return most
     sample = pool.pairs[-_SAMPLE:]
-    estimate = teacher._estimate(sample, run)
+    estimate = estimate_of(teacher, sample, run)
     if not estimate.cost:
         return most
     price = estimate.cost / len(sample)

@@ -1,13 +1,15 @@
 """Choosing the student, and training it unless the same training is saved already."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.loading import SAVED_KINDS, MatcherLike, as_matcher, load
+from pairwright.core.matchers.capabilities import EstimatesTraining
+from pairwright.core.matchers.kinds import check_registered
+from pairwright.core.matchers.loading import MatcherLike, as_matcher, load
 from pairwright.core.matchers.manifest import is_saved_matcher, read_manifest
+from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
@@ -27,13 +29,20 @@ _STUDENTS = {
 _SAMPLE = 500
 
 
-def choose_student(given: MatcherLike | None, pairs: Sequence[Pair], run: Run) -> Matcher:
+def choose_student(given: MatcherLike | None, teacher: Matcher, pairs: Sequence[Pair], run: Run) -> Matcher:
     """Loads it now, so that a wrong name shows before any label is bought."""
     language, accurate, fast = _STUDENTS[language_of(texts_of(pairs[:_SAMPLE]))]
     student = as_matcher(accurate if given is None else given)
-    if not student._runs_here or student._spec.kind in SAVED_KINDS:
+    if student.capabilities.costs_money or student.capabilities.frozen:
         raise InputError(f"{student.name} cannot be a student: it learns nothing from labels. Try {fast}.")
-    student._check(run)
+    check_registered(student.spec.kind, type(student))
+    student.prepare(will_fit=True, run=run)
+    if teacher.classes and not student.capabilities.learns_classes:
+        raise InputError(f"{student.name} cannot learn named classes. Use a cross: student.")
+    if student.capabilities.uses_prompts and set(student.classes) != set(teacher.classes):
+        raise InputError(
+            f"{student.name} and its teacher answer in different classes. Give both one prompt=."
+        )
     advice = f", an accurate choice for {language}. Several times faster, and less accurate: --student {fast}"
     log.info(f"The student is {student.name}{advice if given is None else '.'}")
     return student
@@ -41,8 +50,8 @@ def choose_student(given: MatcherLike | None, pairs: Sequence[Pair], run: Run) -
 
 def announce_training(student: Matcher, pairs: Sequence[Pair], counts: Sequence[int], dev_count: int) -> None:
     """A long wait shows before any label is bought. `counts` has the training pairs of each round."""
-    seconds = student._training_seconds(pairs[:_SAMPLE], sum(counts), dev_count * len(counts))
-    if seconds is not None:
+    if isinstance(student, EstimatesTraining):
+        seconds = student.training_seconds(pairs[:_SAMPLE], sum(counts), dev_count * len(counts))
         rounds = f" in {len(counts)} rounds, unless dev stops improving sooner," if len(counts) > 1 else ""
         log.info(f"Training on {counts[-1]:,} pairs{rounds} will take about {duration(seconds)} here.")
 
@@ -52,7 +61,7 @@ def train_student(
     pairs: list[Pair],
     dev: list[Pair],
     folder: Path,
-    provenance: Mapping[str, Any],
+    provenance: TrainingRecord,
     run: Run,
 ) -> Matcher:
     """Returns the student as saved in `folder`."""
@@ -61,13 +70,13 @@ def train_student(
         log.info(f"{folder} was trained on these very labels, so it is kept. Delete it to train again.")
     else:
         student.fit(pairs, dev=dev or None, run=run)
-        student.trained_on |= {**provenance, "fingerprint": fingerprint}
+        student.training |= provenance | TrainingRecord(fingerprint=fingerprint)
         student.save(folder)
     return reopen(student, folder)
 
 
 def reopen(student: Matcher, folder: Path) -> Matcher:
-    return load(folder, **student._spec.machine_options)
+    return load(folder, **student.spec.machine_options)
 
 
 def saved_fingerprint(folder: Path) -> str | None:
@@ -75,5 +84,5 @@ def saved_fingerprint(folder: Path) -> str | None:
 
 
 def fingerprint_of(student: Matcher, pairs: Sequence[Pair], dev: Sequence[Pair]) -> str:
-    options = student._options.model_dump(exclude_defaults=True)  # A new option must not force new training.
+    options = student.options.model_dump(exclude_defaults=True)  # A new option must not force new training.
     return digest([student.name, student.trained_on, options, digest_of_pairs(pairs), digest_of_pairs(dev)])

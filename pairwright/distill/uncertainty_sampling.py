@@ -1,4 +1,4 @@
-"""Which pairs teach most: varied ones at first, and then those that the student is least sure of."""
+"""Which pairs active learning buys: a diverse sample at first, then those nearest the threshold."""
 
 import math
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ class UncertaintySampler:
         self._pairs = pairs
 
     def varied(self, free: Sequence[int], count: int) -> list[int]:
-        return self._spread(self._draw(free, _SHORTLISTED_PER_PICK * count), count)
+        return self._diversified(self._draw(free, _SHORTLISTED_PER_PICK * count), count)
 
     def uncertain(self, student: Matcher, free: Sequence[int], count: int, run: Run) -> list[int]:
         """The predicted classes take turns, so that a rare one gets as many picks as a common one."""
@@ -44,11 +44,11 @@ class UncertaintySampler:
         for name in set(predicted):
             turns[predicted == name] = np.arange((predicted == name).sum())
         shortlist = drawn[order[np.argsort(turns, kind="stable")]][: _SHORTLISTED_PER_PICK * count]
-        return self._spread(shortlist, count)
+        return self._diversified(shortlist, count)
 
     @cached_property
     def _weights(self) -> Floats:
-        """Half even, and half on the pairs that look most alike, among which rare matches hide."""
+        """Half even, and half on the pairs that look most alike, because rare matches are mostly among those."""
         ranks = np.argsort(np.argsort(-load("tfidf").score(self._pairs).scores, kind="stable"))
         tilt = 1 / (ranks / len(ranks) + 0.01)
         return 1 + tilt / tilt.mean()
@@ -58,14 +58,16 @@ class UncertaintySampler:
         waits = np.random.default_rng(len(free)).exponential(size=len(free)) / self._weights[indices]
         return indices[np.argsort(waits)[:count]]
 
-    def _spread(self, ranked: Indices, count: int) -> list[int]:
-        """Comparing all with all is quadratic, so a long list is dealt into hands, which then take turns."""
-        hands = math.ceil(len(ranked) / _MOST_COMPARED_AT_ONCE)
-        picks = [self._unlike(ranked[hand::hands], math.ceil(count / hands)) for hand in range(hands)]
-        turns = sorted((turn, hand) for hand, some in enumerate(picks) for turn in range(len(some)))
-        return [picks[hand][turn] for turn, hand in turns[:count]]
+    def _diversified(self, ranked: Indices, count: int) -> list[int]:
+        """Comparing all with all is quadratic, so a long list is split into parts, which give one pick each in turn."""
+        parts = math.ceil(len(ranked) / _MOST_COMPARED_AT_ONCE)
+        picks = [
+            self._without_near_repeats(ranked[part::parts], math.ceil(count / parts)) for part in range(parts)
+        ]
+        turns = sorted((turn, part) for part, some in enumerate(picks) for turn in range(len(some)))
+        return [picks[part][turn] for turn, part in turns[:count]]
 
-    def _unlike(self, ranked: Indices, count: int) -> list[int]:
+    def _without_near_repeats(self, ranked: Indices, count: int) -> list[int]:
         """Goes down the ranking, and marks a pair down by how nearly it repeats one already picked."""
         from sklearn.feature_extraction.text import TfidfVectorizer
 

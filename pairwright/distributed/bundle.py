@@ -8,7 +8,8 @@ from typing import Any
 import ray
 
 from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.loading import load
+from pairwright.core.matchers.loading import load, model_folders
+from pairwright.llm_match.providers.hosted import HostedMatcher
 
 Files = dict[str, Any]
 """Each file's relative path, with a reference to its bytes."""
@@ -27,17 +28,19 @@ class MatcherBundle:
         with tempfile.TemporaryDirectory() as temporary:
             matcher.save(saved := Path(temporary, "matcher"))
             saved_files = _put([path for path in saved.rglob("*") if path.is_file()], saved)
-        model = matcher._folder_for_workers()
+        model = next(iter(model_folders(matcher)), None)
         model_files = _put([path for path in model.iterdir() if path.is_file()], model) if model else {}
-        settings = {"name": matcher.name} | matcher._settings_for_workers()
-        return cls(saved_files, model_files, matcher._spec.machine_options, ray.put(settings))
+        settings = {"name": matcher.name} | (
+            matcher.worker_state() if isinstance(matcher, HostedMatcher) else {}
+        )
+        return cls(saved_files, model_files, matcher.spec.machine_options, ray.put(settings))
 
     def unpack(self, folder: Path) -> Matcher:
         _get(self.saved, folder / "matcher")
         matcher = load(folder / "matcher", **self.options)
         if self.model:
             _get(self.model, folder / "model")
-            matcher._spec = replace(matcher._spec, head=f"{matcher._spec.kind}:{folder / 'model'}")
+            matcher.spec = replace(matcher.spec, head=f"{matcher.spec.kind}:{folder / 'model'}")
         vars(matcher).update(ray.get(self.settings))
         return matcher
 

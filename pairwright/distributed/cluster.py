@@ -11,9 +11,10 @@ from importlib.util import find_spec
 from typing import Any
 
 from pairwright.core.errors import InputError, StoppedEarly, first_line
-from pairwright.core.matchers.base import Matcher, chunked
-from pairwright.core.pair import Pair
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import log
+from pairwright.core.runs.event_loop import loop_of
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage
@@ -29,16 +30,16 @@ def stream_over_ray(
     matcher: Matcher, pairs: Iterable[Pair], run: Run, address: str
 ) -> Iterator[tuple[list[Pair], Scores]]:
     """Like `Matcher.stream`. It reads `pairs` twice."""
-    if matcher._why_not_workers:
-        log.info(f"{matcher._why_not_workers}, so Ray is not used.")
+    if not matcher.capabilities.distributable:
+        log.info(f"The work of {matcher.name} cannot be spread over workers, so Ray is not used.")
         yield from matcher.stream(pairs, run=run)
         return
     with _connected(address) as ray, tempfile.TemporaryFile() as file, ExitStack() as cleanups:
         from pairwright.distributed.relay import DriverRelay, Spool
         from pairwright.distributed.rpc_queue import RpcQueue
 
-        spool = Spool(chunked(pairs, matcher._chunk_size), file)
-        scheduler = scheduler_of(run) if matcher._is_llm else None
+        spool = Spool(chunked(pairs, matcher.batch_size), file)
+        scheduler = scheduler_of(run) if matcher.capabilities.uses_prompts else None
         # On the driver's node, which no worker's death takes away.
         here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
             ray.get_runtime_context().get_node_id(), soft=True
@@ -46,10 +47,10 @@ def stream_over_ray(
         options = {"num_cpus": 0, "max_concurrency": _REQUESTS_AT_THE_DESK, "scheduling_strategy": here}
         queue = ray.remote(RpcQueue).options(**options).remote()
         cleanups.callback(ray.kill, queue)
-        cleanups.callback(run._submit(DriverRelay(queue, spool, scheduler).serve()).cancel)
-        billing = _Billing(scheduler) if scheduler and not matcher._runs_here else None
+        cleanups.callback(loop_of(run).submit(DriverRelay(queue, spool, scheduler).serve()).cancel)
+        billing = _Billing(scheduler) if scheduler and matcher.capabilities.costs_money else None
         outcomes = _outcomes(matcher, queue, len(spool), run)
-        for outcome, chunk in zip(outcomes, chunked(pairs, matcher._chunk_size), strict=True):
+        for outcome, chunk in zip(outcomes, chunked(pairs, matcher.batch_size), strict=True):
             if isinstance(outcome, InputError):
                 raise outcome
             scores, coverage = outcome
@@ -119,8 +120,7 @@ def _outcomes(matcher: Matcher, queue: Any, chunks: int, run: Run) -> Iterator[A
 
 def _staffing(nodes: list[dict[str, float]], matcher: Matcher) -> tuple[int, dict[str, int]]:
     """How many workers fit, and what each takes. A model takes GPUs if there are any, else several cores."""
-    has_model = matcher._runs_here and (matcher._is_llm or hasattr(matcher._options, "device"))
-    gpus = getattr(matcher._options, "tensor_parallel_size", None) or 1
+    has_model = gpus = matcher.capabilities.accelerators
     if has_model and (fitting := sum(int(node.get("GPU", 0)) // gpus for node in nodes)):
         return fitting, {"num_gpus": gpus}
     sizes = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
@@ -128,7 +128,7 @@ def _staffing(nodes: list[dict[str, float]], matcher: Matcher) -> tuple[int, dic
         raise InputError("The Ray cluster has no CPUs.")
     cpus = min(_MOST_CPUS_FOR_A_MODEL, *sizes) if has_model else 1
     fitting = sum(size // cpus for size in sizes)
-    return (fitting if matcher._runs_here else min(fitting, _MOST_BUYERS)), {"num_cpus": cpus}
+    return (min(fitting, _MOST_BUYERS) if matcher.capabilities.costs_money else fitting), {"num_cpus": cpus}
 
 
 class _Billing:

@@ -7,16 +7,18 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.runs.event_loop import loop_of
 from pairwright.core.runs.run import Run
 from pairwright.distributed.bundle import MatcherBundle
 from pairwright.distributed.rpc_queue import SECONDS_BETWEEN_BEATS, Dismissed, RpcQueue
+from pairwright.llm_match.billing.scheduler import RequestScheduler
 from pairwright.training.coverage import coverage_of
 
 
@@ -46,15 +48,6 @@ class _Line:
             time.sleep(SECONDS_BETWEEN_BEATS)
 
 
-class _RemoteRun(Run):
-    def __init__(self, line: _Line, settings: Mapping[str, Any]) -> None:
-        super().__init__(**settings)
-        self.line, self._caller = line, line.caller
-
-    def _shared(self, key: Hashable, create: Callable[[Run], Any]) -> Any:
-        return self.line
-
-
 class Worker:
     def __init__(self, queue: RpcQueue, bundle: MatcherBundle, settings: Mapping[str, Any]) -> None:
         self._queue, self._bundle, self._settings = queue, bundle, settings
@@ -65,9 +58,16 @@ class Worker:
         return self._bundle.unpack(Path(self._folder.name))
 
     @cached_property
-    def _run(self) -> _RemoteRun:
+    def _line(self) -> _Line:
         # Only a worker that buys holds anything that its death must set free.
-        return _RemoteRun(_Line(self._queue, watched=not self._matcher._runs_here), self._settings)
+        return _Line(self._queue, watched=self._matcher.capabilities.costs_money)
+
+    @cached_property
+    def _run(self) -> Run:
+        run = Run(**self._settings)
+        run.resources.get(RequestScheduler, lambda: self._line)
+        run.resources.get("caller", lambda: self._line.caller)
+        return run
 
     def __call__(self, batch: Mapping[str, Any]) -> dict[str, list[bytes]]:
         return {"outcome": [pickle.dumps(self._outcome(int(index))) for index in batch["item"]]}
@@ -75,7 +75,7 @@ class Worker:
     def _outcome(self, index: int) -> Any:
         """The scores and their coverage, or else the error, which Ray would wrap in a traceback."""
         try:
-            pairs = pickle.loads(self._run._submit(self._run.line.chunk(index)).result())
+            pairs = pickle.loads(loop_of(self._run).submit(self._line.chunk(index)).result())
             scores = self._matcher.score(pairs, run=self._run)
             return scores, coverage_of(self._run, self._matcher.name).take()
         except InputError as error:

@@ -31,8 +31,8 @@ class EncoderOptions(TrainingOptions):
 
 
 class EncoderMatcher(TrainableMatcher):
-    _options_type = EncoderOptions
-    _options: EncoderOptions
+    options_type = EncoderOptions
+    options: EncoderOptions
     _training_length = TRAINING_LENGTH
     _positions: int
     """The highest `max_length` that the model allows."""
@@ -41,22 +41,22 @@ class EncoderMatcher(TrainableMatcher):
     @property
     def _source(self) -> str:
         """The folder or hub name that the weights come from."""
-        return str(self._folder or self._spec.model)
+        return str(self.folder or self.spec.model)
 
-    def _transformer(self) -> tuple[Any, Any]:
+    def transformer(self) -> tuple[Any, Any]:
         """The Hugging Face model and its tokenizer, loaded on first use."""
         raise NotImplementedError
 
     @property
-    def _network(self) -> torch.nn.Module:
+    def network(self) -> torch.nn.Module:
         """Holds every weight that `_forward` uses."""
         raise NotImplementedError
 
-    def _forward(self, inputs: dict[str, Any]) -> torch.Tensor:
+    def forward(self, inputs: dict[str, Any]) -> torch.Tensor:
         """A row for each input: logits or an embedding."""
         raise NotImplementedError
 
-    def _inputs(self, pairs: Sequence[Pair]) -> Encodings:
+    def inputs(self, pairs: Sequence[Pair]) -> Encodings:
         """What the network reads in order to score these pairs."""
         return self._read_pairs(pairs)[0]
 
@@ -65,33 +65,33 @@ class EncoderMatcher(TrainableMatcher):
         return self._tokenize(*sides_of(pairs))
 
     @cached_property
-    def _alphabet(self) -> Alphabet:
-        return Alphabet.of_tokenizer(self._transformer()[1])
+    def alphabet(self) -> Alphabet:
+        return Alphabet.of_tokenizer(self.transformer()[1])
 
     @property
-    def _length_limit(self) -> str:
-        if (tokens := self._transformer()[1].model_max_length) >= self._positions:
+    def length_limit(self) -> str:
+        if (tokens := self.transformer()[1].model_max_length) >= self._positions:
             return length_limit(tokens, "This model cannot read more.")
         return length_limit(tokens, f"Set max_length= to read more, up to {self._positions}.")
 
     def release(self) -> None:
         """The weights wait in main memory, since training may have changed them."""
-        if self._in_use and self._device.type != "cpu":
-            self._network.to("cpu")
+        if self._in_use and self.device.type != "cpu":
+            self.network.to("cpu")
             self._released = True
         super().release()
 
     def _use_device(self) -> None:
         if self._released:
             with enough_memory(f"loading {self.name}"):
-                self._network.to(self._device)
+                self.network.to(self.device)
         self._in_use, self._released = True, False
 
-    def _check(self, run: Run) -> None:
-        self._transformer()
+    def check(self, sample: Sequence[Pair], run: Run) -> None:
+        self.transformer()
 
     def _config_overrides(self, config: Any) -> dict[str, Any]:
-        layers = self._options.layers
+        layers = self.options.layers
         if layers and layers > config.num_hidden_layers:
             raise InputError(f"layers={layers}, but {self._source} has only {config.num_hidden_layers}.")
         return config_for_layers(config, range(layers)) if layers else {}
@@ -99,15 +99,15 @@ class EncoderMatcher(TrainableMatcher):
     def _limit_length(self, config: Any, tokenizer: Any) -> None:
         # RoBERTa-style models spend two positions on an offset.
         positions = getattr(config, "max_position_embeddings", 512) - 2 * ("roberta" in config.model_type)
-        wanted, self._positions = self._options.max_length, positions
+        wanted, self._positions = self.options.max_length, positions
         if wanted and wanted > positions:
             raise InputError(f"max_length={wanted}, but {self._source} reads at most {positions} tokens.")
         tokenizer.model_max_length = wanted or min(tokenizer.model_max_length, positions)
 
     def _ready_for_training(self) -> None:
-        model, tokenizer = self._transformer()
+        model, tokenizer = self.transformer()
         self._use_device()
-        if not (self._options.max_length or self._folder):
+        if not (self.options.max_length or self.folder):
             tokenizer.model_max_length = min(tokenizer.model_max_length, self._training_length)
         # Word embeddings are up to four fifths of the weights, and a batch touches few of them.
         model.get_input_embeddings().weight.requires_grad_(False)
@@ -117,7 +117,7 @@ class EncoderMatcher(TrainableMatcher):
 
     def _tokenize(self, *texts: Sequence[str], max_length: int | None = None) -> tuple[Encodings, list[bool]]:
         """The encodings, and whether each was cut."""
-        tokenizer = self._transformer()[1]
+        tokenizer = self.transformer()[1]
         limit = max_length or tokenizer.model_max_length
         batch = tokenizer(*map(list, texts), truncation=True, max_length=limit)
 
@@ -131,7 +131,7 @@ class EncoderMatcher(TrainableMatcher):
 
     def _count_truncated(self, *texts: Sequence[str]) -> int:
         """The distinct texts that `_encode` cuts. Of two that are read together, the longer is cut first."""
-        tokenizer = self._transformer()[1]
+        tokenizer = self.transformer()[1]
         room = tokenizer.model_max_length - tokenizer.num_special_tokens_to_add(pair=len(texts) == 2)
         sides = [lengths_of(tokenizer(list(side), add_special_tokens=False, verbose=False)) for side in texts]
         return len(
@@ -143,30 +143,30 @@ class EncoderMatcher(TrainableMatcher):
             }
         )
 
-    def _padded(self, encodings: Encodings, indices: Sequence[int]) -> dict[str, torch.Tensor]:
+    def padded(self, encodings: Encodings, indices: Sequence[int]) -> dict[str, torch.Tensor]:
         self._use_device()
         chosen = {name: [rows[index] for index in indices] for name, rows in encodings.items()}
-        return dict(self._transformer()[1].pad(chosen, return_tensors="pt").to(self._device))
+        return dict(self.transformer()[1].pad(chosen, return_tensors="pt").to(self.device))
 
     def _forward_rows(self, encodings: Encodings, rows: Sequence[int]) -> torch.Tensor:
         """One training batch, in order, computed in passes of like length."""
         lengths = [len(encodings["input_ids"][row]) for row in rows]
-        groups = length_groups(lengths, tokens_per_batch(self._device.type) // 16)
-        with autocast(self._device, self._dtype):
-            parts = [self._forward(self._padded(encodings, [rows[i] for i in group])) for group in groups]
+        groups = length_groups(lengths, tokens_per_batch(self.device.type) // 16)
+        with autocast(self.device, self.dtype):
+            parts = [self.forward(self.padded(encodings, [rows[i] for i in group])) for group in groups]
         return torch.cat(parts)[np.argsort(np.concatenate(groups)).tolist()]
 
     def _infer(self, encodings: Encodings) -> NDArray[Any]:
         """The model's output for each encoding, in order, computed in batches of like length."""
-        batches = list(scoring_batches(lengths_of(encodings), tokens_per_batch(self._device.type)))
+        batches = list(scoring_batches(lengths_of(encodings), tokens_per_batch(self.device.type)))
         memory = enough_memory(f"scoring with {self.name}", "Lower max_length=, or choose a smaller model.")
-        with memory, torch.no_grad(), autocast(self._device, self._dtype):
-            outputs = torch.cat([self._forward(self._padded(encodings, batch)) for batch in batches])
+        with memory, torch.no_grad(), autocast(self.device, self.dtype):
+            outputs = torch.cat([self.forward(self.padded(encodings, batch)) for batch in batches])
         return outputs.cpu().numpy()[np.argsort(np.concatenate(batches))]
 
     def _is_small(self) -> bool:
         """Narrow models such as MiniLM need a higher learning rate."""
-        return bool(self._transformer()[0].config.hidden_size < 768)
+        return bool(self.transformer()[0].config.hidden_size < 768)
 
 
 def config_for_layers(config: Any, kept: Sequence[int]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Bi-encoders embed each text on its own, and score a pair by the cosine."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -14,6 +15,7 @@ from torch.nn import functional
 from transformers import AutoConfig
 
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.manifest import is_saved_matcher
 from pairwright.core.pair import Pair
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
@@ -42,9 +44,9 @@ class BiOptions(EncoderOptions, PrefixOptions):
 
 
 class BiMatcher(EncoderMatcher, CosineMatcher):
-    _options_type = BiOptions
-    _options: BiOptions
-    _model_example = "sentence-transformers/all-MiniLM-L6-v2"
+    options_type = BiOptions
+    options: BiOptions
+    model_example = "sentence-transformers/all-MiniLM-L6-v2"
 
     @cached_property
     def _model(self) -> Any:
@@ -52,42 +54,42 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
             config = AutoConfig.from_pretrained(self._source, trust_remote_code=False)
             model = SentenceTransformer(
                 self._source,
-                device=str(self._device),
+                device=str(self.device),
                 trust_remote_code=False,
                 config_kwargs=self._config_overrides(config),
-                model_kwargs={"dtype": torch.float32, "use_safetensors": True if self._folder else None},
+                model_kwargs={"dtype": torch.float32, "use_safetensors": True if self.folder else None},
             )
-        if self._options.pool:
+        if self.options.pool:
             pooled = getattr(model[1], "include_prompt", True)
-            model[1] = Pooling(config.hidden_size, pooling_mode=self._options.pool, include_prompt=pooled)
+            model[1] = Pooling(config.hidden_size, pooling_mode=self.options.pool, include_prompt=pooled)
         self._limit_length(config, model.tokenizer)
         return model.eval()
 
     @cached_property
-    def _prefixes(self) -> Prefixes:
+    def prefixes(self) -> Prefixes:
         model, source = self._model, Path(self._source)
-        if self._folder or is_saved_matcher(source):
+        if self.folder or is_saved_matcher(source):
             prefixes = Prefixes.read(source)
         else:
             prefixes = Prefixes.of_model(model.prompts, model.default_prompt_name)
-        prefixes = prefixes.overridden(self._options)
+        prefixes = prefixes.overridden(self.options)
         if all(module.include_prompt for module in model if isinstance(module, Pooling)):
             return prefixes
         used = filter(None, (prefixes.default, prefixes.query, prefixes.document))
         unpooled = {each: model.preprocess(["a"], prompt=each).get("prompt_length", 0) for each in used}
         return prefixes.model_copy(update={"unpooled": unpooled})
 
-    def _transformer(self) -> tuple[Any, Any]:
+    def transformer(self) -> tuple[Any, Any]:
         return self._model[0].auto_model, self._model.tokenizer
 
     @property
-    def _network(self) -> torch.nn.Module:
+    def network(self) -> torch.nn.Module:
         return self._model
 
     def _default_lr(self) -> float:
         return 5e-5 if self._is_small() else 2e-5
 
-    def _forward(self, inputs: dict[str, Any]) -> torch.Tensor:
+    def forward(self, inputs: dict[str, Any]) -> torch.Tensor:
         features = dict(inputs)
         unpooled = features.pop(UNPOOLED, None)
         for module in self._model:
@@ -100,35 +102,32 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
 
     def _read_texts(self, texts: Sequence[str]) -> tuple[Encodings, list[bool]]:
         encodings, cut = self._tokenize(texts)
-        if self._prefixes.unpooled:
-            encodings[UNPOOLED] = [[self._prefixes.unpooled_tokens(text)] for text in texts]
+        if self.prefixes.unpooled:
+            encodings[UNPOOLED] = [[self.prefixes.unpooled_tokens(text)] for text in texts]
         return encodings, cut
 
-    def _vectors(self, texts: Sequence[str]) -> tuple[Vectors, list[bool]]:
+    def vectors(self, texts: Sequence[str]) -> tuple[Vectors, list[bool]]:
         if not texts:
             return np.zeros((0, self._model.get_embedding_dimension()), dtype=np.float32), []
         encodings, cut = self._read_texts(texts)
         return self._infer(encodings), cut
 
-    def _inputs(self, pairs: Sequence[Pair]) -> Encodings:
-        return self._read_texts(self._prefixes.texts(pairs))[0]
+    def inputs(self, pairs: Sequence[Pair]) -> Encodings:
+        return self._read_texts(self.prefixes.texts(pairs))[0]
 
     @property
-    def learns_from_matches_alone(self) -> bool:
-        return self._options.loss in ("inbatch", "triplet")
-
-    @property
-    def _needs_labels(self) -> bool:
-        return self._options.loss != "simcse"
+    def capabilities(self) -> Capabilities:
+        least: dict[str, Any] = {"simcse": "texts", "inbatch": "matches", "triplet": "matches"}
+        return replace(super().capabilities, learns_from=least.get(self.options.loss, "labels"))
 
     def _task(self, pairs: Sequence[Pair]) -> Task:
-        if self._needs_labels:
+        if self.capabilities.learns_from != "texts":
             self._check_classes(pairs)
             if len({pair.weight for pair in pairs}) > 1:
                 raise InputError(f"{self.name} cannot weight pairs. Use cross.")
         self._ready_for_training()
-        kind = HardTriplet if self._options.hard_negatives else OBJECTIVES[self._options.loss]
-        objective = kind(self._model, pairs, self._prefixes)
+        kind = HardTriplet if self.options.hard_negatives else OBJECTIVES[self.options.loss]
+        objective = kind(self._model, pairs, self.prefixes)
         texts = objective.texts
         (encodings, cut), place = self._read_texts(texts), {text: index for index, text in enumerate(texts)}
         lengths = lengths_of(encodings)
@@ -138,15 +137,15 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
 
         return Task(
             self._model,
-            [lengths[place[a]] + lengths[place[b]] for a, b in map(self._prefixes.sides, objective.examples)],
+            [lengths[place[a]] + lengths[place[b]] for a, b in map(self.prefixes.sides, objective.examples)],
             lambda batch: objective.loss([objective.examples[index] for index in batch], embed),
             sum(cut),
-            self._prefixes.query + self._prefixes.document,
+            self.prefixes.query + self.prefixes.document,
         )
 
-    def _write_files(self, folder: Path) -> None:
-        super()._write_files(folder)
-        prefixes, model = self._prefixes, self._model
+    def write_files(self, folder: Path) -> None:
+        super().write_files(folder)
+        prefixes, model = self.prefixes, self._model
         # sentence-transformers then reads texts as this matcher does.
         model.prompts |= {"query": prefixes.query, "document": prefixes.document}
         if prefixes.default != model.prompts.get(model.default_prompt_name, ""):

@@ -31,9 +31,9 @@ class CrossOptions(EncoderOptions, ClassifierOptions):
 
 
 class CrossMatcher(EncoderMatcher, Classifier):
-    _options_type = CrossOptions
-    _options: CrossOptions
-    _model_example = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    options_type = CrossOptions
+    options: CrossOptions
+    model_example = "cross-encoder/ms-marco-MiniLM-L6-v2"
     _head_is_untrained = False
     _reranker: CausalReranker | None = None
 
@@ -41,18 +41,18 @@ class CrossMatcher(EncoderMatcher, Classifier):
     def _loaded(self) -> tuple[Any, Any]:
         return self._load(None)
 
-    def _transformer(self) -> tuple[Any, Any]:
+    def transformer(self) -> tuple[Any, Any]:
         return self._loaded
 
     @property
-    def _network(self) -> torch.nn.Module:
+    def network(self) -> torch.nn.Module:
         model = self._loaded[0]
         return self._reranker.model if self._reranker else model
 
     def _load(self, classes: Sequence[str] | None) -> tuple[Any, Any]:
         """`classes` asks for a head with those outputs, or with one if empty. None keeps the model's own."""
         with loading_model(self._source), torch.random.fork_rng(devices=[]):
-            torch.manual_seed(self._options.seed)
+            torch.manual_seed(self.options.seed)
             config = AutoConfig.from_pretrained(self._source, trust_remote_code=False)
             self._reranker = self._load_reranker(config) if is_causal(config) and not classes else None
             if self._reranker:
@@ -71,7 +71,7 @@ class CrossMatcher(EncoderMatcher, Classifier):
                 dtype=torch.float32,
                 ignore_mismatched_sizes=True,
                 trust_remote_code=False,
-                use_safetensors=True if self._folder else None,
+                use_safetensors=True if self.folder else None,
             )
             tokenizer = AutoTokenizer.from_pretrained(self._source, trust_remote_code=False)
         self._limit_length(config, tokenizer)
@@ -81,14 +81,14 @@ class CrossMatcher(EncoderMatcher, Classifier):
         if config.model_type in _HEAD_READS_FIRST_TOKEN:
             model.base_model.encoder.layer[-1].attention.output.register_forward_pre_hook(_first_token_only)
         self._head_is_untrained = not has_head
-        return model.to(self._device).eval(), tokenizer
+        return model.to(self.device).eval(), tokenizer
 
     def _load_reranker(self, config: Any) -> CausalReranker | None:
         return CausalReranker.load(
             self._source,
-            device=str(self._device),
+            device=str(self.device),
             config_kwargs=self._config_overrides(config),
-            model_kwargs={"dtype": torch.float32, "use_safetensors": True if self._folder else None},
+            model_kwargs={"dtype": torch.float32, "use_safetensors": True if self.folder else None},
         )
 
     def _head_names(self) -> list[str]:
@@ -111,13 +111,13 @@ class CrossMatcher(EncoderMatcher, Classifier):
             self._loaded = self._load(classes)
         self._ready_for_training()
         self._head_is_untrained = False
-        objective = Objective(pairs, classes, self._options)
+        objective = Objective(pairs, classes, self.options)
         encodings, cut = self._read_pairs(objective.pairs)
 
         def loss(batch: list[int]) -> torch.Tensor:
             return objective.loss(self._forward_rows(encodings, objective.rows(batch)), batch)
 
-        task = objective.task(self._network, lengths_of(encodings), loss)
+        task = objective.task(self.network, lengths_of(encodings), loss)
         if self._reranker:
             longer = {max(p.text_a, p.text_b, key=len) for p in compress(objective.pairs, cut)}
             return replace(task, truncated=len(longer))
@@ -135,16 +135,16 @@ class CrossMatcher(EncoderMatcher, Classifier):
         ]
         return {"input_ids": rows}, cut
 
-    def _forward(self, inputs: dict[str, Any]) -> torch.Tensor:
+    def forward(self, inputs: dict[str, Any]) -> torch.Tensor:
         """A logit for each of `classes`; without any, the log-odds of a match."""
         if self._reranker:
             return self._reranker.logits(inputs)
-        logits, names = self._network(**inputs).logits.float(), self._head_names()
+        logits, names = self.network(**inputs).logits.float(), self._head_names()
         if self.classes:
             return logits[:, [names.index(name) for name in self.classes]]
         return logits if len(names) == 1 else logits[:, 1:] - logits[:, :1]
 
-    def _score_chunk(self, pairs: list[Pair]) -> Scores:
+    def score_batch(self, pairs: list[Pair]) -> Scores:
         self._check_trained()
         if not pairs:
             return scores_of_logits(np.zeros((0, len(self.classes) or 1)))
@@ -155,9 +155,9 @@ class CrossMatcher(EncoderMatcher, Classifier):
         if self._loaded and self._head_is_untrained:
             raise never_trained(self._source)
 
-    def _write_files(self, folder: Path) -> None:
+    def write_files(self, folder: Path) -> None:
         self._check_trained()
-        super()._write_files(folder)
+        super().write_files(folder)
         model, tokenizer = self._loaded
         # sentence-transformers then gives the same probabilities, whatever the base model asked for.
         activation = "activation.Sigmoid" if len(self._head_names()) == 1 else "linear.Identity"

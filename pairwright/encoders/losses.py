@@ -21,7 +21,7 @@ class Objective:
     examples: list[Pair]
 
     def __init__(self, model: Any, pairs: Sequence[Pair], prefixes: Prefixes | None = None) -> None:
-        self._model, self._prefixes = model, prefixes or Prefixes()
+        self._model, self.prefixes = model, prefixes or Prefixes()
         self.examples = self._examples_of(pairs)
 
     def _examples_of(self, pairs: Sequence[Pair]) -> list[Pair]:
@@ -30,13 +30,13 @@ class Objective:
     @property
     def texts(self) -> list[str]:
         """All that `loss` may ask to have embedded, with their prefixes."""
-        return self._prefixes.texts(self.examples)
+        return self.prefixes.texts(self.examples)
 
     def loss(self, batch: Sequence[Pair], embed: Embed) -> torch.Tensor:
         raise NotImplementedError
 
     def _prefixed(self, queries: Sequence[str], documents: Sequence[str]) -> list[str]:
-        query, document = self._prefixes.query, self._prefixes.document
+        query, document = self.prefixes.query, self.prefixes.document
         return [query + text for text in queries] + [document + text for text in documents]
 
     def _both_sides(self, batch: Sequence[Pair], embed: Embed) -> list[torch.Tensor]:

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import progress
 from pairwright.core.scores import Scores, plain_scores
 from pairwright.encoders.prefixes import Prefixes
-from pairwright.training.coverage import Coverage, CutScores
+from pairwright.training.coverage import Coverage, CutScores, TokenizingMatcher
 
 Vectors = NDArray[np.float32]
 
@@ -31,28 +30,28 @@ def scores_of_logits(logits: NDArray[Any]) -> Scores:
     return Scores(scores=probabilities[:, 0], errors=[None] * len(wide), probabilities=probabilities)
 
 
-class CosineMatcher(Matcher):
+class CosineMatcher(TokenizingMatcher):
     """Within one stream, a text that recurs is embedded once."""
 
     @property
-    def _prefixes(self) -> Prefixes:
+    def prefixes(self) -> Prefixes:
         raise NotImplementedError
 
-    def _vectors(self, texts: Sequence[str]) -> tuple[Vectors, list[bool]]:
+    def vectors(self, texts: Sequence[str]) -> tuple[Vectors, list[bool]]:
         """Of texts that have their prefixes already, and whether each was cut."""
         raise NotImplementedError
 
     def embed(self, texts: Sequence[str]) -> Vectors:
         """A row of unit length for each text, read with the model's default prefix."""
-        return self._embed(texts, self._prefixes.default, "text")
+        return self._embed(texts, self.prefixes.default, "text")
 
     def embed_queries(self, texts: Sequence[str]) -> Vectors:
         """As it reads the first text of a pair."""
-        return self._embed(texts, self._prefixes.query, "search text")
+        return self._embed(texts, self.prefixes.query, "search text")
 
     def embed_documents(self, texts: Sequence[str]) -> Vectors:
         """As it reads the second text of a pair."""
-        return self._embed(texts, self._prefixes.document, "document")
+        return self._embed(texts, self.prefixes.document, "document")
 
     @cached_property
     def _embedded(self) -> dict[str, Coverage]:
@@ -63,7 +62,7 @@ class CosineMatcher(Matcher):
         parts, cut, is_long = [], 0, len(texts) > _TEXTS_AT_ONCE
         with progress("Embedding", len(texts)) if is_long else nullcontext(int) as advance:
             for start in range(0, len(texts) or 1, _TEXTS_AT_ONCE):
-                vectors, flags = self._vectors([prefix + t for t in texts[start : start + _TEXTS_AT_ONCE]])
+                vectors, flags = self.vectors([prefix + t for t in texts[start : start + _TEXTS_AT_ONCE]])
                 parts.append(vectors)
                 cut += sum(flags)
                 advance(len(flags))
@@ -74,19 +73,19 @@ class CosineMatcher(Matcher):
             coverage.announce(noun)
         return np.concatenate(parts)
 
-    def _score_chunk(self, pairs: list[Pair]) -> Scores:
+    def score_batch(self, pairs: list[Pair]) -> Scores:
         return self._cosines(OrderedDict(), pairs)
 
-    def _chunk_scorer(self) -> Callable[[list[Pair]], Scores]:
+    def _batch_scorer(self) -> Callable[[list[Pair]], Scores]:
         return partial(self._cosines, OrderedDict())
 
     def _cosines(self, known: OrderedDict[str, tuple[Vectors, bool]], pairs: list[Pair]) -> Scores:
-        texts = self._prefixes.texts(pairs)
+        texts = self.prefixes.texts(pairs)
         new = [text for text in texts if text not in known]
-        vectors, cut = self._vectors(new)
+        vectors, cut = self.vectors(new)
         # A copy, since a view would keep its whole chunk in memory.
         known.update(zip(new, zip(map(np.copy, vectors), cut, strict=True), strict=True))
-        rows = [(known[a], known[b]) for a, b in map(self._prefixes.sides, pairs)]
+        rows = [(known[a], known[b]) for a, b in map(self.prefixes.sides, pairs)]
         scores = CutScores.of(
             plain_scores([float(a @ b) for (a, _), (b, _) in rows]), sum(a or b for (_, a), (_, b) in rows)
         )

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
@@ -10,13 +11,16 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.calibration import Calibration
+from pairwright.core.matchers.capabilities import Capabilities
+from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.spec import Spec
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.text import is_blank
-from pairwright.encoders.bi import BiMatcher, BiOptions
+from pairwright.encoders.bi import BiMatcher
 from pairwright.encoders.outputs import CosineMatcher, Vectors
 from pairwright.encoders.prefixes import Prefixes, PrefixOptions
 from pairwright.encoders.whitener import FEWEST_TEXTS, Whitener
@@ -40,50 +44,49 @@ class WhiteningOptions(PrefixOptions):
 
 
 class WhiteningMatcher(ObservingMatcher, CosineMatcher):
-    _options_type = WhiteningOptions
-    _options: WhiteningOptions
-    _model_example = "google-bert/bert-base-chinese"
+    options_type = WhiteningOptions
+    options: WhiteningOptions
+    model_example = "google-bert/bert-base-chinese"
     _fixed_options = ("dimensions", "pool", "layers")
     _whitener: Whitener | None = None
     _fitted_on_input = False
 
     @cached_property
     def _encoder(self) -> BiMatcher:
-        options = BiOptions(**self._options.model_dump(exclude={"dimensions"}))
-        encoder = BiMatcher(Spec(f"bi:{self._spec.model}"), options)
-        encoder._folder = self._folder and self._folder / _ENCODER
+        encoder = BiMatcher(Spec(f"bi:{self.spec.model}", self.options.model_dump(exclude={"dimensions"})))
+        encoder.folder = self.folder and self.folder / _ENCODER
         return encoder
 
     @property
-    def _prefixes(self) -> Prefixes:
-        return self._encoder._prefixes
+    def prefixes(self) -> Prefixes:
+        return self._encoder.prefixes
 
     @property
-    def _alphabet(self) -> Alphabet:
-        return self._encoder._alphabet
+    def alphabet(self) -> Alphabet:
+        return self._encoder.alphabet
 
     @property
-    def _length_limit(self) -> str:
-        return self._encoder._length_limit
+    def length_limit(self) -> str:
+        return self._encoder.length_limit
 
     def release(self) -> None:
         self._encoder.release()
 
     @property
-    def _needs_labels(self) -> bool:
-        return False
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities, learns_from="texts", accelerators=1)
 
     @property
-    def _awaits_statistics(self) -> bool:
+    def awaits_statistics(self) -> bool:
         return self._whitener is None
 
-    def _check(self, run: Run) -> None:
+    def check(self, sample: Sequence[Pair], run: Run) -> None:
         self._width()
 
     def _width(self) -> int:
-        wanted, size = self._options.dimensions, self._encoder.embed([]).shape[1]
+        wanted, size = self.options.dimensions, self._encoder.embed([]).shape[1]
         if wanted and wanted > size:
-            raise InputError(f"dimensions={wanted}, but {self._spec.model} has only {size}.")
+            raise InputError(f"dimensions={wanted}, but {self.spec.model} has only {size}.")
         return wanted or size
 
     def fit(
@@ -93,15 +96,15 @@ class WhiteningMatcher(ObservingMatcher, CosineMatcher):
         train = list(pairs)
         labelled = [pair for pair in train if pair.label is not None]
         self._check_classes(labelled)
-        self._learn(train)
-        self.trained_on = {"pairs": len(train)}
-        self._fitted_threshold = self._platt = None
+        self.learn(train)
+        self.training = TrainingRecord(pairs=len(train))
+        self.calibration = Calibration()
         if dev is None and not {0, 1} <= {pair.hard_label for pair in labelled}:
             return self
         return self.calibrate(labelled if dev is None else dev, run=run)
 
-    def _learn(self, pairs: list[Pair]) -> None:
-        query, document = self._prefixes.query, self._prefixes.document
+    def learn(self, pairs: list[Pair]) -> None:
+        query, document = self.prefixes.query, self.prefixes.document
         sides = (side for pair in pairs for side in ((query, pair.text_a), (document, pair.text_b)))
         texts = list(dict.fromkeys(prefix + text for prefix, text in sides if not is_blank(text)))
         texts = random.Random(0).sample(texts, min(len(texts), _MOST_TEXTS))
@@ -109,39 +112,39 @@ class WhiteningMatcher(ObservingMatcher, CosineMatcher):
             log.warning(f"Whitening needs {FEWEST_TEXTS} different texts, so {self.name} does not whiten.")
         else:
             log.info(f"Fitting {self.name} to {len(texts):,} texts.")
-        self._whitener = Whitener.fit(self._encoder._vectors(texts)[0], self._width())
+        self._whitener = Whitener.fit(self._encoder.vectors(texts)[0], self._width())
         self._fitted_on_input = False
 
     def _observe(self, sample: Sequence[Pair]) -> None:
-        if self._awaits_statistics:
+        if self.awaits_statistics:
             super()._observe(sample)
             self._fitted_on_input = True
 
-    def _remarks(self, scores: Scores) -> list[str]:
+    def notes(self, scores: Scores) -> list[str]:
         remark = "Without training pairs, it was fitted on the texts that it scored. Give --train."
         return [remark] if self._fitted_on_input else []
 
     def _embed(self, texts: Sequence[str], prefix: str, noun: str) -> Vectors:
-        self._observe([Pair(text, text) for text in texts] if self._awaits_statistics else [])
+        self._observe([Pair(text, text) for text in texts] if self.awaits_statistics else [])
         return super()._embed(texts, prefix, noun)
 
-    def _vectors(self, texts: Sequence[str]) -> tuple[Vectors, list[bool]]:
+    def vectors(self, texts: Sequence[str]) -> tuple[Vectors, list[bool]]:
         if not (texts and self._whitener):
             return np.zeros((0, self._width()), dtype=np.float32), []
-        vectors, cut = self._encoder._vectors(texts)
+        vectors, cut = self._encoder.vectors(texts)
         whitened = self._whitener(vectors)
         return whitened / np.linalg.norm(whitened, axis=1, keepdims=True).clip(min=1e-12), cut
 
-    def _score_chunk(self, pairs: list[Pair]) -> Scores:
+    def score_batch(self, pairs: list[Pair]) -> Scores:
         self._observe(pairs)
-        return super()._score_chunk(pairs)
+        return super().score_batch(pairs)
 
-    def _write_files(self, folder: Path) -> None:
-        self._encoder._write_files(folder / _ENCODER)
+    def write_files(self, folder: Path) -> None:
+        self._encoder.write_files(folder / _ENCODER)
         if self._whitener:
             np.save(folder / _MEAN, self._whitener.mean)
             np.save(folder / _KERNEL, self._whitener.kernel)
 
-    def _read_files(self, folder: Path) -> None:
+    def read_files(self, folder: Path) -> None:
         if (folder / _MEAN).exists() or (folder / _KERNEL).exists():
             self._whitener = Whitener(np.load(folder / _MEAN), np.load(folder / _KERNEL))

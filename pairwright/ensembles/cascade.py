@@ -3,7 +3,6 @@
 import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from itertools import compress
 from pathlib import Path
@@ -11,20 +10,22 @@ from typing import Any, Self
 
 import numpy as np
 
+from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher, blank_error, chunked
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.capabilities import Capabilities
+from pairwright.core.matchers.composite import CompositeMatcher
 from pairwright.core.matchers.confidence import margins, probability_table
-from pairwright.core.matchers.loading import load
 from pairwright.core.matchers.manifest import Manifest, read_manifest, read_record, write_record
+from pairwright.core.matchers.scoring import billed, estimate_of, latency_of
 from pairwright.core.matchers.spec import Options, Spec
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.runs.run import Run, resume_after_outage, using
 from pairwright.core.scores import Scores
-from pairwright.core.usage import Estimate, Usage
+from pairwright.core.usage import Estimate
 from pairwright.ensembles.certificate import Certificate, certify
 from pairwright.ensembles.deferral import Flags, in_band
-from pairwright.eval.costs import labels_bill
 
 _CERTIFICATE = "cascade.json"
 
@@ -34,13 +35,9 @@ class CascadeOptions(Options):
     """The teacher's. It counts only where the user gives it, never from a folder."""
 
 
-class CascadeMatcher(Matcher):
-    _options_type = CascadeOptions
-    _scores_are_probabilities = True
-    _runs_here = False
-    _student: Matcher
-    _teacher: Matcher
-    _certificate: Certificate
+class CascadeMatcher(CompositeMatcher):
+    options_type = CascadeOptions
+    certificate: Certificate
 
     @classmethod
     def certified(
@@ -52,18 +49,33 @@ class CascadeMatcher(Matcher):
         confidence: float,
         run: Run,
     ) -> Self:
-        cascade = cls(Spec("cascade"), CascadeOptions())
-        cascade._join(student, teacher)
-        cascade._certificate, usage = certify(student, teacher, dev, target, confidence, run)
-        cascade.trained_on = _one_off_costs(student.trained_on, teacher, usage)
+        cascade = cls(Spec("cascade"))
+        cascade.members = {"student": student, "teacher": teacher}
+        cascade._check_members()
+        cascade.certificate, usage = certify(student, teacher, dev, target, confidence, run)
+        cascade.training = cascade._one_off_costs([student], billed(teacher, usage))
         return cascade
 
-    def _join(self, student: Matcher, teacher: Matcher) -> None:
-        for part in (student, teacher):
-            _refuse_nesting(part._spec.kind, part.name)
-            if getattr(part._options, "batch", False):
-                raise InputError(f"A cascade answers at once, so {part.name} cannot have batch=true.")
-        self._student, self._teacher = student, teacher
+    def _check_members(self) -> None:
+        for member in self.members.values():
+            _refuse_nesting(member.spec.kind, member.name)
+            if not member.capabilities.answers_at_once:
+                raise InputError(f"A cascade answers at once, so {member.name} cannot have batch=true.")
+
+    @property
+    def _student(self) -> Matcher:
+        return self.members["student"]
+
+    @property
+    def _teacher(self) -> Matcher:
+        return self.members["teacher"]
+
+    @property
+    def capabilities(self) -> Capabilities:
+        # Its usage keeps the bill and the machine's time apart, even where the teacher is free.
+        return replace(
+            super().capabilities, gives_probabilities=True, costs_money=True, frozen=True, distributable=False
+        )
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -73,19 +85,19 @@ class CascadeMatcher(Matcher):
     def calibrated(self) -> bool:
         return True
 
-    def calibrate(self, dev: Iterable[Pair], *, run: Run | None = None) -> Self:
+    def calibrate(self, dev: Iterable[Pair], *, run: Run | None = None, scores: Scores | None = None) -> Self:
         """Choose the band anew, for the same target and confidence."""
-        promised = self._certificate.target, self._certificate.confidence
-        with nullcontext(run) if run else Run() as active:
-            self._certificate, _ = certify(self._student, self._teacher, list(dev), *promised, active)
+        promised = self.certificate.target, self.certificate.confidence
+        with using(run) as active:
+            self.certificate, _ = certify(self._student, self._teacher, list(dev), *promised, active)
         return self
 
     def stream(self, pairs: Iterable[Pair], *, run: Run | None = None) -> Iterator[tuple[list[Pair], Scores]]:
         """Without a `run` it raises nothing when the teacher stops: the student has answered."""
-        with nullcontext(run) if run else Run() as active:
+        with using(run) as active:
             yield from super().stream(pairs, run=active)
 
-    def _score_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
+    def _score_batches(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
         waiting: deque[tuple[Scores, Flags]] = deque()
 
         def doubtful_chunks() -> Iterator[list[Pair]]:
@@ -94,8 +106,8 @@ class CascadeMatcher(Matcher):
                 yield list(compress(chunk, doubtful))
 
         stopped_before, missed, unanswered = run.stopped, 0, False
-        for theirs in self._teacher._score_chunks(doubtful_chunks(), run):
-            scores = self._merged(*waiting.popleft(), self._teacher._decide(theirs))
+        for theirs in self._member_scores(self._teacher, doubtful_chunks(), run):
+            scores = self._merged(*waiting.popleft(), theirs)
             missed += int((~theirs.answered).sum())
             unanswered = unanswered or not scores.answered.all()
             yield scores
@@ -105,12 +117,12 @@ class CascadeMatcher(Matcher):
                 "there, without the cascade's promise. The column teacher_error marks them."
             )
         if not (stopped_before or unanswered):
-            run._forget_outage()
+            resume_after_outage(run)
 
     def _first_opinions(
         self, chunks: Iterable[list[Pair]], run: Run
     ) -> Iterator[tuple[list[Pair], Scores, Flags]]:
-        student, width = self._student, self._certificate.width
+        student, width = self._student, self.certificate.width
         seen: deque[list[Pair]] = deque()
 
         def remembered() -> Iterator[list[Pair]]:
@@ -118,17 +130,15 @@ class CascadeMatcher(Matcher):
                 seen.append(chunk)
                 yield chunk
 
-        # A student that costs nothing must go on when the teacher has stopped the run.
-        with Run() if student._runs_here else nullcontext(run) as its_run:
-            for scores in map(student._decide, student._score_chunks(remembered(), its_run)):
-                doubtful = in_band(margins(student, scores), math.inf if width is None else width)
-                yield seen.popleft(), scores, doubtful
+        for scores in self._member_scores(student, remembered(), run):
+            doubtful = in_band(margins(student, scores), math.inf if width is None else width)
+            yield seen.popleft(), scores, doubtful
 
     def _merged(self, ours: Scores, doubtful: Flags, theirs: Scores) -> Scores:
         table, errors = probability_table(self._student, ours).copy(), list(ours.errors)
         their_table = probability_table(self._teacher, theirs)
         their_table = their_table[:, [theirs.classes.index(name) for name in ours.classes]]
-        extras: dict[str, list[Any]] = {name: [None] * len(ours) for name in self._extra_names()}
+        extras: dict[str, list[Any]] = {name: [None] * len(ours) for name in self.extra_columns}
         extras["answered_by"] = [None if error else "student" for error in errors]
         for index, row in enumerate(np.flatnonzero(doubtful)):
             extras["teacher_error"][row] = theirs.errors[index]
@@ -141,69 +151,52 @@ class CascadeMatcher(Matcher):
             errors=errors,
             probabilities=table if self.classes else None,
             extras=extras,
-            usage=self._student._billed(ours.usage) + self._teacher._billed(theirs.usage),
+            usage=ours.usage + theirs.usage,
         )
 
-    def _extra_names(self) -> list[str]:
-        return ["answered_by", "teacher_error", *self._teacher._extra_names()]
+    @property
+    def extra_columns(self) -> list[str]:
+        return ["answered_by", "teacher_error", *self._teacher.extra_columns]
 
-    def _remarks(self, scores: Scores) -> list[str]:
+    def notes(self, scores: Scores) -> list[str]:
         share = scores.extras["answered_by"].count("teacher") / len(scores)
         remark = f"its teacher answered {share:.1%} of these pairs"
         if missed := sum(map(bool, scores.extras["teacher_error"])):
             remark += f", and failed on {missed:,} more, which the student answered"
-        return [f"{remark}. {self._certificate.promise}"]
+        return [f"{remark}. {self.certificate.promise}"]
 
-    def _check(self, run: Run) -> None:
-        self._student._check(run)
-        self._teacher._check(run)
-
-    def _observe(self, sample: Sequence[Pair]) -> None:
-        self._student._observe(sample)
-        self._teacher._observe(sample)
-
-    def _withhold(self, pairs: Sequence[Pair]) -> int:
-        return self._student._withhold(pairs) + self._teacher._withhold(pairs)
-
-    def _check_classes(self, pairs: Sequence[Pair]) -> None:
-        self._student._check_classes(pairs)
-        self._teacher._check_classes(pairs)
-
-    def _estimate(self, pairs: Iterable[Pair], run: Run) -> Estimate:
-        if self._student._is_llm and not self._student._runs_here:
-            ours = self._student._estimate(pairs, run)
+    def estimate(self, pairs: Iterable[Pair], run: Run) -> Estimate:
+        if self._student.capabilities.uses_prompts and self._student.capabilities.costs_money:
+            ours = estimate_of(self._student, pairs, run)
             return replace(
                 ours, basis=f"{ours.basis} This is the student alone: the teacher's calls come on top."
             )
         chunks = (
-            [pair for pair in chunk if not blank_error(pair)] for chunk in chunked(pairs, self._chunk_size)
+            [pair for pair in chunk if not blank_error(pair)] for chunk in chunked(pairs, self.batch_size)
         )
         opinions = self._first_opinions(chunks, run)
         doubtful = (pair for chunk, _, flags in opinions for pair in compress(chunk, flags))
-        return self._teacher._estimate(doubtful, run)
+        return estimate_of(self._teacher, doubtful, run)
 
-    def _latency(self, pairs: Sequence[Pair], run: Run) -> float | None:
+    def latency(self, pairs: Sequence[Pair], run: Run) -> float | None:
         """The median pair meets the teacher only if most pairs do."""
-        ours = self._student._latency(pairs, run)
-        theirs = self._teacher._latency(pairs, run) if self._certificate.teacher_share > 0.5 else 0.0
+        ours = latency_of(self._student, pairs, run)
+        theirs = latency_of(self._teacher, pairs, run) if self.certificate.teacher_share > 0.5 else 0.0
         return None if ours is None or theirs is None else ours + theirs
 
-    @property
-    def _why_not_workers(self) -> str:
-        return "A cascade runs on one machine"
-
-    def _write_files(self, folder: Path) -> None:
-        self._student.save(folder / "student")
-        self._teacher.save(folder / "teacher")
-        write_record(folder / _CERTIFICATE, self._certificate)
+    def write_files(self, folder: Path) -> None:
+        super().write_files(folder)
+        write_record(folder / _CERTIFICATE, self.certificate)
 
     def _restore(self, folder: Path, manifest: Manifest, given: Spec) -> None:
         super()._restore(folder, manifest, given)
-        self._certificate = read_record(folder / _CERTIFICATE, Certificate)
+        self.certificate = read_record(folder / _CERTIFICATE, Certificate)
         for part in (folder / "student", folder / "teacher"):
             _refuse_nesting(read_manifest(part).kind, str(part))
         address = {"base_url": given.options["base_url"]} if "base_url" in given.options else {}
-        self._join(load(folder / "student"), load(folder / "teacher", **address))
+        self._load_member(folder, "student")
+        self._load_member(folder, "teacher", **address)
+        self._check_members()
 
     def _saved_options(self) -> dict[str, Any]:
         return {name: value for name, value in super()._saved_options().items() if name != "base_url"}
@@ -212,12 +205,3 @@ class CascadeMatcher(Matcher):
 def _refuse_nesting(kind: str, name: str) -> None:
     if kind == "cascade":
         raise InputError(f"{name} is a cascade, which cannot be part of another.")
-
-
-def _one_off_costs(of_student: dict[str, Any], teacher: Matcher, on_dev: Usage) -> dict[str, Any]:
-    labels = Usage(
-        cost=of_student.get("labels_cost", 0.0),
-        currency=of_student.get("labels_currency"),
-        machine_seconds=of_student.get("labels_machine_seconds", 0.0),
-    )
-    return {"seconds": of_student.get("seconds", 0.0), **labels_bill(labels + teacher._billed(on_dev))}

@@ -7,14 +7,15 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel, NonNegativeFloat
 
+from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher, blank_error, check_labels
+from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.calibration import is_graded
 from pairwright.core.matchers.confidence import margins
+from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.runs.dry_run import end_dry_run
 from pairwright.core.runs.run import Run
 from pairwright.core.usage import Usage, counted, spending
 from pairwright.data.splits import SAMPLE_SIZE, hold_out, pair_key
@@ -113,13 +114,8 @@ def _check_both(student: Matcher, teacher: Matcher, dev: Sequence[Pair], has_gol
     if has_gold:
         check_labels(dev, "dev")
     for matcher in (student, teacher):
-        if withheld := matcher._withhold(dev):
-            log.info(f"Left out of the examples of {matcher.name}: {withheld:,} also among the dev pairs.")
-        matcher._observe(dev[:SAMPLE_SIZE])
-        matcher._check(run)
-        matcher._check_trained()
-        if has_gold:
-            matcher._check_classes(dev)
+        for note in matcher.prepare(dev[:SAMPLE_SIZE], dev=dev, run=run):
+            log.info(note)
     if set(student.classes) != set(teacher.classes):
         raise InputError(f"{student.name} and {teacher.name} answer in different classes.")
 
@@ -136,7 +132,7 @@ def _after_calibrating(student: Matcher, pairs: list[Pair], run: Run) -> list[Pa
     log.info(
         f"{student.name} has no threshold yet: {len(tuning):,} dev pairs choose it, and the rest certify."
     )
-    student._calibrate_on(tuning, scores)
+    student.calibrate(tuning, scores=scores)
     return rest
 
 

@@ -1,4 +1,4 @@
-"""From entries to the content of `report.json`."""
+"""From results to the content of `report.json`."""
 
 from collections.abc import Sequence
 from typing import Any, get_args
@@ -7,6 +7,7 @@ import numpy as np
 
 from pairwright.core.errors import InputError, suggest
 from pairwright.core.matchers.calibration import is_graded
+from pairwright.core.matchers.capabilities import ReportsNotes
 from pairwright.core.metrics.classification import DecisionMetric, tally_by_score
 from pairwright.core.metrics.ranking import rankable_groups
 from pairwright.core.pair import Pair
@@ -39,7 +40,7 @@ def headline_metric(truth: Truth) -> DecisionMetric:
 
 
 def compare_systems(
-    entries: Sequence[SystemResult],
+    results: Sequence[SystemResult],
     test: Sequence[Pair],
     *,
     test_name: str,
@@ -48,13 +49,13 @@ def compare_systems(
     notes: Sequence[str],
     top: int = DEFAULT_TOP,
 ) -> Report:
-    truth = Truth.of(test, [name for entry in entries for name in entry.matcher.classes])
+    truth = Truth.of(test, [name for result in results for name in result.matcher.classes])
     metric = metric or headline_metric(truth)
-    rows = [_row(entry, test, truth, rates, top) for entry in entries]
-    _test_against_best(rows, entries, truth, metric)
+    rows = [_row(result, test, truth, rates, top) for result in results]
+    _test_against_best(rows, results, truth, metric)
     report: Report = {
         "format_version": FORMAT_VERSION,
-        "measure": "agreement" if any(entry.is_reference for entry in entries) else "accuracy",
+        "measure": "agreement" if any(result.is_reference for result in results) else "accuracy",
         "metric": metric,
         "test": {
             "name": test_name,
@@ -68,24 +69,24 @@ def compare_systems(
         "hour_price": rates.hour_price,
         "per_dollar": dict(rates.per_dollar),
         "matchers": rows,
-        "break_even": list(filter(None, (break_even(entry, entries, rates) for entry in entries))),
-        "notes": [*notes, *(note for entry in entries for note in _notes_on(entry))],
+        "break_even": list(filter(None, (break_even(result, results, rates) for result in results))),
+        "notes": [*notes, *(note for result in results for note in _notes_on(result))],
     }
     if groups := rankable_groups(test):
         report["ranking"] = {"groups": len(groups), "top": top}
     return {"recommendation": recommend(report), **report}
 
 
-def _row(entry: SystemResult, test: Sequence[Pair], truth: Truth, rates: Rates, top: int) -> dict[str, Any]:
-    matcher, scores, usage = entry.matcher, entry.scores, entry.scores.usage
+def _row(result: SystemResult, test: Sequence[Pair], truth: Truth, rates: Rates, top: int) -> dict[str, Any]:
+    matcher, scores, usage = result.matcher, result.scores, result.scores.usage
     metrics, intervals = measure(truth, scores)
     ranking, ranking_intervals = measure_ranking(test, scores, top)
     answered = int(scores.answered.sum())
     return {
-        "name": entry.name,
-        "kind": matcher._spec.kind,
+        "name": result.name,
+        "kind": matcher.spec.kind,
         "spec": matcher.name,
-        "is_reference": entry.is_reference,
+        "is_reference": result.is_reference,
         "coverage": answered / len(test),
         "threshold": None if matcher.classes else matcher.threshold,
         "metrics": metrics | ranking,
@@ -93,17 +94,17 @@ def _row(entry: SystemResult, test: Sequence[Pair], truth: Truth, rates: Rates, 
         "standing": "unranked",
         "against_best": None,
         "pairs_per_second": answered / usage.seconds if usage.seconds and answered else None,
-        "latency_seconds": entry.latency,
+        "latency_seconds": result.latency,
         "input_tokens": round(usage.input_tokens),
         "output_tokens": round(usage.output_tokens),
-        "cost": cost_of(entry, rates),
-        "worst_pairs": [] if matcher._spec.kind == "majority" else _worst_pairs(entry, test, truth),
-        "precision_recall": _curve(entry, truth),
+        "cost": cost_of(result, rates),
+        "worst_pairs": [] if matcher.capabilities.constant else _worst_pairs(result, test, truth),
+        "precision_recall": _curve(result, truth),
     }
 
 
 def _test_against_best(
-    rows: list[dict[str, Any]], entries: Sequence[SystemResult], truth: Truth, metric: DecisionMetric
+    rows: list[dict[str, Any]], results: Sequence[SystemResult], truth: Truth, metric: DecisionMetric
 ) -> None:
     """A matcher that skipped many pairs is tested on the rest, but cannot lead."""
     measured = [i for i, row in enumerate(rows) if row["coverage"] and not row["is_reference"]]
@@ -114,7 +115,7 @@ def _test_against_best(
     tests = {
         i: test
         for i in others
-        if (test := paired_test(truth, entries[i].scores, entries[best].scores, metric))
+        if (test := paired_test(truth, results[i].scores, results[best].scores, metric))
     }
     for (i, test), p_value in zip(
         tests.items(), holm([test.p_value for test in tests.values()]), strict=True
@@ -128,10 +129,10 @@ def _test_against_best(
             rows[i]["standing"] = "behind" if p_value < SIGNIFICANCE and test.difference < 0 else "tied"
 
 
-def _worst_pairs(entry: SystemResult, test: Sequence[Pair], truth: Truth) -> list[dict[str, Any]]:
-    scores = entry.scores
+def _worst_pairs(result: SystemResult, test: Sequence[Pair], truth: Truth) -> list[dict[str, Any]]:
+    scores = result.scores
     if truth.binary or scores.probabilities is None:
-        confidence = np.abs(scores.scores - entry.matcher.threshold)
+        confidence = np.abs(scores.scores - result.matcher.threshold)
     else:
         confidence = scores.probabilities.max(axis=1)
     wrong = np.flatnonzero(scores.answered & (truth.numbered(scores) != truth.gold))
@@ -151,10 +152,10 @@ def shortened(text: str) -> str:
     return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"
 
 
-def _curve(entry: SystemResult, truth: Truth) -> list[list[float]]:
+def _curve(result: SystemResult, truth: Truth) -> list[list[float]]:
     """Recall and precision as the threshold falls. Bare yes-or-no answers give no curve."""
-    kept, values = entry.scores.answered, entry.scores.scores
-    is_match = truth.gold[kept] == truth.classes.index(1 if truth.binary else entry.scores.classes[0])
+    kept, values = result.scores.answered, result.scores.scores
+    is_match = truth.gold[kept] == truth.classes.index(1 if truth.binary else result.scores.classes[0])
     if not (is_graded(values) and is_match.any()) or len(np.unique(values[kept])) < 2:
         return []
     _, matches, others = tally_by_score(is_match, values[kept], np.ones((1, len(is_match))))
@@ -163,16 +164,17 @@ def _curve(entry: SystemResult, truth: Truth) -> list[list[float]]:
     return points[np.unique(np.linspace(0, len(points) - 1, _CURVE_POINTS).astype(int))].round(4).tolist()
 
 
-def _notes_on(entry: SystemResult) -> list[str]:
-    matcher, scores = entry.matcher, entry.scores
-    notes = [f"{entry.name}: {remark}" for remark in matcher._remarks(scores)]
+def _notes_on(result: SystemResult) -> list[str]:
+    matcher, scores = result.matcher, result.scores
+    own = matcher.notes(scores) if isinstance(matcher, ReportsNotes) else []
+    notes = [f"{result.name}: {note}" for note in own]
     if failed := [error for error in scores.errors if error]:
         notes.append(
-            f"{entry.name} gave no answer for {len(failed):,} of {len(scores):,} pairs, and is measured on "
+            f"{result.name} gave no answer for {len(failed):,} of {len(scores):,} pairs, and is measured on "
             f"the rest. The first cause: {shortened(failed[0])}"
         )
     if not (matcher.calibrated or matcher.classes) and is_graded(scores.scores):
         notes.append(
-            f"{entry.name} uses the default threshold of {matcher.threshold:g}. Give --dev to choose one."
+            f"{result.name} uses the default threshold of {matcher.threshold:g}. Give --dev to choose one."
         )
     return notes

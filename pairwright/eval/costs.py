@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from pairwright.core.errors import InputError, suggest
-from pairwright.core.usage import Usage
+from pairwright.core.matchers.record import TrainingRecord
+from pairwright.core.matchers.scoring import billed
 from pairwright.eval.systems import SystemResult
 from pairwright.llm_match.billing.prices import price_table
 
@@ -46,9 +47,9 @@ class Rates:
         return seconds * self.hour_price / 3600
 
 
-def cost_per_1000(entry: SystemResult, rates: Rates) -> float | None:
-    usage, answered = entry.matcher._billed(entry.scores.usage), int(entry.scores.answered.sum())
-    bill = 0.0 if entry.matcher._runs_here else rates.convert(usage.cost, usage.currency)
+def cost_per_1000(result: SystemResult, rates: Rates) -> float | None:
+    usage, answered = billed(result.matcher, result.scores.usage), int(result.scores.answered.sum())
+    bill = rates.convert(usage.cost, usage.currency) if result.matcher.capabilities.costs_money else 0.0
     return (
         1000 * (bill + rates.machine(usage.machine_seconds)) / answered
         if bill is not None and answered
@@ -56,49 +57,40 @@ def cost_per_1000(entry: SystemResult, rates: Rates) -> float | None:
     )
 
 
-def labels_bill(usage: Usage) -> dict[str, Any]:
-    """What labels cost, as a matcher's `trained_on` keeps it."""
+def labelling_cost(record: TrainingRecord, rates: Rates) -> float | None:
+    bill = rates.convert(record.labels_cost, record.labels_currency)
+    return None if bill is None else bill + rates.machine(record.labels_machine_seconds)
+
+
+def cost_of(result: SystemResult, rates: Rates) -> dict[str, Any]:
+    record = result.matcher.training
+    labelling, training = labelling_cost(record, rates), rates.machine(record.seconds)
+    remote = "calls and machine time" if result.scores.usage.machine_seconds else "calls"
     return {
-        "labels_cost": usage.cost,
-        "labels_currency": usage.currency,
-        "labels_machine_seconds": usage.machine_seconds,
-    }
-
-
-def labelling_cost(trained_on: Mapping[str, Any], rates: Rates) -> float | None:
-    bill = rates.convert(trained_on.get("labels_cost", 0.0), trained_on.get("labels_currency"))
-    return None if bill is None else bill + rates.machine(trained_on.get("labels_machine_seconds", 0.0))
-
-
-def cost_of(entry: SystemResult, rates: Rates) -> dict[str, Any]:
-    trained_on = entry.matcher.trained_on
-    labelling, training = labelling_cost(trained_on, rates), rates.machine(trained_on.get("seconds", 0.0))
-    remote = "calls and machine time" if entry.scores.usage.machine_seconds else "calls"
-    return {
-        "per_1000_pairs": cost_per_1000(entry, rates),
+        "per_1000_pairs": cost_per_1000(result, rates),
         "one_off": None if labelling is None else labelling + training,
         "labelling": labelling,
         "training": training,
-        "paid_for": "machine time" if entry.matcher._runs_here else remote,
+        "paid_for": remote if result.matcher.capabilities.costs_money else "machine time",
     }
 
 
-def break_even(student: SystemResult, entries: Sequence[SystemResult], rates: Rates) -> dict[str, Any] | None:
+def break_even(student: SystemResult, results: Sequence[SystemResult], rates: Rates) -> dict[str, Any] | None:
     """After how many pairs a distilled student has cost less than asking its teacher about them all."""
-    trained_on = student.matcher.trained_on
-    if "teacher" not in trained_on:
+    record = student.matcher.training
+    if record.teacher is None:
         return None
     cost = cost_of(student, rates)
-    teacher = next((entry for entry in entries if entry.matcher.name == trained_on["teacher"]), None)
+    teacher = next((result for result in results if result.matcher.name == record.teacher), None)
     theirs = cost_per_1000(teacher, rates) if teacher else None
     if theirs is None and cost["labelling"] is not None:
-        theirs = 1000 * cost["labelling"] / trained_on["labels"]
+        theirs = 1000 * cost["labelling"] / record.labels
     ours, one_off = cost["per_1000_pairs"], cost["one_off"]
     known = theirs is not None and ours is not None and one_off is not None
     return {
         "student": student.name,
-        "teacher": teacher.name if teacher else trained_on["teacher"],
-        "labels": trained_on["labels"],
+        "teacher": teacher.name if teacher else record.teacher,
+        "labels": record.labels,
         "one_off": one_off,
         "student_per_1000_pairs": ours,
         "teacher_per_1000_pairs": theirs,

@@ -1,13 +1,13 @@
-"""Matchers enter a comparison: checked first, then fitted, scored on test, and calibrated on dev."""
+"""Evaluating one system of a comparison: prepare, fit, score on test, and calibrate on dev."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.base import Matcher, decide
 from pairwright.core.matchers.calibration import is_graded
 from pairwright.core.matchers.loading import load
-from pairwright.core.matchers.scoring import score_with_progress
+from pairwright.core.matchers.scoring import latency_of, score_with_progress
 from pairwright.core.pair import Pair, named_classes
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
@@ -33,50 +33,49 @@ def missing_baselines(
 ) -> list[Matcher]:
     """Lexical baselines cannot tell named classes apart."""
     usable = ["majority"] if named_classes(test) else kinds
-    return [load(kind) for kind in usable if kind not in {matcher._spec.kind for matcher in present}]
+    return [load(kind) for kind in usable if kind not in {matcher.spec.kind for matcher in present}]
 
 
 def will_learn(matcher: Matcher, splits: Splits) -> bool:
     """A saved or fitted matcher is judged as it is."""
-    return bool(splits.train) and not (matcher._folder or matcher.trained_on)
+    return bool(splits.train) and not (matcher.folder or matcher.trained_on)
 
 
-def prepare_system(matcher: Matcher, splits: Splits, run: Run) -> list[str]:
+def prepare_system(matcher: Matcher, splits: Splits, run: Run, sample: Sequence[Pair] = ()) -> list[str]:
     """Raise now whatever would go wrong later. Returns notes for the report."""
     learns = will_learn(matcher, splits)
-    if learns and not matcher._learns_weights:
-        matcher._learn(list(splits.train))
-    withheld = matcher._withhold([*splits.test, *splits.dev])
-    matcher._check(run)
-    if not (learns and matcher._learns_weights):
-        matcher._check_trained()
-        for pairs in filter(None, (splits.dev, splits.test)):
-            matcher._check_classes(pairs)
-        if splits.test:
-            matcher._observe(sample_and_count(splits.test, SAMPLE_SIZE)[0])
-    elif named_classes(splits.train) and not matcher._can_learn_classes:
-        raise InputError(f"{matcher.name} cannot learn named classes. Use a cross: model.")
-    note = f"Left out of the examples of {matcher.name}: {withheld:,} also among the dev or test pairs."
-    return [note] if withheld else []
+    return matcher.prepare(
+        sample or sample_and_count(splits.test, SAMPLE_SIZE)[0],
+        train=splits.train if learns else (),
+        dev=splits.dev,
+        test=splits.test,
+        will_fit=learns and matcher.capabilities.trains,
+        run=run,
+    )
 
 
 def evaluate(matcher: Matcher, splits: Splits, run: Run, name: str | None = None) -> SystemResult:
-    if will_learn(matcher, splits) and matcher._learns_weights:
+    if will_learn(matcher, splits) and matcher.capabilities.trains:
         log.info(f"Training {matcher.name} on {len(splits.train):,} pairs.")
         matcher.fit(splits.train, dev=splits.dev or None, run=run)
     scores = score_with_progress(matcher, splits.test, run, f"Scoring with {matcher.name}")
-    if (tuning := tuning_pairs(matcher, splits)) and not run.stopped and is_graded(scores.scores):
+    if (tuning := tuning_pairs(matcher, splits)) and is_graded(scores.scores):
         _calibrate(matcher, tuning, run)
-    entry = result_of_system(matcher, splits.test, matcher._decide(scores), run, name)
+    result = result_of_system(matcher, splits.test, decide(matcher, scores), run, name)
     matcher.release()
-    return entry
+    return result
 
 
 def tuning_pairs(matcher: Matcher, splits: Splits) -> Sequence[Pair]:
     """Those that choose its threshold. Training pairs may, if it has not memorised them and is free."""
     if matcher.classes or matcher.calibrated:
         return []
-    if not splits.dev and will_learn(matcher, splits) and not matcher._is_llm and matcher._runs_here:
+    if (
+        not splits.dev
+        and will_learn(matcher, splits)
+        and not matcher.capabilities.uses_prompts
+        and not matcher.capabilities.costs_money
+    ):
         return sample_and_count(splits.train, _MOST_FOR_A_THRESHOLD)[0]
     return splits.dev
 
@@ -85,8 +84,8 @@ def _calibrate(matcher: Matcher, pairs: Sequence[Pair], run: Run) -> None:
     """Money may be spent by now, so a matcher that cannot answer dev keeps its default threshold."""
     scores = score_with_progress(matcher, pairs, run, f"Calibrating {matcher.name}")
     try:
-        if not run.stopped:
-            matcher._calibrate_on(pairs, scores)
+        if scores.answered.all() or not run.stop:
+            matcher.calibrate(pairs, scores=scores)
     except InputError as error:
         log.warning(str(error))
 
@@ -95,4 +94,4 @@ def result_of_system(
     matcher: Matcher, test: Sequence[Pair], scores: Scores, run: Run, name: str | None = None
 ) -> SystemResult:
     answered = [pair for pair, ok in zip(test, scores.answered, strict=True) if ok]
-    return SystemResult(name or matcher.name, matcher, scores, matcher._latency(answered, run))
+    return SystemResult(name or matcher.name, matcher, scores, latency_of(matcher, answered, run))

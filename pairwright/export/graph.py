@@ -29,8 +29,8 @@ _EXAMPLES = [Pair("one", "two"), Pair("one two three", "four five")]
 def exports(encoder: EncoderMatcher, precisions: Sequence[str]) -> Iterator[Exported]:
     """One for each precision, built only when it is asked for."""
     rules, (graph, outputs) = _tokenizer_file(encoder), _trace(encoder)
-    pad_id = encoder._transformer()[1].pad_token_id
-    prefixes = encoder._prefixes if isinstance(encoder, CosineMatcher) else Prefixes()
+    pad_id = encoder.transformer()[1].pad_token_id
+    prefixes = encoder.prefixes if isinstance(encoder, CosineMatcher) else Prefixes()
 
     def exported(precision: str) -> Exported:
         layout = ExportConfig(precision=precision, pad_id=pad_id, outputs=outputs, classes=encoder.classes)
@@ -42,7 +42,7 @@ def exports(encoder: EncoderMatcher, precisions: Sequence[str]) -> Iterator[Expo
 
 
 def _tokenizer_file(encoder: EncoderMatcher) -> bytes:
-    tokenizer = encoder._transformer()[1]
+    tokenizer = encoder.transformer()[1]
     if not tokenizer.is_fast or tokenizer.padding_side != "right":
         raise InputError(f"Cannot export {encoder.name}: it needs a fast tokenizer that pads on the right.")
     rules = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
@@ -54,21 +54,21 @@ def _tokenizer_file(encoder: EncoderMatcher) -> bytes:
 class _Traceable(torch.nn.Module):
     def __init__(self, encoder: EncoderMatcher, names: list[str]) -> None:
         super().__init__()
-        self.network, self._encoder, self._names = encoder._network, encoder, names
+        self.network, self._encoder, self._names = encoder.network, encoder, names
 
     def forward(self, *inputs: torch.Tensor) -> torch.Tensor:
-        return self._encoder._forward(dict(zip(self._names, inputs, strict=True)))
+        return self._encoder.forward(dict(zip(self._names, inputs, strict=True)))
 
 
 def _trace(encoder: EncoderMatcher) -> tuple[bytes, int]:
     """The graph, and the length of an output row."""
-    if sum(weight.nbytes for weight in encoder._network.parameters()) >= _MOST_BYTES:
+    if sum(weight.nbytes for weight in encoder.network.parameters()) >= _MOST_BYTES:
         raise InputError(f"Cannot export {encoder.name}: its weights exceed 2 GB. Shrink it with --layers.")
-    inputs = encoder._padded(encoder._inputs(_EXAMPLES), [0, -1])
+    inputs = encoder.padded(encoder.inputs(_EXAMPLES), [0, -1])
     module = _Traceable(encoder, list(inputs)).eval()
     axes = {name: {0: "batch"} if name == UNPOOLED else {0: "batch", 1: "tokens"} for name in inputs}
     axes["output"] = {0: "batch"}
-    with _plain_attention(encoder._transformer()[0]), _silence(), torch.no_grad():
+    with _plain_attention(encoder.transformer()[0]), _silence(), torch.no_grad():
         try:
             torch.onnx.export(
                 module,
@@ -93,7 +93,7 @@ def _check_trace(encoder: EncoderMatcher, exported: Exported) -> None:
         prefixes.texts(probes) if isinstance(encoder, CosineMatcher) else list(map(prefixes.sides, probes))
     )
     with torch.no_grad():
-        wanted = encoder._forward(encoder._padded(encoder._inputs(probes), range(len(texts)))).cpu()
+        wanted = encoder.forward(encoder.padded(encoder.inputs(probes), range(len(texts)))).cpu()
     if not np.allclose(Runtime(exported, None).run(texts), wanted, atol=_NOISE):
         raise InputError(f"Cannot export {encoder.name}: in ONNX it does not score as it does in torch.")
 
@@ -101,7 +101,7 @@ def _check_trace(encoder: EncoderMatcher, exported: Exported) -> None:
 @contextmanager
 def _plain_attention(model: Any) -> Iterator[None]:
     """It traces to fewer nodes than torch's fused attention does."""
-    before = model.config._attn_implementation
+    before = model.config._attn_implementation  # noqa: SLF001  transformers has no getter for it.
     with quietly():
         model.set_attn_implementation("eager")
         try:

@@ -33,32 +33,32 @@ def shrink(
     depth = len(_stack(original))
     stands_for = [round(depth * (number + 1) / layers) - 1 for number in range(layers)]
     shallow = _cut(original, layers)
-    encodings = original._inputs(pool)
+    encodings = original.inputs(pool)
 
     def loss(batch: list[int]) -> torch.Tensor:
-        inputs = original._padded(encodings, batch)
+        inputs = original.padded(encodings, batch)
         with (
             _outputs_of([_stack(original)[index] for index in stands_for]) as wanted_states,
             _outputs_of(list(_stack(shallow))) as states,
-            autocast(original._device, original._dtype),
+            autocast(original.device, original.dtype),
         ):
             with torch.no_grad():
-                wanted = original._forward(dict(inputs))
-            found = shallow._forward(dict(inputs))
+                wanted = original.forward(dict(inputs))
+            found = shallow.forward(dict(inputs))
         mask = inputs["attention_mask"].bool()
         gaps = [_state_gap(*both, mask) for both in zip(states, wanted_states, strict=True)]
         return torch.stack(gaps).mean() + _output_gap(original, found, wanted)
 
-    schedule = Schedule(epochs=epochs, lr=_RATE, batch_size=_BATCH_SIZE, seed=original._options.seed)
-    task = Task(shallow._network, lengths_of(encodings), loss, recipe=f"shrink {stands_for} {schedule}")
-    checkpoint = Checkpoint(shallow._fingerprint(task, pool), original._options.checkpoint_minutes)
+    schedule = Schedule(epochs=epochs, lr=_RATE, batch_size=_BATCH_SIZE, seed=original.options.seed)
+    task = Task(shallow.network, lengths_of(encodings), loss, recipe=f"shrink {stands_for} {schedule}")
+    checkpoint = Checkpoint(shallow.fingerprint(task, pool), original.options.checkpoint_minutes)
     history = train(task, schedule, None, checkpoint)
     checkpoint.remove()
     return shallow, history.seconds
 
 
 def _stack(encoder: EncoderMatcher) -> torch.nn.ModuleList:
-    model = encoder._transformer()[0]
+    model = encoder.transformer()[0]
     for module in model.modules():
         if isinstance(module, torch.nn.ModuleList) and len(module) == model.config.num_hidden_layers:
             return module
@@ -68,7 +68,7 @@ def _stack(encoder: EncoderMatcher) -> torch.nn.ModuleList:
 def _cut(original: EncoderMatcher, layers: int) -> EncoderMatcher:
     """A copy that keeps evenly spaced layers, from the first to the last."""
     shallow = copy.deepcopy(original)
-    stack, model = _stack(shallow), shallow._transformer()[0]
+    stack, model = _stack(shallow), shallow.transformer()[0]
     kept = np.linspace(0, len(stack) - 1, layers).round().astype(int).tolist()
     for index in reversed(range(len(stack))):
         if index not in kept:

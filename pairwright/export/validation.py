@@ -8,9 +8,10 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.matchers.spec import Options, Spec
-from pairwright.core.metrics.validation import rate, rating_name
+from pairwright.core.metrics.validation import validation_metric, validation_metric_name
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
@@ -18,7 +19,7 @@ from pairwright.core.scores import Scores
 from pairwright.encoders.base import EncoderMatcher
 from pairwright.encoders.outputs import CosineMatcher
 from pairwright.export.graph import exports
-from pairwright.export.matchers import OnnxBiMatcher, OnnxCrossMatcher, OnnxMatcher, OnnxOptions
+from pairwright.export.matchers import OnnxBiMatcher, OnnxCrossMatcher, OnnxMatcher
 from pairwright.export.quantising import PRECISIONS
 from pairwright.export.runtime import Exported
 from pairwright.training.coverage import silent_run
@@ -42,13 +43,17 @@ class ExportValidator:
 
     def quality(self, scores: Scores) -> float:
         if self.labelled:
-            return rate(self.pairs, scores, "auc")
+            return validation_metric(self.pairs, scores, "auc")
         if min(np.ptp(scores.scores), np.ptp(self.original.scores)) == 0:  # No order to compare.
             return 1 - float(np.abs(scores.scores - self.original.scores).max())
         return float(spearmanr(scores.scores, self.original.scores).statistic)
 
     def name(self, classes: Sequence[str]) -> str:
-        return f"dev {rating_name(classes, 'auc')}" if self.labelled else "rank correlation with the original"
+        return (
+            f"dev {validation_metric_name(classes, 'auc')}"
+            if self.labelled
+            else "rank correlation with the original"
+        )
 
 
 def export_within(
@@ -80,19 +85,20 @@ def export_within(
             break
         log.warning(f"{change}, which is more than the tolerance of {tolerance:g} allows. {speed}")
     if not validator.labelled:
-        matcher._fitted_threshold, matcher._platt = original._fitted_threshold, original._platt
+        matcher.calibration = original.calibration
     elif not matcher.classes:
-        matcher._calibrate_on(validator.pairs, scores)
+        matcher.calibrate(validator.pairs, scores=scores)
     figures |= {"exported": after, "precision": precision, "pairs": len(validator.pairs)}
-    matcher.trained_on = {**original.trained_on, "export": figures}
+    # Without the fingerprint, `distill` cannot take the export for the student that it trained.
+    matcher.training = original.training | TrainingRecord(export=figures, fingerprint=None)
     return matcher
 
 
 def _as_matcher(original: EncoderMatcher, exported: Exported) -> OnnxMatcher:
     kind = OnnxBiMatcher if isinstance(original, CosineMatcher) else OnnxCrossMatcher
-    options = original._options.model_dump(include=set(Options.model_fields), exclude_unset=True)
-    matcher = kind(Spec(f"onnx-{original._spec.head}"), OnnxOptions(**options))
-    matcher._use(exported)
+    options = original.options.model_dump(include=set(Options.model_fields), exclude_unset=True)
+    matcher = kind(Spec(f"onnx-{original.spec.head}", options))
+    matcher.use(exported)
     return matcher
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from array import array
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -11,8 +12,9 @@ import torch
 from pydantic import PositiveFloat, PositiveInt, model_validator
 
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.manifest import Manifest
-from pairwright.core.matchers.spec import Options, Spec
+from pairwright.core.matchers.spec import Spec
 from pairwright.core.pair import Pair, named_classes, texts_of
 from pairwright.finetune.engine import LoraEngine
 from pairwright.llm_match.local.in_process import Ids
@@ -51,28 +53,32 @@ class LoraOptions(TrainingOptions, LocalOptions):
 
 
 class LoraMatcher(TrainableMatcher, LocalMatcher):
-    _options_type = LoraOptions
-    _options: LoraOptions
+    options_type = LoraOptions
+    options: LoraOptions
     _engine: LoraEngine
-    _model_example = _default_model = "Qwen/Qwen2-0.5B-Instruct"
-    _can_learn_classes = True
+    model_example = _default_model = "Qwen/Qwen2-0.5B-Instruct"
 
-    def __init__(self, spec: Spec, options: Options) -> None:
+    def __init__(self, spec: Spec) -> None:
+        spec = spec.with_model(self.model_example, self._default_model)
         base = Path(str(spec.model))
         if tuned_manifest(str(base)):
             raise InputError(f"{base} is a saved matcher. Name it without lora: in front.")
         # The adapter's folder names its base, and may be opened from anywhere.
-        super().__init__(Spec(f"lora:{base.absolute()}", spec.options) if base.is_dir() else spec, options)
+        super().__init__(Spec(f"lora:{base.absolute()}", spec.options) if base.is_dir() else spec)
         self.name = str(spec)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities, learns_classes=True)
 
     @cached_property
     def _weights(self) -> Weights:
-        base = str(self._spec.model)
-        return Weights.saved_in(self._folder, base) if self._folder else Weights(base)
+        base = str(self.spec.model)
+        return Weights.saved_in(self.folder, base) if self.folder else Weights(base)
 
     @property
     def _saves_merged(self) -> bool:
-        return self._options.merge or self._weights.is_merged
+        return self.options.merge or self._weights.is_merged
 
     @property
     def _keeps_answers(self) -> bool:
@@ -80,12 +86,12 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
 
     def _create_engine(self) -> LoraEngine:
         if self._chat.config.is_encoder_decoder:
-            raise InputError(f"lora: needs a causal model, and {self._spec.model} is an encoder-decoder.")
-        dtype = scoring_dtype(self._device, self._options.precision)
-        return LoraEngine(self._weights, self._chat, self._device, dtype)
+            raise InputError(f"lora: needs a causal model, and {self.spec.model} is an encoder-decoder.")
+        dtype = scoring_dtype(self.device, self.options.precision)
+        return LoraEngine(self._weights, self._chat, self.device, dtype)
 
-    def _folder_for_workers(self) -> Path | None:
-        return None if self._saves_merged else super()._folder_for_workers()
+    def model_folder(self) -> Path | None:
+        return None if self._saves_merged else super().model_folder()
 
     def _default_lr(self) -> float:
         return 3e-4
@@ -98,16 +104,16 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
             )
         self._check_classes(pairs)
         asked = self._asked(pairs)
-        prompts = [array("i", self._chat.ids(self._prompt.messages(pair))) for pair in asked]
+        prompts = [array("i", self._chat.ids(self.prompt.messages(pair))) for pair in asked]
         if (longest := max(map(len, prompts))) > self._room:
             raise InputError(
                 f"{self.name}: a prompt of {longest:,} tokens does not fit {self._room:,}, however its "
                 "texts are cut. Raise max_length=."
             )
         labels: Sequence[int | str] = self.classes or (0, 1)
-        targets = weighted_targets(asked, labels, self._options.class_weights)
+        targets = weighted_targets(asked, labels, self.options.class_weights)
         answers = self._answer_ids(asked, labels)
-        model = self._engine.adapted_model(self._options.shape, self._options.seed)
+        model = self._engine.adapted_model(self.options.shape, self.options.seed)
         self._engine.has_learned = True
 
         def loss(batch: list[int]) -> torch.Tensor:
@@ -126,7 +132,7 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
 
     def _answer_ids(self, pairs: Sequence[Pair], labels: Sequence[int | str]) -> list[list[Ids]]:
         """[pair, label]: the tokens whose probabilities scoring reads."""
-        templates = [self._prompt.template_for(pair) for pair in pairs]
+        templates = [self.prompt.template_for(pair) for pair in pairs]
         spelled = {}
         for template in set(templates):
             if (tokens := self._label_tokens(template)) is None:
@@ -143,12 +149,12 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
 
     def _saved_options(self) -> dict[str, Any]:
         """`vllm:` reads `max_length` from here, to cut texts as training did."""
-        return super()._saved_options() | {"max_length": self._options.max_length}
+        return super()._saved_options() | {"max_length": self.options.max_length}
 
-    def _write_files(self, folder: Path) -> None:
-        super()._write_files(folder)
+    def write_files(self, folder: Path) -> None:
+        super().write_files(folder)
         TunedFormat(closes_thinking=self._chat.closes_thinking).write(folder)
-        self._engine.adapted_model(self._options.shape, self._options.seed)
+        self._engine.adapted_model(self.options.shape, self.options.seed)
         if self._saves_merged:
             self._engine.save_merged(folder)
         else:

@@ -12,11 +12,13 @@ import numpy as np
 from pydantic import NonNegativeInt
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.base import Matcher, Preparation
+from pairwright.core.matchers.calibration import Calibration
+from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.manifest import Manifest
 from pairwright.core.matchers.spec import MACHINE_OPTIONS, Options, Spec
 from pairwright.core.pair import Pair
-from pairwright.core.runs.run import Run
+from pairwright.core.runs.run import Run, Stop
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage
 from pairwright.data.reader import read_labelled
@@ -52,16 +54,18 @@ class Answered:
 
 
 class LlmMatcher(Matcher):
-    _options_type = LlmOptions
-    _options: LlmOptions
-    _scores_are_probabilities = True
-    _is_llm = True
+    options_type = LlmOptions
+    options: LlmOptions
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities, gives_probabilities=True, uses_prompts=True)
 
     def _answer_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Answered]]:
         raise NotImplementedError
 
     def _messages(self, pair: Pair) -> Messages:
-        return self._prompt.messages(pair)
+        return self.prompt.messages(pair)
 
     def _sent(self, pair: Pair) -> str:
         """Exactly what goes to the model for this pair, as text."""
@@ -72,88 +76,100 @@ class LlmMatcher(Matcher):
         return []
 
     @cached_property
-    def _templates(self) -> list[Template]:
-        return find_templates(self._options.prompt)
+    def templates(self) -> list[Template]:
+        return find_templates(self.options.prompt)
 
     @cached_property
-    def _examples(self) -> list[Pair]:
-        return read_labelled(self._options.examples, None)
+    def examples(self) -> list[Pair]:
+        return read_labelled(self.options.examples, None)
 
     @cached_property
-    def _shots(self) -> int:
-        if self._options.shots is None:
-            return _SHOTS_WITH_EXAMPLES if self._options.examples else 0
-        return self._options.shots
+    def shots(self) -> int:
+        if self.options.shots is None:
+            return _SHOTS_WITH_EXAMPLES if self.options.examples else 0
+        return self.options.shots
 
     @cached_property
-    def _prompt(self) -> Prompt:
-        options, shots = self._options, self._shots
-        if shots > len(self._examples):
+    def prompt(self) -> Prompt:
+        options, shots = self.options, self.shots
+        if shots > len(self.examples):
             raise InputError(
                 f"{self.name}: shots={shots} needs as many labelled examples, and there are "
-                f"{len(self._examples)}. Give them with examples=FILE. Dev and test pairs do not count."
+                f"{len(self.examples)}. Give them with examples=FILE. Dev and test pairs do not count."
             )
-        bank = ExampleBank(self._examples, shots, options.pick, options.seed) if shots else None
-        return Prompt(self._templates, bank, reason=options.reason, control_tokens=self._control_tokens())
+        bank = ExampleBank(self.examples, shots, options.pick, options.seed) if shots else None
+        return Prompt(self.templates, bank, reason=options.reason, control_tokens=self._control_tokens())
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return tuple(label for label in self._templates[0].answers.values() if isinstance(label, str))
+        return tuple(label for label in self.templates[0].answers.values() if isinstance(label, str))
 
-    def _variant(self, examples: Sequence[Pair], **changes: Any) -> Self:
+    def variant(self, examples: Sequence[Pair], **changes: Any) -> Self:
         """An uncalibrated copy with another prompt. It shares the loaded model."""
         variant = copy.copy(self)
-        variant._options = self._options.model_copy(update=changes)
-        variant._fitted_threshold = variant._platt = None
-        for name in ("_shots", *(["_templates"] if "prompt" in changes else [])):
+        for name in ("shots", "prompt", *(["templates"] if "prompt" in changes else [])):
             vars(variant).pop(name, None)
-        variant._use_examples(examples)
+        variant.options, variant.calibration = self.options.model_copy(update=changes), Calibration()
+        variant.examples = list(examples)
         return variant
 
-    def _use_examples(self, examples: Sequence[Pair]) -> None:
-        self._examples = list(examples)
-        vars(self).pop("_prompt", None)
+    def render(self, pair: Pair) -> list[str]:
+        """Exactly what goes to the model for this pair: one prompt, or two with `swap`."""
+        return list(map(self._sent, self._asked([pair])))
 
-    def _learn(self, pairs: list[Pair]) -> None:
-        if self._shots and not self._examples:
+    def score_batch(self, pairs: list[Pair]) -> Scores:
+        return self.score(pairs)
+
+    def _use_examples(self, examples: Sequence[Pair]) -> None:
+        self.examples = list(examples)
+        vars(self).pop("prompt", None)
+
+    def learn(self, pairs: list[Pair]) -> None:
+        if self.shots and not self.examples:
             self._use_examples(pairs)
 
-    def _withhold(self, pairs: Sequence[Pair]) -> int:
-        kept = without(self._examples, pairs, letters_key) if self._shots else self._examples
-        removed = len(self._examples) - len(kept)
-        if removed:
+    def withhold(self, pairs: Sequence[Pair]) -> int:
+        """Keep these pairs out of the examples, whatever their symbols. Returns how many were removed."""
+        kept = without(self.examples, pairs, letters_key) if self.shots else self.examples
+        if removed := len(self.examples) - len(kept):
             self._use_examples(kept)
         return removed
 
-    def _observe(self, sample: Sequence[Pair]) -> None:
-        for pair in sample[:20]:  # A template that does not fit the file fails now.
-            self._prompt.messages(pair)
+    def _adapt(self, given: Preparation) -> list[str]:
+        if given.train and not self.capabilities.trains:
+            self.learn(list(given.train))
+        removed = self.withhold([*given.dev, *given.test])
+        note = f"Left out of the examples of {self.name}: {removed:,} also among the dev or test pairs."
+        return [note] if removed else []
 
-    def _check(self, run: Run) -> None:
-        if self._prompt and self._options.swap and self.classes:
+    def check(self, sample: Sequence[Pair], run: Run) -> None:
+        if self.prompt and self.options.swap and self.classes:
             raise InputError(
                 f"{self.name}: swap=true is for tasks where order does not matter, not for classes."
             )
+        for pair in sample[:20]:  # A template that does not fit the file fails now.
+            self.prompt.messages(pair)
 
-    def _extra_names(self) -> list[str]:
-        return ["score_from", *(["reason"] if self._options.reason else [])]
+    @property
+    def extra_columns(self) -> list[str]:
+        return ["score_from", *(["reason"] if self.options.reason else [])]
 
     def _asked(self, pairs: Sequence[Pair]) -> list[Pair]:
         """The pairs as they are put to the model: with `swap`, each is followed by its reverse."""
-        if not self._options.swap:
+        if not self.options.swap:
             return list(pairs)
         return [each for p in pairs for each in (p, replace(p, text_a=p.text_b, text_b=p.text_a))]
 
     @property
-    def _calls_per_pair(self) -> float:
-        return 2 if self._options.swap else 1
+    def calls_per_pair(self) -> float:
+        return 2 if self.options.swap else 1
 
     @property
-    def _shares_prompts(self) -> bool:
+    def shares_prompts(self) -> bool:
         """Whether one prompt asks about several pairs."""
         return False
 
-    def _score_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
+    def _score_batches(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
         unreadable, any_readable = 0, False
         for asked, answered in self._answer_chunks(map(self._asked, chunks), run):
             readings = list(map(self._read, asked, answered.answers))
@@ -161,11 +177,12 @@ class LlmMatcher(Matcher):
             replies = [answer.text for answer in answered.answers if not answer.error]
             unreadable += len(replies)
             if replies and not any_readable and unreadable >= _MOST_UNREADABLE and not run.stopped:
-                run.stopped = (
+                run.stop = Stop(
+                    "unreadable",
                     f"None of the first {unreadable:,} replies could be read, so no more are bought. Change "
-                    f"the prompt or the model. One reply was {replies[0][:200]!r}."
+                    f"the prompt or the model. One reply was {replies[0][:200]!r}.",
                 )
-            orders = 2 if self._options.swap else 1
+            orders = 2 if self.options.swap else 1
             yield self._scores(
                 [readings[i : i + orders] for i in range(0, len(asked), orders)], answered.usage
             )
@@ -174,16 +191,14 @@ class LlmMatcher(Matcher):
         """The verdict, or the error."""
         if answer.error:
             return answer.error
-        verdict = read_answer(
-            answer, self._prompt.template_for(pair).answers, with_reason=self._options.reason
-        )
+        verdict = read_answer(answer, self.prompt.template_for(pair).answers, with_reason=self.options.reason)
         return verdict or f"unreadable reply: {answer.text[:200]!r}"
 
     def _scores(self, readings: Sequence[Sequence[Verdict | str]], usage: Usage) -> Scores:
         labels = self.classes or (1,)
         table = np.full((len(readings), len(labels)), np.nan)
         errors: list[str | None] = []
-        extras: dict[str, list[Any]] = {name: [None] * len(readings) for name in self._extra_names()}
+        extras: dict[str, list[Any]] = {name: [None] * len(readings) for name in self.extra_columns}
         for row, orders in enumerate(readings):
             verdicts = [each for each in orders if isinstance(each, Verdict)]
             errors.append(next((each for each in orders if isinstance(each, str)), None))
@@ -192,7 +207,7 @@ class LlmMatcher(Matcher):
                     sum(v.probabilities[label] for v in verdicts) / len(verdicts) for label in labels
                 ]
                 extras["score_from"][row] = "+".join(sorted({verdict.basis for verdict in verdicts}))
-                if self._options.reason:
+                if self.options.reason:
                     extras["reason"][row] = verdicts[0].reason
         probabilities = table if self.classes else None
         return Scores(
@@ -200,18 +215,18 @@ class LlmMatcher(Matcher):
         )
 
     def _saved_options(self) -> dict[str, Any]:
-        saved = super()._saved_options() | {"shots": self._shots}
+        saved = super()._saved_options() | {"shots": self.shots}
         return {
             name: value
             for name, value in saved.items()
             if name not in ("prompt", "examples", *MACHINE_OPTIONS)
         }
 
-    def _write_files(self, folder: Path) -> None:
+    def write_files(self, folder: Path) -> None:
         """Built-in templates are copied too, so that a later release cannot change a saved matcher."""
-        with_fields = any("fields" in template.variables for template in self._templates)
+        with_fields = any("fields" in template.variables for template in self.templates)
         content = {
-            "templates": [template.source for template in self._templates],
+            "templates": [template.source for template in self.templates],
             "examples": [
                 {
                     "text_a": e.text_a,
@@ -219,7 +234,7 @@ class LlmMatcher(Matcher):
                     "label": e.label,
                     "fields": e.fields if with_fields else {},
                 }
-                for e in (self._examples if self._shots else [])
+                for e in (self.examples if self.shots else [])
             ],
         }
         text = json.dumps(content, ensure_ascii=False, indent=1, default=str)
@@ -233,9 +248,7 @@ class LlmMatcher(Matcher):
         """A folder brings its own prompt and examples. It cannot point at the user's files."""
         content = json.loads((folder / _PROMPT_FILE).read_bytes())
         if "prompt" not in given.options:
-            self._templates = [
-                Template(str(folder / _PROMPT_FILE), source) for source in content["templates"]
-            ]
+            self.templates = [Template(str(folder / _PROMPT_FILE), source) for source in content["templates"]]
         if "examples" not in given.options:
             self._use_examples([Pair(**example) for example in content["examples"]])
 

@@ -72,13 +72,13 @@ class Head(nn.Module):
 
 
 class BertMvLstmMatcher(OverBertMatcher):
-    _options_type = BertMvLstmOptions
-    _options: BertMvLstmOptions
+    options_type = BertMvLstmOptions
+    options: BertMvLstmOptions
     _fixed_options = ("layers", "dimensions", "hidden", "slices", "k")
     _head: Head
 
     def _new_head(self, config: Any, outputs: int) -> Head:
-        return Head(config.hidden_size, outputs, self._options)
+        return Head(config.hidden_size, outputs, self.options)
 
     def _read_pairs(self, pairs: Sequence[Pair]) -> tuple[Encodings, list[bool]]:
         room = self._loaded[1].model_max_length // 2
@@ -102,17 +102,17 @@ class BertMvLstmMatcher(OverBertMatcher):
         (a, mask_a), (b, mask_b) = (_gathered(states.float(), real & part) for part in (~second, second))
         return a, b, mask_a, mask_b
 
-    def _forward(self, inputs: dict[str, Any]) -> Tensor:
+    def forward(self, inputs: dict[str, Any]) -> Tensor:
         parts = self._read(inputs)
-        with torch.autocast(self._device.type, enabled=False):  # Whitening magnifies rounding.
+        with torch.autocast(self.device.type, enabled=False):  # Whitening magnifies rounding.
             return self._head(*parts)
 
     def _fit_whitening(self, pairs: Sequence[Pair]) -> None:
         size = self._head.kernel.shape[1]
-        encodings, vectors = self._inputs(sample_and_count(pairs, _PAIRS_PER_DIMENSION * size)[0]), []
+        encodings, vectors = self.inputs(sample_and_count(pairs, _PAIRS_PER_DIMENSION * size)[0]), []
         with torch.no_grad():
-            for batch in scoring_batches(lengths_of(encodings), tokens_per_batch(self._device.type)):
-                vectors += [states[:, 0].clone() for states in self._read(self._padded(encodings, batch))[:2]]
+            for batch in scoring_batches(lengths_of(encodings), tokens_per_batch(self.device.type)):
+                vectors += [states[:, 0].clone() for states in self._read(self.padded(encodings, batch))[:2]]
         whitener = Whitener.fit(torch.cat(vectors).cpu().numpy(), size)
         self._head.mean.copy_(torch.from_numpy(whitener.mean))
         self._head.kernel.copy_(torch.from_numpy(whitener.kernel))
@@ -120,14 +120,14 @@ class BertMvLstmMatcher(OverBertMatcher):
     def _task_for(self, objective: Objective) -> Task:
         if not self._head.kernel.any():
             self._fit_whitening(objective.pairs)
-        encodings, tokenizer = self._inputs(objective.pairs), self._loaded[1]
+        encodings, tokenizer = self.inputs(objective.pairs), self._loaded[1]
 
         def loss(batch: list[int]) -> Tensor:
             return objective.loss(self._forward_rows(encodings, objective.rows(batch)), batch)
 
         whole = lengths_of(tokenizer(texts_of(objective.pairs), verbose=False))
         cut = sum(length > tokenizer.model_max_length // 2 for length in whole)
-        return replace(objective.task(self._network, lengths_of(encodings), loss), truncated=cut)
+        return replace(objective.task(self.network, lengths_of(encodings), loss), truncated=cut)
 
 
 def _gathered(states: Tensor, chosen: Tensor) -> tuple[Tensor, Tensor]:

@@ -113,15 +113,15 @@ def mixed_pairs(pairs: Sequence[Pair]) -> list[Pair]:
 
 
 class BertGatMatcher(OverBertMatcher):
-    _options_type = BertGatOptions
-    _options: BertGatOptions
+    options_type = BertGatOptions
+    options: BertGatOptions
     _fixed_options = ("layers", "graph_share")
     _attention = "eager"  # The fused kernels keep no attention maps.
 
     def _new_head(self, config: Any, outputs: int) -> Head:
         return Head(config.hidden_size, config.num_hidden_layers, outputs)
 
-    def _forward(self, inputs: dict[str, Any]) -> Tensor:
+    def forward(self, inputs: dict[str, Any]) -> Tensor:
         output = self._loaded[0](**inputs, output_hidden_states=True, output_attentions=True)
         return self._head(output.hidden_states, output.attentions, inputs["attention_mask"].bool()).float()
 
@@ -130,10 +130,10 @@ class BertGatMatcher(OverBertMatcher):
         return outputs[:, :count], outputs[:, count : 2 * count], outputs[:, 2 * count :]
 
     def _mix(self, from_bert: Any, from_graphs: Any) -> Any:
-        return (1 - self._options.graph_share) * from_bert + self._options.graph_share * from_graphs
+        return (1 - self.options.graph_share) * from_bert + self.options.graph_share * from_graphs
 
     def _task_for(self, objective: Objective) -> Task:
-        options, sides = self._options, sides_of(objective.pairs)
+        options, sides = self.options, sides_of(objective.pairs)
         if options.contrastive and self.classes and is_entailment(self.classes[0]):
             raise InputError(
                 f"contrastive=true is for tasks where order does not matter, not {self.classes[0]}."
@@ -153,7 +153,7 @@ class BertGatMatcher(OverBertMatcher):
             contrast = contrastive_loss(features, swapped, mixed)
             return total + options.contrastive_weight * contrast
 
-        task = objective.task(self._network, lengths_of(encodings), loss)
+        task = objective.task(self.network, lengths_of(encodings), loss)
         return replace(task, truncated=self._count_truncated(*sides))
 
     def _features(self, pairs: list[Pair]) -> Tensor:

@@ -72,5 +72,5 @@ class Bimpm(Network):
 
 
 class BimpmMatcher(NetworkMatcher):
-    _options_type = BimpmOptions
+    options_type = BimpmOptions
     _architecture = Bimpm

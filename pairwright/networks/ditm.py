@@ -109,5 +109,5 @@ class Ditm(Network):
 
 
 class DitmMatcher(NetworkMatcher):
-    _options_type = DitmOptions
+    options_type = DitmOptions
     _architecture = Ditm

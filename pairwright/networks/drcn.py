@@ -76,5 +76,5 @@ class Drcn(Network):
 
 
 class DrcnMatcher(NetworkMatcher):
-    _options_type = DrcnOptions
+    options_type = DrcnOptions
     _architecture = Drcn

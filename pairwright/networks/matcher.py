@@ -64,17 +64,17 @@ class NetworkConfig(BaseModel):
 
 
 class NetworkMatcher(Classifier):
-    _options_type: ClassVar[type[NetworkOptions]] = NetworkOptions
-    _options: NetworkOptions
+    options_type: ClassVar[type[NetworkOptions]] = NetworkOptions
+    options: NetworkOptions
     _architecture: ClassVar[type[Network]]
-    _chunk_size = 2048
+    batch_size = 2048
     _layout: NetworkConfig | None = None
     _is_trial = False
     _embedding: Embedding
-    _network: Network
+    network: Network
 
     def __init_subclass__(cls) -> None:
-        own = cls._options_type.model_fields.keys() - ClassifierOptions.model_fields.keys()
+        own = cls.options_type.model_fields.keys() - ClassifierOptions.model_fields.keys()
         cls._fixed_options = tuple(sorted(own - {"dropout"}))
 
     @property
@@ -82,19 +82,19 @@ class NetworkMatcher(Classifier):
         return self._layout.classes if self._layout else ()
 
     @property
-    def _alphabet(self) -> Alphabet | None:
+    def alphabet(self) -> Alphabet | None:
         return self._layout.vocabulary.alphabet if self._layout else None
 
     @property
-    def _length_limit(self) -> str:
-        return length_limit(self._options.max_length, "To read more, train it with a higher max_length=.")
+    def length_limit(self) -> str:
+        return length_limit(self.options.max_length, "To read more, train it with a higher max_length=.")
 
     def _default_lr(self) -> float:
         return 2e-3
 
-    def _check(self, run: Run) -> None:
-        if self._options.embeddings and not self._layout:
-            read_word_vectors(Path(self._options.embeddings), first=1)
+    def check(self, sample: Sequence[Pair], run: Run) -> None:
+        if self.options.embeddings and not self._layout:
+            read_word_vectors(Path(self.options.embeddings), first=1)
 
     def _check_trained(self) -> None:
         if not self._layout:
@@ -102,10 +102,10 @@ class NetworkMatcher(Classifier):
 
     def _assemble(self, layout: NetworkConfig) -> None:
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(self._options.seed)
+            torch.manual_seed(self.options.seed)
             self._embedding = Embedding(layout.vocabulary, layout.dimensions)
-            network = self._architecture(self._embedding, len(layout.classes) or 1, self._options)
-        self._layout, self._network = layout, network.to(self._device).eval()
+            network = self._architecture(self._embedding, len(layout.classes) or 1, self.options)
+        self._layout, self.network = layout, network.to(self.device).eval()
 
     def _ready_for(self, texts: list[str], classes: tuple[str, ...]) -> Vocabulary:
         """A trained network goes on from where it is, and makes room for new tokens."""
@@ -121,7 +121,7 @@ class NetworkMatcher(Classifier):
         return vocabulary
 
     def _begin(self, texts: list[str], classes: tuple[str, ...]) -> None:
-        options = self._options
+        options = self.options
         unit = options.tokens or ("char" if language_of(texts) == "zh" else "word")
         if not options.embeddings:
             self._assemble(
@@ -145,51 +145,49 @@ class NetworkMatcher(Classifier):
 
     def _task(self, pairs: Sequence[Pair]) -> Task:
         classes = self._classes_to_learn(pairs)
-        objective = Objective(pairs, classes, self._options)
+        objective = Objective(pairs, classes, self.options)
         vocabulary = self._ready_for(texts_of(pairs), classes)
-        encoded = EncodedPairs(objective.pairs, vocabulary, self._options.max_length, self._device)
+        encoded = EncodedPairs(objective.pairs, vocabulary, self.options.max_length, self.device)
 
         def loss(batch: list[int]) -> Tensor:
             rows, parts, penalties = objective.rows(batch), [], []
-            groups = length_groups(
-                [encoded.lengths[row] for row in rows], tokens_per_batch(self._device.type)
-            )
+            groups = length_groups([encoded.lengths[row] for row in rows], tokens_per_batch(self.device.type))
             for group in groups:
                 parts.append(self._logits(encoded, [rows[index] for index in group]))
-                penalties.append(self._network.take_penalty() * len(group) / len(rows))
+                penalties.append(self.network.take_penalty() * len(group) / len(rows))
             logits = torch.cat(parts)[np.argsort(np.concatenate(groups)).tolist()]
             return objective.loss(logits, batch) + sum(penalties)
 
-        return replace(objective.task(self._network, encoded.lengths, loss), truncated=encoded.truncated)
+        return replace(objective.task(self.network, encoded.lengths, loss), truncated=encoded.truncated)
 
-    def _training_seconds(self, sample: Sequence[Pair], count: int, dev_count: int) -> float:
+    def training_seconds(self, sample: Sequence[Pair], count: int, dev_count: int) -> float:
         """On a copy, so that the sample leaves no mark on the vocabulary."""
-        trial = copy.deepcopy(self)
-        trial._is_trial = True
-        return Classifier._training_seconds(trial, sample, count, dev_count)
+        self._is_trial = True
+        trial, self._is_trial = copy.deepcopy(self), False
+        return Classifier.training_seconds(trial, sample, count, dev_count)
 
     def _logits(self, encoded: EncodedPairs, places: Sequence[int]) -> Tensor:
-        with autocast(self._device, self._dtype):
-            return self._network(*encoded.batch(places)).float()
+        with autocast(self.device, self.dtype):
+            return self.network(*encoded.batch(places)).float()
 
-    def _score_chunk(self, pairs: list[Pair]) -> Scores:
+    def score_batch(self, pairs: list[Pair]) -> Scores:
         self._check_trained()
         assert self._layout
-        encoded = EncodedPairs(pairs, self._layout.vocabulary, self._options.max_length, self._device)
+        encoded = EncodedPairs(pairs, self._layout.vocabulary, self.options.max_length, self.device)
         logits = np.zeros((len(pairs), len(self.classes) or 1))
         with torch.no_grad():
-            for batch in scoring_batches(encoded.lengths, 2 * tokens_per_batch(self._device.type)):
+            for batch in scoring_batches(encoded.lengths, 2 * tokens_per_batch(self.device.type)):
                 logits[batch] = self._logits(encoded, batch).cpu().numpy()
         return CutScores.of(scores_of_logits(logits), encoded.cut_pairs)
 
-    def _write_files(self, folder: Path) -> None:
+    def write_files(self, folder: Path) -> None:
         self._check_trained()
         assert self._layout
-        super()._write_files(folder)
+        super().write_files(folder)
         write_record(folder / _LAYOUT, self._layout)
-        write_weights(folder / _WEIGHTS, self._network)
+        write_weights(folder / _WEIGHTS, self.network)
 
-    def _read_files(self, folder: Path) -> None:
-        super()._read_files(folder)
+    def read_files(self, folder: Path) -> None:
+        super().read_files(folder)
         self._assemble(read_record(folder / _LAYOUT, NetworkConfig))
-        read_weights(folder / _WEIGHTS, self._network)
+        read_weights(folder / _WEIGHTS, self.network)

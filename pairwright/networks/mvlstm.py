@@ -36,5 +36,5 @@ class MvLstm(Network):
 
 
 class MvLstmMatcher(NetworkMatcher):
-    _options_type = MvLstmOptions
+    options_type = MvLstmOptions
     _architecture = MvLstm

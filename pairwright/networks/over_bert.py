@@ -37,8 +37,8 @@ class HeadConfig(BaseModel):
 
 
 class OverBertMatcher(EncoderMatcher, Classifier):
-    _options: OverBertOptions
-    _model_example = "google-bert/bert-base-chinese"
+    options: OverBertOptions
+    model_example = "google-bert/bert-base-chinese"
     _attention: ClassVar[str | None] = None
     _classes: tuple[str, ...] | None = None
     """None until it has a head."""
@@ -59,12 +59,12 @@ class OverBertMatcher(EncoderMatcher, Classifier):
 
     @property
     def _source(self) -> str:
-        return str(self._folder / _ENCODER if self._folder else self._spec.model)
+        return str(self.folder / _ENCODER if self.folder else self.spec.model)
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:
         with loading_model(self._source), torch.random.fork_rng(devices=[]):
-            torch.manual_seed(self._options.seed)
+            torch.manual_seed(self.options.seed)
             config = AutoConfig.from_pretrained(self._source, trust_remote_code=False)
             config.update(self._config_overrides(config))
             model = AutoModel.from_pretrained(
@@ -73,17 +73,17 @@ class OverBertMatcher(EncoderMatcher, Classifier):
                 dtype=torch.float32,
                 attn_implementation=self._attention,
                 trust_remote_code=False,
-                use_safetensors=True if self._folder else None,
+                use_safetensors=True if self.folder else None,
             )
             tokenizer = AutoTokenizer.from_pretrained(self._source, trust_remote_code=False)
         self._limit_length(config, tokenizer)
-        return model.to(self._device).eval(), tokenizer
+        return model.to(self.device).eval(), tokenizer
 
-    def _transformer(self) -> tuple[Any, Any]:
+    def transformer(self) -> tuple[Any, Any]:
         return self._loaded
 
     @property
-    def _network(self) -> nn.Module:
+    def network(self) -> nn.Module:
         return nn.ModuleDict({"encoder": self._loaded[0], "head": self._head})
 
     def _default_lr(self) -> float:
@@ -92,23 +92,23 @@ class OverBertMatcher(EncoderMatcher, Classifier):
     def _add_head(self, classes: tuple[str, ...]) -> None:
         config = self._loaded[0].config
         with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(self._options.seed)
-            self._head = self._new_head(config, len(classes) or 1).to(self._device).eval()
+            torch.manual_seed(self.options.seed)
+            self._head = self._new_head(config, len(classes) or 1).to(self.device).eval()
         self._classes = classes
 
     def _task(self, pairs: Sequence[Pair]) -> Task:
         classes = self._classes_to_learn(pairs)
-        objective = Objective(pairs, classes, self._options)
+        objective = Objective(pairs, classes, self.options)
         if classes != self._classes:
             self._add_head(classes)
         self._ready_for_training()
         return replace(self._task_for(objective), fresh=list(self._head.parameters()))
 
-    def _training_seconds(self, sample: Sequence[Pair], count: int, dev_count: int) -> float:
+    def training_seconds(self, sample: Sequence[Pair], count: int, dev_count: int) -> float:
         """A head that is made for the sample is not kept."""
         before = {name: value for name, value in vars(self).items() if name in ("_classes", "_head")}
         try:
-            return super()._training_seconds(sample, count, dev_count)
+            return super().training_seconds(sample, count, dev_count)
         finally:
             vars(self).update({"_classes": None} | before)
 
@@ -116,23 +116,23 @@ class OverBertMatcher(EncoderMatcher, Classifier):
         if self._classes is None:
             raise never_trained(self.name)
 
-    def _score_chunk(self, pairs: list[Pair]) -> Scores:
+    def score_batch(self, pairs: list[Pair]) -> Scores:
         self._check_trained()
         if not pairs:
             return scores_of_logits(np.zeros((0, len(self.classes) or 1)))
         encodings, cut = self._read_pairs(pairs)
         return CutScores.of(scores_of_logits(self._logits(encodings)), sum(cut))
 
-    def _write_files(self, folder: Path) -> None:
+    def write_files(self, folder: Path) -> None:
         self._check_trained()
-        super()._write_files(folder)
+        super().write_files(folder)
         write_record(folder / _LAYOUT, HeadConfig(classes=self.classes))
         write_weights(folder / _WEIGHTS, self._head)
         with quietly():
             for part in self._loaded:
                 part.save_pretrained(folder / _ENCODER)
 
-    def _read_files(self, folder: Path) -> None:
-        super()._read_files(folder)
+    def read_files(self, folder: Path) -> None:
+        super().read_files(folder)
         self._add_head(read_record(folder / _LAYOUT, HeadConfig).classes)
         read_weights(folder / _WEIGHTS, self._head)

@@ -85,5 +85,5 @@ class Re2(Network):
 
 
 class Re2Matcher(NetworkMatcher):
-    _options_type = Re2Options
+    options_type = Re2Options
     _architecture = Re2

@@ -80,7 +80,7 @@ class EncodedPairs:
     def __init__(
         self, pairs: Sequence[Pair], vocabulary: Vocabulary, max_length: int, device: torch.device
     ) -> None:
-        numbers, self._device = {"": 0}, device
+        numbers, self.device = {"": 0}, device
         whole = {text: units_in_order(text, vocabulary.unit) for text in texts_of(pairs)}
         encoded = {
             text: torch.tensor([numbers.setdefault(token, len(numbers)) for token in tokens[:max_length]])
@@ -104,11 +104,11 @@ class EncodedPairs:
     def _spelled(self, spell: Callable[[str], list[int]]) -> Tensor:
         spellings = [spell(token[:_MOST_LETTERS]) for token in self._tokens]
         padded = [spelling + [0] * (_MOST_LETTERS - len(spelling)) for spelling in spellings]
-        return torch.tensor(padded, device=self._device)
+        return torch.tensor(padded, device=self.device)
 
     def batch(self, places: Sequence[int]) -> tuple["Texts", "Texts"]:
         a, b = (pad_sequence([side[i] for i in places], batch_first=True) for side in self._sides)
-        return Texts(a.to(self._device), self), Texts(b.to(self._device), self)
+        return Texts(a.to(self.device), self), Texts(b.to(self.device), self)
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def build_index(
 def add_reranker(index: Index, reranker: Matcher) -> None:
     """Until dev says otherwise it has the last word, and its own threshold if that means anything."""
     observe(reranker, [each.text for each in index._retrieval.documents])
-    threshold = reranker.threshold if reranker.calibrated or reranker._is_llm else None
+    threshold = reranker.threshold if reranker.calibrated or reranker.capabilities.uses_prompts else None
     changes = {"reranker_weight": 1.0, "score_from": "reranker", "threshold": threshold}
     index._reranker, index._settings = reranker, index._settings.model_copy(update=changes)
 

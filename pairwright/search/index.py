@@ -1,7 +1,6 @@
 """A catalogue that can be searched."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, islice
 from typing import TYPE_CHECKING, Any
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pairwright.core.errors import InputError, check_positive
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
-from pairwright.core.runs.run import Run
+from pairwright.core.runs.run import Run, using
 from pairwright.core.text import is_blank
 from pairwright.core.usage import Usage
 from pairwright.data.listing import EMPTY_TEXT
@@ -91,7 +90,7 @@ class Index:
             raise InputError("`queries` is a list of texts, not one text.")
         check_positive("--top", top)
         texts = ["" if is_blank(query) else clean_text(query) for query in queries]
-        with nullcontext(run) if run else Run() as active:
+        with using(run) as active:
             retrieved = self._retrieve([text for text in texts if text], top)
             lists = self._shortlists(retrieved, top, active if self._settings.reranker_weight else None)
             found = [

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log, progress
-from pairwright.core.runs.dry_run import end_dry_run
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.usage import Usage, counted, spending
@@ -27,15 +27,14 @@ class Verdicts:
 
 
 def check_judge(matcher: Matcher, run: Run) -> None:
-    matcher._check(run)
-    matcher._check_trained()
+    matcher.prepare(run=run)
     if matcher.classes:
         raise InputError(f"{matcher.name} answers {', '.join(matcher.classes)}, not match or no match.")
 
 
 def observe(matcher: Matcher, texts: Sequence[str]) -> None:
     """A matcher that weights rare terms learns from these texts which are rare."""
-    matcher._observe([Pair(text, text) for text in texts[:: len(texts) // SAMPLE_SIZE + 1]])
+    matcher.prepare([Pair(text, text) for text in texts[:: len(texts) // SAMPLE_SIZE + 1]])
 
 
 class Judge:
@@ -68,7 +67,7 @@ class Judge:
         """`first` and `second` are the files that each pair's two texts are from."""
         matcher = self.matcher
         log.info(f"{matcher.name} judged {counted(self._asked, 'pair')}. {spending(self.usage)}".strip())
-        if not (matcher.calibrated or matcher._is_llm):
+        if not (matcher.calibrated or matcher.capabilities.uses_prompts):
             log.warning(
                 f"It was never calibrated, so it used the default threshold of {matcher.threshold:g}. "
                 "Add threshold= to its spec, or choose one with `pairwright train`."

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Literal
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Embedder, Matcher, SearchEmbedder
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.capabilities import Embedder, SearchEmbedder
 from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.progress import log
 from pairwright.core.text import language_of
@@ -24,7 +25,7 @@ def choose_retriever(given: MatcherLike | None, texts: Sequence[str]) -> Matcher
         given = _DEFAULTS[language_of(texts[:: len(texts) // _SAMPLE + 1])]
         log.info(f"The retriever is {given}.")
     retriever = as_matcher(given)
-    if retriever._spec.kind == "bm25":
+    if retriever.spec.kind == "bm25":
         return None
     if not isinstance(retriever, Embedder):
         raise InputError(f"{retriever.name} cannot retrieve. Name a bi-encoder, or bm25 to use no model.")
@@ -34,7 +35,7 @@ def choose_retriever(given: MatcherLike | None, texts: Sequence[str]) -> Matcher
 
 def retriever_for(matcher: Matcher, given: MatcherLike | None, texts: Sequence[str]) -> Matcher | None:
     """One that finds the pairs which this matcher could accept."""
-    if given is None and matcher._is_lexical:
+    if given is None and matcher.capabilities.lexical:
         return None
     return choose_retriever(matcher if given is None and isinstance(matcher, Embedder) else given, texts)
 

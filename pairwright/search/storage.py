@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from pairwright.core.errors import InputError, first_line
-from pairwright.core.matchers.base import Embedder
+from pairwright.core.matchers.capabilities import Embedder
 from pairwright.core.matchers.loading import load
 from pairwright.core.matchers.manifest import holds_file, read_record, write_record
-from pairwright.core.runs.run import Run
 from pairwright.core.storage.outputs import check_not_input, check_replaceable, replacing_folder
 from pairwright.core.storage.parts import read_array, read_json
 from pairwright.data.formats.writer import write_rows
@@ -19,6 +18,7 @@ from pairwright.search.intents import IntentModel
 from pairwright.search.retrieval import Retrieval
 from pairwright.search.settings import Settings
 from pairwright.search.vectors import VectorIndex
+from pairwright.training.observing import awaits_statistics
 
 _PARTS = _SETTINGS, _DOCUMENTS, _VECTORS, _GRAPH, _INTENT_ROWS, _INTENT_WEIGHTS, _RETRIEVER, _RERANKER = (
     "index.json", "documents.jsonl", "vectors.npy", "graph.usearch", "intent_rows.npy", "intent_weights.npy",
@@ -86,12 +86,11 @@ def _read(folder: Path, settings: Settings) -> Index:
             raise ValueError(f"{_DOCUMENTS}, {_INTENT_ROWS} and {_INTENT_WEIGHTS} do not fit each other.")
         retrieval.intents = IntentModel(settings.recipe, retrieval.examples.features, rows, weights)
     reranker = load(folder / _RERANKER) if _RERANKER in parts else None
-    if reranker and reranker._awaits_statistics:
+    if reranker and awaits_statistics(reranker):
         raise ValueError(f"{_RERANKER} has lost the statistics that were saved with it.")
-    with Run() as run:  # Weights load on first use, by when an update might have replaced the folder.
-        for matcher in (retriever, reranker):
-            if matcher and matcher._runs_here:
-                matcher._check(run)
+    for matcher in (retriever, reranker):
+        if matcher and not matcher.capabilities.costs_money:
+            matcher.prepare()  # Weights load on first use, when an update may have replaced the folder.
     return Index(retrieval, settings, retriever, reranker)
 
 

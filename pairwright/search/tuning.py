@@ -7,8 +7,8 @@ import numpy as np
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.calibration import best_threshold
+from pairwright.core.matchers.dry_run import Workload
 from pairwright.core.progress import log
-from pairwright.core.runs.dry_run import Workload
 from pairwright.core.runs.run import Run
 from pairwright.search.catalogue import Query
 from pairwright.search.fusion import best_weights

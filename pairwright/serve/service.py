@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Embedder, Matcher
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.capabilities import Embedder
 from pairwright.core.pair import Pair
-from pairwright.core.runs.run import Run
+from pairwright.core.runs.run import Run, resume_after_outage
 from pairwright.data.reader import clean_text
 from pairwright.data.results import ResultLayout
 from pairwright.data.table import Row
 from pairwright.search.index import Found, Index
+from pairwright.training.observing import awaits_statistics
 
 
 class Service:
@@ -35,13 +37,13 @@ class Service:
 
     def match(self, texts: list[tuple[str, str]]) -> list[Row]:
         assert self.matcher
-        self.run._forget_outage()
+        resume_after_outage(self.run)
         pairs = [Pair(clean_text(a), clean_text(b)) for a, b in texts]
         return list(ResultLayout([], self.matcher).rows(pairs, self.matcher.score(pairs, run=self.run)))
 
     def search(self, queries: list[tuple[str, int]]) -> list[Found]:
         assert self.index is not None
-        self.run._forget_outage()
+        resume_after_outage(self.run)
         found = self.index.search(
             [text for text, _ in queries], top=max(top for _, top in queries), run=self.run
         )
@@ -53,11 +55,10 @@ class Service:
 
 
 def _check_servable(matcher: Matcher, run: Run) -> None:
-    if matcher._awaits_statistics:
+    if awaits_statistics(matcher):
         raise InputError(
             f"{matcher.name} must know which terms are rare. Serve what `pairwright train` saves."
         )
-    if getattr(matcher._options, "batch", False):
+    if not matcher.capabilities.answers_at_once:
         raise InputError(f"A service answers at once, so {matcher.name} cannot have batch=true.")
-    matcher._check(run)
-    matcher._check_trained()
+    matcher.prepare(run=run)

@@ -8,6 +8,7 @@ import torch
 from torch.nn import functional
 
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.metrics.ranking import group_metrics, rankable_groups
 from pairwright.core.pair import Pair, is_entailment, named_classes
 from pairwright.core.scores import Scores
@@ -26,7 +27,7 @@ class ClassifierOptions(TrainingOptions):
 
 
 class Objective:
-    """The loss over some pairs. An example is one pair, or for the hinge a match with its rivals."""
+    """The loss over some pairs. An example is one pair, or for the hinge a match with its negatives."""
 
     def __init__(self, pairs: Sequence[Pair], classes: Sequence[str], options: ClassifierOptions) -> None:
         """`classes` names the logits in their order. Without any, one logit is the log-odds of a match."""
@@ -60,13 +61,15 @@ class Objective:
 
 
 class Classifier(TrainableMatcher):
-    _options: ClassifierOptions
-    _scores_are_probabilities = True
-    _can_learn_classes = True
+    options: ClassifierOptions
     _options_for_timing: ClassVar[dict[str, Any]] = {"class_weights": None, "loss": "cross_entropy"}
 
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities, gives_probabilities=True, learns_classes=True)
+
     def _classes_to_learn(self, pairs: Sequence[Pair]) -> tuple[str, ...]:
-        classes, options = named_classes(pairs), self._options
+        classes, options = named_classes(pairs), self.options
         if options.both_orders and classes and is_entailment(classes[0]):
             raise InputError(f"both_orders=true is for tasks where order does not matter, not {classes[0]}.")
         if options.loss == "hinge" and (classes or options.both_orders or options.class_weights):
@@ -75,12 +78,12 @@ class Classifier(TrainableMatcher):
             )
         return classes
 
-    def _rating(self, dev: Sequence[Pair], scores: Scores) -> tuple[str, float]:
-        if self._options.loss == "hinge":
+    def _validation_metric(self, dev: Sequence[Pair], scores: Scores) -> tuple[str, float]:
+        if self.options.loss == "hinge":
             grouped = [replace(pair, group=pair.group or pair.text_a) for pair in dev]
             if groups := rankable_groups(grouped):
                 return "MAP", float(group_metrics(dev, scores.scores, groups, 1)[:, 0].mean())
-        return super()._rating(dev, scores)
+        return super()._validation_metric(dev, scores)
 
 
 def never_trained(name: str) -> InputError:

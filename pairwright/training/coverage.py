@@ -1,15 +1,18 @@
 """What a model does not read of its input: the end of a long text, or characters outside its vocabulary."""
 
 import re
+import time
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self
 
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.pair import Pair, texts_of
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
-from pairwright.core.scores import Scores
+from pairwright.core.scores import BatchScores, Scores, as_scores
 from pairwright.core.usage import counted
 
 # WordPiece loses a whole word to one unknown letter.
@@ -104,12 +107,12 @@ class Coverage:
 def coverage_of(run: Run, name: str) -> Coverage:
     """The run's one count for the matcher of this name. It is announced when the run ends."""
 
-    def create(run: Run) -> Coverage:
+    def create() -> Coverage:
         coverage = Coverage(name)
-        run._on_exit(coverage.announce)
+        run.resources.on_close(coverage.announce)
         return coverage
 
-    return run._own((Coverage, name), create)
+    return run.resources.get((Coverage, name), create)
 
 
 def silent_run(name: str) -> Run:
@@ -121,3 +124,34 @@ def silent_run(name: str) -> Run:
 
 def length_limit(tokens: int, advice: str = "Set a higher max_length= to read more.") -> str:
     return f"Text beyond max_length={tokens} tokens is not read. {advice}"
+
+
+class TokenizingMatcher(Matcher):
+    """A kind with a vocabulary and a length limit. It says what it did not read."""
+
+    @property
+    def alphabet(self) -> Alphabet | None:
+        raise NotImplementedError
+
+    @property
+    def length_limit(self) -> str:
+        """A sentence that gives `max_length`, and how to raise it."""
+        raise NotImplementedError
+
+    def _count_coverage(self, coverage: Coverage, texts: Sequence[str], seen: int, cut: int) -> None:
+        alphabet = self.alphabet if texts and not coverage.unknown_text else None
+        unknown = alphabet.first_unknown(texts) if alphabet else None
+        coverage.add(Coverage(self.name, seen, cut, self.length_limit if cut else "", unknown))
+
+    def _batch_scorer(self) -> Callable[[list[Pair]], BatchScores]:
+        """Scores the batches of one stream, and may remember its work from one to the next."""
+        return self.score_batch
+
+    def _score_batches(self, batches: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
+        score = self._batch_scorer()
+        for batch in batches:
+            started = time.perf_counter()
+            scores = as_scores(score(batch), len(batch), len(self.classes), self.name)
+            cut = scores.cut if isinstance(scores, CutScores) else 0
+            self._count_coverage(coverage_of(run, self.name), texts_of(batch), len(batch), cut)
+            yield replace(scores, usage=replace(scores.usage, seconds=time.perf_counter() - started))

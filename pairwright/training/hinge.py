@@ -10,7 +10,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 
 MARGIN = 1.0
-_MOST_RIVALS = 7
+_MOST_NEGATIVES = 7
 
 
 def ranking_groups(pairs: Sequence[Pair], seed: int) -> list[list[int]]:
@@ -22,15 +22,17 @@ def ranking_groups(pairs: Sequence[Pair], seed: int) -> list[list[int]]:
     for others, matches in groups.values():
         if matches and others:
             generator.shuffle(others)
-            lots = [others[start : start + _MOST_RIVALS] for start in range(0, len(others), _MOST_RIVALS)]
-            turns = range(max(len(matches), len(lots)))
-            found += [[matches[turn % len(matches)], *lots[turn % len(lots)]] for turn in turns]
+            shares = [
+                others[start : start + _MOST_NEGATIVES] for start in range(0, len(others), _MOST_NEGATIVES)
+            ]
+            turns = range(max(len(matches), len(shares)))
+            found += [[matches[turn % len(matches)], *shares[turn % len(shares)]] for turn in turns]
     if not found:
         raise InputError("loss=hinge needs groups that hold both a match and a non-match. Give --group.")
     return found
 
 
 def hinge_loss(scores: torch.Tensor, sizes: Sequence[int], weights: Sequence[float]) -> torch.Tensor:
-    """`scores` holds the contests one after another."""
+    """`scores` holds the ranking groups one after another."""
     losses = [(MARGIN - each[0] + each[1:]).relu().mean() for each in scores.split(list(sizes))]
     return (torch.stack(losses) * scores.new_tensor(weights)).mean()

@@ -19,6 +19,8 @@ _FASTER_WHEN_FRESH = 10
 _HAVE_FUSED_ADAMW = ("cpu", "cuda", "mps", "xpu")
 TO_SAVE_MEMORY = "Lower batch_size= and raise accumulate=, lower max_length=, or choose a smaller model."
 
+Validator = Callable[[], tuple[str, float]]
+"""Scores dev, and gives the validation metric's name and value."""
 Step = list[list[int]]
 """The batches whose gradients add up to one update."""
 
@@ -68,18 +70,18 @@ class Schedule:
 
 
 def train(
-    task: Task, schedule: Schedule, judge: Callable[[], float] | None, checkpoint: Checkpoint | None = None
+    task: Task, schedule: Schedule, validate: Validator | None, checkpoint: Checkpoint | None = None
 ) -> History:
-    """Leaves the model as `judge` rated it highest. A resumed run ends exactly as an unbroken one would."""
+    """Leaves the model as `validate` rated it highest. A resumed run ends exactly as an unbroken one would."""
     with reusing_freed_memory(), enough_memory("training", TO_SAVE_MEMORY):
-        return _Training(task, schedule, judge, checkpoint).run()
+        return _Training(task, schedule, validate, checkpoint).run()
 
 
 class _Training:
     def __init__(
-        self, task: Task, schedule: Schedule, judge: Callable[[], float] | None, checkpoint: Checkpoint | None
+        self, task: Task, schedule: Schedule, validate: Validator | None, checkpoint: Checkpoint | None
     ) -> None:
-        self._task, self._schedule, self._judge, self._checkpoint = task, schedule, judge, checkpoint
+        self._task, self._schedule, self._validate, self._checkpoint = task, schedule, validate, checkpoint
         self._steps = schedule.steps(task.lengths)
         fresh = set(task.fresh)
         usual = [weight for weight in task.model.parameters() if weight.requires_grad and weight not in fresh]
@@ -152,10 +154,10 @@ class _Training:
     def _check_dev(self) -> None:
         state, history, done = self._state, self._state.history, self._done
         due = done and self._schedule.is_check(done, history.steps_per_epoch)
-        if not (self._judge and due) or done in history.dev_steps:
+        if not (self._validate and due) or done in history.dev_steps:
             return
         self._task.model.eval()
-        rating = self._judge()
+        history.dev_metric, rating = self._validate()
         self._half_updated = True
         history.dev_steps.append(done)
         history.dev_ratings.append(rating)
@@ -163,7 +165,7 @@ class _Training:
             state.best = [weight.detach().to("cpu", copy=True) for weight in state.weights]
         self._half_updated = False
         epoch = round(done / history.steps_per_epoch, 2)
-        log.info(f"Epoch {epoch:g} of {self._schedule.epochs}: dev rating {rating:.3f}")
+        log.info(f"Epoch {epoch:g} of {self._schedule.epochs}: {history.dev_metric} on dev {rating:.3f}")
 
     def _count_time(self) -> None:
         last, self._clock = self._clock, time.perf_counter()

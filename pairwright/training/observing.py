@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.base import Matcher, Preparation
 from pairwright.core.pair import Pair
 from pairwright.core.runs.run import Run
 from pairwright.data.splits import SAMPLE_SIZE, sample_and_count
@@ -11,15 +11,30 @@ from pairwright.data.splits import SAMPLE_SIZE, sample_and_count
 class ObservingMatcher(Matcher):
     """Statistics come from the training pairs, or else from the first input, and then stay frozen.
 
-    A kind provides `_learn` and `_awaits_statistics`.
+    A kind provides `learn` and `awaits_statistics`.
     """
 
-    def _observe(self, sample: Sequence[Pair]) -> None:
-        if self._awaits_statistics and sample:
-            self._learn(list(sample))
+    @property
+    def awaits_statistics(self) -> bool:
+        """Whether the first input that it sees would decide its later scores."""
+        raise NotImplementedError
 
-    def _start(self, pairs: Iterable[Pair], run: Run) -> Iterable[Pair]:
-        if self._awaits_statistics:
+    def _adapt(self, given: Preparation) -> list[str]:
+        notes = super()._adapt(given)
+        if not given.will_fit:
+            self._observe(given.sample)
+        return notes
+
+    def _observe(self, sample: Sequence[Pair]) -> None:
+        if self.awaits_statistics and sample:
+            self.learn(list(sample))
+
+    def _first_pass(self, pairs: Iterable[Pair], run: Run) -> Iterable[Pair]:
+        if self.awaits_statistics:
             pairs = list(pairs) if iter(pairs) is pairs else pairs
             self._observe(sample_and_count(pairs, SAMPLE_SIZE)[0])
         return pairs
+
+
+def awaits_statistics(matcher: Matcher) -> bool:
+    return isinstance(matcher, ObservingMatcher) and matcher.awaits_statistics

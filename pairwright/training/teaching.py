@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.base import Matcher, decide
 from pairwright.core.matchers.calibration import is_graded
 from pairwright.core.matchers.confidence import match_probabilities
-from pairwright.core.matchers.scoring import score_with_progress
+from pairwright.core.matchers.scoring import estimate_of, score_with_progress
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.runs.run import Run, stopped_by
 from pairwright.core.scores import Scores, with_gaps
 
 _MOST_OF_THE_BUDGET = 0.25
@@ -27,17 +27,26 @@ def score_within_share(teacher: Matcher, pairs: Sequence[Pair], run: Run, what: 
     Answers that are in the ledger cost nothing, so they always count.
     """
     asked = set(range(len(pairs)))
-    cost = teacher._estimate(pairs, run).cost if run.budget is not None else None
+    cost = estimate_of(teacher, pairs, run).cost if run.budget is not None else None
     if cost and run.budget is not None and (share := _MOST_OF_THE_BUDGET * run.budget / cost) < 1:
         order = random.Random(0).sample(range(len(pairs)), len(pairs))
-        with Run(budget=0) as ledger_only:
-            bought = teacher.score(pairs, run=ledger_only).answered
-        missing = [index for index in order if not bought[index]]
+        missing = _not_in_ledger(teacher, pairs, order, run)
         asked -= set(missing[int(len(missing) * share) :])
         log.info(f"{what}: only {len(asked):,} of {len(pairs):,} pairs, to leave the budget for labels.")
     scores = score_with_progress(teacher, [pairs[index] for index in sorted(asked)], run, what)
     gaps = [None if index in asked else "not asked, to save the budget" for index in range(len(pairs))]
-    return teacher._decide(with_gaps(scores, gaps))
+    return decide(teacher, with_gaps(scores, gaps))
+
+
+def _not_in_ledger(teacher: Matcher, pairs: Sequence[Pair], order: list[int], run: Run) -> list[int]:
+    """By halves, since the answers that earlier runs bought are mostly at the start of `order`."""
+    estimate = estimate_of(teacher, [pairs[index] for index in order], run)
+    if not estimate.calls:
+        return []
+    if not estimate.reused or len(order) == 1:
+        return order
+    halves = order[: len(order) // 2], order[len(order) // 2 :]
+    return [index for half in halves for index in _not_in_ledger(teacher, pairs, half, run)]
 
 
 def calibrate_teacher(teacher: Matcher, gold: Sequence[Pair], pool: Sequence[Pair], run: Run) -> None:
@@ -49,8 +58,8 @@ def calibrate_teacher(teacher: Matcher, gold: Sequence[Pair], pool: Sequence[Pai
         return
     scores = score_within_share(teacher, gold, run, "Calibrating the teacher")
     answered = {pair.hard_label for pair, ok in zip(gold, scores.answered, strict=True) if ok}
-    if len(answered) > 1 and (run._out_of_budget or not run.stopped):
-        teacher._calibrate_on(gold, scores)
+    if len(answered) > 1 and (stopped_by(run, "budget") or not run.stopped):
+        teacher.calibrate(gold, scores=scores)
 
 
 def as_labelled(teacher: Matcher, pairs: Sequence[Pair], scores: Scores) -> list[Pair]:

@@ -13,10 +13,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import torch
 
+from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher, blank_error, check_labels
+from pairwright.core.matchers.base import decide
+from pairwright.core.matchers.calibration import Calibration
+from pairwright.core.matchers.capabilities import Capabilities
+from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.spec import MACHINE_OPTIONS
-from pairwright.core.metrics.validation import rate, rating_name
+from pairwright.core.metrics.validation import validation_metric, validation_metric_name
 from pairwright.core.pair import Label, Pair, named_classes, texts_of
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
@@ -25,7 +29,7 @@ from pairwright.core.storage.digest import digest, digest_of_pairs
 from pairwright.core.usage import counted
 from pairwright.data.splits import hold_out
 from pairwright.training.checkpoint import Checkpoint
-from pairwright.training.coverage import silent_run
+from pairwright.training.coverage import TokenizingMatcher, silent_run
 from pairwright.training.device import free_device_memory, pick_device, pick_dtype
 from pairwright.training.history import History, read_history, write_history
 from pairwright.training.loop import Schedule, Task, train
@@ -39,14 +43,17 @@ _NEARLY_ALL = 0.98
 _FREE_TO_CHANGE = {*MACHINE_OPTIONS, "checkpoint_minutes", "metric", "threshold"}
 
 
-class TrainableMatcher(Matcher):
-    _options_type = TrainingOptions
-    _learns_weights = True
-    _options: TrainingOptions
+class TrainableMatcher(TokenizingMatcher):
+    options_type = TrainingOptions
+    options: TrainingOptions
     _history: History | None = None
     _options_for_timing: ClassVar[dict[str, Any]] = {"class_weights": None}
     _unfinished = ""
     """The fingerprint of a run that has not ended."""
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities, trains=True, accelerators=1)
 
     def _task(self, pairs: Sequence[Pair]) -> Task:
         """The model, made ready for these pairs' labels, and their loss."""
@@ -55,21 +62,21 @@ class TrainableMatcher(Matcher):
     def _default_lr(self) -> float:
         raise NotImplementedError
 
-    def _rating(self, dev: Sequence[Pair], scores: Scores) -> tuple[str, float]:
+    def _validation_metric(self, dev: Sequence[Pair], scores: Scores) -> tuple[str, float]:
         """What chooses the checkpoint: its name and its value."""
-        return rating_name(self.classes), rate(dev, scores)
+        return validation_metric_name(self.classes), validation_metric(dev, scores)
 
     @cached_property
-    def _device(self) -> torch.device:
-        return pick_device(self._options.device)
+    def device(self) -> torch.device:
+        return pick_device(self.options.device)
 
     @cached_property
-    def _dtype(self) -> torch.dtype:
-        return pick_dtype(self._device, self._options.precision)
+    def dtype(self) -> torch.dtype:
+        return pick_dtype(self.device, self.options.precision)
 
     def release(self) -> None:
         super().release()
-        if self._device.type != "cpu":
+        if self.device.type != "cpu":
             free_device_memory()
 
     def fit(
@@ -78,60 +85,62 @@ class TrainableMatcher(Matcher):
         """Train, and choose the checkpoint and threshold on `dev`, or else on a held-out slice."""
         started = time.perf_counter()
         training, held_out = self._split(list(pairs), None if dev is None else list(dev))
-        torch.manual_seed(self._options.seed)
+        torch.manual_seed(self.options.seed)
         task = self._task(training)
-        for labelled in filter(None, (training if self._needs_labels else [], held_out)):
+        for labelled in filter(
+            None, (training if self.capabilities.learns_from != "texts" else [], held_out)
+        ):
             self._check_classes(labelled)
         if task.truncated:
             log.info(f"Cut to fit: {counted(task.truncated, 'training text')}. max_length= sets the limit.")
-        checkpoint = Checkpoint(self._fingerprint(task, training, held_out), self._options.checkpoint_minutes)
+        checkpoint = Checkpoint(self.fingerprint(task, training, held_out), self.options.checkpoint_minutes)
         best: list[tuple[float, Scores]] = []
 
-        def judge() -> float:
+        def validate() -> tuple[str, float]:
             with silent_run(self.name) if best else nullcontext(run) as active:
                 scores = self.score(held_out, run=active)
-            _, rating = self._rating(held_out, scores)
+            name, rating = self._validation_metric(held_out, scores)
             if not best or rating >= best[0][0]:
                 best[:] = [(rating, scores)]
-            return rating
+            return name, rating
 
         seconds = time.perf_counter() - started
         history = History(steps_per_epoch=1)
-        if self._options.epochs:
-            history = train(task, self._schedule(), judge if held_out else None, checkpoint)
-        history.dev_metric = rating_name(self.classes)
+        if self.options.epochs:
+            history = train(task, self._schedule(), validate if held_out else None, checkpoint)
+        history.dev_metric = validation_metric_name(self.classes)
         self._history = history if history.losses else None
-        self._fitted_threshold = self._platt = None
+        self.calibration = Calibration()
         if held_out:
             if not best or best[0][0] < max(history.dev_ratings):  # The best check was before a resume.
                 best.clear()
-                judge()
-            history.dev_metric = self._rating(held_out, best[0][1])[0]
+                validate()
+            history.dev_metric = self._validation_metric(held_out, best[0][1])[0]
             if not self.classes:
-                self._calibrate_on(held_out, best[0][1])
+                self.calibrate(held_out, scores=best[0][1])
             self._warn_if_collapsed(held_out, best[0][1])
-        self.trained_on = {
-            "pairs": len(training),
-            "dev_pairs": len(held_out),
-            "dev_ratings": history.dev_ratings or [rating for rating, _ in best],
-            "best_epoch": math.ceil(history.best_step / history.steps_per_epoch),
-            "truncated_texts": task.truncated,
-            "seconds": seconds + history.seconds,
-        }
+        self.training = TrainingRecord(
+            pairs=len(training),
+            dev_pairs=len(held_out),
+            dev_ratings=history.dev_ratings or [rating for rating, _ in best],
+            best_epoch=math.ceil(history.best_step / history.steps_per_epoch),
+            truncated_texts=task.truncated,
+            seconds=seconds + history.seconds,
+        )
         checkpoint.remove()
         self._unfinished = ""
         return self
 
     def _schedule(self) -> Schedule:
-        settings = self._options.model_dump(include={field.name for field in fields(Schedule)})
-        settings["lr"] = self._options.lr or self._default_lr()
+        settings = self.options.model_dump(include={field.name for field in fields(Schedule)})
+        settings["lr"] = self.options.lr or self._default_lr()
         return Schedule(**settings)
 
-    def _fingerprint(self, task: Task, *splits: Sequence[Pair]) -> str:
+    def fingerprint(self, task: Task, *splits: Sequence[Pair]) -> str:
         """Of all that decides where training leads: the recipe, and the weights that it starts from."""
-        options = self._options.model_dump(mode="json", exclude_defaults=True, exclude=_FREE_TO_CHANGE)
+        options = self.options.model_dump(mode="json", exclude_defaults=True, exclude=_FREE_TO_CHANGE)
         rows = list(map(digest_of_pairs, splits))
-        recipe = digest([self._spec.kind, options, astuple(self._schedule()), task.recipe, rows])
+        recipe = digest([self.spec.kind, options, astuple(self._schedule()), task.recipe, rows])
         # After an interruption in this very process, the weights are no longer those that the run began with.
         if not self._unfinished.startswith(recipe):
             start = [(name, w.shape, w.flatten()[:8].tolist()) for name, w in task.model.named_parameters()]
@@ -141,15 +150,15 @@ class TrainableMatcher(Matcher):
     def _split(self, pairs: list[Pair], dev: list[Pair] | None) -> tuple[list[Pair], list[Pair]]:
         if fault := next(filter(None, map(blank_error, pairs + (dev or []))), None):
             raise InputError(f"Cannot train on a pair in which {fault}.")
-        if self.learns_from_matches_alone and dev and (matches := as_matches(dev)):
-            dev = with_random_non_matches(matches, self._options.seed)
-        if self.learns_from_matches_alone and (matches := as_matches(pairs)):
+        if self.capabilities.learns_from == "matches" and dev and (matches := as_matches(dev)):
+            dev = with_random_non_matches(matches, self.options.seed)
+        if self.capabilities.learns_from == "matches" and (matches := as_matches(pairs)):
             if len({pair.text_b for pair in matches}) < 2:
                 raise InputError("training: matches alone need two different second texts at least.")
             pairs = matches
             if dev is None:
                 return pairs, []
-        elif self._needs_labels:
+        elif self.capabilities.learns_from != "texts":
             check_labels(pairs, "training")
         elif len(texts_of(pairs)) < 2:
             raise InputError("training: two different texts at least are needed.")
@@ -157,36 +166,36 @@ class TrainableMatcher(Matcher):
             return pairs, []
         if dev is None:
             share = min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(pairs))
-            kept, dev = hold_out(pairs, share, self._options.seed)
-            if self.learns_from_matches_alone and len({pair.hard_label for pair in dev}) < 2:
+            kept, dev = hold_out(pairs, share, self.options.seed)
+            if self.capabilities.learns_from == "matches" and len({pair.hard_label for pair in dev}) < 2:
                 return pairs, []
             pairs, dev = kept, [pair for pair in dev if pair.label is not None]
             log.info(f"No dev pairs were given, so {len(dev):,} training pairs are held out as dev.")
             check_labels(dev, "too few training pairs to hold some out, so give --dev. Held out")
         check_labels(dev, "dev")
-        if self._needs_labels and named_classes(dev) and not named_classes(pairs):
+        if self.capabilities.learns_from != "texts" and named_classes(dev) and not named_classes(pairs):
             raise InputError("The dev pairs have named classes, but the training pairs have binary labels.")
         return pairs, dev
 
-    def _training_seconds(self, sample: Sequence[Pair], count: int, dev_count: int) -> float:
+    def training_seconds(self, sample: Sequence[Pair], count: int, dev_count: int) -> float:
         """Times a few steps, under made-up labels where there are none, without changing any weight."""
-        if self.learns_from_matches_alone and (matches := as_matches(sample)):
+        if self.capabilities.learns_from == "matches" and (matches := as_matches(sample)):
             sample = matches
         elif len({pair.hard_label for pair in sample} - {None}) < 2:
             labels: Sequence[Label] = self.classes or (1.0, 0.0)
             sample = [replace(pair, label=labels[i % len(labels)]) for i, pair in enumerate(sample)]
         # The sample may lack a class that `class_weights` names, or the rest of a pair's group.
-        options, self._options = self._options, self._options.model_copy(update=self._options_for_timing)
+        options, self.options = self.options, self.options.model_copy(update=self._options_for_timing)
         try:
             task = self._task(sample)
         finally:
-            self._options = options
-        scored = self._options.checks * dev_count / 3  # Scoring is a third of a training step.
+            self.options = options
+        scored = self.options.checks * dev_count / 3  # Scoring is a third of a training step.
         tokens = sum(task.lengths) * count / len(sample) + np.mean(task.lengths) * scored
         return float(seconds_per_token(task, options.batch_size) * tokens * options.epochs)
 
     def _warn_if_collapsed(self, dev: Sequence[Pair], scores: Scores) -> None:
-        label, count = Counter(self._decide(scores).predicted).most_common(1)[0]
+        label, count = Counter(decide(self, scores).predicted).most_common(1)[0]
         deserved = sum(pair.hard_label == label for pair in dev)
         # Where matches are truly rare, a model that finds about as few is right to.
         if count >= _NEARLY_ALL * len(dev) and len(dev) - count < (len(dev) - deserved) / 2:
@@ -195,11 +204,11 @@ class TrainableMatcher(Matcher):
                 "learned little: try more labels, more epochs or another model."
             )
 
-    def _write_files(self, folder: Path) -> None:
-        super()._write_files(folder)
+    def write_files(self, folder: Path) -> None:
+        super().write_files(folder)
         if self._history:
             write_history(folder, self._history)
 
-    def _read_files(self, folder: Path) -> None:
-        super()._read_files(folder)
+    def read_files(self, folder: Path) -> None:
+        super().read_files(folder)
         self._history = read_history(folder)

@@ -112,7 +112,7 @@ def test_shrinking_recovers_what_cutting_layers_loses(spec, tmp_path):
     trained, merely_cut = (np.square(outputs(each) - wanted).mean() for each in (shrunk, _cut(original, 2)))
     assert trained < 0.8 * merely_cut
     assert shrunk.trained_on["export"]["layers"] == 2
-    assert original._transformer()[0].config.num_hidden_layers == 6
+    assert original.transformer()[0].config.num_hidden_layers == 6
 
 
 @pytest.mark.parametrize(
@@ -128,7 +128,7 @@ def test_shrinking_recovers_what_cutting_layers_loses(spec, tmp_path):
 def test_bad_usage_is_named_and_nothing_is_written(words, complaint, trained, dev, cli, tmp_path):
     result = cli("export", "-o", "out", *words)
     assert (result.code, complaint in result.err, (tmp_path / "out").exists()) == (2, True, False)
-    assert load(trained)._spec.kind == "cross"
+    assert load(trained).spec.kind == "cross"
 
 
 def test_a_damaged_or_newer_export_is_named(trained, tmp_path):

@@ -31,7 +31,7 @@ def test_a_bad_spec_says_what_is_right(spec, advice):
 
 def test_options_override_those_of_a_folder_whose_name_holds_a_comma(tmp_path):
     load("bm25,k1=2").fit(make_pairs(10)).save(folder := tmp_path / "one, two")
-    assert load(folder)._options.k1 == 2
+    assert load(folder).options.k1 == 2
     assert load(f"{folder},threshold=0.9").threshold == 0.9
 
 

@@ -36,7 +36,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture
 def source(tmp_path, monkeypatch):
-    monkeypatch.setattr("pairwright.core.matchers.base.Matcher._chunk_size", 50)
+    monkeypatch.setattr("pairwright.core.matchers.base.Matcher.batch_size", 50)
     return write_pairs(tmp_path / "in.jsonl", PAIRS)
 
 

@@ -74,13 +74,13 @@ def test_each_can_be_a_student(small, kind, provider, tmp_path):
     dev = write_pairs(tmp_path / "dev.jsonl", TRAIN)
     api.distill(pool, teacher="openai:m", student=small(kind, epochs=1), dev=dev, output="run")
     student = load(tmp_path / "run" / "student")
-    assert (student._spec.kind, student.calibrated) == (kind, True)
+    assert (student.spec.kind, student.calibrated) == (kind, True)
 
 
 @pytest.mark.parametrize("kind", ["esim", *OVER_BERT])
 def test_before_training_there_are_no_scores_and_timing_leaves_no_mark(small, kind):
     timed = small(kind, epochs=1)
-    assert timed._training_seconds(make_pairs(20, start=500), 100, 10) > 0
+    assert timed.training_seconds(make_pairs(20, start=500), 100, 10) > 0
     with pytest.raises(InputError, match="never been trained"):
         timed.score([("a", "b")])
     scores = [each.fit(TRAIN, dev=DEV).score(DEV).scores for each in (timed, small(kind, epochs=1))]
@@ -151,7 +151,7 @@ def test_pretrained_vectors_are_used_and_saved_even_for_words_outside_training(t
 )
 def test_an_ablation_removes_its_part(option, gone):
     def has_part(spec):
-        return any(gone in name for name in load(spec, epochs=0).fit(TRAIN, dev=DEV)._network.state_dict())
+        return any(gone in name for name in load(spec, epochs=0).fit(TRAIN, dev=DEV).network.state_dict())
 
     assert has_part(f"ditm,{SMALL}") and not has_part(f"ditm,{SMALL},{option}")
 

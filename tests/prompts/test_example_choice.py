@@ -63,7 +63,7 @@ def test_the_asked_pair_excludes_examples_that_differ_from_it_in_symbols(pick, w
 )
 def test_a_withheld_pair_removes_examples_that_differ_from_it_in_symbols(pick, wanted):
     matcher = teacher(pick)
-    assert (matcher._withhold(ASKED), shown(matcher, Pair("cable book", "a rod"))) == wanted
+    assert (matcher.withhold(ASKED), shown(matcher, Pair("cable book", "a rod"))) == wanted
 
 
 def test_training_takes_the_same_examples_from_the_training_pairs(provider):

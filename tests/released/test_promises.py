@@ -3,11 +3,10 @@
 import json
 import sqlite3
 from contextlib import closing
-from importlib import import_module
 from pathlib import Path
 
 from pairwright import Run, load
-from pairwright.core.matchers.loading import KINDS
+from pairwright.core.matchers.kinds import KINDS, class_of
 from tests.released.jobs import run_jobs
 from tests.released.surface import surface
 from tests.support import make_pairs
@@ -16,8 +15,7 @@ HERE = Path(__file__).parent
 
 
 def options_of(kind):
-    module, _, name = KINDS[kind].partition(":")
-    return getattr(import_module(f"pairwright.{module}"), name)._options_type
+    return class_of(kind, saved=False).options_type
 
 
 def test_no_released_name_argument_flag_or_route_is_gone():

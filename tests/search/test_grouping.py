@@ -24,7 +24,7 @@ def clusters_given(links, count, candidates=20):
     def score(pair):
         return links.get((int(pair.text_a.split()[1]), int(pair.text_b.split()[1])), 0)
 
-    matcher._score_chunk = lambda pairs: plain_scores(list(map(score, pairs)))
+    matcher.score_batch = lambda pairs: plain_scores(list(map(score, pairs)))
     texts = texts_file("texts", [f"text {number}" for number in range(count)])
     api.dedup(texts, matcher=matcher, candidates=candidates, output=OUT)
     return [int(text.split()[1]) for text in column(OUT, "representative")]

@@ -73,9 +73,7 @@ def test_training_works_on_a_device_without_foreach_kernels(tiny_bert, monkeypat
 
 def test_running_out_of_memory_says_what_to_lower(tiny_bert):
     student = load(f"bi:{tiny_bert}")
-    student._transformer()[0].embeddings.register_forward_hook(
-        lambda *_: torch.empty(2**60, dtype=torch.int8)
-    )
+    student.transformer()[0].embeddings.register_forward_hook(lambda *_: torch.empty(2**60, dtype=torch.int8))
     with pytest.raises(InputError, match=r"Out of memory while training.*batch_size="):
         student.fit(make_pairs(4), dev=make_pairs(4))
     with pytest.raises(InputError, match=r"Out of memory while scoring.*max_length="):

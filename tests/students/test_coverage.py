@@ -31,7 +31,7 @@ def test_cut_pairs_are_counted_once_in_a_run(spec, tiny_bert, tiny_qwen, caplog)
     matcher.fit(make_pairs(40), dev=make_pairs(4))
     if spec.startswith("onnx"):
         matcher = api.export(matcher, output="fast", precision="fp32")
-    matcher._chunk_size = 2
+    matcher.batch_size = 2
     caplog.clear()
     matcher.score(make_pairs(2))
     assert not caplog.messages

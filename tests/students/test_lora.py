@@ -104,7 +104,7 @@ def test_adapter_merged_model_and_local_agree(student, adapter):
 
 def test_peft_and_transformers_open_what_is_saved(student, adapter):
     load(adapter, merge=True, precision="fp32").save("merged")
-    ids = torch.tensor([student._chat.ids(student._prompt.messages(PAIRS[0]))])
+    ids = torch.tensor([student._chat.ids(student.prompt.messages(PAIRS[0]))])
     theirs = AutoPeftModelForCausalLM.from_pretrained(adapter), AutoModelForCausalLM.from_pretrained("merged")
     for model in theirs:
         assert torch.allclose(model(ids).logits[0, -1], student._engine._model(ids).logits[0, -1], atol=1e-3)

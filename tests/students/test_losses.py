@@ -106,7 +106,7 @@ def test_every_loss_learns_what_the_pretrained_model_gets_wrong(loss):
 @pytest.mark.parametrize("pool", ["cls", "mean", "max"])
 def test_each_pooling_is_what_it_says_and_is_saved(pool, tiny_bert):
     matcher = load(f"bi:{tiny_bert},pool={pool},precision=fp32")
-    model, tokenizer = matcher._transformer()
+    model, tokenizer = matcher.transformer()
     tokens = model(**tokenizer("a red kettle", return_tensors="pt")).last_hidden_state[0].detach()
     pooled = {"cls": tokens[0], "mean": tokens.mean(dim=0), "max": tokens.amax(dim=0)}[pool]
     matcher.save("saved")
@@ -150,7 +150,10 @@ def test_matches_alone_are_learned(loss, dev, label, tiny_bert):
     matches = [Pair(animal, sound, label) for animal, sound in sounds.items()]
     every = [Pair(a, b, float(sounds[a] == b)) for a in sounds for b in sounds.values()]
     student = load(f"bi:{tiny_bert},loss={loss},epochs=25,lr=1e-2,precision=fp32")
-    assert student.learns_from_matches_alone and not load(f"bi:{tiny_bert}").learns_from_matches_alone
+    assert (
+        student.capabilities.learns_from == "matches"
+        and not load(f"bi:{tiny_bert}").learns_from_matches_alone
+    )
     student.fit(matches, dev={"none": None, "matches": matches, "both": every}[dev]).save("saved")
     saved = load("saved")
     assert saved.score(every).scores.reshape(4, 4).argmax(axis=1).tolist() == [0, 1, 2, 3]

@@ -149,7 +149,7 @@ def test_a_killed_command_resumes_to_the_same_model(tiny_bert, tmp_path, home, c
 def test_fitting_again_after_an_interruption_resumes(tiny_bert):
     pairs, interrupt = make_pairs(32), interrupting(after=2)
     student, unbroken = (load(f"cross:{tiny_bert},lr=1e-3") for _ in range(2))
-    student._transformer()[0].register_forward_hook(lambda *_: interrupt())
+    student.transformer()[0].register_forward_hook(lambda *_: interrupt())
     steps = []
     with register_optimizer_step_pre_hook(lambda *_: steps.append(1)):
         with pytest.raises(KeyboardInterrupt):

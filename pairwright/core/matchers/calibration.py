@@ -1,7 +1,7 @@
 """From scores to decisions and probabilities, fitted on dev."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +49,18 @@ class PlattScaling:
     def __call__(self, scores: Floats) -> Floats:
         feature = log_odds(scores) if self.on_log_odds else scores
         return (1 + np.tanh((self.slope * feature + self.intercept) / 2)) / 2
+
+
+@dataclass(frozen=True)
+class Calibration:
+    threshold: float | None = None
+    curve: PlattScaling | None = None
+
+    @classmethod
+    def fit(cls, is_match: list[bool], scores: Floats, metric: DecisionMetric, *, on_log_odds: bool) -> Self:
+        labels = np.array(is_match)
+        curve = PlattScaling.fit(labels, scores, on_log_odds=on_log_odds)
+        return cls(best_threshold(labels, scores, metric), curve)
 
 
 def log_odds(probability: Any) -> Floats:

@@ -15,7 +15,7 @@ def margins(matcher: Matcher, scores: Scores) -> Floats:
     if matcher.classes and scores.probabilities is not None:
         second, first = np.log(np.sort(np.maximum(scores.probabilities, 1e-12), axis=1)[:, -2:]).T
         return first - second
-    if matcher._scores_are_probabilities:
+    if matcher.capabilities.gives_probabilities:
         return np.abs(log_odds(scores.scores) - log_odds(matcher.threshold))
     return np.abs(scores.scores - matcher.threshold)
 

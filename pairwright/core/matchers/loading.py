@@ -1,55 +1,15 @@
 """From a spec or a saved folder to a matcher."""
 
 import os
-from collections.abc import Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from pairwright.core.errors import InputError, suggest
+from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.capabilities import NamesModelFolder
+from pairwright.core.matchers.kinds import KINDS, class_of
 from pairwright.core.matchers.manifest import MANIFEST, is_saved_matcher, read_manifest
-from pairwright.core.matchers.spec import Spec, parse_spec, read_options
-
-# Each class is imported on use, so that BM25 never loads torch.
-KINDS = {
-    "qwen": "llm_match.providers.qwen:QwenMatcher",
-    "openai": "llm_match.providers.openai_compatible:OpenAiMatcher",
-    "vllm": "llm_match.local.vllm_engine:VllmMatcher",
-    "local": "llm_match.local.transformers_engine:LocalMatcher",
-    "cross": "encoders.cross:CrossMatcher",
-    "bi": "encoders.bi:BiMatcher",
-    "lora": "finetune.lora:LoraMatcher",
-    "majority": "baselines.majority:MajorityMatcher",
-    "bm25": "baselines.bm25:Bm25Matcher",
-    "tfidf": "baselines.tfidf:TfidfMatcher",
-    "levenshtein": "baselines.levenshtein:LevenshteinMatcher",
-    "jaccard": "baselines.overlap:JaccardMatcher",
-    "vsm": "baselines.overlap:VsmMatcher",
-    "simhash": "baselines.simhash:SimhashMatcher",
-    "wordvec": "baselines.wordvec:WordvecMatcher",
-    "column": "baselines.column:ColumnMatcher",
-    "dssm": "networks.dssm:DssmMatcher",
-    "cdssm": "networks.cdssm:CdssmMatcher",
-    "arc1": "networks.arc1:Arc1Matcher",
-    "arc2": "networks.arc2:Arc2Matcher",
-    "matchpyramid": "networks.matchpyramid:MatchPyramidMatcher",
-    "mvlstm": "networks.mvlstm:MvLstmMatcher",
-    "esim": "networks.esim:EsimMatcher",
-    "bimpm": "networks.bimpm:BimpmMatcher",
-    "drcn": "networks.drcn:DrcnMatcher",
-    "re2": "networks.re2:Re2Matcher",
-    "ditm": "networks.ditm:DitmMatcher",
-    "whitening": "encoders.whitening:WhiteningMatcher",
-    "bert-mvlstm": "networks.bert_mvlstm:BertMvLstmMatcher",
-    "bertgat": "networks.bertgat:BertGatMatcher",
-}
-# These exist only as the folder that a command saves, so no spec names them.
-SAVED_KINDS = {
-    "onnx-cross": "export.matchers:OnnxCrossMatcher",
-    "onnx-bi": "export.matchers:OnnxBiMatcher",
-    "cascade": "ensembles.cascade:CascadeMatcher",
-}
+from pairwright.core.matchers.spec import Spec, parse_spec
 
 MatcherLike = str | os.PathLike[str] | Matcher
 
@@ -63,14 +23,18 @@ def load(spec: str | os.PathLike[str], /, **options: Any) -> Matcher:
     folder = Path(parsed.head)
     if is_saved_matcher(folder):
         return _open_folder(folder, parsed)
-    if parsed.kind not in KINDS and (os.path.isdir(folder) or os.sep in parsed.kind):  # noqa: PTH112
-        raise InputError(
-            f"{folder} is not a saved matcher: there is no {MANIFEST} in it. "
-            f"A pretrained model needs its kind in front, as in cross:{folder}."
-        )
-    if "," in parsed.head and not os.path.exists(parsed.model or ""):  # noqa: PTH110
+    if "," in parsed.head and os.sep not in parsed.kind and not os.path.exists(parsed.model or ""):  # noqa: PTH110
         raise InputError(f"{parsed.head}: options are written key=value, with commas between them.")
-    return _create(parsed, KINDS)
+    try:
+        cls = class_of(parsed.kind, saved=False)
+    except InputError:
+        if parsed.kind not in KINDS and (os.path.isdir(folder) or os.sep in parsed.kind):  # noqa: PTH112
+            raise InputError(
+                f"{folder} is not a saved matcher: there is no {MANIFEST} in it. "
+                f"A pretrained model needs its kind in front, as in cross:{folder}."
+            ) from None
+        raise
+    return _create(cls, parsed)
 
 
 def as_matcher(matcher: MatcherLike) -> Matcher:
@@ -82,30 +46,27 @@ def named_paths(*matchers: MatcherLike | None) -> list[object]:
     return [
         value
         for each in map(as_matcher, filter(None, matchers))
-        for value in (each._folder, each._spec.model, *each._spec.options.values())
+        for value in (each.folder, each.spec.model, *each.spec.options.values())
     ]
 
 
-def _create(spec: Spec, kinds: Mapping[str, str]) -> Matcher:
-    if spec.kind not in kinds:
-        raise InputError(f"Unknown matcher kind '{spec.kind}'. {suggest(spec.kind, KINDS)}")
-    module, _, name = kinds[spec.kind].partition(":")
-    cls: type[Matcher] = getattr(import_module(f"pairwright.{module}"), name)
-    if cls._default_model and not spec.model:
-        spec = Spec(f"{spec.kind}:{cls._default_model}", spec.options)
-    if cls._model_example and not spec.model:
-        raise InputError(f"'{spec.kind}' needs a name after it, as in {spec.kind}:{cls._model_example}.")
-    if spec.model and not cls._model_example:
-        raise InputError(f"'{spec.kind}' takes no model. Options follow a comma: {spec.kind},key=value.")
-    return cls(spec, read_options(cls._options_type, spec.options, spec.kind))
+def model_folders(*matchers: Matcher) -> list[Path | None]:
+    """The folders that these matchers still need after they are saved."""
+    return [each.model_folder() for each in matchers if isinstance(each, NamesModelFolder)]
+
+
+def _create(cls: Any, spec: Spec) -> Matcher:
+    if not (isinstance(cls, type) and issubclass(cls, Matcher)):
+        raise InputError(f"The entry point '{spec.kind}' is not a subclass of pairwright.Matcher.")
+    return cls(spec)
 
 
 def _open_folder(folder: Path, given: Spec) -> Matcher:
     manifest = read_manifest(folder)
     head = f"{manifest.kind}:{manifest.model}" if manifest.model else manifest.kind
-    matcher = _create(Spec(head, {**manifest.options, **given.options}), KINDS | SAVED_KINDS)
+    matcher = _create(class_of(manifest.kind, saved=True), Spec(head, {**manifest.options, **given.options}))
     try:
-        matcher._restore(folder, manifest, given)
+        matcher._restore(folder, manifest, given)  # noqa: SLF001  Only loading may set a matcher's origin.
     except InputError:
         raise
     except (OSError, EOFError, ValueError, KeyError) as error:

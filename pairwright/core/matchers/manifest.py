@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.calibration import PlattScaling
+from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.storage.atomic import write_text
 from pairwright.core.storage.outputs import check_not_input, check_replaceable
 
@@ -29,6 +30,12 @@ class Manifest(BaseModel):
     """None where the matcher was never calibrated."""
     calibration: PlattScaling | None = None
     trained_on: dict[str, Any] = {}
+
+    @field_validator("trained_on")
+    @classmethod
+    def _is_a_record(cls, values: dict[str, Any]) -> dict[str, Any]:
+        TrainingRecord.model_validate(values)
+        return values
 
 
 def is_saved_matcher(folder: Path) -> bool:

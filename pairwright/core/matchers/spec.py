@@ -49,6 +49,18 @@ class Spec:
     def machine_options(self) -> dict[str, Any]:
         return {name: value for name, value in self.options.items() if name in MACHINE_OPTIONS}
 
+    @property
+    def short_name(self) -> str:
+        return (self.model or self.kind).rstrip("/").rpartition("/")[2]
+
+    def with_model(self, example: str | None, default: str | None) -> "Spec":
+        """`example` is None for a kind that takes no model."""
+        if self.model and not example:
+            raise InputError(f"'{self.kind}' takes no model. Options follow a comma: {self.kind},key=value.")
+        if example and not (self.model or default):
+            raise InputError(f"'{self.kind}' needs a name after it, as in {self.kind}:{example}.")
+        return Spec(f"{self.kind}:{default}", self.options) if default and not self.model else self
+
     def __str__(self) -> str:
         def spelled(value: Any) -> str:
             return str(value).lower() if isinstance(value, bool) else str(value)

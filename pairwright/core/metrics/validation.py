@@ -12,7 +12,7 @@ from pairwright.core.scores import Scores
 Ranking = Literal["average_precision", "auc"]
 
 
-def rate(dev: Sequence[Pair], scores: Scores, ranking: Ranking = "average_precision") -> float:
+def validation_metric(dev: Sequence[Pair], scores: Scores, ranking: Ranking = "average_precision") -> float:
     """With named classes it is accuracy, whatever `ranking` says."""
     gold = [pair.hard_label for pair in dev]
     if named_classes(dev):
@@ -21,5 +21,5 @@ def rate(dev: Sequence[Pair], scores: Scores, ranking: Ranking = "average_precis
     return float(metrics[ranking][0])
 
 
-def rating_name(classes: Sequence[str], ranking: Ranking = "average_precision") -> str:
+def validation_metric_name(classes: Sequence[str], ranking: Ranking = "average_precision") -> str:
     return "accuracy" if classes else {"average_precision": "average precision", "auc": "AUC"}[ranking]

@@ -1,22 +1,29 @@
-"""One run holds the budget, the rate limits and the ledger for all that a command scores."""
+"""One run puts all that a command scores under one budget."""
 
-import asyncio
 import math
-import threading
-from collections.abc import Callable, Coroutine, Hashable
-from concurrent.futures import Future, wait
-from contextlib import ExitStack
-from typing import Any, Self, TypeVar
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+from typing import Literal, Self
 
 from pairwright.core.errors import InputError, StoppedEarly
+from pairwright.core.runs.resources import Resources
 
-T = TypeVar("T")
+StopReason = Literal["budget", "outage", "refused", "unreadable", "ledger", "requested"]
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Why a run buys no more answers. Matchers that cost nothing go on working."""
+
+    reason: StopReason
+    """`refused` is a rejected key, arrears or an unknown model. `ledger` is a failure to store answers."""
+    message: str
 
 
 class Run:
     """Pass one to several `score` calls to put them under one budget. Use it in a `with` block.
 
-    A run that has to stop raises nothing: pairs that it did not reach get an error, and `stopped` says why.
+    A run that has to stop raises nothing: pairs that it did not reach get an error, and `stop` says why.
     `retry_failed` asks again about pairs whose stored answer is a refusal or an unreadable reply, and
     `retry_bare` about those whose stored answer lacks log-probabilities.
     """
@@ -28,65 +35,41 @@ class Run:
             raise InputError(f"--budget must be an amount of 0 or more, not {budget}.")
         self.budget = budget
         self.retry_failed, self.retry_bare = retry_failed, retry_bare
-        self.stopped: str | None = None
-        self._out_of_budget = False
-        self._in_outage = False
-        self._caller: object = None
-        self._resources: dict[Hashable, Any] = {}
-        self._cleanups = ExitStack()
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self.stop: Stop | None = None
+        self.resources = Resources()
+        """What matchers keep open until the run ends, such as the ledger and the event loop."""
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        try:
-            self._cleanups.close()
-        finally:
-            self._resources.clear()
-            if self._loop:
-                self._loop.call_soon_threadsafe(self._loop.stop)
-                self._loop = None
+        self.resources.close()
+
+    @property
+    def stopped(self) -> str | None:
+        """The message of `stop`."""
+        return self.stop.message if self.stop else None
+
+    @stopped.setter
+    def stopped(self, message: str | None) -> None:
+        if message != self.stopped:
+            self.stop = Stop("requested", message) if message else None
 
     def raise_if_stopped(self) -> None:
-        if self.stopped:
-            raise StoppedEarly(self.stopped)
-
-    # The rest serves matchers, and is not part of the public surface.
-
-    def _forget_outage(self) -> None:
-        """A spent budget or a rejected key stays so, but a provider comes back."""
-        if self._in_outage:
-            self.stopped, self._in_outage = None, False
-
-    def _own(self, key: Hashable, create: Callable[["Run"], T]) -> T:
-        """This process's one resource under `key`."""
-        if key not in self._resources:
-            self._resources[key] = create(self)
-        return self._resources[key]
-
-    def _shared(self, key: Hashable, create: Callable[["Run"], T]) -> T:
-        """The whole run's one resource under `key`. Its methods are async: it may be on another machine."""
-        return self._own(key, create)
-
-    def _on_exit(self, cleanup: Callable[[], object]) -> None:
-        self._cleanups.callback(cleanup)
-
-    def _submit(self, work: Coroutine[Any, Any, T]) -> Future[T]:
-        """Start `work` on the run's event loop, whose thread keeps calls in flight between chunks."""
-        if self._loop is None:
-            self._loop = asyncio.new_event_loop()
-            threading.Thread(target=_serve, args=[self._loop], name="pairwright-run", daemon=True).start()
-        return asyncio.run_coroutine_threadsafe(work, self._loop)
+        if self.stop:
+            raise StoppedEarly(self.stop.message)
 
 
-def result_of(future: Future[T]) -> T:
-    """Waits in short steps, because on Windows Ctrl-C does not interrupt `Future.result`."""
-    while not future.done():
-        wait([future], timeout=0.2)
-    return future.result()
+def using(run: Run | None) -> AbstractContextManager[Run]:
+    """The caller's run, or else a new one that ends with the block."""
+    return nullcontext(run) if run else Run()
 
 
-def _serve(loop: asyncio.AbstractEventLoop) -> None:
-    with asyncio.Runner(loop_factory=lambda: loop) as runner:  # On leaving, it cancels what is left.
-        runner.get_loop().run_forever()
+def stopped_by(run: Run, reason: StopReason) -> bool:
+    return run.stop is not None and run.stop.reason == reason
+
+
+def resume_after_outage(run: Run) -> None:
+    """A spent budget or a rejected key stays so, but a provider comes back."""
+    if stopped_by(run, "outage"):
+        run.stop = None

@@ -9,10 +9,11 @@ from itertools import zip_longest
 import numpy as np
 
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.base import decide
+from pairwright.core.matchers.dry_run import Workload, end_dry_run
 from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.progress import log
-from pairwright.core.runs.dry_run import Workload, end_dry_run
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Floats, Scores
 from pairwright.core.text import language_of
@@ -53,16 +54,13 @@ def tune(
     shots: Sequence[int] | None,
     run: Run,
 ) -> Outcome:
-    given._withhold(dev)
+    given.withhold(dev)
     bank, tuning, held_out = _split(given, dev, dev_name)
     counts = sorted(set(shots)) if shots else [count for count in _USUAL_SHOTS if count <= len(bank)]
     if not all(0 <= count <= len(bank) for count in counts):
         raise InputError(f"--shots must lie between 0 and the {len(bank):,} pairs that serve as examples.")
-    given._learn(bank)
-    given._check(run)
-    given._check_classes(dev)
-    given._observe(dev)
-    untuned = PromptCandidate("untuned", given._variant(given._examples))
+    given.prepare(dev, train=bank, dev=[*tuning, *held_out], run=run)
+    untuned = PromptCandidate("untuned", given.variant(given.examples))
     candidates = [untuned, *_other_templates(given, prompts, dev, run)]
     log.info(
         f"Tuning on {len(tuning):,} pairs. {len(held_out):,} are held out; {len(bank):,} serve as examples."
@@ -98,8 +96,8 @@ def tune(
         tuning=tuning,
         held_out=held_out,
         examples=len(bank),
-        on_held_out={"untuned": given._decide(calibrated), "calibrated": calibrated, "tuned": tuned},
-        calls_per_pair=given._calls_per_pair,
+        on_held_out={"untuned": decide(given, calibrated), "calibrated": calibrated, "tuned": tuned},
+        calls_per_pair=given.calls_per_pair,
         usage=sum((candidate.scores.usage for candidate in candidates), usage + calibrated.usage),
     )
 
@@ -124,7 +122,7 @@ def _split(given: LlmMatcher, dev: Sequence[Pair], name: str) -> tuple[list[Pair
     if len(dev) < FEWEST_PAIRS:
         raise InputError(f"{name} has {len(dev)} pairs. Tuning needs at least {FEWEST_PAIRS}.")
     tuning, held_out = hold_out(dev, _HELD_OUT_SHARE)
-    bank = given._examples
+    bank = given.examples
     if not bank:
         tuning, bank = hold_out(tuning, min(_EXAMPLES_SHARE, _MOST_EXAMPLES / len(tuning)))
     if any(len({pair.hard_label for pair in part}) < 2 for part in (bank, tuning, held_out)):
@@ -137,18 +135,16 @@ def _other_templates(
 ) -> Iterator[PromptCandidate]:
     """By default, the built-in templates of the texts' language, and the spec's own in English."""
     language = language_of(texts_of(dev))
-    own = {template.name for template in given._templates if template.language == "en"}
+    own = {template.name for template in given.templates if template.language == "en"}
     usual = [name for name in built_in_names() if name.endswith(language) or name in own]
-    in_use = given._prompt.template_for(dev[0]).source
+    in_use = given.prompt.template_for(dev[0]).source
     for name in dict.fromkeys(named or usual):
         templates = find_templates(name)
-        if not named and templates[0].source == in_use and not given._shots:
+        if not named and templates[0].source == in_use and not given.shots:
             continue
-        variant = given._variant([], prompt=name, shots=0)
+        variant = given.variant([], prompt=name, shots=0)
         try:
-            variant._check(run)
-            variant._check_classes(dev)
-            variant._observe(dev)
+            variant.prepare(dev, dev=dev, run=run)
         except InputError:
             if named:
                 raise
@@ -170,7 +166,7 @@ def _example_choices(
             "examples that it got wrong": (most_wrong[:count], "fixed"),
         }
         for choice, (examples, pick) in choices.items():
-            if pick == "fixed" or not base._shares_prompts:
+            if pick == "fixed" or not base.shares_prompts:
                 yield PromptCandidate(
-                    f"{name} with {count} {choice}", base._variant(examples, shots=count, pick=pick)
+                    f"{name} with {count} {choice}", base.variant(examples, shots=count, pick=pick)
                 )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pairwright.core.matchers.base import decide
 from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
@@ -28,7 +29,7 @@ class PromptCandidate:
 
     @property
     def scores(self) -> Scores:
-        return self.matcher._decide(concatenate(self._parts))
+        return decide(self.matcher, concatenate(self._parts))
 
     def advance(self, pairs: Sequence[Pair], run: Run) -> None:
         """Answer those of `pairs` that are new, and calibrate on them all.
@@ -42,7 +43,7 @@ class PromptCandidate:
         scores = self.scores
         answered = {pair.hard_label for pair, ok in zip(pairs, scores.answered, strict=True) if ok}
         if len(answered) > 1 and not self.matcher.classes:
-            self.matcher._calibrate_on(pairs, scores)
+            self.matcher.calibrate(pairs, scores=scores)
 
     def losses(self, pairs: Sequence[Pair]) -> Floats:
         return losses(self.scores, pairs)

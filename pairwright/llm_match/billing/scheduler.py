@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.runs.run import Run, Stop, StopReason
 from pairwright.core.storage.home import home
 from pairwright.core.usage import money
 from pairwright.llm_match.answer import Answer
@@ -106,13 +106,13 @@ class RequestScheduler:
         self._numbers = count(1)
         self._changed = asyncio.Event()
         self._notices: set[str] = set()
-        run._on_exit(self.ledger.close)
+        run.resources.on_close(self.ledger.close)
 
     async def recall(self, keys: Sequence[bytes]) -> dict[bytes, Answer]:
         try:
             return self.ledger.recall(keys)
         except sqlite3.Error as error:
-            await self.stop(self.ledger.report(error))
+            await self.stop(self.ledger.report(error), "ledger")
             return {}
 
     async def notice(self, message: str) -> None:
@@ -125,7 +125,7 @@ class RequestScheduler:
         try:
             return [key for key in keys if self.ledger.is_in_a_job(key)]
         except sqlite3.Error as error:
-            await self.stop(self.ledger.report(error))
+            await self.stop(self.ledger.report(error), "ledger")
             return []
 
     async def record(
@@ -135,13 +135,13 @@ class RequestScheduler:
         try:
             self.ledger.record(model, answers, claimed)
         except sqlite3.Error as error:
-            await self.stop(self.ledger.report(error))
+            await self.stop(self.ledger.report(error), "ledger")
         return self._run.stopped
 
-    async def stop(self, reason: str) -> str:
-        self._run.stopped = self._run.stopped or reason
+    async def stop(self, message: str, reason: StopReason = "refused") -> str:
+        self._run.stop = self._run.stop or Stop(reason, message)
         self._wake()
-        return self._run.stopped
+        return self._run.stop.message
 
     async def admit(self, order: Order) -> Admission:
         """Wait for a free place, claim the questions, reserve the worst case, and wait for the pace."""
@@ -155,7 +155,7 @@ class RequestScheduler:
                 if not self._run.stopped and (taken := self.ledger.claim(order.keys, order.replacing)):
                     return Admission(taken=taken)
             except sqlite3.Error as error:
-                await self.stop(self.ledger.report(error))
+                await self.stop(self.ledger.report(error), "ledger")
             if self._run.stopped:
                 return Admission(stopped=self._run.stopped)
             number = next(self._numbers)
@@ -283,12 +283,10 @@ class RequestScheduler:
 
     async def stop_for_budget(self, currency: str | None) -> None:
         spent, limit = (money(amount, currency) for amount in (self.budget.spent, self.budget.limit))
-        self._run._out_of_budget = self._run._out_of_budget or not self._run.stopped
-        await self.stop(f"The budget of {limit} does not cover another call ({spent} is spent).")
+        await self.stop(f"The budget of {limit} does not cover another call ({spent} is spent).", "budget")
 
     async def stop_for_outage(self, reason: str) -> str:
-        self._run._in_outage = self._run._in_outage or not self._run.stopped
-        return await self.stop(reason)
+        return await self.stop(reason, "outage")
 
     def _others_answered(self, ticket: _Ticket) -> bool:
         return ticket.lane.answered.get(ticket.order.packed, 0.0) >= ticket.failed
@@ -317,4 +315,4 @@ class RequestScheduler:
 
 
 def scheduler_of(run: Run) -> RequestScheduler:
-    return run._shared("account", RequestScheduler)
+    return run.resources.get(RequestScheduler, lambda: RequestScheduler(run))

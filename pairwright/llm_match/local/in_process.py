@@ -14,9 +14,13 @@ import numpy as np
 from pydantic import PositiveInt
 
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.calibration import Calibration
+from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.manifest import Manifest
-from pairwright.core.matchers.spec import Options, Spec, read_options
+from pairwright.core.matchers.scoring import median_seconds
+from pairwright.core.matchers.spec import Spec, read_options
 from pairwright.core.pair import Pair, texts_of
+from pairwright.core.runs.event_loop import loop_of
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Floats
 from pairwright.llm_match.answer import Answer, question_key
@@ -28,7 +32,7 @@ from pairwright.llm_match.local.weights import Weights, tuned_manifest
 from pairwright.llm_match.matcher import REASON_TOKENS, Answered, LlmMatcher, LlmOptions, usage_of
 from pairwright.prompts.prompt import ANSWER_LEAD
 from pairwright.prompts.template import Template
-from pairwright.training.coverage import Alphabet, coverage_of, length_limit
+from pairwright.training.coverage import Alphabet, TokenizingMatcher, coverage_of, length_limit
 from pairwright.training.memory import enough_memory
 
 Ids = list[int]
@@ -67,25 +71,29 @@ class InProcessOptions(LlmOptions):
     ledger: bool = True
 
 
-class InProcessMatcher(LlmMatcher):
-    _options: InProcessOptions
+class InProcessMatcher(LlmMatcher, TokenizingMatcher):
+    options: InProcessOptions
 
-    def __init__(self, spec: Spec, options: Options) -> None:
-        super().__init__(spec, options)
-        if manifest := tuned_manifest(str(spec.model)):
-            self._take_over(Path(str(spec.model)), manifest)
+    def __init__(self, spec: Spec) -> None:
+        super().__init__(spec)
+        if manifest := tuned_manifest(str(self.spec.model)):
+            self._take_over(Path(str(self.spec.model)), manifest)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities, accelerators=1)
 
     def _take_over(self, folder: Path, manifest: Manifest) -> None:
         """A model tuned by `lora:` is asked as it was trained, and keeps its threshold."""
         try:
-            self._read_prompt(folder, self._spec)
+            self._read_prompt(folder, self.spec)
         except (OSError, json.JSONDecodeError, KeyError) as error:
             raise InputError(f"The saved matcher in {folder} is damaged: {error}") from error
         inherited = {name: value for name, value in manifest.options.items() if name in _PART_OF_THE_PROMPT}
-        self._options = read_options(type(self._options), inherited | {**self._spec.options}, self._spec.kind)
+        self.options = read_options(type(self.options), inherited | {**self.spec.options}, self.spec.kind)
         self.trained_on = manifest.trained_on
-        if not self._spec.options.keys() & {"prompt", "examples", "shots", "reason"}:
-            self._fitted_threshold, self._platt = manifest.threshold, manifest.calibration
+        if not self.spec.options.keys() & {"prompt", "examples", "shots", "reason"}:
+            self.calibration = Calibration(manifest.threshold, manifest.calibration)
 
     def _create_engine(self) -> Engine:
         """It must load no weights yet: a rerun may need none, and neither does Ray's driver."""
@@ -108,14 +116,14 @@ class InProcessMatcher(LlmMatcher):
         return ChatFormat(self._weights.model, closes_thinking=self._weights.closes_thinking)
 
     @cached_property
-    def _alphabet(self) -> Alphabet:
+    def alphabet(self) -> Alphabet:
         return Alphabet.of_tokenizer(self._chat.tokenizer)
 
     @property
-    def _length_limit(self) -> str:
-        if (self._options.max_length or 0) > self._context:
+    def length_limit(self) -> str:
+        if (self.options.max_length or 0) > self._context:
             return f"max_length= is above the context of {self._context} tokens, and no more is read."
-        return length_limit(self._options.max_length or self._context)
+        return length_limit(self.options.max_length or self._context)
 
     @cached_property
     def _engine(self) -> Engine:
@@ -123,7 +131,7 @@ class InProcessMatcher(LlmMatcher):
 
     @cached_property
     def _weights(self) -> Weights:
-        return Weights.named(str(self._spec.model))
+        return Weights.named(str(self.spec.model))
 
     @cached_property
     def _identity(self) -> str:
@@ -131,21 +139,21 @@ class InProcessMatcher(LlmMatcher):
 
     @property
     def _keeps_answers(self) -> bool:
-        return self._options.ledger
+        return self.options.ledger
 
     @property
     def _context(self) -> int:
-        return min(self._options.context, self._chat.context)
+        return min(self.options.context, self._chat.context)
 
     @property
     def _room(self) -> int:
         """The most tokens that a prompt may have."""
-        limit = min(self._context, self._options.max_length or self._context)
-        return limit - _ROOM_FOR_A_WORD - 2 * REASON_TOKENS * self._options.reason
+        limit = min(self._context, self.options.max_length or self._context)
+        return limit - _ROOM_FOR_A_WORD - 2 * REASON_TOKENS * self.options.reason
 
     def _asked(self, pairs: Sequence[Pair]) -> list[Pair]:
         def prompt_length(pair: Pair) -> int:
-            return len(self._chat.ids(self._prompt.messages(pair)))
+            return len(self._chat.ids(self.prompt.messages(pair)))
 
         def fitted(pair: Pair) -> Pair:
             if (cut := cut_to_fit(pair, prompt_length, self._room)) == pair:
@@ -153,61 +161,59 @@ class InProcessMatcher(LlmMatcher):
             return _CutPair(**{each.name: getattr(cut, each.name) for each in fields(cut)})
 
         asked = super()._asked(pairs)
-        return list(map(fitted, asked)) if self._options.max_length else asked
+        return list(map(fitted, asked)) if self.options.max_length else asked
 
-    def _folder_for_workers(self) -> Path | None:
-        folder = Path(str(self._spec.model))
+    def model_folder(self) -> Path | None:
+        folder = Path(str(self.spec.model))
         return folder if folder.is_dir() else None
 
     def _control_tokens(self) -> list[str]:
         return self._chat.control_tokens
 
-    def _check(self, run: Run) -> None:
-        super()._check(run)
-        if self._engine and not any(map(self._label_tokens, self._templates)):
-            raise InputError(self._cannot_spell(self._templates[0]))
-
-    def _observe(self, sample: Sequence[Pair]) -> None:
-        super()._observe(sample)
-        needed = {self._prompt.template_for(pair) for pair in sample[:200]}
+    def check(self, sample: Sequence[Pair], run: Run) -> None:
+        super().check(sample, run)
+        if self._engine and not any(map(self._label_tokens, self.templates)):
+            raise InputError(self._cannot_spell(self.templates[0]))
+        needed = {self.prompt.template_for(pair) for pair in sample[:200]}
         if needed and not any(map(self._label_tokens, needed)):
             raise InputError(self._cannot_spell(needed.pop()))
 
     def _sent(self, pair: Pair) -> str:
-        return self._chat.text(self._prompt.messages(pair))
+        return self._chat.text(self.prompt.messages(pair))
 
     def _answer_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Answered]]:
         scheduler = scheduler_of(run) if self._keeps_answers else None
-        orders = 2 if self._options.swap else 1
+        orders = 2 if self.options.swap else 1
         for chunk in chunks:
             cut = {row // orders for row, pair in enumerate(chunk) if isinstance(pair, _CutPair)}
             self._count_coverage(coverage_of(run, self.name), texts_of(chunk), len(chunk) // orders, len(cut))
             keys = self._keys(chunk, self._arithmetic())
             if scheduler and (finer := self._finer_arithmetic()):
                 finer_keys = self._keys(chunk, finer)
-                kept = run._submit(scheduler.recall(finer_keys)).result()
+                kept = loop_of(run).submit(scheduler.recall(finer_keys)).result()
                 keys = [first if first in kept else key for first, key in zip(finer_keys, keys, strict=True)]
-            answers = run._submit(scheduler.recall(keys)).result() if scheduler else {}
+            answers = loop_of(run).submit(scheduler.recall(keys)).result() if scheduler else {}
             missing = {key: pair for key, pair in zip(keys, chunk, strict=True) if key not in answers}
             found = dict(zip(missing, self._answer(list(missing.values())), strict=True))
             new = {key: answer for key, answer in found.items() if not answer.error}
             if scheduler and new:
-                run.stopped = run._submit(scheduler.record(self._spec.head, new)).result()
+                run.stopped = loop_of(run).submit(scheduler.record(self.spec.head, new)).result()
             answers |= new
             usage = usage_of(keys, answers, set(new), calls=len(new))
             yield chunk, Answered([answers.get(key) or found[key] for key in keys], usage)
 
     def _keys(self, pairs: Sequence[Pair], arithmetic: str) -> list[bytes]:
-        scope = (self._spec.kind, self._identity, arithmetic, self._options.reason)
-        return [question_key(scope, [*self._prompt.template_for(p).answers], self._sent(p)) for p in pairs]
+        scope = (self.spec.kind, self._identity, arithmetic, self.options.reason)
+        return [question_key(scope, [*self.prompt.template_for(p).answers], self._sent(p)) for p in pairs]
 
-    def _score_alone(self, pair: Pair, run: Run) -> float:
-        return sum(answer.seconds for answer in self._answer(self._asked([pair])))
+    def latency(self, pairs: Sequence[Pair], run: Run) -> float | None:
+        """The ledger would answer at once, so the model is asked directly."""
+        return median_seconds(lambda pair: sum(a.seconds for a in self._answer(self._asked([pair]))), pairs)
 
     def _answer(self, pairs: Sequence[Pair]) -> list[Answer]:
         """A row that cannot be asked fails alone."""
         answers = [Answer()] * len(pairs)
-        prompts = [self._chat.ids(self._prompt.messages(pair)) for pair in pairs]
+        prompts = [self._chat.ids(self.prompt.messages(pair)) for pair in pairs]
         room = self._room
         by_template: dict[Template, list[int]] = defaultdict(list)
         for index, (pair, prompt) in enumerate(zip(pairs, prompts, strict=True)):
@@ -216,7 +222,7 @@ class InProcessMatcher(LlmMatcher):
                     error=f"the prompt has {len(prompt):,} tokens, and {room:,} fit the context"
                 )
             else:
-                by_template[self._prompt.template_for(pair)].append(index)
+                by_template[self.prompt.template_for(pair)].append(index)
         for template, rows in by_template.items():
             with enough_memory(f"scoring with {self.name}", "Set max_length=, or choose a smaller model."):
                 found = self._ask(template, [prompts[row] for row in rows])
@@ -230,7 +236,7 @@ class InProcessMatcher(LlmMatcher):
             return [Answer(error=self._cannot_spell(template))] * len(prompts)
         self._engine.warm_up()
         started = time.perf_counter()
-        reasons = self._reasons(template, prompts) if self._options.reason else [""] * len(prompts)
+        reasons = self._reasons(template, prompts) if self.options.reason else [""] * len(prompts)
         replies = [self._chat.plain_ids(reason)[-2 * REASON_TOKENS :] if reason else [] for reason in reasons]
         by_stem = [
             self._engine.logprobs(prompts, [[*each, *stem] for each in replies], len(stem) + 1, labels.tokens)
@@ -258,9 +264,9 @@ class InProcessMatcher(LlmMatcher):
         return [f"{text.partition(lead)[0].strip()}\n{lead}".lstrip() for text in written]
 
     def _label_tokens(self, template: Template) -> LabelTokens | None:
-        after_space = template.language == "en" and (self._chat.continues_a_line or self._options.reason)
+        after_space = template.language == "en" and (self._chat.continues_a_line or self.options.reason)
         return LabelTokens.of(list(template.answers), self._chat, after_space=after_space)
 
     def _cannot_spell(self, template: Template) -> str:
         words = " and ".join(template.answers)
-        return f"{self._spec.model} has no tokens for {words}. Choose a model that knows the texts' language."
+        return f"{self.spec.model} has no tokens for {words}. Choose a model that knows the texts' language."

@@ -37,27 +37,27 @@ class LocalOptions(InProcessOptions):
 
 
 class LocalMatcher(InProcessMatcher):
-    _options_type = LocalOptions
-    _options: LocalOptions
-    _model_example = "Qwen/Qwen2.5-1.5B-Instruct"
-    _chunk_size = 128
+    options_type = LocalOptions
+    options: LocalOptions
+    model_example = "Qwen/Qwen2.5-1.5B-Instruct"
+    batch_size = 128
 
     def _create_engine(self) -> Engine:
-        device = pick_device(self._options.device)
+        device = pick_device(self.options.device)
         kind = EncoderDecoderEngine if self._chat.config.is_encoder_decoder else CausalEngine
-        dtype = scoring_dtype(device, self._options.precision)
-        spread = not self._options.device and device.type == "cuda" and torch.cuda.device_count() > 1
+        dtype = scoring_dtype(device, self.options.precision)
+        spread = not self.options.device and device.type == "cuda" and torch.cuda.device_count() > 1
         return kind(self._weights, self._chat, device, dtype, spread=spread)
 
     def _arithmetic(self) -> str:
-        return str(scoring_dtype(pick_device(self._options.device), self._options.precision))
+        return str(scoring_dtype(pick_device(self.options.device), self.options.precision))
 
     def _finer_arithmetic(self) -> str | None:
-        halved = self._options.precision == "auto" and self._arithmetic() == str(torch.float16)
+        halved = self.options.precision == "auto" and self._arithmetic() == str(torch.float16)
         return str(torch.float32) if halved else None
 
     def release(self) -> None:
-        if pick_device(self._options.device).type != "cpu":
+        if pick_device(self.options.device).type != "cpu":
             super().release()
 
 

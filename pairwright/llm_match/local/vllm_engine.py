@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
 from typing import Any, Literal
@@ -10,6 +11,8 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from pairwright.core.errors import InputError, first_line
+from pairwright.core.matchers.capabilities import Capabilities
+from pairwright.core.pair import Pair
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Floats
 from pairwright.llm_match.local.in_process import (
@@ -41,27 +44,31 @@ class VllmOptions(InProcessOptions):
 
 
 class VllmMatcher(InProcessMatcher):
-    _options_type = VllmOptions
-    _options: VllmOptions
-    _model_example = "Qwen/Qwen2.5-7B-Instruct"
-    _chunk_size = 2048
+    options_type = VllmOptions
+    options: VllmOptions
+    model_example = "Qwen/Qwen2.5-7B-Instruct"
+    batch_size = 2048
 
-    def _check(self, run: Run) -> None:
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities, accelerators=self.options.tensor_parallel_size or 1)
+
+    def check(self, sample: Sequence[Pair], run: Run) -> None:
         if not find_spec("vllm"):
             raise InputError(
                 "vllm: needs vLLM: in pairwright's folder, run pip install '.[vllm]'. Without a GPU, "
                 "use local:. For a running "
                 "`vllm serve`, use openai:MODEL,base_url=URL."
             )
-        super()._check(run)
+        super().check(sample, run)
 
     def _create_engine(self) -> Engine:
         names = set(VllmOptions.model_fields) - set(InProcessOptions.model_fields)
-        settings = self._options.model_dump(include=names, exclude_none=True)
+        settings = self.options.model_dump(include=names, exclude_none=True)
         return VllmEngine(self._weights, settings | {"max_model_len": self._context})
 
     def _arithmetic(self) -> str:
-        return self._options.dtype
+        return self.options.dtype
 
 
 class VllmEngine:

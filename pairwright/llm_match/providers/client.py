@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 import tenacity
 
 from pairwright.core.errors import InputError
-from pairwright.core.runs.run import Run, result_of
+from pairwright.core.runs.event_loop import loop_of, result_of
+from pairwright.core.runs.run import Run
 from pairwright.core.usage import Usage
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.scheduler import Order, scheduler_of
@@ -56,7 +57,8 @@ class LlmClient:
         )
         self.model = f"{provider.model} at {provider.endpoint.identity}"
         self._in_flight: set[asyncio.Task[CallResult]] = set()
-        run._on_exit(lambda: result_of(run._submit(self._close())))
+        loop = loop_of(run)
+        run.resources.on_close(lambda: result_of(loop.submit(self._close())))
 
     @property
     def has_answered(self) -> bool:
@@ -76,7 +78,7 @@ class LlmClient:
             most_output=call.most_output + self._terms.thinking,
             worst_case=self._terms.worst_cost(call),
             currency=price.currency if price else None,
-            caller=self._run._caller,
+            caller=self._run.resources.get("caller", lambda: None),
         )
         admission = await self._scheduler.admit(order)
         if admission.ticket is None:

@@ -22,13 +22,15 @@ from pydantic import (
     model_validator,
 )
 
+from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError, MissingKey, StoppedEarly
-from pairwright.core.matchers.base import blank_error, chunked
+from pairwright.core.matchers.capabilities import Capabilities
+from pairwright.core.matchers.dry_run import is_dry_run
 from pairwright.core.matchers.manifest import Manifest
 from pairwright.core.matchers.spec import Spec
-from pairwright.core.pair import Pair
-from pairwright.core.runs.dry_run import is_dry_run
-from pairwright.core.runs.run import Run, result_of
+from pairwright.core.pair import Pair, chunked
+from pairwright.core.runs.event_loop import loop_of, result_of
+from pairwright.core.runs.run import Run
 from pairwright.core.usage import Estimate, Usage
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.prices import Currency, ListedPrice, Price, find_listing
@@ -118,9 +120,8 @@ class _Progress:
 
 
 class HostedMatcher(LlmMatcher):
-    _options_type = HostedOptions
-    _options: HostedOptions
-    _runs_here = False
+    options_type = HostedOptions
+    options: HostedOptions
     _url_variables: ClassVar[Sequence[str]]
     _key_variable: ClassVar[str]
     _address_is_the_folders = False
@@ -140,7 +141,7 @@ class HostedMatcher(LlmMatcher):
 
     @property
     def _model(self) -> str:
-        return str(self._spec.model)
+        return str(self.spec.model)
 
     @property
     def _host(self) -> str:
@@ -155,7 +156,7 @@ class HostedMatcher(LlmMatcher):
     @cached_property
     def _endpoint(self) -> Endpoint:
         key = os.environ.get(self._key_variable, "").strip() or None
-        return self._find_endpoint(self._options.base_url or self._environment_url, key)
+        return self._find_endpoint(self.options.base_url or self._environment_url, key)
 
     @cached_property
     def _listing(self) -> ListedPrice | None:
@@ -163,10 +164,10 @@ class HostedMatcher(LlmMatcher):
 
     @cached_property
     def _terms(self) -> CallSettings:
-        options, listing = self._options, self._listing
+        options, listing = self.options, self._listing
         price: Price | None = listing
         if options.price_in is not None and options.price_out is not None:
-            usual = "CNY" if "qwen" in f"{self._spec.kind}{self._model}".lower() else "USD"
+            usual = "CNY" if "qwen" in f"{self.spec.kind}{self._model}".lower() else "USD"
             currency = options.currency or (listing.currency if listing else usual)
             output = options.price_out
             price = Price(input=options.price_in, output=output, thinking=output, currency=currency)
@@ -184,29 +185,29 @@ class HostedMatcher(LlmMatcher):
     @property
     def _billed_terms(self) -> CallSettings:
         terms = self._terms
-        return replace(terms, price=terms.price.for_batch()) if terms.price and self._options.batch else terms
+        return replace(terms, price=terms.price.for_batch()) if terms.price and self.options.batch else terms
 
     @property
     def _asks_for_logprobs(self) -> bool:
         """DashScope's batch models are aliases without them."""
-        options = self._options
+        options = self.options
         return options.logprobs and not (options.batch and self._endpoint.identity == "dashscope")
 
     def _client(self, run: Run) -> LlmClient:
-        def create(_: Run) -> LlmClient:
+        def create() -> LlmClient:
             provider = self._provider()
-            provider.override(json.loads(self._options.extra_body or "{}"))
+            provider.override(json.loads(self.options.extra_body or "{}"))
             return LlmClient(run, provider, self._terms, self._builder(run))
 
-        return run._own(self, create)
+        return run.resources.get(self, create)
 
     def _progress(self, run: Run) -> _Progress:
-        return run._own((self, "progress"), lambda _: _Progress())
+        return run.resources.get((self, "progress"), lambda: _Progress())
 
     def _builder(self, run: Run) -> RequestBuilder:
-        options = self._options
+        options = self.options
         return RequestBuilder(
-            prompt=self._prompt,
+            prompt=self.prompt,
             scope=(
                 self._endpoint.identity,
                 self._model,
@@ -225,21 +226,21 @@ class HostedMatcher(LlmMatcher):
 
     def _qwen_thinking(self) -> dict[str, Any]:
         """At DashScope, `max_tokens` does not cap thinking. Only `thinking_budget` does."""
-        tokens = self._options.thinking
+        tokens = self.options.thinking
         return {"enable_thinking": True, "thinking_budget": tokens} if tokens else {"enable_thinking": False}
 
-    def _check(self, run: Run) -> None:
-        super()._check(run)
-        if self._address_is_the_folders and self._options.base_url != self._environment_url:
+    def check(self, sample: Sequence[Pair], run: Run) -> None:
+        super().check(sample, run)
+        if self._address_is_the_folders and self.options.base_url != self._environment_url:
             raise InputError(
-                f"{self._folder} would send your texts to {self._options.base_url}, an address that only the "
+                f"{self.folder} would send your texts to {self.options.base_url}, an address that only the "
                 f"folder names. If you trust it, set {self._url_variables[0]} to it, or add "
                 ",base_url=… to the spec."
             )
         self._check_price(run)
         if not self._endpoint.key and self._needs_key() and not is_dry_run():
             raise MissingKey(
-                f"{self._spec.head} needs a key. Set the environment variable {self._key_variable}."
+                f"{self.spec.head} needs a key. Set the environment variable {self._key_variable}."
             )
         proxy_settings(self._endpoint.url)
 
@@ -247,7 +248,7 @@ class HostedMatcher(LlmMatcher):
         price = self._terms.price
         if run.budget is None:
             return
-        if price and self._options.thinking and price.thinking is None:
+        if price and self.options.thinking and price.thinking is None:
             raise InputError(
                 f"--budget needs the price of thinking, and that of {self._model} is unknown. Add price_in= "
                 "and price_out= (per million tokens, with thinking on) to the spec."
@@ -257,52 +258,53 @@ class HostedMatcher(LlmMatcher):
                 f"--budget needs a price, and that of {self._model} at {self._host} is unknown. Add "
                 "price_in= and price_out= (per million tokens) to the spec."
             )
-        if (currency := run._own("currency", lambda _: price.currency)) != price.currency:
+        if (currency := run.resources.get("currency", lambda: price.currency)) != price.currency:
             raise InputError(f"One --budget cannot cap spending in both {currency} and {price.currency}.")
 
     def _restore(self, folder: Path, manifest: Manifest, given: Spec) -> None:
         super()._restore(folder, manifest, given)
-        self._address_is_the_folders = bool(self._options.base_url) and "base_url" not in given.options
+        self._address_is_the_folders = bool(self.options.base_url) and "base_url" not in given.options
 
     def _saved_options(self) -> dict[str, Any]:
         saved = super()._saved_options()
         saved.pop("tokenizer", None)
         return saved
 
-    def _settings_for_workers(self) -> dict[str, Any]:
+    def worker_state(self) -> dict[str, Any]:
         """Workers have neither this machine's environment nor its price table."""
         names = ("_endpoint", "_environment_url", "_terms")
         return {name: getattr(self, name) for name in names} | {"_address_is_the_folders": False}
 
     @property
-    def _calls_per_pair(self) -> float:
-        return super()._calls_per_pair / self._options.pack
+    def calls_per_pair(self) -> float:
+        return super().calls_per_pair / self.options.pack
 
     @property
-    def _shares_prompts(self) -> bool:
-        return self._options.pack > 1
+    def shares_prompts(self) -> bool:
+        return self.options.pack > 1
 
     @property
-    def _why_not_workers(self) -> str | None:
-        return "The provider does a batch job's work" if self._options.batch else None
+    def capabilities(self) -> Capabilities:
+        live = not self.options.batch
+        return replace(super().capabilities, costs_money=True, answers_at_once=live, distributable=live)
 
     def _messages(self, pair: Pair) -> Messages:
-        return self._prompt.packed([pair]) if self._options.pack > 1 else super()._messages(pair)
+        return self.prompt.packed([pair]) if self.options.pack > 1 else super()._messages(pair)
 
     def _asked_chunks(self, pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
-        for chunk in chunked(pairs, self._chunk_size):
+        for chunk in chunked(pairs, self.batch_size):
             yield self._asked([pair for pair in chunk if not blank_error(pair)])
 
-    def _start(self, pairs: Iterable[Pair], run: Run) -> Iterable[Pair]:
-        if not self._options.batch:
+    def _first_pass(self, pairs: Iterable[Pair], run: Run) -> Iterable[Pair]:
+        if not self.options.batch:
             return pairs
         from pairwright.llm_match.providers.batch.runner import BatchRun
 
         listed = list(pairs) if iter(pairs) is pairs else pairs
         batches = BatchRun(
-            self._builder(run), self._client(run), self._billed_terms, run, self._options.job_size
+            self._builder(run), self._client(run), self._billed_terms, run, self.options.job_size
         )
-        buying = run._submit(batches.buy(lambda: self._asked_chunks(listed)))
+        buying = loop_of(run).submit(batches.buy(lambda: self._asked_chunks(listed)))
         try:
             self._progress(run).batch_usage.append(result_of(buying))
         finally:
@@ -311,7 +313,7 @@ class HostedMatcher(LlmMatcher):
 
     def _answer_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Answered]]:
         scheduler, builder = scheduler_of(run), self._builder(run)
-        client = None if self._options.batch else self._client(run)
+        client = None if self.options.batch else self._client(run)
         batch_usage = self._progress(run).batch_usage
         in_flight: deque[tuple[list[Pair], Future[Answered]]] = deque()
 
@@ -329,7 +331,7 @@ class HostedMatcher(LlmMatcher):
 
         try:
             for chunk in chunks:
-                in_flight.append((chunk, run._submit(gather(chunk))))
+                in_flight.append((chunk, loop_of(run).submit(gather(chunk))))
                 while in_flight and (len(in_flight) >= _CHUNKS_IN_FLIGHT or in_flight[0][1].done()):
                     yield oldest()
             while in_flight:
@@ -340,7 +342,7 @@ class HostedMatcher(LlmMatcher):
 
     def _bare_notice(self, answers: Sequence[Answer]) -> str | None:
         bare = {not answer.tokens for answer in answers if answer.text.strip() and not answer.error}
-        if True not in bare or not self._options.logprobs or self._options.pack > 1:
+        if True not in bare or not self.options.logprobs or self.options.pack > 1:
             return None
         if False in bare:
             return (
@@ -354,21 +356,21 @@ class HostedMatcher(LlmMatcher):
             f"between, use a model that gives them, such as {model}{how}."
         )
 
-    def _estimate(self, pairs: Iterable[Pair], run: Run) -> Estimate:
+    def estimate(self, pairs: Iterable[Pair], run: Run) -> Estimate:
         from pairwright.llm_match.providers.tokens import counter_for
 
-        counter = counter_for(self._options.tokenizer, self._model)
+        counter = counter_for(self.options.tokenizer, self._model)
         ledger = scheduler_of(run).ledger
         chunks, builder = self._asked_chunks(pairs), self._builder(run)
         try:
-            return estimate(chunks, builder, counter, self._billed_terms, ledger, self._options.batch)
+            return estimate(chunks, builder, counter, self._billed_terms, ledger, self.options.batch)
         except sqlite3.Error as error:
             raise StoppedEarly(ledger.report(error)) from None
 
-    def _latency(self, pairs: Sequence[Pair], run: Run) -> float | None:
+    def latency(self, pairs: Sequence[Pair], run: Run) -> float | None:
         """From the ledger: timing a call again would mean paying for it again."""
         builder = self._builder(run)
         keys = [builder.key(pair, packed=builder.pack > 1) for pair in pairs[:500]]
-        answers = run._submit(scheduler_of(run).recall(keys)).result()
+        answers = loop_of(run).submit(scheduler_of(run).recall(keys)).result()
         latencies = [answer.latency for answer in answers.values() if answer.latency]
         return median(latencies) if latencies else None

@@ -73,7 +73,7 @@ class OpenAiProvider(Provider):
 
 
 class OpenAiMatcher(HostedMatcher):
-    _model_example = "gpt-4o-mini"
+    model_example = "gpt-4o-mini"
     _url_variables = ("OPENAI_BASE_URL",)
     _key_variable = "OPENAI_API_KEY"
 
@@ -88,7 +88,7 @@ class OpenAiMatcher(HostedMatcher):
         return self._host == _OPENAI_HOST or region_of(self._host) is not None
 
     def _provider(self) -> Provider:
-        options, at_dashscope = self._options, region_of(self._host) is not None
+        options, at_dashscope = self.options, region_of(self._host) is not None
         parameters: dict[str, Any] = {"temperature": 0}
         if self._asks_for_logprobs:
             parameters |= {"logprobs": True, "top_logprobs": 5 if at_dashscope else 20}

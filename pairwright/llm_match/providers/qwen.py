@@ -105,9 +105,9 @@ class QwenProvider(Provider):
 
 
 class QwenMatcher(HostedMatcher):
-    _options_type = QwenOptions
-    _options: QwenOptions
-    _model_example = "qwen-plus"
+    options_type = QwenOptions
+    options: QwenOptions
+    model_example = "qwen-plus"
     _url_variables = ("DASHSCOPE_BASE_URL", "DASHSCOPE_HTTP_BASE_URL")
     _key_variable = "DASHSCOPE_API_KEY"
 
@@ -123,8 +123,8 @@ class QwenMatcher(HostedMatcher):
         }
         ambient = read_options(QwenOptions, found, "The DASHSCOPE_ environment variables")
         return (
-            self._options.region or ambient.region or "cn-beijing",
-            self._options.workspace or ambient.workspace,
+            self.options.region or ambient.region or "cn-beijing",
+            self.options.workspace or ambient.workspace,
         )
 
     def _find_endpoint(self, url: str | None, key: str | None) -> Endpoint:
@@ -134,17 +134,17 @@ class QwenMatcher(HostedMatcher):
         return Endpoint(url, shared_identity(url), key)
 
     def _price_places(self) -> list[str]:
-        named = self._options.base_url or self._environment_url
+        named = self.options.base_url or self._environment_url
         return [(named and region_of(self._host)) or self._site[0]]
 
-    def _settings_for_workers(self) -> dict[str, Any]:
-        return super()._settings_for_workers() | {"_site": self._site}
+    def worker_state(self) -> dict[str, Any]:
+        return super().worker_state() | {"_site": self._site}
 
     def _needs_key(self) -> bool:
         return True
 
     def _provider(self) -> Provider:
-        options = self._options
+        options = self.options
         parameters: dict[str, Any] = {"temperature": 0, "seed": 0} | self._qwen_thinking()
         if self._asks_for_logprobs:
             parameters |= {"logprobs": True, "top_logprobs": 5}

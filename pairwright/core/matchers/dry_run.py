@@ -3,16 +3,14 @@
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.scoring import estimate_of
 from pairwright.core.pair import Pair
 from pairwright.core.runs.run import Run
 from pairwright.core.usage import Estimate, money
 
-if TYPE_CHECKING:
-    from pairwright.core.matchers.base import Matcher
-
-Workload = Iterable[tuple["Matcher", Iterable[Pair]]]
+Workload = Iterable[tuple[Matcher, Iterable[Pair]]]
 """Each matcher, with the pairs that it would score."""
 
 _DRY = ContextVar("dry", default=False)
@@ -43,7 +41,7 @@ def end_dry_run(run: Run, workload: Callable[[], Workload], note: str = "") -> N
     """Does nothing in a real run. `note` says how the real bill may differ."""
     if not is_dry_run():
         return
-    estimates = [(matcher.name, matcher._estimate(pairs, run)) for matcher, pairs in workload()]
+    estimates = [(matcher.name, estimate_of(matcher, pairs, run)) for matcher, pairs in workload()]
     paid = [(name, each) for name, each in estimates if each.calls or each.reused]
     if not paid:
         raise _Estimated(Estimate(basis="It makes no paid calls."))

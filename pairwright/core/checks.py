@@ -1,0 +1,28 @@
+"""What a pair must have in order to be scored, or learned from."""
+
+from collections.abc import Sequence
+
+from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair
+from pairwright.core.text import is_blank
+
+
+def blank_error(pair: Pair) -> str | None:
+    if is_blank(pair.text_a):
+        return "the first text is empty"
+    return "the second text is empty" if is_blank(pair.text_b) else None
+
+
+def check_labels(pairs: Sequence[Pair], where: str) -> None:
+    """Learning and calibrating need a label on every pair, and two classes at least."""
+    for number, pair in enumerate(pairs, 1):
+        if pair.label is None:
+            raise InputError(f"{where}: pair {number} has no label.")
+        if not isinstance(pair.label, str) and not 0 <= pair.label <= 1:
+            raise InputError(f"{where}: pair {number} has the label {pair.label}, which is outside 0 to 1.")
+    found = {pair.hard_label for pair in pairs}
+    if len({isinstance(label, str) for label in found}) > 1:
+        raise InputError(f"{where}: the labels mix numbers and named classes.")
+    if len(found) < 2:
+        held = f"one class only: every label is {found.pop()}" if found else "no pairs"
+        raise InputError(f"{where}: {held}. Two classes at least are needed.")

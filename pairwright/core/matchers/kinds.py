@@ -1,0 +1,86 @@
+"""Which class each kind is: pairwright's own, and those that other packages provide."""
+
+from importlib import import_module
+from typing import Any
+
+from pairwright.core.errors import InputError, first_line, suggest
+
+ENTRY_POINTS = "pairwright.matchers"
+
+# Each class is imported on use, so that BM25 never loads torch.
+KINDS = {
+    "qwen": "llm_match.providers.qwen:QwenMatcher",
+    "openai": "llm_match.providers.openai_compatible:OpenAiMatcher",
+    "vllm": "llm_match.local.vllm_engine:VllmMatcher",
+    "local": "llm_match.local.transformers_engine:LocalMatcher",
+    "cross": "encoders.cross:CrossMatcher",
+    "bi": "encoders.bi:BiMatcher",
+    "lora": "finetune.lora:LoraMatcher",
+    "majority": "baselines.majority:MajorityMatcher",
+    "bm25": "baselines.bm25:Bm25Matcher",
+    "tfidf": "baselines.tfidf:TfidfMatcher",
+    "levenshtein": "baselines.levenshtein:LevenshteinMatcher",
+    "jaccard": "baselines.overlap:JaccardMatcher",
+    "vsm": "baselines.overlap:VsmMatcher",
+    "simhash": "baselines.simhash:SimhashMatcher",
+    "wordvec": "baselines.wordvec:WordvecMatcher",
+    "column": "baselines.column:ColumnMatcher",
+    "dssm": "networks.dssm:DssmMatcher",
+    "cdssm": "networks.cdssm:CdssmMatcher",
+    "arc1": "networks.arc1:Arc1Matcher",
+    "arc2": "networks.arc2:Arc2Matcher",
+    "matchpyramid": "networks.matchpyramid:MatchPyramidMatcher",
+    "mvlstm": "networks.mvlstm:MvLstmMatcher",
+    "esim": "networks.esim:EsimMatcher",
+    "bimpm": "networks.bimpm:BimpmMatcher",
+    "drcn": "networks.drcn:DrcnMatcher",
+    "re2": "networks.re2:Re2Matcher",
+    "ditm": "networks.ditm:DitmMatcher",
+    "whitening": "encoders.whitening:WhiteningMatcher",
+    "bert-mvlstm": "networks.bert_mvlstm:BertMvLstmMatcher",
+    "bertgat": "networks.bertgat:BertGatMatcher",
+}
+# These exist only as the folder that a command saves, so no spec names them.
+SAVED_KINDS = {
+    "onnx-cross": "export.matchers:OnnxCrossMatcher",
+    "onnx-bi": "export.matchers:OnnxBiMatcher",
+    "cascade": "ensembles.cascade:CascadeMatcher",
+}
+
+
+def class_of(kind: str, *, saved: bool) -> Any:
+    if path := (KINDS | SAVED_KINDS if saved else KINDS).get(kind):
+        module, _, name = path.partition(":")
+        return getattr(import_module(f"pairwright.{module}"), name)
+    if kind not in (plug_ins := _plug_ins()):
+        if saved:
+            raise InputError(f"No installed package provides the matcher kind '{kind}'. Install it first.")
+        raise InputError(f"Unknown matcher kind '{kind}'. {suggest(kind, [*KINDS, *plug_ins])}")
+    try:
+        return plug_ins[kind].load()
+    except (ImportError, AttributeError) as error:
+        where = plug_ins[kind].value
+        raise InputError(f"The kind '{kind}' ({where}) cannot be imported: {first_line(error)}") from error
+
+
+def kind_of(cls: type) -> str:
+    """For a matcher that was made without a spec: its entry point's name, or else its own."""
+    package = cls.__module__.partition(".")[0]
+    own = (name for name, each in _plug_ins().items() if each.module.partition(".")[0] == package)
+    return next((name for name in own if class_of(name, saved=False) is cls), cls.__name__)
+
+
+def check_registered(kind: str, cls: type) -> None:
+    """A saved folder names the kind alone, so only a registered one can be loaded again."""
+    if kind not in KINDS and kind not in SAVED_KINDS and kind not in _plug_ins():
+        raise InputError(
+            f"{cls.__name__} cannot be saved, because no installed package provides it as a kind. Add "
+            f'{kind.lower()} = "{cls.__module__}:{cls.__name__}" to the entry points "{ENTRY_POINTS}".'
+        )
+
+
+def _plug_ins() -> dict[str, Any]:
+    from importlib.metadata import entry_points  # It is slow, and pairwright's own kinds do not need it.
+
+    found = entry_points(group=ENTRY_POINTS)
+    return {each.name: each for each in found if each.name not in KINDS | SAVED_KINDS}

@@ -1,0 +1,52 @@
+"""What a matcher was trained on."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from pairwright.core.usage import Usage
+
+
+class TrainingRecord(BaseModel):
+    """The names are keys in `matcher.json`, which holds only those that were set."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    pairs: int = 0
+    dev_pairs: int = 0
+    dev_ratings: list[float] = []
+    """The validation metric at each check."""
+    best_epoch: int | None = None
+    truncated_texts: int = 0
+    seconds: float = 0.0
+    teacher: str | None = None
+    labels: int = 0
+    """How many the teacher gave."""
+    labels_cost: float | None = 0.0
+    """None where a price is unknown."""
+    labels_currency: str | None = None
+    labels_machine_seconds: float = 0.0
+    fingerprint: str | None = None
+    """Of the student and its labels. A rerun of `distill` that has the same one trains nothing."""
+    export: dict[str, Any] | None = None
+    tuned_on_pairs: int | None = None
+    variant: str | None = None
+    """The prompt that won the tuning."""
+
+    @classmethod
+    def of_labels(cls, usage: Usage) -> Self:
+        return cls(
+            labels_cost=usage.cost,
+            labels_currency=usage.currency,
+            labels_machine_seconds=usage.machine_seconds,
+        )
+
+    @property
+    def labels_usage(self) -> Usage:
+        return Usage(
+            cost=self.labels_cost, currency=self.labels_currency, machine_seconds=self.labels_machine_seconds
+        )
+
+    def __or__(self, other: "TrainingRecord") -> Self:
+        """With the values that `other` sets."""
+        return self.model_validate(self.model_dump(exclude_unset=True) | other.model_dump(exclude_unset=True))

@@ -1,0 +1,148 @@
+"""The main job, from the pool to the student and its report."""
+
+from dataclasses import replace
+from typing import Any
+
+from pairwright.core.matchers.dry_run import end_dry_run
+from pairwright.core.matchers.loading import as_matcher, model_folders
+from pairwright.core.matchers.scoring import score_with_progress
+from pairwright.core.metrics.validation import validation_metric_name
+from pairwright.core.runs.run import Run
+from pairwright.core.scores import Scores
+from pairwright.core.storage.outputs import check_not_replaced
+from pairwright.data.pool import read_pool, shuffled_pool
+from pairwright.data.reader import PairFile, display_name
+from pairwright.data.splits import SAMPLE_SIZE
+from pairwright.distill import review
+from pairwright.distill.active_learning import learn_actively
+from pairwright.distill.context import POOL, STUDENT, DistillContext, Outcome
+from pairwright.distill.folder import check_folder, keep_other_pools_results, replace_mined_pool
+from pairwright.distill.gold import read_gold
+from pairwright.distill.random_sampling import learn_from_a_sample
+from pairwright.distill.round_plan import FEWEST_WORTH_ROUNDS, affordable, pairs_trained
+from pairwright.distill.settings import FEWEST_LABELS, DistillSettings
+from pairwright.distill.student import announce_training, choose_student
+from pairwright.eval.comparison import Report, compare_systems
+from pairwright.eval.costs import Rates, labelling_cost
+from pairwright.eval.report import write_report
+from pairwright.eval.splits import Splits, read_splits
+from pairwright.eval.systems import evaluate, missing_baselines, prepare_system, result_of_system
+from pairwright.search.judging import check_judge
+from pairwright.training.teaching import calibrate_teacher, score_within_share
+
+_BASELINES = ("majority", "bm25", "tfidf", "levenshtein")
+
+
+def run_pipeline(settings: DistillSettings) -> Report:
+    folder, teacher = settings.folder, as_matcher(settings.teacher)
+    check_folder(settings, teacher)
+    with Run(budget=settings.budget, retry_failed=settings.retry_failed) as run:
+        # 1. Read the pool, or mine it from texts. Dev and test pairs stay out of it.
+        if settings.catalogue is None:
+            mined, source = None, PairFile(settings.pool, settings.columns)
+            splits, notes = read_splits(test=settings.test, dev=settings.dev, columns=settings.columns)
+            pool = read_pool(source, splits.held_out)
+        else:
+            from pairwright.distill.from_texts import build_taught_index, mine_pool
+
+            check_judge(teacher, run)  # Mining may take minutes, so a missing key shows first.
+            mined = mine_pool(settings, settings.catalogue)
+            splits, notes, names = mined.splits, mined.notes, list(mined.pairs[0].fields)
+            pool = shuffled_pool(str(folder / POOL), enumerate(mined.pairs, 1), names, splits.held_out)
+
+        # 2. Check the teacher, the gold labels and the student, before anything is bought or written.
+        notes += [*pool.notes, *prepare_system(teacher, splits, run, pool.pairs[:SAMPLE_SIZE])]
+        gold = read_gold(settings.gold, settings.columns, teacher, splits.held_out, pool.pairs)
+        student = choose_student(settings.student, teacher, pool.pairs, run)
+        check_not_replaced(folder / STUDENT, model_folders(student))
+        most = min(len(pool.pairs), settings.max_labels or len(pool.pairs))
+        context = DistillContext(teacher, student, pool, most, gold, splits, folder, run)
+        _end_dry_run(context)
+        if mined:
+            replace_mined_pool(folder, mined.pairs)
+        else:
+            keep_other_pools_results(folder, source)
+
+        # 3. Calibrate and test the teacher. The pool comes last, as it may take all the money left.
+        planned = _planned_labels(context, settings.select)
+        announce_training(student, pool.pairs, pairs_trained(planned) if planned else [most], len(splits.dev))
+        calibrate_teacher(teacher, [*splits.dev, *gold.unbiased], pool.pairs, run)
+        tested = score_within_share(teacher, splits.test, run, "Testing the teacher") if splits.test else None
+
+        # 4. Buy labels, and train the student.
+        outcome = learn_actively(context, planned) if planned else learn_from_a_sample(context)
+        notes += [*gold.notes, *outcome.notes]
+        if mined:
+            notes += build_taught_index(mined, context, outcome)
+
+        # 5. Compare teacher, student and baselines, and list the labels that look wrong.
+        report = _report(settings, context, outcome, tested, notes)
+        write_report(folder, report)
+        review.write_review(folder / review.FILE, outcome.student, outcome.bought.labelled, run)
+        run.raise_if_stopped()
+    return report
+
+
+def _end_dry_run(context: DistillContext) -> None:
+    teacher, splits, gold = context.teacher, context.splits, context.gold
+    calibration = [] if teacher.classes or teacher.calibrated else [*splits.dev, *gold.unbiased]
+    pool = (pair for pair in context.pool.pairs[: context.most] if not gold.covers(pair))
+    end_dry_run(
+        context.run,
+        lambda: [(teacher, [*calibration, *splits.test, *pool])],
+        "This is about the most that it may take: active learning may stop sooner, and a teacher "
+        "that gives no probabilities is not asked about dev.",
+    )
+
+
+def _planned_labels(context: DistillContext, select: str | None) -> int | None:
+    """How many labels active learning should plan for. None for a random sample."""
+    # With batch=true, each round would be a job of its own, and may wait a day.
+    suits_rounds = context.student.capabilities.trains and context.teacher.capabilities.answers_at_once
+    if select == "active" or (select is None and suits_rounds and context.most >= FEWEST_WORTH_ROUNDS):
+        return max(affordable(context.teacher, context.pool, context.most, context.run), FEWEST_LABELS)
+    return None
+
+
+def _report(
+    settings: DistillSettings,
+    context: DistillContext,
+    outcome: Outcome,
+    tested: Scores | None,
+    notes: list[str],
+) -> Report:
+    """`tested` holds the teacher's scores on the test file. Without one, held-out labels stand in."""
+    teacher, run = context.teacher, context.run
+    splits = Splits(context.splits.test or outcome.held_out, context.splits.dev, outcome.train)
+    theirs = teacher.score(splits.test, run=run) if tested is None else tested
+    ours = score_with_progress(outcome.student, splits.test, run, "Testing the student")
+    results = [
+        result_of_system(teacher, splits.test, theirs, run, f"teacher ({teacher.spec.short_name})"),
+        result_of_system(
+            outcome.student, splits.test, ours, run, f"student ({context.student.spec.short_name})"
+        ),
+    ]
+    results[0] = replace(results[0], is_reference=tested is None)
+    for baseline in missing_baselines(_BASELINES, [], splits.test):
+        prepare_system(baseline, splits, run)
+        results.append(evaluate(baseline, splits, run))
+    rates = Rates.settle(settings.currency, settings.hour_price, [outcome.bought.scores.usage.currency])
+    name = f"a held-out slice of {display_name(settings.pool)}"
+    name = name if settings.test is None else display_name(settings.test)
+    report = compare_systems(
+        results, splits.test, test_name=name, metric=settings.metric, rates=rates, notes=notes
+    )
+    if outcome.rounds:
+        report["learning_curve"] = _learning_curve(context, outcome, rates)
+    return report
+
+
+def _learning_curve(context: DistillContext, outcome: Outcome, rates: Rates) -> dict[str, Any]:
+    against = "dev" if context.splits.dev else "the teacher's labels"
+    return {
+        "rating": f"{validation_metric_name(outcome.student.classes)} on {against}",
+        "rounds": [
+            {"cost": labelling_cost(record, rates), "labels": record.labels, "rating": rating, "kept": kept}
+            for record, rating, kept in outcome.rounds
+        ],
+    }

@@ -1,0 +1,47 @@
+"""Everything that one `distill` is told."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pairwright.core.errors import InputError
+from pairwright.core.matchers.loading import MatcherLike
+from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.data.columns import Columns
+from pairwright.data.reader import Source
+from pairwright.eval.comparison import check_metric
+from pairwright.eval.costs import Rates
+
+FEWEST_LABELS = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class DistillSettings:
+    pool: Source
+    teacher: MatcherLike
+    folder: Path
+    student: MatcherLike | None
+    dev: Source | None
+    test: Source | None
+    gold: Sequence[Source]
+    catalogue: Source | None
+    retriever: MatcherLike | None
+    budget: float | None
+    max_labels: int | None
+    select: Literal["active", "random"] | None
+    metric: DecisionMetric | None
+    currency: str | None
+    hour_price: float | None
+    columns: Columns | None
+    retry_failed: bool
+
+    def __post_init__(self) -> None:
+        if self.max_labels is not None and self.max_labels < FEWEST_LABELS:
+            raise InputError(f"--max-labels must be at least {FEWEST_LABELS}, not {self.max_labels}.")
+        if self.select not in (None, "active", "random"):
+            raise InputError(f"Unknown selection '{self.select}'. Choose from: active, random.")
+        if self.retriever is not None and self.catalogue is None:
+            raise InputError("--retriever finds a text's entries in a catalogue, so it needs --catalogue.")
+        check_metric(self.metric)
+        Rates.settle(self.currency, self.hour_price)
