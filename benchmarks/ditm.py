@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 
-from benchmarks.contest import Row, answerable_wikiqa, contest_arguments, drawn, hold_contest
+from benchmarks.comparison import Row, answerable_wikiqa, comparison_arguments, run_comparison, sample_splits
 from benchmarks.harness import read_pairs
 from pairwright import Pair
 from pairwright.eval.splits import Splits
@@ -33,7 +33,7 @@ def wikiqa(given: Namespace, options: str) -> None:
     rows |= {
         f"ditm,{change}": Row(f"ditm,{options},{change}", figure) for change, figure in ABLATIONS.items()
     }
-    hold_contest("ditm_wikiqa", rows, Splits(test=test, dev=dev, train=train), given, peer="ditm")
+    run_comparison("ditm_wikiqa", rows, Splits(test=test, dev=dev, train=train), given, peer="ditm")
 
 
 def quora(given: Namespace, options: str) -> None:
@@ -41,13 +41,17 @@ def quora(given: Namespace, options: str) -> None:
         read_pairs(given.data / "quora" / f"{s}.jsonl.gz") for s in ("train_part", "dev", "test")
     )
     rows = {"tfidf": Row("tfidf"), "ditm": Row(f"ditm,{options}", "0.892")}
-    hold_contest(
-        "ditm_quora", rows, drawn(train, dev, test, (len(train), 2000, len(test))), given, peer="tfidf"
+    run_comparison(
+        "ditm_quora",
+        rows,
+        sample_splits(train, dev, test, (len(train), 2000, len(test))),
+        given,
+        peer="tfidf",
     )
 
 
 def main() -> None:
-    parser = contest_arguments(__doc__, epochs=2)
+    parser = comparison_arguments(__doc__, epochs=2)
     parser.add_argument("task", choices=("wikiqa", "quora"))
     given = parser.parse_args()
     glove = given.data / "vectors" / "en_glove_6B_50d_subset.txt.gz"

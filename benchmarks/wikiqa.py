@@ -1,6 +1,6 @@
 """A reranker trained with the hinge loss, on WikiQA's questions that have an answer. A rerun resumes."""
 
-from benchmarks.contest import answerable_wikiqa
+from benchmarks.comparison import answerable_wikiqa
 from benchmarks.harness import arguments, pairwright, record, rows_of_report, workspace, write_jsonl
 
 MODEL = "cross:cross-encoder/ms-marco-MiniLM-L6-v2"

@@ -1,1 +1,1 @@
-"""The published matching networks, one file each, and what they share."""
+"""Published matching networks: their shared layers, vocabulary and base matchers."""

@@ -8,11 +8,11 @@ from torch import nn, tensor
 from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from pairwright import Pair
-from pairwright.networks import bertgat, bimpm, ditm, drcn, re2
-from pairwright.networks.arc1 import pool_by_twos
-from pairwright.networks.bert_mvlstm import Highway
+from pairwright.networks.architectures import bertgat, bimpm, ditm, drcn, re2
+from pairwright.networks.architectures.arc1 import pool_by_twos
+from pairwright.networks.architectures.bert_mvlstm import Highway
+from pairwright.networks.architectures.matchpyramid import dynamic_pool
 from pairwright.networks.layers import BiLstm, Convolution, TensorInteraction, align, final_states
-from pairwright.networks.matchpyramid import dynamic_pool
 from pairwright.networks.vocabulary import EncodedPairs, Vocabulary
 
 LOG_3 = math.log(3)  # Its sigmoid is 3/4, and its tanh 4/5.

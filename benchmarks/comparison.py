@@ -28,7 +28,7 @@ class Row:
     """If not, it only has its threshold chosen."""
 
 
-def contest_arguments(description: str | None, *, epochs: int | None) -> ArgumentParser:
+def comparison_arguments(description: str | None, *, epochs: int | None) -> ArgumentParser:
     parser = arguments(description, data=True)
     parser.add_argument("--only", nargs="*", metavar="ROW", help="run these rows, and show the rest if done")
     if epochs:
@@ -36,7 +36,7 @@ def contest_arguments(description: str | None, *, epochs: int | None) -> Argumen
     return parser
 
 
-def drawn(train: list[Pair], dev: list[Pair], test: list[Pair], sizes: Sequence[int]) -> Splits:
+def sample_splits(train: list[Pair], dev: list[Pair], test: list[Pair], sizes: Sequence[int]) -> Splits:
     """Samples for train, dev and test, with no pair in two of them."""
     pools = without(train, dev + test), without(dev, test), test
     train, dev, test = (sample_and_count(pool, size)[0] for pool, size in zip(pools, sizes, strict=True))
@@ -45,7 +45,7 @@ def drawn(train: list[Pair], dev: list[Pair], test: list[Pair], sizes: Sequence[
 
 def lcqmc(data: Path, *sizes: int) -> Splits:
     train, dev, test = (read_pairs(data / "lcqmc" / f"{name}.jsonl.gz") for name in ("train", "dev", "test"))
-    return drawn(train, dev, test, sizes)
+    return sample_splits(train, dev, test, sizes)
 
 
 def answerable_wikiqa(data: Path, split: str) -> list[dict[str, Any]]:
@@ -78,7 +78,7 @@ def _scores(result: Mapping[str, Any]) -> Scores:
     return Scores(scores=values, errors=[None] * len(values), predicted=result["predicted"])
 
 
-def hold_contest(
+def run_comparison(
     name: str, rows: Mapping[str, Row], splits: Splits, given: Namespace, *, peer: str
 ) -> dict[str, dict[str, Any]]:
     """Prints the table and writes it to `table.md`. Speed and quality are set against the row `peer`."""
