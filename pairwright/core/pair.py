@@ -1,12 +1,14 @@
 """A pair of texts, and what may be known about it."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any
 
 Label = float | str
 """1 or 0, a probability between them, or the name of a class."""
+Record = Mapping[str, str]
+"""Each field's name, with its value as the file spells it; "" for a missing one."""
 
 _CLOSEST_CLASSES = {"entailment", "entails", "e", "蕴含", "蕴涵"}
 _SAME = {"same", "相同"}
@@ -21,6 +23,9 @@ class Pair:
     weight: float = field(default=1.0, kw_only=True)
     fields: Mapping[str, Any] = field(default_factory=dict, compare=False, repr=False, kw_only=True)
     """The row that the pair came from."""
+    record_a: Record | None = field(default=None, compare=False, repr=False, kw_only=True)
+    """The first side's fields, if it is a record. `text_a` then spells them out."""
+    record_b: Record | None = field(default=None, compare=False, repr=False, kw_only=True)
 
     @property
     def hard_label(self) -> int | str | None:
@@ -28,6 +33,10 @@ class Pair:
         if self.label is None or isinstance(self.label, str):
             return self.label
         return int(self.label >= 0.5)
+
+    def swapped(self) -> "Pair":
+        a, b = self.record_a, self.record_b
+        return replace(self, text_a=self.text_b, text_b=self.text_a, record_a=b, record_b=a)
 
 
 def is_entailment(name: str) -> bool:

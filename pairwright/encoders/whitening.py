@@ -97,7 +97,7 @@ class WhiteningMatcher(ObservingMatcher, CosineMatcher):
         labelled = [pair for pair in train if pair.label is not None]
         self._check_classes(labelled)
         self.learn(train)
-        self.training = TrainingRecord(pairs=len(train))
+        self.training = TrainingRecord.of_pairs(train)
         self.calibration = Calibration()
         if dev is None and not {0, 1} <= {pair.hard_label for pair in labelled}:
             return self

@@ -32,7 +32,7 @@ class Objective:
     def __init__(self, pairs: Sequence[Pair], classes: Sequence[str], options: ClassifierOptions) -> None:
         """`classes` names the logits in their order. Without any, one logit is the log-odds of a match."""
         if options.both_orders:
-            pairs = [*pairs, *(replace(pair, text_a=pair.text_b, text_b=pair.text_a) for pair in pairs)]
+            pairs = [*pairs, *(pair.swapped() for pair in pairs)]
         self.pairs = pairs
         self._groups = ranking_groups(pairs, options.seed) if options.loss == "hinge" else []
         self._targets = weighted_targets(pairs, classes or (0, 1), options.class_weights)

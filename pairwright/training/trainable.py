@@ -119,8 +119,7 @@ class TrainableMatcher(TokenizingMatcher):
             if not self.classes:
                 self.calibrate(held_out, scores=best[0][1])
             self._warn_if_collapsed(held_out, best[0][1])
-        self.training = TrainingRecord(
-            pairs=len(training),
+        self.training = TrainingRecord.of_pairs(training) | TrainingRecord(
             dev_pairs=len(held_out),
             dev_ratings=history.dev_ratings or [rating for rating, _ in best],
             best_epoch=math.ceil(history.best_step / history.steps_per_epoch),

@@ -161,7 +161,7 @@ class Matcher:
             if not self.capabilities.learns_classes:
                 self._check_classes(labelled)
         self.learn(train)
-        self.training = TrainingRecord(pairs=len(train))
+        self.training = TrainingRecord.of_pairs(train)
         return self.calibrate(held_out, run=run)
 
     def score(self, pairs: Iterable[Pair | tuple[str, str]], *, run: Run | None = None) -> Scores:

@@ -1,9 +1,12 @@
 """What a matcher was trained on."""
 
+from collections.abc import Sequence
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from pairwright.core.pair import Pair
+from pairwright.core.records import fields_of
 from pairwright.core.usage import Usage
 
 
@@ -32,6 +35,14 @@ class TrainingRecord(BaseModel):
     tuned_on_pairs: int | None = None
     variant: str | None = None
     """The prompt that won the tuning."""
+    fields: list[str] = []
+    """Of the records that it learned from. Empty for plain texts."""
+
+    @classmethod
+    def of_pairs(cls, pairs: Sequence[Pair]) -> Self:
+        """Their number, and their fields if they are records."""
+        fields = fields_of(pairs)
+        return cls(pairs=len(pairs), fields=fields) if fields else cls(pairs=len(pairs))
 
     @classmethod
     def of_labels(cls, usage: Usage) -> Self:
