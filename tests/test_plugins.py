@@ -103,7 +103,7 @@ def test_a_folder_names_the_kind_that_is_not_installed(site, monkeypatch):
     with monkeypatch.context() as patch:
         patch.syspath_prepend(site)
         load("last-word").save("model")
-    with pytest.raises(InputError, match="No installed package provides the matcher kind 'last-word'"):
+    with pytest.raises(InputError, match="'last-word': no installed package provides it"):
         load("model")
 
 

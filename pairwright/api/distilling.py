@@ -9,7 +9,6 @@ from pairwright.core.matchers.loading import MatcherLike
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source
-from pairwright.distill.pipeline import run_pipeline
 from pairwright.distill.settings import DistillSettings
 
 
@@ -38,6 +37,8 @@ def distill(
     With a `catalogue`, `pool` holds texts, which are paired with its entries, and `index/` is written too.
     If the budget runs out, the student learns from what was bought, and then `StoppedEarly` is raised.
     """
+    from pairwright.distill.pipeline import run_pipeline
+
     settings = DistillSettings(
         pool=pool, teacher=teacher, folder=Path(output), student=student, dev=dev, test=test,
         gold=[gold] if isinstance(gold, str | os.PathLike) else gold or [],

@@ -48,7 +48,7 @@ class UncertaintySampler:
 
     @cached_property
     def _weights(self) -> Floats:
-        """Half even, and half on the pairs that look most alike, because rare matches are mostly among those."""
+        """Half is uniform. Half goes to the pairs that look most alike, which hold most rare matches."""
         ranks = np.argsort(np.argsort(-load("tfidf").score(self._pairs).scores, kind="stable"))
         tilt = 1 / (ranks / len(ranks) + 0.01)
         return 1 + tilt / tilt.mean()
@@ -59,7 +59,7 @@ class UncertaintySampler:
         return indices[np.argsort(waits)[:count]]
 
     def _diversified(self, ranked: Indices, count: int) -> list[int]:
-        """Comparing all with all is quadratic, so a long list is split into parts, which give one pick each in turn."""
+        """Comparing all with all is quadratic, so a long list is split into parts, which take turns."""
         parts = math.ceil(len(ranked) / _MOST_COMPARED_AT_ONCE)
         picks = [
             self._without_near_repeats(ranked[part::parts], math.ceil(count / parts)) for part in range(parts)

@@ -72,7 +72,7 @@ class Schedule:
 def train(
     task: Task, schedule: Schedule, validate: Validator | None, checkpoint: Checkpoint | None = None
 ) -> History:
-    """Leaves the model as `validate` rated it highest. A resumed run ends exactly as an unbroken one would."""
+    """Keeps the weights that did best on dev. A resumed run ends exactly as an unbroken one would."""
     with reusing_freed_memory(), enough_memory("training", TO_SAVE_MEMORY):
         return _Training(task, schedule, validate, checkpoint).run()
 

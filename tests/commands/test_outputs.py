@@ -1,6 +1,7 @@
 """No command destroys an input, or a file that the user added or edited."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -132,7 +133,7 @@ def test_an_input_is_never_replaced(run, line):
     shutil.copy("dev.jsonl", "model/mine.jsonl")
     Path("link.jsonl").symlink_to("log.jsonl")
     before = contents(".")
-    assert "input" in run(line, code=2).err
+    assert re.search(r"input|mine\.jsonl would be lost", run(line, code=2).err)
     assert contents(".") == before
 
 

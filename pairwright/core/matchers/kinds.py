@@ -55,7 +55,7 @@ def class_of(kind: str, *, saved: bool) -> Any:
         return getattr(import_module(f"pairwright.{module}"), name)
     if kind not in (plug_ins := _plug_ins()):
         if saved:
-            raise InputError(f"No installed package provides the matcher kind '{kind}'. Install it first.")
+            raise InputError(f"Unknown matcher kind '{kind}': no installed package provides it.")
         raise InputError(f"Unknown matcher kind '{kind}'. {suggest(kind, [*KINDS, *plug_ins])}")
     try:
         return plug_ins[kind].load()

@@ -50,8 +50,8 @@ def holds_file(folder: Path, name: str) -> bool:
 
 
 def check_saveable(folder: Path, inputs: Iterable[object] = ()) -> None:
-    check_not_input(folder, inputs)
     check_replaceable(folder, MANIFEST)
+    check_not_input(folder, inputs)
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
