@@ -1,0 +1,1 @@
+"""Comparisons of two records, field by field, and the model that learns from them."""

@@ -1,0 +1,83 @@
+"""Looking for one value's words in the other record, for many pairs at once."""
+
+from collections.abc import Sequence
+from operator import contains
+
+import numpy as np
+
+from pairwright.features.rarity import Rarity
+from pairwright.features.terms import Array, flatten, hashes
+
+
+def objects(items: Sequence[str]) -> Array:
+    return np.array(items, dtype=object)
+
+
+def is_partial(word: str, inside: int) -> bool:
+    """Whether a word is also found as part of others: it is Chinese, or has `inside` characters."""
+    return len(word) >= inside or word >= "\u2e80"
+
+
+class Words:
+    """The distinct words of each value, rarest first, and at most `limit` of them."""
+
+    def __init__(self, texts: Sequence[str], rarity: Rarity, kind: int, *, inside: int, limit: int) -> None:
+        rows, words = flatten([list(dict.fromkeys(text.split())) for text in texts])
+        distinct = {word: number for number, word in enumerate(dict.fromkeys(words))}
+        numbers = np.fromiter(map(distinct.__getitem__, words), np.int64, len(words))
+        self.words = objects(list(distinct))
+        self.partial = np.array([is_partial(word, inside) for word in distinct], bool)
+        self.needles = np.where(self.partial, self.words, " " + self.words + " ")
+        self.lengths = np.fromiter(map(len, distinct), np.int64, len(distinct))
+        self.rarities = rarity.of(kind, hashes(list(distinct)))
+        rank = (self.rarities * 4095).astype(np.int64) << 6 | np.minimum(self.lengths, 63)
+        self.numbers = numbers[np.argsort((rows << 20) - rank[numbers], kind="stable")]
+        counts = np.bincount(rows, minlength=len(texts))
+        self.starts, self.counts = np.cumsum(counts) - counts, np.minimum(counts, limit)
+
+
+class Lookup:
+    """One entry for each word of each pair's value: whether the other record has it.
+
+    A word is looked for in the pair's text in `within`, or, if it must stand alone, in `alone`.
+    """
+
+    def __init__(self, words: Words, rows: Array, within: Array, alone: Array) -> None:
+        self.counts = words.counts[rows]
+        self.pairs = np.repeat(np.arange(len(rows)), self.counts)
+        shifts = words.starts[rows] - (np.cumsum(self.counts) - self.counts)
+        numbers = words.numbers[np.arange(len(self.pairs)) + shifts[self.pairs]]
+        self.words, self.rarities = words.words[numbers], words.rarities[numbers]
+        self.lengths = words.lengths[numbers]
+        texts = np.concatenate([alone, within])[self.pairs + len(rows) * words.partial[numbers]]
+        found = map(contains, texts.tolist(), words.needles[numbers].tolist())
+        self.found = np.fromiter(found, bool, len(numbers))
+
+    def total(self, amounts: Array) -> Array:
+        return np.bincount(self.pairs, amounts, len(self.counts))
+
+    def share(self, amounts: Array) -> Array:
+        """The mean, weighted by rarity. NaN for a value without words."""
+        weights = self.rarities**2
+        return self.total(weights * amounts) / np.where(self.counts, self.total(weights), np.nan)
+
+    def nth(self, chosen: Array, n: int = 0) -> Array:
+        """The entries that are the nth rarest of those chosen in their pair."""
+        entries = np.flatnonzero(chosen)
+        pairs = self.pairs[entries]
+        return entries[np.arange(len(entries)) - np.searchsorted(pairs, pairs) == n]
+
+    def spread(self, entries: Array, amounts: Array, otherwise: float) -> Array:
+        """One amount for each pair, from at most one entry of each."""
+        result = np.full(len(self.counts), otherwise, float)
+        result[self.pairs[entries]] = amounts
+        return result
+
+    def rarest(self, chosen: Array, n: int = 0) -> Array:
+        entries = self.nth(chosen, n)
+        return self.spread(entries, self.rarities[entries], 0)
+
+    def largest(self, amounts: Array) -> Array:
+        result = np.zeros(len(self.counts))
+        np.maximum.at(result, self.pairs, amounts)
+        return result

@@ -1,0 +1,139 @@
+"""The model behind the `features` kind."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from pairwright.core.errors import InputError
+from pairwright.core.text import Language
+from pairwright.features import storage
+from pairwright.features.comparer import CHUNK, Comparer, Comparisons, check_pairs
+from pairwright.features.ensemble import Ensemble
+from pairwright.features.explanations import Explainer
+from pairwright.features.targets import targets_of, weights_of
+from pairwright.features.terms import Array
+from pairwright.features.values import Record
+
+Numbers = Sequence[float] | Array
+
+
+@dataclass(frozen=True)
+class FeatureModel:
+    """Scores pairs of records. A record holds its values in field order, with "" for a missing one.
+
+    To fit many times on one pool, compare it once:
+
+        comparer = Comparer.fit(fields, [*left, *right])
+        pool = comparer.compare(left, right)
+        scores = FeatureModel.fit_compared(comparer, pool[rows], labels).predict_compared(pool)
+    """
+
+    comparer: Comparer
+    ensemble: Ensemble
+    classes: tuple[str, ...]  # empty if binary
+    needs_cosines: bool
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return self.comparer.fields
+
+    @classmethod
+    def fit(
+        cls,
+        fields: Sequence[str],
+        left: Sequence[Record],
+        right: Sequence[Record],
+        labels: Sequence[float | str],
+        *,
+        weights: Numbers | None = None,
+        corpus: Sequence[Record] = (),
+        cosines: Numbers | None = None,
+        directed: bool | None = None,
+        seed: int = 0,
+    ) -> Self:
+        """Learn from 1 and 0, probabilities, or class names.
+
+        `corpus` holds further records, for rarity and field types. With `directed=False`, swapping a
+        pair's sides never changes its score. By default, the sides count for classes, and where the labels
+        depend on them.
+        """
+        targets_of(labels, len(left))  # fail before the slow part
+        comparer = Comparer.fit(fields, [*left, *right, *corpus])
+        pairs = comparer.compare(left, right, cosines)
+        return cls.fit_compared(comparer, pairs, labels, weights=weights, directed=directed, seed=seed)
+
+    @classmethod
+    def fit_compared(
+        cls,
+        comparer: Comparer,
+        pairs: Comparisons,
+        labels: Sequence[float | str],
+        *,
+        weights: Numbers | None = None,
+        directed: bool | None = None,
+        seed: int = 0,
+    ) -> Self:
+        classes, targets = targets_of(labels, len(pairs))
+        scaled = weights_of(weights, len(pairs))
+        used = scaled > 0
+        ensemble = Ensemble.fit(comparer, pairs[used], targets[used], scaled[used], directed, seed)
+        return cls(comparer, ensemble, classes, pairs.cosines is not None)
+
+    def predict(
+        self, left: Sequence[Record], right: Sequence[Record], cosines: Numbers | None = None
+    ) -> Array:
+        """The probability of a match, or a column for each class."""
+        return self._joined([self.ensemble.predict(pairs) for _, pairs in self._chunks(left, right, cosines)])
+
+    def predict_compared(self, pairs: Comparisons) -> Array:
+        """As `predict`, for pairs that this model's own `comparer` has compared."""
+        self._check_cosines(pairs.cosines)
+        starts = range(0, len(pairs), CHUNK)
+        return self._joined([self.ensemble.predict(pairs[start : start + CHUNK]) for start in starts])
+
+    def explain(
+        self,
+        left: Sequence[Record],
+        right: Sequence[Record],
+        cosines: Numbers | None = None,
+        top: int = 3,
+        language: Language = "en",
+    ) -> list[str]:
+        """For each pair, the `top` comparisons that moved its score most, in one line."""
+        explainer = Explainer(self.comparer, self.ensemble, self.needs_cosines, language)
+        chunks = self._chunks(left, right, cosines)
+        return [
+            line for rows, pairs in chunks for line in explainer.explain(left[rows], right[rows], pairs, top)
+        ]
+
+    def save(self, folder: Path) -> None:
+        storage.write(folder, self.comparer, self.ensemble, self.classes, self.needs_cosines)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        return cls(*storage.read(folder))
+
+    def _chunks(
+        self, left: Sequence[Record], right: Sequence[Record], cosines: Numbers | None
+    ) -> Iterator[tuple[slice, Comparisons]]:
+        check_pairs(left, right, cosines)
+        self._check_cosines(cosines)
+        for start in range(0, len(left), CHUNK):
+            rows = slice(start, start + CHUNK)
+            yield (
+                rows,
+                self.comparer.compare(left[rows], right[rows], None if cosines is None else cosines[rows]),
+            )
+
+    def _check_cosines(self, cosines: Numbers | None) -> None:
+        if self.needs_cosines and cosines is None:
+            raise InputError("This model learned from an embedding model's cosines, so each pair needs one.")
+        if not self.needs_cosines and cosines is not None:
+            raise InputError("This model learned without cosines, so it cannot use them.")
+
+    def _joined(self, parts: list[Array]) -> Array:
+        scores = np.concatenate([np.empty((0, len(self.classes) or 1)), *parts])
+        return scores if self.classes else scores[:, 0]

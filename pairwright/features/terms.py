@@ -1,0 +1,54 @@
+"""The terms of many values at once, as hashes: character n-grams and words."""
+
+from collections.abc import Sequence
+from itertools import chain
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+Array = NDArray[Any]
+
+HASH_BITS = 30
+_FIRST_CJK = 0x2E80
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+def hashes(words: Sequence[str]) -> Array:
+    """The same in every process, unlike `hash`."""
+    return np.fromiter(map(crc32, map(str.encode, words)), np.int64, len(words)) >> (32 - HASH_BITS)
+
+
+def flatten(lists: Sequence[Sequence[str]]) -> tuple[Array, list[str]]:
+    """Every word, after the number of the list that each is in."""
+    return np.repeat(np.arange(len(lists)), list(map(len, lists))), list(chain.from_iterable(lists))
+
+
+def term_matrix(rows: Array, terms: Array, count: int) -> sparse.csr_array:
+    """One row for each value, with a 1 for each distinct term."""
+    keys = np.sort(rows << HASH_BITS | terms)
+    keys = keys[np.diff(keys, prepend=-1) != 0]
+    starts = np.searchsorted(keys, np.arange(count + 1) << HASH_BITS).astype(np.int32)
+    columns = (keys & (2**HASH_BITS - 1)).astype(np.int32)
+    return sparse.csr_array((np.ones(len(keys), np.float32), columns, starts), (count, 2**HASH_BITS))
+
+
+def word_matrix(lists: Sequence[Sequence[str]]) -> sparse.csr_array:
+    rows, words = flatten(lists)
+    return term_matrix(rows, hashes(words), len(lists))
+
+
+def gram_matrix(texts: Sequence[str]) -> sparse.csr_array:
+    """Character n-grams: 1 and 2 for Chinese, 3 for other scripts. A space marks a text's end."""
+    joined = " ".join(texts) + "   "
+    points = np.frombuffer(joined.encode("utf-32-le"), np.uint32).astype(np.uint64)
+    rows = np.repeat(np.arange(len(texts)), [len(text) + 1 for text in texts])
+    first, second, third = (points[shift : shift + len(rows)] for shift in range(3))
+    inside, wide = first != 32, first >= _FIRST_CJK
+    third = np.where(wide | (second == 32) | (second >= _FIRST_CJK), 0, third)
+    grams = np.concatenate([(first | second << 21 | third << 42)[inside], first[wide]])
+    grams *= _MIX
+    grams = (grams ^ grams >> 32) * _MIX >> (64 - HASH_BITS)
+    return term_matrix(np.concatenate([rows[inside], rows[wide]]), grams.astype(np.int64), len(texts))

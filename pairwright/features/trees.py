@@ -1,0 +1,68 @@
+"""Boosted trees. LightGBM is imported on use, since that takes seconds."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from pairwright.features.batch import threads
+from pairwright.features.terms import Array
+
+_ROUNDS = 120
+
+
+class Trees:
+    def __init__(self, text: str) -> None:
+        import lightgbm
+
+        self.text = text
+        try:
+            self.booster = lightgbm.Booster(model_str=text)
+        except lightgbm.basic.LightGBMError as error:
+            raise ValueError(str(error)) from error
+
+    @classmethod
+    def fit(
+        cls, inputs: Array, signs: Array, targets: Array, weights: Array, start: Array, seed: int
+    ) -> Self:
+        """Learn what to add to the logits `start`. An input with a sign moves a match only that way."""
+        import lightgbm
+
+        count, outputs = targets.shape
+        settings: dict[str, Any] = {
+            "learning_rate": 0.08,
+            "num_leaves": 12,
+            "min_data_in_leaf": max(3, min(count // 200, 20)),
+            "feature_fraction": 0.3,
+            "lambda_l2": 1,
+            "max_bin": 63,
+            "min_data_in_bin": 1,
+            "feature_pre_filter": False,
+            "seed": seed % 2**31,
+            "deterministic": True,
+            "force_col_wise": True,
+            "num_threads": threads() if count >= 20_000 else 1,  # on fewer rows, threads only wait
+            "verbose": -1,
+        }
+        if outputs == 1:
+            settings |= {"objective": "cross_entropy", "monotone_constraints": signs.tolist()}
+        else:
+            settings |= {"objective": "multiclass", "num_class": outputs}
+        labels = targets[:, 0] if outputs == 1 else targets.argmax(axis=1)
+        starts = np.tile(start, (count, 1))
+        rows = lightgbm.Dataset(
+            inputs, labels, weight=weights, init_score=starts if outputs > 1 else starts.ravel()
+        )
+        return cls(lightgbm.train(settings, rows, _ROUNDS).model_to_string())
+
+    def logits(self, inputs: Array) -> Array:
+        return self._predict(inputs, raw_score=True).reshape(len(inputs), -1)
+
+    def contributions(self, inputs: Array) -> Array:
+        """SHAP values, by pair, input and output."""
+        shares = self._predict(inputs, pred_contrib=True).reshape(len(inputs), -1, inputs.shape[1] + 1)
+        return shares[:, :, :-1].transpose(0, 2, 1)
+
+    def _predict(self, inputs: Array, **what: Any) -> Array:
+        return np.asarray(
+            self.booster.predict(inputs, num_threads=threads() if len(inputs) >= 500 else 1, **what)
+        )

@@ -1,0 +1,73 @@
+"""Preparing one field's value for comparison."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+from pairwright.core.text import fold, tokenize
+from pairwright.features.numerals import to_digits
+
+Record = tuple[str, ...]
+
+_DROPPED = re.compile("[\u0300-\u036f\u200b-\u200d\ufeff\ud800-\udfff]")  # accents, and what is invisible
+_DASHES = re.compile("[\u2010-\u2015\u2212]")
+_THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
+_ZERO_DECIMALS = re.compile(r"\.(?<=\d\.)0+(?![\w.])", re.ASCII)
+_NUMBERS = re.compile(r"[0-9]+")
+_ORDINAL = re.compile(r"\d+(st|nd|rd|th)")
+_NOT_ASCII = re.compile(r"[^\0-\x7f]+")
+# Tables over bytes, which translate many times faster than a regular expression replaces.
+_PUNCTUATION = bytes(byte for byte in range(128) if not chr(byte).isalnum())
+_TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
+_JOINERS = b"-_/.#'+"
+
+
+class Value(NamedTuple):
+    folded: str  # without differences of case, width, accents and numerals
+    spaced: str  # its words, with one space between them
+    compact: str  # its words, joined
+    codes: str  # its words of four or more characters with a digit, without their punctuation
+    numbers: str  # its runs of digits, in order, without leading zeros
+
+
+def prepare(text: str) -> Value:
+    folded = fold(text).strip()
+    if not folded.isascii():
+        folded = to_digits(_DROPPED.sub("", unicodedata.normalize("NFD", folded)))
+        folded = _DASHES.sub("-", unicodedata.normalize("NFC", folded)).strip()
+    plain = _ZERO_DECIMALS.sub("", _THOUSANDS.sub("", folded))
+    if plain.isascii():
+        latin = plain.encode()
+        words = latin.translate(_TO_SPACES).decode().split()
+    else:
+        latin = _NOT_ASCII.sub(" ", plain).encode()
+        words = tokenize(plain, "word")
+    with_digits = [
+        word
+        for word in latin.replace(b" / ", b"/").translate(_TO_SPACES, _JOINERS).decode().split()
+        if not word.isalpha()
+    ]
+    codes = [word for word in with_digits if len(word) >= 4 and not _ORDINAL.fullmatch(word)]
+    numbers = _NUMBERS.findall(" ".join([word for word in words if not word.isalpha()]))
+    return Value(
+        folded,
+        " ".join(words),
+        "".join(words),
+        " ".join(codes),
+        " ".join([number.lstrip("0") or "0" for number in numbers]),
+    )
+
+
+class ValueCache(dict[str, Value]):
+    """Prepared values by their text. It empties itself when full, so that memory stays flat."""
+
+    CAPACITY = 4_000_000  # characters, with an allowance for each entry
+    size = 0
+
+    def __missing__(self, text: str) -> Value:
+        if self.size > self.CAPACITY:
+            self.clear()
+            self.size = 0
+        self.size += len(text) + 100
+        self[text] = value = prepare(text)
+        return value
