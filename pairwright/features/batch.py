@@ -24,9 +24,11 @@ def threads() -> int:
     return min(max(int(limit), 1), cores) if limit.isdecimal() else cores
 
 
-def score_pairs(scorer: Any, left: Array, right: Array) -> Array:
+def score_pairs(scorer: Any, left: Array, right: Array, **options: Any) -> Array:
     workers = threads() if len(left) >= 500 else 1
-    return process.cpdist(left.tolist(), right.tolist(), scorer=scorer, dtype=np.float32, workers=workers)
+    return process.cpdist(
+        left.tolist(), right.tolist(), scorer=scorer, dtype=np.float32, workers=workers, **options
+    )
 
 
 class Batch:

@@ -82,8 +82,14 @@ class Comparer:
         return symmetric, directed
 
     def compare(
-        self, left: Sequence[Record], right: Sequence[Record], cosines: Sequence[float] | Array | None = None
+        self,
+        left: Sequence[Record],
+        right: Sequence[Record],
+        cosines: Sequence[float] | Array | None = None,
+        *,
+        with_terms: bool = True,
     ) -> Comparisons:
+        """Fitting needs the terms. A model that learned no single words scores without them."""
         check_pairs(left, right, cosines)
         symmetric, directed = (np.empty((len(left), len(part)), np.float32) for part in self.columns)
         terms = []
@@ -98,7 +104,8 @@ class Comparer:
                     alike += [np.fmin(*measure.amounts), np.fmax(*measure.amounts)]
                     differences.append(np.subtract(*measure.amounts))
             symmetric[rows], directed[rows] = np.array(alike).T, np.array(differences).T
-            words = word_matrix([terms_of(record) for record in zip(*batch.columns, strict=True)])
+            records = zip(*batch.columns, strict=True)
+            words = word_matrix([terms_of(record) if with_terms else [] for record in records])
             terms.append(pair_terms(words[batch.left], words[batch.right]))
         stacked = sparse.vstack(terms, format="csr") if terms else word_matrix([])
         return Comparisons(
@@ -118,13 +125,14 @@ class Comparer:
     def _measures(self, batch: Batch) -> Iterator[tuple[int, Measure]]:
         grams = [gram_matrix([value.compact for value in column]) for column in batch.columns]
         whole = self.rarity.weigh(GRAMS, reduce(add, grams)) if len(grams) > 1 else None
+        sides = () if whole is None else (whole[batch.left], whole[batch.right])
         for field, kind in enumerate(self.types):
             measures = [*field_measures(batch, batch.columns[field], kind)]
             if kind not in ("number", "date"):
-                measures += overlap(batch, self.rarity.weigh(GRAMS, grams[field]), whole)
+                measures += overlap(batch, self.rarity.weigh(GRAMS, grams[field]), sides)
             yield from ((field, measure) for measure in measures)
         if whole is not None:
-            yield from ((WHOLE, measure) for measure in overlap(batch, whole, None))
+            yield from ((WHOLE, measure) for measure in overlap(batch, whole))
 
 
 def check_pairs(

@@ -22,12 +22,13 @@ class Words:
     """The distinct words of each value, rarest first, and at most `limit` of them."""
 
     def __init__(self, texts: Sequence[str], rarity: Rarity, kind: int, *, inside: int, limit: int) -> None:
-        rows, words = flatten([list(dict.fromkeys(text.split())) for text in texts])
+        rows, words = flatten(list(map(dict.fromkeys, map(str.split, texts))))
         distinct = {word: number for number, word in enumerate(dict.fromkeys(words))}
         numbers = np.fromiter(map(distinct.__getitem__, words), np.int64, len(words))
         self.words = objects(list(distinct))
         self.partial = np.array([is_partial(word, inside) for word in distinct], bool)
-        self.needles = np.where(self.partial, self.words, " " + self.words + " ")
+        self.needles = self.words.copy()
+        self.needles[~self.partial] = " " + self.words[~self.partial] + " "
         self.lengths = np.fromiter(map(len, distinct), np.int64, len(distinct))
         self.rarities = rarity.of(kind, hashes(list(distinct)))
         rank = (self.rarities * 4095).astype(np.int64) << 6 | np.minimum(self.lengths, 63)
@@ -65,7 +66,8 @@ class Lookup:
         """The entries that are the nth rarest of those chosen in their pair."""
         entries = np.flatnonzero(chosen)
         pairs = self.pairs[entries]
-        return entries[np.arange(len(entries)) - np.searchsorted(pairs, pairs) == n]
+        places = np.flatnonzero(np.diff(pairs, prepend=-1))
+        return entries[places[np.diff(places, append=len(pairs)) > n] + n]
 
     def spread(self, entries: Array, amounts: Array, otherwise: float) -> Array:
         """One amount for each pair, from at most one entry of each."""

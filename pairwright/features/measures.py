@@ -19,6 +19,7 @@ from pairwright.features.terms import Array
 from pairwright.features.values import Value
 
 INSIDE = 4  # a shorter word turns up inside others by chance
+_CHANCE = 60  # any long text comes this near to a Latin word, and ruling that out early is faster
 _NEVER = 10**9
 
 
@@ -29,15 +30,19 @@ class Measure(NamedTuple):
     amounts: Array  # one for each pair, or a row of them for each direction
 
 
-def overlap(batch: Batch, grams: sparse.csr_array, whole: sparse.csr_array | None) -> Iterator[Measure]:
-    """Shared n-grams, weighted by rarity: with the same field, and with the whole other record."""
+def overlap(
+    batch: Batch, grams: sparse.csr_array, whole: Sequence[sparse.csr_array] = ()
+) -> Iterator[Measure]:
+    """Shared n-grams, weighted by rarity: with the same field, and with the whole other record.
+
+    `whole` has the n-grams of each pair's left record, and those of its right one.
+    """
     sizes = batch.sides(grams.power(2).sum(axis=1))
     left, right = grams[batch.left], grams[batch.right]
     shared = left.multiply(right).sum(axis=1)
     yield Measure("spelling", "cosine", 1, _ratio(shared, np.sqrt(sizes.prod(axis=0))))
-    if whole is not None:
-        directions = ((left, batch.right), (right, batch.left))
-        shared = np.stack([own.multiply(whole[others]).sum(axis=1) for own, others in directions])
+    if whole:
+        shared = np.stack([left.multiply(whole[1]).sum(axis=1), right.multiply(whole[0]).sum(axis=1)])
     yield Measure("spelling", "grams found", 1, _ratio(shared, sizes))
 
 
@@ -59,7 +64,7 @@ def field_measures(batch: Batch, values: Sequence[Value], kind: FieldType) -> It
         yield measure._replace(amounts=np.where(lengths.all(axis=0), measure.amounts, np.nan))
     if kind in ("text", "chinese"):
         yield Measure("length", "length", 0, np.log1p(np.where(lengths, lengths, np.nan)))
-        yield from _words(batch, values)
+        yield from _words(batch, values, 0 if kind == "chinese" else _CHANCE)
     if kind == "chinese":
         spelled = [" ".join(syllables(value.spaced)) for value in values]
         words = Words(spelled, batch.rarity, SOUNDS, inside=_NEVER, limit=300)
@@ -156,18 +161,20 @@ def _found(topic: str, lookup: Lookup) -> Iterator[Measure]:
         yield _each_way(topic, name, sign, lookup, amounts)
 
 
-def _nearness(batch: Batch, lookup: Lookup, entries: Array) -> Array:
-    """How nearly the other record has each of these words."""
-    others = batch.compact[batch.others[lookup.pairs[entries]]]
-    return score_pairs(fuzz.partial_ratio, lookup.words[entries], others) / 100
+def _nearness(lookup: Lookup, entries: Array, texts: Array, chance: int) -> Array:
+    """How nearly its pair's text has each of these words."""
+    others = texts[lookup.pairs[entries]]
+    scores = score_pairs(fuzz.partial_ratio, lookup.words[entries], others, score_cutoff=chance)
+    return np.maximum(scores, chance) / 100
 
 
-def _words(batch: Batch, values: Sequence[Value]) -> Iterator[Measure]:
+def _words(batch: Batch, values: Sequence[Value], chance: int) -> Iterator[Measure]:
     words = Words([value.spaced for value in values], batch.rarity, WORDS, inside=INSIDE, limit=300)
     lookup = batch.look_up(words, batch.compact, batch.spaced)
     yield from _found("words", lookup)
     rarest = lookup.nth(~lookup.found)
-    near = lookup.spread(rarest, _nearness(batch, lookup, rarest), 1)
+    others = np.concatenate(batch.both([value.compact for value in values])[::-1])
+    near = lookup.spread(rarest, _nearness(lookup, rarest, others, chance), 1)
     yield _each_way("words", "nearness of rarest lacking", 1, lookup, near)
 
 
@@ -176,7 +183,9 @@ def _codes(batch: Batch, values: Sequence[Value]) -> Iterator[Measure]:
     lookup = batch.look_up(words, batch.compact, batch.compact)
     yield from _found("codes", lookup)
     near = np.ones(len(lookup.found))
-    near[~lookup.found] = _nearness(batch, lookup, np.flatnonzero(~lookup.found))
+    near[~lookup.found] = _nearness(
+        lookup, np.flatnonzero(~lookup.found), batch.compact[batch.others], _CHANCE
+    )
     others = batch.codes[batch.others[lookup.pairs]]
     equal = np.fromiter(map(contains, others, " " + lookup.words + " "), bool, len(near))
     weight = np.minimum(lookup.lengths, 12) / 12 * lookup.rarities

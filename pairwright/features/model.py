@@ -121,12 +121,11 @@ class FeatureModel:
     ) -> Iterator[tuple[slice, Comparisons]]:
         check_pairs(left, right, cosines)
         self._check_cosines(cosines)
+        with_terms = len(self.ensemble.words.terms) > 0
         for start in range(0, len(left), CHUNK):
             rows = slice(start, start + CHUNK)
-            yield (
-                rows,
-                self.comparer.compare(left[rows], right[rows], None if cosines is None else cosines[rows]),
-            )
+            own = None if cosines is None else cosines[rows]
+            yield rows, self.comparer.compare(left[rows], right[rows], own, with_terms=with_terms)
 
     def _check_cosines(self, cosines: Numbers | None) -> None:
         if self.needs_cosines and cosines is None:

@@ -1,6 +1,6 @@
 """The terms of many values at once, as hashes: character n-grams and words."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain
 from typing import Any
 from zlib import crc32
@@ -21,7 +21,7 @@ def hashes(words: Sequence[str]) -> Array:
     return np.fromiter(map(crc32, map(str.encode, words)), np.int64, len(words)) >> (32 - HASH_BITS)
 
 
-def flatten(lists: Sequence[Sequence[str]]) -> tuple[Array, list[str]]:
+def flatten(lists: Sequence[Collection[str]]) -> tuple[Array, list[str]]:
     """Every word, after the number of the list that each is in."""
     return np.repeat(np.arange(len(lists)), list(map(len, lists))), list(chain.from_iterable(lists))
 
@@ -47,8 +47,10 @@ def gram_matrix(texts: Sequence[str]) -> sparse.csr_array:
     rows = np.repeat(np.arange(len(texts)), [len(text) + 1 for text in texts])
     first, second, third = (points[shift : shift + len(rows)] for shift in range(3))
     inside, wide = first != 32, first >= _FIRST_CJK
-    third = np.where(wide | (second == 32) | (second >= _FIRST_CJK), 0, third)
+    third = third * ~(wide | (second == 32) | (second >= _FIRST_CJK))
     grams = np.concatenate([(first | second << 21 | third << 42)[inside], first[wide]])
     grams *= _MIX
-    grams = (grams ^ grams >> 32) * _MIX >> (64 - HASH_BITS)
-    return term_matrix(np.concatenate([rows[inside], rows[wide]]), grams.astype(np.int64), len(texts))
+    grams ^= grams >> 32
+    grams *= _MIX
+    grams >>= 64 - HASH_BITS
+    return term_matrix(np.concatenate([rows[inside], rows[wide]]), grams.view(np.int64), len(texts))

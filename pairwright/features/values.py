@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import filterfalse
 from typing import NamedTuple
 
 from pairwright.core.text import fold, tokenize
@@ -13,12 +14,12 @@ _DROPPED = re.compile("[\u0300-\u036f\u200b-\u200d\ufeff\ud800-\udfff]")  # acce
 _DASHES = re.compile("[\u2010-\u2015\u2212]")
 _THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
 _ZERO_DECIMALS = re.compile(r"\.(?<=\d\.)0+(?![\w.])", re.ASCII)
-_NUMBERS = re.compile(r"[0-9]+")
 _ORDINAL = re.compile(r"\d+(st|nd|rd|th)")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 # Tables over bytes, which translate many times faster than a regular expression replaces.
 _PUNCTUATION = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 _TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
+_DIGITS_ONLY = bytes(byte if byte in b"0123456789" else 32 for byte in range(256))
 _JOINERS = b"-_/.#'+"
 
 
@@ -42,13 +43,11 @@ def prepare(text: str) -> Value:
     else:
         latin = _NOT_ASCII.sub(" ", plain).encode()
         words = tokenize(plain, "word")
-    with_digits = [
-        word
-        for word in latin.replace(b" / ", b"/").translate(_TO_SPACES, _JOINERS).decode().split()
-        if not word.isalpha()
+    joined = latin.replace(b" / ", b"/").translate(_TO_SPACES, _JOINERS).decode().split()
+    codes = [
+        word for word in filterfalse(str.isalpha, joined) if len(word) >= 4 and not _ORDINAL.fullmatch(word)
     ]
-    codes = [word for word in with_digits if len(word) >= 4 and not _ORDINAL.fullmatch(word)]
-    numbers = _NUMBERS.findall(" ".join([word for word in words if not word.isalpha()]))
+    numbers = " ".join(filterfalse(str.isalpha, words)).encode().translate(_DIGITS_ONLY).decode().split()
     return Value(
         folded,
         " ".join(words),
