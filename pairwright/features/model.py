@@ -10,12 +10,12 @@ import numpy as np
 from pairwright.core.errors import InputError
 from pairwright.core.text import Language
 from pairwright.features import storage
-from pairwright.features.comparer import CHUNK, Comparer, Comparisons, check_pairs
-from pairwright.features.ensemble import Ensemble
-from pairwright.features.explanations import Explainer
-from pairwright.features.targets import targets_of, weights_of
-from pairwright.features.terms import Array
-from pairwright.features.values import Record
+from pairwright.features.comparing.comparer import CHUNK, Comparer, Comparisons, check_pairs
+from pairwright.features.comparing.terms import Array
+from pairwright.features.explaining.explanations import Explainer
+from pairwright.features.learning.ensemble import Ensemble
+from pairwright.features.learning.targets import targets_of, weights_of
+from pairwright.features.preparing.values import Record
 
 Numbers = Sequence[float] | Array
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pairwright.core.errors import InputError
-from pairwright.features.terms import Array
+from pairwright.features.comparing.terms import Array
 
 
 def targets_of(labels: Sequence[float | str], count: int) -> tuple[tuple[str, ...], Array]:

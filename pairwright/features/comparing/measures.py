@@ -9,14 +9,14 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import OSA, Indel, LCSseq, Postfix, Prefix
 from scipy import sparse
 
-from pairwright.features.batch import EDIT_CHARACTERS, Batch, score_pairs
-from pairwright.features.field_types import FieldType
-from pairwright.features.lookup import Lookup, Words
-from pairwright.features.quantities import read_days, read_number
-from pairwright.features.rarity import SOUNDS, WORDS
-from pairwright.features.sounds import syllables
-from pairwright.features.terms import Array
-from pairwright.features.values import Value
+from pairwright.features.comparing.batch import EDIT_CHARACTERS, Batch, score_pairs
+from pairwright.features.comparing.lookup import Lookup, Words
+from pairwright.features.comparing.rarity import SOUNDS, WORDS
+from pairwright.features.comparing.terms import Array
+from pairwright.features.preparing.field_types import FieldType
+from pairwright.features.preparing.quantities import read_days, read_number
+from pairwright.features.preparing.sounds import syllables
+from pairwright.features.preparing.values import Value
 
 INSIDE = 4  # a shorter word turns up inside others by chance
 _CHANCE = 60  # any long text comes this near to a Latin word, and ruling that out early is faster

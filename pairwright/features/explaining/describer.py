@@ -6,15 +6,15 @@ import numpy as np
 from rapidfuzz import fuzz
 from rapidfuzz.distance import LCSseq, Levenshtein
 
-from pairwright.features.comparer import WHOLE, Comparer
-from pairwright.features.lookup import is_partial
-from pairwright.features.measures import INSIDE, initials
-from pairwright.features.phrases import PHRASES, Phrase
-from pairwright.features.quantities import read_days, read_number
-from pairwright.features.rarity import WORDS
-from pairwright.features.sounds import syllables
-from pairwright.features.terms import hashes
-from pairwright.features.values import Record, Value
+from pairwright.features.comparing.comparer import WHOLE, Comparer
+from pairwright.features.comparing.lookup import is_partial
+from pairwright.features.comparing.measures import INSIDE, initials
+from pairwright.features.comparing.rarity import WORDS
+from pairwright.features.comparing.terms import hashes
+from pairwright.features.explaining.phrases import PHRASES, Phrase
+from pairwright.features.preparing.quantities import read_days, read_number
+from pairwright.features.preparing.sounds import syllables
+from pairwright.features.preparing.values import Record, Value
 
 _SHOWN_WORDS = 3
 

@@ -10,13 +10,12 @@ import numpy as np
 from scipy import sparse
 
 from pairwright.core.errors import InputError
-from pairwright.features.batch import Batch
-from pairwright.features.field_types import FieldType, field_type
-from pairwright.features.measures import Measure, field_measures, overlap
-from pairwright.features.rarity import GRAMS, Rarity
-from pairwright.features.terms import Array, gram_matrix, word_matrix
-from pairwright.features.values import Record, Value, ValueCache, prepare
-from pairwright.features.word_model import pair_terms, terms_of
+from pairwright.features.comparing.batch import Batch
+from pairwright.features.comparing.measures import Measure, field_measures, overlap
+from pairwright.features.comparing.rarity import GRAMS, Rarity
+from pairwright.features.comparing.terms import Array, gram_matrix, pair_terms, terms_of, word_matrix
+from pairwright.features.preparing.field_types import FieldType, field_type
+from pairwright.features.preparing.values import Record, Value, ValueCache, prepare
 
 CHUNK = 4096  # pairs compared at once
 WHOLE = -1  # in place of a field's number

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from pairwright.core.text import Language
-from pairwright.features.comparer import WHOLE, Comparer, Comparisons
-from pairwright.features.describer import Describer
-from pairwright.features.ensemble import Ensemble
-from pairwright.features.phrases import PHRASES, Phrase, render
-from pairwright.features.terms import Array
-from pairwright.features.values import Record, Value
-from pairwright.features.word_model import terms_of
+from pairwright.features.comparing.comparer import WHOLE, Comparer, Comparisons
+from pairwright.features.comparing.terms import Array, terms_of
+from pairwright.features.explaining.describer import Describer
+from pairwright.features.explaining.phrases import PHRASES, Phrase, render
+from pairwright.features.learning.ensemble import Ensemble
+from pairwright.features.preparing.values import Record, Value
 
 
 class Explainer:

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from rapidfuzz import process
 
-from pairwright.features.lookup import Lookup, Words, objects
-from pairwright.features.rarity import Rarity
-from pairwright.features.sounds import syllables
-from pairwright.features.terms import Array
-from pairwright.features.values import Value
+from pairwright.features.comparing.lookup import Lookup, Words, objects
+from pairwright.features.comparing.rarity import Rarity
+from pairwright.features.comparing.terms import Array
+from pairwright.features.preparing.sounds import syllables
+from pairwright.features.preparing.values import Value
 
 EDIT_CHARACTERS = 128  # edit distances take time in the square of the length
 

@@ -6,7 +6,7 @@ from itertools import filterfalse
 from typing import NamedTuple
 
 from pairwright.core.text import fold, tokenize
-from pairwright.features.numerals import to_digits
+from pairwright.features.preparing.numerals import to_digits
 
 Record = tuple[str, ...]
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import minimize
 
-from pairwright.features.terms import Array
+from pairwright.features.comparing.terms import Array
 
 
 def probabilities(logits: Array) -> Array:

@@ -1,7 +1,9 @@
 """The terms of many values at once, as hashes: character n-grams and words."""
 
+import re
 from collections.abc import Collection, Sequence
 from itertools import chain
+from operator import add
 from typing import Any
 from zlib import crc32
 
@@ -9,10 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from pairwright.features.preparing.values import Value
+
 Array = NDArray[Any]
 
 HASH_BITS = 30
 _FIRST_CJK = 0x2E80
+_WIDE = re.compile("[\u2e80-\U0010ffff]+")
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -54,3 +59,20 @@ def gram_matrix(texts: Sequence[str]) -> sparse.csr_array:
     grams *= _MIX
     grams >>= 64 - HASH_BITS
     return term_matrix(np.concatenate([rows[inside], rows[wide]]), grams.view(np.int64), len(texts))
+
+
+def terms_of(record: Sequence[Value]) -> list[str]:
+    """Words, and also single characters and pairs of them for Chinese."""
+    text = " ".join([value.spaced for value in record])
+    terms = text.split()
+    if not text.isascii():
+        for run in _WIDE.findall(" ".join([value.compact for value in record])):
+            terms += [*run, *map(add, run, run[1:])]
+    return terms
+
+
+def pair_terms(left: sparse.csr_array, right: sparse.csr_array) -> sparse.csr_array:
+    """Each term of each pair. The lowest bit of its hash is replaced by whether both sides have it."""
+    either = left + right
+    columns = either.indices & ~1 | (either.data > 1)
+    return sparse.csr_array((np.ones(either.nnz, np.float32), columns, either.indptr), either.shape)

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from pairwright.core.text import is_chinese
-from pairwright.features.quantities import read_days, read_number
-from pairwright.features.values import Value
+from pairwright.features.preparing.quantities import read_days, read_number
+from pairwright.features.preparing.values import Value
 
 FieldType = Literal["text", "chinese", "code", "number", "date"]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pairwright.core.text import Language
-from pairwright.features.comparer import WHOLE
+from pairwright.features.comparing.comparer import WHOLE
 
 _SHOWN_CHARACTERS = 40
 

@@ -8,9 +8,9 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
-from pairwright.features.sounds import syllables
-from pairwright.features.terms import Array, gram_matrix, word_matrix
-from pairwright.features.values import Value
+from pairwright.features.comparing.terms import Array, gram_matrix, word_matrix
+from pairwright.features.preparing.sounds import syllables
+from pairwright.features.preparing.values import Value
 
 WORDS, GRAMS, SOUNDS = range(3)
 SHAPE = (3, 2**20)  # terms share slots, so the size does not grow with the corpus

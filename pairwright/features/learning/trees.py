@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from pairwright.features.batch import threads
-from pairwright.features.terms import Array
+from pairwright.features.comparing.batch import threads
+from pairwright.features.comparing.terms import Array
 
 _ROUNDS = 120
 

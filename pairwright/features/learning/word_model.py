@@ -1,38 +1,17 @@
 """A logistic regression over which words a pair shares, and in which it differs."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import add
 from typing import Self
 
 import numpy as np
 from scipy import sparse
 
-from pairwright.features.linear import fit_linear
-from pairwright.features.terms import Array, hashes, word_matrix
-from pairwright.features.values import Value
+from pairwright.features.comparing.terms import Array, hashes, word_matrix
+from pairwright.features.learning.linear import fit_linear
 
 _FOLDS = 5
 _PENALTY = 4.0
-_WIDE = re.compile("[\u2e80-\U0010ffff]+")
-
-
-def terms_of(record: Sequence[Value]) -> list[str]:
-    """Words, and also single characters and pairs of them for Chinese."""
-    text = " ".join([value.spaced for value in record])
-    terms = text.split()
-    if not text.isascii():
-        for run in _WIDE.findall(" ".join([value.compact for value in record])):
-            terms += [*run, *map(add, run, run[1:])]
-    return terms
-
-
-def pair_terms(left: sparse.csr_array, right: sparse.csr_array) -> sparse.csr_array:
-    """Each term of each pair. The lowest bit of its hash is replaced by whether both sides have it."""
-    either = left + right
-    columns = either.indices & ~1 | (either.data > 1)
-    return sparse.csr_array((np.ones(either.nnz, np.float32), columns, either.indptr), either.shape)
 
 
 @dataclass(frozen=True)

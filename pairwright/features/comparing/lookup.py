@@ -5,8 +5,8 @@ from operator import contains
 
 import numpy as np
 
-from pairwright.features.rarity import Rarity
-from pairwright.features.terms import Array, flatten, hashes
+from pairwright.features.comparing.rarity import Rarity
+from pairwright.features.comparing.terms import Array, flatten, hashes
 
 
 def objects(items: Sequence[str]) -> Array:

@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from pairwright.features.comparer import Comparer, Comparisons
-from pairwright.features.linear import fit_linear, probabilities
-from pairwright.features.terms import Array
-from pairwright.features.trees import Trees
-from pairwright.features.word_model import WordModel
+from pairwright.features.comparing.comparer import Comparer, Comparisons
+from pairwright.features.comparing.terms import Array
+from pairwright.features.learning.linear import fit_linear, probabilities
+from pairwright.features.learning.trees import Trees
+from pairwright.features.learning.word_model import WordModel
 
 _PENALTY = 10.0
 _PRIOR_SPREAD = 3.0  # the standard deviation of the logits before any label

@@ -1,0 +1,1 @@
+"""Comparing pairs of records in bulk."""

@@ -1,0 +1,1 @@
+"""Putting a score's reasons in words."""

@@ -1,0 +1,1 @@
+"""The models over the comparisons."""

@@ -1,0 +1,1 @@
+"""What is worked out from single values, before any pair is compared."""
