@@ -28,7 +28,19 @@ PAIRS = (
     Pair("借呗的利息是多少", "今天天气很好", 0.0),
 )
 
-_PLAIN_DATA = {".json", ".jsonl", ".txt", ".csv", ".npy", ".safetensors", ".onnx", ".svg", ".jinja", ".model"}
+_PLAIN_DATA = {
+    ".json",
+    ".jsonl",
+    ".txt",
+    ".csv",
+    ".npy",
+    ".npz",
+    ".safetensors",
+    ".onnx",
+    ".svg",
+    ".jinja",
+    ".model",
+}
 
 
 def check_order_and_batches(matcher: Matcher, pairs: Sequence[Pair] = PAIRS, tolerance: float = 1e-4) -> None:

@@ -28,7 +28,7 @@ from pairwright.cli import (
     serve,
     train,
 )
-from pairwright.core.errors import InputError, StoppedEarly
+from pairwright.core.errors import InputError, Interrupted, StoppedEarly
 
 app = typer.Typer(
     help="Decide whether two texts match: an LLM labels pairs, a small model learns, one report compares.",
@@ -60,10 +60,6 @@ for command in (
 app.add_typer(prompts.app, name="prompts")
 
 
-class _Interrupted(BaseException):
-    """Typer would turn a KeyboardInterrupt into a silent exit."""
-
-
 def main() -> None:
     log = logging.getLogger("pairwright")
     log.handlers, log.propagate = [logging.StreamHandler()], False
@@ -78,14 +74,14 @@ def main() -> None:
         _exit(2, f"Error: {error}")
     except StoppedEarly as error:
         _exit(3, f"Stopped: {error} The same command resumes, and buys nothing twice.")
-    except _Interrupted:
+    except Interrupted:
         _exit(130, "Interrupted. The same command resumes, and buys nothing twice.")
     except OSError as error:
         _exit(3 if error.errno == errno.ENOSPC else 2, f"Error: {error}")
 
 
 def _interrupt(*_: object) -> NoReturn:
-    raise _Interrupted
+    raise Interrupted
 
 
 def _exit(code: int, message: str) -> NoReturn:

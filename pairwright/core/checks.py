@@ -26,3 +26,16 @@ def check_labels(pairs: Sequence[Pair], where: str) -> None:
     if len(found) < 2:
         held = f"one class only: every label is {found.pop()}" if found else "no pairs"
         raise InputError(f"{where}: {held}. Two classes at least are needed.")
+
+
+def check_trainable(pairs: Sequence[Pair], where: str) -> None:
+    if fault := next(filter(None, map(blank_error, pairs)), None):
+        raise InputError(f"Cannot train on a pair in which {fault}.")
+    check_labels(pairs, where)
+
+
+def never_trained(name: str) -> InputError:
+    return InputError(
+        f"{name} has never been trained on pairs, so its scores would be random. "
+        "Train it first, with `pairwright train` or `compare --train`."
+    )

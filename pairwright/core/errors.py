@@ -16,6 +16,10 @@ class StoppedEarly(RuntimeError):
     """The work stopped (budget, key, arrears, outage, full disk) and can resume. Exit code 3."""
 
 
+class Interrupted(BaseException):
+    """Ctrl-C or SIGTERM on the command line. Typer would turn a KeyboardInterrupt into a silent exit."""
+
+
 def suggest(name: str, choices: Iterable[str]) -> str:
     """A sentence that offers the nearest right name, or else all of them."""
     names = list(choices)

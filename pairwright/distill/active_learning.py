@@ -13,7 +13,7 @@ from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.manifest import MANIFEST, read_manifest, write_manifest, write_record
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.metrics.validation import validation_metric, validation_metric_name
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, named_classes
 from pairwright.core.progress import log
 from pairwright.core.storage.digest import digest, digest_of_pairs
 from pairwright.core.storage.outputs import keeping_edits, record_part
@@ -25,16 +25,14 @@ from pairwright.distill.student import fingerprint_of, reopen, saved_fingerprint
 from pairwright.distill.uncertainty_sampling import UncertaintySampler
 from pairwright.training.teaching import PROBE, check_answered, check_teachable
 
-_PATIENCE = 2
 _ENOUGH_OF_A_CLASS = 5
 
 
-def learn_actively(context: DistillContext, planned: int) -> Outcome:
+class ActiveLearning:
     """`planned` is how many labels the limits seem to allow. It only sets the rounds' sizes."""
-    return _ActiveLearning(context, planned).run()
 
+    _patience = 2
 
-class _ActiveLearning:
     def __init__(self, context: DistillContext, planned: int) -> None:
         self._context, self._planned = context, planned
         self._folder, self._sampler = context.folder / STUDENT, UncertaintySampler(context.pool.pairs)
@@ -139,42 +137,60 @@ class _ActiveLearning:
 
     def _forget_stale_results(self) -> None:
         """Other labels or another student mean training every round again, on the same picks."""
-        results, best = self._log.results, self._log.best
+        results = self._log.results
         current = 0 < len(results) <= len(self._rounds) and results[-1].fingerprint == self._fingerprint(
             len(results)
         )
-        if current and best is not None and saved_fingerprint(self._folder) == results[best].fingerprint:
+        if not (current and self._results_are_saved()):
+            results.clear()
+
+    def _results_are_saved(self) -> bool:
+        results, best = self._log.results, self._log.best
+        if saved := best is not None and saved_fingerprint(self._folder) == results[best].fingerprint:
             log.info(
                 f"{self._folder} has learned from {counted(len(results), 'round')} already, so it is kept."
             )
-        else:
-            results.clear()
+        return saved
 
-    def _best_student(self) -> Matcher:
+    def _picker(self) -> Matcher:
         return (
             self._context.student if self._log.best is None else reopen(self._context.student, self._folder)
         )
 
     def _train_next(self) -> None:
-        number, dev = len(self._log.results) + 1, self._dev
+        number = len(self._log.results) + 1
+        self._log.results.append(result := Result(fingerprint=self._fingerprint(number), rating=None))
         train = self._context.gold.added_to(self._labelled(number))
-        result, student = Result(fingerprint=self._fingerprint(number), rating=None), self._best_student()
-        self._log.results.append(result)
-        if {pair.hard_label for pair in dev} <= {pair.hard_label for pair in train}:
-            student.fit(train, dev=dev, run=self._context.run)
-            checks = student.training.dev_ratings
-            result.rating = (
-                max(checks) if checks else validation_metric(dev, student.score(dev, run=self._context.run))
-            )
-            result.seconds = student.training.seconds
-            if self._log.best == number - 1:
-                student.training |= self._provenance(number) | TrainingRecord(fingerprint=result.fingerprint)
-                student.save(self._folder)
+        if {pair.hard_label for pair in self._dev} <= {pair.hard_label for pair in train}:
+            self._train_round(number, result)
             log.info(
                 f"Round {number}: with {len(self._bought(number).labelled):,} labels, "
-                f"{validation_metric_name(student.classes)} on dev is {result.rating:.3f}."
+                f"{validation_metric_name(named_classes(train))} on dev is {result.rating:.3f}."
             )
         self._write_log()
+
+    def _train_round(self, number: int, result: Result) -> None:
+        student, dev, run = self._picker(), self._dev, self._context.run
+        student.fit(self._context.gold.added_to(self._labelled(number)), dev=dev, run=run)
+        checks = student.training.dev_ratings
+        result.rating = max(checks) if checks else validation_metric(dev, student.score(dev, run=run))
+        result.seconds = student.training.seconds
+        if self._log.best == number - 1:
+            student.training |= self._provenance(number) | TrainingRecord(fingerprint=result.fingerprint)
+            student.save(self._folder)
+
+    def _round_size(self, picked: int, left: int) -> int:
+        return round_size(self._planned, picked, left)
+
+    def _final_student(self) -> tuple[Matcher, int | None]:
+        """The saved student, and the round that it is from."""
+        manifest = read_manifest(self._folder)
+        # Rounds that brought no gain were paid for too.
+        whole = manifest.trained_on | self._provenance().model_dump(exclude_unset=True)
+        if whole != manifest.trained_on:
+            write_manifest(self._folder, manifest.model_copy(update={"trained_on": whole}))
+            record_part(self._folder / MANIFEST)
+        return self._picker(), self._log.best
 
     def _provenance(self, rounds: int | None = None) -> TrainingRecord:
         seconds = sum(result.seconds for result in self._log.results)
@@ -187,46 +203,40 @@ class _ActiveLearning:
             return "the whole pool was labelled"
         if len(self._log.taken) >= self._context.most:
             return "--max-labels was reached"
-        if self._log.rounds_without_gain >= _PATIENCE:
-            return f"dev had not improved for {_PATIENCE} rounds (--select random labels on regardless)"
+        if self._log.rounds_without_gain >= self._patience:
+            return f"dev had not improved for {self._patience} rounds (--select random labels on regardless)"
         return None
 
     def _pick(self) -> list[str]:
         free, picked = self._unlabelled(), sum(map(len, self._log.picks))
-        count = round_size(self._planned, picked, min(len(free), self._context.most - len(self._log.taken)))
+        count = self._round_size(picked, min(len(free), self._context.most - len(self._log.taken)))
         if self._log.best is None:
             probed = [index for index in free[:count] if index < PROBE]  # These may be paid for already.
             indices = probed + self._sampler.varied(free[len(probed) :], count - len(probed))
         else:
-            indices = self._sampler.uncertain(self._best_student(), free, count, self._context.run)
+            indices = self._sampler.uncertain(self._picker(), free, count, self._context.run)
         return [self._names[index] for index in indices]
 
     def _finish(self, ending: str) -> Outcome:
-        context, best = self._context, self._log.best
-        if best is None:
+        context = self._context
+        if self._log.best is None:
             context.run.raise_if_stopped()
             check_teachable(context.teacher, context.gold.added_to(self._labelled()), self._bought().scores)
             raise InputError(f"{context.teacher.name} never answered with some of the classes that dev has.")
-        manifest = read_manifest(self._folder)
-        if (
-            whole := manifest.trained_on | self._provenance().model_dump(exclude_unset=True)
-        ) != manifest.trained_on:
-            manifest.trained_on = whole  # Rounds that brought no gain were paid for too.
-            write_manifest(self._folder, manifest)
-            record_part(self._folder / MANIFEST)
         bought = self._bought()
         note = (
             f"Active selection stopped after {counted(len(self._rounds), 'round')} and "
             f"{len(bought.labelled):,} labels, because {ending}."
         )
         log.info(note)
+        student, kept = self._final_student()
         rounds = [
-            (context.provenance(self._bought(number + 1)), result.rating, number == best)
+            (context.provenance(self._bought(number + 1)), result.rating, number == kept)
             for number, result in enumerate(self._log.results)
             if result.rating is not None
         ]
         held_out = self._slices["test"].labelled if "test" in self._slices else []
-        return Outcome(self._best_student(), bought, self._labelled(), held_out, [note], rounds)
+        return Outcome(student, bought, self._labelled(), held_out, [note], rounds)
 
 
 def _rarest(labelled: list[Pair]) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.matchers.loading import as_matcher, model_folders
 from pairwright.core.matchers.scoring import score_with_progress
+from pairwright.core.matchers.students import HasSelector, StartsPretrained
 from pairwright.core.metrics.validation import validation_metric_name
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
@@ -14,8 +15,9 @@ from pairwright.data.pool import read_pool, shuffled_pool
 from pairwright.data.reader import PairFile, display_name
 from pairwright.data.splits import SAMPLE_SIZE
 from pairwright.distill import review
-from pairwright.distill.active_learning import learn_actively
+from pairwright.distill.active_learning import ActiveLearning
 from pairwright.distill.context import POOL, STUDENT, DistillContext, Outcome
+from pairwright.distill.fast_rounds import FastActiveLearning
 from pairwright.distill.folder import check_folder, keep_other_pools_results, replace_mined_pool
 from pairwright.distill.gold import read_gold
 from pairwright.distill.random_sampling import learn_from_a_sample
@@ -70,7 +72,12 @@ def run_pipeline(settings: DistillSettings) -> Report:
         tested = score_within_share(teacher, splits.test, run, "Testing the teacher") if splits.test else None
 
         # 4. Buy labels, and train the student.
-        outcome = learn_actively(context, planned) if planned else learn_from_a_sample(context)
+        if not planned:
+            outcome = learn_from_a_sample(context)
+        elif isinstance(student, HasSelector):
+            outcome = FastActiveLearning(context, planned, student.selector()).run()
+        else:
+            outcome = ActiveLearning(context, planned).run()
         notes += [*gold.notes, *outcome.notes]
         if mined:
             notes += build_taught_index(mined, context, outcome)
@@ -126,6 +133,13 @@ def _report(
     for baseline in missing_baselines(_BASELINES, [], splits.test):
         prepare_system(baseline, splits, run)
         results.append(evaluate(baseline, splits, run))
+    if (
+        isinstance(student := outcome.student, StartsPretrained)
+        and (untrained := student.before_training())
+        and set(untrained.classes) == set(student.classes)
+    ):
+        name = f"the student before training ({untrained.spec.short_name})"
+        results.append(evaluate(untrained, Splits(splits.test, splits.dev or splits.train[:500]), run, name))
     rates = Rates.settle(settings.currency, settings.hour_price, [outcome.bought.scores.usage.currency])
     name = f"a held-out slice of {display_name(settings.pool)}"
     name = name if settings.test is None else display_name(settings.test)

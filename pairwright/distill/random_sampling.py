@@ -3,7 +3,7 @@
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.data.splits import hold_out
-from pairwright.distill.context import STUDENT, DistillContext, Outcome
+from pairwright.distill.context import DistillContext, Outcome
 from pairwright.distill.student import train_student
 from pairwright.training.teaching import check_teachable
 
@@ -21,14 +21,7 @@ def learn_from_a_sample(context: DistillContext) -> Outcome:
     check_teachable(context.teacher, context.gold.added_to(train), bought.scores)
     if not context.splits.test:
         train, held_out = _hold_out_for_agreement(train)
-    student = train_student(
-        context.student,
-        context.gold.added_to(train),
-        list(context.splits.dev),
-        context.folder / STUDENT,
-        context.provenance(bought),
-        context.run,
-    )
+    student = train_student(context, context.gold.added_to(train), list(context.splits.dev), bought)
     return Outcome(student, bought, train, held_out, notes)
 
 

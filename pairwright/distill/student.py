@@ -5,36 +5,33 @@ from pathlib import Path
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.capabilities import EstimatesTraining
+from pairwright.core.matchers.capabilities import EstimatesTraining, UsesPool
 from pairwright.core.matchers.kinds import check_registered
 from pairwright.core.matchers.loading import MatcherLike, as_matcher, load
 from pairwright.core.matchers.manifest import is_saved_matcher, read_manifest
 from pairwright.core.matchers.record import TrainingRecord
+from pairwright.core.matchers.students import saving_on_interrupt
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.progress import log
+from pairwright.core.records import fields_of
 from pairwright.core.runs.run import Run
 from pairwright.core.storage.digest import digest, digest_of_pairs
 from pairwright.core.text import language_of
 from pairwright.core.usage import duration
+from pairwright.distill.context import STUDENT, DistillContext, LabelBatch
 
-# For each language: its name, the accurate student, and the fast one.
-_STUDENTS = {
-    "en": ("English", "cross:cross-encoder/stsb-roberta-base", "cross:cross-encoder/ms-marco-MiniLM-L6-v2"),
-    "zh": (
-        "Chinese",
-        "cross:google-bert/bert-base-chinese",
-        "cross:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-    ),
-}
+# On plain texts the default is a cross-encoder, whose folder also opens in sentence-transformers.
+_CROSS_ENCODERS = {"en": "cross:cross-encoder/stsb-roberta-base", "zh": "cross:google-bert/bert-base-chinese"}
 _SAMPLE = 500
 
 
 def choose_student(given: MatcherLike | None, teacher: Matcher, pairs: Sequence[Pair], run: Run) -> Matcher:
     """Loads it now, so that a wrong name shows before any label is bought."""
-    language, accurate, fast = _STUDENTS[language_of(texts_of(pairs[:_SAMPLE]))]
-    student = as_matcher(accurate if given is None else given)
+    sample = pairs[:_SAMPLE]
+    default = "auto" if fields_of(sample) else _CROSS_ENCODERS[language_of(texts_of(sample))]
+    student = as_matcher(default if given is None else given)
     if student.capabilities.costs_money or student.capabilities.frozen:
-        raise InputError(f"{student.name} cannot be a student: it learns nothing from labels. Try {fast}.")
+        raise InputError(f"{student.name} cannot be a student: it learns nothing from labels. Try auto.")
     check_registered(student.spec.kind, type(student))
     student.prepare(will_fit=True, run=run)
     if teacher.classes and not student.capabilities.learns_classes:
@@ -43,8 +40,10 @@ def choose_student(given: MatcherLike | None, teacher: Matcher, pairs: Sequence[
         raise InputError(
             f"{student.name} and its teacher answer in different classes. Give both one prompt=."
         )
-    advice = f", an accurate choice for {language}. Several times faster, and less accurate: --student {fast}"
-    log.info(f"The student is {student.name}{advice if given is None else '.'}")
+    advice = " --student auto usually gives a faster one, and takes at most ten minutes."
+    log.info(f"The student is {student.name}.{advice if given is None and default != 'auto' else ''}")
+    if isinstance(student, UsesPool):
+        student.use_pool(pairs)
     return student
 
 
@@ -56,21 +55,16 @@ def announce_training(student: Matcher, pairs: Sequence[Pair], counts: Sequence[
         log.info(f"Training on {counts[-1]:,} pairs{rounds} will take about {duration(seconds)} here.")
 
 
-def train_student(
-    student: Matcher,
-    pairs: list[Pair],
-    dev: list[Pair],
-    folder: Path,
-    provenance: TrainingRecord,
-    run: Run,
-) -> Matcher:
-    """Returns the student as saved in `folder`."""
+def train_student(context: DistillContext, pairs: list[Pair], dev: list[Pair], bought: LabelBatch) -> Matcher:
+    """Returns the student as it is saved."""
+    student, folder = context.student, context.folder / STUDENT
     fingerprint = fingerprint_of(student, pairs, dev)
     if saved_fingerprint(folder) == fingerprint:
         log.info(f"{folder} was trained on these very labels, so it is kept. Delete it to train again.")
     else:
-        student.fit(pairs, dev=dev or None, run=run)
-        student.training |= provenance | TrainingRecord(fingerprint=fingerprint)
+        with saving_on_interrupt(student, folder):
+            student.fit(pairs, dev=dev or None, run=context.run)
+        student.training |= context.provenance(bought) | TrainingRecord(fingerprint=fingerprint)
         student.save(folder)
     return reopen(student, folder)
 

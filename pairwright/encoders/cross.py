@@ -11,12 +11,13 @@ import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
+from pairwright.core.checks import never_trained
 from pairwright.core.pair import Pair, named_classes, sides_of
 from pairwright.core.scores import Scores
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
 from pairwright.encoders.outputs import scores_of_logits
 from pairwright.encoders.reranker import CausalReranker, is_causal
-from pairwright.training.classifier import Classifier, ClassifierOptions, Objective, never_trained
+from pairwright.training.classifier import Classifier, ClassifierOptions, Objective
 from pairwright.training.coverage import CutScores
 from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task

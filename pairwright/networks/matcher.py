@@ -11,6 +11,7 @@ import torch
 from pydantic import BaseModel, Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
+from pairwright.core.checks import never_trained
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.manifest import read_record, write_record
 from pairwright.core.pair import Pair, texts_of
@@ -24,7 +25,7 @@ from pairwright.networks.embedding import Embedding
 from pairwright.networks.vocabulary import EncodedPairs, Vocabulary
 from pairwright.networks.weights import read_weights, write_weights
 from pairwright.training.batching import length_groups, scoring_batches, tokens_per_batch
-from pairwright.training.classifier import Classifier, ClassifierOptions, Objective, never_trained
+from pairwright.training.classifier import Classifier, ClassifierOptions, Objective
 from pairwright.training.coverage import Alphabet, CutScores, length_limit
 from pairwright.training.device import Precision, autocast
 from pairwright.training.loop import Task

@@ -13,13 +13,14 @@ from pydantic import BaseModel
 from torch import nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
+from pairwright.core.checks import never_trained
 from pairwright.core.matchers.manifest import read_record, write_record
 from pairwright.core.pair import Pair
 from pairwright.core.scores import Scores
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings
 from pairwright.encoders.outputs import scores_of_logits
 from pairwright.networks.weights import read_weights, write_weights
-from pairwright.training.classifier import Classifier, ClassifierOptions, Objective, never_trained
+from pairwright.training.classifier import Classifier, ClassifierOptions, Objective
 from pairwright.training.coverage import CutScores
 from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task

@@ -84,10 +84,3 @@ class Classifier(TrainableMatcher):
             if groups := rankable_groups(grouped):
                 return "MAP", float(group_metrics(dev, scores.scores, groups, 1)[:, 0].mean())
         return super()._validation_metric(dev, scores)
-
-
-def never_trained(name: str) -> InputError:
-    return InputError(
-        f"{name} has never been trained on pairs, so its scores would be random. "
-        "Train it first, with `pairwright train` or `compare --train`."
-    )

@@ -61,7 +61,7 @@ class Schedule:
             for examples in training_batches(lengths, size * self.accumulate, generator)
         ]
 
-    def rate(self, step: int, total: int) -> float:
+    def rate(self, step: float, total: int) -> float:
         rising = math.ceil(self.warmup * total)
         return self.lr * min((step + 1) / max(rising, 1), (total - step) / max(total - rising, 1))
 
@@ -70,17 +70,27 @@ class Schedule:
 
 
 def train(
-    task: Task, schedule: Schedule, validate: Validator | None, checkpoint: Checkpoint | None = None
+    task: Task,
+    schedule: Schedule,
+    validate: Validator | None,
+    checkpoint: Checkpoint | None = None,
+    seconds: float | None = None,
 ) -> History:
     """Keeps the weights that did best on dev. A resumed run ends exactly as an unbroken one would."""
     with reusing_freed_memory(), enough_memory("training", TO_SAVE_MEMORY):
-        return _Training(task, schedule, validate, checkpoint).run()
+        return _Training(task, schedule, validate, checkpoint, seconds).run()
 
 
 class _Training:
     def __init__(
-        self, task: Task, schedule: Schedule, validate: Validator | None, checkpoint: Checkpoint | None
+        self,
+        task: Task,
+        schedule: Schedule,
+        validate: Validator | None,
+        checkpoint: Checkpoint | None,
+        seconds: float | None,
     ) -> None:
+        self._seconds = seconds
         self._task, self._schedule, self._validate, self._checkpoint = task, schedule, validate, checkpoint
         self._steps = schedule.steps(task.lengths)
         fresh = set(task.fresh)
@@ -96,6 +106,12 @@ class _Training:
     @property
     def _done(self) -> int:
         return len(self._state.history.losses)
+
+    @property
+    def _time_used(self) -> float:
+        """As a share of the limit; 0 without one."""
+        seconds = self._state.history.seconds + time.perf_counter() - self._clock
+        return seconds / self._seconds if self._seconds else 0.0
 
     def run(self) -> History:
         if self._checkpoint:
@@ -127,6 +143,9 @@ class _Training:
                     return
                 self._update(step)
                 advance(sum(map(len, step)))
+                if self._time_used >= 1:
+                    self._check_dev(due=True)
+                    return
                 self._check_dev()
                 if self._checkpoint and self._checkpoint.due:
                     self._save()
@@ -143,17 +162,19 @@ class _Training:
             total += loss.item()
         if not torch.nn.utils.clip_grad_norm_(state.weights, schedule.clip).isfinite():
             raise InputError(f"Training diverged at step {self._done + 1:,}. Try less than lr={schedule.lr}.")
+        total_steps = len(self._steps)
+        position = min(max(self._done, self._time_used * total_steps), total_steps - 1)
         for group, factor in zip(state.optimizer.param_groups, (1, _FASTER_WHEN_FRESH), strict=False):
-            group["lr"] = factor * schedule.rate(self._done, len(self._steps))
+            group["lr"] = factor * schedule.rate(position, total_steps)
         self._half_updated = True
         state.optimizer.step()
         state.history.losses.append(total)
         self._half_updated = False
         state.optimizer.zero_grad()
 
-    def _check_dev(self) -> None:
+    def _check_dev(self, *, due: bool = False) -> None:
         state, history, done = self._state, self._state.history, self._done
-        due = done and self._schedule.is_check(done, history.steps_per_epoch)
+        due = due or (done > 0 and self._schedule.is_check(done, history.steps_per_epoch))
         if not (self._validate and due) or done in history.dev_steps:
             return
         self._task.model.eval()

@@ -19,6 +19,8 @@ class TrainingOptions(Options):
     """How often dev is scored in each epoch."""
     patience: PositiveInt | None = None
     """Stop after this many checks without a gain."""
+    time: PositiveFloat | None = None
+    """The most seconds to train. The learning rate falls faster where the epochs would not fit."""
     checkpoint_minutes: NonNegativeFloat = 5
     seed: NonNegativeInt = 0
     device: str | None = None

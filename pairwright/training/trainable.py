@@ -15,7 +15,7 @@ import torch
 
 from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import decide
+from pairwright.core.matchers.base import Matcher, decide
 from pairwright.core.matchers.calibration import Calibration
 from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.record import TrainingRecord
@@ -107,7 +107,8 @@ class TrainableMatcher(TokenizingMatcher):
         seconds = time.perf_counter() - started
         history = History(steps_per_epoch=1)
         if self.options.epochs:
-            history = train(task, self._schedule(), validate if held_out else None, checkpoint)
+            limit = self.options.time and max(self.options.time - seconds, 1e-3)
+            history = train(task, self._schedule(), validate if held_out else None, checkpoint, limit)
         history.dev_metric = validation_metric_name(self.classes)
         self._history = history if history.losses else None
         self.calibration = Calibration()
@@ -176,6 +177,14 @@ class TrainableMatcher(TokenizingMatcher):
             raise InputError("The dev pairs have named classes, but the training pairs have binary labels.")
         return pairs, dev
 
+    def before_training(self) -> Matcher | None:
+        """None where the model starts from nothing, or has no head for pairs."""
+        try:
+            (untrained := type(self)(self.spec)).prepare()
+        except InputError:
+            return None
+        return untrained
+
     def training_seconds(self, sample: Sequence[Pair], count: int, dev_count: int) -> float:
         """Times a few steps, under made-up labels where there are none, without changing any weight."""
         if self.capabilities.learns_from == "matches" and (matches := as_matches(sample)):
@@ -191,7 +200,10 @@ class TrainableMatcher(TokenizingMatcher):
             self.options = options
         scored = self.options.checks * dev_count / 3  # Scoring is a third of a training step.
         tokens = sum(task.lengths) * count / len(sample) + np.mean(task.lengths) * scored
-        return float(seconds_per_token(task, options.batch_size) * tokens * options.epochs)
+        return min(
+            float(seconds_per_token(task, options.batch_size) * tokens * options.epochs),
+            options.time or math.inf,
+        )
 
     def _warn_if_collapsed(self, dev: Sequence[Pair], scores: Scores) -> None:
         label, count = Counter(decide(self, scores).predicted).most_common(1)[0]

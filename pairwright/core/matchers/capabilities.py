@@ -81,3 +81,15 @@ class ReportsNotes(Protocol):
 class NamesModelFolder(Protocol):
     def model_folder(self) -> Path | None:
         """A model's folder on this machine, which the saved matcher names but does not hold."""
+
+
+@runtime_checkable
+class Explains(Protocol):
+    def explain(self, pairs: Sequence[Pair]) -> list[str]:
+        """For each pair, what moved its score most, in one line."""
+
+
+@runtime_checkable
+class UsesPool(Protocol):
+    def use_pool(self, pairs: Sequence[Pair]) -> None:
+        """Unlabelled pairs, which the next `fit` may learn from."""

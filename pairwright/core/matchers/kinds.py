@@ -16,6 +16,8 @@ KINDS = {
     "cross": "encoders.cross:CrossMatcher",
     "bi": "encoders.bi:BiMatcher",
     "lora": "finetune.lora:LoraMatcher",
+    "features": "features.matcher:FeaturesMatcher",
+    "auto": "ensembles.auto.matcher:AutoMatcher",
     "majority": "baselines.majority:MajorityMatcher",
     "bm25": "baselines.bm25:Bm25Matcher",
     "tfidf": "baselines.tfidf:TfidfMatcher",

@@ -31,6 +31,8 @@ class TrainingRecord(BaseModel):
     labels_machine_seconds: float = 0.0
     fingerprint: str | None = None
     """Of the student and its labels. A rerun of `distill` that has the same one trains nothing."""
+    interrupted: bool = False
+    """Ctrl-C ended the training, and it kept the best that it had by then."""
     export: dict[str, Any] | None = None
     tuned_on_pairs: int | None = None
     variant: str | None = None

@@ -1,0 +1,40 @@
+"""What `auto` tried, and how each did."""
+
+from pydantic import BaseModel
+
+from pairwright.ensembles.auto.stacking import Stacker
+
+FILE = "leaderboard.json"
+
+
+class Trial(BaseModel):
+    name: str
+    spec: str | None = None
+    """None for a blend."""
+    trained: bool = True
+    quality: float
+    seconds: float
+    """Of loading and training."""
+    pairs_per_second: float
+    kept: bool = False
+
+
+class Leaderboard(BaseModel):
+    format_version: int = 1
+    metric: str
+    dev_pairs: int
+    trials: list[Trial]
+    notes: list[str]
+    """Why a step was left out."""
+    members: list[str]
+    """The folders of the kept matchers, in the order of the stacker's weights."""
+    stacker: Stacker
+
+    def __str__(self) -> str:
+        table = [("", f"{self.metric} on {self.dev_pairs:,} dev pairs", "seconds", "pairs a second", "")]
+        for trial in self.trials:
+            figures = f"{trial.quality:.3f}", f"{trial.seconds:,.0f}", f"{trial.pairs_per_second:,.0f}"
+            table.append((trial.name, *figures, "kept" * trial.kept))
+        first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+        lines = ("  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in table)
+        return "\n".join([*map(str.rstrip, lines), *self.notes])

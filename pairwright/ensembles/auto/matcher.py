@@ -1,0 +1,161 @@
+"""The matcher that `auto` trains and saves."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import tee
+from pathlib import Path
+from typing import Self
+
+from pairwright.core.checks import check_labels, check_trainable, never_trained
+from pairwright.core.errors import InputError, Interrupted
+from pairwright.core.matchers.base import Matcher, Preparation
+from pairwright.core.matchers.calibration import Calibration
+from pairwright.core.matchers.capabilities import Capabilities, Explains
+from pairwright.core.matchers.composite import CompositeMatcher
+from pairwright.core.matchers.loading import load
+from pairwright.core.matchers.manifest import read_manifest, read_record, write_record
+from pairwright.core.matchers.record import TrainingRecord
+from pairwright.core.matchers.spec import Spec
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.runs.run import Run, using
+from pairwright.core.scores import Floats, Scores, as_scores
+from pairwright.core.usage import Usage
+from pairwright.data.splits import hold_out
+from pairwright.ensembles.auto import leaderboard
+from pairwright.ensembles.auto.leaderboard import Leaderboard
+from pairwright.ensembles.auto.search import AutoOptions, ModelSearch
+from pairwright.ensembles.auto.stacking import logits_of
+
+_HELD_OUT_SHARE, _MOST_DEV = 0.15, 2000
+_MEMBER_NAMES = ("features", "bi", "cross", "base")
+
+
+class AutoMatcher(CompositeMatcher):
+    options_type = AutoOptions
+    options: AutoOptions
+    batch_size = 4096
+
+    def __init__(self, spec: Spec | None = None) -> None:
+        super().__init__(spec)
+        self.leaderboard: Leaderboard | None = None
+        self._pool: Sequence[Pair] = ()
+
+    @property
+    def capabilities(self) -> Capabilities:
+        lexical = bool(self.members) and all(each.capabilities.lexical for each in self.members.values())
+        return replace(
+            super().capabilities, trains=True, learns_classes=True, gives_probabilities=True, lexical=lexical
+        )
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return next((member.classes for member in self.members.values()), ())
+
+    def use_pool(self, pairs: Sequence[Pair]) -> None:
+        self._pool = pairs
+
+    def selector(self) -> Matcher:
+        return load("features", seed=self.options.seed)
+
+    def before_training(self) -> Matcher | None:
+        trials = self.leaderboard.trials if self.leaderboard else []
+        return next((load(trial.spec) for trial in trials if trial.spec and not trial.trained), None)
+
+    def fit(
+        self, pairs: Iterable[Pair], *, dev: Iterable[Pair] | None = None, run: Run | None = None
+    ) -> Self:
+        """After Ctrl-C it keeps the best of the steps that were finished, and then raises the interrupt."""
+        train = list(pairs)
+        check_trainable(train, "training")
+        train, held_out = self._split(train, None if dev is None else list(dev))
+        with using(run) as active:
+            search = ModelSearch(self.options, train, held_out, self._pool, active)
+            try:
+                search.run()
+            except (KeyboardInterrupt, Interrupted):
+                if search.candidates:
+                    self._keep(search, train, held_out)
+                    self.training |= TrainingRecord(interrupted=True)
+                raise
+        self._keep(search, train, held_out)
+        return self
+
+    def score_batch(self, pairs: list[Pair]) -> Scores:
+        return self.score(pairs)
+
+    def explain(self, pairs: Sequence[Pair]) -> list[str]:
+        """The comparisons of `features`, and the score of each encoder."""
+        columns = [
+            member.explain(pairs)
+            if isinstance(member, Explains)
+            else [f"{member.spec.short_name} scores {score:.2f}" for score in member.score(pairs).scores]
+            for member in self.members.values()
+        ]
+        return ["; ".join(filter(None, parts)) for parts in zip(*columns, strict=True)]
+
+    def notes(self, scores: Scores) -> list[str]:
+        kept = [trial.name for trial in self._trained().trials if trial.kept and trial.spec]
+        return [f"auto kept {' and '.join(kept)}. Its folder holds the whole leaderboard."]
+
+    def write_files(self, folder: Path) -> None:
+        write_record(folder / leaderboard.FILE, self._trained())
+        super().write_files(folder)
+
+    def read_files(self, folder: Path) -> None:
+        board = self.leaderboard = read_record(folder / leaderboard.FILE, Leaderboard)
+        if not set(board.members) <= set(_MEMBER_NAMES) or not 0 < len(board.members) == len(
+            board.stacker.weights
+        ):
+            raise ValueError(f"the members in {leaderboard.FILE} do not fit its weights.")
+        device = {"device": self.options.device} if self.options.device else {}
+        for name in board.members:
+            is_torch = read_manifest(folder / name).kind in ("bi", "cross")
+            self._load_member(folder, name, **device if is_torch else {})
+
+    def _split(self, train: list[Pair], dev: list[Pair] | None) -> tuple[list[Pair], list[Pair]]:
+        if dev is None:
+            train, dev = hold_out(train, min(_HELD_OUT_SHARE, _MOST_DEV / len(train)), self.options.seed)
+            log.info(f"No dev pairs were given, so {len(dev):,} training pairs are held out as dev.")
+            check_labels(dev, "too few training pairs to hold some out, so give --dev. Held out")
+        check_trainable(dev, "dev")
+        if unknown := {pair.hard_label for pair in dev} - {pair.hard_label for pair in train}:
+            raise InputError(f"The dev pairs have the label {unknown.pop()}, which no training pair has.")
+        # Each candidate scores dev several times, which must not take the time for training.
+        most = min(_MOST_DEV, max(300, round(2 * self.options.time)))
+        return train, dev if len(dev) <= most else hold_out(dev, most / len(dev), self.options.seed)[1]
+
+    def _keep(self, search: ModelSearch, train: list[Pair], dev: list[Pair]) -> None:
+        blend, self.leaderboard = search.finish()
+        self.members = {member.step: member.matcher for member in blend.members}
+        self.calibration = Calibration()
+        self.calibrate(dev, scores=self._as_scores(blend.on_dev))
+        self.training = TrainingRecord.of_pairs(train) | TrainingRecord(
+            dev_pairs=len(dev), seconds=search.seconds
+        )
+        log.info(str(self.leaderboard))
+
+    def _adapt(self, given: Preparation) -> list[str]:
+        if given.train and not given.will_fit:
+            self.fit(given.train, run=given.run)
+        return [] if given.will_fit else super()._adapt(given)
+
+    def _check_trained(self) -> None:
+        self._trained()
+
+    def _trained(self) -> Leaderboard:
+        if self.leaderboard is None:
+            raise never_trained(self.name)
+        return self.leaderboard
+
+    def _score_batches(self, batches: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
+        stacker, members = self._trained().stacker, list(self.members.values())
+        streams = [
+            self._member_scores(*each, run) for each in zip(members, tee(batches, len(members)), strict=True)
+        ]
+        for parts in zip(*streams, strict=True):
+            scores = self._as_scores(stacker(list(map(logits_of, members, parts))))
+            yield replace(scores, usage=Usage(seconds=sum(part.usage.seconds for part in parts)))
+
+    def _as_scores(self, table: Floats) -> Scores:
+        return as_scores(table if self.classes else table[:, 1], len(table), len(self.classes), self.name)

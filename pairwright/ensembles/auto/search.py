@@ -1,0 +1,275 @@
+"""Training candidates from cheap to dear until the time is used up, and choosing among them."""
+
+import copy
+import math
+import random
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from pydantic import NonNegativeInt, PositiveFloat
+
+from pairwright.core.errors import InputError
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.capabilities import EstimatesTraining, UsesPool
+from pairwright.core.matchers.loading import load
+from pairwright.core.matchers.spec import Options
+from pairwright.core.metrics.validation import validation_metric, validation_metric_name
+from pairwright.core.pair import Pair, chunked, named_classes, texts_of
+from pairwright.core.progress import log, progress
+from pairwright.core.runs.run import Run
+from pairwright.core.scores import Floats, plain_scores
+from pairwright.core.text import language_of
+from pairwright.core.usage import duration
+from pairwright.ensembles.auto.leaderboard import Leaderboard, Trial
+from pairwright.ensembles.auto.stacking import Stacker, forward_selection, logits_of
+from pairwright.ensembles.auto.steps import STEPS, Step
+from pairwright.training.coverage import silent_run
+
+_SAMPLE = 96
+_SECONDS_TO_IMPORT_TORCH = 30
+_SECONDS_TO_SAVE = 4
+"""For each encoder."""
+_MARGIN = 0.03
+# Shares of `time`, where a model that is too slow teaches a faster one.
+_TEACHER_TRAINED_BY, _POOL_LABELLED_BY = 0.3, 0.85
+
+
+class AutoOptions(Options):
+    time: PositiveFloat = 600
+    speed: PositiveFloat | None = None
+    seed: NonNegativeInt = 0
+    bi: str | None = None
+    """This and the next two replace a step's model. `none` leaves the step out."""
+    cross: str | None = None
+    base: str | None = None
+    device: str | None = None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    step: str
+    """A blend holds at most one candidate of each step."""
+    matcher: Matcher
+    logits: Floats
+    """On dev."""
+    trial: Trial
+
+
+@dataclass(frozen=True)
+class Blend:
+    members: list[Candidate]
+    stacker: Stacker
+
+    @property
+    def on_dev(self) -> Floats:
+        return self.stacker([member.logits for member in self.members])
+
+
+def speed_of(members: Sequence[Candidate]) -> float:
+    return 1 / sum(1 / member.trial.pairs_per_second for member in members)
+
+
+class ModelSearch:
+    def __init__(
+        self, options: AutoOptions, train: list[Pair], dev: list[Pair], pool: Sequence[Pair], run: Run
+    ) -> None:
+        self._options, self._train, self._dev, self._pool, self._run = options, train, dev, pool, run
+        self._classes = named_classes(train)
+        self._truth = np.array([(self._classes or (0, 1)).index(pair.hard_label) for pair in dev])
+        self._started, self._reserved = time.monotonic(), _MARGIN * options.time
+        self._seconds_per_work: float | None = None
+        """For one training pair and a million weights, as last measured."""
+        self.candidates: list[Candidate] = []
+        self._notes: list[str] = []
+
+    @property
+    def seconds(self) -> float:
+        """Used so far, without downloads."""
+        return time.monotonic() - self._started
+
+    def run(self) -> None:
+        self._try_features("features", self._train)
+        for step in STEPS[language_of(texts_of(self._train[:500]))]:
+            model = getattr(self._options, step.name) or step.model
+            try:
+                if model != "none" and (why := self._try_encoder(replace(step, model=model))):
+                    self._notes.append(f"{step.kind}:{model} was not trained: {why}.")
+            except InputError as error:  # Such as a model that cannot be downloaded.
+                self._notes.append(f"{step.kind}:{model} was not trained. {error}")
+        teacher = self._select(fast_enough=False)
+        if self._options.speed and speed_of(teacher.members) < self._options.speed and self._pool:
+            self._teach_a_faster_kind(teacher)
+
+    def finish(self) -> tuple[Blend, Leaderboard]:
+        blend = self._select(fast_enough=True)
+        trials = [each.trial.model_copy(update={"kept": _is_among(each, blend)}) for each in self.candidates]
+        if len(blend.members) > 1:
+            seconds, speed = sum(each.trial.seconds for each in blend.members), speed_of(blend.members)
+            quality = self._quality(blend.on_dev)
+            trials.append(
+                Trial(name="their blend", quality=quality, seconds=seconds, pairs_per_second=speed, kept=True)
+            )
+        if speed_of(blend.members) < (self._options.speed or 0):
+            self._notes.append(f"Nothing reaches speed={self._options.speed:g} here, so the fastest is kept.")
+        return blend, Leaderboard(
+            metric=validation_metric_name(self._classes),
+            dev_pairs=len(self._dev),
+            trials=trials,
+            notes=self._notes,
+            members=[member.step for member in blend.members],
+            stacker=blend.stacker,
+        )
+
+    def _left(self, share: float = 1.0) -> float:
+        return share * self._options.time - self.seconds - self._reserved
+
+    def _try_features(self, name: str, train: list[Pair]) -> None:
+        started, matcher = self.seconds, load("features", seed=self._options.seed)
+        assert isinstance(matcher, UsesPool)
+        matcher.use_pool(self._pool)
+        self._add("features", name, matcher.fit(train, run=self._run), started)
+
+    def _try_encoder(self, step: Step) -> str | None:
+        """Returns why it was not trained, if it was not."""
+        fewest = min(step.fewest_pairs, len(self._train))
+        if step.kind == "bi" and (self._classes or len({pair.weight for pair in self._train}) > 1):
+            return "it cannot learn named classes or weighted pairs"
+        if self._seconds_per_work:  # Known without downloading or loading the model.
+            if why := self._why_not(self._seconds_per_work * step.work, fewest):
+                return why
+        elif self._left() < _SECONDS_TO_IMPORT_TORCH * ("torch" not in sys.modules) + _SECONDS_TO_SAVE:
+            return "there was too little time left"
+        started, matcher = self.seconds, self._load(step)
+        assert isinstance(matcher, EstimatesTraining)
+        sample = random.Random(0).sample(self._train, min(_SAMPLE, len(self._train)))
+        per_pair = matcher.training_seconds(sample, 1, 0) / _epochs(matcher)
+        self._seconds_per_work = per_pair / step.work
+        name = f"{step.kind}:{matcher.spec.short_name}"
+        if step.kind == "bi" and not self._why_not(per_pair, 0):
+            self._add(step.name, f"{name}, untrained", copy.deepcopy(matcher), started, trained=False)
+        if why := self._why_not(per_pair, fewest):
+            return why
+        self._reserved += _SECONDS_TO_SAVE
+        self._fit_within(matcher, self._train, self._training_time(per_pair))
+        self._add(step.name, name, matcher, started)
+        return None
+
+    def _is_too_slow(self, per_pair: float) -> bool:
+        return 3 / per_pair < (self._options.speed or 0)  # Scoring takes a third of a training step.
+
+    def _training_time(self, per_pair: float) -> float:
+        """What is left after scoring dev twice more: to choose the checkpoint, and for the leaderboard."""
+        share = _TEACHER_TRAINED_BY if self._is_too_slow(per_pair) else 1
+        return self._left(share) - 2 * len(self._dev) * per_pair / 3
+
+    def _why_not(self, per_pair: float, pairs: int) -> str | None:
+        if self._is_too_slow(per_pair) and not self._pool:
+            return "it is slower than speed=, and there is no pool in which it could teach a faster kind"
+        if self._training_time(per_pair) - _SECONDS_TO_SAVE < pairs * per_pair:
+            return "there was too little time left"
+        return None
+
+    def _load(self, step: Step, **options: object) -> Matcher:
+        settings = {"seed": self._options.seed, **options}
+        if self._options.device:
+            settings["device"] = self._options.device
+        matcher = load(f"{step.kind}:{step.model}", **settings)
+        with self._paused_for_download(step.model):
+            matcher.prepare(will_fit=True, run=self._run)
+        return matcher
+
+    @contextmanager
+    def _paused_for_download(self, model: str) -> Iterator[None]:
+        from huggingface_hub import try_to_load_from_cache
+
+        before = time.monotonic()
+        is_here = Path(model).is_dir() or isinstance(try_to_load_from_cache(model, "config.json"), str)
+        try:
+            yield
+        finally:
+            self._started += 0 if is_here else time.monotonic() - before
+
+    def _fit_within(self, matcher: Matcher, train: list[Pair], seconds: float) -> None:
+        log.info(f"Training {matcher.name} for at most {duration(seconds)}.")
+        options = matcher.options
+        matcher.options = options.model_copy(update={"time": max(seconds, 1)})
+        matcher.fit(train, dev=self._dev, run=self._run)
+        matcher.options = options
+
+    def _add(self, step: str, name: str, matcher: Matcher, started: float, *, trained: bool = True) -> None:
+        seconds = self.seconds - started
+        with silent_run(matcher.name) as run:  # Training has said what was cut.
+            scores = matcher.score(self._dev, run=run)
+        matcher.calibrate(self._dev, scores=scores)
+        matcher.release()
+        logits = logits_of(matcher, scores)
+        trial = Trial(
+            name=name,
+            spec=matcher.name,
+            trained=trained,
+            quality=self._quality(logits),
+            seconds=seconds,
+            pairs_per_second=len(scores) / scores.usage.seconds,
+        )
+        self.candidates.append(Candidate(step, matcher, logits, trial))
+        log.info(f"{name}: {validation_metric_name(self._classes)} on dev {trial.quality:.3f}")
+
+    def _quality(self, table: Floats) -> float:
+        if self._classes:
+            return float(np.mean(table.argmax(axis=1) == self._truth))
+        return validation_metric(self._dev, plain_scores(table[:, 1]))
+
+    def _select(self, *, fast_enough: bool) -> Blend:
+        slowest = (self._options.speed or 0) if fast_enough else 0
+
+        def allowed(numbers: list[int]) -> bool:
+            members = [self.candidates[number] for number in numbers]
+            return len({each.step for each in members}) == len(members) and speed_of(members) >= slowest
+
+        def blend(members: list[Candidate]) -> Blend:
+            return Blend(members, Stacker.fit([each.logits for each in members], self._truth))
+
+        numbers = forward_selection([each.logits for each in self.candidates], self._truth, allowed)
+        fastest = max(self.candidates, key=lambda each: each.trial.pairs_per_second)
+        best = blend([self.candidates[number] for number in numbers] or [fastest])
+        for number, each in enumerate(self.candidates):
+            if (
+                not each.trial.trained
+                and allowed([number])
+                and each.trial.quality > self._quality(best.on_dev)
+            ):
+                best = blend([each])
+        return best
+
+    def _teach_a_faster_kind(self, teacher: Blend) -> None:
+        """The slow blend labels the pool for nothing, for as long as the time allows."""
+        known = {(pair.text_a, pair.text_b) for pair in self._train}
+        pool = [pair for pair in self._pool if (pair.text_a, pair.text_b) not in known]
+        taught: list[Pair] = []
+        size = math.ceil(speed_of(teacher.members) * self._options.time / 200)
+        with progress("Labelling the pool", len(pool)) as advance:
+            for batch in chunked(pool, size):
+                if not batch or self._left(_POOL_LABELLED_BY) <= 0:
+                    break
+                members = [each.matcher for each in teacher.members]
+                table = teacher.stacker(
+                    [logits_of(each, each.score(batch, run=self._run)) for each in members]
+                )
+                labels = [self._classes[row.argmax()] if self._classes else float(row[1]) for row in table]
+                taught += [replace(pair, label=label) for pair, label in zip(batch, labels, strict=True)]
+                advance(len(batch))
+        if taught:
+            self._try_features(f"features, taught on {len(taught):,} more pairs", [*self._train, *taught])
+
+
+def _epochs(matcher: Matcher) -> int:
+    return matcher.options.model_dump()["epochs"]
+
+
+def _is_among(candidate: Candidate, blend: Blend) -> bool:
+    return any(candidate is member for member in blend.members)

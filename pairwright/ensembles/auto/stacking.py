@@ -1,0 +1,101 @@
+"""Stacking: a weighted sum of the members' logits, and the choice of members by cross-validation on dev."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.calibration import log_odds
+from pairwright.core.scores import Floats, Scores
+
+_FOLDS, _REPEATS = 5, 4
+_PENALTY = 1.0
+_STANDARD_ERRORS = 0.5
+"""By how many a further member must lower the cross-validated loss, which already charges for its weight."""
+
+Truth = NDArray[np.int64]
+
+
+def logits_of(matcher: Matcher, scores: Scores) -> Floats:
+    """A column for each class. With binary labels, the column for no match is 0."""
+    if matcher.classes and scores.probabilities is not None:
+        return np.log(np.maximum(scores.probabilities, 1e-7))
+    match = log_odds(scores.scores) if matcher.capabilities.gives_probabilities else scores.scores
+    return np.stack([np.zeros_like(match), match], axis=1)
+
+
+class Stacker(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    weights: list[float]
+    biases: list[float]
+
+    @classmethod
+    def fit(cls, logits: Sequence[Floats], truth: Truth) -> "Stacker":
+        """Ridge logistic regression. No weight is negative, so that no member counts against itself."""
+        from scipy.optimize import minimize
+
+        inputs = np.stack(logits)
+        means = inputs.mean(axis=1, keepdims=True)
+        scales = np.maximum((inputs - means).std(axis=1).max(axis=1), 1e-9)
+        inputs = (inputs - means) / scales[:, None, None]
+        count, wanted = len(inputs), np.eye(inputs.shape[2])[truth]
+
+        def loss(values: Floats) -> tuple[float, Floats]:
+            weights, biases = values[:count], values[count:]
+            found = _softmax(np.tensordot(weights, inputs, 1) + biases)
+            gap, penalty = found - wanted, _PENALTY * weights
+            gradient = np.r_[(inputs * gap).sum(axis=(1, 2)) + penalty, gap.sum(axis=0)]
+            return _losses(found, truth).sum() + penalty @ weights / 2, gradient
+
+        bounds = [(0, None)] * count + [(None, None)] * inputs.shape[2]
+        values = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, method="L-BFGS-B").x
+        weights = np.maximum(values[:count], 1e-3) / scales  # At 0, a lone member would lose its ranking.
+        return cls(weights=weights.tolist(), biases=(values[count:] - weights @ means[:, 0]).tolist())
+
+    def __call__(self, logits: Sequence[Floats]) -> Floats:
+        """A probability for each class."""
+        weighted = (weight * each for weight, each in zip(self.weights, logits, strict=True))
+        return _softmax(sum(weighted, np.array(self.biases)))
+
+
+def forward_selection(
+    logits: Sequence[Floats], truth: Truth, allowed: Callable[[list[int]], bool]
+) -> list[int]:
+    """The best member, and then each that helps on pairs that did not set its weight.
+
+    `allowed` says whether some members may be used together. Empty if none is allowed alone.
+    """
+    chosen: list[int] = []
+    current = None
+    while options := [[*chosen, n] for n in range(len(logits)) if n not in chosen and allowed([*chosen, n])]:
+        losses = [_cross_validated_losses([logits[n] for n in option], truth) for option in options]
+        best = int(np.argmin([each.mean() for each in losses]))
+        if current is not None:
+            gain = current - losses[best]
+            if gain.mean() <= _STANDARD_ERRORS * gain.std() / np.sqrt(len(gain)):
+                break
+        chosen, current = options[best], losses[best]
+    return chosen
+
+
+def _cross_validated_losses(logits: Sequence[Floats], truth: Truth) -> Floats:
+    """For each pair. The folds are stratified, and the same for every set of members."""
+    generator, losses = np.random.default_rng(0), np.zeros(len(truth))
+    for _ in range(_REPEATS):
+        order = np.lexsort((generator.random(len(truth)), truth))
+        for held in (order[fold::_FOLDS] for fold in range(min(_FOLDS, len(order)))):
+            kept = np.setdiff1d(order, held)
+            stacker = Stacker.fit([each[kept] for each in logits], truth[kept])
+            losses[held] += _losses(stacker([each[held] for each in logits]), truth[held]) / _REPEATS
+    return losses
+
+
+def _softmax(logits: Floats) -> Floats:
+    return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
+
+
+def _losses(probabilities: Floats, truth: Truth) -> Floats:
+    return -np.log(np.maximum(probabilities[np.arange(len(truth)), truth], 1e-12))

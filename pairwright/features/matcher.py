@@ -1,0 +1,150 @@
+"""The `features` kind: a model over comparisons of each field. It learns in seconds, without torch."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from pydantic import NonNegativeInt
+
+from pairwright.core.checks import check_trainable, never_trained
+from pairwright.core.errors import InputError
+from pairwright.core.matchers.base import Matcher, Preparation
+from pairwright.core.matchers.calibration import Calibration
+from pairwright.core.matchers.capabilities import Capabilities, Embedder
+from pairwright.core.matchers.composite import CompositeMatcher
+from pairwright.core.matchers.loading import load
+from pairwright.core.matchers.manifest import is_saved_matcher
+from pairwright.core.matchers.record import TrainingRecord
+from pairwright.core.matchers.spec import Options, Spec
+from pairwright.core.pair import Pair, texts_of
+from pairwright.core.records import fields_of, records_of
+from pairwright.core.runs.run import Run
+from pairwright.core.text import language_of
+from pairwright.features.comparing.comparer import CHUNK, Comparer
+from pairwright.features.model import FeatureModel
+from pairwright.features.comparing.terms import Array
+from pairwright.features.preparing.values import Record
+
+_EMBEDDING = "embedding"
+_PLAIN_TEXT = ("text",)
+
+
+class FeaturesOptions(Options):
+    embedding: str | None = None
+    """A bi-encoder's name or saved folder. Its cosine is one more comparison."""
+    seed: NonNegativeInt = 0
+
+
+class FeaturesMatcher(CompositeMatcher):
+    options_type = FeaturesOptions
+    options: FeaturesOptions
+    batch_size = CHUNK
+    _fixed_options = ("embedding",)
+
+    def __init__(self, spec: Spec | None = None) -> None:
+        super().__init__(spec)
+        self._model: FeatureModel | None = None
+        self._pool: Sequence[Pair] = ()
+        self._pool_comparer: Comparer | None = None
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(
+            super().capabilities,
+            trains=True,
+            learns_classes=True,
+            gives_probabilities=True,
+            lexical=not self.options.embedding,
+        )
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self._model.classes if self._model else ()
+
+    def use_pool(self, pairs: Sequence[Pair]) -> None:
+        """The pool shows which words are rare, and which type each field has."""
+        self._pool, self._pool_comparer = pairs, None
+
+    def selector(self) -> Matcher:
+        return self
+
+    def fit(
+        self, pairs: Iterable[Pair], *, dev: Iterable[Pair] | None = None, run: Run | None = None
+    ) -> Self:
+        """Without `dev` the threshold is 0.5, since the training pairs cannot choose one fairly."""
+        started, train = time.perf_counter(), list(pairs)
+        check_trainable(train, "training")
+        self.learn(train)
+        self.calibration = Calibration(0.5)
+        self.training = TrainingRecord.of_pairs(train) | TrainingRecord(seconds=time.perf_counter() - started)
+        return self if dev is None else self.calibrate(dev, run=run)
+
+    def learn(self, pairs: list[Pair]) -> None:
+        self._load_embedding()
+        fields = tuple(fields_of(pairs)) or _PLAIN_TEXT
+        left, right = _sides(pairs, fields)
+        # Active learning fits again and again on one pool, whose statistics do not change.
+        if not (comparer := self._pool_comparer) or comparer.fields != fields:
+            corpus = [record for side in _sides(self._pool, fields) for record in side]
+            comparer = Comparer.fit(
+                fields, corpus if len(self._pool) >= len(pairs) else [*corpus, *left, *right]
+            )
+            self._pool_comparer = comparer if len(self._pool) >= len(pairs) else None
+        self._model = FeatureModel.fit_compared(
+            comparer,
+            comparer.compare(left, right, self._cosines(pairs)),
+            [pair.label or 0.0 for pair in pairs],
+            weights=[pair.weight for pair in pairs],
+            seed=self.options.seed,
+        )
+
+    def score_batch(self, pairs: list[Pair]) -> Array:
+        model = self._trained_model()
+        return model.predict(*_sides(pairs, model.fields), self._cosines(pairs))
+
+    def explain(self, pairs: Sequence[Pair]) -> list[str]:
+        model, language = self._trained_model(), language_of(texts_of(pairs[:200]))
+        return model.explain(*_sides(pairs, model.fields), self._cosines(pairs), language=language)
+
+    def write_files(self, folder: Path) -> None:
+        self._trained_model().save(folder)
+        super().write_files(folder)
+
+    def read_files(self, folder: Path) -> None:
+        self._model = FeatureModel.load(folder)
+        if self._model.needs_cosines:
+            self._load_member(folder, _EMBEDDING)
+
+    def _adapt(self, given: Preparation) -> list[str]:
+        self._load_embedding()
+        if given.train and not given.will_fit:
+            self.fit(given.train, run=given.run)
+        return super()._adapt(replace(given, dev=(), test=()))  # A cosine serves any classes.
+
+    def _check_trained(self) -> None:
+        self._trained_model()
+
+    def _trained_model(self) -> FeatureModel:
+        if self._model is None:
+            raise never_trained(self.name)
+        return self._model
+
+    def _load_embedding(self) -> None:
+        if (name := self.options.embedding) and not self.members:
+            member = load(name if is_saved_matcher(Path(name)) or name.startswith("bi:") else f"bi:{name}")
+            if not isinstance(member, Embedder):
+                raise InputError(f"embedding={name} is not a bi-encoder.")
+            self.members[_EMBEDDING] = member
+
+    def _cosines(self, pairs: Sequence[Pair]) -> Array | None:
+        return np.asarray(self.members[_EMBEDDING].score(pairs).scores) if self.members else None
+
+
+def _sides(pairs: Sequence[Pair], fields: tuple[str, ...]) -> tuple[list[Record], list[Record]]:
+    if fields == _PLAIN_TEXT and not (pairs and pairs[0].record_a):
+        return [(pair.text_a,) for pair in pairs], [(pair.text_b,) for pair in pairs]
+    records = [records_of(pair, fields) for pair in pairs]
+    return [left for left, _ in records], [right for _, right in records]
