@@ -116,7 +116,7 @@ def test_a_spent_budget_trains_on_what_was_bought_and_exits_3(provider, files, c
 def test_arrears_keep_the_labels_and_train_nothing(provider, files, cli, tmp_path):
     provider.behave = lambda body: Refusal(400, "Arrearage") if provider.billed >= 30 else None
     assert cli("distill", files["pool"], "--teacher", TEACHER, "--student", "bm25", "-o", "out").code == 3
-    assert [path.name for path in (tmp_path / "out").iterdir()] == ["labels.jsonl"]
+    assert {path.name for path in (tmp_path / "out").iterdir()} == {"labels.jsonl", ".pairwright.json"}
     assert column(tmp_path / "out" / "labels.jsonl", "predicted").count(None) == 50
 
 
@@ -127,7 +127,7 @@ def test_the_default_student_suits_the_pools_language(monkeypatch, caplog, text,
     chosen = []
     monkeypatch.setattr(students, "as_matcher", lambda spec: chosen.append(spec) or load("bm25"))
     caplog.set_level("INFO", "pairwright")
-    students.choose_student(None, [Pair(text, text)], Run())
+    students.choose_student(None, load("tfidf"), [Pair(text, text)], Run())
     assert model in chosen[0] and "faster, and less accurate: --student cross:" in caplog.text
 
 
