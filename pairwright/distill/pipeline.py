@@ -135,6 +135,7 @@ def _report(
         results.append(evaluate(baseline, splits, run))
     if (
         isinstance(student := outcome.student, StartsPretrained)
+        and not context.student.folder
         and (untrained := student.before_training())
         and set(untrained.classes) == set(student.classes)
     ):

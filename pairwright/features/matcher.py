@@ -24,8 +24,8 @@ from pairwright.core.records import fields_of, records_of
 from pairwright.core.runs.run import Run
 from pairwright.core.text import language_of
 from pairwright.features.comparing.comparer import CHUNK, Comparer
-from pairwright.features.model import FeatureModel
 from pairwright.features.comparing.terms import Array
+from pairwright.features.model import FeatureModel
 from pairwright.features.preparing.values import Record
 
 _EMBEDDING = "embedding"

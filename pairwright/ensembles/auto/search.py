@@ -101,9 +101,10 @@ class ModelSearch:
                     self._notes.append(f"{step.kind}:{model} was not trained: {why}.")
             except InputError as error:  # Such as a model that cannot be downloaded.
                 self._notes.append(f"{step.kind}:{model} was not trained. {error}")
-        teacher = self._select(fast_enough=False)
-        if self._options.speed and speed_of(teacher.members) < self._options.speed and self._pool:
-            self._teach_a_faster_kind(teacher)
+        if self._options.speed and self._pool:
+            teacher = self._select(fast_enough=False)
+            if speed_of(teacher.members) < self._options.speed:
+                self._teach_a_faster_kind(teacher)
 
     def finish(self) -> tuple[Blend, Leaderboard]:
         blend = self._select(fast_enough=True)

@@ -10,7 +10,7 @@ from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.calibration import log_odds
 from pairwright.core.scores import Floats, Scores
 
-_FOLDS, _REPEATS = 5, 4
+_FOLDS, _REPEATS = 5, 2
 _PENALTY = 1.0
 _STANDARD_ERRORS = 0.5
 """By how many a further member must lower the cross-validated loss, which already charges for its weight."""

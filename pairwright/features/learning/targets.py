@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair, named_classes
 from pairwright.features.comparing.terms import Array
 
 
@@ -24,7 +25,7 @@ def targets_of(labels: Sequence[float | str], count: int) -> tuple[tuple[str, ..
         return (), targets[:, None]
     if len(names) < count:
         raise InputError("The labels must be all numbers or all class names, but there are both.")
-    classes = tuple(sorted(set(names)))
+    classes = named_classes(Pair("", "", name) for name in set(names))
     if len(classes) < 2:
         raise InputError(f"Learning classes needs at least two, but every label is '{classes[0]}'.")
     return classes, np.array([[name == other for other in classes] for name in names], float)

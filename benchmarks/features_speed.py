@@ -1,0 +1,56 @@
+"""`features` beside the RoBERTa cross-encoder, and from 100,000 to 1,000,000 pairs of records."""
+
+import time
+from dataclasses import asdict
+from itertools import cycle, islice
+from pathlib import Path
+
+from benchmarks.harness import arguments, pairwright, read_jsonl, record, workspace, write_jsonl
+from pairwright import api, load
+from pairwright.data.reader import PairFile
+
+COLUMNS = api.Columns(fields=["name", "description", "price"])
+ROBERTA = "cross:cross-encoder/stsb-roberta-base,max_length=96"
+"""As long as a trained student reads. Training does not change its speed."""
+SIZES = (100_000, 1_000_000)
+
+
+def ratio(model: Path, test: Path) -> dict[str, float]:
+    """Each scores other pairs first, so that loading is not timed and no test record is prepared."""
+    pairs, speeds = list(PairFile(test, COLUMNS)), {}
+    for name, matcher in {"features": load(model), "roberta": load(ROBERTA)}.items():
+        matcher.score([("name: one", "name: two")])
+        started = time.perf_counter()
+        matcher.score(pairs)
+        speeds[name] = len(pairs) / (time.perf_counter() - started)
+    return speeds | {"ratio": speeds["features"] / speeds["roberta"]}
+
+
+def scale(model: Path, pool: Path) -> dict[str, object]:
+    """A number in its name makes every left record new."""
+    rows = (row | {"name_left": f"{row['name_left']} {n}"} for n, row in enumerate(cycle(read_jsonl(pool))))
+    runs = []
+    for size in SIZES:
+        source = write_jsonl(model.parent / "pairs.jsonl", islice(rows, size))
+        runs.append(pairwright("label", model, source, "-o", model.parent / "out.jsonl"))
+    for name in ("pairs.jsonl", "out.jsonl"):
+        (model.parent / name).unlink()
+    small, large = runs
+    ratios = {"time ratio": large.seconds / small.seconds, "memory ratio": large.megabytes / small.megabytes}
+    return {"100,000": asdict(small), "1,000,000": asdict(large), **ratios}
+
+
+def main() -> None:
+    parser = arguments(__doc__, data=True)
+    parser.add_argument("what", choices=["ratio", "scale"])
+    given = parser.parse_args()
+    data, folder = given.data / "abt_buy" / "records", workspace("features_speed", fresh=False)
+    api.train("features", data / "dev_answered.jsonl.gz", output=folder / "model", columns=COLUMNS)
+    if given.what == "ratio":
+        record(folder, ratio(folder / "model", data / "test.jsonl.gz"), "ratio")
+    else:
+        record(folder, scale(folder / "model", data / "pool.jsonl.gz"), "scale")
+
+
+if __name__ == "__main__":
+    main()
