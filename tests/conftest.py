@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import hypothesis
 import pytest
-import tenacity
 
 from pairwright.cli import main
 from tests.loopback.server import Provider
@@ -32,7 +31,7 @@ def home(tmp_path, monkeypatch):
 @pytest.fixture
 def provider(monkeypatch):
     """Both `qwen:` and `openai:` lead to it."""
-    monkeypatch.setattr("pairwright.llm_match.providers.client._BACK_OFF", tenacity.wait_fixed(0.02))
+    monkeypatch.setattr("pairwright.llm_match.providers.attempts._back_off", lambda tries: 0.02)
     with Provider() as server:
         for name in ("OPENAI", "DASHSCOPE"):
             monkeypatch.setenv(f"{name}_BASE_URL", server.url)

@@ -3,24 +3,32 @@
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import ray
 
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.loading import load, model_folders
-from pairwright.llm_match.providers.hosted import HostedMatcher
 
 Files = dict[str, Any]
 """Each file's relative path, with a reference to its bytes."""
 
 
+@runtime_checkable
+class HasWorkerState(Protocol):
+    def worker_state(self) -> Any:
+        """What a worker needs besides the saved folder."""
+
+    def set_worker_state(self, state: Any) -> None: ...
+
+
 @dataclass(frozen=True)
 class MatcherBundle:
+    name: str
     saved: Files
     model: Files
     options: dict[str, Any]
-    settings: Any
+    state: Any
     """A reference, because it may hold a key, and Ray logs the arguments of an actor that fails."""
 
     @classmethod
@@ -30,10 +38,8 @@ class MatcherBundle:
             saved_files = _put([path for path in saved.rglob("*") if path.is_file()], saved)
         model = next(iter(model_folders(matcher)), None)
         model_files = _put([path for path in model.iterdir() if path.is_file()], model) if model else {}
-        settings = {"name": matcher.name} | (
-            matcher.worker_state() if isinstance(matcher, HostedMatcher) else {}
-        )
-        return cls(saved_files, model_files, matcher.spec.machine_options, ray.put(settings))
+        state = ray.put(matcher.worker_state() if isinstance(matcher, HasWorkerState) else None)
+        return cls(matcher.name, saved_files, model_files, matcher.spec.machine_options, state)
 
     def unpack(self, folder: Path) -> Matcher:
         _get(self.saved, folder / "matcher")
@@ -41,7 +47,9 @@ class MatcherBundle:
         if self.model:
             _get(self.model, folder / "model")
             matcher.spec = replace(matcher.spec, head=f"{matcher.spec.kind}:{folder / 'model'}")
-        vars(matcher).update(ray.get(self.settings))
+        matcher.name = self.name
+        if isinstance(matcher, HasWorkerState):
+            matcher.set_worker_state(ray.get(self.state))
         return matcher
 
 

@@ -1,4 +1,4 @@
-"""Joining or starting a Ray cluster, and streaming chunks through its workers in order."""
+"""Joining or starting a Ray cluster, and streaming chunks of pairs through its workers in order."""
 
 import logging
 import os
@@ -22,8 +22,8 @@ from pairwright.llm_match.billing.scheduler import RequestScheduler, scheduler_o
 from pairwright.training.coverage import coverage_of
 
 _MOST_CPUS_FOR_A_MODEL = 4
-_MOST_BUYERS = 8
-_REQUESTS_AT_THE_DESK = 100_000
+_MOST_WORKERS_FOR_AN_API = 8
+_MOST_QUEUED_REQUESTS = 100_000
 
 
 def stream_over_ray(
@@ -35,27 +35,27 @@ def stream_over_ray(
         yield from matcher.stream(pairs, run=run)
         return
     with _connected(address) as ray, tempfile.TemporaryFile() as file, ExitStack() as cleanups:
-        from pairwright.distributed.relay import DriverRelay, Spool
+        from pairwright.distributed.relay import ChunkFile, DriverRelay
         from pairwright.distributed.rpc_queue import RpcQueue
 
-        spool = Spool(chunked(pairs, matcher.batch_size), file)
+        chunk_file = ChunkFile(chunked(pairs, matcher.batch_size), file)
         scheduler = scheduler_of(run) if matcher.capabilities.uses_prompts else None
-        # On the driver's node, which no worker's death takes away.
+        # On the driver's node, so that it outlives any worker's node.
         here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
             ray.get_runtime_context().get_node_id(), soft=True
         )
-        options = {"num_cpus": 0, "max_concurrency": _REQUESTS_AT_THE_DESK, "scheduling_strategy": here}
+        options = {"num_cpus": 0, "max_concurrency": _MOST_QUEUED_REQUESTS, "scheduling_strategy": here}
         queue = ray.remote(RpcQueue).options(**options).remote()
         cleanups.callback(ray.kill, queue)
-        cleanups.callback(loop_of(run).submit(DriverRelay(queue, spool, scheduler).serve()).cancel)
-        billing = _Billing(scheduler) if scheduler and matcher.capabilities.costs_money else None
-        outcomes = _outcomes(matcher, queue, len(spool), run)
+        cleanups.callback(loop_of(run).submit(DriverRelay(queue, chunk_file, scheduler, run).serve()).cancel)
+        meter = _UsageMeter(scheduler) if scheduler and matcher.capabilities.costs_money else None
+        outcomes = _outcomes(matcher, queue, len(chunk_file), run)
         for outcome, chunk in zip(outcomes, chunked(pairs, matcher.batch_size), strict=True):
             if isinstance(outcome, InputError):
                 raise outcome
             scores, coverage = outcome
             coverage_of(run, matcher.name).add(coverage)
-            yield chunk, replace(scores, usage=billing.corrected(scores.usage)) if billing else scores
+            yield chunk, replace(scores, usage=meter.corrected(scores.usage)) if meter else scores
 
 
 @contextmanager
@@ -98,7 +98,9 @@ def _outcomes(matcher: Matcher, queue: Any, chunks: int, run: Run) -> Iterator[A
     from pairwright.distributed.worker import Worker
 
     logging.getLogger("ray.data").setLevel(logging.ERROR)
-    workers, resources = _staffing([node["Resources"] for node in ray.nodes() if node["Alive"]], matcher)
+    workers, resources = _worker_resources(
+        [node["Resources"] for node in ray.nodes() if node["Alive"]], matcher
+    )
     workers = min(workers, chunks)
     log.info(f"Scoring on {workers} Ray worker(s).")
     numbers = ray.data.from_items(list(range(chunks)), override_num_blocks=chunks)
@@ -118,7 +120,7 @@ def _outcomes(matcher: Matcher, queue: Any, chunks: int, run: Run) -> Iterator[A
         yield from map(pickle.loads, batch["outcome"].to_pylist())
 
 
-def _staffing(nodes: list[dict[str, float]], matcher: Matcher) -> tuple[int, dict[str, int]]:
+def _worker_resources(nodes: list[dict[str, float]], matcher: Matcher) -> tuple[int, dict[str, int]]:
     """How many workers fit, and what each takes. A model takes GPUs if there are any, else several cores."""
     has_model = gpus = matcher.capabilities.accelerators
     if has_model and (fitting := sum(int(node.get("GPU", 0)) // gpus for node in nodes)):
@@ -128,11 +130,13 @@ def _staffing(nodes: list[dict[str, float]], matcher: Matcher) -> tuple[int, dic
         raise InputError("The Ray cluster has no CPUs.")
     cpus = min(_MOST_CPUS_FOR_A_MODEL, *sizes) if has_model else 1
     fitting = sum(size // cpus for size in sizes)
-    return (min(fitting, _MOST_BUYERS) if matcher.capabilities.costs_money else fitting), {"num_cpus": cpus}
+    return (min(fitting, _MOST_WORKERS_FOR_AN_API) if matcher.capabilities.costs_money else fitting), {
+        "num_cpus": cpus
+    }
 
 
-class _Billing:
-    """A worker that dies never reports what it bought, so calls and money are read off the account."""
+class _UsageMeter:
+    """A worker that dies never reports its usage, so calls and cost are read from the scheduler."""
 
     def __init__(self, scheduler: RequestScheduler) -> None:
         self._scheduler, self._calls, self._paid = scheduler, scheduler.calls, scheduler.paid

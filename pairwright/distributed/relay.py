@@ -1,4 +1,4 @@
-"""The driver's side of the desk: it hands out chunks, and lets workers use the run's account."""
+"""Answers workers' requests on the driver: it sends chunks of pairs, and calls the run's scheduler."""
 
 import asyncio
 import pickle
@@ -7,11 +7,12 @@ from collections.abc import Iterable
 from typing import IO, Any
 
 from pairwright.core.pair import Pair
-from pairwright.distributed.rpc_queue import Dismissed, Request
+from pairwright.core.runs.run import Run
+from pairwright.distributed.rpc_queue import RpcRequest
 from pairwright.llm_match.billing.scheduler import RequestScheduler
 
 
-class Spool:
+class ChunkFile:
     """Chunks wait in a private temporary file, so that memory stays bounded and any can be sent again."""
 
     def __init__(self, chunks: Iterable[list[Pair]], file: IO[bytes]) -> None:
@@ -29,37 +30,40 @@ class Spool:
 
 
 class DriverRelay:
-    def __init__(self, queue: Any, spool: Spool, scheduler: RequestScheduler | None) -> None:
-        self._queue, self._spool, self._scheduler = queue, spool, scheduler
+    def __init__(
+        self, queue: Any, chunk_file: ChunkFile, scheduler: RequestScheduler | None, run: Run
+    ) -> None:
+        self._queue, self._chunk_file, self._scheduler, self._run = queue, chunk_file, scheduler, run
         self._tasks: dict[str | None, set[asyncio.Task[None]]] = defaultdict(set)
 
     async def serve(self) -> None:
         while True:
             requests, dead = await self._queue.fetch.remote()
-            for request in requests:
-                task = asyncio.create_task(self._answer(request))
-                self._tasks[request.caller].add(task)
-                task.add_done_callback(self._tasks[request.caller].discard)
-            await asyncio.sleep(0)  # An answer that a dying worker sent is recorded before it is forgotten.
-            for caller in dead:
-                await self._forget(caller)
+            for number, request in requests.items():
+                task = asyncio.create_task(self._answer(number, request))
+                self._tasks[request.worker_id].add(task)
+                task.add_done_callback(self._tasks[request.worker_id].discard)
+            await asyncio.sleep(0)  # Record a worker's last answers before its calls are dropped.
+            for worker_id in dead:
+                await self._drop_worker(worker_id)
 
-    async def _answer(self, request: Request) -> None:
-        value: Any = Dismissed()
+    async def _answer(self, number: int, request: RpcRequest) -> None:
+        reply: Any = None  # It stays None if the worker times out meanwhile.
         try:
             if request.method == "chunk":
-                value = self._spool.read(*request.args)
+                reply = self._chunk_file.read(*request.args), self._run.stop
             else:
-                value = await getattr(self._scheduler, request.method)(*request.args, **request.kwargs)
+                method = getattr(self._scheduler, request.method)
+                reply = await method(*request.args, **request.kwargs), self._run.stop
         except Exception as error:  # It is raised again in the worker, where the call was made.
-            value = error
+            reply = error, self._run.stop
         finally:
-            self._queue.reply.remote(request.number, value)
+            self._queue.reply.remote(number, reply)
 
-    async def _forget(self, caller: str) -> None:
-        tasks = list(self._tasks.pop(caller, ()))
+    async def _drop_worker(self, worker_id: str) -> None:
+        tasks = list(self._tasks.pop(worker_id, ()))
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
         if self._scheduler:
-            await self._scheduler.forget(caller)
+            await self._scheduler.drop_worker(worker_id)

@@ -7,63 +7,58 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-SECONDS_BETWEEN_BEATS = 1.0
-_SILENCE_OF_THE_DEAD = 8.0
+from pairwright.core.runs.run import Stop
+
+HEARTBEAT_SECONDS = 1.0
+_HEARTBEAT_TIMEOUT = 8.0
 
 
 @dataclass(frozen=True, slots=True)
-class Request:
-    number: int
-    caller: str | None
-    """None for a worker whose death need not be noticed."""
+class RpcRequest:
+    worker_id: str | None
+    """None for a worker that sends no heartbeats."""
     method: str
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True)
-class Dismissed:
-    """The reply to a worker that was taken for dead. What it had reserved is someone else's by now."""
-
-
 class RpcQueue:
     def __init__(self) -> None:
         self._numbers = count()
-        self._requests: list[Request] = []
+        self._requests: dict[int, RpcRequest] = {}
         self._replies: dict[int, asyncio.Future[Any]] = {}
         self._arrived = asyncio.Event()
-        self._last_heard: dict[str, float] = {}
+        self._last_heartbeat: dict[str, float] = {}
         self._dead: set[str] = set()
 
-    async def ask(
-        self, caller: str | None, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]
-    ) -> Any:
-        if caller and not await self.beat(caller):
-            return Dismissed()
-        request = Request(next(self._numbers), caller, method, args, kwargs)
-        reply = self._replies[request.number] = asyncio.get_running_loop().create_future()
-        self._requests.append(request)
+    async def ask(self, request: RpcRequest) -> tuple[Any, Stop | None] | None:
+        """The result or exception, and the run's stop. None if the worker's heartbeat has timed out."""
+        if request.worker_id and not await self.heartbeat(request.worker_id):
+            return None
+        number = next(self._numbers)
+        reply = self._replies[number] = asyncio.get_running_loop().create_future()
+        self._requests[number] = request
         self._arrived.set()
         return await reply
 
-    async def beat(self, caller: str) -> bool:
-        """False if it comes too late."""
-        if caller not in self._dead:
-            self._last_heard[caller] = time.monotonic()
-        return caller not in self._dead
+    async def heartbeat(self, worker_id: str) -> bool:
+        """False if the worker has timed out already."""
+        if worker_id not in self._dead:
+            self._last_heartbeat[worker_id] = time.monotonic()
+        return worker_id not in self._dead
 
-    async def fetch(self) -> tuple[list[Request], list[str]]:
-        """The new requests, and the callers that have newly fallen silent."""
+    async def fetch(self) -> tuple[dict[int, RpcRequest], list[str]]:
+        """The new requests, and the workers that have newly timed out."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._arrived.wait(), SECONDS_BETWEEN_BEATS)
+            await asyncio.wait_for(self._arrived.wait(), HEARTBEAT_SECONDS)
         self._arrived.clear()
-        requests, self._requests = self._requests, []
-        since = time.monotonic() - _SILENCE_OF_THE_DEAD
-        silent = [caller for caller, heard in self._last_heard.items() if heard < since]
-        for caller in silent:
-            del self._last_heard[caller]
-        self._dead.update(silent)
-        return requests, silent
+        requests, self._requests = self._requests, {}
+        since = time.monotonic() - _HEARTBEAT_TIMEOUT
+        timed_out = [worker_id for worker_id, heard in self._last_heartbeat.items() if heard < since]
+        for worker_id in timed_out:
+            del self._last_heartbeat[worker_id]
+        self._dead.update(timed_out)
+        return requests, timed_out
 
     async def reply(self, number: int, value: Any) -> None:
         self._replies.pop(number).set_result(value)

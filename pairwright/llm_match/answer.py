@@ -1,4 +1,4 @@
-"""A model's answer about one pair, as the ledger keeps it."""
+"""A model's answer about one pair, as the ledger keeps it. Its fields are the ledger's columns, in order."""
 
 import hashlib
 import json
@@ -9,7 +9,7 @@ TokenChoices = list[tuple[str, list[tuple[str, float]]]]
 """Tokens of a reply, each with the likeliest tokens at its place and their log-probabilities."""
 
 GAVE_UP = "gave up"
-"""Starts the error of a failure that may pass. The next run asks again without being told to."""
+"""Starts the error of a temporary failure. The next run asks again without being told to."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

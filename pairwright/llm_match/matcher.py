@@ -2,7 +2,7 @@
 
 import copy
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,13 +18,15 @@ from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.manifest import Manifest
 from pairwright.core.matchers.spec import MACHINE_OPTIONS, Options, Spec
 from pairwright.core.pair import Pair
-from pairwright.core.runs.run import Run, Stop
+from pairwright.core.runs.event_loop import loop_of
+from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage
 from pairwright.data.reader import read_labelled
 from pairwright.data.splits import letters_key, without
 from pairwright.llm_match.answer import Answer
-from pairwright.llm_match.replies import Verdict, read_answer
+from pairwright.llm_match.billing.scheduler import scheduler_of
+from pairwright.llm_match.replies import ParsedAnswer, read_answer
 from pairwright.prompts.examples import ExampleBank, Pick
 from pairwright.prompts.prompt import Messages, Prompt
 from pairwright.prompts.template import Template, find_templates
@@ -32,6 +34,7 @@ from pairwright.prompts.template import Template, find_templates
 _PROMPT_FILE = "prompt.json"
 _SHOTS_WITH_EXAMPLES = 4
 _MOST_UNREADABLE = 500
+_UNSAVED_OPTIONS = ("prompt", "examples", "tokenizer", *MACHINE_OPTIONS)
 REASON_TOKENS = 128
 
 
@@ -170,37 +173,37 @@ class LlmMatcher(Matcher):
         return False
 
     def _score_batches(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
-        unreadable, any_readable = 0, False
+        unreadable, any_readable, costs_money = 0, False, self.capabilities.costs_money
         for asked, answered in self._answer_chunks(map(self._asked, chunks), run):
             readings = list(map(self._read, asked, answered.answers))
-            any_readable = any_readable or any(isinstance(reading, Verdict) for reading in readings)
+            any_readable = any_readable or any(isinstance(reading, ParsedAnswer) for reading in readings)
             replies = [answer.text for answer in answered.answers if not answer.error]
             unreadable += len(replies)
-            if replies and not any_readable and unreadable >= _MOST_UNREADABLE and not run.stopped:
-                run.stop = Stop(
-                    "unreadable",
+            if replies and not any_readable and unreadable >= _MOST_UNREADABLE and costs_money:
+                message = (
                     f"None of the first {unreadable:,} replies could be read, so no more are bought. Change "
-                    f"the prompt or the model. One reply was {replies[0][:200]!r}.",
+                    f"the prompt or the model. One reply was {replies[0][:200]!r}."
                 )
+                loop_of(run).submit(scheduler_of(run).stop("unreadable", message)).result()
             orders = 2 if self.options.swap else 1
             yield self._scores(
                 [readings[i : i + orders] for i in range(0, len(asked), orders)], answered.usage
             )
 
-    def _read(self, pair: Pair, answer: Answer) -> Verdict | str:
+    def _read(self, pair: Pair, answer: Answer) -> ParsedAnswer | str:
         """The verdict, or the error."""
         if answer.error:
             return answer.error
         verdict = read_answer(answer, self.prompt.template_for(pair).answers, with_reason=self.options.reason)
         return verdict or f"unreadable reply: {answer.text[:200]!r}"
 
-    def _scores(self, readings: Sequence[Sequence[Verdict | str]], usage: Usage) -> Scores:
+    def _scores(self, readings: Sequence[Sequence[ParsedAnswer | str]], usage: Usage) -> Scores:
         labels = self.classes or (1,)
         table = np.full((len(readings), len(labels)), np.nan)
         errors: list[str | None] = []
         extras: dict[str, list[Any]] = {name: [None] * len(readings) for name in self.extra_columns}
         for row, orders in enumerate(readings):
-            verdicts = [each for each in orders if isinstance(each, Verdict)]
+            verdicts = [each for each in orders if isinstance(each, ParsedAnswer)]
             errors.append(next((each for each in orders if isinstance(each, str)), None))
             if not errors[-1]:
                 table[row] = [
@@ -216,11 +219,7 @@ class LlmMatcher(Matcher):
 
     def _saved_options(self) -> dict[str, Any]:
         saved = super()._saved_options() | {"shots": self.shots}
-        return {
-            name: value
-            for name, value in saved.items()
-            if name not in ("prompt", "examples", *MACHINE_OPTIONS)
-        }
+        return {name: value for name, value in saved.items() if name not in _UNSAVED_OPTIONS}
 
     def write_files(self, folder: Path) -> None:
         """Built-in templates are copied too, so that a later release cannot change a saved matcher."""
@@ -253,9 +252,8 @@ class LlmMatcher(Matcher):
             self._use_examples([Pair(**example) for example in content["examples"]])
 
 
-def usage_of(keys: Sequence[bytes], answers: Mapping[bytes, Answer], new: set[bytes], calls: int) -> Usage:
-    """The usage of the answers to `keys`, of which `new` were obtained just now."""
-    used = [answers[key] for key in keys if key in answers]
+def usage_of(used: Collection[Answer], new: Collection[Answer], calls: int) -> Usage:
+    """The usage of these answers, of which `new` were obtained just now."""
     currencies = {answer.currency for answer in used if answer.cost}
 
     def total(costs: Sequence[Any]) -> float | None:
@@ -268,6 +266,6 @@ def usage_of(keys: Sequence[bytes], answers: Mapping[bytes, Answer], new: set[by
         output_tokens=sum(answer.output_tokens for answer in used),
         seconds=sum(answer.seconds for answer in used),
         cost=total([answer.cost for answer in used]),
-        spent=total([answers[key].cost for key in new]),
+        spent=total([answer.cost for answer in new]),
         currency=next(iter(currencies), None),
     )

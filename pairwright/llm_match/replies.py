@@ -39,7 +39,7 @@ _PLACEHOLDER_LOGPROB = -9000
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class ParsedAnswer:
     probabilities: dict[int | str, float]
     basis: str
     """`logprobs`; `bound` where a label was not among the likeliest tokens; or `reply`."""
@@ -75,7 +75,7 @@ def _usual_sense(clause: str) -> int | None:
     return int(bool(found["match"]) and not found["denied"])
 
 
-def read_answer(answer: Answer, answers: Answers, *, with_reason: bool) -> Verdict | None:
+def read_answer(answer: Answer, answers: Answers, *, with_reason: bool) -> ParsedAnswer | None:
     text = _THINKING.sub("", answer.text).strip()
     leads = list(_LEAD.finditer(text))
     reason = None
@@ -89,8 +89,8 @@ def read_answer(answer: Answer, answers: Answers, *, with_reason: bool) -> Verdi
     reason = (reason or "").strip() if with_reason else None
     at_end = with_reason or "</think>" in answer.text
     if answer.tokens and (found := _from_logprobs(answer.tokens, answers, label, at_end)):
-        return Verdict(*found, reason)
-    return Verdict({each: float(each == label) for each in answers.values()}, "reply", reason)
+        return ParsedAnswer(*found, reason)
+    return ParsedAnswer({each: float(each == label) for each in answers.values()}, "reply", reason)
 
 
 def _from_logprobs(

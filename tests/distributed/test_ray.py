@@ -10,7 +10,9 @@ import ray
 import torch
 from transformers import AutoTokenizer, Qwen2Config, Qwen2ForCausalLM
 
-from pairwright import InputError, StoppedEarly, api, load
+from pairwright import InputError, Pair, Run, StoppedEarly, api, load
+from pairwright.distributed.cluster import stream_over_ray
+from tests.loopback.model import completion
 from tests.loopback.server import Refusal
 from tests.support import CAUSAL, column, labels_of, make_pairs, wait_until, write_pairs
 
@@ -81,6 +83,20 @@ def test_one_budget_holds_across_workers_and_the_command_resumes(provider, sourc
     assert (column(tmp_path / "out.jsonl", "predicted"), provider.billed) == (labels_of(PAIRS), 400)
 
 
+@pytest.mark.parametrize(
+    ("reason", "behave"),
+    [
+        ("refused", lambda body: Refusal(401, "InvalidApiKey")),
+        ("unreadable", lambda body: completion(body, "It depends.")),
+    ],
+)
+def test_a_stop_that_a_worker_finds_reaches_the_driver(provider, reason, behave):
+    provider.behave = behave
+    with Run() as run:
+        ((_, scores),) = stream_over_ray(load(SPEC), make_pairs(500), run, "auto")
+    assert run.stop.reason == reason and all(scores.errors)
+
+
 def test_a_workers_bad_input_reaches_the_user_as_it_is(provider, source):
     provider.behave = lambda body: Refusal(404, "model_not_found", "No such model.")
     with pytest.raises(InputError, match="No such model"):
@@ -101,7 +117,7 @@ def test_workers_share_the_drivers_corpus_statistics(source, tmp_path):
     assert (tmp_path / "there.jsonl").read_bytes() == (tmp_path / "here.jsonl").read_bytes()
 
 
-def test_a_model_in_the_drivers_folder_travels_to_the_workers(tmp_path):
+def test_a_model_in_the_drivers_folder_travels_to_the_workers_and_cuts_are_reported(tmp_path, caplog):
     tokenizer = AutoTokenizer.from_pretrained(CAUSAL)
     shape = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2, "num_key_value_heads": 2}
     torch.manual_seed(0)
@@ -110,11 +126,8 @@ def test_a_model_in_the_drivers_folder_travels_to_the_workers(tmp_path):
         Qwen2ForCausalLM(Qwen2Config(vocab_size=len(tokenizer), num_hidden_layers=1, **shape)),
     ):
         part.save_pretrained("tiny")
-    api.label(
-        "local:tiny,precision=fp32",
-        write_pairs(tmp_path / "in.jsonl", PAIRS[:5]),
-        output="out.jsonl",
-        ray="auto",
-    )
-    here = load("local:tiny,precision=fp32").score(PAIRS[:5])
+    pairs, spec = [*PAIRS[:4], Pair("long " * 400, "sofa")], "local:tiny,precision=fp32,max_length=200"
+    api.label(spec, write_pairs(tmp_path / "in.jsonl", pairs), output="out.jsonl", ray="auto")
+    assert "1 of 5 pairs was cut" in caplog.text
+    here = load(spec).score(pairs)
     assert (here.usage.reused, here.scores.tolist()) == (5, column(tmp_path / "out.jsonl", "score"))

@@ -25,10 +25,10 @@ def test_answers_are_shared_with_real_time_calls(provider):
 
 
 def test_jobs_are_split_to_the_providers_limits(provider, monkeypatch):
-    monkeypatch.setattr("pairwright.llm_match.providers.batch.runner.MOST_REQUESTS", 10)
+    monkeypatch.setattr("pairwright.llm_match.providers.batch.tracker.MOST_REQUESTS", 10)
     load(SPEC).score(make_pairs(25))
     assert provider.batches.sizes() == [10, 10, 5]
-    monkeypatch.setattr("pairwright.llm_match.providers.batch.runner.MOST_BYTES", 3000)
+    monkeypatch.setattr("pairwright.llm_match.providers.batch.tracker.MOST_BYTES", 3000)
     load(SPEC).score(make_pairs(9, start=100))
     later = [provider.batches.files[job["input_file_id"]] for job in provider.batches.jobs.values()][3:]
     assert len(later) > 1 and all(len(content) <= 3000 for content in later)

@@ -3,7 +3,7 @@
 import pytest
 
 from pairwright import InputError, Pair, Run, api, load
-from pairwright.llm_match.providers.failures import Action, classify
+from pairwright.llm_match.failures import Action, classify
 from tests.loopback.model import completion, pairs_in, reply_to, with_logprobs
 from tests.loopback.server import Refusal
 from tests.support import KEY, labels_of, make_pairs, write_pairs
@@ -38,6 +38,7 @@ def test_a_run_of_nothing_but_unreadable_replies_stops_buying(provider):
     with Run() as run:
         load("openai:m").score(make_pairs(3000), run=run)
     assert "could be read" in run.stopped
+    assert run.stop.reason == "unreadable"
     assert provider.billed < 1500
 
 

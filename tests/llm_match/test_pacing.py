@@ -1,4 +1,4 @@
-"""The pace against a simulated provider, on a simulated clock."""
+"""The rate limiter against a simulated provider, on a simulated clock."""
 
 import heapq
 
@@ -9,17 +9,17 @@ from pairwright.llm_match.billing.rate_limiter import Limits, RateLimiter
 
 def simulate(limits, allowed, seconds, latency=0.5):
     """When calls were accepted, and when throttled. `allowed(now)` is the provider's calls a second."""
-    pace, replies, accepted, throttled = RateLimiter(limits), [], [], []
+    limiter, replies, accepted, throttled = RateLimiter(limits), [], [], []
     now, step, allowance = 1.0, 0.001, allowed(0)
     while now < seconds:
         allowance = min(allowed(now), allowance + step * allowed(now))
         while replies and replies[0][0] <= now:
             if heapq.heappop(replies)[1]:
-                pace.on_answer(400, 100)
+                limiter.on_answer(400, 100)
             else:
-                pace.on_failure(now, throttled=True, retry_after=None)
-        while len(replies) < int(pace.window) and pace.delay(now) <= 0:
-            pace.on_send(now, 400, 10)
+                limiter.on_failure(now, throttled=True, retry_after=None)
+        while len(replies) < int(limiter.window) and limiter.delay(now) <= 0:
+            limiter.on_send(now, 400, 10)
             admitted = allowance >= 1
             allowance -= admitted
             (accepted if admitted else throttled).append(now)

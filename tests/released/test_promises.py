@@ -37,8 +37,8 @@ def test_trained_on_is_a_dict_and_stopped_a_string(provider, tmp_path):
 
 
 def test_a_released_ledger_buys_nothing_again(provider, home, monkeypatch):
-    for module in ("qwen", "openai_compatible"):  # The loopback's port changes, and a key holds the address.
-        monkeypatch.setattr(f"pairwright.llm_match.{module}.shared_identity", lambda url: "loopback")
+    # The loopback's port changes, and a key holds the address.
+    monkeypatch.setattr("pairwright.llm_match.providers.provider.shared_identity", lambda url: "loopback")
     home.mkdir()
     with closing(sqlite3.connect(home / "ledger.sqlite")) as db:
         db.executescript((HERE / "ledger.sql").read_text(encoding="utf-8"))

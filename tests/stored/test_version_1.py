@@ -17,7 +17,7 @@ PAIRS = [("a red sofa", "my sofa"), ("花呗怎么还款", "借呗的利息")]
 @pytest.fixture
 def ledger(provider, home, monkeypatch):
     """Its answers are filed under DashScope, for which the loopback provider stands in."""
-    monkeypatch.setattr("pairwright.llm_match.providers.qwen.shared_identity", lambda url: "dashscope")
+    monkeypatch.setattr("pairwright.llm_match.providers.provider.shared_identity", lambda url: "dashscope")
     home.mkdir()
     with closing(sqlite3.connect(home / "ledger.sqlite")) as db:
         db.executescript((STORED / "ledger.sql").read_text(encoding="utf-8"))

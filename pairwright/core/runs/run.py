@@ -8,15 +8,16 @@ from typing import Literal, Self
 from pairwright.core.errors import InputError, StoppedEarly
 from pairwright.core.runs.resources import Resources
 
-StopReason = Literal["budget", "outage", "refused", "unreadable", "ledger", "requested"]
+StopReason = Literal["budget", "overbilled", "outage", "refused", "unreadable", "ledger", "disk", "requested"]
 
 
 @dataclass(frozen=True)
 class Stop:
-    """Why a run buys no more answers. Matchers that cost nothing go on working."""
+    """Why a run sends no more paid calls. Matchers that cost nothing go on working."""
 
     reason: StopReason
-    """`refused` is a rejected key, arrears or an unknown model. `ledger` is a failure to store answers."""
+    """`refused`: a bad key, an unpaid bill or an unknown model. `overbilled`: a call used more than allowed.
+    `ledger` and `disk`: the ledger or a temporary file failed."""
     message: str
 
 

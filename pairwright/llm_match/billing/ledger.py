@@ -35,7 +35,7 @@ class Ledger:
     """A process claims a question before it pays for it, so that no other pays too.
 
     Each process holds a lock file that the system frees however it dies. That is how a claim is known
-    to be stale at once, without a time-out. Methods raise `sqlite3.Error`, which `report` puts into words.
+    to be stale at once, without a time-out. Methods raise `sqlite3.Error`, which `report` explains.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -45,7 +45,7 @@ class Ledger:
         self._rescue = folder / "ledger-rescue.sqlite"
         try:
             (folder / "locks").mkdir(parents=True, exist_ok=True)
-            with FileLock(folder / "locks" / "opening"):  # SQLite does not wait its turn to switch to WAL.
+            with FileLock(folder / "locks" / "opening"):  # SQLite does not wait for a lock to switch to WAL.
                 if not self._open():
                     self._repair()
                     self._open()
@@ -152,7 +152,7 @@ class Ledger:
     def claim(self, keys: Sequence[bytes], replacing: Mapping[bytes, Answer]) -> list[bytes]:
         """Claim all of `keys`, or else none; returns those that are answered or being bought already.
 
-        A stored answer is no obstacle if it is the one in `replacing`.
+        A key can be claimed although it has an answer, if that answer is the one in `replacing`.
         """
         with self.transaction():
             stored = self.recall(keys)
@@ -164,7 +164,7 @@ class Ledger:
         return taken
 
     def is_pending(self, key: bytes) -> bool:
-        """Whether someone is buying the answer."""
+        """Whether a running process or a batch job is asking this question."""
         claim = self.db.execute("SELECT CAST(owner AS BLOB) FROM claims WHERE key = ?", (key,)).fetchone()
         return self.is_in_a_job(key) or bool(
             claim and claim[0].isalnum() and self.is_alive(claim[0].decode())

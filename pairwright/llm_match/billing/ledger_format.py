@@ -1,5 +1,6 @@
 """The ledger's tables, the checks on a stored answer, and the copying of a damaged file into a new one."""
 
+import dataclasses
 import json
 import math
 import sqlite3
@@ -8,12 +9,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
+from types import GenericAlias
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from pairwright.llm_match.answer import Answer, TokenChoices
-from pairwright.llm_match.billing.salvage import surviving_rows
+from pairwright.llm_match.billing.sqlite_recovery import surviving_rows
 
 FORMAT_VERSION = 1
 
@@ -36,33 +38,10 @@ _TABLES = (
     # SQLite checks no content. Version 1 does not require this table, so an answer may lack a checksum.
     "TABLE IF NOT EXISTS checksums (key BLOB PRIMARY KEY, checksum INTEGER NOT NULL) WITHOUT ROWID",
 )
-_FIELDS = (
-    "text",
-    "tokens",
-    "error",
-    "input_tokens",
-    "output_tokens",
-    "cost",
-    "currency",
-    "seconds",
-    "latency",
-)
-_ROW = TypeAdapter(
-    tuple[
-        bytes,
-        str,
-        int,
-        str,
-        str | None,
-        str | None,
-        float,
-        float,
-        float | None,
-        str | None,
-        float,
-        float | None,
-    ]
-)
+# The columns of `answers` after key, model and recorded_at.
+_FIELDS = {field.name: field.type for field in dataclasses.fields(Answer)} | {"tokens": str | None}
+_ROW_TYPE: Any = GenericAlias(tuple, (bytes, str, int, *_FIELDS.values()))
+_ROW = TypeAdapter(_ROW_TYPE)
 _TOKENS = TypeAdapter(TokenChoices)
 
 Row = Sequence[Any]
@@ -77,7 +56,7 @@ def create_tables(db: sqlite3.Connection) -> None:
 
 def row_of(key: bytes, model: str, now: int, answer: Answer) -> Row:
     tokens = json.dumps(answer.tokens) if answer.tokens else None
-    return (key, model, now, answer.text, tokens, *(getattr(answer, name) for name in _FIELDS[2:]))
+    return (key, model, now, *(tokens if name == "tokens" else getattr(answer, name) for name in _FIELDS))
 
 
 def answer_of(row: Row, checksum: int | None) -> Answer:

@@ -1,7 +1,8 @@
-"""What tokens cost: the dated table in `prices.toml`, under the user's own in PAIRWRIGHT_HOME."""
+"""What tokens cost: the dated table in `prices.toml`, and the user's overrides in PAIRWRIGHT_HOME."""
 
 import tomllib
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import date
 from importlib.resources import files
 from typing import Annotated
@@ -17,11 +18,20 @@ from pydantic import (
 
 from pairwright.core.errors import InputError
 from pairwright.core.storage.home import home
-from pairwright.llm_match.providers.completion import TokenCounts
 
 Currency = Annotated[str, StringConstraints(to_upper=True, pattern="^[A-Za-z]{3}$")]
 
 _CACHE_WRITE_FACTOR = 1.25
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class TokenCounts:
+    input: int
+    output: int
+    """Thinking included."""
+    cached: int = 0
+    cache_written: int = 0
+    thinking: int = 0
 
 
 class Price(BaseModel):

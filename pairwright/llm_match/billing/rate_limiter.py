@@ -1,4 +1,4 @@
-"""How fast calls may go to one model: the stated limits, a gradual ramp, and what 429s teach."""
+"""How fast calls may go to one model: the stated limits, a gradual ramp, and slowing down after a 429."""
 
 import math
 from collections import deque
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 _CATCH_UP_SECONDS = 0.02
 _HEADROOM = 0.99
 _WINDOW_GROWTH = 0.5
-_MOST_PROBES = 4
+_WIDEST_WINDOW_BEFORE_AN_ANSWER = 4
 _TOLERATED_THROTTLING = 0.05
 _SLOWEST_RATE = 0.2
 
@@ -22,11 +22,11 @@ class Limits:
 
 
 class RateLimiter:
-    """Pure bookkeeping: the caller supplies the time and does the waiting.
+    """It only calculates: the caller supplies the time and does the waiting.
 
-    The first call goes alone, as a probe. Each answer then widens the window of calls in flight, by half
+    The first call goes alone. Each answer then widens the window of calls in flight, by half
     of itself every round trip. From the first 429, sends are also spaced evenly. That rate is reviewed
-    every second: it falls to what the provider accepted, and creeps up while nearly all is accepted.
+    every second: it falls to what the provider accepted, and rises slowly while nearly all is accepted.
     Calls are spaced rather than sent in bursts because providers enforce a minute's limit by the second.
     """
 
@@ -69,8 +69,8 @@ class RateLimiter:
     def on_failure(self, now: float, *, throttled: bool, retry_after: float | None) -> None:
         self.failing_since = self.failing_since or now
         self.paused_until = max(self.paused_until, now + (retry_after or 0))
-        if not self.answered:  # One row that always fails must not hold up the rest.
-            self.window = min(self.window + 1, _MOST_PROBES, self.limits.concurrency)
+        if not self.answered:  # One row that always fails must not block the rest.
+            self.window = min(self.window + 1, _WIDEST_WINDOW_BEFORE_AN_ANSWER, self.limits.concurrency)
         if not throttled:
             return
         if self.rate is None:

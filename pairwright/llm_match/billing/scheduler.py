@@ -1,13 +1,13 @@
-"""The one place through which a run's calls pass: it holds the ledger, the budget and the limits.
+"""Decides when each call of a run may be sent. It holds the ledger, the budget and the rate limits.
 
-Its methods are async and take plain data, because under Ray their callers are on other machines.
+Its methods are async and take plain data, because Ray's workers call them from other machines.
 """
 
 import asyncio
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
 
@@ -17,80 +17,51 @@ from pairwright.core.storage.home import home
 from pairwright.core.usage import money
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.budget import Budget
+from pairwright.llm_match.billing.call import Call, CallSettings
 from pairwright.llm_match.billing.ledger import Ledger
-from pairwright.llm_match.billing.rate_limiter import Limits, RateLimiter
+from pairwright.llm_match.billing.rate_limiter import RateLimiter
+from pairwright.llm_match.failures import CallFailed
 
 _ATTEMPTS_TO_REACH = 3
 _LONGEST_WAIT_FOR_OTHERS = 5.0
 
 
-@dataclass(frozen=True, slots=True)
-class Order:
-    """A call that someone wants to make."""
-
-    model: str
-    limits: Limits
-    keys: Sequence[bytes]
-    replacing: Mapping[bytes, Answer]
-    packed: bool
-    prompt_bytes: int
-    most_output: int
-    worst_case: float
-    currency: str | None
-    caller: object = None
-
-
-@dataclass(frozen=True, slots=True)
-class Admission:
-    """A ticket to send; or the keys that are someone else's by now; or why the run has stopped."""
-
-    ticket: int | None = None
-    taken: Sequence[bytes] = ()
-    stopped: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Setback:
-    message: str
-    throttled: bool
-    retry_after: float | None
-    maybe_billed: bool
-    unreachable: bool
-    suspect: bool
-    """The call has failed while others were answered, so its failure says nothing of the provider."""
+class RunStopped(Exception):
+    """The run has stopped, so the call is not sent. Its text is the stop's message."""
 
 
 @dataclass
-class _Lane:
-    """The traffic to one model."""
-
+class _ModelTraffic:
     limiter: RateLimiter
-    queue: asyncio.Lock = field(default_factory=asyncio.Lock)
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    admit_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    send_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     in_flight: int = 0
     busy_until: float = 0.0
     answered: dict[bool, float] = field(default_factory=dict)
     """When the latest call to be answered was sent, for packs and for single pairs."""
-    relieved: float = 0.0
+    throttled_answered: float = 0.0
     """When a call that had been throttled was last answered."""
     waiting: int = 0
-    """Calls that have failed, and wait to see how others fare."""
-    prober: int | None = None
+    """Calls that have failed, and wait for the results of other calls."""
+    probing_call: int | None = None
     probes: int = 0
     excess: float = 0.0
     """The most by which a call was charged above its worst case. Later calls reserve that too."""
 
 
 @dataclass
-class _Ticket:
-    order: Order
-    lane: _Lane
+class _OpenCall:
+    model: str
+    request: Call
+    settings: CallSettings
+    traffic: _ModelTraffic
     opened: float
+    worker: str | None
     reserved: float | None = None
     sent: float = 0.0
     failed: float = 0.0
     throttled: bool = False
-    setbacks: int = 0
+    failures: int = 0
     lost_calls: int = 0
 
 
@@ -101,212 +72,218 @@ class RequestScheduler:
         self.calls, self.paid = 0, 0.0
         """The calls that were answered, and their cost."""
         self._run = run
-        self._lanes: dict[str, _Lane] = {}
-        self._tickets: dict[int, _Ticket] = {}
-        self._numbers = count(1)
+        self._traffic: dict[str, _ModelTraffic] = {}
+        self._open_calls: dict[int, _OpenCall] = {}
+        self._ids = count(1)
         self._changed = asyncio.Event()
-        self._notices: set[str] = set()
+        self._logged: set[str] = set()
         run.resources.on_close(self.ledger.close)
 
     async def recall(self, keys: Sequence[bytes]) -> dict[bytes, Answer]:
-        try:
+        with self._stop_on_ledger_error():
             return self.ledger.recall(keys)
-        except sqlite3.Error as error:
-            await self.stop(self.ledger.report(error), "ledger")
-            return {}
-
-    async def notice(self, message: str) -> None:
-        """Said once in a run, and where the user sees it."""
-        if message not in self._notices:
-            self._notices.add(message)
-            log.info(message)
+        return {}
 
     async def in_jobs(self, keys: Sequence[bytes]) -> list[bytes]:
-        try:
+        with self._stop_on_ledger_error():
             return [key for key in keys if self.ledger.is_in_a_job(key)]
-        except sqlite3.Error as error:
-            await self.stop(self.ledger.report(error), "ledger")
-            return []
+        return []
 
     async def record(
         self, model: str, answers: Mapping[bytes, Answer], claimed: Sequence[bytes] = ()
-    ) -> str | None:
-        """Like the methods below, returns why the run has stopped, if it has."""
-        try:
+    ) -> None:
+        with self._stop_on_ledger_error():
             self.ledger.record(model, answers, claimed)
-        except sqlite3.Error as error:
-            await self.stop(self.ledger.report(error), "ledger")
-        return self._run.stopped
 
-    async def stop(self, message: str, reason: StopReason = "refused") -> str:
-        self._run.stop = self._run.stop or Stop(reason, message)
-        self._wake()
-        return self._run.stop.message
+    async def log_once(self, message: str) -> None:
+        if message not in self._logged:
+            self._logged.add(message)
+            log.info(message)
 
-    async def admit(self, order: Order) -> Admission:
-        """Wait for a free place, claim the questions, reserve the worst case, and wait for the pace."""
-        lane = self._lanes.get(order.model) or self._lanes.setdefault(
-            order.model, _Lane(RateLimiter(order.limits))
-        )
-        async with lane.queue:
-            while lane.in_flight >= int(lane.limiter.window) and not self._run.stopped:
+    async def stop(self, reason: StopReason, message: str) -> str:
+        """Returns the message of the run's first stop, which is the one that counts."""
+        return self._stop(reason, message)
+
+    async def stop_for_budget(self, currency: str | None) -> None:
+        spent, limit = (money(amount, currency) for amount in (self.budget.spent, self.budget.limit))
+        self._stop("budget", f"The budget of {limit} does not cover another call ({spent} is spent).")
+
+    async def admit(
+        self, model: str, request: Call, settings: CallSettings, worker: str | None = None
+    ) -> int | None:
+        """Wait until the call may be sent, and return its id. Raises `RunStopped`.
+
+        None if some of its questions are answered by now, or are being asked by another call.
+        """
+        if (traffic := self._traffic.get(model)) is None:
+            traffic = self._traffic[model] = _ModelTraffic(RateLimiter(settings.limits))
+        async with traffic.admit_lock:
+            while traffic.in_flight >= int(traffic.limiter.window) and not self._run.stop:
                 await self._changed.wait()
+            with self._stop_on_ledger_error():
+                if not self._run.stop and self.ledger.claim(request.keys, request.replacing):
+                    return None
+            self._raise_if_stopped()
+            call_id = next(self._ids)
+            self._open_calls[call_id] = _OpenCall(model, request, settings, traffic, time.monotonic(), worker)
+            traffic.in_flight += 1
             try:
-                if not self._run.stopped and (taken := self.ledger.claim(order.keys, order.replacing)):
-                    return Admission(taken=taken)
-            except sqlite3.Error as error:
-                await self.stop(self.ledger.report(error), "ledger")
-            if self._run.stopped:
-                return Admission(stopped=self._run.stopped)
-            number = next(self._numbers)
-            self._tickets[number] = _Ticket(order, lane, time.monotonic())
-            lane.in_flight += 1
-            try:
-                stopped = await self.clear_to_send(number, order.worst_case)
-            except asyncio.CancelledError:
-                await self.close(number, {})
+                await self.wait_to_send(call_id, settings.worst_cost(request))
+            except (asyncio.CancelledError, RunStopped):
+                await self.finish(call_id, {})
                 raise
-            if stopped:
-                await self.close(number, {})
-            return Admission(stopped=stopped) if stopped else Admission(ticket=number)
+            return call_id
 
-    async def clear_to_send(self, number: int, worst_case: float) -> str | None:
-        ticket = self._tickets[number]
-        order, limiter = ticket.order, ticket.lane.limiter
-        async with ticket.lane.turn:
-            while not self._run.stopped and ticket.reserved is None:
-                if self.budget.reserve(amount := worst_case + ticket.lane.excess):
-                    ticket.reserved = amount
-                elif self.budget.reservations:  # Calls in flight will give most of theirs back.
+    async def wait_to_send(self, call_id: int, worst_case: float) -> None:
+        """Reserve the worst case of one attempt, and wait for the rate limit. Raises `RunStopped`."""
+        call = self._open_calls[call_id]
+        request, limiter = call.request, call.traffic.limiter
+        async with call.traffic.send_lock:
+            while not self._run.stop and call.reserved is None:
+                if self.budget.reserve(amount := worst_case + call.traffic.excess):
+                    call.reserved = amount
+                elif self.budget.reservations:  # Calls in flight will cost less than they reserved.
                     await self._changed.wait()
                 else:
-                    await self.stop_for_budget(order.currency)
-            while not self._run.stopped and (delay := limiter.delay(time.monotonic())) > 0:
+                    await self.stop_for_budget(call.settings.currency)
+            while not self._run.stop and (delay := limiter.delay(time.monotonic())) > 0:
                 await asyncio.sleep(min(delay, 0.2))
-            ticket.sent = time.monotonic()
-            limiter.on_send(ticket.sent, order.prompt_bytes, order.most_output)
-        return self._run.stopped
+            call.sent = time.monotonic()
+            limiter.on_send(call.sent, request.prompt_bytes, request.most_output + call.settings.thinking)
+        self._raise_if_stopped()
 
-    async def set_back(self, number: int, setback: Setback) -> bool:
-        """Note a failed attempt. True if nothing has been answered for longer than the patience."""
-        ticket, now = self._tickets[number], time.monotonic()
-        limiter = ticket.lane.limiter
-        ticket.setbacks += 1
-        ticket.failed = now
-        ticket.throttled |= setback.throttled
-        self._release(ticket, lost=setback.maybe_billed)
-        limiter.on_failure(
-            now, throttled=setback.throttled and not setback.suspect, retry_after=setback.retry_after
-        )
-        if setback.unreachable and not limiter.answered and ticket.setbacks >= _ATTEMPTS_TO_REACH:
-            await self.stop_for_outage(f"Cannot reach {ticket.order.model}: {setback.message}.")
-        return now - (limiter.failing_since or now) > ticket.order.limits.patience
+    async def note_failure(self, call_id: int, failure: CallFailed, *, row_is_suspect: bool) -> bool:
+        """True if the provider has not answered, or will not answer, within the patience.
 
-    async def charge(self, number: int, cost: float, *, answered: bool) -> None:
+        With `row_is_suspect`, the call has failed while others were answered, so the rate stays as it is.
+        """
+        call, now = self._open_calls[call_id], time.monotonic()
+        limiter, patience = call.traffic.limiter, call.settings.limits.patience
+        call.failures += 1
+        call.failed = now
+        call.throttled |= failure.throttled
+        self._release(call, lost=failure.maybe_billed)
+        too_long = (failure.retry_after or 0) > patience
+        retry_after = None if too_long else failure.retry_after
+        limiter.on_failure(now, throttled=failure.throttled and not row_is_suspect, retry_after=retry_after)
+        if failure.unreachable and not limiter.answered and call.failures >= _ATTEMPTS_TO_REACH:
+            self._stop("outage", f"Cannot reach {call.model}: {failure}.")
+        return too_long or now - (limiter.failing_since or now) > patience
+
+    async def charge(self, call_id: int, cost: float, *, answered: bool) -> None:
         """Settle a billed reply that answers no row: a probe's, or an empty one."""
-        ticket = self._tickets[number]
-        self._pay(ticket, cost)
+        call = self._open_calls[call_id]
+        self._pay(call, cost)
         self.calls += 1
         if answered:
-            self._note_answer(ticket, None)
+            self._note_answer(call, None)
 
-    async def watch_others(self, number: int, *, may_probe: bool) -> bool | None:
+    async def wait_for_other_calls(self, call_id: int, *, may_probe: bool) -> bool | None:
         """Whether a call that was sent after this one's last failure has been answered.
 
         None if no other call will tell. The caller then sends a probe, and calls `end_probe`.
         """
-        ticket = self._tickets[number]
-        lane, probes = ticket.lane, ticket.lane.probes
-        lane.waiting += 1
+        call = self._open_calls[call_id]
+        traffic, probes = call.traffic, call.traffic.probes
+        traffic.waiting += 1
         try:
-            while not self._run.stopped and not self._others_answered(ticket) and lane.probes == probes:
-                coming = lane.in_flight > lane.waiting or (
-                    lane.queue.locked() and lane.in_flight < int(lane.limiter.window)
+            while not self._run.stop and not self._others_answered(call) and traffic.probes == probes:
+                coming = traffic.in_flight > traffic.waiting or (
+                    traffic.admit_lock.locked() and traffic.in_flight < int(traffic.limiter.window)
                 )
-                if lane.prober is None and (
-                    not coming or time.monotonic() - ticket.failed > _LONGEST_WAIT_FOR_OTHERS
+                if traffic.probing_call is None and (
+                    not coming or time.monotonic() - call.failed > _LONGEST_WAIT_FOR_OTHERS
                 ):
-                    if not may_probe and lane.waiting > 2:  # Their own retries will tell.
-                        lane.probes += 1
+                    if not may_probe and traffic.waiting > 2:  # Their own retries will tell.
+                        traffic.probes += 1
                         break
-                    lane.prober = number
+                    traffic.probing_call = call_id
                     return None
                 await asyncio.sleep(0.01)
         finally:
-            lane.waiting -= 1
-        return self._others_answered(ticket)
+            traffic.waiting -= 1
+        return self._others_answered(call)
 
-    async def end_probe(self, number: int) -> None:
-        lane = self._tickets[number].lane
-        if lane.prober == number:
-            lane.prober, lane.probes = None, lane.probes + 1
+    async def end_probe(self, call_id: int) -> None:
+        traffic = self._open_calls[call_id].traffic
+        if traffic.probing_call == call_id:
+            traffic.probing_call, traffic.probes = None, traffic.probes + 1
 
-    async def is_rationed(self, number: int, seconds: float) -> bool:
+    async def throttled_calls_succeed(self, call_id: int, seconds: float) -> bool:
         """Whether throttled calls got through in the last `seconds`, as they do under a true rate limit."""
-        return time.monotonic() - self._tickets[number].lane.relieved <= seconds
+        return time.monotonic() - self._open_calls[call_id].traffic.throttled_answered <= seconds
 
-    async def close(
+    async def finish(
         self,
-        number: int,
+        call_id: int,
         answers: Mapping[bytes, Answer],
         *,
         answered: bool = False,
         lost_cost: float | None = None,
         lost: bool = False,
-    ) -> tuple[dict[bytes, Answer], str | None]:
+    ) -> dict[bytes, Answer]:
         """Record the answers or failures, with their share of the run's time, and settle the money.
 
         `lost_cost` is the most that one lost attempt can have cost, now that the prompt's size is known.
         """
-        await self.end_probe(number)
-        ticket, now = self._tickets.pop(number), time.monotonic()
-        order, lane = ticket.order, ticket.lane
-        self._pay(ticket, sum(answer.cost or 0 for answer in answers.values()), lost=lost)
+        await self.end_probe(call_id)
+        call, now = self._open_calls.pop(call_id), time.monotonic()
+        request, traffic = call.request, call.traffic
+        self._pay(call, sum(answer.cost or 0 for answer in answers.values()), lost=lost)
         self.calls += bool(answers)
         if lost_cost is not None:
-            self.budget.spent -= ticket.lost_calls * max(order.worst_case - lost_cost, 0)
-        share = (now - max(lane.busy_until, ticket.opened)) / len(order.keys)
+            self.budget.spent -= call.lost_calls * max(call.settings.worst_cost(request) - lost_cost, 0)
+        share = (now - max(traffic.busy_until, call.opened)) / len(request.keys)
         timed = {key: replace(answer, seconds=share) for key, answer in answers.items()}
         if answers:
-            lane.busy_until, lane.limiter.failing_since = now, None
+            traffic.busy_until, traffic.limiter.failing_since = now, None
         if answered:
-            self._note_answer(ticket, round(sum(answer.input_tokens for answer in answers.values())))
-            lane.relieved = now if ticket.throttled else lane.relieved
-        lane.in_flight -= 1
-        return timed, await self.record(order.model, timed, order.keys)
+            self._note_answer(call, round(sum(answer.input_tokens for answer in answers.values())))
+            traffic.throttled_answered = now if call.throttled else traffic.throttled_answered
+        traffic.in_flight -= 1
+        await self.record(call.model, timed, request.keys)
+        return timed
 
-    async def forget(self, caller: object) -> None:
-        """The caller has died. Its calls in flight count as lost, and their questions are free again."""
-        for number in [number for number, ticket in self._tickets.items() if ticket.order.caller == caller]:
-            with suppress(KeyError):
-                await self.close(number, {}, lost=True)
+    async def drop_worker(self, worker: str) -> None:
+        """The worker has died. Its calls in flight count as lost, and their questions can be asked again."""
+        for call_id in [call_id for call_id, call in self._open_calls.items() if call.worker == worker]:
+            await self.finish(call_id, {}, lost=True)
 
-    async def stop_for_budget(self, currency: str | None) -> None:
-        spent, limit = (money(amount, currency) for amount in (self.budget.spent, self.budget.limit))
-        await self.stop(f"The budget of {limit} does not cover another call ({spent} is spent).", "budget")
+    def _stop(self, reason: StopReason, message: str) -> str:
+        stop = self._run.stop = self._run.stop or Stop(reason, message)
+        self._wake()
+        return stop.message
 
-    async def stop_for_outage(self, reason: str) -> str:
-        return await self.stop(reason, "outage")
+    def _raise_if_stopped(self) -> None:
+        if message := self._run.stopped:
+            raise RunStopped(message)
 
-    def _others_answered(self, ticket: _Ticket) -> bool:
-        return ticket.lane.answered.get(ticket.order.packed, 0.0) >= ticket.failed
+    @contextmanager
+    def _stop_on_ledger_error(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            self._stop("ledger", self.ledger.report(error))
 
-    def _note_answer(self, ticket: _Ticket, input_tokens: int | None) -> None:
-        lane, order = ticket.lane, ticket.order
-        lane.answered[order.packed] = max(lane.answered.get(order.packed, 0.0), ticket.sent)
-        lane.limiter.on_answer(order.prompt_bytes, input_tokens)
+    def _others_answered(self, call: _OpenCall) -> bool:
+        return call.traffic.answered.get(call.request.packed, 0.0) >= call.failed
 
-    def _pay(self, ticket: _Ticket, cost: float, *, lost: bool = False) -> None:
-        ticket.lane.excess += max(cost - (ticket.reserved or cost), 0)
-        self._release(ticket, lost=lost)
+    def _note_answer(self, call: _OpenCall, input_tokens: int | None) -> None:
+        traffic, request = call.traffic, call.request
+        traffic.answered[request.packed] = max(traffic.answered.get(request.packed, 0.0), call.sent)
+        traffic.limiter.on_answer(request.prompt_bytes, input_tokens)
+
+    def _pay(self, call: _OpenCall, cost: float, *, lost: bool = False) -> None:
+        call.traffic.excess += max(cost - (call.reserved or cost), 0)
+        self._release(call, lost=lost)
         self.budget.spent += cost
         self.paid += cost
 
-    def _release(self, ticket: _Ticket, *, lost: bool) -> None:
-        if ticket.reserved is not None:
-            ticket.lost_calls += lost and self._tickets.get(ticket.lane.prober or -1) is not ticket
-            self.budget.settle(ticket.reserved, ticket.reserved if lost else 0.0)
-            ticket.reserved = None
+    def _release(self, call: _OpenCall, *, lost: bool) -> None:
+        if call.reserved is not None:
+            call.lost_calls += lost and self._open_calls.get(call.traffic.probing_call or -1) is not call
+            self.budget.settle(call.reserved, call.reserved if lost else 0.0)
+            call.reserved = None
         self._wake()
 
     def _wake(self) -> None:

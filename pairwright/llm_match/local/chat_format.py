@@ -76,8 +76,8 @@ class ChatFormat:
 
     def _flattened(self, messages: Messages) -> str:
         lead = ANSWER_LEAD[language_of([messages[0]["content"]])]
-        generator = " " if lead.isascii() else ""
-        shapes = {"system": "{}\n\n", "user": "{}\n" + lead, "assistant": generator + "{}\n\n"}
+        space = " " if lead.isascii() else ""
+        shapes = {"system": "{}\n\n", "user": "{}\n" + lead, "assistant": space + "{}\n\n"}
         return "".join(
             shapes[each["role"]].format(each["content"].removeprefix(f"{lead} ")) for each in messages
         )

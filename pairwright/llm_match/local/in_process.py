@@ -77,13 +77,13 @@ class InProcessMatcher(LlmMatcher, TokenizingMatcher):
     def __init__(self, spec: Spec) -> None:
         super().__init__(spec)
         if manifest := tuned_manifest(str(self.spec.model)):
-            self._take_over(Path(str(self.spec.model)), manifest)
+            self._use_tuned_prompt(Path(str(self.spec.model)), manifest)
 
     @property
     def capabilities(self) -> Capabilities:
         return replace(super().capabilities, accelerators=1)
 
-    def _take_over(self, folder: Path, manifest: Manifest) -> None:
+    def _use_tuned_prompt(self, folder: Path, manifest: Manifest) -> None:
         """A model tuned by `lora:` is asked as it was trained, and keeps its threshold."""
         try:
             self._read_prompt(folder, self.spec)
@@ -197,13 +197,13 @@ class InProcessMatcher(LlmMatcher, TokenizingMatcher):
             found = dict(zip(missing, self._answer(list(missing.values())), strict=True))
             new = {key: answer for key, answer in found.items() if not answer.error}
             if scheduler and new:
-                run.stopped = loop_of(run).submit(scheduler.record(self.spec.head, new)).result()
-            answers |= new
-            usage = usage_of(keys, answers, set(new), calls=len(new))
-            yield chunk, Answered([answers.get(key) or found[key] for key in keys], usage)
+                loop_of(run).submit(scheduler.record(self.spec.head, new)).result()
+            listed = [answers.get(key) or found[key] for key in keys]
+            used = [answer for answer in listed if not answer.error]
+            yield chunk, Answered(listed, usage_of(used, new.values(), calls=len(new)))
 
-    def _keys(self, pairs: Sequence[Pair], arithmetic: str) -> list[bytes]:
-        scope = (self.spec.kind, self._identity, arithmetic, self.options.reason)
+    def _keys(self, pairs: Sequence[Pair], precision: str) -> list[bytes]:
+        scope = (self.spec.kind, self._identity, precision, self.options.reason)
         return [question_key(scope, [*self.prompt.template_for(p).answers], self._sent(p)) for p in pairs]
 
     def latency(self, pairs: Sequence[Pair], run: Run) -> float | None:

@@ -1,22 +1,26 @@
-"""The attempts at one call, until it is answered or it is clear whose fault the failure is.
+"""Retries one call until it is answered, or it is clear whether the row or the provider is failing.
 
-No status or wording tells one row's failure from every row's. So a failing call watches the calls sent after
-it, or sends a probe if there are none. It fails alone if those are answered and it goes on failing.
+An error's status and text do not show which. So a failing call waits for the calls sent after it, or sends a
+probe (a harmless pair) if there are none. Its row fails if those are answered while it goes on failing.
 """
 
 import asyncio
+import random
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NoReturn
 
+from pairwright.core.errors import InputError
+from pairwright.core.runs.run import Run, StopReason
 from pairwright.core.usage import Usage
-from pairwright.llm_match.billing.prices import Price
-from pairwright.llm_match.billing.rate_limiter import Limits
-from pairwright.llm_match.billing.scheduler import RequestScheduler, Setback
-from pairwright.llm_match.providers.calls import Call, billed_counts, overrun
+from pairwright.llm_match.billing.call import Call, CallSettings
+from pairwright.llm_match.billing.scheduler import RequestScheduler, RunStopped
+from pairwright.llm_match.failures import EMPTY_REPLY, Action, CallFailed
+from pairwright.llm_match.matcher import usage_of
+from pairwright.llm_match.providers.calls import answers_from, billed_counts, overrun
 from pairwright.llm_match.providers.completion import Completion
-from pairwright.llm_match.providers.failures import EMPTY_REPLY, Action, CallFailed
 from pairwright.llm_match.providers.provider import Parameters, Provider
+from pairwright.llm_match.providers.requests import RequestBuilder
 
 _TRIES_IN_A_ROUND = 4
 _TRIES_FOR_EMPTY_REPLIES = 3
@@ -28,61 +32,39 @@ THINKING_ADVICE = (
 )
 
 
-@dataclass(frozen=True)
-class CallSettings:
-    price: Price | None
-    limits: Limits
-    timeout: float
-    thinking: int
-
-    def worst_cost(self, call: Call) -> float:
-        return self.price.cost(call.worst_case(self.thinking)) if self.price else 0.0
-
-
-class Stopped(Exception):
-    """The run has stopped."""
-
-
-class RowFailed(Exception):
-    def __init__(self, failure: CallFailed) -> None:
-        self.failure = failure
-
-
-class AllRefused(RowFailed):
-    """The probe was refused too."""
+def _back_off(tries: int) -> float:
+    return random.uniform(0.1, min(0.25 * 2 ** min(max(tries, 1), 6), 15))
 
 
 @dataclass
-class Channel:
-    """What all calls of one matcher share."""
+class ClientState:
+    """What all calls of one matcher share in one run."""
 
+    run: Run
     scheduler: RequestScheduler
     provider: Provider
-    terms: CallSettings
-    probe_for: Callable[[Call], Call]
-    back_off: Callable[[int], float]
-    budgeted: bool
+    settings: CallSettings
+    builder: RequestBuilder
     has_answered: bool = False
     refused_probes: int = 0
 
-    async def check_bill(self, call: Call, completion: Completion) -> None:
-        price, worst = self.terms.price, call.worst_case(self.terms.thinking)
-        if self.budgeted and price and (fault := overrun(completion, worst, price)):
-            await self.scheduler.stop(THINKING_ADVICE if completion.thought else fault)
+    @property
+    def model(self) -> str:
+        return f"{self.provider.model} at {self.provider.endpoint.identity}"
 
 
 class Attempts:
-    def __init__(self, channel: Channel, ticket: int, call: Call) -> None:
-        self._channel, self._ticket, self._call = channel, ticket, call
-        self._scheduler, self._provider, self._terms = channel.scheduler, channel.provider, channel.terms
+    def __init__(self, client: ClientState, call_id: int, call: Call) -> None:
+        self._client, self._call_id, self._call = client, call_id, call
+        self._scheduler, self._provider, self._settings = client.scheduler, client.provider, client.settings
         self.overhead = Usage()
         """Of probes and empty replies."""
-        self._cleared = True
+        self._may_send = True
         self._overdue = False
         self._rounds_alone = 0
 
     async def run(self) -> tuple[Completion, float]:
-        """The reply, and its latency."""
+        """The reply and its latency. Raises `CallFailed` if only this row fails, or `RunStopped`."""
         tries, started, kinds = 0, time.monotonic(), set()
         while True:
             try:
@@ -90,64 +72,83 @@ class Attempts:
             except CallFailed as error:
                 failure = error
             if failure.action is Action.FAIL_ROW:
-                raise RowFailed(failure)
+                raise failure
             tries += 1
             if not self._rounds_alone:
                 kinds.add(failure.kind)
-            seconds, throttled = time.monotonic() - started, failure.action is Action.SLOW_DOWN
-            slow = tries > 1 and seconds > self._terms.limits.patience / 2
+            seconds, throttled = time.monotonic() - started, failure.throttled
+            slow = tries > 1 and seconds > self._settings.limits.patience / 2
             most = _TRIES_FOR_EMPTY_REPLIES if str(failure) == EMPTY_REPLY else _TRIES_IN_A_ROUND
-            # A new kind of failure may be everyone's, and so may throttling: both need a second look.
+            # Throttling or a new kind of failure may affect all rows, so both need a second round.
             needed = 2 if throttled or failure.kind not in kinds else 1
             known = self._call.failed_before and not (failure.refused or failure.unreachable)
             if known or self._rounds_alone >= needed:
                 if tries >= most or slow:
-                    raise RowFailed(failure)
-            elif (tries >= most or slow or failure.refused or self._overdue) and await self._others_fare_well(
+                    raise failure
+            elif (
+                tries >= most or slow or failure.refused or self._overdue
+            ) and await self._other_calls_succeed(
                 may_probe=not throttled or slow or self._overdue or seconds > _BRIEF_THROTTLING_SECONDS
             ):
                 self._rounds_alone += not (
-                    throttled and await self._scheduler.is_rationed(self._ticket, time.monotonic() - started)
+                    throttled
+                    and await self._scheduler.throttled_calls_succeed(
+                        self._call_id, time.monotonic() - started
+                    )
                 )
                 tries, started = 0, time.monotonic()
-            await asyncio.sleep(self._channel.back_off(tries))
+            await asyncio.sleep(0 if self._client.run.stop else _back_off(tries))
 
-    async def _others_fare_well(self, *, may_probe: bool) -> bool:
-        if (answered := await self._scheduler.watch_others(self._ticket, may_probe=may_probe)) is not None:
+    async def check_bill(self, call: Call, completion: Completion) -> None:
+        price, worst = self._settings.price, call.worst_case(self._settings.thinking)
+        if self._client.run.budget is not None and price and (fault := overrun(completion, worst, price)):
+            await self._scheduler.stop("overbilled", THINKING_ADVICE if completion.thought else fault)
+
+    async def _other_calls_succeed(self, *, may_probe: bool) -> bool:
+        answered = await self._scheduler.wait_for_other_calls(self._call_id, may_probe=may_probe)
+        if answered is not None:
             return answered
-        probe = self._channel.probe_for(self._call)
+        probe = self._client.builder.probe(self._call)
         try:
             await self._probe(probe, self._provider.parameters)
             answered = True
         except CallFailed as failure:
-            await self._heed(probe, failure)
+            await self._handle_failed_probe(probe, failure)
             answered = False
-        await self._scheduler.end_probe(self._ticket)
+        await self._scheduler.end_probe(self._call_id)
         return answered
 
     async def _probe(self, probe: Call, parameters: Parameters, *, adopt: bool = True) -> None:
         completion, _ = await self._send(probe, parameters, adopt=adopt)
         await self._charge(probe, completion, answered=adopt)
 
-    async def _heed(self, probe: Call, failure: CallFailed) -> None:
+    async def _handle_failed_probe(self, probe: Call, failure: CallFailed) -> None:
         """Stop if a failed probe shows that going on is useless."""
-        message, patience = self._provider.endpoint.scrub(str(failure)), self._terms.limits.patience
+        patience, empty = self._settings.limits.patience, failure.message == EMPTY_REPLY
         if (failure.retry_after or 0) > patience:
-            reason = f"The provider asks to wait {failure.retry_after:.0f} seconds: {message}"
-            raise Stopped(await self._scheduler.stop_for_outage(reason))
-        if failure.refused or failure.action is Action.FAIL_ROW or str(failure) == EMPTY_REPLY:
-            self._channel.refused_probes += 1
-            may_pass = failure.is_bad_request or str(failure) == EMPTY_REPLY
-            if may_pass and self._channel.refused_probes < _REFUSED_PROBES:
+            await self._stop(
+                "outage", f"The provider asks to wait {failure.retry_after:.0f} seconds: {failure}"
+            )
+        if failure.refused or failure.action is Action.FAIL_ROW or empty:
+            self._client.refused_probes += 1
+            may_end = (failure.is_bad_request or empty) and self._client.refused_probes < _REFUSED_PROBES
+            if may_end or await self._works_with_fewer_parameters(probe, failure):
                 return
-            if not await self._guess(probe, failure):
-                raise AllRefused(failure)
-            return
+            if empty:
+                await self._stop("outage", f"{self._client.model} gives only empty replies.")
+            advice = f" {THINKING_ADVICE}" if "thinking" in failure.message else ""
+            message = await self._scheduler.stop(
+                "refused", f"{self._client.model} refused: {failure}{advice}"
+            )
+            bad_input = failure.action is Action.REJECT and not self._client.has_answered
+            raise InputError(message) if bad_input else RunStopped(message)
         if self._overdue:
-            reason = f"No answer for {patience:g} seconds. The last error: {message}"
-            raise Stopped(await self._scheduler.stop_for_outage(reason))
+            await self._stop("outage", f"No answer for {patience:g} seconds. The last error: {failure}")
 
-    async def _guess(self, probe: Call, failure: CallFailed) -> bool:
+    async def _stop(self, reason: StopReason, message: str) -> NoReturn:
+        raise RunStopped(await self._scheduler.stop(reason, message))
+
+    async def _works_with_fewer_parameters(self, probe: Call, failure: CallFailed) -> bool:
         """Whether a probe is answered without some parameters that have never worked."""
         for guess in self._provider.guesses(probe, failure):
             try:
@@ -155,11 +156,11 @@ class Attempts:
             except CallFailed:
                 continue
             try:  # The refusals may have ended by themselves.
-                await self._probe(self._channel.probe_for(self._call), self._provider.parameters)
+                await self._probe(self._client.builder.probe(self._call), self._provider.parameters)
             except CallFailed as again:
                 if again.kind == failure.kind:
                     self._provider.adopt(probe, guess)
-            self._channel.refused_probes = 0
+            self._client.refused_probes = 0
             return True
         return False
 
@@ -167,62 +168,45 @@ class Attempts:
         self, call: Call, parameters: Parameters, *, adopt: bool = True
     ) -> tuple[Completion, float]:
         """One attempt, repeated at once without any parameter that a refusal names."""
-        if not self._cleared and (
-            why := await self._scheduler.clear_to_send(self._ticket, self._terms.worst_cost(call))
-        ):
-            raise Stopped(why)
-        self._cleared = False
+        if not self._may_send:
+            await self._scheduler.wait_to_send(self._call_id, self._settings.worst_cost(call))
+        self._may_send = False
         while True:
             started = time.monotonic()
             try:
                 completion = await self._request(call, parameters)
             except CallFailed as failure:
                 if (adapted := self._provider.adapted(call, parameters, failure)) is None:
-                    await self._set_back(failure)
-                    raise
+                    await self._fail(failure)
                 parameters = adapted
                 continue
             if adopt:
                 self._provider.adopt(call, parameters)
             if completion.is_empty and not completion.thought:
                 await self._charge(call, completion, answered=False)
-                await self._set_back(empty := CallFailed(Action.RETRY, EMPTY_REPLY, code=EMPTY_REPLY))
-                raise empty
-            self._channel.refused_probes = 0
+                await self._fail(CallFailed(Action.RETRY, EMPTY_REPLY, code=EMPTY_REPLY))
+            self._client.refused_probes = 0
             return completion, time.monotonic() - started
 
     async def _request(self, call: Call, parameters: Parameters) -> Completion:
-        """The SDKs' own time-outs restart with every byte, so a trickling reply needs this one."""
+        """The SDKs' own time-outs restart with every byte, so a very slow reply needs this one."""
         try:
-            async with asyncio.timeout(self._terms.timeout):
+            async with asyncio.timeout(self._settings.timeout):
                 return await self._provider.send(self._provider.body(call, parameters))
         except TimeoutError:
-            late = f"no reply within timeout={self._terms.timeout:g} seconds"
+            late = f"no reply within timeout={self._settings.timeout:g} seconds"
             raise CallFailed(Action.RETRY, late, maybe_billed=True) from None
 
-    async def _set_back(self, failure: CallFailed) -> None:
-        too_long = (failure.retry_after or 0) > self._terms.limits.patience
-        setback = Setback(
-            message=self._provider.endpoint.scrub(str(failure)),
-            throttled=failure.action is Action.SLOW_DOWN,
-            retry_after=None if too_long else failure.retry_after,
-            maybe_billed=failure.maybe_billed,
-            unreachable=failure.unreachable,
-            suspect=bool(self._rounds_alone) or self._call.failed_before,
-        )
-        self._overdue = await self._scheduler.set_back(self._ticket, setback) or too_long
+    async def _fail(self, failure: CallFailed) -> NoReturn:
+        failure = self._provider.endpoint.scrubbed(failure)
+        suspect = bool(self._rounds_alone) or self._call.failed_before
+        self._overdue = await self._scheduler.note_failure(self._call_id, failure, row_is_suspect=suspect)
+        raise failure from None
 
     async def _charge(self, call: Call, completion: Completion, *, answered: bool) -> None:
-        counts, price = billed_counts(completion, call.worst_case(self._terms.thinking)), self._terms.price
-        cost = price.cost(counts) if price else None
-        self.overhead += Usage(
-            calls=1,
-            input_tokens=counts.input,
-            output_tokens=counts.output,
-            cost=cost,
-            spent=cost,
-            currency=price.currency if price else None,
-        )
-        await self._channel.check_bill(call, completion)
-        await self._scheduler.charge(self._ticket, cost or 0.0, answered=answered)
-        self._channel.has_answered |= answered
+        counts = billed_counts(completion, call.worst_case(self._settings.thinking))
+        billed = answers_from(completion, counts, self._settings.price, 1, None)
+        self.overhead += usage_of(billed, billed, calls=1)
+        await self.check_bill(call, completion)
+        await self._scheduler.charge(self._call_id, billed[0].cost or 0.0, answered=answered)
+        self._client.has_answered |= answered

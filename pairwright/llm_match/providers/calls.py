@@ -1,49 +1,18 @@
-"""One request: its worst case before it is sent, and the answers that its completion comes to."""
+"""From a call's completion or failure to its answers and its billed tokens."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
 
-from pairwright.core.pair import Pair
 from pairwright.llm_match.answer import GAVE_UP, Answer
-from pairwright.llm_match.billing.prices import Price
-from pairwright.llm_match.providers.completion import Completion, TokenCounts
-from pairwright.llm_match.providers.failures import EMPTY_REPLY, CallFailed, is_transient
+from pairwright.llm_match.billing.prices import Price, TokenCounts
+from pairwright.llm_match.failures import EMPTY_REPLY, CallFailed, is_transient
+from pairwright.llm_match.providers.completion import Completion
 from pairwright.llm_match.replies import split_packed
-from pairwright.prompts.prompt import Messages
 from pairwright.prompts.template import Answers
 
 MISALIGNED = "the packed reply did not line up"
 
-_TOKENS_AROUND_A_MESSAGE = 8
-_TOKENS_AROUND_A_CHAT = 40  # Room for a system prompt that the server adds.
 MOST_BYTES_IN_A_TOKEN = 12  # On average over a text.
-
-
-@dataclass(frozen=True, slots=True)
-class Call:
-    keys: Sequence[bytes]
-    messages: Messages
-    answers: Answers
-    most_output: int
-    packed: bool
-    replacing: Mapping[bytes, Answer]
-    """The stored answers that this call asks for again."""
-    first_pair: Pair
-
-    @property
-    def failed_before(self) -> bool:
-        return any(answer.gave_up for answer in self.replacing.values())
-
-    @property
-    def prompt_bytes(self) -> int:
-        return sum(len(message["content"].encode()) for message in self.messages)
-
-    def worst_case(self, thinking: int) -> TokenCounts:
-        """No tokenizer makes more tokens of a text than it has bytes."""
-        framing = _TOKENS_AROUND_A_CHAT + _TOKENS_AROUND_A_MESSAGE * len(self.messages)
-        return TokenCounts(
-            input=self.prompt_bytes + framing, output=self.most_output + thinking, thinking=thinking
-        )
 
 
 def billed_counts(completion: Completion, worst: TokenCounts) -> TokenCounts:
@@ -86,18 +55,17 @@ def answers_from(
     )
     if packed:
         texts = split_packed(completion.text, size, packed)
-        return (
-            [replace(share, text=text) for text in texts]
-            if texts
-            else [replace(share, error=MISALIGNED)] * size
-        )
+        if not texts:
+            return [replace(share, error=MISALIGNED)] * size
+        return [replace(share, text=text) for text in texts]
     if completion.finish_reason == "content_filter":
         return [replace(share, error="the provider's content filter stopped the reply")]
     return [replace(share, text=completion.text, tokens=completion.tokens)]
 
 
-def failed_answers(failure: CallFailed, message: str, size: int, *, packed: bool) -> list[Answer]:
-    """One bad row spoils a pack, so a failed pack is asked again pair by pair."""
-    passing = is_transient(failure) and message != EMPTY_REPLY  # An empty reply is paid for, like any other.
-    error = f"{GAVE_UP} after several attempts: {message}" if passing else message
-    return [Answer(error=MISALIGNED if packed else error)] * size
+def failed_answers(failure: CallFailed, keys: Sequence[bytes], *, packed: bool) -> dict[bytes, Answer]:
+    """One bad row fails a whole pack, so a failed pack is asked again pair by pair."""
+    # An empty reply is paid for, so a rerun does not ask again.
+    temporary = is_transient(failure) and failure.message != EMPTY_REPLY
+    error = f"{GAVE_UP} after several attempts: {failure}" if temporary else str(failure)
+    return dict.fromkeys(keys, Answer(error=MISALIGNED if packed else error))

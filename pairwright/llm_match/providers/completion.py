@@ -4,20 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from pairwright.llm_match.answer import TokenChoices
-from pairwright.llm_match.providers.failures import Action, CallFailed, provider_error
+from pairwright.llm_match.billing.prices import TokenCounts
+from pairwright.llm_match.failures import Action, CallFailed, provider_error
 
 _TOKENS_KEPT_AT_EACH_END = 6
 _MOST_TOKENS = 10**9
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class TokenCounts:
-    input: int
-    output: int
-    """Thinking included."""
-    cached: int = 0
-    cache_written: int = 0
-    thinking: int = 0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -33,8 +24,15 @@ class Completion:
 
     @property
     def is_empty(self) -> bool:
-        """Without a cause that would recur."""
+        """Empty, and not because of the length limit or the content filter."""
         return not self.text.strip() and self.finish_reason not in ("length", "content_filter")
+
+    @property
+    def only_thought(self) -> bool:
+        """Whether the reply used all its tokens for thinking."""
+        visible = self.text.rpartition("</think>")[2].strip()
+        unfinished = not visible or visible.startswith("<think>")
+        return unfinished and (self.thought or self.finish_reason == "length")
 
 
 def read_completion(payload: Any) -> Completion:

@@ -4,22 +4,19 @@ from collections.abc import Iterable
 
 from pairwright.core.pair import Pair
 from pairwright.core.usage import Estimate
-from pairwright.llm_match.billing.ledger import Ledger
-from pairwright.llm_match.providers.attempts import CallSettings
-from pairwright.llm_match.providers.calls import MISALIGNED, Call
-from pairwright.llm_match.providers.completion import TokenCounts
-from pairwright.llm_match.providers.requests import RequestBuilder
+from pairwright.llm_match.billing.call import Call
+from pairwright.llm_match.billing.prices import TokenCounts
+from pairwright.llm_match.providers.calls import MISALIGNED
+from pairwright.llm_match.providers.client import LlmClient
 from pairwright.llm_match.providers.tokens import TokenCounter
 
 _ASSUMED_LATENCY = 1.0
 _ASSUMED_REASON_TOKENS = 40
 
 
-def missing_calls(
-    pairs: Iterable[Pair], builder: RequestBuilder, ledger: Ledger, planned: set[bytes]
-) -> list[Call]:
+def missing_calls(pairs: Iterable[Pair], client: LlmClient, planned: set[bytes]) -> list[Call]:
     """The calls that these pairs still need, beyond those `planned`, to which they are added."""
-    calls = []
+    builder, ledger, calls = client.builder, client.scheduler.ledger, []
     for packed in (True, False) if builder.pack > 1 else (False,):
         questions = {builder.key(pair, packed=packed): pair for pair in pairs}
         known = ledger.recall(list(questions))
@@ -39,46 +36,37 @@ def missing_calls(
     return calls
 
 
-def estimate(
-    chunks: Iterable[list[Pair]],
-    builder: RequestBuilder,
-    counter: TokenCounter,
-    terms: CallSettings,
-    ledger: Ledger,
-    batch: bool,
-) -> Estimate:
+def estimate(chunks: Iterable[list[Pair]], client: LlmClient, counter: TokenCounter) -> Estimate:
+    builder, settings = client.builder, client.settings.as_billed()
+    extra_output = settings.thinking + _ASSUMED_REASON_TOKENS * builder.prompt.reason
     planned: set[bytes] = set()
     asked = calls = read = written = 0
     for chunk in chunks:
         asked += len(chunk)
-        for call in missing_calls(chunk, builder, ledger, planned):
+        for call in missing_calls(chunk, client, planned):
             word = next(iter(call.answers))
             reply = "\n".join(f"{n}. {word}" for n in range(1, len(call.keys) + 1)) if call.packed else word
             calls += 1
             read += counter.chat(call.messages)
-            written += (
-                counter.text(reply) + 1 + terms.thinking + _ASSUMED_REASON_TOKENS * builder.prompt.reason
-            )
-    limits, price = terms.limits, terms.price
-    times = {
-        f"concurrency={limits.concurrency} at an assumed second a call": calls
-        * _ASSUMED_LATENCY
-        / limits.concurrency
-    }
+            written += counter.text(reply) + 1 + extra_output
+    limits, price = settings.limits, settings.price
+    seconds = calls * _ASSUMED_LATENCY / limits.concurrency
+    times = {f"concurrency={limits.concurrency} at an assumed second a call": seconds}
     if limits.rpm:
         times[f"rpm={limits.rpm:.0f}"] = 60 * calls / limits.rpm
     if limits.tpm:
         times[f"tpm={limits.tpm:.0f}"] = 60 * (read + written) / limits.tpm
     bound = max(times, key=times.__getitem__)
-    timing = "A batch job may take up to 24 hours." if batch else f"Time is bound by {bound}."
+    timing = "A batch job may take up to 24 hours." if settings.batch else f"Time is bound by {bound}."
     dated = f" The price was last checked on {price.checked}." if price and price.checked else ""
+    counts = TokenCounts(input=read, output=written, thinking=settings.thinking)
     return Estimate(
         calls=calls,
         reused=asked - len(planned),
         input_tokens=read,
         output_tokens=written,
-        cost=price.cost(TokenCounts(input=read, output=written, thinking=terms.thinking)) if price else None,
-        currency=price.currency if price else None,
-        seconds=None if batch else times[bound],
+        cost=price.cost(counts) if price else None,
+        currency=settings.currency,
+        seconds=None if settings.batch else times[bound],
         basis=f"Tokens are counted with {counter.name}. {timing}{dated}",
     )

@@ -1,16 +1,19 @@
-"""How one API is spoken to. A provider makes the call; retries, money and the ledger live elsewhere."""
+"""Sends one request to an API, and drops parameters that the API refuses. It does not retry or bill."""
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
+from urllib.parse import urlsplit
 
 import aiohttp
 
 from pairwright.core.progress import log
-from pairwright.llm_match.providers.calls import Call
+from pairwright.llm_match.billing.call import Call
+from pairwright.llm_match.failures import Action, CallFailed
 from pairwright.llm_match.providers.completion import Completion
-from pairwright.llm_match.providers.failures import Action, CallFailed
+from pairwright.llm_match.providers.regions import shared_identity
 
 # Parameters that a call can do without, each with the words by which an error may name it.
 _OPTIONAL = {
@@ -31,17 +34,22 @@ _GUESSES = (("logprobs", "top_logprobs"), ("chat_template_kwargs", "reasoning_ef
 class Endpoint:
     url: str
     """The OpenAI-compatible base URL."""
-    identity: str
-    """Equal for endpoints whose answers can stand in for each other. Part of the ledger's keys."""
-    key: str | None
+    key: str | None = field(repr=False)
+    workspace: str | None = None
 
-    def __repr__(self) -> str:
-        return f"Endpoint({self.url})"
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
 
-    def scrub(self, text: str) -> str:
-        """Providers quote a rejected key, whole or in part."""
-        text = text.replace(self.key, "***") if self.key and len(self.key) > 3 else text
-        return re.sub(r"\bsk-[\w*-]{4,}", "***", text)[:400]
+    @cached_property
+    def identity(self) -> str:
+        """Equal for endpoints that give the same answers. Part of the ledger's keys."""
+        return shared_identity(self.url)
+
+    def scrubbed(self, failure: CallFailed) -> CallFailed:
+        """A copy without the key in its message. Providers quote a rejected key, whole or in part."""
+        text = failure.message.replace(self.key, "***") if self.key and len(self.key) > 3 else failure.message
+        return replace(failure, message=re.sub(r"\bsk-[\w*-]{4,}", "***", text))
 
 
 Parameters = dict[str, Any]
@@ -82,8 +90,8 @@ class Provider:
         }
 
     def adapted(self, call: Call, parameters: Parameters, failure: CallFailed) -> Parameters | None:
-        """Without the parameter that a refusal names. They count only once `adopt` hears that they work."""
-        message, sent = str(failure).lower(), self.body(call, parameters)
+        """The parameters without the one that a refusal names. `adopt` keeps them if they work."""
+        message, sent = failure.message.lower(), self.body(call, parameters)
         if not failure.refused or failure.must_think:
             return None
         if "max_completion_tokens" in message and "max_tokens" in sent.keys() - self._kept:

@@ -11,19 +11,13 @@ from httpx_aiohttp import HttpxAiohttpClient
 from pydantic import StringConstraints, ValidationError
 
 from pairwright.core.matchers.spec import read_options
+from pairwright.llm_match.failures import Action, CallFailed, provider_error
 from pairwright.llm_match.providers.completion import Completion, read_completion
-from pairwright.llm_match.providers.failures import Action, CallFailed, provider_error
-from pairwright.llm_match.providers.hosted import HostedMatcher, HostedOptions
+from pairwright.llm_match.providers.hosted import HostedMatcher
+from pairwright.llm_match.providers.options import HostedOptions
 from pairwright.llm_match.providers.provider import Endpoint, Provider, transport_failure
 from pairwright.llm_match.providers.proxy import proxy_settings
-from pairwright.llm_match.providers.regions import (
-    COMPATIBLE_PATH,
-    NATIVE_PATH,
-    Region,
-    host_for,
-    region_of,
-    shared_identity,
-)
+from pairwright.llm_match.providers.regions import COMPATIBLE_PATH, NATIVE_PATH, Region, host_for, region_of
 
 _DOCUMENTED_MODELS = ("qwen-plus", "qwen-flash", "qwen-max")
 _SDK_ARGUMENTS = {
@@ -46,17 +40,7 @@ class QwenOptions(HostedOptions):
 
 
 class QwenProvider(Provider):
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        model: str,
-        parameters: dict[str, Any],
-        *,
-        native: bool,
-        workspace: str | None,
-    ) -> None:
-        super().__init__(endpoint, model, parameters)
-        self._native, self._workspace = native, workspace
+    native = False
 
     @cached_property
     def _http(self) -> httpx.AsyncClient:
@@ -64,8 +48,8 @@ class QwenProvider(Provider):
         # The SDK sends no key through an HTTP client that it is given.
         headers = {
             "Authorization": f"Bearer {self.endpoint.key}",
-            "X-DashScope-Wait-Timeout": "30",  # Has a burst queued instead of refused.
-            **({"X-DashScope-WorkSpace": self._workspace} if self._workspace else {}),
+            "X-DashScope-Wait-Timeout": "30",  # DashScope then queues a burst instead of refusing it.
+            **({"X-DashScope-WorkSpace": self.endpoint.workspace} if self.endpoint.workspace else {}),
         }
         limits, proxy = httpx.Limits(max_connections=None), proxy_settings(self.endpoint.url)
         return HttpxAiohttpClient(timeout=None, headers=headers, limits=limits, **proxy)
@@ -77,8 +61,8 @@ class QwenProvider(Provider):
         url = self.endpoint.url
         return dashscope.AsyncClient(
             api_key=self.endpoint.key,
-            base_url=url.removesuffix(COMPATIBLE_PATH) + NATIVE_PATH if self._native else url,
-            protocol="native" if self._native else "openai",
+            base_url=url.removesuffix(COMPATIBLE_PATH) + NATIVE_PATH if self.native else url,
+            protocol="native" if self.native else "openai",
             max_retries=0,
             timeout=86_400,  # The deadline is ours.
             http_client=self._http,
@@ -112,7 +96,7 @@ class QwenMatcher(HostedMatcher):
     _key_variable = "DASHSCOPE_API_KEY"
 
     @cached_property
-    def _site(self) -> tuple[str, str | None]:
+    def _region_and_workspace(self) -> tuple[str, str | None]:
         """The region and the workspace: from the spec, else from either generation of the SDK's variables."""
         variables = {"region": ("REGION", "API_REGION"), "workspace": ("WORKSPACE", "WORKSPACE_ID")}
         found = {
@@ -121,27 +105,21 @@ class QwenMatcher(HostedMatcher):
             for name in reversed(names)
             if (value := os.environ.get(f"DASHSCOPE_{name}"))
         }
-        ambient = read_options(QwenOptions, found, "The DASHSCOPE_ environment variables")
+        environment = read_options(QwenOptions, found, "The DASHSCOPE_ environment variables")
         return (
-            self.options.region or ambient.region or "cn-beijing",
-            self.options.workspace or ambient.workspace,
+            self.options.region or environment.region or "cn-beijing",
+            self.options.workspace or environment.workspace,
         )
 
     def _find_endpoint(self, url: str | None, key: str | None) -> Endpoint:
-        url = url or f"https://{host_for(*self._site)}{COMPATIBLE_PATH}"
+        url = url or f"https://{host_for(*self._region_and_workspace)}{COMPATIBLE_PATH}"
         if url.endswith(NATIVE_PATH):
             url = url.removesuffix(NATIVE_PATH) + COMPATIBLE_PATH
-        return Endpoint(url, shared_identity(url), key)
+        return Endpoint(url, key, workspace=self._region_and_workspace[1])
 
     def _price_places(self) -> list[str]:
         named = self.options.base_url or self._environment_url
-        return [(named and region_of(self._host)) or self._site[0]]
-
-    def worker_state(self) -> dict[str, Any]:
-        return super().worker_state() | {"_site": self._site}
-
-    def _needs_key(self) -> bool:
-        return True
+        return [(named and region_of(self._endpoint.host)) or self._region_and_workspace[0]]
 
     def _provider(self) -> Provider:
         options = self.options
@@ -149,9 +127,7 @@ class QwenMatcher(HostedMatcher):
         if self._asks_for_logprobs:
             parameters |= {"logprobs": True, "top_logprobs": 5}
         named_native = (options.base_url or self._environment_url or "").endswith(NATIVE_PATH)
-        native = options.protocol == "native" if options.protocol else named_native
-        provider = QwenProvider(
-            self._endpoint, self._model, parameters, native=native, workspace=self._site[1]
-        )
+        provider = QwenProvider(self._endpoint, self._model, parameters)
+        provider.native = options.protocol == "native" if options.protocol else named_native
         provider.documented = self._model in _DOCUMENTED_MODELS and not options.thinking
         return provider

@@ -8,7 +8,8 @@ from typing import Any
 
 from pairwright.core.pair import Pair
 from pairwright.llm_match.answer import Answer, question_key
-from pairwright.llm_match.providers.calls import MISALIGNED, Call
+from pairwright.llm_match.billing.call import Call
+from pairwright.llm_match.providers.calls import MISALIGNED
 from pairwright.llm_match.providers.tokens import qwen_counter
 from pairwright.llm_match.replies import read_answer
 from pairwright.prompts.prompt import Messages, Prompt
@@ -23,7 +24,7 @@ PROBE_KEY = b"probe:"
 class RequestBuilder:
     prompt: Prompt
     scope: tuple[Any, ...]
-    """All but the messages that decides an answer. Time-outs, limits and prices do not."""
+    """What decides an answer, besides the messages. Time-outs, limits and prices do not."""
     pack: int
     most_output: int
     context: int
@@ -83,7 +84,7 @@ class RequestBuilder:
                 yield call(some, messages, template, most_output)
 
     def too_long(self, call: Call) -> str | None:
-        """Checked before sending, because some servers cut a long prompt in silence."""
+        """Checked before sending, because some servers cut a long prompt without an error."""
         if (
             call.prompt_bytes <= self.context
             or (tokens := qwen_counter().chat(call.messages)) <= self.context

@@ -1,4 +1,4 @@
-"""The Batch protocol of OpenAI and DashScope, both spoken through the openai SDK."""
+"""The Batch protocol of OpenAI and DashScope, through the openai SDK."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,8 +7,8 @@ from typing import IO, Any, TypeVar
 
 import tenacity
 
-from pairwright.llm_match.providers.failures import Action, CallFailed, is_transient
-from pairwright.llm_match.providers.openai_compatible import openai_client, openai_failures
+from pairwright.llm_match.failures import Action, CallFailed, is_transient
+from pairwright.llm_match.providers.openai_sdk import openai_client, openai_failures
 from pairwright.llm_match.providers.provider import Endpoint
 
 CHAT_PATH = "/v1/chat/completions"

@@ -1,45 +1,47 @@
-"""Telling one request's failure in batch jobs from every request's, by how the others fare."""
+"""Decides whether a failure in a batch job affects one request or all, from the other requests' results."""
 
 from collections import Counter
 from collections.abc import Sequence
 
-from pairwright.llm_match.providers.batch.results import FailedRequest, Harvest, is_probe
-from pairwright.llm_match.providers.failures import Action, CallFailed
+from pairwright.llm_match.failures import Action, CallFailed
+from pairwright.llm_match.providers.batch.results import FailedRequest, JobResults, is_probe
 
-_STRIKES = 3
-_STRIKES_FOR_A_REFUSAL = 2
+_MOST_FAILURES = 3
+_MOST_REFUSALS = 2
 
 
-class Failures:
+class FailureHistory:
     """A round that resubmits failed requests may carry a probe, so that there is another request."""
 
     def __init__(self) -> None:
         self.unresolved: set[bytes] = set()
         """The keys whose requests have failed."""
         self.last: CallFailed | None = None
-        self._strikes: Counter[tuple[bytes, object]] = Counter()
+        self.rejected: list[FailedRequest] = []
+        """Requests that the provider named when it rejected a whole job."""
+        self._counts: Counter[tuple[bytes, object]] = Counter()
 
-    def review(self, harvests: Sequence[Harvest]) -> list[FailedRequest]:
+    def review(self, round_results: Sequence[JobResults]) -> list[FailedRequest]:
         """The requests of this round that fail alone. None is given up while others still recover."""
-        recovered = self.unresolved.intersection(key for harvest in harvests for key in harvest.recorded)
+        recovered = self.unresolved.intersection(key for outcome in round_results for key in outcome.recorded)
         self.unresolved -= recovered
-        others_answered = any(harvest.answered for harvest in harvests)
-        guilty = []
-        for request in (request for harvest in harvests for request in harvest.failed):
+        others_answered = any(outcome.answered for outcome in round_results)
+        failing_alone = []
+        for request in (request for outcome in round_results for request in outcome.failed):
             self.last = failure = request.failure
             if is_probe(request.keys):
                 continue
             self.unresolved.update(request.keys)
-            strike = (request.keys[0], failure.kind)
-            self._strikes[strike] += others_answered
-            most = _STRIKES_FOR_A_REFUSAL if failure.refused else _STRIKES
-            if others_answered and not recovered and self._strikes[strike] >= most:
-                guilty.append(request)
-        return guilty
+            counted_as = (request.keys[0], failure.kind)
+            self._counts[counted_as] += others_answered
+            most = _MOST_REFUSALS if failure.refused else _MOST_FAILURES
+            if others_answered and not recovered and self._counts[counted_as] >= most:
+                failing_alone.append(request)
+        return failing_alone
 
     @staticmethod
-    def refusal_of_all(harvests: Sequence[Harvest]) -> CallFailed | None:
-        """The probe's error, if it tells of a bad key or arrears and nothing else was answered."""
-        probes = (each.failure for harvest in harvests for each in harvest.failed if is_probe(each.keys))
+    def refusal_of_all(round_results: Sequence[JobResults]) -> CallFailed | None:
+        """The probe's error, if it shows a bad key or an unpaid bill and nothing else was answered."""
+        probes = (each.failure for outcome in round_results for each in outcome.failed if is_probe(each.keys))
         stop = next((failure for failure in probes if failure.action is Action.STOP), None)
-        return None if any(harvest.answered for harvest in harvests) else stop
+        return None if any(outcome.answered for outcome in round_results) else stop

@@ -7,11 +7,12 @@ from itertools import islice
 from typing import Any
 
 from pairwright.llm_match.answer import Answer
-from pairwright.llm_match.billing.jobs import Job, JobBook
 from pairwright.llm_match.billing.ledger import Ledger
+from pairwright.llm_match.billing.prices import TokenCounts
+from pairwright.llm_match.failures import EMPTY_REPLY, Action, CallFailed, provider_error
+from pairwright.llm_match.providers.batch.jobs import Job, JobTable
 from pairwright.llm_match.providers.calls import answers_from, billed_counts, failed_answers, overrun
-from pairwright.llm_match.providers.completion import TokenCounts, read_completion
-from pairwright.llm_match.providers.failures import EMPTY_REPLY, Action, CallFailed, provider_error
+from pairwright.llm_match.providers.completion import read_completion
 from pairwright.llm_match.providers.provider import Endpoint
 from pairwright.llm_match.providers.requests import PROBE_KEY
 
@@ -26,8 +27,8 @@ class FailedRequest:
 
 
 @dataclass
-class Harvest:
-    """What one job gave."""
+class JobResults:
+    """What one batch job answered, failed and cost."""
 
     job: Job
     ledger: Ledger
@@ -48,14 +49,14 @@ class Harvest:
 
     def read(self, lines: Iterable[bytes], seconds_each: float) -> None:
         """Reading a file a second time, after a crash or beside another process, changes nothing."""
-        book = JobBook(self.ledger)
+        table = JobTable(self.ledger)
         remaining = (line for line in lines if line.strip())
         while some := list(islice(remaining, _LINES_PER_TRANSACTION)):
             with self.ledger.transaction():
                 for line in some:
                     try:
                         result = json.loads(line)
-                        keys, words = book.take(self.job.number, result["custom_id"])
+                        keys, words = table.take(self.job.number, result["custom_id"])
                     except (ValueError, LookupError, TypeError):
                         self.unaccounted += 1
                         continue
@@ -79,10 +80,8 @@ class Harvest:
             self.unaccounted += failure.maybe_billed
             if failure.action is Action.FAIL_ROW and not is_probe(keys):
                 self.calls += 1
-                return failed_answers(
-                    failure, self.endpoint.scrub(str(failure)), len(keys), packed=bool(words)
-                )
-            self.failed.append(FailedRequest(keys, bool(words), failure.with_traceback(None)))
+                return [*failed_answers(self.endpoint.scrubbed(failure), keys, packed=bool(words)).values()]
+            self.failed.append(FailedRequest(keys, bool(words), self.endpoint.scrubbed(failure)))
             return []
         worst, price = self.worst_cases.get(result["custom_id"]), self.job.price
         if worst and price:

@@ -1,13 +1,13 @@
-"""The ledger's record of batch jobs. A job is written down before the provider hears of it."""
+"""The ledger's record of batch jobs. A job is recorded before it is submitted."""
 
 import json
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pairwright.llm_match.billing.call import Call
 from pairwright.llm_match.billing.ledger import Ledger
 from pairwright.llm_match.billing.prices import Price
-from pairwright.llm_match.providers.calls import Call
 from pairwright.prompts.template import Answers
 
 
@@ -27,7 +27,7 @@ def request_id(call: Call) -> str:
     return call.keys[0].hex()
 
 
-class JobBook:
+class JobTable:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger, self._db = ledger, ledger.db
 

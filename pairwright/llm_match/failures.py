@@ -1,10 +1,12 @@
-"""What a provider's error seems to mean. Whether it is one row's or every row's shows only in other calls."""
+"""Classifies a provider's errors. Only other calls can show whether an error affects one row or all."""
 
 import re
 import time
 from collections.abc import Mapping
+from dataclasses import astuple, dataclass
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
+from typing import Any
 
 EMPTY_REPLY = "the reply was empty"
 
@@ -15,27 +17,35 @@ class Action(Enum):
     """Retry, at a lower rate."""
     FAIL_ROW = auto()
     STOP = auto()
-    """Key, arrears or quota: the same command resumes once it is mended."""
+    """A bad key, an unpaid bill or no quota. The same command resumes once that is fixed."""
     REJECT = auto()
     """The request itself is wrong: an unknown model, or a bad parameter."""
 
 
+@dataclass(eq=False)
 class CallFailed(Exception):
-    def __init__(
-        self,
-        action: Action,
-        message: str,
-        *,
-        status: int | None = None,
-        code: str = "",
-        retry_after: float | None = None,
-        maybe_billed: bool = False,
-        unreachable: bool = False,
-    ) -> None:
-        super().__init__(message)
-        self.action, self.retry_after = action, retry_after
-        self.status, self.kind = status, (action, status, code)
-        self.maybe_billed, self.unreachable = maybe_billed, unreachable
+    action: Action
+    message: str
+    status: int | None = None
+    code: str = ""
+    retry_after: float | None = None
+    maybe_billed: bool = False
+    unreachable: bool = False
+
+    def __str__(self) -> str:
+        return self.message[:400]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Ray's workers send it to the driver, and an exception's own pickling omits keyword arguments."""
+        return CallFailed, astuple(self)
+
+    @property
+    def kind(self) -> tuple[Action, int | None, str]:
+        return self.action, self.status, self.code
+
+    @property
+    def throttled(self) -> bool:
+        return self.action is Action.SLOW_DOWN
 
     @property
     def refused(self) -> bool:
@@ -43,12 +53,12 @@ class CallFailed(Exception):
 
     @property
     def is_bad_request(self) -> bool:
-        """A refusal that may pass, or go away with a parameter."""
+        """A refusal that may be temporary, or caused by an optional parameter."""
         return self.action is Action.REJECT and self.status in (400, 422) and not self.must_think
 
     @property
     def must_think(self) -> bool:
-        return bool(_MUST_THINK.search(str(self)))
+        return bool(_MUST_THINK.search(self.message))
 
 
 def is_transient(error: BaseException) -> bool:
@@ -101,18 +111,12 @@ def provider_error(
     *,
     quota_is_final: bool = False,
 ) -> CallFailed:
-    action = classify(status, str(code or ""), message, quota_is_final=quota_is_final)
+    name = str(code or "")
+    action = classify(status, name, message, quota_is_final=quota_is_final)
     text = f"{' '.join(str(part) for part in (status, code) if part)}: {' '.join(message.split())}"
     # A gateway may lose a reply that the model gave, and report that with any of these, or with a 200.
     billed = action is Action.RETRY or (status or 0) >= 500 or status == 499
-    return CallFailed(
-        action,
-        text,
-        status=status,
-        code=str(code or ""),
-        retry_after=_retry_after(headers),
-        maybe_billed=billed,
-    )
+    return CallFailed(action, text, status, name, _retry_after(headers), maybe_billed=billed)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

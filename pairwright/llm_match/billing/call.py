@@ -1,0 +1,61 @@
+"""One request to a provider, and the most that it can cost."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from pairwright.core.pair import Pair
+from pairwright.llm_match.answer import Answer
+from pairwright.llm_match.billing.prices import Price, TokenCounts
+from pairwright.llm_match.billing.rate_limiter import Limits
+from pairwright.prompts.prompt import Messages
+from pairwright.prompts.template import Answers
+
+_TOKENS_AROUND_A_MESSAGE = 8
+_TOKENS_AROUND_A_CHAT = 40  # Room for a system prompt that the server adds.
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    keys: Sequence[bytes]
+    messages: Messages
+    answers: Answers
+    most_output: int
+    packed: bool
+    replacing: Mapping[bytes, Answer]
+    """The stored answers that this call asks for again."""
+    first_pair: Pair
+
+    @property
+    def failed_before(self) -> bool:
+        return any(answer.gave_up for answer in self.replacing.values())
+
+    @property
+    def prompt_bytes(self) -> int:
+        return sum(len(message["content"].encode()) for message in self.messages)
+
+    def worst_case(self, thinking: int) -> TokenCounts:
+        """No tokenizer makes more tokens of a text than it has bytes."""
+        framing = _TOKENS_AROUND_A_CHAT + _TOKENS_AROUND_A_MESSAGE * len(self.messages)
+        return TokenCounts(
+            input=self.prompt_bytes + framing, output=self.most_output + thinking, thinking=thinking
+        )
+
+
+@dataclass(frozen=True)
+class CallSettings:
+    price: Price | None
+    limits: Limits
+    timeout: float
+    thinking: int
+    batch: bool
+
+    def as_billed(self) -> "CallSettings":
+        """With the batch price, if calls go into batch jobs."""
+        return replace(self, price=self.price.for_batch()) if self.price and self.batch else self
+
+    @property
+    def currency(self) -> str | None:
+        return self.price.currency if self.price else None
+
+    def worst_cost(self, call: Call) -> float:
+        return self.price.cost(call.worst_case(self.thinking)) if self.price else 0.0
