@@ -9,7 +9,7 @@ from pairwright.api.estimating import dry_run
 from pairwright.api.exporting import export
 from pairwright.api.grouping import cluster, dedup
 from pairwright.api.indexing import index, load_index
-from pairwright.api.labelling import Labelled, estimate, label
+from pairwright.api.labelling import estimate, label
 from pairwright.api.linking import link
 from pairwright.api.matching import match, render_prompt
 from pairwright.api.mining import mine
@@ -19,6 +19,7 @@ from pairwright.api.serving import serve
 from pairwright.api.training import train
 from pairwright.core.usage import Estimate
 from pairwright.data.columns import Columns
+from pairwright.data.labelling import Labelled
 from pairwright.search.index import Found, Hit, Index
 
 __all__ = [

@@ -7,12 +7,10 @@ from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
 from pairwright.core.matchers.manifest import check_saveable
-from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
 from pairwright.core.storage.outputs import check_not_replaced
 from pairwright.data.columns import Columns
 from pairwright.data.reader import PairFile, Source
-from pairwright.ensembles.cascade import CascadeMatcher
+from pairwright.ensembles.cascade_building import build_cascade
 
 
 def cascade(
@@ -41,11 +39,4 @@ def cascade(
     for part in (first.folder, second.folder):
         if part and part.resolve() == folder.resolve():
             raise InputError(f"The cascade may not replace {part}, which is one of its parts.")
-    has_gold = any(pair.label is not None for _, pair in source.with_labels())
-    pairs = source.labelled() if has_gold else list(source)
-    with Run(budget=budget) as run:
-        joined = CascadeMatcher.certified(first, second, pairs, target, confidence, run)
-    joined.save(folder)
-    log.info(f"{joined.certificate.promise} {joined.certificate.findings}")
-    log.info(f"Saved the cascade in {folder}.")
-    return joined
+    return build_cascade(first, second, source, folder, target=target, confidence=confidence, budget=budget)

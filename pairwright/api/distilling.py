@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pairwright.core.matchers.loading import MatcherLike
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.data.columns import Columns
-from pairwright.data.reader import Source
+from pairwright.data.reader import Source, named, named_sources
 from pairwright.distill.settings import DistillSettings
 
 
@@ -39,9 +39,13 @@ def distill(
     """
     from pairwright.distill.pipeline import run_pipeline
 
+    dev, test, catalogue = (
+        None if source is None else named(source, role)
+        for role, source in {"dev": dev, "test": test, "catalogue": catalogue}.items()
+    )
     settings = DistillSettings(
-        pool=pool, teacher=teacher, folder=Path(output), student=student, dev=dev, test=test,
-        gold=[gold] if isinstance(gold, str | os.PathLike) else gold or [],
+        pool=named(pool, "pool"), teacher=teacher, folder=Path(output), student=student, dev=dev, test=test,
+        gold=named_sources(gold, "gold"),
         catalogue=catalogue, retriever=retriever, budget=budget, max_labels=max_labels, select=select,
         metric=metric, currency=currency, hour_price=hour_price, columns=columns, retry_failed=retry_failed,
     )  # fmt: skip

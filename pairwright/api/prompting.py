@@ -1,4 +1,4 @@
-"""The built-in prompts, and the workbench that tunes one."""
+"""The built-in prompts, and the search for the best one."""
 
 import os
 from collections.abc import Sequence
@@ -52,12 +52,10 @@ def tune_prompt(
         raise InputError(f"{untuned.name} is no LLM, so it has no prompt to tune.")
     pairs = read_labelled(dev, columns, main=True)
     with Run(budget=budget) as run:
-        outcome = tune(untuned, pairs, display_name(dev), prompts, shots, run)
-    report = tuning_report(outcome, metric)
-    outcome.best.matcher.training = TrainingRecord(
-        tuned_on_pairs=len(outcome.tuning), variant=outcome.best.name
-    )
+        result = tune(untuned, pairs, display_name(dev), prompts, shots, run)
+    report = tuning_report(result, metric)
+    result.best.matcher.training = TrainingRecord(tuned_on_pairs=len(result.tuning), variant=result.best.name)
     with replacing_folder(Path(output), MANIFEST) as draft:
-        outcome.best.matcher.save(draft)
+        result.best.matcher.save(draft)
         write_pages(draft, "tuning", report)
     return report

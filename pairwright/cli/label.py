@@ -33,6 +33,7 @@ def label(
     done = run_or_estimate(
         dry_run, api.label, spec, pairs, output=output, budget=budget, ray=ray, columns=columns, **retries
     )
+    assert isinstance(done, api.Labelled)
     if done.failed == done.rows:
         advice = " --retry-failed asks the model again." if done.usage.calls or done.usage.reused else ""
         raise InputError(f"No row got a label. See the column 'error' in {output}.{advice}")

@@ -1,21 +1,29 @@
-"""Notices and progress bars, on standard error."""
+"""Notices and progress bars, on standard error or in a notebook."""
 
+import html
 import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from pairwright.core.usage import duration
 
 log = logging.getLogger("pairwright")
 
 _SECONDS_BETWEEN_LINES = 30
+_SECONDS_BETWEEN_DRAWINGS = 0.25
+_SECONDS_TO_KEEP_A_BAR = 2
 
 
 @contextmanager
 def progress(what: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Yield a function that counts finished units: a bar on a terminal, else a line now and then."""
+    """Yield a function that counts finished units: a bar where one can show, else a line now and then."""
+    ipython = sys.modules.get("IPython")
+    if ipython and hasattr(ipython.get_ipython(), "kernel"):
+        yield from _notebook_bar(ipython.display.DisplayHandle(), what, total)
+        return
     if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
         from rich.console import Console
         from rich.markup import escape
@@ -40,3 +48,28 @@ def progress(what: str, total: int) -> Iterator[Callable[[int], None]]:
             log.info(f"{what}: {done:,} of {total:,}, about {left} left")
 
     yield advance
+
+
+def _notebook_bar(handle: Any, what: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Plain HTML, which needs no widget extension."""
+    done = 0
+    started = drawn = time.monotonic()
+
+    def content() -> dict[str, str]:
+        text = f"{what}: {done:,} of {total:,}"
+        bar = f'<progress value="{done}" max="{max(total, 1)}"></progress> {html.escape(text)}'
+        return {"text/plain": text, "text/html": bar}
+
+    def advance(count: int) -> None:
+        nonlocal done, drawn
+        done += count
+        if time.monotonic() - drawn >= _SECONDS_BETWEEN_DRAWINGS:
+            drawn = time.monotonic()
+            handle.update(content(), raw=True)
+
+    handle.display(content(), raw=True)
+    try:
+        yield advance
+    finally:
+        was_brief = time.monotonic() - started < _SECONDS_TO_KEEP_A_BAR
+        handle.update({"text/plain": "", "text/html": ""} if was_brief else content(), raw=True)

@@ -1,14 +1,17 @@
 """What a matcher says about a list of pairs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.core.errors import InputError
 from pairwright.core.usage import Usage
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Floats = NDArray[np.float64]
 
@@ -27,6 +30,8 @@ class Scores:
     """A column for each of `classes`. None until a matcher whose score is no probability is calibrated."""
     extras: dict[str, list[Any]] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
+    index: Any = field(default=None, repr=False)
+    """The input's index, if it was a pandas DataFrame."""
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -34,6 +39,30 @@ class Scores:
     @property
     def answered(self) -> NDArray[np.bool_]:
         return ~np.isnan(self.scores)
+
+    def to_frame(self) -> "DataFrame":
+        """`score`, `predicted`, `error`, any probabilities and the extras, with the input's index."""
+        columns = {"score": self.scores.tolist(), "predicted": self.predicted, "error": self.errors}
+        if self.probabilities is not None:
+            names = (
+                [None, "probability"]
+                if self.classes == (0, 1)
+                else [f"probability_{c}" for c in self.classes]
+            )
+            columns |= {name: self.probabilities[:, i].tolist() for i, name in enumerate(names) if name}
+        frame = frame_of(columns | self.extras)
+        return frame if self.index is None else frame.set_axis(self.index)
+
+
+def frame_of(columns: Mapping[str, list[Any]]) -> "DataFrame":
+    """Whole numbers beside missing values stay whole numbers."""
+    import pandas
+
+    def typed(values: list[Any]) -> Any:
+        is_whole = set(map(type, values)) == {int, type(None)} and all(abs(v or 0) < 2**63 for v in values)
+        return pandas.array(values, dtype="Int64") if is_whole else values
+
+    return pandas.DataFrame({name: typed(values) for name, values in columns.items()})
 
 
 BatchScores = Sequence[float | None] | Sequence[Sequence[float]] | NDArray[Any] | Scores

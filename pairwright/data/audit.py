@@ -21,7 +21,7 @@ class FileAudit:
             if blank_error(pair):
                 self._blank += 1
             else:
-                self.rows_of[pair_key(pair)].append((number, pair.hard_label))
+                self.rows_of[pair_key(pair)].append((int(number), pair.hard_label))
 
     def findings(self) -> dict[str, Any]:
         repeated = [rows for rows in self.rows_of.values() if len(rows) > 1]

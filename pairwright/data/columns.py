@@ -1,47 +1,22 @@
-"""Which column holds what."""
+"""Which row is a header, and which columns of a list hold what."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.data.names import (
-    GROUP_NAMES,
+from pairwright.core.tables.columns import Columns as Columns
+from pairwright.core.tables.columns import find_column
+from pairwright.core.tables.columns import listing as listing
+from pairwright.core.tables.names import (
     ID_NAMES,
     INTENT_NAMES,
     KNOWN,
-    LABEL_NAMES,
     LONE_TEXT_NAMES,
     NEVER_TEXTS,
-    POSITIVES,
     TEXT_NAMES,
-    names_an_id,
     plain_name,
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Columns:
-    """How to read a file, where the guess needs help. Columns go by name, or by position from 1."""
-
-    text_a: str | None = None
-    text_b: str | None = None
-    label: str | None = None
-    group: str | None = None
-    id: str | None = None
-    encoding: str | None = None
-    header: bool | None = None
-    """Whether the first row names the columns. None leaves it to the guess."""
-
-
-@dataclass(frozen=True)
-class Roles:
-    text_a: str
-    text_b: str
-    label: str | None
-    group: str | None
-    weight: str | None
 
 
 def header_strength(cells: Sequence[Any], given: Columns) -> int:
@@ -125,58 +100,3 @@ def lone_text_column(file: str, columns: Sequence[str], given: Columns) -> str |
             "Name it with --text-a."
         )
     return named[0]
-
-
-def ids_advice(columns: Sequence[str]) -> str:
-    return f"{listing(columns)} seem to hold ids, not texts. Add the texts that they stand for to the file."
-
-
-def listing(columns: Sequence[str]) -> str:
-    return ", ".join(f"'{column}'" for column in columns[:30])
-
-
-def find_column(
-    file: str, columns: Sequence[str], flag: str, wanted: str | None, *, strict: bool
-) -> str | None:
-    if wanted is None or wanted in columns:
-        return wanted
-    if wanted.isdecimal() and 1 <= int(wanted) <= len(columns):
-        return columns[int(wanted) - 1]
-    found = next((column for column in columns if plain_name(column) == plain_name(wanted)), None)
-    if found is None and strict:
-        raise InputError(f"{file} has no column '{wanted}' ({flag}). Its columns are {listing(columns)}.")
-    return found
-
-
-def assign_roles(file: str, columns: Sequence[str], given: Columns, *, strict: bool) -> Roles:
-    """Unless `strict`, a flag that names no column of this file is taken to be meant for another."""
-    by_name = {plain_name(column): column for column in reversed(columns)}
-    find = partial(find_column, file, columns, strict=strict)
-
-    def only(candidates: Sequence[str], usual: str, flag: str) -> str | None:
-        present = [column for column in columns if plain_name(column) in candidates]
-        if len(present) > 1 and usual not in by_name:
-            raise InputError(f"{file}: {' or '.join(map(repr, present))} could be meant. Choose with {flag}.")
-        return by_name.get(usual) or next(iter(present), None)
-
-    text_a, text_b = find("--text-a", given.text_a), find("--text-b", given.text_b)
-    if text_a is None or text_b is None:
-        usual = [(by_name[a], by_name[b]) for a, b in TEXT_NAMES if a in by_name and b in by_name]
-        usual = [pair for pair in usual if plain_name(pair[1]) not in POSITIVES] or usual
-        fitting = list(dict.fromkeys((text_a or a, text_b or b) for a, b in usual))
-        if not fitting or (len(fitting) > 1 and "texta" not in by_name):
-            ids = [column for column in columns if names_an_id(column)]
-            only_ids = len(ids) > 1 and len(columns) - len(ids) < 2
-            raise InputError(
-                f"{file}: cannot tell which two columns hold the texts. Its columns are {listing(columns)}. "
-                + (ids_advice(ids) if only_ids else "Name them with --text-a and --text-b.")
-            )
-        text_a, text_b = fitting[0]
-    if text_a == text_b:
-        raise InputError(f"{file}: --text-a and --text-b both name the column '{text_a}'.")
-    for column in (text_a, text_b):
-        if f"{column} (2)" in columns:
-            raise InputError(f"{file}: two columns are named '{column}'. Rename one of them.")
-    group = find("--group", given.group) or next((by_name[n] for n in GROUP_NAMES if n in by_name), None)
-    roles = Roles(text_a, text_b, find("--label", given.label), group, by_name.get("sampleweight"))
-    return roles if roles.label else replace(roles, label=only(LABEL_NAMES, "label", "--label"))

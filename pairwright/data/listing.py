@@ -6,9 +6,10 @@ from pathlib import Path
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
-from pairwright.data.columns import Columns, assign_list_roles, check_flags_fit, listing
+from pairwright.core.tables.columns import listing
+from pairwright.core.tables.labels import warn_of_spellings
+from pairwright.data.columns import Columns, assign_list_roles, check_flags_fit
 from pairwright.data.formats.writer import check_fits, check_width
-from pairwright.data.labels import warn_of_spellings
 from pairwright.data.reader import Source, cell_text
 from pairwright.data.texts import open_list
 
@@ -24,7 +25,7 @@ class Listing:
         wanted = (given.text_b if second else None) or given.text_a
         table = open_list(source, replace(given, text_a=wanted and wanted.split(",")[0], text_b=None))
         self.name, self.columns, self._given = table.name, table.columns, given
-        self.index = table.index
+        self.index, self.to_pandas = table.index, table.to_pandas
         self.roles = assign_list_roles(self.name, self.columns, given, second=second)
         if len(self.columns) > 1:
             log.info(f"{self.name}: the texts are read from {listing(self.roles.texts)}.")
@@ -52,7 +53,8 @@ class Listing:
         if self.roles.intent:
             warn_of_spellings(self.name, self.roles.intent, self.cells(self.roles.intent))
 
-    def check_fits_in(self, output: Path, *, added: int = 5) -> None:
+    def check_fits_in(self, output: Path | None, *, added: int = 5) -> None:
         """`added` counts the output's other columns."""
-        check_width(output, len(self.columns) + added)
-        check_fits(output, self.name, self.numbered)
+        if output:
+            check_width(output, len(self.columns) + added)
+            check_fits(output, self.name, self.numbered)

@@ -1,10 +1,11 @@
 """Where a command's rows go: into a file, or into the DataFrame that it returns."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pairwright.core.scores import frame_of
 from pairwright.data.formats.writer import Rows, write_rows
 
 if TYPE_CHECKING:
@@ -20,11 +21,33 @@ class RowOutput:
     def __str__(self) -> str:
         return str(self.path or "a DataFrame")
 
-    def write(self, columns: Sequence[str], rows: Rows, index: Any = None) -> None:
-        """`index` is the input's pandas index, where the output has one row for each of the input's."""
+    def write(
+        self,
+        columns: Sequence[str],
+        rows: Rows,
+        index: Any = None,
+        to_pandas: Callable[[], Any] | None = None,
+    ) -> None:
+        """`index` and `to_pandas` are the input table's, where the output has one row for each of its rows.
+
+        With `to_pandas`, the input's columns come first in `columns`, and keep their dtypes.
+        """
         if self.path:
             write_rows(self.path, columns, rows)
-        else:
-            import pandas
+            return
+        import pandas
 
-            self.frame = pandas.DataFrame(list(rows), columns=list(columns), index=index)
+        given = to_pandas() if to_pandas else pandas.DataFrame()
+        kept = len(given.columns)
+        added: dict[str, list[Any]] = {column: [] for column in columns[kept:]}
+        for row in rows:
+            for column, values in added.items():
+                values.append(row.get(column))
+        frame = frame_of(added)
+        if kept:
+            names = [
+                new if new != str(old) and new.startswith("input_") else old
+                for old, new in zip(given.columns, columns, strict=False)
+            ]
+            frame = pandas.concat([given.reset_index(drop=True).set_axis(names, axis=1), frame], axis=1)
+        self.frame = frame if index is None else frame.set_axis(index)

@@ -10,11 +10,12 @@ from zipfile import BadZipFile, ZipFile
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.storage.outputs import check_not_input, existing_paths
+from pairwright.core.tables.table import Table
 from pairwright.data.columns import Columns
 from pairwright.data.formats.writer import EXTENSIONS, check_output
 from pairwright.data.formats.xlsx_parts import holds_only_values
 from pairwright.data.reader import open_table
-from pairwright.data.table import Table, extension, open_bytes
+from pairwright.data.table import extension, open_bytes
 
 
 def check_rewrite(output: Path, source: object, columns: Columns | None, others: Iterable[object]) -> None:

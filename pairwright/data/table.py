@@ -1,39 +1,24 @@
-"""A file of any format, as named columns and numbered rows."""
+"""Opening a file: its compression, its encoding and its lines."""
 
 import gzip
 import io
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import chardet
 
 from pairwright.core.errors import InputError
-
-MAX_ROW_CHARACTERS = 1_000_000
-
-Row = dict[str, Any]
+from pairwright.core.tables.table import MAX_ROW_CHARACTERS, too_long
+from pairwright.core.tables.table import Row as Row
 
 _ALWAYS_UNPACKED = 64_000_000
 _MOST_TIMES_LARGER = 100  # Real tables shrink 3 to 30 times.
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "big5", "cp1252")
-
-
-@dataclass(frozen=True)
-class Table:
-    name: str
-    columns: list[str]
-    rows: Callable[[], Iterator[tuple[int, Row]]]
-    """Reads the file anew on each call. Rows are numbered as an editor or a spreadsheet shows them."""
-    unread: str | None = None
-    """What else the file holds, such as "its other sheets"."""
-    index: Any = None
-    """The index of a pandas DataFrame."""
 
 
 def extension(path: Path) -> str:
@@ -96,7 +81,3 @@ def read_lines(path: Path, encoding: str) -> Iterator[str]:
             if len(line) > MAX_ROW_CHARACTERS:
                 raise too_long(str(path), number)
             yield line.removeprefix("\ufeff") if number == 1 else line
-
-
-def too_long(name: str, number: int) -> InputError:
-    return InputError(f"{name}, row {number}: longer than the limit of {MAX_ROW_CHARACTERS:,} characters.")

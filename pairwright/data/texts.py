@@ -1,5 +1,6 @@
 """A user's file of texts without labels: a list, a column of a table, or both sides of pairs."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,20 +8,22 @@ from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
+from pairwright.core.tables.table import Table
 from pairwright.core.usage import counted
 from pairwright.data.columns import Columns, lone_text_column
 from pairwright.data.formats.delimited import header_separator
-from pairwright.data.reader import PairFile, Source, cell_text, encoding_of, open_table
-from pairwright.data.table import Table, extension, read_lines
+from pairwright.data.reader import PairFile, Source, cell_text, encoding_of, named, open_table
+from pairwright.data.table import extension, read_lines
 
 
 def open_list(source: Source, given: Columns) -> Table:
-    return _plain_lines(Path(source), given) or open_table(source, given, lone_texts=True)
+    lines = _plain_lines(Path(source), given) if isinstance(source, str | os.PathLike) else None
+    return lines or open_table(source, given, lone_texts=True)
 
 
 def read_texts(source: Source, columns: Columns | None) -> list[Pair]:
     """A file of pairs gives its pairs, with any labels that they have. A lone text is paired with itself."""
-    given = columns or Columns()
+    given, source = columns or Columns(), named(source)
     table = open_list(source, given)
     if column := lone_text_column(table.name, table.columns, given):
         texts = (cell_text(table.name, number, row, column) for number, row in table.rows())

@@ -1,7 +1,7 @@
 """The cosine of whitened embeddings. It needs texts, but no labels and no training."""
 
 import random
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -19,6 +19,7 @@ from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
+from pairwright.core.tables.given import PairsLike
 from pairwright.core.text import is_blank
 from pairwright.encoders.bi import BiMatcher
 from pairwright.encoders.outputs import CosineMatcher, Vectors
@@ -89,11 +90,9 @@ class WhiteningMatcher(ObservingMatcher, CosineMatcher):
             raise InputError(f"dimensions={wanted}, but {self.spec.model} has only {size}.")
         return wanted or size
 
-    def fit(
-        self, pairs: Iterable[Pair], *, dev: Iterable[Pair] | None = None, run: Run | None = None
-    ) -> Self:
+    def fit(self, pairs: PairsLike, *, dev: PairsLike | None = None, run: Run | None = None) -> Self:
         """Labels serve only to choose the threshold, so the training pairs may lack them."""
-        train = list(pairs)
+        train, dev = self._training_pairs(pairs, dev)
         labelled = [pair for pair in train if pair.label is not None]
         self._check_classes(labelled)
         self.learn(train)

@@ -12,6 +12,7 @@ from pairwright.core.metrics.classification import DecisionMetric, tally_by_scor
 from pairwright.core.metrics.ranking import rankable_groups
 from pairwright.core.pair import Pair
 from pairwright.eval.costs import Rates, break_even, cost_of
+from pairwright.eval.pages import Report as Report
 from pairwright.eval.recommendation import recommend
 from pairwright.eval.statistics import Truth, holm, measure, measure_ranking, paired_test
 from pairwright.eval.systems import SystemResult
@@ -25,8 +26,6 @@ _RARE_MATCHES = 0.4
 _WORST_PAIRS = 5
 _SHOWN_CHARACTERS = 400
 _CURVE_POINTS = 200
-
-Report = dict[str, Any]
 
 
 def check_metric(metric: str | None) -> None:
@@ -53,7 +52,7 @@ def compare_systems(
     metric = metric or headline_metric(truth)
     rows = [_row(result, test, truth, rates, top) for result in results]
     _test_against_best(rows, results, truth, metric)
-    report: Report = {
+    report: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "measure": "agreement" if any(result.is_reference for result in results) else "accuracy",
         "metric": metric,
@@ -74,7 +73,7 @@ def compare_systems(
     }
     if groups := rankable_groups(test):
         report["ranking"] = {"groups": len(groups), "top": top}
-    return {"recommendation": recommend(report), **report}
+    return Report({"recommendation": recommend(report), **report})
 
 
 def _row(result: SystemResult, test: Sequence[Pair], truth: Truth, rates: Rates, top: int) -> dict[str, Any]:

@@ -2,7 +2,8 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,20 @@ REPORT_FILES = ("report.json", "report.md", "report.html")
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<!\w)_|_(?!\w)")
 
 
+class Report(dict[str, Any]):
+    """The content of `report.json`. In a notebook, it shows as `report.html`."""
+
+    page: str | None = None
+
+    def _repr_html_(self) -> str | None:
+        # A frame keeps the page's styles away from the notebook's.
+        style = "width: 100%; height: 45rem; border: 0"
+        return (
+            self.page
+            and f'<iframe sandbox title="Report" style="{style}" srcdoc="{escape(self.page)}"></iframe>'
+        )
+
+
 def check_report_folder(folder: Path, inputs: Sequence[object]) -> None:
     check_writable(folder, folder=True)
     for name in REPORT_FILES:
@@ -23,13 +38,14 @@ def check_report_folder(folder: Path, inputs: Sequence[object]) -> None:
         check_not_input(folder / name, inputs)
 
 
-def write_pages(folder: Path, template: str, report: Mapping[str, Any], **context: Any) -> None:
+def write_pages(folder: Path, template: str, report: Report, **context: Any) -> None:
     """All three are rendered before any is written."""
     pages = [
         json.dumps(report, ensure_ascii=False, indent=2, allow_nan=False) + "\n",
         _environment(html=False).get_template(f"{template}.md.jinja").render(report, **context),
         _environment(html=True).get_template(f"{template}.html.jinja").render(report, **context),
     ]
+    report.page = pages[-1]
     for name, page in zip(REPORT_FILES, pages, strict=True):
         with keeping_edits(folder / name) as draft:
             draft.write_text(page, encoding="utf-8")

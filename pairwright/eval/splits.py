@@ -8,7 +8,7 @@ from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.usage import counted
 from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, display_name, read_labelled
+from pairwright.data.reader import Source, display_name, named, read_labelled
 from pairwright.data.splits import without
 from pairwright.data.texts import read_texts
 
@@ -40,20 +40,23 @@ def read_splits(
     """
     kept: dict[str, list[Pair]] = {}
     notes = []
-    for role, source in {"test": test, "dev": dev, "train": train}.items():
+    for role, given in {"test": test, "dev": dev, "train": train}.items():
+        source = None if given is None else named(given, role)
         bare = role == "train" and not labelled
         pairs = (
             read_texts(source, columns)
-            if source and bare
+            if source is not None and bare
             else read_labelled(
                 source, columns, main=role == main, matches_suffice=matches_suffice and role != "test"
             )
         )
         earlier = " or ".join(name for name, others in kept.items() if others)
         kept[role] = without(pairs, (pair for others in kept.values() for pair in others))
-        if source and (removed := len(pairs) - len(kept[role])):
+        if source is not None and (removed := len(pairs) - len(kept[role])):
             if not ((bare or matches_suffice) and kept[role]):
-                check_labels(kept[role], f"{source}, without the pairs that are also {earlier} pairs")
+                check_labels(
+                    kept[role], f"{display_name(source)}, without the pairs that are also {earlier} pairs"
+                )
             rows = counted(removed, "row")
             notes.append(f"Left out of {display_name(source)}: {rows} also among the {earlier} pairs.")
             log.info(notes[-1])

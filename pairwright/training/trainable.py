@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import astuple, fields, replace
 from functools import cached_property
@@ -26,6 +26,7 @@ from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.storage.digest import digest, digest_of_pairs
+from pairwright.core.tables.given import PairsLike
 from pairwright.core.usage import counted
 from pairwright.data.splits import hold_out
 from pairwright.training.checkpoint import Checkpoint
@@ -79,12 +80,10 @@ class TrainableMatcher(TokenizingMatcher):
         if self.device.type != "cpu":
             free_device_memory()
 
-    def fit(
-        self, pairs: Iterable[Pair], *, dev: Iterable[Pair] | None = None, run: Run | None = None
-    ) -> Self:
+    def fit(self, pairs: PairsLike, *, dev: PairsLike | None = None, run: Run | None = None) -> Self:
         """Train, and choose the checkpoint and threshold on `dev`, or else on a held-out slice."""
         started = time.perf_counter()
-        training, held_out = self._split(list(pairs), None if dev is None else list(dev))
+        training, held_out = self._split(*self._training_pairs(pairs, dev))
         torch.manual_seed(self.options.seed)
         task = self._task(training)
         for labelled in filter(

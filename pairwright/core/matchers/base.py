@@ -22,6 +22,9 @@ from pairwright.core.pair import Pair, chunked, named_classes
 from pairwright.core.runs.run import Run, using
 from pairwright.core.scores import BatchScores, Scores, as_scores, concatenate, with_gaps
 from pairwright.core.storage.outputs import replacing_folder
+from pairwright.core.tables.columns import Columns
+from pairwright.core.tables.given import PairsLike, to_learn_from, to_score
+from pairwright.core.tables.pairs import PairTable
 
 
 @dataclass(frozen=True)
@@ -124,11 +127,11 @@ class Matcher:
 
     def prepare(
         self,
-        sample: Sequence[Pair] = (),
+        sample: PairsLike = (),
         *,
-        train: Sequence[Pair] = (),
-        dev: Sequence[Pair] = (),
-        test: Sequence[Pair] = (),
+        train: PairsLike = (),
+        dev: PairsLike = (),
+        test: PairsLike = (),
         will_fit: bool = False,
         run: Run | None = None,
     ) -> list[str]:
@@ -138,6 +141,9 @@ class Matcher:
         It learns from `train`, unless `will_fit` says that `fit` follows. It never learns from `dev`
         or `test`. Returns notes on what it left out.
         """
+        columns = self._columns()
+        sample, train = list(to_score(sample, columns)), to_learn_from(train, columns, "training", None)
+        dev, test = to_learn_from(dev, columns, "dev", None), to_learn_from(test, columns, "test", None)
         with using(run) as active:
             notes = self._adapt(Preparation(sample, train, dev, test, will_fit, active))
             self.check(sample, active)
@@ -150,12 +156,10 @@ class Matcher:
             raise InputError(f"{self.name} cannot learn named classes. Use a cross: model.")
         return notes
 
-    def fit(
-        self, pairs: Iterable[Pair], *, dev: Iterable[Pair] | None = None, run: Run | None = None
-    ) -> Self:
+    def fit(self, pairs: PairsLike, *, dev: PairsLike | None = None, run: Run | None = None) -> Self:
         """Learn from labelled pairs, and calibrate on `dev`."""
-        train = list(pairs)
-        held_out = train if dev is None else list(dev)
+        train, given_dev = self._training_pairs(pairs, dev)
+        held_out = train if given_dev is None else given_dev
         for labelled, role in ((train, "training"), (held_out, "dev")):
             check_labels(labelled, role)
             if not self.capabilities.learns_classes:
@@ -164,13 +168,15 @@ class Matcher:
         self.training = TrainingRecord.of_pairs(train)
         return self.calibrate(held_out, run=run)
 
-    def score(self, pairs: Iterable[Pair | tuple[str, str]], *, run: Run | None = None) -> Scores:
+    def score(self, pairs: PairsLike, *, run: Run | None = None) -> Scores:
         """Score every pair. Without a `run`, having to stop early raises `StoppedEarly`."""
-        listed = [pair if isinstance(pair, Pair) else Pair(*pair) for pair in pairs]
-        return concatenate([scores for _, scores in self.stream(listed, run=run)])
+        given = to_score(pairs, self._columns())
+        scores = concatenate([scores for _, scores in self.stream(list(given), run=run)])
+        return replace(scores, index=given.table.index) if isinstance(given, PairTable) else scores
 
-    def stream(self, pairs: Iterable[Pair], *, run: Run | None = None) -> Iterator[tuple[list[Pair], Scores]]:
+    def stream(self, pairs: PairsLike, *, run: Run | None = None) -> Iterator[tuple[list[Pair], Scores]]:
         """Yield each batch of pairs with its scores, in order and in bounded memory."""
+        pairs = to_score(pairs, self._columns())
         with using(run) as active:
             self.check((), active)
             waiting: deque[tuple[list[Pair], list[str | None]]] = deque()
@@ -186,12 +192,12 @@ class Matcher:
                     active.raise_if_stopped()
                 yield batch, decide(self, with_gaps(scores, errors))
 
-    def calibrate(self, dev: Iterable[Pair], *, run: Run | None = None, scores: Scores | None = None) -> Self:
+    def calibrate(self, dev: PairsLike, *, run: Run | None = None, scores: Scores | None = None) -> Self:
         """Choose the threshold, and the curve from scores to probabilities, on labelled pairs.
 
         Give its `scores` for them, if you have them already.
         """
-        pairs = list(dev)
+        pairs = self._dev_pairs(dev)
         check_labels(pairs, "dev")
         self._check_classes(pairs)
         if self.classes:
@@ -228,6 +234,22 @@ class Matcher:
             write_manifest(draft, manifest)
 
     # Steps that pairwright's own kinds extend. They may change between releases.
+
+    def _columns(self) -> Columns:
+        """How it reads a table."""
+        return Columns()
+
+    def _training_pairs(
+        self, pairs: PairsLike, dev: PairsLike | None
+    ) -> tuple[list[Pair], list[Pair] | None]:
+        """The arguments of `fit`, as lists of pairs."""
+        columns, needs = self._columns(), self.capabilities.learns_from
+        train = to_learn_from(pairs, columns, "training", needs)
+        return train, None if dev is None else to_learn_from(dev, columns, "dev", needs)
+
+    def _dev_pairs(self, dev: PairsLike) -> list[Pair]:
+        """The argument of `calibrate`, as a list of pairs."""
+        return to_learn_from(dev, self._columns(), "dev", "labels")
 
     def _adapt(self, given: Preparation) -> list[str]:
         """The part of `prepare` that may change the matcher."""

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError
+from pairwright.core.tables.names import is_name_like, sounds_like_a_header
+from pairwright.core.tables.table import MAX_ROW_CHARACTERS
 from pairwright.data.columns import Columns, header_strength, names_a_list, names_a_lone_text
 from pairwright.data.formats.formulas import unguard
-from pairwright.data.names import is_name_like, sounds_like_a_header
-from pairwright.data.table import MAX_ROW_CHARACTERS, read_lines
+from pairwright.data.table import read_lines
 
 Cells = Iterator[tuple[int, list[Any]]]
 

@@ -1,7 +1,5 @@
 """From rows of cells to a table: finds the header, or names the columns of a file that has none."""
 
-import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from statistics import median
@@ -9,16 +7,16 @@ from typing import Any
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
+from pairwright.core.tables.columns import listing
+from pairwright.core.tables.labels import could_be_label, parse_label
+from pairwright.core.tables.names import ID_LIKE, is_name_like, sounds_like_a_header
+from pairwright.core.tables.table import Row, Table, distinct_names
 from pairwright.core.usage import counted
-from pairwright.data.columns import Columns, header_strength, listing, names_a_list
+from pairwright.data.columns import Columns, header_strength, names_a_list
 from pairwright.data.formats.delimited import Cells
-from pairwright.data.labels import could_be_label, parse_label
-from pairwright.data.names import is_name_like, sounds_like_a_header
-from pairwright.data.table import Row, Table
 
 _MOST_TITLE_ROWS = 20
 _MOST_LIST_TITLE_ROWS = 5
-ID_LIKE = re.compile(r"[A-Za-z_-]{0,8}[\d._-]+|[0-9a-f-]{16,}")
 
 
 def grid_table(name: str, cells: Callable[[], Cells], given: Columns, *, lone_texts: bool = False) -> Table:
@@ -137,13 +135,7 @@ def _width(rows: Sequence[Sequence[Any]]) -> int:
 
 
 def _header_names(rows: Sequence[Sequence[Any]]) -> list[str]:
-    seen: Counter[str] = Counter()
-    names = []
-    for position, cell in enumerate(rows[0][: _width(rows)], 1):
-        name = _text(cell) or f"column_{position}"
-        seen[name] += 1
-        names.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
-    return names
+    return distinct_names(map(_text, rows[0][: _width(rows)]))
 
 
 def _positional_names(

@@ -7,7 +7,8 @@ from typing import Any
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
-from pairwright.data.table import Row, Table, open_text
+from pairwright.core.tables.table import Row, Table
+from pairwright.data.table import open_text
 
 _ENTITY = re.compile(r"\[([^][]+)](?:\([^()]+\)|\{[^{}]+}|\[\{[^][]+}])")
 

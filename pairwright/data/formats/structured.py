@@ -1,4 +1,4 @@
-"""Formats whose rows carry their own names: JSON, JSON Lines, Parquet and Hugging Face datasets."""
+"""Formats whose rows carry their own names: JSON, JSON Lines and Parquet."""
 
 import json
 import re
@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError, first_line
-from pairwright.data.labels import NO_LABEL
-from pairwright.data.table import MAX_ROW_CHARACTERS, Row, Table, extension, open_bytes, open_text, read_lines
+from pairwright.core.tables.table import MAX_ROW_CHARACTERS, Row, Table
+from pairwright.data.table import extension, open_bytes, open_text, read_lines
 
-_HF_SOURCE = re.compile(r"hf:(?P<path>.+):(?P<split>[^:]+|[^:]+\[[^]]*\])")
 _HALF_A_CHARACTER = re.compile(r"\\u[dD][89a-fA-F]")
 _DOCUMENT_START = re.compile(r'\[\s*[\[{\]]|[\[{]\s*\n|\{\s*"[^"]*"\s*:\s*\[\s*\{')
 _MOST_LEVELS = 50
@@ -132,42 +131,3 @@ def parquet_table(path: Path) -> Table:
         return enumerate((row for batch in file.iter_batches(4096) for row in batch.to_pylist()), 1)
 
     return Table(str(path), list(read(lambda file: iter(file.schema_arrow.names))), partial(read, rows))
-
-
-def hub_table(source: str) -> Table:
-    """`hf:NAME/CONFIG:SPLIT`. NAME is `owner/name`, a bare name or a folder; CONFIG may be left out."""
-    import datasets
-
-    parts = _HF_SOURCE.fullmatch(source)
-    if not parts:
-        raise InputError(f"{source}: write hf:NAME/CONFIG:SPLIT, as in hf:nyu-mll/glue/mrpc:validation.")
-    name, _, config = parts["path"].rpartition("/")
-    # `a/b` is either an owner's data set, or a bare name with its configuration.
-    readings = [(parts["path"], None), (name, config)]
-    if Path(parts["path"]).is_dir() or not name:
-        del readings[1]
-    elif "/" in name or Path(name).is_dir():
-        del readings[0]
-    faults = []
-    for reading in readings:
-        try:
-            dataset = datasets.load_dataset(*reading, split=parts["split"])
-            break
-        except (OSError, ValueError, RuntimeError, datasets.exceptions.DatasetsError) as error:
-            faults.append(first_line(error))
-    else:
-        raise InputError(f"Cannot load {source}: {faults[0]}")
-    # Two classes are a binary label. More are only meaningful by name.
-    features = dataset.features.items()
-    class_names = {column: kind.names for column, kind in features if len(getattr(kind, "names", ())) > 2}
-    coded = [column for column, kind in features if hasattr(kind, "names")]
-    for column, kind in features:
-        if getattr(kind, "names", None) == ["entailment", "not_entailment"]:  # Here 0 is the match.
-            class_names[column] = kind.names
-
-    def rows() -> Iterator[tuple[int, Row]]:
-        for number, row in enumerate(dataset, 1):
-            named = {key: names[row[key]] for key, names in class_names.items() if row[key] is not None}
-            yield number, row | named | {key: NO_LABEL for key in coded if row[key] == -1}
-
-    return Table(source, list(dataset.column_names), rows)

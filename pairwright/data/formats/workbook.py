@@ -11,10 +11,11 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
+from pairwright.core.tables.table import Table
 from pairwright.data.columns import Columns, header_strength, names_a_list
 from pairwright.data.formats.grid import grid_table
 from pairwright.data.formats.sheet_size import check_size
-from pairwright.data.table import Table, open_bytes
+from pairwright.data.table import open_bytes
 
 
 def workbook_table(path: Path, given: Columns, *, lone_texts: bool) -> Table:

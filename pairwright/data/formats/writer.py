@@ -18,8 +18,9 @@ from typing import IO, Any
 
 from pairwright.core.errors import InputError
 from pairwright.core.storage.atomic import check_writable, replacing
+from pairwright.core.tables.table import Row
 from pairwright.data.formats.formulas import guard
-from pairwright.data.table import Row, extension
+from pairwright.data.table import extension
 
 _XLSX_ROWS = 1_048_575
 _XLSX_COLUMNS = 16_384

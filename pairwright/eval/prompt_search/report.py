@@ -8,7 +8,8 @@ import numpy as np
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.core.usage import spending
 from pairwright.eval.comparison import SIGNIFICANCE, headline_metric, shortened
-from pairwright.eval.prompt_search.search import Outcome
+from pairwright.eval.pages import Report
+from pairwright.eval.prompt_search.search import TuningResult
 from pairwright.eval.prompt_search.successive_halving import PromptCandidate
 from pairwright.eval.recommendation import METRIC_NAMES
 from pairwright.eval.statistics import Truth, measure, paired_test
@@ -23,11 +24,11 @@ _TITLES = {
 }
 
 
-def tuning_report(outcome: Outcome, metric: DecisionMetric | None) -> dict[str, Any]:
-    truth = Truth.of(outcome.held_out, outcome.best.matcher.classes)
+def tuning_report(result: TuningResult, metric: DecisionMetric | None) -> Report:
+    truth = Truth.of(result.held_out, result.best.matcher.classes)
     metric = metric or headline_metric(truth)
     held_out = {}
-    for role, scores in outcome.on_held_out.items():
+    for role, scores in result.on_held_out.items():
         metrics, intervals = measure(truth, scores)
         coverage = float(scores.answered.mean())
         held_out[role] = {
@@ -36,31 +37,31 @@ def tuning_report(outcome: Outcome, metric: DecisionMetric | None) -> dict[str, 
             "metrics": metrics,
             "intervals": intervals,
         }
-    test = paired_test(truth, outcome.on_held_out["tuned"], outcome.on_held_out["calibrated"], metric)
-    skipped = sum(len(outcome.tuning) - candidate.seen for candidate in outcome.candidates)
+    test = paired_test(truth, result.on_held_out["tuned"], result.on_held_out["calibrated"], metric)
+    skipped = sum(len(result.tuning) - candidate.seen for candidate in result.candidates)
     report = {
         "format_version": FORMAT_VERSION,
-        "best": outcome.best.name,
+        "best": result.best.name,
         "metric": metric,
         "metric_name": METRIC_NAMES[metric],
-        "dev": outcome.dev_name,
+        "dev": result.dev_name,
         "pairs": {
-            "tuning": len(outcome.tuning),
-            "held_out": len(outcome.held_out),
-            "examples": outcome.examples,
+            "tuning": len(result.tuning),
+            "held_out": len(result.held_out),
+            "examples": result.examples,
         },
         "held_out": held_out,
         "p_value": test and test.p_value,
-        "calls_saved": math.floor(skipped * outcome.calls_per_pair),
-        "calls_in_full": math.ceil(len(outcome.candidates) * len(outcome.tuning) * outcome.calls_per_pair),
-        "spending": spending(outcome.usage),
-        "variants": [_variant(candidate, outcome) for candidate in outcome.candidates],
+        "calls_saved": math.floor(skipped * result.calls_per_pair),
+        "calls_in_full": math.ceil(len(result.candidates) * len(result.tuning) * result.calls_per_pair),
+        "spending": spending(result.usage),
+        "variants": [_variant(candidate, result) for candidate in result.candidates],
     }
-    return {"sentence": _sentence(report, outcome.best is outcome.candidates[0]), **report}
+    return Report({"sentence": _sentence(report, result.best is result.candidates[0]), **report})
 
 
-def _variant(candidate: PromptCandidate, outcome: Outcome) -> dict[str, Any]:
-    pairs, scores = outcome.tuning[: candidate.seen], candidate.scores
+def _variant(candidate: PromptCandidate, result: TuningResult) -> dict[str, Any]:
+    pairs, scores = result.tuning[: candidate.seen], candidate.scores
 
     def right(predicted: list[Any]) -> Any:
         return np.array([label == pair.hard_label for label, pair in zip(predicted, pairs, strict=False)])
@@ -72,11 +73,11 @@ def _variant(candidate: PromptCandidate, outcome: Outcome) -> dict[str, Any]:
             for p in some
         ]
 
-    now, before = right(scores.predicted), right(outcome.candidates[0].scores.predicted)
+    now, before = right(scores.predicted), right(result.candidates[0].scores.predicted)
     return {
         "name": candidate.name,
         "pairs": len(pairs),
-        "dropped": len(pairs) < len(outcome.tuning),
+        "dropped": len(pairs) < len(result.tuning),
         "accuracy": float(now.mean()),
         "loss": float(candidate.losses(pairs).mean()),
         "input_tokens_per_pair": scores.usage.input_tokens / len(pairs),

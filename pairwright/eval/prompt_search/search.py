@@ -1,4 +1,4 @@
-"""The workbench: first the templates race, then the best of them with each choice of examples."""
+"""Prompt search: successive halving over the templates, then over the examples for the best template."""
 
 import random
 from collections import defaultdict
@@ -32,7 +32,7 @@ _USUAL_SHOTS = (2, 6)
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TuningResult:
     dev_name: str
     candidates: list[PromptCandidate]
     """The untuned prompt comes first."""
@@ -53,7 +53,7 @@ def tune(
     prompts: Sequence[str] | None,
     shots: Sequence[int] | None,
     run: Run,
-) -> Outcome:
+) -> TuningResult:
     given.withhold(dev)
     bank, tuning, held_out = _split(given, dev, dev_name)
     counts = sorted(set(shots)) if shots else [count for count in _USUAL_SHOTS if count <= len(bank)]
@@ -71,13 +71,13 @@ def tune(
         "This is about the most that it may take: a variant that falls clearly behind is dropped early.",
     )
 
-    untuned.advance(tuning, run)  # Every other variant is set against it.
+    untuned.advance(tuning, run)  # Every other variant is compared with it.
     best, usage = successive_halving(candidates, tuning, run), Usage()
     if any(counts):
         on_bank = score_with_progress(best.matcher, bank, run, "Finding the examples that it gets wrong")
         run.raise_if_stopped()
-        wrongness = losses(on_bank, bank)
-        with_examples = list(_example_choices(best.name, best.matcher, bank, wrongness, counts))
+        errors = losses(on_bank, bank)
+        with_examples = list(_example_choices(best.name, best.matcher, bank, errors, counts))
         best = successive_halving([best, *with_examples], tuning, run)
         candidates, usage = candidates + with_examples, on_bank.usage
     if not best.scores.answered.any():
@@ -89,7 +89,7 @@ def tune(
         tuned = score_with_progress(best.matcher, held_out, run, "Testing the tuned prompt")
         usage += tuned.usage
     run.raise_if_stopped()
-    return Outcome(
+    return TuningResult(
         dev_name=dev_name,
         candidates=candidates,
         best=best,
@@ -153,10 +153,10 @@ def _other_templates(
 
 
 def _example_choices(
-    name: str, base: LlmMatcher, bank: list[Pair], wrongness: Floats, counts: Sequence[int]
+    name: str, base: LlmMatcher, bank: list[Pair], errors: Floats, counts: Sequence[int]
 ) -> Iterator[PromptCandidate]:
     by_label: dict[object, list[Pair]] = defaultdict(list)
-    for index in np.argsort(-wrongness, kind="stable"):
+    for index in np.argsort(-errors, kind="stable"):
         by_label[bank[index].hard_label].append(bank[index])
     most_wrong = [pair for turn in zip_longest(*by_label.values()) for pair in turn if pair]
     for count in filter(None, counts):

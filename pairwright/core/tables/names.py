@@ -55,6 +55,7 @@ _HEADER_WORDS = (
     "类别 分类 答案 回复 价格 品牌 日期 时间 序号 编号"
 )
 _MADE_OF_HEADER_WORDS = re.compile(f"(({'|'.join(_HEADER_WORDS.split())})s?){{1,3}}")
+ID_LIKE = re.compile(r"[A-Za-z_-]{0,8}[\d._-]+|[0-9a-f-]{16,}")
 _NAME_LIKE = re.compile(r"[\w #./*()（）-]{1,30}")
 
 

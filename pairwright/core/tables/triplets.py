@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from pairwright.core.progress import log
-from pairwright.data.columns import Columns, find_column, listing
-from pairwright.data.names import ANCHORS, POSITIVES, TEXT_NAMES, plain_name
-from pairwright.data.results import Layout
-from pairwright.data.table import Row, Table
+from pairwright.core.tables.columns import Columns, find_column, listing
+from pairwright.core.tables.layout import Layout
+from pairwright.core.tables.names import ANCHORS, POSITIVES, TEXT_NAMES, plain_name
+from pairwright.core.tables.table import Row, Table
 
 _NEGATIVE = re.compile(r"((hard)?neg(ative)?s?(passages|texts?)?|负例|负样本)\d*")
 
@@ -43,7 +43,12 @@ def expand_triplets(table: Table, given: Columns) -> Table | None:
             for text, label in pairs or [(None, 1)]:
                 yield number, layout.row(row, {"text_a": row.get(anchor), "text_b": text, "label": label})
 
-    return replace(table, columns=layout.columns, rows=rows)
+    expanded = replace(table, columns=layout.columns, rows=rows)
+    if not (to_pandas := table.to_pandas):
+        return expanded
+    taken = [int(number) for number, _ in rows()]
+    index = None if table.index is None else table.index.take(taken)
+    return replace(expanded, index=index, to_pandas=lambda: to_pandas().take(taken))
 
 
 def _texts(row: Row, column: str) -> list[object]:

@@ -1,0 +1,136 @@
+"""Which column of a table of pairs holds what."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pairwright.core.errors import InputError
+from pairwright.core.progress import log
+from pairwright.core.tables.names import (
+    GROUP_NAMES,
+    LABEL_NAMES,
+    POSITIVES,
+    TEXT_NAMES,
+    names_an_id,
+    plain_name,
+)
+from pairwright.core.tables.table import Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Columns:
+    """How to read a file, where the guess needs help. Columns go by name, or by position from 1."""
+
+    text_a: str | None = None
+    text_b: str | None = None
+    label: str | None = None
+    group: str | None = None
+    id: str | None = None
+    encoding: str | None = None
+    header: bool | None = None
+    """Whether the first row names the columns. None leaves it to the guess."""
+
+    def __post_init__(self) -> None:
+        for role in ("text_a", "text_b", "label", "group", "id"):
+            if (name := getattr(self, role)) is not None:  # A DataFrame's column may be named by a number.
+                object.__setattr__(self, role, str(name))
+
+
+@dataclass(frozen=True)
+class Roles:
+    text_a: str
+    text_b: str
+    label: str | None = None
+    group: str | None = None
+    weight: str | None = None
+
+
+def ids_advice(columns: Sequence[str]) -> str:
+    return f"{listing(columns)} seem to hold ids, not texts. Add the texts that they stand for to the file."
+
+
+def listing(columns: Sequence[str]) -> str:
+    return ", ".join(f"'{column}'" for column in columns[:30])
+
+
+def find_column(
+    file: str, columns: Sequence[str], flag: str, wanted: str | None, *, strict: bool
+) -> str | None:
+    if wanted is None or wanted in columns:
+        return wanted
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(columns):
+        return columns[int(wanted) - 1]
+    found = next((column for column in columns if plain_name(column) == plain_name(wanted)), None)
+    if found is None and strict:
+        raise InputError(f"{file} has no column '{wanted}' ({flag}). Its columns are {listing(columns)}.")
+    return found
+
+
+def assign_roles(table: Table, given: Columns, *, strict: bool) -> Roles:
+    """Unless `strict`, a flag that names no column of this table is taken to be meant for another."""
+    text_a, text_b = _text_columns(table, given, strict)
+    if text_a == text_b:
+        raise InputError(f"{table.name}: --text-a and --text-b both name the column '{text_a}'.")
+    check_not_repeated(table, (text_a, text_b))
+    roles = other_roles(table, given, Roles(text_a, text_b), strict=strict)
+    unnamed = table.in_memory and (text_a, text_b, *table.columns[2:]) == ("0", "1", "2")
+    return replace(roles, label="2") if unnamed else roles
+
+
+def check_not_repeated(table: Table, columns: Sequence[str]) -> None:
+    for column in columns:
+        if f"{column} (2)" in table.columns:
+            raise InputError(f"{table.name}: two columns are named '{column}'. Rename one of them.")
+
+
+def other_roles(table: Table, given: Columns, roles: Roles, *, strict: bool) -> Roles:
+    """Adds the label, the group and the weight."""
+    by_name = by_plain_name(table.columns)
+    find = partial(find_column, table.name, table.columns, strict=strict)
+    group = find("--group", given.group) or next((by_name[n] for n in GROUP_NAMES if n in by_name), None)
+    if not (label := find("--label", given.label) or by_name.get("label")):
+        present = [column for column in table.columns if plain_name(column) in LABEL_NAMES]
+        if len(present) > 1:
+            choices = " or ".join(map(repr, present))
+            raise InputError(f"{table.name}: {choices} could be meant. Choose with --label.")
+        label = next(iter(present), None)
+    check_not_repeated(table, [label] if label and table.in_memory else [])
+    return replace(roles, label=label, group=group, weight=by_name.get("sampleweight"))
+
+
+def by_plain_name(columns: Sequence[str]) -> dict[str, str]:
+    return {plain_name(column): column for column in reversed(columns)}
+
+
+def _text_columns(table: Table, given: Columns, strict: bool) -> tuple[str, str]:
+    columns, by_name = table.columns, by_plain_name(table.columns)
+    find = partial(find_column, table.name, columns, strict=strict)
+    text_a, text_b = find("--text-a", given.text_a), find("--text-b", given.text_b)
+    if text_a and text_b:
+        return text_a, text_b
+    usual = [(by_name[a], by_name[b]) for a, b in TEXT_NAMES if a in by_name and b in by_name]
+    usual = [pair for pair in usual if plain_name(pair[1]) not in POSITIVES] or usual
+    fitting = list(dict.fromkeys((text_a or a, text_b or b) for a, b in usual))
+    if len(fitting) == 1 or (fitting and "texta" in by_name):
+        return fitting[0]
+    ids = [column for column in columns if names_an_id(column)]
+    advice = "Name them with --text-a and --text-b."
+    if table.in_memory:
+        advice = "Rename them to text_a and text_b, or name them with Columns(text_a=…, text_b=…)."
+        taken = {*LABEL_NAMES, *GROUP_NAMES, "sampleweight", plain_name(given.label or "")}
+        rest = [column for column in columns if column not in ids and plain_name(column) not in taken]
+        rest = rest[:2] if columns == ["0", "1", "2"] else rest
+        first = next(table.rows(), (0, {}))[1]
+        if (
+            len(rest) == 2
+            and not (text_a or text_b)
+            and all(isinstance(first.get(c), str | None) for c in rest)
+        ):
+            log.info(f"{table.name}: the texts are read from {listing(rest)}.")
+            return rest[0], rest[1]
+    if len(ids) > 1 and len(columns) - len(ids) < 2:
+        advice = ids_advice(ids)
+    raise InputError(
+        f"{table.name}: cannot tell which two columns hold the texts. "
+        f"Its columns are {listing(columns)}. {advice}"
+    )

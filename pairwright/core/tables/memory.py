@@ -1,0 +1,163 @@
+"""DataFrames, Arrow tables, data sets and lists as tables. No library is imported to recognise them."""
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair
+from pairwright.core.tables.hub import dataset_table
+from pairwright.core.tables.table import Row, Table, distinct_names
+
+_KINDS = {
+    ("pandas", "DataFrame"): "DataFrame",
+    ("polars", "DataFrame"): "DataFrame",
+    ("pandas", "Series"): "Series",
+    ("polars", "Series"): "Series",
+    ("pyarrow", "Table"): "Arrow table",
+    ("pyarrow", "RecordBatch"): "Arrow table",
+    ("datasets", "Dataset"): "Dataset",
+}
+_ROWS_AT_ONCE = 4096
+
+
+class _IndexedRow(int):
+    """A row's position, which messages show as its label in the pandas index."""
+
+    label: object
+
+    def named(self, label: object) -> Self:
+        self.label = label
+        return self
+
+    def __str__(self) -> str:
+        return repr(self.label) if isinstance(self.label, str) else str(self.label)
+
+    def __format__(self, _: str) -> str:
+        return str(self)
+
+
+def _is_a(value: object, library: str, name: str) -> bool:
+    return isinstance(value, getattr(sys.modules.get(library), name, ()))
+
+
+def frame_kind(value: object) -> str | None:
+    """What messages call it. None for anything but a frame, a series, an Arrow table or a data set."""
+    return next((kind for key, kind in _KINDS.items() if _is_a(value, *key)), None)
+
+
+def plain_value(value: Any) -> Any:
+    """As a Python value, with None for each way to write a missing one."""
+    if value is None or type(value) in (str, int):
+        return value
+    if isinstance(value, np.floating):
+        value = float(str(value))  # So that 0.1 in 32 bits stays 0.1.
+    elif isinstance(value, np.datetime64):
+        value = value.astype("datetime64[us]").item()
+    elif isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    elif _is_a(value, "pyarrow", "Scalar"):
+        value = value.as_py()
+    return None if value is getattr(sys.modules.get("pandas"), "NA", None) or value != value else value
+
+
+def memory_table(source: Any, role: str = "") -> Table:
+    """`role`, such as "dev", becomes part of its name."""
+    kind = frame_kind(source)
+    name = " ".join(filter(None, ["the", role, kind or ("dict" if isinstance(source, Mapping) else "list")]))
+    if kind == "Dataset":
+        table = dataset_table(name, source, first=0)
+    elif kind == "Series":
+        index = getattr(source, "index", None)
+        column = "text" if source.name in (None, "") else str(source.name)
+        table = _list_table(name, source.to_list(), column, index)
+    elif _is_a(source, "pandas", "DataFrame"):
+        table = _pandas_table(name, source)
+    elif kind:
+        table = _arrow_table(name, source.to_arrow() if kind == "DataFrame" else source)
+    elif isinstance(source, Mapping):
+        table = _list_table(name, _rows_of_columns(name, source))
+    elif isinstance(source, Iterable) and not isinstance(source, bytes):
+        table = _list_table(name, list(source))
+    else:
+        raise InputError(
+            f"Cannot read a value of the type {type(source).__name__}. Give a file's name, a DataFrame or a list."
+        )
+    return replace(table, in_memory=True)
+
+
+def _numbers(index: Any, count: int) -> Iterable[int]:
+    return range(count) if index is None else (_IndexedRow(n).named(label) for n, label in enumerate(index))
+
+
+def _pandas_table(name: str, frame: Any) -> Table:
+    names = ("_".join(map(str, each)) if isinstance(each, tuple) else str(each) for each in frame.columns)
+    columns = distinct_names(names)
+
+    def values(column: Any) -> Iterator[Any]:
+        is_narrow = str(column.dtype) in ("float16", "float32")
+        return map(plain_value, column.to_numpy() if is_narrow else column.tolist())
+
+    def cells() -> Iterator[Row]:
+        for start in range(0, len(frame), _ROWS_AT_ONCE):
+            part = frame.iloc[start : start + _ROWS_AT_ONCE]
+            for row in zip(*(values(column) for _, column in part.items()), strict=True):
+                yield dict(zip(columns, row, strict=True))
+
+    def rows() -> Iterator[tuple[int, Row]]:
+        return zip(_numbers(frame.index, len(frame)), cells(), strict=False)
+
+    return Table(name, columns, rows, index=frame.index, to_pandas=lambda: frame)
+
+
+def _arrow_table(name: str, given: Any) -> Table:
+    columns = distinct_names(given.schema.names)
+    table = given if columns == given.schema.names else given.rename_columns(columns)
+
+    def rows() -> Iterator[tuple[int, Row]]:
+        parts = (table.slice(start, _ROWS_AT_ONCE) for start in range(0, len(table), _ROWS_AT_ONCE))
+        return enumerate(row for part in parts for row in part.to_pylist())
+
+    # Without this option, a stored pandas index would leave the columns.
+    return Table(name, columns, rows, to_pandas=lambda: table.to_pandas(ignore_metadata=True))
+
+
+def _rows_of_columns(name: str, columns: Mapping[Any, Any]) -> list[Row]:
+    if any(frame_kind(each) == "Dataset" for each in columns.values()):
+        raise InputError(f"Choose one split of the data set: {', '.join(map(str, columns))}.")
+    lengths = {
+        None if isinstance(each, str) or not hasattr(each, "__len__") else len(each)
+        for each in columns.values()
+    }
+    if None in lengths or len(lengths) > 1:
+        raise InputError(f"{name}: each value must be a column, and all must have the same length.")
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+
+
+def _list_table(name: str, items: Sequence[Any], text_column: str = "text", index: Any = None) -> Table:
+    numbers = list(_numbers(index, len(items)))
+    rows = [_row(f"{name}, row {n}", item, text_column) for n, item in zip(numbers, items, strict=True)]
+    columns = list({column: None for row in rows for column in row}) or [text_column]
+    return Table(name, columns, lambda: zip(numbers, rows, strict=True), index=index)
+
+
+def _row(place: str, item: Any, text_column: str) -> Row:
+    item = item if isinstance(item, Mapping | Pair) else plain_value(item)
+    if isinstance(item, Pair):
+        known = {
+            "label": item.label,
+            "group": item.group,
+            "sample_weight": None if item.weight == 1 else item.weight,
+        }
+        texts = {"text_a": item.text_a, "text_b": item.text_b}
+        item = {**item.fields, **texts, **{key: value for key, value in known.items() if value is not None}}
+    elif isinstance(item, tuple | list):
+        if len(item) not in (2, 3):
+            raise InputError(f"{place} has {len(item)} values. Give two texts, and optionally a label.")
+        item = dict(zip(("text_a", "text_b", "label"), item, strict=False))
+    elif not isinstance(item, Mapping):
+        return {} if item is None else {text_column: item}
+    return {str(key): plain_value(value) for key, value in item.items()}

@@ -1,0 +1,125 @@
+"""A table as pairs."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from pairwright.core.checks import blank_error, check_labels
+from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.tables.columns import Columns, assign_roles, ids_advice, listing
+from pairwright.core.tables.labels import grades_advice, parse_label, read_labels
+from pairwright.core.tables.names import ID_LIKE, names_an_id
+from pairwright.core.tables.table import MAX_ROW_CHARACTERS, Row, Table, cell_text, too_long
+from pairwright.core.tables.triplets import expand_triplets
+from pairwright.core.usage import counted
+
+_ROWS_LOOKED_AT = 200
+
+
+class PairTable:
+    """Iterating streams the pairs without their labels, as often as needed. `labelled` loads them with.
+
+    A command's column flags must fit its main table. In its other tables they apply where they fit.
+    """
+
+    def __init__(self, table: Table, given: Columns, *, main: bool = True) -> None:
+        self.table, self.name = table, table.name
+        if expanded := expand_triplets(table, given):
+            self.table = expanded
+            given = replace(given, text_a="text_a", text_b="text_b")
+        self.roles = assign_roles(self.table, given, strict=main)
+        if expanded and not self.roles.group:
+            self.roles = replace(self.roles, group="text_a")
+        texts = [self.roles.text_a, self.roles.text_b]
+        if all(names_an_id(each) and all(map(ID_LIKE.fullmatch, self._first_cells(each))) for each in texts):
+            log.warning(f"{self.name}: {ids_advice(texts)}")
+
+    def __iter__(self) -> Iterator[Pair]:
+        return (pair for _, pair in self.numbered())
+
+    def numbered(self) -> Iterator[tuple[int, Pair]]:
+        roles, text = self.roles, partial(cell_text, self.name)
+        for number, row in self.table.rows():
+            text_a, text_b = text(number, row, roles.text_a), text(number, row, roles.text_b)
+            if len(text_a) + len(text_b) > MAX_ROW_CHARACTERS:
+                raise too_long(self.name, number)
+            group = text(number, row, roles.group) or None if roles.group else None
+            yield number, Pair(text_a, text_b, group=group, weight=self._weight(number, row), fields=row)
+
+    def with_labels(self) -> list[tuple[int, Pair]]:
+        """Every row, with its label if it has one."""
+        rows = list(self.numbered())
+        if self.roles.label is None:
+            return rows
+        cells = [(number, pair.fields.get(self.roles.label)) for number, pair in rows]
+        labels = read_labels(self.name, self.roles.label, cells)
+        return [
+            (number, replace(pair, label=label)) for (number, pair), label in zip(rows, labels, strict=True)
+        ]
+
+    def check_has_labels(self) -> None:
+        if self.roles.label is None:
+            advice = self._unnamed_labels() or "Name it with --label."
+            raise InputError(
+                f"{self.name}: no label column is found among {listing(self.table.columns)}. {advice}"
+            )
+
+    def labelled(self, *, matches_suffice: bool = False) -> list[Pair]:
+        """Pairs to learn from or to judge by: two texts and a label each, and two classes among them.
+
+        If `matches_suffice`, all may be matches, as they are in a file without labels.
+        """
+        if matches_suffice and self.roles.label is None and not self._unnamed_labels():
+            log.info(f"{self.name}: no label column is found, so every row is read as a match.")
+            rows = [(number, replace(pair, label=1.0)) for number, pair in self.numbered()]
+        else:
+            self.check_has_labels()
+            rows = self.with_labels()
+        pairs, left_out = [], Counter[str]()
+        for number, pair in rows:
+            mark = pair.label is None and cell_text(self.name, number, pair.fields, str(self.roles.label))
+            if mark:
+                left_out[f"with '{mark}', which means no label"] += 1
+            elif pair.label is None and pair.fields.get("error"):  # A row that `label` could not answer.
+                left_out["with an error and no label"] += 1
+            elif fault := blank_error(pair) or (pair.label is None and "the label is empty"):
+                raise InputError(f"{self.name}, row {number}: {fault}.")
+            else:
+                pairs.append(pair)
+        for why, count in left_out.items():
+            log.info(f"{self.name}: left out {counted(count, 'row')} {why}.")
+        if not (matches_suffice and {pair.hard_label for pair in pairs} == {1}):
+            check_labels(pairs, self.name)
+        return pairs
+
+    def _first_cells(self, column: str) -> list[str]:
+        cells = (row.get(column) for _, row in islice(self.table.rows(), _ROWS_LOOKED_AT))
+        return [str(cell) for cell in cells if cell not in (None, "")]
+
+    def _unnamed_labels(self) -> str | None:
+        """Advice about a column that holds small numbers, as labels and grades are."""
+        taken = (self.roles.text_a, self.roles.text_b, self.roles.group, self.roles.weight)
+        for column in (
+            each for each in self.table.columns[:30] if each not in taken and not names_an_id(each)
+        ):
+            labels = set(map(parse_label, self._first_cells(column)))
+            numbers = [label for label in labels if isinstance(label, float) and -1 <= label <= 5]
+            if len(numbers) == len(labels) > 1:
+                grades = f" {grades_advice(min(numbers), max(numbers))}" if max(numbers) > 1 else ""
+                return f"If '{column}' holds the labels, name it with --label.{grades}"
+        return None
+
+    def _weight(self, number: int, row: Row) -> float:
+        value: Any = row.get(self.roles.weight) if self.roles.weight else None
+        if value in (None, ""):
+            return 1.0
+        weight = parse_label(value)
+        if not isinstance(weight, float) or not 0 <= weight < math.inf:
+            raise InputError(f"{self.name}, row {number}: the weight '{value}' is not a number of 0 or more.")
+        return weight

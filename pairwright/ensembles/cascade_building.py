@@ -1,0 +1,29 @@
+"""`cascade`: certifying a student with its teacher on dev pairs, and saving the result."""
+
+from pathlib import Path
+
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.progress import log
+from pairwright.core.runs.run import Run
+from pairwright.data.reader import PairFile
+from pairwright.ensembles.cascade import CascadeMatcher
+
+
+def build_cascade(
+    student: Matcher,
+    teacher: Matcher,
+    source: PairFile,
+    folder: Path,
+    *,
+    target: float,
+    confidence: float,
+    budget: float | None,
+) -> Matcher:
+    has_gold = any(pair.label is not None for _, pair in source.with_labels())
+    pairs = source.labelled() if has_gold else list(source)
+    with Run(budget=budget) as run:
+        joined = CascadeMatcher.certified(student, teacher, pairs, target, confidence, run)
+    joined.save(folder)
+    log.info(f"{joined.certificate.promise} {joined.certificate.findings}")
+    log.info(f"Saved the cascade in {folder}.")
+    return joined
