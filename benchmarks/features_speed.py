@@ -16,13 +16,17 @@ SIZES = (100_000, 1_000_000)
 
 
 def ratio(model: Path, test: Path) -> dict[str, float]:
-    """Each scores other pairs first, so that loading is not timed and no test record is prepared."""
+    """Each scores other pairs first, so that loading is not timed and no test record is prepared.
+
+    RoBERTa is timed on every fourth pair.
+    """
     pairs, speeds = list(PairFile(test, COLUMNS)), {}
-    for name, matcher in {"features": load(model), "roberta": load(ROBERTA)}.items():
+    for name, spec, some in (("features", model, pairs), ("roberta", ROBERTA, pairs[::4])):
+        matcher = load(spec)
         matcher.score([("name: one", "name: two")])
         started = time.perf_counter()
-        matcher.score(pairs)
-        speeds[name] = len(pairs) / (time.perf_counter() - started)
+        matcher.score(some)
+        speeds[name] = len(some) / (time.perf_counter() - started)
     return speeds | {"ratio": speeds["features"] / speeds["roberta"]}
 
 

@@ -29,6 +29,7 @@ SPECS = [
     *("jaccard", "vsm", "simhash", "wordvec:{vectors},weights=idf"),
     *(f"{CROSS},layers=2", f"{BI},layers=2", "whitening:{bert},dimensions=8"),
     *FROM_NOTHING,
+    *("features", "auto,bi={bert},cross=none,base=none"),
     *(f"local:{model},ledger=false" for model in (CAUSAL, ENCODER_DECODER)),
     f"lora:{CAUSAL},ledger=false",
     f"vllm:{CAUSAL},ledger=false,dtype=float32,enforce_eager=true,context=512",
@@ -61,7 +62,7 @@ def matcher(request, provider, tmp_path, tiny_bert):
     else:
         vectors = write_vectors(tmp_path / "vectors.txt", ["order", "my", "sofa", "camera", *"花呗还款借天"])
         matcher = load(spec.format(bert=tiny_bert, vectors=vectors))
-    if spec in FROM_NOTHING or spec.startswith("whitening"):
+    if spec in FROM_NOTHING or spec.startswith(("whitening", "features", "auto")):
         matcher.fit(make_pairs(40), dev=make_pairs(10, start=40))
     return matcher
 

@@ -38,9 +38,9 @@ def export(
     _check_arguments(original, folder, tolerance, layers, pool, epochs)
     check_saveable(folder, [dev, pool])
     check_not_replaced(folder, named_paths(original))
-    from pairwright.export.pipeline import export_encoder
+    from pairwright.export.pipeline import export_matcher
 
-    return export_encoder(
+    return export_matcher(
         original, folder, dev=dev, pool=pool, columns=columns,
         tolerance=tolerance, precision=precision, layers=layers, epochs=epochs,
     )  # fmt: skip
@@ -49,9 +49,9 @@ def export(
 def _check_arguments(
     original: Matcher, folder: Path, tolerance: float, layers: int | None, pool: Source | None, epochs: int
 ) -> None:
-    if original.spec.kind not in ("cross", "bi"):
+    if not original.capabilities.exportable:
         raise InputError(
-            f"Only cross: and bi: export, and {original.name} is of the kind {original.spec.kind}."
+            f"Only cross:, bi:, features and auto export, and {original.name} is of the kind {original.spec.kind}."
         )
     if original.folder and original.folder.resolve().is_relative_to(folder.resolve()):
         raise InputError(f"An export cannot be trained again, so it may not replace {original.folder}.")

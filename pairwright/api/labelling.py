@@ -27,6 +27,7 @@ def label(
     columns: Columns | None = None,
     retry_failed: bool = False,
     retry_bare: bool = False,
+    explain: bool = False,
 ) -> "Labelled | DataFrame":
     """Write the rows of `pairs` with `score`, `predicted` and `error` added. Without `output`, return them.
 
@@ -43,7 +44,7 @@ def label(
             from pairwright.distributed.cluster import stream_over_ray
 
             stream = partial(stream_over_ray, labeller, source, run, ray)
-        summary = label_rows(labeller, source, written, run, stream)
+        summary = label_rows(labeller, source, written, run, stream, explain)
     return summary if written.path else written.frame
 
 

@@ -15,9 +15,12 @@ from pairwright.data.results import ResultLayout
 from pairwright.llm_match.matcher import LlmMatcher
 
 
-def match(matcher: MatcherLike, text_a: str, text_b: str, *, budget: float | None = None) -> dict[str, Any]:
+def match(
+    matcher: MatcherLike, text_a: str, text_b: str, *, budget: float | None = None, explain: bool = False
+) -> dict[str, Any]:
     """What `label` would add to this pair's row: `score`, `predicted`, `error` and the matcher's extras."""
     judge, pair = as_matcher(matcher), _pair(text_a, text_b)
+    layout = ResultLayout([], judge, explain=explain)
     with Run(budget=budget) as run:
         end_dry_run(run, lambda: [(judge, [pair])])
         scores = judge.score([pair], run=run)
@@ -28,7 +31,7 @@ def match(matcher: MatcherLike, text_a: str, text_b: str, *, budget: float | Non
         )
     if judge.capabilities.costs_money and (spent := spending(scores.usage)):
         log.info(spent)
-    return next(ResultLayout([], judge).rows([pair], scores))
+    return next(layout.rows([pair], scores))
 
 
 def render_prompt(matcher: MatcherLike, text_a: str, text_b: str) -> list[str]:

@@ -3,12 +3,15 @@
 import os
 from pathlib import Path
 
+from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.capabilities import UsesPool
 from pairwright.core.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
 from pairwright.core.matchers.manifest import check_saveable
 from pairwright.core.storage.outputs import check_not_replaced
 from pairwright.data.columns import Columns
-from pairwright.data.reader import Source
+from pairwright.data.pool import read_pool
+from pairwright.data.reader import PairFile, Source
 from pairwright.eval.splits import read_splits
 from pairwright.training.fitting import fit_and_save
 
@@ -21,13 +24,15 @@ def train(
     dev: Source | None = None,
     budget: float | None = None,
     columns: Columns | None = None,
+    pool: Source | None = None,
 ) -> Matcher:
     """Fit the matcher, choose its threshold on `dev`, save it in `output`, and return it.
 
-    For `bi:` with `loss=simcse`, `pairs` may be a list of texts.
+    For `bi:` with `loss=simcse`, `pairs` may be a list of texts. `auto` and `features` also learn from the
+    unlabelled pairs in `pool`.
     """
     learner = as_matcher(matcher)
-    check_saveable(Path(output), [pairs, dev, *named_paths(learner)])
+    check_saveable(Path(output), [pairs, dev, pool, *named_paths(learner)])
     check_not_replaced(Path(output), model_folders(learner))
     splits, _ = read_splits(
         train=pairs,
@@ -37,4 +42,8 @@ def train(
         labelled=learner.capabilities.learns_from != "texts",
         matches_suffice=learner.capabilities.learns_from == "matches",
     )
+    if pool is not None:
+        if not isinstance(learner, UsesPool):
+            raise InputError(f"{learner.name} cannot learn from unlabelled pairs, so it takes no --pool.")
+        learner.use_pool(read_pool(PairFile(pool, columns, main=False), splits.dev).pairs)
     return fit_and_save(learner, splits.train, splits.dev, Path(output), budget)

@@ -11,6 +11,7 @@ def label(
     spec: options.Spec,
     pairs: Annotated[str, Argument(metavar="PAIRS", help="A file of pairs.")],
     output: options.MaybeFile = None,
+    explain: options.Explain = False,
     budget: options.Budget = None,
     dry_run: options.DryRun = False,
     retry_failed: options.RetryFailed = False,
@@ -31,7 +32,16 @@ def label(
     columns = options.columns(text_a, text_b, label, group, encoding, header)
     retries = {"retry_failed": retry_failed, "retry_bare": retry_bare}
     done = run_or_estimate(
-        dry_run, api.label, spec, pairs, output=output, budget=budget, ray=ray, columns=columns, **retries
+        dry_run,
+        api.label,
+        spec,
+        pairs,
+        output=output,
+        explain=explain,
+        budget=budget,
+        ray=ray,
+        columns=columns,
+        **retries,
     )
     assert isinstance(done, api.Labelled)
     if done.failed == done.rows:

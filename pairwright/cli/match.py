@@ -19,6 +19,7 @@ def match(
             "--show-prompt", help="Print exactly what is sent, then send it. With --dry-run, nothing is sent."
         ),
     ] = False,
+    explain: options.Explain = False,
     budget: options.Budget = None,
     dry_run: options.DryRun = False,
 ) -> None:
@@ -29,7 +30,7 @@ def match(
     if show_prompt:
         print(*api.render_prompt(matcher, text_a, text_b), sep="\n\n", end="\n\n", flush=True)
     try:
-        answer = run_or_estimate(dry_run, api.match, matcher, text_a, text_b, budget=budget)
+        answer = run_or_estimate(dry_run, api.match, matcher, text_a, text_b, explain=explain, budget=budget)
         print(json.dumps(answer, ensure_ascii=False))
     except MissingKey as error:
         if not show_prompt:

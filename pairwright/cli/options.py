@@ -18,6 +18,7 @@ MaybeFile = Annotated[
     Path | None,
     Option("--output", "-o", metavar="FILE", help="Its extension picks the format. Needed unless --dry-run."),
 ]
+Explain = Annotated[bool, Option("--explain", help="Add the reasons for each score, with features or auto.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Estimate calls, money and time. Send and write nothing.")]
 RetryFailed = Annotated[
     bool, Option("--retry-failed", help="Ask again about the pairs whose stored answer is a failure.")

@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from pairwright.cli import options
 from pairwright.cli.spending import run_or_estimate
@@ -13,6 +13,9 @@ def train(
     ],
     output: options.MaybeFolder = None,
     dev: options.Dev = None,
+    pool: Annotated[
+        str | None, Option(metavar="FILE", help="Unlabelled pairs, on which auto teaches a faster kind.")
+    ] = None,
     budget: options.Budget = None,
     dry_run: options.DryRun = False,
     text_a: options.TextA = None,
@@ -26,4 +29,6 @@ def train(
     from pairwright import api
 
     columns = options.columns(text_a, text_b, label, group, encoding, header)
-    run_or_estimate(dry_run, api.train, spec, pairs, output=output, dev=dev, budget=budget, columns=columns)
+    run_or_estimate(
+        dry_run, api.train, spec, pairs, output=output, dev=dev, pool=pool, budget=budget, columns=columns
+    )

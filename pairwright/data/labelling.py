@@ -42,13 +42,14 @@ def label_rows(
     output: RowOutput,
     run: Run,
     stream: Callable[[], Iterator[tuple[list[Pair], Scores]]],
+    explain: bool,
 ) -> Labelled:
     """`stream` starts the scoring, here or on a cluster."""
     count, table = _prepare(matcher, source, run), source.table
     if output.path:
         check_fits(output.path, source.name, table.rows())
     end_dry_run(run, lambda: [(matcher, source)])
-    layout, tally = ResultLayout(table.columns, matcher), _Tally()
+    layout, tally = ResultLayout(table.columns, matcher, explain=explain), _Tally()
     with closing(_closable(stream())) as chunks:
         output.write(
             layout.columns, _rows(chunks, source, count, layout, tally), table.index, table.to_pandas

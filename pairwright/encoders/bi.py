@@ -118,7 +118,9 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
     @property
     def capabilities(self) -> Capabilities:
         least: dict[str, Any] = {"simcse": "texts", "inbatch": "matches", "triplet": "matches"}
-        return replace(super().capabilities, learns_from=least.get(self.options.loss, "labels"))
+        return replace(
+            super().capabilities, exportable=True, learns_from=least.get(self.options.loss, "labels")
+        )
 
     def _task(self, pairs: Sequence[Pair]) -> Task:
         if self.capabilities.learns_from != "texts":

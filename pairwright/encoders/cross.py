@@ -12,6 +12,7 @@ import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from pairwright.core.checks import never_trained
+from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.pair import Pair, named_classes, sides_of
 from pairwright.core.scores import Scores
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
@@ -37,6 +38,10 @@ class CrossMatcher(EncoderMatcher, Classifier):
     model_example = "cross-encoder/ms-marco-MiniLM-L6-v2"
     _head_is_untrained = False
     _reranker: CausalReranker | None = None
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(super().capabilities, exportable=True)
 
     @cached_property
     def _loaded(self) -> tuple[Any, Any]:

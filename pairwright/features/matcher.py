@@ -1,7 +1,7 @@
 """The `features` kind: a model over comparisons of each field. It learns in seconds, without torch."""
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -22,6 +22,7 @@ from pairwright.core.matchers.spec import Options, Spec
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.records import fields_of, records_of
 from pairwright.core.runs.run import Run
+from pairwright.core.tables.given import PairsLike
 from pairwright.core.text import language_of
 from pairwright.features.comparing.comparer import CHUNK, Comparer
 from pairwright.features.comparing.terms import Array
@@ -55,6 +56,7 @@ class FeaturesMatcher(CompositeMatcher):
         return replace(
             super().capabilities,
             trains=True,
+            exportable=True,
             learns_classes=True,
             gives_probabilities=True,
             lexical=not self.options.embedding,
@@ -71,16 +73,14 @@ class FeaturesMatcher(CompositeMatcher):
     def selector(self) -> Matcher:
         return self
 
-    def fit(
-        self, pairs: Iterable[Pair], *, dev: Iterable[Pair] | None = None, run: Run | None = None
-    ) -> Self:
+    def fit(self, pairs: PairsLike, *, dev: PairsLike | None = None, run: Run | None = None) -> Self:
         """Without `dev` the threshold is 0.5, since the training pairs cannot choose one fairly."""
-        started, train = time.perf_counter(), list(pairs)
+        started, (train, held_out) = time.perf_counter(), self._training_pairs(pairs, dev)
         check_trainable(train, "training")
         self.learn(train)
         self.calibration = Calibration(0.5)
         self.training = TrainingRecord.of_pairs(train) | TrainingRecord(seconds=time.perf_counter() - started)
-        return self if dev is None else self.calibrate(dev, run=run)
+        return self if held_out is None else self.calibrate(held_out, run=run)
 
     def learn(self, pairs: list[Pair]) -> None:
         self._load_embedding()

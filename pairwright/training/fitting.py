@@ -6,6 +6,7 @@ from pathlib import Path
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.capabilities import EstimatesTraining
 from pairwright.core.matchers.dry_run import end_dry_run
+from pairwright.core.matchers.students import saving_on_interrupt
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
@@ -26,7 +27,8 @@ def fit_and_save(
         if isinstance(learner, EstimatesTraining):
             seconds = learner.training_seconds(sample, count, len(dev))
             log.info(f"Training on {count:,} rows will take about {duration(seconds)} here.")
-        learner.fit(train, dev=dev or None, run=run)
+        with saving_on_interrupt(learner, output):
+            learner.fit(train, dev=dev or None, run=run)
     learner.save(output)
     threshold = "" if learner.classes else f", with the threshold {learner.threshold:.3g}"
     log.info(f"Saved {learner.name} in {output}{threshold}.")

@@ -35,7 +35,8 @@ def test_the_main_job_from_pool_to_report_and_a_rerun_that_costs_nothing(provide
 
     report = json.loads((tmp_path / "out" / "report.json").read_bytes())
     teacher, student, *baselines = report["matchers"]
-    assert [row["name"] for row in baselines] == ["majority", "bm25", "tfidf", "levenshtein"]
+    before = "the student before training (ms-marco-MiniLM-L6-v2)"
+    assert [row["name"] for row in baselines] == ["majority", "bm25", "tfidf", "levenshtein", before]
     assert (report["measure"], teacher["metrics"]["accuracy"]) == ("accuracy", 1)
     assert student["metrics"]["auc"] > 0.7
     assert student["cost"]["labelling"] == pytest.approx(provider.bill(0.8, 2) * 80 / 120, rel=0.02)
@@ -128,7 +129,7 @@ def test_the_default_student_suits_the_pools_language(monkeypatch, caplog, text,
     monkeypatch.setattr(students, "as_matcher", lambda spec: chosen.append(spec) or load("bm25"))
     caplog.set_level("INFO", "pairwright")
     students.choose_student(None, load("tfidf"), [Pair(text, text)], Run())
-    assert model in chosen[0] and "faster, and less accurate: --student cross:" in caplog.text
+    assert model in chosen[0] and "--student auto usually gives a faster one" in caplog.text
 
 
 def test_the_demos_files_share_no_message(tmp_path):

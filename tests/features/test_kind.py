@@ -45,7 +45,8 @@ def test_it_trains_and_labels_without_torch(tmp_path):
     write_products(tmp_path / "pairs.jsonl", product_pairs(60))
     program = (
         "import sys; from pairwright import api\n"
-        "api.train('features', 'pairs.jsonl', output='model', columns=api.Columns(fields=['name', 'price']))\n"
+        "columns = api.Columns(fields=['name', 'price'])\n"
+        "api.train('features', 'pairs.jsonl', output='model', columns=columns)\n"
         "assert api.label('model', 'pairs.jsonl', output='out.csv').failed == 0\n"
         "assert 'torch' not in sys.modules"
     )

@@ -32,6 +32,8 @@ class Capabilities:
     constant: bool = False
     """It gives every pair the same score."""
     answers_at_once: bool = True
+    exportable: bool = False
+    """`export` can convert it, or the encoders in it, to ONNX."""
     distributable: bool = True
     """Copies of it can score on Ray's workers."""
     accelerators: int = 0

@@ -1,6 +1,6 @@
 """The matcher that `auto` trains and saves."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import tee
 from pathlib import Path
@@ -20,6 +20,7 @@ from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run, using
 from pairwright.core.scores import Floats, Scores, as_scores
+from pairwright.core.tables.given import PairsLike
 from pairwright.core.usage import Usage
 from pairwright.data.splits import hold_out
 from pairwright.ensembles.auto import leaderboard
@@ -45,7 +46,12 @@ class AutoMatcher(CompositeMatcher):
     def capabilities(self) -> Capabilities:
         lexical = bool(self.members) and all(each.capabilities.lexical for each in self.members.values())
         return replace(
-            super().capabilities, trains=True, learns_classes=True, gives_probabilities=True, lexical=lexical
+            super().capabilities,
+            trains=True,
+            exportable=True,
+            learns_classes=True,
+            gives_probabilities=True,
+            lexical=lexical,
         )
 
     @property
@@ -62,13 +68,11 @@ class AutoMatcher(CompositeMatcher):
         trials = self.leaderboard.trials if self.leaderboard else []
         return next((load(trial.spec) for trial in trials if trial.spec and not trial.trained), None)
 
-    def fit(
-        self, pairs: Iterable[Pair], *, dev: Iterable[Pair] | None = None, run: Run | None = None
-    ) -> Self:
+    def fit(self, pairs: PairsLike, *, dev: PairsLike | None = None, run: Run | None = None) -> Self:
         """After Ctrl-C it keeps the best of the steps that were finished, and then raises the interrupt."""
-        train = list(pairs)
+        train, given_dev = self._training_pairs(pairs, dev)
         check_trainable(train, "training")
-        train, held_out = self._split(train, None if dev is None else list(dev))
+        train, held_out = self._split(train, given_dev)
         with using(run) as active:
             search = ModelSearch(self.options, train, held_out, self._pool, active)
             try:
