@@ -9,7 +9,7 @@ from pairwright.core.matchers.loading import MatcherLike, as_matcher, model_fold
 from pairwright.core.matchers.manifest import check_saveable
 from pairwright.core.storage.outputs import check_not_replaced
 from pairwright.data.columns import Columns
-from pairwright.data.reader import PairFile, Source
+from pairwright.data.reader import PairFile, Source, tables_of, with_fields_of
 from pairwright.ensembles.cascade_building import build_cascade
 
 
@@ -33,8 +33,9 @@ def cascade(
     for flag, share in {"--target": target, "--confidence": confidence}.items():
         if not 0 < share < 1:
             raise InputError(f"{flag} must lie between 0 and 1, as 0.95 does, and {share:g} does not.")
-    first, second, source = as_matcher(student), as_matcher(teacher), PairFile(dev, columns)
-    check_saveable(folder, [dev, *named_paths(first, second)])
+    first, second = as_matcher(student), as_matcher(teacher)
+    source = PairFile(dev, with_fields_of(columns, first, second))
+    check_saveable(folder, [dev, *tables_of(columns), *named_paths(first, second)])
     check_not_replaced(folder, model_folders(first, second))
     for part in (first.folder, second.folder):
         if part and part.resolve() == folder.resolve():

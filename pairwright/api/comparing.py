@@ -10,7 +10,7 @@ from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_path
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.core.runs.run import Run
 from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, display_name
+from pairwright.data.reader import Source, display_name, tables_of, with_fields_of
 from pairwright.eval.comparison import DEFAULT_TOP, check_metric
 from pairwright.eval.costs import Rates
 from pairwright.eval.pages import check_report_folder
@@ -43,8 +43,9 @@ def compare(
     check_positive("--top", top)
     Rates.settle(currency, hour_price)
     systems = [as_matcher(matcher) for matcher in matchers]
+    columns = with_fields_of(columns, *systems)
     splits, notes = read_splits(test=test, dev=dev, train=train, columns=columns, main="test")
-    check_report_folder(Path(output), [test, dev, train, *named_paths(*systems)])
+    check_report_folder(Path(output), [test, dev, train, *tables_of(columns), *named_paths(*systems)])
     with Run(budget=budget, retry_failed=retry_failed) as run:
         return run_comparison(
             systems, splits, Path(output), run, test_name=display_name(test), notes=notes,

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from pairwright.core.matchers.loading import MatcherLike
+from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, named, named_sources
+from pairwright.data.reader import Source, named, named_sources, with_fields_of
 from pairwright.distill.settings import DistillSettings
 
 
@@ -43,6 +43,9 @@ def distill(
         None if source is None else named(source, role)
         for role, source in {"dev": dev, "test": test, "catalogue": catalogue}.items()
     )
+    teacher = as_matcher(teacher)
+    if catalogue is None:
+        columns = with_fields_of(columns, teacher, *map(as_matcher, filter(None, [student])))
     settings = DistillSettings(
         pool=named(pool, "pool"), teacher=teacher, folder=Path(output), student=student, dev=dev, test=test,
         gold=named_sources(gold, "gold"),

@@ -11,7 +11,7 @@ from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_path
 from pairwright.core.matchers.manifest import check_saveable
 from pairwright.core.storage.outputs import check_not_replaced
 from pairwright.data.columns import Columns
-from pairwright.data.reader import Source
+from pairwright.data.reader import Source, tables_of, with_fields_of
 
 Precision = Literal["int8", "blockwise", "fp32"]
 
@@ -36,12 +36,12 @@ def export(
         raise InputError(f"Unknown precision '{precision}'. {suggest(precision, get_args(Precision))}")
     folder, original = Path(output), as_matcher(matcher)
     _check_arguments(original, folder, tolerance, layers, pool, epochs)
-    check_saveable(folder, [dev, pool])
+    check_saveable(folder, [dev, pool, *tables_of(columns)])
     check_not_replaced(folder, named_paths(original))
     from pairwright.export.pipeline import export_encoder
 
     return export_encoder(
-        original, folder, dev=dev, pool=pool, columns=columns,
+        original, folder, dev=dev, pool=pool, columns=with_fields_of(columns, original),
         tolerance=tolerance, precision=precision, layers=layers, epochs=epochs,
     )  # fmt: skip
 

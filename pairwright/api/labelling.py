@@ -10,7 +10,7 @@ from pairwright.core.usage import Estimate
 from pairwright.data.columns import Columns
 from pairwright.data.labelling import Labelled, estimate_rows, label_rows
 from pairwright.data.output import RowOutput
-from pairwright.data.reader import PairFile, Source
+from pairwright.data.reader import PairFile, Source, with_fields_of
 from pairwright.data.rewriting import check_rewrite
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def label(
         check_rewrite(written.path, pairs, columns, named_paths(matcher))
     with Run(budget=budget, retry_failed=retry_failed, retry_bare=retry_bare) as run:
         labeller = as_matcher(matcher)
-        source = PairFile(pairs, columns)
+        source = PairFile(pairs, with_fields_of(columns, labeller))
         stream = partial(labeller.stream, source, run=run)
         if ray is not None:
             from pairwright.distributed.cluster import stream_over_ray
@@ -59,4 +59,4 @@ def estimate(
     """What `label` would newly use up. It sends nothing, and needs no key."""
     with Run(budget=budget, retry_failed=retry_failed, retry_bare=retry_bare) as run:
         labeller = as_matcher(matcher)
-        return estimate_rows(labeller, PairFile(pairs, columns), run)
+        return estimate_rows(labeller, PairFile(pairs, with_fields_of(columns, labeller)), run)

@@ -1,23 +1,41 @@
 """One pair."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
+from pairwright.core.records import parse_fields, parse_record
 from pairwright.core.runs.run import Run
+from pairwright.core.tables.memory import pair_of
 from pairwright.core.usage import spending
-from pairwright.data.reader import clean_text
+from pairwright.data.columns import Columns
+from pairwright.data.reader import clean_text, with_fields_of
 from pairwright.data.results import ResultLayout
 from pairwright.llm_match.matcher import LlmMatcher
 
+Side = str | Mapping[str, Any]
+"""A text, or a record."""
 
-def match(matcher: MatcherLike, text_a: str, text_b: str, *, budget: float | None = None) -> dict[str, Any]:
-    """What `label` would add to this pair's row: `score`, `predicted`, `error` and the matcher's extras."""
-    judge, pair = as_matcher(matcher), _pair(text_a, text_b)
+
+def match(
+    matcher: MatcherLike,
+    text_a: Side,
+    text_b: Side,
+    *,
+    budget: float | None = None,
+    fields: Sequence[str] | None = None,
+) -> dict[str, Any]:
+    """What `label` would add to this pair's row: `score`, `predicted`, `error` and the matcher's extras.
+
+    A record has `fields`; by default those that the matcher was trained on, or else all its keys.
+    """
+    pair = _pair(judge := as_matcher(matcher), text_a, text_b, fields)
     with Run(budget=budget) as run:
         end_dry_run(run, lambda: [(judge, [pair])])
         scores = judge.score([pair], run=run)
@@ -31,16 +49,27 @@ def match(matcher: MatcherLike, text_a: str, text_b: str, *, budget: float | Non
     return next(ResultLayout([], judge).rows([pair], scores))
 
 
-def render_prompt(matcher: MatcherLike, text_a: str, text_b: str) -> list[str]:
+def render_prompt(
+    matcher: MatcherLike, text_a: Side, text_b: Side, *, fields: Sequence[str] | None = None
+) -> list[str]:
     """Exactly what an LLM matcher sends about this pair: one prompt, or two with `swap=true`."""
     judge = as_matcher(matcher)
     if not isinstance(judge, LlmMatcher):
         raise InputError(f"{judge.name} is no LLM, so it has no prompt.")
-    return judge.render(_pair(text_a, text_b))
+    return judge.render(_pair(judge, text_a, text_b, fields))
 
 
-def _pair(text_a: str, text_b: str) -> Pair:
-    pair = Pair(clean_text(text_a), clean_text(text_b))
+def _pair(judge: Matcher, a: Side, b: Side, fields: Sequence[str] | None) -> Pair:
+    names = parse_fields(with_fields_of(Columns(fields=fields), judge).fields or ())
+
+    def parsed(side: Side) -> Side:
+        if not isinstance(side, str):
+            return side
+        return (names and parse_record(clean_text(side), names)) or clean_text(side)
+
+    pair = pair_of(parsed(a), parsed(b), fields=names)
     if fault := blank_error(pair):
         raise InputError(f"Cannot match: {fault}.")
+    if isinstance(judge, LlmMatcher):
+        judge.read_examples_like([pair])
     return pair

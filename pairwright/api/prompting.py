@@ -10,10 +10,11 @@ from pairwright.core.matchers.loading import MatcherLike, as_matcher, model_fold
 from pairwright.core.matchers.manifest import MANIFEST, check_saveable
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.records import fields_of
 from pairwright.core.runs.run import Run
 from pairwright.core.storage.outputs import check_not_replaced, replacing_folder
 from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, display_name, read_labelled
+from pairwright.data.reader import Source, display_name, read_labelled, tables_of, with_fields_of
 from pairwright.eval.comparison import check_metric
 from pairwright.eval.pages import write_pages
 from pairwright.eval.prompt_search.report import tuning_report
@@ -46,15 +47,17 @@ def tune_prompt(
     """Save the best variant of an LLM matcher's prompt in `output`, with a report, and return the report."""
     check_metric(metric)
     untuned = as_matcher(matcher)
-    check_saveable(Path(output), [dev, *(prompts or ()), *named_paths(untuned)])
+    check_saveable(Path(output), [dev, *tables_of(columns), *(prompts or ()), *named_paths(untuned)])
     check_not_replaced(Path(output), model_folders(untuned))
     if not isinstance(untuned, LlmMatcher):
         raise InputError(f"{untuned.name} is no LLM, so it has no prompt to tune.")
-    pairs = read_labelled(dev, columns, main=True)
+    pairs = read_labelled(dev, with_fields_of(columns, untuned), main=True)
     with Run(budget=budget) as run:
         result = tune(untuned, pairs, display_name(dev), prompts, shots, run)
     report = tuning_report(result, metric)
-    result.best.matcher.training = TrainingRecord(tuned_on_pairs=len(result.tuning), variant=result.best.name)
+    result.best.matcher.training = TrainingRecord.of_fields(fields_of(pairs)) | TrainingRecord(
+        tuned_on_pairs=len(result.tuning), variant=result.best.name
+    )
     with replacing_folder(Path(output), MANIFEST) as draft:
         result.best.matcher.save(draft)
         write_pages(draft, "tuning", report)

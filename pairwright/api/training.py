@@ -8,7 +8,7 @@ from pairwright.core.matchers.loading import MatcherLike, as_matcher, model_fold
 from pairwright.core.matchers.manifest import check_saveable
 from pairwright.core.storage.outputs import check_not_replaced
 from pairwright.data.columns import Columns
-from pairwright.data.reader import Source
+from pairwright.data.reader import Source, tables_of, with_fields_of
 from pairwright.eval.splits import read_splits
 from pairwright.training.fitting import fit_and_save
 
@@ -27,12 +27,12 @@ def train(
     For `bi:` with `loss=simcse`, `pairs` may be a list of texts.
     """
     learner = as_matcher(matcher)
-    check_saveable(Path(output), [pairs, dev, *named_paths(learner)])
+    check_saveable(Path(output), [pairs, dev, *tables_of(columns), *named_paths(learner)])
     check_not_replaced(Path(output), model_folders(learner))
     splits, _ = read_splits(
         train=pairs,
         dev=dev,
-        columns=columns,
+        columns=with_fields_of(columns, learner),
         main="train",
         labelled=learner.capabilities.learns_from != "texts",
         matches_suffice=learner.capabilities.learns_from == "matches",

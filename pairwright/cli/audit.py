@@ -14,6 +14,9 @@ def audit(
     text_b: options.TextB = None,
     label: options.Label = None,
     group: options.Group = None,
+    fields: options.Fields = None,
+    tables: options.Tables = None,
+    id: options.Id = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
 ) -> None:
@@ -21,7 +24,9 @@ def audit(
     from pairwright import api
     from pairwright.core.usage import counted
 
-    findings = api.audit(files, columns=options.columns(text_a, text_b, label, group, encoding, header))
+    findings = api.audit(
+        files, columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables)
+    )
     if as_json:
         print(json.dumps(findings, ensure_ascii=False, indent=2))
         return

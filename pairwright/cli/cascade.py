@@ -24,6 +24,9 @@ def cascade(
     text_b: options.TextB = None,
     label: options.Label = None,
     group: options.Group = None,
+    fields: options.Fields = None,
+    tables: options.Tables = None,
+    id: options.Id = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
 ) -> None:
@@ -40,5 +43,5 @@ def cascade(
         output=output,
         confidence=confidence,
         budget=budget,
-        columns=options.columns(text_a, text_b, label, group, encoding, header),
+        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables),
     )

@@ -26,6 +26,9 @@ def compare(
     text_b: options.TextB = None,
     label: options.Label = None,
     group: options.Group = None,
+    fields: options.Fields = None,
+    tables: options.Tables = None,
+    id: options.Id = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
 ) -> None:
@@ -46,7 +49,7 @@ def compare(
         top=top,
         currency=currency,
         hour_price=hour_price,
-        columns=options.columns(text_a, text_b, label, group, encoding, header),
+        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables),
     )
     assert output
     print_verdict(report, output)

@@ -18,6 +18,7 @@ def dedup(
     dry_run: options.DryRun = False,
     retry_failed: options.RetryFailed = False,
     text_a: options.FirstTexts = None,
+    fields: options.Fields = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
 ) -> None:
@@ -34,5 +35,5 @@ def dedup(
         candidates=candidates,
         budget=budget,
         retry_failed=retry_failed,
-        columns=api.Columns(text_a=text_a, encoding=encoding, header=header),
+        columns=api.Columns(text_a=text_a, encoding=encoding, header=header, fields=fields),
     )

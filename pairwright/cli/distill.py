@@ -47,6 +47,8 @@ def distill(
     label: options.Label = None,
     group: options.Group = None,
     id: options.Id = None,
+    fields: options.Fields = None,
+    tables: options.Tables = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
 ) -> None:
@@ -72,7 +74,7 @@ def distill(
         metric=metric,
         currency=currency,
         hour_price=hour_price,
-        columns=options.columns(text_a, text_b, label, group, encoding, header, id),
+        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables),
     )
     assert output
     print_verdict(report, output)

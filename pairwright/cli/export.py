@@ -24,6 +24,9 @@ def export(
     text_b: options.TextB = None,
     label: options.Label = None,
     group: options.Group = None,
+    fields: options.Fields = None,
+    tables: options.Tables = None,
+    id: options.Id = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
 ) -> None:
@@ -39,5 +42,5 @@ def export(
         layers=layers,
         pool=pool,
         epochs=epochs,
-        columns=options.columns(text_a, text_b, label, group, encoding, header),
+        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables),
     )

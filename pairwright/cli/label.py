@@ -22,13 +22,16 @@ def label(
     text_b: options.TextB = None,
     label: options.Label = None,
     group: options.Group = None,
+    fields: options.Fields = None,
+    tables: options.Tables = None,
+    id: options.Id = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
 ) -> None:
     """Add score, predicted and error to every row of a file."""
     from pairwright import api
 
-    columns = options.columns(text_a, text_b, label, group, encoding, header)
+    columns = options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables)
     retries = {"retry_failed": retry_failed, "retry_bare": retry_bare}
     done = run_or_estimate(
         dry_run, api.label, spec, pairs, output=output, budget=budget, ray=ray, columns=columns, **retries

@@ -22,6 +22,7 @@ def link(
     retry_failed: options.RetryFailed = False,
     text_a: options.FirstTexts = None,
     text_b: options.SecondTexts = None,
+    fields: options.Fields = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
 ) -> None:
@@ -41,5 +42,5 @@ def link(
         candidates=candidates,
         budget=budget,
         retry_failed=retry_failed,
-        columns=api.Columns(text_a=text_a, text_b=text_b, encoding=encoding, header=header),
+        columns=api.Columns(text_a=text_a, text_b=text_b, encoding=encoding, header=header, fields=fields),
     )

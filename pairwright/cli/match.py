@@ -1,6 +1,6 @@
 import json
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -21,17 +21,31 @@ def match(
     ] = False,
     budget: options.Budget = None,
     dry_run: options.DryRun = False,
+    fields: options.Fields = None,
 ) -> None:
-    """Decide whether two texts match, and print the answer as JSON."""
+    """Decide whether two texts match, and print the answer as JSON.
+
+    A record is a JSON object, or a text such as "name: kettle | brand: Norvo".
+    """
     from pairwright import api, load
 
-    matcher = load(spec)
+    matcher, a, b = load(spec), _side(text_a), _side(text_b)
     if show_prompt:
-        print(*api.render_prompt(matcher, text_a, text_b), sep="\n\n", end="\n\n", flush=True)
+        print(*api.render_prompt(matcher, a, b, fields=fields), sep="\n\n", end="\n\n", flush=True)
     try:
-        answer = run_or_estimate(dry_run, api.match, matcher, text_a, text_b, budget=budget)
+        answer = run_or_estimate(dry_run, api.match, matcher, a, b, budget=budget, fields=fields)
         print(json.dumps(answer, ensure_ascii=False))
     except MissingKey as error:
         if not show_prompt:
             raise
         print(f"Nothing was sent. {error}", file=sys.stderr)
+
+
+def _side(text: str) -> str | dict[str, Any]:
+    """A JSON object of plain values is a record, with its numbers as they are written."""
+    try:
+        value = json.loads(text, parse_float=str, parse_int=str)
+    except (ValueError, RecursionError):
+        return text
+    is_record = isinstance(value, dict) and value and not any(isinstance(v, dict) for v in value.values())
+    return value if is_record else text

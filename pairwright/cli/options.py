@@ -1,7 +1,7 @@
 """Arguments and options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -41,8 +41,11 @@ Currency = Annotated[str | None, Option(metavar="CODE", help="The report's curre
 HourPrice = Annotated[
     float | None, Option(metavar="MONEY", help="What an hour of this machine costs. By default 0.10 USD.")
 ]
-TextA = Annotated[str | None, Option(metavar="COLUMN", help="The first text's column: its name or position.")]
-TextB = Annotated[str | None, Option(metavar="COLUMN", help="The second text's column.")]
+TextA = Annotated[
+    str | None,
+    Option(metavar="COLUMNS", help="The first text's column, by name or position. Join several with commas."),
+]
+TextB = Annotated[str | None, Option(metavar="COLUMNS", help="The same for the second text.")]
 FirstTexts = Annotated[
     str | None,
     Option(
@@ -53,13 +56,24 @@ SecondTexts = Annotated[
     str | None, Option("--text-b", metavar="COLUMNS", help="The same for the second file.")
 ]
 Intent = Annotated[str | None, Option("--label", metavar="COLUMN", help="The intent's column.")]
-Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of the catalogue's ids.")]
+Id = Annotated[
+    str | None, Option("--id", metavar="COLUMN", help="The column of ids in a catalogue, or in --tables.")
+]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The label's column.")]
 Group = Annotated[
     str | None, Option(metavar="COLUMN", help="The column that groups pairs, such as a query id.")
 ]
 Encoding = Annotated[
     str | None, Option(metavar="NAME", help="The files' encoding, where the guess is wrong.")
+]
+Fields = Annotated[
+    str | None,
+    Option(
+        metavar="NAMES", help="Read each side as a record of these fields, such as name=title,brand,price."
+    ),
+]
+Tables = Annotated[
+    str | None, Option(metavar="LEFT,RIGHT", help="The two tables in which a file of ids finds its records.")
 ]
 
 
@@ -71,9 +85,13 @@ def columns(
     encoding: str | None,
     header: bool | None,
     id: str | None = None,
+    fields: str | None = None,
+    tables: str | None = None,
 ) -> "Columns":
     from pairwright.api import Columns
 
+    both: Any = None if tables is None else tuple(name.strip() for name in tables.split(","))
     return Columns(
-        text_a=text_a, text_b=text_b, label=label, group=group, id=id, encoding=encoding, header=header
-    )
+        text_a=text_a, text_b=text_b, label=label, group=group, id=id, encoding=encoding, header=header,
+        fields=fields, tables=both,
+    )  # fmt: skip

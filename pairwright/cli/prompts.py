@@ -48,13 +48,16 @@ def tune(
     text_b: options.TextB = None,
     label: options.Label = None,
     group: options.Group = None,
+    fields: options.Fields = None,
+    tables: options.Tables = None,
+    id: options.Id = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
 ) -> None:
     """Try templates and examples, and save the best as a matcher."""
     from pairwright import api
 
-    columns = options.columns(text_a, text_b, label, group, encoding, header)
+    columns = options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables)
     report = run_or_estimate(
         dry_run,
         api.tune_prompt,

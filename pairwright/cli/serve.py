@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -11,8 +11,10 @@ def serve(
     port: Annotated[int, Option(metavar="N", help="0 takes any free one.")] = 8000,
     queue: Annotated[int, Option(metavar="N", help="The most pairs or texts that may wait.")] = 2048,
     budget: options.Budget = None,
+    fields: options.Fields = None,
 ) -> None:
     """Answer over HTTP. If PAIRWRIGHT_SERVE_KEY is set, clients must send it."""
     from pairwright import api
 
-    api.serve(folder, host=host, port=port, queue=queue, budget=budget)
+    records: dict[str, Any] = {"fields": api.Columns(fields=fields).fields} if fields else {}
+    api.serve(folder, host=host, port=port, queue=queue, budget=budget, **records)

@@ -19,11 +19,14 @@ def train(
     text_b: options.TextB = None,
     label: options.Label = None,
     group: options.Group = None,
+    fields: options.Fields = None,
+    tables: options.Tables = None,
+    id: options.Id = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
 ) -> None:
     """Fit a matcher to labelled pairs, and save it."""
     from pairwright import api
 
-    columns = options.columns(text_a, text_b, label, group, encoding, header)
+    columns = options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables)
     run_or_estimate(dry_run, api.train, spec, pairs, output=output, dev=dev, budget=budget, columns=columns)

@@ -4,9 +4,40 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
+from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, Record
 
 BETWEEN_FIELDS = " | "
+
+
+class _RenamedField(str):
+    """A field that the right side calls by another name. Records carry it to the saved matcher."""
+
+    right: str
+
+
+def parse_fields(specs: Sequence[str]) -> list[str]:
+    """The field names in `--fields name=title,price`. `right_name` gives each one's name on the right."""
+    fields: list[str] = []
+    for spec in specs:
+        name, equals, right = (part.strip() for part in str(spec).partition("="))
+        if not name or (equals and not right):
+            raise InputError(f"--fields: write each field as NAME or LEFT=RIGHT, not as '{spec}'.")
+        if name in fields:
+            raise InputError(f"--fields names '{name}' twice.")
+        renamed = _RenamedField(name)
+        renamed.right = right
+        fields.append(renamed if right else name)
+    return fields
+
+
+def right_name(field: str) -> str:
+    return field.right if isinstance(field, _RenamedField) else field
+
+
+def field_spec(field: str) -> str:
+    """As `--fields` takes it."""
+    return f"{field}={field.right}" if isinstance(field, _RenamedField) else field
 
 
 def record_text(record: Record) -> str:

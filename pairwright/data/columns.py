@@ -1,12 +1,13 @@
 """Which row is a header, and which columns of a list hold what."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from pairwright.core.errors import InputError
+from pairwright.core.records import parse_fields, right_name
 from pairwright.core.tables.columns import Columns as Columns
-from pairwright.core.tables.columns import find_column
+from pairwright.core.tables.columns import TrainedColumns, find_column, find_columns
 from pairwright.core.tables.columns import listing as listing
 from pairwright.core.tables.names import (
     ID_NAMES,
@@ -15,22 +16,37 @@ from pairwright.core.tables.names import (
     LONE_TEXT_NAMES,
     NEVER_TEXTS,
     TEXT_NAMES,
+    names_an_id,
     plain_name,
 )
+from pairwright.core.tables.twins import find_twins, twin_fields
 
 
 def header_strength(cells: Sequence[Any], given: Columns) -> int:
     """3 if the cells name both texts, 2 if in words that could also be texts, 1 for some known name."""
     names = {plain_name(cell) for cell in cells if isinstance(cell, str)}
     named = {
-        plain_name(flag) for flag in (given.text_a, given.text_b, given.label) if flag and not flag.isdigit()
+        plain_name(name)
+        for flag in filter(None, (given.text_a, given.text_b, given.label))
+        for name in (flag, *flag.split(","))
+        if not name.strip().isdigit()
     }
+    if _names_records([cell for cell in cells if isinstance(cell, str)], given):
+        return 3
     if any(a in names and b in names for a, b in NEVER_TEXTS) or len(names & named) > 1:
         return 3
     if any(a in names and b in names for a, b in TEXT_NAMES):
         return 2
     # A lone `a` or `match` in a row of data is a text or a label, not a column's name.
     return int(any(name in named or (name in KNOWN and len(name) > 1 and name != "match") for name in names))
+
+
+def _names_records(cells: Sequence[str], given: Columns) -> bool:
+    if given.tables and sum(map(names_an_id, cells)) > 1:
+        return True
+    return any(find_twins(cells, field) for field in parse_fields(given.fields or ())) or (
+        len(twin_fields(cells)) > 1
+    )
 
 
 def names_a_lone_text(cells: Sequence[Any]) -> bool:
@@ -42,6 +58,10 @@ def names_a_list(cells: Sequence[Any], given: Columns) -> bool:
     names = {plain_name(cell) for cell in cells if isinstance(cell, str)}
     if given.text_a and not given.text_a.isdecimal() and plain_name(given.text_a) in names:
         return True
+    if any(
+        plain_name(name) in names for f in parse_fields(given.fields or ()) for name in (f, right_name(f))
+    ):
+        return True
     return names_a_lone_text(cells) or (len(names) > 1 and not names.isdisjoint(ID_NAMES + INTENT_NAMES))
 
 
@@ -52,8 +72,13 @@ class ListRoles:
     intent: str | None
 
 
-def assign_list_roles(file: str, columns: Sequence[str], given: Columns, *, second: bool) -> ListRoles:
-    """A command's second file takes --text-b, or else --text-a where that fits."""
+def assign_list_roles(
+    file: str, columns: Sequence[str], given: Columns, *, second: bool, fields: Iterable[str] = ()
+) -> ListRoles:
+    """A command's second file takes --text-b, or else --text-a where that fits.
+
+    `fields` are the columns of a record.
+    """
     by_name = {plain_name(column): column for column in reversed(columns)}
 
     def known(flag: str, wanted: str | None, usual: Sequence[str]) -> str | None:
@@ -62,13 +87,9 @@ def assign_list_roles(file: str, columns: Sequence[str], given: Columns, *, seco
 
     key, intent = known("--id", given.id, ID_NAMES), known("--label", given.label, INTENT_NAMES)
     flag, wanted = ("--text-b", given.text_b or given.text_a) if second else ("--text-a", given.text_a)
-    if wanted:
-        parts = [wanted] if wanted in columns else [part.strip() for part in wanted.split(",")]
-        found = [
-            find_column(file, columns, flag, part, strict=not second or bool(given.text_b)) for part in parts
-        ]
-        if all(found):
-            return ListRoles(tuple(filter(None, found)), key, intent)
+    strict = not second or bool(given.text_b)
+    if found := list(fields) or find_columns(file, columns, flag, wanted or None, strict=strict):
+        return ListRoles(tuple(found), key, intent)
     others = [column for column in columns if column not in (key, intent)]
     named = [column for column in others if names_a_lone_text([column])]
     texts = [by_name["text"]] if "text" in by_name and "text (2)" not in columns else named or others
@@ -89,8 +110,10 @@ def lone_text_column(file: str, columns: Sequence[str], given: Columns) -> str |
     """The one column that holds texts; None for a file of pairs."""
     if len(columns) == 1:
         return columns[0]
-    if given.text_b or header_strength(columns, Columns()) > 1:
+    if given.text_b or given.tables or header_strength(columns, Columns(fields=given.fields)) > 1:
         return None
+    if given.fields and not isinstance(given, TrainedColumns):
+        return find_column(file, columns, "--fields", parse_fields(given.fields)[0], strict=True)
     if given.text_a:
         return find_column(file, columns, "--text-a", given.text_a, strict=True)
     named = [column for column in columns if names_a_lone_text([column])]

@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 from functools import cached_property
+from itertools import starmap
 from pathlib import Path
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.tables.columns import listing
 from pairwright.core.tables.labels import warn_of_spellings
+from pairwright.core.tables.sides import field_columns, record_side, text_side
 from pairwright.data.columns import Columns, assign_list_roles, check_flags_fit
 from pairwright.data.formats.writer import check_fits, check_width
 from pairwright.data.reader import Source, cell_text
 from pairwright.data.texts import open_list
 
 EMPTY_TEXT = "the text is empty"
-
-_BETWEEN_COLUMNS = " | "
 
 
 class Listing:
@@ -26,13 +26,19 @@ class Listing:
         table = open_list(source, replace(given, text_a=wanted and wanted.split(",")[0], text_b=None))
         self.name, self.columns, self._given = table.name, table.columns, given
         self.index, self.to_pandas = table.index, table.to_pandas
-        self.roles = assign_list_roles(self.name, self.columns, given, second=second)
+        fields = field_columns(table, given, right=second)
+        self.fields = list(fields)
+        """Of its records. Empty for plain texts."""
+        self.roles = assign_list_roles(self.name, self.columns, given, second=second, fields=fields.values())
         if len(self.columns) > 1:
             log.info(f"{self.name}: the texts are read from {listing(self.roles.texts)}.")
         self.numbered = list(table.rows())
         self.rows = [row for _, row in self.numbered]
-        parts = zip(*map(self.cells, self.roles.texts), strict=True)
-        self.texts = [_BETWEEN_COLUMNS.join(filter(None, each)) for each in parts]
+        side = record_side(self.name, fields) if fields else text_side(self.name, self.roles.texts, ())
+        sides = list(starmap(side, self.numbered))
+        self.texts = [text for text, _ in sides]
+        self.records = [record or {} for _, record in sides] if fields else None
+        """One for each row, under `Columns.fields`. `texts` then spells them out."""
         if not any(self.texts):
             raise InputError(f"{self.name} holds no texts.")
 

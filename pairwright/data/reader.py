@@ -6,8 +6,11 @@ from pathlib import Path
 from typing import Any, cast
 
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
+from pairwright.core.records import parse_fields
+from pairwright.core.tables.columns import TrainedColumns, listing
 from pairwright.core.tables.given import ArrowTable
 from pairwright.core.tables.hub import hub_table, names_a_hub_set
 from pairwright.core.tables.memory import frame_kind, memory_table
@@ -47,7 +50,9 @@ def open_table(source: Source, given: Columns, *, lone_texts: bool = False) -> T
     if extension(path) in (".yml", ".yaml"):
         return rasa_table(path, encoding)
     if extension(path) in (".json", ".jsonl", ".ndjson") or next(read_lines(path, encoding), "")[:2] == '{"':
-        return json_table(path, encoding, lone_texts=lone_texts)
+        return json_table(
+            path, encoding, lone_texts=lone_texts, as_spelled=bool(given.fields or given.tables)
+        )
     cells = delimited_cells(path, encoding, given, lone_texts=lone_texts)
     return grid_table(str(path), cells, given, lone_texts=lone_texts)
 
@@ -100,7 +105,36 @@ class PairFile(PairTable):
             raise InputError(
                 f"{table.name} is empty: it has {'' if table.in_memory else 'a header, but '}no rows."
             )
-        super().__init__(table, given, main=main)
+        tables = None
+        if given.tables:
+            how = Columns(encoding=given.encoding, header=True, fields=given.fields, tables=given.tables)
+            left, right = map(named, given.tables, ("left", "right"))
+            tables = open_table(left, how, lone_texts=True), open_table(right, how, lone_texts=True)
+        super().__init__(table, given, main=main, tables=tables)
+
+
+def with_fields_of(columns: Columns | None, *matchers: Matcher) -> Columns:
+    """With the fields that the matchers were trained on, unless `columns` says what to read."""
+    given = columns or Columns()
+    trained = {each.name: each.training for each in matchers if each.training.fields}
+    if not trained or ((given.text_a or given.text_b) and not given.tables):
+        return given
+    if given.fields:
+        for name, record in trained.items():
+            if lacking := [each for each in record.fields if each not in parse_fields(given.fields)]:
+                message = f"{name} was trained on {listing(lacking)}, which --fields leaves out."
+                if lacking == record.fields:
+                    raise InputError(f"{message} Give the columns those names.")
+                log.warning(message)
+        return given
+    if len({tuple(record.fields) for record in trained.values()}) > 1:
+        raise InputError(f"{' and '.join(trained)} were trained on different fields. Choose with --fields.")
+    return TrainedColumns(**vars(given) | {"fields": next(iter(trained.values())).field_specs})
+
+
+def tables_of(columns: Columns | None) -> list[Source]:
+    """The inputs that `--tables` names, which no output may replace."""
+    return list(columns.tables or ()) if columns else []
 
 
 def read_labelled(

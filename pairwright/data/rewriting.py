@@ -14,14 +14,14 @@ from pairwright.core.tables.table import Table
 from pairwright.data.columns import Columns
 from pairwright.data.formats.writer import EXTENSIONS, check_output
 from pairwright.data.formats.xlsx_parts import holds_only_values
-from pairwright.data.reader import open_table
+from pairwright.data.reader import open_table, tables_of
 from pairwright.data.table import extension, open_bytes
 
 
 def check_rewrite(output: Path, source: object, columns: Columns | None, others: Iterable[object]) -> None:
     """For an output that keeps every row and column of `source`, and so may replace it."""
     check_output(output)
-    check_not_input(output, others)
+    check_not_input(output, [*others, *tables_of(columns)])
     for path in existing_paths([source]) if output.exists() else ():
         if path.samefile(output) and (lost := what_a_rewrite_loses(path, columns)):
             raise InputError(

@@ -2,17 +2,19 @@
 
 import os
 from dataclasses import replace
+from itertools import starmap
 from pathlib import Path
 
 from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
+from pairwright.core.tables.sides import field_columns, record_side, text_side
 from pairwright.core.tables.table import Table
 from pairwright.core.usage import counted
 from pairwright.data.columns import Columns, lone_text_column
 from pairwright.data.formats.delimited import header_separator
-from pairwright.data.reader import PairFile, Source, cell_text, encoding_of, named, open_table
+from pairwright.data.reader import PairFile, Source, encoding_of, named, open_table
 from pairwright.data.table import extension, read_lines
 
 
@@ -26,8 +28,9 @@ def read_texts(source: Source, columns: Columns | None) -> list[Pair]:
     given, source = columns or Columns(), named(source)
     table = open_list(source, given)
     if column := lone_text_column(table.name, table.columns, given):
-        texts = (cell_text(table.name, number, row, column) for number, row in table.rows())
-        rows = [Pair(text, text) for text in texts]
+        fields = field_columns(table, given, right=False)
+        side = record_side(table.name, fields) if fields else text_side(table.name, [column], ())
+        rows = [Pair(text, text, record_a=each, record_b=each) for text, each in starmap(side, table.rows())]
     else:
         rows = [_without_gap(pair) for _, pair in PairFile(source, given).with_labels()]
     pairs = [pair for pair in rows if not blank_error(pair)]
@@ -39,8 +42,10 @@ def read_texts(source: Source, columns: Columns | None) -> list[Pair]:
 
 
 def _without_gap(pair: Pair) -> Pair:
-    text = pair.text_a or pair.text_b
-    return replace(pair, text_a=text, text_b=text, label=None) if blank_error(pair) else pair
+    if not blank_error(pair):
+        return pair
+    text, record = (pair.text_a, pair.record_a) if pair.text_a else (pair.text_b, pair.record_b)
+    return replace(pair, text_a=text, text_b=text, record_a=record, record_b=record, label=None)
 
 
 def _plain_lines(path: Path, given: Columns) -> Table | None:

@@ -1,4 +1,4 @@
-"""The user's own labels, which outrank the teacher's."""
+"""The user's own labels, which replace the teacher's."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +8,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
+from pairwright.core.records import fields_of, parse_record
 from pairwright.core.usage import counted
 from pairwright.data.columns import Columns
 from pairwright.data.reader import PairFile, Source, display_name, open_table
@@ -47,6 +48,11 @@ def read_gold(
         encoding = Columns(encoding=columns.encoding if columns else None)
         reviewed = is_review(open_table(source, columns or encoding).columns)
         found = _labelled_rows(PairFile(source, encoding if reviewed else columns, main=False), teacher)
+        if reviewed and (fields := fields_of(pool[:1])):
+            found = [
+                replace(p, record_a=parse_record(p.text_a, fields), record_b=parse_record(p.text_b, fields))
+                for p in found
+            ]
         kept = {key: pair for pair in found if (key := pair_key(pair)) not in banned}
         pairs |= kept
         unbiased |= set() if reviewed else set(kept)

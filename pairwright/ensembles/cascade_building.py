@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.data.reader import PairFile
@@ -23,6 +24,7 @@ def build_cascade(
     pairs = source.labelled() if has_gold else list(source)
     with Run(budget=budget) as run:
         joined = CascadeMatcher.certified(student, teacher, pairs, target, confidence, run)
+    joined.training |= TrainingRecord.of_fields(source.fields)
     joined.save(folder)
     log.info(f"{joined.certificate.promise} {joined.certificate.findings}")
     log.info(f"Saved the cascade in {folder}.")

@@ -34,7 +34,7 @@ def check_metric(metric: str | None) -> None:
 
 
 def headline_metric(truth: Truth) -> DecisionMetric:
-    """Where matches are rare, accuracy flatters a matcher that finds none."""
+    """Where matches are rare, a matcher that finds none still has a high accuracy."""
     return "f1" if truth.binary and truth.gold.mean() < _RARE_MATCHES else "accuracy"
 
 

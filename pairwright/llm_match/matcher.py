@@ -18,10 +18,12 @@ from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.manifest import Manifest
 from pairwright.core.matchers.spec import MACHINE_OPTIONS, Options, Spec
 from pairwright.core.pair import Pair
+from pairwright.core.records import field_spec, fields_of
 from pairwright.core.runs.event_loop import loop_of
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage
+from pairwright.data.columns import Columns
 from pairwright.data.reader import read_labelled
 from pairwright.data.splits import letters_key, without
 from pairwright.llm_match.answer import Answer
@@ -127,18 +129,27 @@ class LlmMatcher(Matcher):
         self.examples = list(examples)
         vars(self).pop("prompt", None)
 
+    def read_examples_like(self, pairs: Sequence[Pair]) -> None:
+        """Where these pairs are records, `examples=FILE` is read with their fields."""
+        if "examples" not in vars(self) and (fields := fields_of(pairs[:1])):
+            self.examples = read_labelled(
+                self.options.examples, Columns(fields=list(map(field_spec, fields)))
+            )
+
     def learn(self, pairs: list[Pair]) -> None:
         if self.shots and not self.examples:
             self._use_examples(pairs)
 
     def withhold(self, pairs: Sequence[Pair]) -> int:
         """Keep these pairs out of the examples, whatever their symbols. Returns how many were removed."""
+        self.read_examples_like(pairs)
         kept = without(self.examples, pairs, letters_key) if self.shots else self.examples
         if removed := len(self.examples) - len(kept):
             self._use_examples(kept)
         return removed
 
     def _adapt(self, given: Preparation) -> list[str]:
+        self.read_examples_like(given.sample or given.train)
         if given.train and not self.capabilities.trains:
             self.learn(list(given.train))
         removed = self.withhold([*given.dev, *given.test])
@@ -161,7 +172,7 @@ class LlmMatcher(Matcher):
         """The pairs as they are put to the model: with `swap`, each is followed by its reverse."""
         if not self.options.swap:
             return list(pairs)
-        return [each for p in pairs for each in (p, replace(p, text_a=p.text_b, text_b=p.text_a))]
+        return [each for p in pairs for each in (p, p.swapped())]
 
     @property
     def calls_per_pair(self) -> float:
@@ -232,6 +243,7 @@ class LlmMatcher(Matcher):
                     "text_b": e.text_b,
                     "label": e.label,
                     "fields": e.fields if with_fields else {},
+                    **({"record_a": e.record_a, "record_b": e.record_b} if e.record_a or e.record_b else {}),
                 }
                 for e in (self.examples if self.shots else [])
             ],

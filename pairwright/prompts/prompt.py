@@ -56,7 +56,8 @@ class Prompt:
         self._control_token = re.compile("|".join([_CONTROL_TOKEN.pattern, *known]))
 
     def template_for(self, pair: Pair) -> Template:
-        language = language_of((pair.text_a, pair.text_b))
+        a, b = pair.record_a, pair.record_b  # English field names do not make Chinese values English.
+        language = language_of((*a.values(), *b.values()) if a and b else (pair.text_a, pair.text_b))
         return next((each for each in self.templates if each.language == language), self.templates[0])
 
     def messages(self, pair: Pair) -> Messages:
@@ -103,6 +104,15 @@ class Prompt:
             "text_a": self._as_text(pair.text_a),
             "text_b": self._as_text(pair.text_b),
         }
+        for side, record, text in (
+            ("record_a", pair.record_a, pair.text_a),
+            ("record_b", pair.record_b, pair.text_b),
+        ):
+            if side in template.variables:
+                variables[side] = {
+                    self._as_text(name): self._as_text(value)
+                    for name, value in (record or {"text": text}).items()
+                }
         if "fields" in template.variables:
             variables["fields"] = {name: self._as_text(value) for name, value in pair.fields.items()}
         return variables

@@ -21,7 +21,7 @@ Answers = Mapping[str, int | str]
 _SANDBOX = ImmutableSandboxedEnvironment(
     undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
 )
-_VARIABLES = ("text_a", "text_b", "fields", "examples", "reply_format")
+_VARIABLES = ("text_a", "text_b", "record_a", "record_b", "fields", "examples", "reply_format")
 _BUILT_IN = files("pairwright.prompts") / "templates"
 _USUAL_ANSWERS: Sequence[tuple[str, Answers]] = (
     (r"(?i)\byes\b.{0,80}\bno\b|\bno\b.{0,80}\byes\b", {"Yes": 1, "No": 0}),
@@ -40,8 +40,10 @@ class Template:
         except jinja2.TemplateSyntaxError as error:
             raise InputError(f"{name}, line {error.lineno}: {error.message}") from None
         self._compiled.globals = dict(self._compiled.globals)  # Jinja's ChainMap doubles a render's time.
-        if not {"text_a", "text_b"} <= self.variables:
-            raise InputError(f"{name} must use both {{{{ text_a }}}} and {{{{ text_b }}}}.")
+        if not all({f"text_{side}", f"record_{side}"} & self.variables for side in "ab"):
+            raise InputError(
+                f"{name} must use both {{{{ text_a }}}} and {{{{ text_b }}}}, or the two records."
+            )
         for unknown in sorted(self.variables.difference(_VARIABLES)):
             raise InputError(f"{name} uses the unknown variable '{unknown}'. {suggest(unknown, _VARIABLES)}")
         wording = " ".join(node.data for node in tree.find_all(nodes.TemplateData))

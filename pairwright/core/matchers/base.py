@@ -22,7 +22,7 @@ from pairwright.core.pair import Pair, chunked, named_classes
 from pairwright.core.runs.run import Run, using
 from pairwright.core.scores import BatchScores, Scores, as_scores, concatenate, with_gaps
 from pairwright.core.storage.outputs import replacing_folder
-from pairwright.core.tables.columns import Columns
+from pairwright.core.tables.columns import Columns, TrainedColumns
 from pairwright.core.tables.given import PairsLike, to_learn_from, to_score
 from pairwright.core.tables.pairs import PairTable
 
@@ -236,8 +236,8 @@ class Matcher:
     # Steps that pairwright's own kinds extend. They may change between releases.
 
     def _columns(self) -> Columns:
-        """How it reads a table."""
-        return Columns()
+        """How it reads a table: as records, if it was trained on some."""
+        return TrainedColumns(fields=self.training.field_specs if self.trained_on.get("fields") else None)
 
     def _training_pairs(
         self, pairs: PairsLike, dev: PairsLike | None

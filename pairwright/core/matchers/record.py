@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict
 
 from pairwright.core.pair import Pair
-from pairwright.core.records import fields_of
+from pairwright.core.records import fields_of, right_name
 from pairwright.core.usage import Usage
 
 
@@ -37,12 +37,25 @@ class TrainingRecord(BaseModel):
     """The prompt that won the tuning."""
     fields: list[str] = []
     """Of the records that it learned from. Empty for plain texts."""
+    right_names: dict[str, str] = {}
+    """The fields whose column has another name on the right, as in `--fields name=title`."""
 
     @classmethod
     def of_pairs(cls, pairs: Sequence[Pair]) -> Self:
         """Their number, and their fields if they are records."""
         fields = fields_of(pairs)
-        return cls(pairs=len(pairs), fields=fields) if fields else cls(pairs=len(pairs))
+        return cls(pairs=len(pairs)) | cls.of_fields(fields)
+
+    @classmethod
+    def of_fields(cls, fields: Sequence[str]) -> Self:
+        renamed = {str(name): right_name(name) for name in fields if right_name(name) != name}
+        given: dict[str, Any] = {"fields": list(map(str, fields)), "right_names": renamed}
+        return cls(**{key: value for key, value in given.items() if value})
+
+    @property
+    def field_specs(self) -> list[str]:
+        """As `--fields` takes them."""
+        return [f"{f}={self.right_names[f]}" if f in self.right_names else f for f in self.fields]
 
     @classmethod
     def of_labels(cls, usage: Usage) -> Self:

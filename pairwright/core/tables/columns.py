@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
+from pairwright.core.records import parse_fields
 from pairwright.core.tables.names import (
     GROUP_NAMES,
     LABEL_NAMES,
@@ -15,6 +17,7 @@ from pairwright.core.tables.names import (
     plain_name,
 )
 from pairwright.core.tables.table import Table
+from pairwright.core.tables.twins import twin_fields
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,24 +32,41 @@ class Columns:
     encoding: str | None = None
     header: bool | None = None
     """Whether the first row names the columns. None leaves it to the guess."""
+    fields: Sequence[str] | None = None
+    """Makes each side a record of these fields. `name=title` joins columns of different names."""
+    tables: tuple[Any, Any] | None = None
+    """The left and the right table, in which a file of ids finds its records."""
 
     def __post_init__(self) -> None:
         for role in ("text_a", "text_b", "label", "group", "id"):
             if (name := getattr(self, role)) is not None:  # A DataFrame's column may be named by a number.
                 object.__setattr__(self, role, str(name))
+        if isinstance(self.fields, str):
+            object.__setattr__(self, "fields", self.fields.replace("，", ",").split(","))
+        elif self.fields is not None:
+            object.__setattr__(self, "fields", list(map(str, self.fields)))
+        if self.tables is not None and not (isinstance(self.tables, tuple | list) and len(self.tables) == 2):
+            raise InputError("--tables takes two tables, as in --tables left.csv,right.csv.")
+        if parse_fields(self.fields or ()) and (self.text_a or self.text_b) and not self.tables:
+            raise InputError("Give --fields, or --text-a and --text-b, but not both.")
+
+
+class TrainedColumns(Columns):
+    """Its `fields` come from a matcher, not from a flag. A table that has none of them is read as texts."""
 
 
 @dataclass(frozen=True)
 class Roles:
     text_a: str
     text_b: str
+    """A column; several with commas between them; or with `--tables` the column of ids."""
     label: str | None = None
     group: str | None = None
     weight: str | None = None
 
 
 def ids_advice(columns: Sequence[str]) -> str:
-    return f"{listing(columns)} seem to hold ids, not texts. Add the texts that they stand for to the file."
+    return f"{listing(columns)} seem to hold ids, not texts. Name their tables with --tables LEFT,RIGHT."
 
 
 def listing(columns: Sequence[str]) -> str:
@@ -64,6 +84,19 @@ def find_column(
     if found is None and strict:
         raise InputError(f"{file} has no column '{wanted}' ({flag}). Its columns are {listing(columns)}.")
     return found
+
+
+def find_columns(
+    file: str, columns: Sequence[str], flag: str, wanted: str | None, *, strict: bool
+) -> list[str]:
+    """One column, or several with commas between them. Empty unless all are found."""
+    if wanted is None:
+        return []
+    parts = [wanted] if wanted in columns else [part.strip() for part in wanted.split(",")]
+    if len(parts) > 1 and (whole := find_column(file, columns, flag, wanted, strict=False)) and "," in whole:
+        return [whole]
+    found = [find_column(file, columns, flag, part, strict=strict) for part in parts]
+    return list(filter(None, found)) if all(found) else []
 
 
 def assign_roles(table: Table, given: Columns, *, strict: bool) -> Roles:
@@ -104,8 +137,8 @@ def by_plain_name(columns: Sequence[str]) -> dict[str, str]:
 
 def _text_columns(table: Table, given: Columns, strict: bool) -> tuple[str, str]:
     columns, by_name = table.columns, by_plain_name(table.columns)
-    find = partial(find_column, table.name, columns, strict=strict)
-    text_a, text_b = find("--text-a", given.text_a), find("--text-b", given.text_b)
+    find = partial(find_columns, table.name, columns, strict=strict)
+    text_a, text_b = ",".join(find("--text-a", given.text_a)), ",".join(find("--text-b", given.text_b))
     if text_a and text_b:
         return text_a, text_b
     usual = [(by_name[a], by_name[b]) for a, b in TEXT_NAMES if a in by_name and b in by_name]
@@ -128,7 +161,9 @@ def _text_columns(table: Table, given: Columns, strict: bool) -> tuple[str, str]
         ):
             log.info(f"{table.name}: the texts are read from {listing(rest)}.")
             return rest[0], rest[1]
-    if len(ids) > 1 and len(columns) - len(ids) < 2:
+    if twins := twin_fields(columns):
+        advice += f" To read each side as a record, give --fields {','.join(twins)}."
+    elif len(ids) > 1 and len([each for each in columns if each not in ids]) < 2:
         advice = ids_advice(ids)
     raise InputError(
         f"{table.name}: cannot tell which two columns hold the texts. "

@@ -1,16 +1,17 @@
 """What a matcher's methods are given, as pairs."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain, islice
 from typing import Any, Protocol
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
+from pairwright.core.records import parse_fields
 from pairwright.core.tables.columns import Columns
 from pairwright.core.tables.hub import hub_table, names_a_hub_set
-from pairwright.core.tables.memory import frame_kind, memory_table, plain_value
+from pairwright.core.tables.memory import frame_kind, memory_table, pair_of
 from pairwright.core.tables.pairs import PairTable
 from pairwright.core.tables.table import Table, cell_text
 
@@ -26,11 +27,13 @@ PairsLike = Iterable[Any] | ArrowTable
 class _Converted:
     """Can be read as often as its items can."""
 
-    def __init__(self, items: Iterable[Any]) -> None:
-        self._items = items
+    def __init__(self, items: Iterable[Any], columns: Columns) -> None:
+        self._items, self._fields = items, parse_fields(columns.fields or ())
 
     def __iter__(self) -> Iterator[Pair]:
-        return (item if _is_ready(item) else _as_pair(n, item) for n, item in enumerate(self._items))
+        return (
+            item if _is_ready(item) else _as_pair(n, item, self._fields) for n, item in enumerate(self._items)
+        )
 
 
 def to_score(given: Any, columns: Columns, role: str = "") -> Iterable[Pair]:
@@ -40,14 +43,14 @@ def to_score(given: Any, columns: Columns, role: str = "") -> Iterable[Pair]:
     if table := _table(given, role):
         return PairTable(table, columns)
     if not isinstance(given, Iterator | list | tuple):
-        return _Converted(given)
+        return _Converted(given, columns)
     head = list(islice(given, 1))
     items = chain(head, given) if isinstance(given, Iterator) else given
     if head and isinstance(head[0], Mapping):
         return PairTable(memory_table(items, role), columns)
     if isinstance(items, Iterator):
-        return iter(_Converted(items))
-    return items if all(map(_is_ready, items)) else list(_Converted(items))
+        return iter(_Converted(items, columns))
+    return items if all(map(_is_ready, items)) else list(_Converted(items, columns))
 
 
 def to_learn_from(given: Any, columns: Columns, role: str, needs: str | None) -> list[Pair]:
@@ -55,7 +58,7 @@ def to_learn_from(given: Any, columns: Columns, role: str, needs: str | None) ->
     if not (table := _table(given, role)):
         items = list(given)
         if all(isinstance(item, Pair) for item in items):
-            return list(_Converted(items))
+            return list(_Converted(items, columns))
         table = memory_table(items, role)
     if needs in ("texts", None) and len(table.columns) == 1:
         texts = (cell_text(table.name, number, row, table.columns[0]) for number, row in table.rows())
@@ -82,14 +85,12 @@ def _is_ready(item: object) -> bool:
     return isinstance(item, Pair) and type(item.text_a) is str and type(item.text_b) is str
 
 
-def _as_pair(number: int, item: Any) -> Pair:
-    def text(value: Any, side: str) -> str:
-        value = plain_value(value)
-        return value if type(value) is str else cell_text("the list", number, {side: value}, side)
-
-    if not isinstance(item, Pair):
-        values = list(item) if isinstance(item, Iterable) and not isinstance(item, str | Mapping) else []
-        if len(values) not in (2, 3):
-            raise InputError(f"the list, row {number}: expected a pair of texts, not {item!r:.60}.")
-        item = Pair(*values)
-    return replace(item, text_a=text(item.text_a, "text_a"), text_b=text(item.text_b, "text_b"))
+def _as_pair(number: int, item: Any, fields: Sequence[str]) -> Pair:
+    if isinstance(item, Pair):
+        read = pair_of(item.text_a, item.text_b, fields=fields, number=number)
+        a, b = item.record_a or read.record_a, item.record_b or read.record_b
+        return replace(item, text_a=read.text_a, text_b=read.text_b, record_a=a, record_b=b)
+    values = list(item) if isinstance(item, Iterable) and not isinstance(item, str | Mapping) else []
+    if len(values) not in (2, 3):
+        raise InputError(f"the list, row {number}: expected a pair of texts, not {item!r:.60}.")
+    return pair_of(*values, fields=fields, number=number)

@@ -8,9 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from pairwright.core.errors import InputError
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, Record
+from pairwright.core.records import fields_of, record_text, right_name
+from pairwright.core.tables.columns import listing
 from pairwright.core.tables.hub import dataset_table
-from pairwright.core.tables.table import Row, Table, distinct_names
+from pairwright.core.tables.sides import field_value
+from pairwright.core.tables.table import Row, Table, cell_text, distinct_names
+from pairwright.core.tables.twins import find_twins
 
 _KINDS = {
     ("pandas", "DataFrame"): "DataFrame",
@@ -64,6 +68,27 @@ def plain_value(value: Any) -> Any:
     return None if value is getattr(sys.modules.get("pandas"), "NA", None) or value != value else value
 
 
+def pair_of(a: Any, b: Any, label: Any = None, *, fields: Sequence[str] = (), number: int = 0) -> Pair:
+    """A side is a text, which stays as it is, or a mapping, which becomes a record of `fields`."""
+
+    def side(given: Any, *, right: bool) -> tuple[str, Record | None]:
+        given = given.to_dict() if _is_a(given, "pandas", "Series") else given
+        if not isinstance(given, Mapping):
+            value = plain_value(given)
+            return value if type(value) is str else cell_text(
+                "the list", number, {"text": value}, "text"
+            ), None
+        row = {str(key): plain_value(value) for key, value in given.items()}
+        keys = {f: right_name(f) if right and right_name(f) in row else f for f in fields or row}
+        if row and not any(key in row for key in keys.values()):
+            raise InputError(f"A record has {listing(list(row))}, and none of the fields {listing(fields)}.")
+        record = {field: field_value("the list", number, row, key) for field, key in keys.items()}
+        return record_text(record), record
+
+    (text_a, record_a), (text_b, record_b) = side(a, right=False), side(b, right=True)
+    return Pair(text_a, text_b, label, record_a=record_a, record_b=record_b)
+
+
 def memory_table(source: Any, role: str = "") -> Table:
     """`role`, such as "dev", becomes part of its name."""
     kind = frame_kind(source)
@@ -84,7 +109,7 @@ def memory_table(source: Any, role: str = "") -> Table:
         table = _list_table(name, list(source))
     else:
         raise InputError(
-            f"Cannot read a value of the type {type(source).__name__}. Give a file's name, a DataFrame or a list."
+            f"Cannot read a value of the type {type(source).__name__}. Give a file, a DataFrame or a list."
         )
     return replace(table, in_memory=True)
 
@@ -139,9 +164,29 @@ def _rows_of_columns(name: str, columns: Mapping[Any, Any]) -> list[Row]:
 
 def _list_table(name: str, items: Sequence[Any], text_column: str = "text", index: Any = None) -> Table:
     numbers = list(_numbers(index, len(items)))
+    items = [pair_of(*item, number=n) if _holds_records(item) else item for n, item in enumerate(items)]
+    pairs = [item for item in items if isinstance(item, Pair)]
+    # Pairs among which some are plain texts are read from their texts.
+    fields = (
+        fields_of(pairs) if len(pairs) == len(items) and all(p.record_a and p.record_b for p in pairs) else []
+    )
     rows = [_row(f"{name}, row {n}", item, text_column) for n, item in zip(numbers, items, strict=True)]
+    for field in fields:
+        left, right = (find_twins(list(pairs[0].fields), field) or [(f"{field}_left", f"{field}_right")])[0]
+        for row, pair in zip(rows, pairs, strict=True):
+            row[left], row[right] = (
+                (record or {}).get(field, "") for record in (pair.record_a, pair.record_b)
+            )
     columns = list({column: None for row in rows for column in row}) or [text_column]
-    return Table(name, columns, lambda: zip(numbers, rows, strict=True), index=index)
+    return Table(name, columns, lambda: zip(numbers, rows, strict=True), index=index, fields=tuple(fields))
+
+
+def _holds_records(item: Any) -> bool:
+    return (
+        isinstance(item, tuple | list)
+        and len(item) in (2, 3)
+        and any(isinstance(each, Mapping) for each in item)
+    )
 
 
 def _row(place: str, item: Any, text_column: str) -> Row:

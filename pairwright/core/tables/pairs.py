@@ -12,11 +12,32 @@ from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.tables.columns import Columns, assign_roles, ids_advice, listing
+from pairwright.core.records import parse_fields, parse_record
+from pairwright.core.tables.columns import (
+    Columns,
+    Roles,
+    TrainedColumns,
+    assign_roles,
+    find_columns,
+    ids_advice,
+    listing,
+    other_roles,
+)
 from pairwright.core.tables.labels import grades_advice, parse_label, read_labels
 from pairwright.core.tables.names import ID_LIKE, names_an_id
+from pairwright.core.tables.sides import (
+    Side,
+    id_columns,
+    looked_up_side,
+    no_twins,
+    record_side,
+    shared_fields,
+    text_side,
+    twin_columns,
+)
 from pairwright.core.tables.table import MAX_ROW_CHARACTERS, Row, Table, cell_text, too_long
 from pairwright.core.tables.triplets import expand_triplets
+from pairwright.core.tables.twins import twin_fields
 from pairwright.core.usage import counted
 
 _ROWS_LOOKED_AT = 200
@@ -28,22 +49,92 @@ class PairTable:
     A command's column flags must fit its main table. In its other tables they apply where they fit.
     """
 
-    def __init__(self, table: Table, given: Columns, *, main: bool = True) -> None:
+    def __init__(
+        self, table: Table, given: Columns, *, main: bool = True, tables: tuple[Table, Table] | None = None
+    ) -> None:
+        """`tables` are those of `given`, opened."""
         self.table, self.name = table, table.name
-        if expanded := expand_triplets(table, given):
+        self.fields = parse_fields(given.fields) if given.fields else list(table.fields)
+        """Of its records. Empty for plain texts."""
+        self._sides: tuple[Side, Side] | None = None
+        """None where each text is one cell."""
+        self.as_read = replace(given, label=None, group=None, encoding=None, header=None, tables=tables)
+        """Reads the same pairs from an output that keeps this table's columns."""
+        if tables and (ids := id_columns(table, given, strict=main)):
+            self._find_by_ids(ids, tables, given, main)
+        elif twins := twin_columns(table, self.fields):
+            self._sides = record_side(self.name, twins[0]), record_side(self.name, twins[1])
+            texts = (",".join(side.values()) for side in twins)
+            self.roles = other_roles(table, given, Roles(*texts), strict=main)
+        else:
+            self._find_texts(given, main)
+
+    def _find_by_ids(
+        self, ids: tuple[str, str], tables: tuple[Table, Table], given: Columns, main: bool
+    ) -> None:
+        given = replace(given, fields=given.fields or shared_fields(*tables, given))
+        self.fields = parse_fields(given.fields or ())
+        self.as_read = replace(self.as_read, text_a=ids[0], text_b=ids[1], fields=given.fields)
+        self._sides = (
+            looked_up_side(self.name, ids[0], tables[0], given, right=False),
+            looked_up_side(self.name, ids[1], tables[1], given, right=True),
+        )
+        self.roles = other_roles(self.table, given, Roles(*ids), strict=main)
+
+    def _find_texts(self, given: Columns, main: bool) -> None:
+        if expanded := expand_triplets(self.table, given):
             self.table = expanded
-            given = replace(given, text_a="text_a", text_b="text_b")
-        self.roles = assign_roles(self.table, given, strict=main)
+        try:
+            columns = replace(given, text_a="text_a", text_b="text_b", fields=None) if expanded else given
+            self.roles = assign_roles(self.table, columns, strict=main)
+        except InputError:
+            if self.fields:
+                raise no_twins(self.table, self.fields[0]) from None
+            raise
         if expanded and not self.roles.group:
             self.roles = replace(self.roles, group="text_a")
+        self.as_read = Columns(text_a=self.roles.text_a, text_b=self.roles.text_b)
         texts = [self.roles.text_a, self.roles.text_b]
+        a, b = (find_columns(self.name, self.table.columns, "", each, strict=True) for each in texts)
+        if self.fields and not any(parse_record(cell, self.fields) for cell in self._first_cells(a[0])):
+            if main and not isinstance(given, TrainedColumns):
+                raise no_twins(self.table, self.fields[0])
+            log.warning(
+                f"{self.name} has no columns for {listing(self.fields)}, so it is read as plain texts."
+            )
+            self.fields = []
+        if self.fields or len(a + b) > 2:
+            self._sides = text_side(self.name, a, self.fields), text_side(self.name, b, self.fields)
+        if len(a + b) > 2:
+            log.info(f"{self.name}: the texts are read from {listing(a)}, and from {listing(b)}.")
         if all(names_an_id(each) and all(map(ID_LIKE.fullmatch, self._first_cells(each))) for each in texts):
             log.warning(f"{self.name}: {ids_advice(texts)}")
+        twins = twin_fields(self.table.columns) if main else {}
+        if unused := [column for twin in twins.values() if set(twin).isdisjoint(a + b) for column in twin]:
+            log.warning(
+                f"{self.name}: the texts are read from {listing(a + b)}, and {listing(unused)} are not used. "
+                f"To read each side as a record, give --fields {','.join(twins)}."
+            )
 
     def __iter__(self) -> Iterator[Pair]:
         return (pair for _, pair in self.numbered())
 
     def numbered(self) -> Iterator[tuple[int, Pair]]:
+        return self._from_sides(*self._sides) if self._sides else self._from_cells()
+
+    def _from_sides(self, left: Side, right: Side) -> Iterator[tuple[int, Pair]]:
+        for number, row in self.table.rows():
+            (text_a, a), (text_b, b) = left(number, row), right(number, row)
+            if len(text_a) + len(text_b) > MAX_ROW_CHARACTERS:
+                raise too_long(self.name, number)
+            group = self.roles.group and cell_text(self.name, number, row, self.roles.group)
+            weight = self._weight(number, row)
+            yield (
+                number,
+                Pair(text_a, text_b, group=group or None, weight=weight, fields=row, record_a=a, record_b=b),
+            )
+
+    def _from_cells(self) -> Iterator[tuple[int, Pair]]:
         roles, text = self.roles, partial(cell_text, self.name)
         for number, row in self.table.rows():
             text_a, text_b = text(number, row, roles.text_a), text(number, row, roles.text_b)
@@ -104,7 +195,8 @@ class PairTable:
 
     def _unnamed_labels(self) -> str | None:
         """Advice about a column that holds small numbers, as labels and grades are."""
-        taken = (self.roles.text_a, self.roles.text_b, self.roles.group, self.roles.weight)
+        texts = self.roles.text_a, self.roles.text_b
+        taken = (*texts, *",".join(texts).split(","), self.roles.group, self.roles.weight)
         for column in (
             each for each in self.table.columns[:30] if each not in taken and not names_an_id(each)
         ):

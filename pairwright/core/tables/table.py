@@ -31,6 +31,8 @@ class Table:
     to_pandas: Callable[[], Any] | None = None
     """Gives a table in memory with its own dtypes. Its columns are the first of `columns`."""
     in_memory: bool = False
+    fields: tuple[str, ...] = ()
+    """Where it was made from records: their field names."""
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:

@@ -20,11 +20,22 @@ _MOST_LEVELS = 50
 Values = Callable[[], Iterator[tuple[int, Any]]]
 
 
-def json_table(path: Path, encoding: str, *, lone_texts: bool) -> Table:
-    values: Values = partial(_lines, path, encoding)
+class _SpelledFloat(float):
+    """Its text is the file's, such as 1.50."""
+
+    def __init__(self, spelling: str) -> None:
+        self._spelling = spelling
+
+    def __str__(self) -> str:
+        return self._spelling
+
+
+def json_table(path: Path, encoding: str, *, lone_texts: bool, as_spelled: bool = False) -> Table:
+    parse_float = _SpelledFloat if as_spelled else None
+    values: Values = partial(_lines, path, encoding, parse_float)
     unread = None
     if _is_one_document(path, encoding):
-        items, unread = _document(path, encoding, lone_texts)
+        items, unread = _document(path, encoding, lone_texts, parse_float)
         values = partial(enumerate, items, 1)
 
     def rows() -> Iterator[tuple[int, Row]]:
@@ -59,11 +70,11 @@ def _is_one_document(path: Path, encoding: str) -> bool:
     return False
 
 
-def _parse(text: str, path: Path, line: int | None) -> Any:
+def _parse(text: str, path: Path, line: int | None, parse_float: type[float] | None) -> Any:
     """`line` is None for a whole file."""
     place = f"{path}, row {line}" if line else str(path)
     try:
-        value = json.loads(text)
+        value = json.loads(text, parse_float=parse_float)
         if text.count("[") + text.count("{") > _MOST_LEVELS and _is_too_deep(value):
             raise RecursionError
         if _HALF_A_CHARACTER.search(text):
@@ -90,20 +101,22 @@ def _is_too_deep(value: Any) -> bool:
     return bool(level)
 
 
-def _lines(path: Path, encoding: str) -> Iterator[tuple[int, Any]]:
+def _lines(path: Path, encoding: str, parse_float: type[float] | None) -> Iterator[tuple[int, Any]]:
     for number, line in enumerate(read_lines(path, encoding), 1):
         if content := line.strip():
-            yield number, _parse(content, path, number)
+            yield number, _parse(content, path, number, parse_float)
 
 
-def _document(path: Path, encoding: str, lone_texts: bool) -> tuple[list[Any], str | None]:
+def _document(
+    path: Path, encoding: str, lone_texts: bool, parse_float: type[float] | None
+) -> tuple[list[Any], str | None]:
     """The rows, and what else the file holds."""
 
     def holds_rows(value: Any) -> bool:
         return isinstance(value, list) and any(isinstance(item, list | dict) for item in value)
 
     with open_text(path, encoding) as text:
-        document = _parse(text.read().removeprefix("\ufeff"), path, None)
+        document = _parse(text.read().removeprefix("\ufeff"), path, None, parse_float)
     if isinstance(document, list) and (lone_texts or not document or holds_rows(document)):
         return document, None
     if not isinstance(document, dict):

@@ -14,6 +14,7 @@ from pairwright.core.matchers.dry_run import Workload, end_dry_run
 from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.progress import log
+from pairwright.core.records import fields_of
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Floats, Scores
 from pairwright.core.text import language_of
@@ -137,6 +138,8 @@ def _other_templates(
     language = language_of(texts_of(dev))
     own = {template.name for template in given.templates if template.language == "en"}
     usual = [name for name in built_in_names() if name.endswith(language) or name in own]
+    if not fields_of(dev):  # That template asks about records.
+        usual = [name for name in usual if not name.startswith("same_entity") or name in own]
     in_use = given.prompt.template_for(dev[0]).source
     for name in dict.fromkeys(named or usual):
         templates = find_templates(name)
