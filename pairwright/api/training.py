@@ -11,7 +11,7 @@ from pairwright.core.matchers.manifest import check_saveable
 from pairwright.core.storage.outputs import check_not_replaced
 from pairwright.data.columns import Columns
 from pairwright.data.pool import read_pool
-from pairwright.data.reader import PairFile, Source
+from pairwright.data.reader import PairFile, Source, tables_of, with_fields_of
 from pairwright.eval.splits import read_splits
 from pairwright.training.fitting import fit_and_save
 
@@ -32,12 +32,12 @@ def train(
     unlabelled pairs in `pool`.
     """
     learner = as_matcher(matcher)
-    check_saveable(Path(output), [pairs, dev, pool, *named_paths(learner)])
+    check_saveable(Path(output), [pairs, dev, pool, *tables_of(columns), *named_paths(learner)])
     check_not_replaced(Path(output), model_folders(learner))
     splits, _ = read_splits(
         train=pairs,
         dev=dev,
-        columns=columns,
+        columns=with_fields_of(columns, learner),
         main="train",
         labelled=learner.capabilities.learns_from != "texts",
         matches_suffice=learner.capabilities.learns_from == "matches",

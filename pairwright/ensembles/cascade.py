@@ -23,6 +23,7 @@ from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run, resume_after_outage, using
 from pairwright.core.scores import Scores
+from pairwright.core.tables.given import PairsLike, to_learn_from
 from pairwright.core.usage import Estimate
 from pairwright.ensembles.certificate import Certificate, certify
 from pairwright.ensembles.deferral import Flags, in_band
@@ -85,14 +86,20 @@ class CascadeMatcher(CompositeMatcher):
     def calibrated(self) -> bool:
         return True
 
-    def calibrate(self, dev: Iterable[Pair], *, run: Run | None = None, scores: Scores | None = None) -> Self:
+    def calibrate(self, dev: PairsLike, *, run: Run | None = None, scores: Scores | None = None) -> Self:
         """Choose the band anew, for the same target and confidence."""
         promised = self.certificate.target, self.certificate.confidence
         with using(run) as active:
-            self.certificate, _ = certify(self._student, self._teacher, list(dev), *promised, active)
+            self.certificate, _ = certify(
+                self._student,
+                self._teacher,
+                to_learn_from(dev, self._columns(), "dev", None),
+                *promised,
+                active,
+            )
         return self
 
-    def stream(self, pairs: Iterable[Pair], *, run: Run | None = None) -> Iterator[tuple[list[Pair], Scores]]:
+    def stream(self, pairs: PairsLike, *, run: Run | None = None) -> Iterator[tuple[list[Pair], Scores]]:
         """Without a `run` it raises nothing when the teacher stops: the student has answered."""
         with using(run) as active:
             yield from super().stream(pairs, run=active)
