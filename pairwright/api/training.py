@@ -45,5 +45,7 @@ def train(
     if pool is not None:
         if not isinstance(learner, UsesPool):
             raise InputError(f"{learner.name} cannot learn from unlabelled pairs, so it takes no --pool.")
-        learner.use_pool(read_pool(PairFile(pool, columns, main=False), splits.dev).pairs)
+        learner.use_pool(
+            read_pool(PairFile(pool, with_fields_of(columns, learner), main=False), splits.dev).pairs
+        )
     return fit_and_save(learner, splits.train, splits.dev, Path(output), budget)

@@ -63,6 +63,7 @@ class DistillContext:
     splits: Splits
     folder: Path
     run: Run
+    _announced: set[tuple[int, str]] = field(default_factory=set)
 
     def buy(self, indices: Sequence[int]) -> LabelBatch:
         """A pair that has a gold label is not asked about."""
@@ -82,10 +83,12 @@ class DistillContext:
             write_rows(draft, layout.columns, (row for _, row in placed))
         spent = spending(bought.scores.usage)
         log.info(f"Labelled {len(bought.labelled):,} of {len(bought.indices):,} pairs. {spent}")
-        if not self.run.stopped and (failed := [(n, row["error"]) for n, row in placed if row["error"]]):
+        failed = [(number, row["error"]) for number, row in placed if row["error"]]
+        if not self.run.stopped and (new := [each for each in failed if each not in self._announced]):
+            self._announced.update(new)
             log.warning(
-                f"{counted(len(failed), 'pair')} got no label. The first is {self.pool.name}, "
-                f"row {failed[0][0]}: {failed[0][1]}"
+                f"{counted(len(new), 'pair')} got no label. The first is {self.pool.name}, "
+                f"row {new[0][0]}: {new[0][1]}"
             )
         if self.run.stopped and not (
             stopped_by(self.run, "budget") and len(bought.labelled) >= FEWEST_LABELS

@@ -17,10 +17,12 @@ from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.composite import CompositeMatcher
 from pairwright.core.matchers.confidence import margins, probability_table
 from pairwright.core.matchers.manifest import Manifest, read_manifest, read_record, write_record
+from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.scoring import billed, estimate_of, latency_of
 from pairwright.core.matchers.spec import Options, Spec
 from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import log
+from pairwright.core.records import fields_of
 from pairwright.core.runs.run import Run, resume_after_outage, using
 from pairwright.core.scores import Scores
 from pairwright.core.tables.given import PairsLike, to_learn_from
@@ -55,6 +57,8 @@ class CascadeMatcher(CompositeMatcher):
         cascade._check_members()
         cascade.certificate, usage = certify(student, teacher, dev, target, confidence, run)
         cascade.training = cascade._one_off_costs([student], billed(teacher, usage))
+        if fields := student.training.fields or fields_of(dev):
+            cascade.training |= TrainingRecord(fields=fields)
         return cascade
 
     def _check_members(self) -> None:
