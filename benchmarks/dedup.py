@@ -6,14 +6,14 @@ from statistics import mean
 import numpy as np
 
 from benchmarks.harness import arguments, pairwright, read_jsonl, record, workspace, write_jsonl
-from pairwright.search.terms import Terms, nearest_by_terms
+from pairwright.search.terms import TfidfVectors, nearest_by_terms
 
 SIZES, PROBES, CLOSE = (20_000, 200_000), 2000, 0.85
 
 
 def recall(texts: list[str]) -> float:
     """Of the texts that have a close neighbour by exact search, the share for which one as close is found."""
-    matrix, found = Terms(texts).matrix, []
+    matrix, found = TfidfVectors(texts).matrix, []
     for place, near in enumerate(nearest_by_terms(matrix[:PROBES], matrix, 6)):
         cosines = matrix @ matrix[place].toarray().ravel()
         cosines[place] = 0

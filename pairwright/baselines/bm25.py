@@ -5,13 +5,13 @@ from collections import Counter
 
 from pydantic import Field, NonNegativeFloat
 
-from pairwright.baselines.corpus import CorpusMatcher, CorpusOptions
+from pairwright.baselines.corpus import CorpusMatcher, TokenOptions
 from pairwright.core.pair import Pair
 from pairwright.core.term_weights import CorpusStatistics
 from pairwright.core.text import tokenize
 
 
-class Bm25Options(CorpusOptions):
+class Bm25Options(TokenOptions):
     k1: NonNegativeFloat = 1.5
     b: float = Field(default=0.75, ge=0, le=1)
 
@@ -34,11 +34,11 @@ class Bm25Matcher(CorpusMatcher):
     def _raw(self, query: list[str], document: list[str], corpus: CorpusStatistics) -> float:
         counts = Counter(document)
         k1, b = self.options.k1, self.options.b
-        damping = k1 * (1 - b + b * len(document) / corpus.mean_length)
+        saturation = k1 * (1 - b + b * len(document) / corpus.mean_length)
         score = 0.0
         for term in query:
             if count := counts.get(term):
-                holders = corpus.frequencies.get(term, 0)
-                idf = math.log(1 + (corpus.documents - holders + 0.5) / (holders + 0.5))
-                score += idf * count / (count + damping)
+                frequency = corpus.frequencies.get(term, 0)
+                idf = math.log(1 + (corpus.documents - frequency + 0.5) / (frequency + 0.5))
+                score += idf * count / (count + saturation)
         return score

@@ -1,6 +1,6 @@
 """Another system's scores or labels, which the file already holds."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Self
 
@@ -14,8 +14,9 @@ from pairwright.core.matchers.spec import Options
 from pairwright.core.pair import Pair, named_classes
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
+from pairwright.core.tables.given import PairsLike
+from pairwright.core.tables.labels import parse_label
 from pairwright.core.usage import Usage
-from pairwright.data.labels import parse_label
 
 
 class ColumnOptions(Options):
@@ -28,7 +29,7 @@ class ColumnMatcher(Matcher):
     options_type = ColumnOptions
     options: ColumnOptions
     model_example = "NAME"
-    _named: tuple[str, ...] = ()
+    _class_names: tuple[str, ...] = ()
 
     @property
     def capabilities(self) -> Capabilities:
@@ -36,20 +37,20 @@ class ColumnMatcher(Matcher):
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self._named
+        return self._class_names
 
     def _value(self, pair: Pair) -> Any:
         cell = pair.fields.get(str(self.spec.model))
-        return cell if cell in self._named else parse_label(cell)
+        return cell if cell in self._class_names else parse_label(cell)
 
     def _adapt(self, given: Preparation) -> list[str]:
         """The labels say whether the column holds scores or class names."""
         if labelled := [pair for pair in given.test or given.dev if pair.label is not None]:
-            self._named = named_classes(labelled)
+            self._class_names = named_classes(labelled)
         return []
 
-    def calibrate(self, dev: Iterable[Pair], *, run: Run | None = None, scores: Scores | None = None) -> Self:
-        self._named = named_classes(pairs := list(dev))
+    def calibrate(self, dev: PairsLike, *, run: Run | None = None, scores: Scores | None = None) -> Self:
+        self._class_names = named_classes(pairs := self._dev_pairs(dev))
         return super().calibrate(pairs, run=run, scores=scores)
 
     def _check_classes(self, pairs: Sequence[Pair]) -> None:
@@ -64,24 +65,24 @@ class ColumnMatcher(Matcher):
                 )
 
     def _score_batches(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
-        return map(self.score_batch, chunks)  # Reading a column says nothing of that system's speed.
+        return map(self.score_batch, chunks)  # Not timed, since this is not that system's speed.
 
     def score_batch(self, pairs: list[Pair]) -> Scores:
         values = [self._value(pair) for pair in pairs]
-        errors = [self._fault(value) for value in values]
+        errors = [self._error(value) for value in values]
         scores = Scores(scores=np.zeros(0), errors=errors, usage=self._usage(pairs, values))
-        if not self._named:
+        if not self._class_names:
             numbers = [np.nan if error else value for value, error in zip(values, errors, strict=True)]
             return replace(scores, scores=np.array(numbers, dtype=np.float64))
-        chosen = np.array([[value == name for name in self._named] for value in values], dtype=np.float64)
-        chosen = chosen.reshape(len(pairs), len(self._named))
+        chosen = np.array([[value == name for name in self.classes] for value in values], dtype=np.float64)
+        chosen = chosen.reshape(len(pairs), len(self._class_names))
         chosen[chosen.sum(axis=1) == 0] = np.nan
         return replace(scores, scores=chosen[:, 0], probabilities=chosen)
 
-    def _fault(self, value: Any) -> str | None:
+    def _error(self, value: Any) -> str | None:
         if value is None:
             return f"the column '{self.spec.model}' is empty"
-        usable = value in self._named if self._named else isinstance(value, float)
+        usable = value in self._class_names if self._class_names else isinstance(value, float)
         return None if usable else f"the column '{self.spec.model}' holds '{value}', which is no answer"
 
     def _usage(self, pairs: Sequence[Pair], values: Sequence[Any]) -> Usage:

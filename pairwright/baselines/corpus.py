@@ -1,10 +1,11 @@
-"""The base of matchers that weight terms by how rare they are."""
+"""The bases of lexical matchers, and of those that weight terms by how rare they are."""
 
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.spec import Options
 from pairwright.core.pair import Pair, texts_of
@@ -17,17 +18,21 @@ from pairwright.training.observing import ObservingMatcher
 _FILE = "corpus.json"
 
 
-class CorpusOptions(Options):
+class TokenOptions(Options):
     tokens: TokenUnit = "word"
 
 
-class CorpusMatcher(ObservingMatcher):
-    options: CorpusOptions
-    _corpus: CorpusStatistics | None = None
+class LexicalMatcher(Matcher):
+    options_type = TokenOptions
+    options: TokenOptions
 
     @property
     def capabilities(self) -> Capabilities:
         return replace(super().capabilities, lexical=True)
+
+
+class CorpusMatcher(LexicalMatcher, ObservingMatcher):
+    _corpus: CorpusStatistics | None = None
 
     def _similarity(self, pair: Pair, corpus: CorpusStatistics) -> float:
         raise NotImplementedError

@@ -1,28 +1,20 @@
 """One minus the edit distance, as a share of the longer text."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from rapidfuzz.distance import Levenshtein
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.capabilities import Capabilities
-from pairwright.core.matchers.spec import Options
+from pairwright.baselines.corpus import LexicalMatcher, TokenOptions
 from pairwright.core.pair import Pair
 from pairwright.core.text import TokenUnit, fold, tokenize
 
 
-class LevenshteinOptions(Options):
+class LevenshteinOptions(TokenOptions):
     tokens: TokenUnit = "char"
 
 
-class LevenshteinMatcher(Matcher):
+class LevenshteinMatcher(LexicalMatcher):
     options_type = LevenshteinOptions
-    options: LevenshteinOptions
-
-    @property
-    def capabilities(self) -> Capabilities:
-        return replace(super().capabilities, lexical=True)
 
     def _units(self, text: str) -> Sequence[str]:
         return fold(text) if self.options.tokens == "char" else tokenize(text, "word")

@@ -1,8 +1,8 @@
-"""The answer that needs no reading: always the commonest label. Every result is measured against it."""
+"""The majority baseline: it always predicts the commonest label."""
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
@@ -16,6 +16,7 @@ from pairwright.core.pair import Pair, named_classes
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import BatchScores, Scores
 from pairwright.core.storage.parts import read_json
+from pairwright.core.tables.given import PairsLike
 
 _FILE = "shares.json"
 
@@ -48,7 +49,7 @@ class MajorityMatcher(Matcher):
         return notes
 
     def _check_classes(self, pairs: Sequence[Pair]) -> None:
-        """It is the floor for any labels."""
+        """It works with any labels."""
 
     def learn(self, pairs: list[Pair]) -> None:
         counts = Counter(pair.hard_label for pair in pairs)
@@ -56,10 +57,10 @@ class MajorityMatcher(Matcher):
         self._match_share = self._shares[0][1] if self._shares else counts[1] / len(pairs)
         self.calibration = Calibration(0.5)
 
-    def calibrate(self, dev: Iterable[Pair], *, run: Run | None = None, scores: Scores | None = None) -> Self:
+    def calibrate(self, dev: PairsLike, *, run: Run | None = None, scores: Scores | None = None) -> Self:
         """A constant score leaves no threshold to choose."""
         if self._match_share is None:
-            self.learn(list(dev))
+            self.learn(self._dev_pairs(dev))
         return self
 
     def score_batch(self, pairs: list[Pair]) -> BatchScores:

@@ -2,27 +2,13 @@
 
 import math
 from collections import Counter
-from dataclasses import replace
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.capabilities import Capabilities
-from pairwright.core.matchers.spec import Options
+from pairwright.baselines.corpus import LexicalMatcher
 from pairwright.core.pair import Pair
-from pairwright.core.text import TokenUnit, tokenize
+from pairwright.core.text import tokenize
 
 
-class OverlapOptions(Options):
-    tokens: TokenUnit = "word"
-
-
-class OverlapMatcher(Matcher):
-    options_type = OverlapOptions
-    options: OverlapOptions
-
-    @property
-    def capabilities(self) -> Capabilities:
-        return replace(super().capabilities, lexical=True)
-
+class OverlapMatcher(LexicalMatcher):
     def _similarity(self, a: Counter[str], b: Counter[str]) -> float:
         raise NotImplementedError
 

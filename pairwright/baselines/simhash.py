@@ -5,7 +5,7 @@ from hashlib import blake2b
 import numpy as np
 from numpy.typing import NDArray
 
-from pairwright.baselines.corpus import CorpusMatcher, CorpusOptions
+from pairwright.baselines.corpus import CorpusMatcher
 from pairwright.core.pair import Pair
 from pairwright.core.term_weights import CorpusStatistics, Vector
 
@@ -21,7 +21,6 @@ def fingerprint(weights: Vector) -> NDArray[np.bool_]:
 
 
 class SimhashMatcher(CorpusMatcher):
-    options_type = CorpusOptions
     _default_threshold = 2 / 3
     """Unrelated texts agree on half of the bits, and texts with a cosine of 0.5 on two thirds."""
 

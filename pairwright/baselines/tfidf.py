@@ -1,12 +1,12 @@
 """The cosine of TF-IDF vectors."""
 
-from pairwright.baselines.corpus import CorpusMatcher, CorpusOptions
+from pairwright.baselines.corpus import CorpusMatcher, TokenOptions
 from pairwright.core.pair import Pair
 from pairwright.core.term_weights import CorpusStatistics, dot
 from pairwright.core.text import TokenUnit
 
 
-class TfidfOptions(CorpusOptions):
+class TfidfOptions(TokenOptions):
     tokens: TokenUnit = "char"
 
 

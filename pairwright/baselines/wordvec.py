@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from pairwright.baselines.corpus import CorpusMatcher, CorpusOptions
+from pairwright.baselines.corpus import CorpusMatcher, TokenOptions
 from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.pair import Pair
 from pairwright.core.runs.run import Run
@@ -23,7 +23,7 @@ _WORDS, _VECTORS = "words.json", "vectors.npy"
 _UNKNOWN = "unknown_share"
 
 
-class WordvecOptions(CorpusOptions):
+class WordvecOptions(TokenOptions):
     weights: Literal["mean", "idf"] = "mean"
 
 

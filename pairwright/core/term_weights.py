@@ -2,12 +2,22 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from pairwright.core.text import TokenUnit, tokenize
 
 Vector = dict[str, float]
+
+
+def smoothed_idf(documents: int, frequency: Any, log: Callable[[Any], Any] = math.log) -> Any:
+    """For arrays, pass `numpy.log`. It may differ from `math.log` in the last bit."""
+    return 1 + log((1 + documents) / (1 + frequency))
+
+
+def term_weight(count: Any, idf: Any, log: Callable[[Any], Any] = math.log) -> Any:
+    return (1 + log(count)) * idf
 
 
 @dataclass(frozen=True)
@@ -34,15 +44,13 @@ class CorpusStatistics:
         return cls(unit, documents, length / documents if length else 1.0, dict(frequencies))
 
     def idf(self, term: str) -> float:
-        """Smoothed. An unseen term counts as the rarest."""
-        return 1 + math.log((1 + self.documents) / (1 + self.frequencies.get(term, 0)))
+        """An unseen term counts as the rarest."""
+        return smoothed_idf(self.documents, self.frequencies.get(term, 0))
 
     def tfidf(self, text: str) -> Vector:
         """A unit vector with sublinear counts."""
-        weights = {
-            term: (1 + math.log(count)) * self.idf(term)
-            for term, count in Counter(tokenize(text, self.unit)).items()
-        }
+        counts = Counter(tokenize(text, self.unit))
+        weights = {term: term_weight(count, self.idf(term)) for term, count in counts.items()}
         norm = math.hypot(*weights.values())
         return {term: weight / norm for term, weight in weights.items()}
 

@@ -15,13 +15,9 @@ from pairwright.distill.context import INDEX, DistillContext, Outcome
 from pairwright.distill.mining import as_pool, distinct_texts, mine_against
 from pairwright.distill.settings import DistillSettings
 from pairwright.eval.splits import Splits, read_splits
-from pairwright.search.building import add_reranker, build_index
-from pairwright.search.catalogue import Document, Query, read_catalogue, read_queries
+from pairwright.search.catalogue import Document, Query, entries, read_catalogue, read_queries
 from pairwright.search.index import Index
 from pairwright.search.retriever import choose_retriever
-from pairwright.search.settings import Settings
-from pairwright.search.storage import save_index
-from pairwright.search.tuning import tune
 
 _CANDIDATES = 3
 
@@ -32,9 +28,9 @@ class Mined:
     splits: Splits
     notes: list[str]
     index: Index
-    """Of the catalogue alone."""
+    """Built from the catalogue alone."""
     queries: dict[str, list[Query]]
-    """Of dev and test, where their files held queries rather than pairs."""
+    """The dev and test queries, where those files hold queries rather than pairs."""
 
 
 def mine_pool(settings: DistillSettings, catalogue: Source) -> Mined:
@@ -45,16 +41,15 @@ def mine_pool(settings: DistillSettings, catalogue: Source) -> Mined:
     queries = {
         role: read_queries(Listing(source, as_queries, second=True), documents, faq.roles.id)
         for role, source in held_out.items()
-        if source and not _holds_pairs(source, columns)
+        if source is not None and not _holds_pairs(source, columns)
     }
     pair_files = {role: None if role in queries else source for role, source in held_out.items()}
     splits, notes = read_splits(dev=pair_files["dev"], test=pair_files["test"], columns=columns)
     tested = {canonical(query.text) for query in queries.get("test", [])}
     if "dev" in queries:
         queries["dev"] = [query for query in queries["dev"] if canonical(query.text) not in tested]
-    index = build_index(
-        documents, choose_retriever(settings.retriever, faq.texts), has_intents=bool(faq.roles.intent)
-    )
+    retriever = choose_retriever(settings.retriever, faq.texts)
+    index = Index.build(documents, retriever, has_intents=bool(faq.roles.intent))
     splits = replace(splits, **{role: _as_pairs(each, index, role) for role, each in queries.items()})
     known = [pair.text_a for pair in (*splits.dev, *splits.test)] + faq.texts
     kept = distinct_texts(asked.distinct, known)
@@ -74,7 +69,7 @@ def _holds_pairs(source: Source, columns: Columns | None) -> bool:
 
 
 def _as_pairs(queries: Sequence[Query], index: Index, role: str) -> list[Pair]:
-    """Mined as the pool is, so that the student's threshold suits what it will meet."""
+    """Mined as the pool is, so that the student's threshold suits the pairs that it will score."""
     answers = dict(queries)
     mined = mine_against(list(answers), index, _CANDIDATES)
     pairs = [replace(pair, label=float(pair.fields["key"] == answers[pair.text_a])) for pair in mined]
@@ -85,28 +80,23 @@ def _as_pairs(queries: Sequence[Query], index: Index, role: str) -> list[Pair]:
 def build_taught_index(mined: Mined, context: DistillContext, outcome: Outcome) -> list[str]:
     """A text that the teacher matched becomes an example of its key. Returns notes for the report."""
     plain = mined.index
-    documents = list(plain._retrieval.documents)
-    keys = {each.text: each.key for each in documents if each.role == "entry"}
+    documents = list(plain.ranker.retrieval.documents)
+    keys = {each.text: each.key for each in entries(documents)}
     dev = mined.queries.get("dev") or _matched([*context.splits.dev, *outcome.held_out], keys)
     unseen = {query.text for query in dev}
-    taught = [
-        each for each in _matched(context.gold.added_to(outcome.train), keys) if each.text not in unseen
-    ]
+    taught = [q for q in _matched(context.gold.added_to(outcome.train), keys) if q.text not in unseen]
     documents += [Document(key=str(key), text=text, role="example") for text, key in taught]
-    index = build_index(documents, plain._retriever, has_intents=True, known=plain)
-    add_reranker(index, outcome.student)
+    index = Index.build(documents, plain.ranker.retriever, has_intents=True, reuse=plain)
+    # The index learned from the same labels, so the student reranks only if dev shows that it helps.
+    index.add_reranker(outcome.student, enabled=bool(dev))
     if dev:
-        tune(index, dev, context.run)
-    else:  # A student has to show that it improves on what the index learned from the same labels.
-        index._settings = Settings(recipe=index._settings.recipe, weights=index._settings.weights)
-    save_index(index, context.folder / INDEX)
-    notes = [
-        f"The index learned from the catalogue, and from {len(taught):,} texts that the teacher matched."
-    ]
+        index.tune(dev, context.run)
+    index.save(context.folder / INDEX)
+    notes = [f"The index learned from the catalogue and {len(taught):,} texts that the teacher matched."]
     if test := mined.queries.get("test"):
         with_labels, without = (_accuracy(each, test) for each in (index, plain))
         notes.append(
-            f"The index answers {with_labels:.1%} of the {len(test):,} test queries rightly. "
+            f"The index answers {with_labels:.1%} of the {len(test):,} test queries correctly. "
             f"From the catalogue alone, and with no threshold, it answers {without:.1%}."
         )
     for note in notes:
@@ -120,9 +110,9 @@ def _matched(pairs: Sequence[Pair], keys: dict[str, str]) -> list[Query]:
     for pair in pairs:
         if pair.hard_label == 1 and pair.text_b in keys:
             confidence, key = float(pair.label or 0), keys[pair.text_b]
-            so_far, rival = best.get(pair.text_a, (0, key))
-            if confidence >= so_far:
-                best[pair.text_a] = confidence, key if confidence > so_far or key == rival else None
+            best_so_far, best_key = best.get(pair.text_a, (0, key))
+            if confidence >= best_so_far:
+                best[pair.text_a] = confidence, key if confidence > best_so_far or key == best_key else None
     return [Query(text, key) for text, (_, key) in best.items() if key]
 
 

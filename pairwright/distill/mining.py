@@ -9,19 +9,43 @@ import numpy as np
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.loading import MatcherLike
 from pairwright.core.pair import Pair
-from pairwright.core.progress import progress
+from pairwright.core.progress import log, progress
 from pairwright.core.text import canonical
+from pairwright.core.usage import counted
 from pairwright.data.formats.writer import write_rows
-from pairwright.search.index import QUERIES_AT_ONCE, Index
+from pairwright.data.listing import Listing
+from pairwright.data.output import RowOutput
+from pairwright.search.catalogue import entries, read_catalogue
+from pairwright.search.index import Index
 from pairwright.search.neighbours import CandidateGenerator
+from pairwright.search.ranker import QUERIES_AT_ONCE
+from pairwright.search.retriever import choose_retriever
 
 _RANDOM_PER_NEIGHBOUR = 0.1
 
 
-def distinct_texts(texts: Iterable[str], banned: Iterable[str] = ()) -> list[str]:
+def mine_table(
+    source: Listing, faq: Listing | None, output: RowOutput, retriever: MatcherLike | None, candidates: int
+) -> int:
+    """Returns the number of pairs."""
+    texts = distinct_texts(source.distinct, faq.texts if faq else ())
+    if faq is None:
+        pairs = mine_within(texts, choose_retriever(retriever, texts), candidates)
+    else:
+        documents, has_intents = read_catalogue(faq, with_names=True), bool(faq.roles.intent)
+        index = Index.build(documents, choose_retriever(retriever, faq.texts), has_intents=has_intents)
+        pairs = mine_against(texts, index, candidates)
+    pool = as_pool(pairs, source.name)
+    output.write(list(pool[0].fields), (dict(pair.fields) for pair in pool))
+    log.info(f"Wrote {counted(len(pool), 'pair')} to {output}.")
+    return len(pool)
+
+
+def distinct_texts(texts: Iterable[str], excluded: Iterable[str] = ()) -> list[str]:
     """Texts that differ only in case and sentence punctuation are not worth a second label."""
-    first: dict[str, str | None] = dict.fromkeys(map(canonical, banned))
+    first: dict[str, str | None] = dict.fromkeys(map(canonical, excluded))
     for text in texts:
         first.setdefault(canonical(text), text)
     return list(filter(None, first.values()))
@@ -37,14 +61,14 @@ def mine_within(texts: Sequence[str], retriever: Matcher | None, candidates: int
 
 
 def mine_against(texts: Sequence[str], index: Index, candidates: int) -> list[Pair]:
-    """Each text meets the closest entry of its likeliest keys. Its pairs make a group."""
-    entries = [each for each in index._retrieval.documents if each.role == "entry"]
+    """Pair each text with the closest entry of each of its best keys. A text's pairs form a group."""
+    catalogue = entries(index.ranker.retrieval.documents)
     generator, pairs = random.Random(0), []
-    for number, (text, ways) in enumerate(zip(texts, _nearest(texts, index, candidates), strict=True), 1):
+    for number, (text, hits) in enumerate(zip(texts, _nearest(texts, index, candidates), strict=True), 1):
         if generator.random() < candidates * _RANDOM_PER_NEIGHBOUR:
-            entry = generator.choice(entries)
-            ways.setdefault(entry.key, (entry.text, "random"))
-        partners = {partner: (key, way) for key, (partner, way) in reversed(ways.items())}
+            entry = generator.choice(catalogue)
+            hits.setdefault(entry.key, (entry.text, "random"))
+        partners = {partner: (key, way) for key, (partner, way) in reversed(hits.items())}
         pairs += [
             Pair(text, partner, group=str(number), fields={"group": number, "key": key, "found_as": way})
             for partner, (key, way) in reversed(partners.items())
@@ -63,9 +87,7 @@ def _nearest(texts: Sequence[str], index: Index, count: int) -> Iterator[dict[st
 def as_pool(pairs: Sequence[Pair], source: str) -> list[Pair]:
     """Each pair with its whole row in the pool's file."""
     if not pairs:
-        raise InputError(
-            f"{source} gives no pairs: it holds too few different texts, or none has a neighbour."
-        )
+        raise InputError(f"{source} gives no pairs: it has too few different texts, or none has a neighbour.")
     return [replace(p, fields={"text_a": p.text_a, "text_b": p.text_b, **p.fields}) for p in pairs]
 
 

@@ -27,7 +27,7 @@ from pairwright.eval.costs import Rates, labelling_cost
 from pairwright.eval.report import write_report
 from pairwright.eval.splits import Splits, read_splits
 from pairwright.eval.systems import evaluate, missing_baselines, prepare_system, result_of_system
-from pairwright.search.judging import check_judge
+from pairwright.search.scoring import check_binary
 from pairwright.training.teaching import calibrate_teacher, score_within_share
 
 _BASELINES = ("majority", "bm25", "tfidf", "levenshtein")
@@ -45,7 +45,7 @@ def run_pipeline(settings: DistillSettings) -> Report:
         else:
             from pairwright.distill.from_texts import build_taught_index, mine_pool
 
-            check_judge(teacher, run)  # Mining may take minutes, so a missing key shows first.
+            check_binary(teacher, run)  # Mining may take minutes, so a missing key shows first.
             mined = mine_pool(settings, settings.catalogue)
             splits, notes, names = mined.splits, mined.notes, list(mined.pairs[0].fields)
             pool = shuffled_pool(str(folder / POOL), enumerate(mined.pairs, 1), names, splits.held_out)

@@ -1,4 +1,4 @@
-"""From a catalogue's documents to an index."""
+"""From a catalogue's documents to the parts of an index."""
 
 from collections.abc import Sequence
 
@@ -6,60 +6,54 @@ import numpy as np
 
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.progress import log
-from pairwright.search.catalogue import Document
-from pairwright.search.index import Index
-from pairwright.search.intents import MOST_DOCUMENTS, IntentModel, choose_recipe
-from pairwright.search.judging import observe
+from pairwright.search.catalogue import Document, entries
+from pairwright.search.intents import MOST_DOCUMENTS, IntentModel, choose_params
+from pairwright.search.ranker import Ranker
 from pairwright.search.retrieval import Retrieval
 from pairwright.search.retriever import embed
 from pairwright.search.settings import Settings
 from pairwright.search.vectors import VectorIndex, Vectors
 
 
-def build_index(
-    documents: Sequence[Document],
-    retriever: Matcher | None,
-    *,
-    has_intents: bool,
-    known: Index | None = None,
-    update: bool = False,
-) -> Index:
-    """`known` has the same retriever, and its embeddings are reused. With `update`, so is the rest."""
-    earlier = known if update else None
-    settings = earlier._settings.model_copy() if earlier else Settings()
-    dense = VectorIndex(_vectors(documents, retriever, known)) if retriever else None
-    retrieval = Retrieval(documents, dense)
+def build_ranker(
+    documents: Sequence[Document], retriever: Matcher | None, has_intents: bool, old: Ranker | None,
+    *, update: bool = False,
+) -> Ranker:  # fmt: skip
+    """The embeddings of `old` are reused. With `update`, so are its settings and its reranker."""
+    earlier = old if update else None
+    settings = earlier.settings.model_copy() if earlier else Settings()
+    retrieval = Retrieval(documents, VectorIndex(_vectors(documents, retriever, old)) if retriever else None)
     if has_intents and len(retrieval.numbers) > MOST_DOCUMENTS // 2:
-        log.warning(f"More than {MOST_DOCUMENTS // 2:,} intents are too many to learn, so each is retrieved.")
+        log.warning(f"There are over {MOST_DOCUMENTS // 2:,} intents, so no intent classifier is trained.")
     elif has_intents and len(retrieval.numbers) > 1:
-        settings.recipe = settings.recipe or choose_recipe(retrieval.examples)
+        settings.recipe = settings.recipe or choose_params(retrieval.examples)
         retrieval.intents = IntentModel.solve(retrieval.examples, settings.recipe)
     if not retrieval.intents:
         settings.recipe = None
-    if earlier is None or earlier._retrieval.sources != retrieval.sources:
-        # The model of the intents has weighed terms and meaning already.
-        counted = ["intents"] if retrieval.intents else retrieval.sources
-        settings.weights = dict.fromkeys(counted, 1 / len(counted))
+    if earlier is None or earlier.retrieval.sources != retrieval.sources:
+        # The intent classifier already combines terms and embeddings.
+        used = ["intents"] if retrieval.intents else retrieval.sources
+        settings.weights = dict.fromkeys(used, 1 / len(used))
         if settings.threshold is not None and settings.score_from == "retrieval":
             settings.threshold = None
-            log.warning(
-                "Scores have another scale with intents than without. Give --dev for a new threshold."
-            )
-    return Index(retrieval, settings, retriever, earlier._reranker if earlier else None)
+            log.warning("Adding or removing intents changes the scores. Give --dev to set a new threshold.")
+    return Ranker(retrieval, settings, retriever, earlier.reranker if earlier else None)
 
 
-def add_reranker(index: Index, reranker: Matcher) -> None:
-    """Until dev says otherwise it has the last word, and its own threshold if that means anything."""
-    observe(reranker, [each.text for each in index._retrieval.documents])
-    threshold = reranker.threshold if reranker.calibrated or reranker.capabilities.uses_prompts else None
-    changes = {"reranker_weight": 1.0, "score_from": "reranker", "threshold": threshold}
-    index._reranker, index._settings = reranker, index._settings.model_copy(update=changes)
+def update_ranker(old: Ranker, documents: Sequence[Document], has_intents: bool) -> Ranker:
+    """The examples that a teacher labelled stay, unless their key is gone."""
+    before, after = ({(d.key, d.text) for d in entries(ds)} for ds in (old.retrieval.documents, documents))
+    log.info(f"Entries added or changed: {len(after - before):,}. Gone or changed: {len(before - after):,}.")
+    keys = {key for key, _ in after}
+    examples = [each for each in old.retrieval.documents if each.role == "example" and each.key in keys]
+    has_intents = old.settings.learns and bool(has_intents or examples)
+    return build_ranker([*documents, *examples], old.retriever, has_intents, old, update=True)
 
 
-def _vectors(documents: Sequence[Document], retriever: Matcher, earlier: Index | None) -> Vectors:
+def _vectors(documents: Sequence[Document], retriever: Matcher, old: Ranker | None) -> Vectors:
     known: dict[str, Vectors] = {}
-    if earlier and (dense := earlier._retrieval.dense):
-        known = dict(zip((each.text for each in earlier._retrieval.documents), dense.vectors, strict=True))
+    if old and (dense := old.retrieval.dense):
+        known = dict(zip((each.text for each in old.retrieval.documents), dense.vectors, strict=True))
     new = list(dict.fromkeys(each.text for each in documents if each.text not in known))
     known.update(zip(new, embed(retriever, new, "documents"), strict=True))
     return np.stack([known[each.text] for each in documents])

@@ -1,4 +1,4 @@
-"""The pairs worth a matcher's time, found without scoring all pairs."""
+"""Candidate generation: the pairs that a matcher should score, found without comparing all pairs."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,7 +11,7 @@ from pairwright.core.matchers.base import Matcher
 from pairwright.core.progress import progress
 from pairwright.search.fusion import reciprocal_rank_fusion
 from pairwright.search.retriever import embed
-from pairwright.search.terms import Places, Terms, nearest_by_terms, row_cosines
+from pairwright.search.terms import Indices, TfidfVectors, nearest_by_terms, row_cosines
 from pairwright.search.ties import Variants
 from pairwright.search.vectors import VectorIndex
 
@@ -27,36 +27,34 @@ class CandidateGenerator:
 
     @cached_property
     def _terms(self) -> Any:
-        return Terms(self.texts).matrix
+        return TfidfVectors(self.texts).matrix
 
-    def neighbours(self, queries: Places, among: Places, count: int, *, but_itself: bool) -> Places:
-        """Rows of a query and one of its nearest, by terms and by meaning. All are places in `texts`."""
-        depth, by_meaning = count + but_itself, None
+    def neighbours(self, queries: Indices, among: Indices, count: int, *, skip_self: bool) -> Indices:
+        """Pairs of a query and one of its nearest, by TF-IDF and embeddings. All are indices in `texts`."""
+        depth, by_meaning = count + skip_self, None
         if self._vectors is not None:
             by_meaning = VectorIndex(self._vectors[among]).nearest(self._vectors[queries], depth)
         found = np.empty((len(queries) * count, 2), dtype=np.int64)
-        filled, variants = 0, Variants({place: self.texts[place] for place in among.tolist()})
+        filled, variants = 0, Variants({index: self.texts[index] for index in among.tolist()})
         with progress("Finding neighbours", len(queries)) as advance:
             for row, by_terms in enumerate(nearest_by_terms(self._terms[queries], self._terms[among], depth)):
                 rankings = {"terms": among[by_terms].tolist()}
                 if by_meaning:
                     rankings["meaning"] = among[by_meaning[row]].tolist()
-                text, order = (
-                    self.texts[queries[row]],
-                    reciprocal_rank_fusion(rankings, dict.fromkeys(rankings, 1.0)),
-                )
-                order = variants.untied(text, variants.same_as(text) + order)
-                for place in [each for each in order if not (but_itself and each == queries[row])][:count]:
-                    found[filled] = queries[row], place
+                text = self.texts[queries[row]]
+                order = reciprocal_rank_fusion(rankings, dict.fromkeys(rankings, 1.0))
+                order = variants.break_ties(text, variants.same_as(text) + order)
+                for index in [each for each in order if not (skip_self and each == queries[row])][:count]:
+                    found[filled] = queries[row], index
                     filled += 1
                 advance(1)
         return found[:filled]
 
-    def close_pairs(self, among: Places, count: int) -> Places:
+    def close_pairs(self, among: Indices, count: int) -> Indices:
         """Each pair of neighbours once, with the earlier text first."""
-        return np.unique(np.sort(self.neighbours(among, among, count, but_itself=True), axis=1), axis=0)
+        return np.unique(np.sort(self.neighbours(among, among, count, skip_self=True), axis=1), axis=0)
 
-    def overlap(self, pairs: Places) -> NDArray[np.float32]:
+    def overlap(self, pairs: Indices) -> NDArray[np.float32]:
         """The cosine of each pair's terms."""
         blocks = np.array_split(pairs, len(pairs) // _PAIRS_AT_ONCE + 1)
         return np.concatenate([row_cosines(self._terms[b[:, 0]], self._terms[b[:, 1]]) for b in blocks])

@@ -1,4 +1,4 @@
-"""The bi-encoder that finds texts of like meaning."""
+"""The bi-encoder that finds texts with a similar meaning."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -9,7 +9,7 @@ from pairwright.core.matchers.capabilities import Embedder, SearchEmbedder
 from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.progress import log
 from pairwright.core.text import language_of
-from pairwright.search.judging import observe
+from pairwright.search.scoring import learn_statistics
 from pairwright.search.vectors import Vectors
 
 _DEFAULTS = {
@@ -20,7 +20,7 @@ _SAMPLE = 500
 
 
 def choose_retriever(given: MatcherLike | None, texts: Sequence[str]) -> Matcher | None:
-    """None for `bm25`, which asks for shared characters alone."""
+    """None for `bm25`, which uses no embeddings."""
     if given is None:
         given = _DEFAULTS[language_of(texts[:: len(texts) // _SAMPLE + 1])]
         log.info(f"The retriever is {given}.")
@@ -29,12 +29,12 @@ def choose_retriever(given: MatcherLike | None, texts: Sequence[str]) -> Matcher
         return None
     if not isinstance(retriever, Embedder):
         raise InputError(f"{retriever.name} cannot retrieve. Name a bi-encoder, or bm25 to use no model.")
-    observe(retriever, texts)
+    learn_statistics(retriever, texts)
     return retriever
 
 
 def retriever_for(matcher: Matcher, given: MatcherLike | None, texts: Sequence[str]) -> Matcher | None:
-    """One that finds the pairs which this matcher could accept."""
+    """By default, a lexical matcher needs no retriever, and a bi-encoder is its own."""
     if given is None and matcher.capabilities.lexical:
         return None
     return choose_retriever(matcher if given is None and isinstance(matcher, Embedder) else given, texts)
@@ -43,7 +43,7 @@ def retriever_for(matcher: Matcher, given: MatcherLike | None, texts: Sequence[s
 def embed(
     retriever: Matcher, texts: Sequence[str], role: Literal["queries", "documents"] | None = None
 ) -> Vectors:
-    """Some models want a prefix for each `role`."""
+    """Some models need a prefix for each `role`."""
     assert isinstance(retriever, Embedder)
     if role and isinstance(retriever, SearchEmbedder):
         return retriever.embed_queries(texts) if role == "queries" else retriever.embed_documents(texts)

@@ -6,10 +6,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 
 class KernelRidgeParams(BaseModel):
-    """For the model of the intents."""
+    """The intent classifier's hyperparameters."""
 
     meaning_share: float = Field(ge=0, le=1)
-    """Of the kernel. The rest goes to shared terms."""
+    """The embeddings' share of the kernel. TF-IDF has the rest."""
     penalty: float = Field(gt=0)
 
 
@@ -22,12 +22,12 @@ class Settings(BaseModel):
     learns: bool = True
     recipe: KernelRidgeParams | None = None
     weights: dict[str, float] = {}
-    """Of each ranking in the fusion."""
+    """The weight of each ranking in the fusion."""
     reranker_weight: float = 0
-    """Against that of the fused rankings together. At 0 the reranker is not asked."""
+    """From 0 to 1; retrieval has the rest. At 0 the reranker is not called."""
     score_from: Literal["retrieval", "reranker"] = "retrieval"
     threshold: float | None = None
     """A best score under it is no match."""
     documents: int | None = None
-    """How many were saved. With `parts`, it shows that something is lost. Older indexes lack both."""
+    """How many were saved. With `parts`, it detects a damaged folder. Older indexes lack both."""
     parts: list[str] = []

@@ -13,8 +13,8 @@ from pairwright.core.storage.outputs import check_not_input, check_replaceable, 
 from pairwright.core.storage.parts import read_array, read_json
 from pairwright.data.formats.writer import write_rows
 from pairwright.search.catalogue import Document
-from pairwright.search.index import Index
 from pairwright.search.intents import IntentModel
+from pairwright.search.ranker import Ranker
 from pairwright.search.retrieval import Retrieval
 from pairwright.search.settings import Settings
 from pairwright.search.vectors import VectorIndex
@@ -35,8 +35,8 @@ def check_index_saveable(folder: Path, inputs: Iterable[object]) -> None:
     check_replaceable(folder, _SETTINGS)
 
 
-def save_index(index: Index, folder: Path) -> None:
-    retrieval = index._retrieval
+def save_ranker(ranker: Ranker, folder: Path) -> None:
+    retrieval = ranker.retrieval
     with replacing_folder(folder, _SETTINGS) as draft:
         rows = (each.model_dump(mode="json") for each in retrieval.documents)
         write_rows(draft / _DOCUMENTS, list(Document.model_fields), rows)
@@ -47,18 +47,16 @@ def save_index(index: Index, folder: Path) -> None:
         if intents := retrieval.intents:
             np.save(draft / _INTENT_ROWS, intents.rows)
             np.save(draft / _INTENT_WEIGHTS, intents.weights)
-        for name, matcher in {_RETRIEVER: index._retriever, _RERANKER: index._reranker}.items():
+        for name, matcher in {_RETRIEVER: ranker.retriever, _RERANKER: ranker.reranker}.items():
             if matcher:
                 matcher.save(draft / name)
         contents = {"documents": len(retrieval.documents), "parts": sorted(p.name for p in draft.iterdir())}
-        write_record(draft / _SETTINGS, index._settings.model_copy(update=contents))
+        write_record(draft / _SETTINGS, ranker.settings.model_copy(update=contents))
 
 
-def open_index(folder: Path) -> Index:
+def load_ranker(folder: Path) -> Ranker:
     if not is_saved_index(folder):
-        raise InputError(
-            f"{folder} is not an index: there is no {_SETTINGS} in it. `pairwright index` makes one."
-        )
+        raise InputError(f"{folder} is not an index: it has no {_SETTINGS}. `pairwright index` makes one.")
     settings = read_record(folder / _SETTINGS, Settings)
     try:
         return _read(folder, settings)
@@ -68,7 +66,7 @@ def open_index(folder: Path) -> Index:
         raise InputError(f"The index in {folder} is damaged: {first_line(error)}") from error
 
 
-def _read(folder: Path, settings: Settings) -> Index:
+def _read(folder: Path, settings: Settings) -> Ranker:
     parts = _check_parts(folder, settings)
     documents = read_json(folder / _DOCUMENTS, Document, lines=True)
     if not documents or settings.documents not in (None, len(documents)):
@@ -84,18 +82,18 @@ def _read(folder: Path, settings: Settings) -> Index:
         rows, weights = read_array(folder / _INTENT_ROWS, 1), read_array(folder / _INTENT_WEIGHTS, 2)
         if weights.shape != (len(rows), len(retrieval.numbers)) or rows.max() >= len(documents):
             raise ValueError(f"{_DOCUMENTS}, {_INTENT_ROWS} and {_INTENT_WEIGHTS} do not fit each other.")
-        retrieval.intents = IntentModel(settings.recipe, retrieval.examples.features, rows, weights)
+        retrieval.intents = IntentModel(settings.recipe, retrieval.examples.texts, rows, weights)
     reranker = load(folder / _RERANKER) if _RERANKER in parts else None
     if reranker and awaits_statistics(reranker):
         raise ValueError(f"{_RERANKER} has lost the statistics that were saved with it.")
     for matcher in (retriever, reranker):
         if matcher and not matcher.capabilities.costs_money:
-            matcher.prepare()  # Weights load on first use, when an update may have replaced the folder.
-    return Index(retrieval, settings, retriever, reranker)
+            matcher.prepare()  # Load the weights now, since an update may later replace the folder.
+    return Ranker(retrieval, settings, retriever, reranker)
 
 
 def _check_parts(folder: Path, settings: Settings) -> set[str]:
-    """Returns the names of the parts. Where the settings do not list them, they still imply some."""
+    """Returns the names of the parts. Older settings list none, but imply some."""
     if not settings.weights:
         raise ValueError(f"{_SETTINGS} has no weights.")
     present = {name for name in _PARTS if (folder / name).exists()}

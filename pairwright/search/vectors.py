@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pairwright.search.terms import Places
+from pairwright.search.terms import Indices
 
 Vectors = NDArray[np.float32]
 
@@ -16,7 +16,7 @@ _QUERIES_AT_ONCE = 1000
 
 
 def centred(vectors: Vectors, centre: Vectors | float) -> Vectors:
-    """Unit rows again. All the texts of one business point much the same way, which tells none apart."""
+    """Subtract `centre`, and normalise. Texts of one domain share a direction that carries no information."""
     moved = vectors - centre
     return moved / np.maximum(np.linalg.norm(moved, axis=1, keepdims=True), 1e-6)
 
@@ -39,19 +39,17 @@ class VectorIndex:
             # On one thread the graph is the same every time, and so a rerun asks an LLM about the same pairs.
             self.graph.add(np.arange(len(vectors)), vectors, threads=1)
 
-    def nearest(self, queries: Vectors, count: int) -> list[Places]:
+    def nearest(self, queries: Vectors, count: int) -> list[Indices]:
         """For each query, the nearest first."""
         count = min(count, len(self.vectors))
-        blocks = (
-            queries[start : start + _QUERIES_AT_ONCE] for start in range(0, len(queries), _QUERIES_AT_ONCE)
-        )
+        blocks = (queries[i : i + _QUERIES_AT_ONCE] for i in range(0, len(queries), _QUERIES_AT_ONCE))
         return [
-            places[np.lexsort((places, -(self.vectors[places] @ query)))]
+            indices[np.lexsort((indices, -(self.vectors[indices] @ query)))]
             for block in blocks
-            for query, places in zip(block, self._roughly_nearest(block, count), strict=True)
+            for query, indices in zip(block, self._unsorted_nearest(block, count), strict=True)
         ]
 
-    def _roughly_nearest(self, queries: Vectors, count: int) -> list[Places]:
+    def _unsorted_nearest(self, queries: Vectors, count: int) -> list[Indices]:
         if self.graph is None:
             return list(np.argpartition(queries @ self.vectors.T, -count, axis=1)[:, -count:])
         found = self.graph.search(queries, count)

@@ -17,10 +17,10 @@ from starlette.exceptions import HTTPException
 from pairwright.core.errors import InputError, StoppedEarly
 from pairwright.core.text import is_blank
 from pairwright.data.reader import clean_text
-from pairwright.search.ties import closeness
-from pairwright.serve import shapes
+from pairwright.search.ties import tie_score
+from pairwright.serve import schemas
 from pairwright.serve.batching import Batcher, QueueFull, Work
-from pairwright.serve.gate import Gate, refusal
+from pairwright.serve.middleware import KeyAndSizeCheck, error_reply
 from pairwright.serve.service import Service
 
 MOST_ITEMS = 1000
@@ -34,9 +34,9 @@ _PAGE_POLICY = (
 def create_app(service: Service, batcher: Batcher, key: str | None) -> FastAPI:
     # The stock documentation pages load their scripts from other hosts.
     app = FastAPI(title="pairwright", version=metadata.version("pairwright"), docs_url=None, redoc_url=None)
-    app.add_middleware(Gate, key=key)
+    app.add_middleware(KeyAndSizeCheck, key=key)
     for kind in (HTTPException, RequestValidationError, QueueFull, InputError, StoppedEarly):
-        app.add_exception_handler(kind, _refuse)
+        app.add_exception_handler(kind, _on_error)
     page = resources.files("pairwright.serve").joinpath("page.html").read_text(encoding="utf-8")
 
     @app.get("/", include_in_schema=False)
@@ -44,12 +44,12 @@ def create_app(service: Service, batcher: Batcher, key: str | None) -> FastAPI:
         return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
 
     @app.get("/health")
-    async def health() -> shapes.Health:
+    async def health() -> schemas.Health:
         status: Any = "stopped" if service.run.stopped else "ok"
-        return shapes.Health(status=status, routes=service.routes, waiting=batcher.waiting)
+        return schemas.Health(status=status, routes=service.routes, waiting=batcher.waiting)
 
     routes = _Routes(service, batcher, min(batcher.capacity, MOST_ITEMS))
-    # The gate checks the key. This only has OpenAPI mention it.
+    # The middleware checks the key. This only has OpenAPI mention it.
     router = APIRouter(dependencies=[Depends(HTTPBearer())] if key else [])
     router.post("/match")(routes.match)
     router.post("/search")(routes.search)
@@ -64,44 +64,44 @@ class _Routes:
     def __init__(self, service: Service, batcher: Batcher, most_items: int) -> None:
         self._service, self._batcher, self._most_items = service, batcher, most_items
 
-    async def match(self, body: shapes.TextPair | shapes.TextPairs) -> shapes.Verdict | shapes.Verdicts:
+    async def match(self, body: schemas.TextPair | schemas.TextPairs) -> schemas.Verdict | schemas.Verdicts:
         """Whether two texts match. A pair that fails has an `error`, and no `predicted`."""
-        pairs = body.pairs if isinstance(body, shapes.TextPairs) else [body]
-        rows = await self._ask("/match", self._service.match, [(pair.text_a, pair.text_b) for pair in pairs])
-        return (
-            shapes.Verdicts(results=rows) if isinstance(body, shapes.TextPairs) else shapes.Verdict(**rows[0])
-        )
+        pairs = body.pairs if isinstance(body, schemas.TextPairs) else [body]
+        rows = await self._submit("/match", self._service.match, [(p.text_a, p.text_b) for p in pairs])
+        if isinstance(body, schemas.TextPairs):
+            return schemas.Verdicts(results=rows)
+        return schemas.Verdict(**rows[0])
 
-    async def search(self, body: shapes.SearchRequest) -> shapes.SearchReply:
+    async def search(self, body: schemas.SearchRequest) -> schemas.SearchReply:
         """The catalogue's best answers. `match` is null where none is good enough."""
-        (found,) = await self._ask("/search", self._service.search, [(body.query, body.top)])
-        return shapes.SearchReply(**asdict(found))
+        (found,) = await self._submit("/search", self._service.search, [(body.query, body.top)])
+        return schemas.SearchReply(**asdict(found))
 
-    async def rerank(self, body: shapes.RerankRequest) -> shapes.RerankReply:
-        """The documents by falling relevance, as Cohere's and Jina's clients expect them."""
+    async def rerank(self, body: schemas.RerankRequest) -> schemas.RerankReply:
+        """The documents from most to least relevant, as Cohere's and Jina's clients expect them."""
         texts = [each if isinstance(each, str) else each.text for each in body.documents]
-        _refuse_blanks({"query": body.query})
+        _reject_blanks({"query": body.query})
         asked = {index: (body.query, text) for index, text in enumerate(texts) if not is_blank(text)}
-        rows = await self._ask("/v1/rerank", self._service.match, list(asked.values()))
+        rows = await self._submit("/v1/rerank", self._service.match, list(asked.values()))
         for index, row in zip(asked, rows, strict=True):
             if row["error"]:
                 raise HTTPException(503, f"documents.{index} got no score: {row['error']}")
         scores = {index: row["score"] for index, row in zip(asked, rows, strict=True)}
         results = [
-            shapes.Ranked(
+            schemas.Ranked(
                 index=index,
                 relevance_score=score,
-                document=None if body.return_documents is False else shapes.Passage(text=texts[index]),
+                document=None if body.return_documents is False else schemas.Passage(text=texts[index]),
             )
             for index, score in _ranked(body.query, texts, scores)[: body.top_n]
         ]
-        return shapes.RerankReply(id=str(uuid.uuid4()), model=self._service.name, results=results)
+        return schemas.RerankReply(id=str(uuid.uuid4()), model=self._service.name, results=results)
 
-    async def embeddings(self, body: shapes.EmbeddingsRequest) -> shapes.EmbeddingsReply:
+    async def embeddings(self, body: schemas.EmbeddingsRequest) -> schemas.EmbeddingsReply:
         """A unit vector for each text, as OpenAI's clients expect them."""
         texts = [body.input] if isinstance(body.input, str) else body.input
-        _refuse_blanks({f"input.{index}": text for index, text in enumerate(texts)})
-        vectors = await self._ask("/v1/embeddings", self._service.embed, texts)
+        _reject_blanks({f"input.{index}": text for index, text in enumerate(texts)})
+        vectors = await self._submit("/v1/embeddings", self._service.embed, texts)
         if vectors and body.dimensions not in (None, len(vectors[0])):
             raise HTTPException(422, f"dimensions: this model gives {len(vectors[0])}, and no other number.")
 
@@ -109,14 +109,12 @@ class _Routes:
             packed = body.encoding_format == "base64"
             return base64.b64encode(vector.astype("<f4").tobytes()).decode() if packed else vector.tolist()
 
-        data = [shapes.Embedding(index=index, embedding=encoded(each)) for index, each in enumerate(vectors)]
-        return shapes.EmbeddingsReply(model=self._service.name, data=data)
+        data = [schemas.Embedding(index=index, embedding=encoded(each)) for index, each in enumerate(vectors)]
+        return schemas.EmbeddingsReply(model=self._service.name, data=data)
 
-    async def _ask(self, route: str, work: Work, items: Sequence[Any]) -> list[Any]:
+    async def _submit(self, route: str, work: Work, items: Sequence[Any]) -> list[Any]:
         if route not in (routes := self._service.routes):
-            raise HTTPException(
-                404, f"What is served here cannot answer {route}. It has {', '.join(routes)}."
-            )
+            raise HTTPException(404, f"This server cannot answer {route}. It has {', '.join(routes)}.")
         if len(items) > self._most_items:
             raise HTTPException(413, f"A request may hold at most {self._most_items:,} pairs or texts.")
         return list(await self._batcher.submit(work, items))
@@ -124,24 +122,24 @@ class _Routes:
 
 def _ranked(query: str, texts: Sequence[str], scores: dict[int, float]) -> list[tuple[int, float]]:
     """Scores that differ by a rounding error tie. A text without a score is last, with 0 or the lowest."""
-    ties = {index: closeness(clean_text(query), clean_text(texts[index])) for index in scores}
+    ties = {index: tie_score(clean_text(query), clean_text(texts[index])) for index in scores}
     order = sorted(scores, key=lambda index: (-round(scores[index], 9), -ties[index]))
     order += [index for index in range(len(texts)) if index not in scores]
     return list(zip(order, accumulate((scores.get(index, 0.0) for index in order), min), strict=True))
 
 
-def _refuse_blanks(texts: dict[str, str]) -> None:
+def _reject_blanks(texts: dict[str, str]) -> None:
     for name, text in texts.items():
         if is_blank(text):
             raise HTTPException(422, f"{name}: the text is empty.")
 
 
-def _refuse(_: Request, error: Exception) -> JSONResponse:
+def _on_error(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
-        return refusal(error.status_code, error.detail, error.headers)
+        return error_reply(error.status_code, error.detail, error.headers)
     if isinstance(error, QueueFull):
-        return refusal(429, "The queue is full. Try again shortly.", {"Retry-After": "1"})
+        return error_reply(429, "The queue is full. Try again shortly.", {"Retry-After": "1"})
     if isinstance(error, RequestValidationError):
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}." for fault in error.errors()[:5])
-        return refusal(422, " ".join(faults))
-    return refusal(422 if isinstance(error, InputError) else 503, str(error))
+        return error_reply(422, " ".join(faults))
+    return error_reply(422 if isinstance(error, InputError) else 503, str(error))

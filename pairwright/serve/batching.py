@@ -26,7 +26,7 @@ class _Job:
 
 
 class Batcher:
-    """Whatever arrives while one batch runs becomes the next."""
+    """Requests that arrive while one batch runs form the next batch."""
 
     def __init__(self, capacity: int) -> None:
         self.waiting = 0
@@ -52,11 +52,11 @@ class Batcher:
 
     async def _drain(self) -> None:
         while self._jobs:
-            await self._let_arrivals_settle()
+            await self._wait_for_more()
             await self._run(self._next_batch())
 
-    async def _let_arrivals_settle(self) -> None:
-        """Clients that were answered together come back together."""
+    async def _wait_for_more(self) -> None:
+        """Clients that were answered together tend to send their next requests together."""
         seen = -1
         while seen != self.waiting and self.waiting < _MOST_IN_A_BATCH:
             seen = self.waiting

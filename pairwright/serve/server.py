@@ -1,4 +1,4 @@
-"""Listening, until a signal asks for an orderly end."""
+"""The HTTP server, with a graceful shutdown on SIGINT or SIGTERM."""
 
 import asyncio
 import ipaddress
@@ -6,12 +6,18 @@ import signal
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 from threading import current_thread, main_thread
 
 import uvicorn
 
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.progress import log
+from pairwright.core.runs.run import Run
+from pairwright.search.index import Index
+from pairwright.search.storage import is_saved_index
 from pairwright.serve.app import create_app
 from pairwright.serve.batching import Batcher
 from pairwright.serve.service import Service
@@ -35,7 +41,7 @@ class _Server(uvicorn.Server):
             closer.cancel()
 
     async def _close_stalled(self) -> None:
-        """Some time after the last answer, whoever is left has stopped sending a body or reading a reply."""
+        """A client that is still connected some time after the last answer has stalled, so disconnect it."""
         idle = 0
         while idle < _CHECKS:
             await asyncio.sleep(_GRACE_SECONDS / _CHECKS)
@@ -44,28 +50,42 @@ class _Server(uvicorn.Server):
             connection.transport.abort()
 
 
-def listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int) -> socket.socket:
     try:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except (OSError, OverflowError) as error:
         raise InputError(f"Cannot listen on {host}, port {port}: {error}") from None
 
 
-def run_server(service: Service, listener: socket.socket, *, queue: int, key: str | None) -> None:
+def run_server(
+    served: MatcherLike | Index, host: str, port: int, *, queue: int, budget: float | None, key: str | None
+) -> None:
+    with Run(budget=budget) as run, _listen(host, port) as listener:
+        if isinstance(served, Matcher | Index):
+            opened, name = served, served.spec.short_name if isinstance(served, Matcher) else "index"
+        else:
+            opened = Index.load(served) if is_saved_index(Path(served)) else as_matcher(served)
+            name = Path(served).name
+        _serve(Service(opened, name, run), listener, queue, key)
+
+
+def _serve(service: Service, listener: socket.socket, queue: int, key: str | None) -> None:
     host, port = listener.getsockname()[:2]
     if not (key or ipaddress.ip_address(host).is_loopback):
-        log.warning("Whoever can reach this address can use the service. PAIRWRIGHT_SERVE_KEY sets a key.")
+        log.warning(
+            "Anyone who can reach this address can use it. Set PAIRWRIGHT_SERVE_KEY to require a key."
+        )
     # Small replies must not wait for the client's acknowledgement. Connections inherit this.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with closing(Batcher(queue)) as batcher:
         server = _Server(uvicorn.Config(create_app(service, batcher, key), log_level="warning"), batcher)
-        with _signals_end(server):
+        with _exit_on_signals(server):
             log.info(f"Serving {service.name} at http://{f'[{host}]' if ':' in host else host}:{port}")
             server.run([listener])
 
 
 @contextmanager
-def _signals_end(server: uvicorn.Server) -> Iterator[None]:
+def _exit_on_signals(server: uvicorn.Server) -> Iterator[None]:
     """uvicorn raises a signal again once it has finished its requests, which would count as a failure."""
     with ExitStack() as restoring:
         for number in (signal.SIGINT, signal.SIGTERM) if current_thread() is main_thread() else ():

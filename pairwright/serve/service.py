@@ -1,6 +1,7 @@
 """What the routes ask of a matcher or an index. Each method gives a result for each item of a batch."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from pairwright.core.errors import InputError
@@ -19,7 +20,9 @@ class Service:
     def __init__(self, served: Matcher | Index, name: str, run: Run) -> None:
         self.name, self.run = name, run
         self.index = served if isinstance(served, Index) else None
-        matchers = [served._reranker, served._retriever] if isinstance(served, Index) else [served]
+        matchers = (
+            [served.ranker.reranker, served.ranker.retriever] if isinstance(served, Index) else [served]
+        )
         self.matcher = next(filter(None, matchers), None)
         self.embedder = next((each for each in reversed(matchers) if isinstance(each, Embedder)), None)
         for matcher in filter(None, matchers):
@@ -27,13 +30,13 @@ class Service:
 
     @property
     def routes(self) -> list[str]:
-        able = {
+        needs = {
             "/match": self.matcher,
             "/search": self.index,
             "/v1/rerank": self.matcher,
             "/v1/embeddings": self.embedder,
         }
-        return [route for route, part in able.items() if part is not None]
+        return [route for route, part in needs.items() if part is not None]
 
     def match(self, texts: list[tuple[str, str]]) -> list[Row]:
         assert self.matcher
@@ -44,10 +47,9 @@ class Service:
     def search(self, queries: list[tuple[str, int]]) -> list[Found]:
         assert self.index is not None
         resume_after_outage(self.run)
-        found = self.index.search(
-            [text for text, _ in queries], top=max(top for _, top in queries), run=self.run
-        )
-        return [each._first(top) for each, (_, top) in zip(found, queries, strict=True)]
+        texts, tops = zip(*queries, strict=True)
+        found = self.index.search(texts, top=max(tops), run=self.run)
+        return [replace(each, hits=each.hits[:top]) for each, top in zip(found, tops, strict=True)]
 
     def embed(self, texts: list[str]) -> Sequence[Any]:
         assert isinstance(self.embedder, Embedder)
@@ -56,9 +58,7 @@ class Service:
 
 def _check_servable(matcher: Matcher, run: Run) -> None:
     if awaits_statistics(matcher):
-        raise InputError(
-            f"{matcher.name} must know which terms are rare. Serve what `pairwright train` saves."
-        )
+        raise InputError(f"{matcher.name} must first learn which terms are rare. Use `pairwright train`.")
     if not matcher.capabilities.answers_at_once:
-        raise InputError(f"A service answers at once, so {matcher.name} cannot have batch=true.")
+        raise InputError(f"A server must answer at once, so {matcher.name} cannot have batch=true.")
     matcher.prepare(run=run)

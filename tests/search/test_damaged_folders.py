@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from pairwright import InputError, api, load
+from pairwright.core.storage.outputs import INVENTORY
 from pairwright.search import vectors
 from tests.search.faq import ROWS, table
 from tests.support import make_pairs, write_vectors
@@ -22,6 +23,9 @@ def check_every_damage(folder, open_folder, paths):
             cuts.append(b"".join(whole.splitlines(keepends=True)[:-1]))
         for content in (None, b"", b"[]", b"{}", b"null", *cuts):
             path.unlink() if content is None else path.write_bytes(content)
+            if path.name == INVENTORY:  # It only guards against overwriting, and no score depends on it.
+                open_folder(folder)
+                continue
             with pytest.raises(InputError, match=f"{path.name}|reranker has lost"):
                 open_folder(folder)
         path.write_bytes(whole)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from pairwright import api, load
 from pairwright.core.scores import plain_scores
-from pairwright.linkage import topics
-from pairwright.search.terms import Terms, nearest_by_terms
+from pairwright.linkage import cluster
+from pairwright.search.terms import TfidfVectors, nearest_by_terms
 from tests.search.faq import INTENTS, texts_file
 from tests.support import BI, column, read_jsonl, start
 
@@ -89,8 +89,8 @@ def test_pruned_search_by_terms_finds_a_near_copy_among_many_texts_that_share_it
     generator = random.Random(0)
     words = ["".join(generator.choices("abcdefghij", k=5)) for _ in range(150)]
     texts = [" ".join(generator.sample(words, 7)) for _ in range(2000)]
-    terms = Terms(texts)
-    found = nearest_by_terms(terms.of([text[6:] for text in texts[:200]]), terms.matrix, 1)
+    terms = TfidfVectors(texts)
+    found = nearest_by_terms(terms.transform([text[6:] for text in texts[:200]]), terms.matrix, 1)
     assert np.mean([near[0] == place for place, near in enumerate(found)]) > 0.97
 
 
@@ -113,9 +113,9 @@ def test_topics_are_found_without_their_number_and_are_named(cli):
 
 @pytest.mark.parametrize(("count", "each"), [(1, 1), (1, 2), (3, 40), (9, 40)])
 def test_well_separated_topics_are_recovered_also_beyond_the_graph(count, each, monkeypatch):
-    monkeypatch.setattr(topics, "_MOST_IN_THE_GRAPH", 200)
+    monkeypatch.setattr(cluster, "_MOST_IN_THE_GRAPH", 200)
     points = np.repeat(np.eye(32)[:count], each, axis=0) + np.random.default_rng(0).normal(
         0, 0.05, (count * each, 32)
     )
-    found = topics.find_topics(["text"] * len(points), points.astype(np.float32))
+    found = cluster.find_topics(["text"] * len(points), points.astype(np.float32))
     assert sorted(topic.members for topic in found) == np.arange(count * each).reshape(count, each).tolist()

@@ -1,4 +1,4 @@
-"""What a request must pass before its body is parsed, and the one shape of every refusal."""
+"""Checks of a request's key and size before its body is parsed, and the format of every error reply."""
 
 import secrets
 from collections.abc import Mapping
@@ -10,15 +10,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 MOST_BYTES = 1_000_000
 
-_TOO_LARGE = f"A request may hold at most {MOST_BYTES:,} bytes."
 
-
-def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+def error_reply(status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
     """OpenAI's clients read `error.message`."""
     return JSONResponse({"error": {"message": message, "code": status}}, status, headers)
 
 
-class Gate:
+class KeyAndSizeCheck:
     """The GET routes hold none of the user's data, so they need no key."""
 
     def __init__(self, app: ASGIApp, key: str | None) -> None:
@@ -27,9 +25,9 @@ class Gate:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] in ("GET", "HEAD"):
             return await self._app(scope, receive, send)
-        if not self._admits(Headers(scope=scope).get("authorization", "")):
+        if not self._has_key(Headers(scope=scope).get("authorization", "")):
             message = "Send the key as 'Authorization: Bearer KEY'."
-            return await refusal(401, message, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+            return await error_reply(401, message, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
         size = 0
 
         async def counted() -> Message:
@@ -37,15 +35,14 @@ class Gate:
             message = await receive()
             size += len(message.get("body", b""))
             if size > MOST_BYTES:
-                raise HTTPException(413, _TOO_LARGE)
+                raise HTTPException(413, f"A request may hold at most {MOST_BYTES:,} bytes.")
             return message
 
         return await self._app(scope, counted, send)
 
-    def _admits(self, authorization: str) -> bool:
+    def _has_key(self, authorization: str) -> bool:
         if not self._key:
             return True
         scheme, _, key = authorization.partition(" ")
-        return scheme.lower() == "bearer" and secrets.compare_digest(
-            key.encode("latin-1"), self._key.encode()
-        )
+        is_right = secrets.compare_digest(key.encode("latin-1"), self._key.encode())
+        return scheme.lower() == "bearer" and is_right

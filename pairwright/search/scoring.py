@@ -1,4 +1,4 @@
-"""A matcher's verdicts on candidate pairs."""
+"""Scoring candidate pairs, and reporting the cost and the failures."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,57 +19,56 @@ from pairwright.data.splits import SAMPLE_SIZE
 
 
 @dataclass(frozen=True)
-class Verdicts:
+class ScoredPairs:
     scores: Floats
     accepted: NDArray[np.bool_]
     errors: dict[int, str]
-    """By the pair's place."""
+    """By the pair's index."""
 
 
-def check_judge(matcher: Matcher, run: Run) -> None:
+def check_binary(matcher: Matcher, run: Run) -> None:
     matcher.prepare(run=run)
     if matcher.classes:
         raise InputError(f"{matcher.name} answers {', '.join(matcher.classes)}, not match or no match.")
 
 
-def observe(matcher: Matcher, texts: Sequence[str]) -> None:
+def learn_statistics(matcher: Matcher, texts: Sequence[str]) -> None:
     """A matcher that weights rare terms learns from these texts which are rare."""
     matcher.prepare([Pair(text, text) for text in texts[:: len(texts) // SAMPLE_SIZE + 1]])
 
 
-class Judge:
+class PairScorer:
     def __init__(self, matcher: Matcher, texts: Sequence[str], run: Run, dry_run_note: str = "") -> None:
-        self._dry_run_note = dry_run_note
+        self._dry_run_note, self._asked = dry_run_note, 0
         self.matcher, self._texts, self._run, self.usage = matcher, texts, run, Usage()
-        self._asked = 0
         self._failures: list[tuple[int, int, str]] = []
-        observe(matcher, texts)
+        learn_statistics(matcher, texts)
 
-    def __call__(self, pairs: NDArray[np.int64]) -> Verdicts:
-        """`pairs` has two places in the texts for each."""
+    def __call__(self, pairs: NDArray[np.int64]) -> ScoredPairs:
+        """`pairs` has two indices in `texts` for each pair."""
         scores, accepted = np.empty(len(pairs)), np.empty(len(pairs), dtype=bool)
         errors: dict[int, str] = {}
         candidates = (Pair(self._texts[a], self._texts[b]) for a, b in pairs)
         end_dry_run(self._run, lambda: [(self.matcher, candidates)], self._dry_run_note)
         done = 0
-        with progress("Judging candidates", len(pairs)) as advance:
+        with progress("Scoring candidates", len(pairs)) as advance:
             for chunk, found in self.matcher.stream(candidates, run=self._run):
                 rows = slice(done, done + len(chunk))
                 scores[rows], accepted[rows] = found.scores, [label == 1 for label in found.predicted]
-                errors |= {place: error for place, error in enumerate(found.errors, done) if error}
+                errors |= {index: error for index, error in enumerate(found.errors, done) if error}
                 self.usage, done = self.usage + found.usage, rows.stop
                 advance(len(chunk))
         self._asked += done
-        self._failures += [(pairs[place, 0], pairs[place, 1], error) for place, error in errors.items()]
-        return Verdicts(scores, accepted, errors)
+        self._failures += [(pairs[index, 0], pairs[index, 1], error) for index, error in errors.items()]
+        return ScoredPairs(scores, accepted, errors)
 
-    def announce(self, first: Listing, second: Listing) -> None:
+    def log_summary(self, first: Listing, second: Listing) -> None:
         """`first` and `second` are the files that each pair's two texts are from."""
         matcher = self.matcher
-        log.info(f"{matcher.name} judged {counted(self._asked, 'pair')}. {spending(self.usage)}".strip())
+        log.info(f"{matcher.name} scored {counted(self._asked, 'pair')}. {spending(self.usage)}".strip())
         if not (matcher.calibrated or matcher.capabilities.uses_prompts):
             log.warning(
-                f"It was never calibrated, so it used the default threshold of {matcher.threshold:g}. "
+                f"It is not calibrated, so it used the default threshold of {matcher.threshold:g}. "
                 "Add threshold= to its spec, or choose one with `pairwright train`."
             )
         if self._failures:

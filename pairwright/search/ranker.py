@@ -1,0 +1,122 @@
+"""The steps of a search: retrieve, rerank, and apply the threshold."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, islice
+from typing import TYPE_CHECKING, Any
+
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.pair import Pair
+from pairwright.core.runs.run import Run
+from pairwright.core.usage import Usage
+from pairwright.search.catalogue import Document
+from pairwright.search.fusion import reciprocal_rank_fusion
+from pairwright.search.settings import Settings
+from pairwright.search.ties import exactness
+
+if TYPE_CHECKING:  # `pairwright.api` imports this module, and must not import scikit-learn.
+    from pairwright.search.retrieval import Retrieval, Retrieved
+
+RERANKED = 10
+QUERIES_AT_ONCE = 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class Hit:
+    key: str
+    """The intent, or else the entry's id, or else its text."""
+    score: float
+    text: str
+    """The key's entry that is most like the query."""
+    entry: dict[str, Any]
+    """That entry's row in the catalogue."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Found:
+    match: str | None = None
+    """The first hit's key. None where its score is under the index's threshold, or the query failed."""
+    score: float | None = None
+    hits: list[Hit] = field(default_factory=list)
+    """The best first, whatever the threshold."""
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """One query's best keys, in the order of retrieval."""
+
+    query: str
+    entries: list[Document]
+    scores: dict[str, list[float]]
+    """Under `retrieval`, and under `reranker` once it has scored them."""
+    error: str | None = None
+
+    @property
+    def rankings(self) -> dict[str, list[int]]:
+        scores = self.scores.get("reranker", [])
+        by_reranker = sorted(range(len(scores)), key=lambda at: (-round(scores[at], 9), -self.exactness(at)))
+        return {"retrieval": list(range(len(self.entries))), "reranker": by_reranker}
+
+    def exactness(self, rank: int) -> int:
+        return exactness(self.query, self.entries[rank].text)
+
+
+@dataclass
+class Ranker:
+    retrieval: "Retrieval"
+    settings: Settings
+    retriever: Matcher | None
+    reranker: Matcher | None
+    usage: Usage = field(default_factory=Usage)
+
+    def retrieve(self, texts: Sequence[str], top: int) -> Iterator["Retrieved"]:
+        from pairwright.search.retriever import embed
+
+        for start in range(0, len(texts), QUERIES_AT_ONCE):
+            some = texts[start : start + QUERIES_AT_ONCE]
+            vectors = embed(self.retriever, some, "queries") if self.retriever else None
+            yield from self.retrieval.retrieve(some, vectors, top)
+
+    def pairs_to_rerank(self, texts: Sequence[str], top: int) -> Iterator[Pair]:
+        for query in self.retrieve(texts, top):
+            yield from (Pair(query.text, e.text) for e in self._shortlist(query, RERANKED).entries)
+
+    def shortlists(self, queries: Iterator["Retrieved"], top: int, run: Run | None) -> Iterator[Shortlist]:
+        """With a `run`, the reranker scores them too."""
+        while some := list(islice(queries, QUERIES_AT_ONCE)):
+            lists = [self._shortlist(query, max(top, RERANKED) if run else top) for query in some]
+            yield from self._reranked(some, lists, run) if run else lists
+
+    def _shortlist(self, query: "Retrieved", count: int) -> Shortlist:
+        keys = reciprocal_rank_fusion(query.rankings, self.settings.weights, query.exact_keys.__contains__)
+        best = self.retrieval.closest_entries(query, keys[:count])
+        return Shortlist(query.text, [e for e, _ in best], {"retrieval": [score for _, score in best]})
+
+    def _reranked(self, queries: list["Retrieved"], lists: list[Shortlist], run: Run) -> Iterator[Shortlist]:
+        assert self.reranker
+        # A fixed number, so that asking for more hits changes neither the match nor the cost.
+        asked = [each.entries[:RERANKED] for each in lists]
+        pairs = [Pair(query.text, e.text) for query, some in zip(queries, asked, strict=True) for e in some]
+        scores = self.reranker.score(pairs, run=run)
+        self.usage += scores.usage
+        for shortlist, some, end in zip(lists, asked, accumulate(map(len, asked)), strict=True):
+            rows = slice(end - len(some), end)
+            both = shortlist.scores | {"reranker": scores.scores[rows].tolist()}
+            yield replace(shortlist, scores=both, error=next(filter(None, scores.errors[rows]), None))
+
+    def decide(self, shortlist: Shortlist) -> Found:
+        settings = self.settings
+        if shortlist.error or not shortlist.entries:
+            return Found(error=shortlist.error)
+        weights = {"retrieval": 1 - settings.reranker_weight, "reranker": settings.reranker_weight}
+        scores, hits = shortlist.scores[settings.score_from], list[Hit]()
+        for rank in reciprocal_rank_fusion(shortlist.rankings, weights, shortlist.exactness):
+            entry = shortlist.entries[rank]
+            # Ranks decide the order, so a score is capped at that of the previous hit.
+            score = min(scores[rank : rank + 1] + [hit.score for hit in hits[-1:]])
+            hits.append(Hit(key=entry.key, score=score, text=entry.text, entry=dict(entry.fields)))
+        return Found(match=hits[0].key if self.passes(hits[0]) else None, score=hits[0].score, hits=hits)
+
+    def passes(self, hit: Hit) -> bool:
+        return self.settings.threshold is None or hit.score >= self.settings.threshold
