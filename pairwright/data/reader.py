@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -129,7 +130,7 @@ def with_fields_of(columns: Columns | None, *matchers: Matcher) -> Columns:
         return given
     if len({tuple(record.fields) for record in trained.values()}) > 1:
         raise InputError(f"{' and '.join(trained)} were trained on different fields. Choose with --fields.")
-    return TrainedColumns(**vars(given) | {"fields": next(iter(trained.values())).field_specs})
+    return replace(TrainedColumns(**vars(given)), fields=next(iter(trained.values())).field_specs)
 
 
 def tables_of(columns: Columns | None) -> list[Source]:

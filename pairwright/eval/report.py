@@ -100,8 +100,8 @@ def _method(report: Report) -> list[str]:
     return [
         f"Ranges are 95% intervals, from {RESAMPLES:,} bootstrap resamples of {unit}.",
         f"“Behind” means p < {SIGNIFICANCE} in a paired permutation test against the best, on the "
-        "pairs that both "
-        "answered, with Holm's correction. “Level” is no proof of equality: more test pairs may show a difference. "
+        "pairs that both answered, with Holm's correction. “Level” is no proof of equality: more test "
+        "pairs may show a difference. "
         f"A matcher that answered under {LEAST_COVERAGE:.0%} of the pairs is not ranked.",
         (
             "This comparison chose no threshold or checkpoint on these pairs. The row “majority” always "
