@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, overload
 
 from pairwright.core.errors import check_positive
-from pairwright.core.matchers.loading import MatcherLike, named_paths
+from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
 from pairwright.core.runs.run import Run
 from pairwright.data.columns import Columns
 from pairwright.data.listing import Listing
 from pairwright.data.output import RowOutput
-from pairwright.data.reader import Source
+from pairwright.data.reader import Source, with_fields_of
 from pairwright.data.rewriting import check_rewrite
 
 if TYPE_CHECKING:
@@ -40,7 +40,10 @@ def dedup(  # type: ignore[misc]
     from pairwright.linkage.dedup import dedup_table
 
     check_positive("--candidates", candidates)
-    source = read_for_output(texts, columns, out := RowOutput(output), named_paths(matcher, retriever))
+    inputs = named_paths(matcher, retriever)
+    if matcher is not None:
+        columns = with_fields_of(columns, matcher := as_matcher(matcher))
+    source = read_for_output(texts, columns, out := RowOutput(output), inputs)
     with Run(budget=budget, retry_failed=retry_failed) as run:
         count = dedup_table(source, out, run, matcher=matcher, retriever=retriever, candidates=candidates)
     return count if out.path else out.frame

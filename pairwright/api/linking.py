@@ -4,14 +4,14 @@ import os
 from typing import TYPE_CHECKING, Any, overload
 
 from pairwright.core.errors import InputError, check_positive
-from pairwright.core.matchers.loading import MatcherLike, named_paths
+from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
 from pairwright.core.runs.run import Run
 from pairwright.core.storage.outputs import check_not_input
 from pairwright.data.columns import Columns
 from pairwright.data.formats.writer import check_output
 from pairwright.data.listing import Listing
 from pairwright.data.output import RowOutput
-from pairwright.data.reader import Source
+from pairwright.data.reader import Source, with_fields_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -51,6 +51,7 @@ def link(  # type: ignore[misc]
     if one_to_one and all_matches:
         raise InputError("Give --one-to-one or --all-matches, not both.")
     keep: Keep = "one-to-one" if one_to_one else "all" if all_matches else "best"
+    columns = with_fields_of(columns, matcher := as_matcher(matcher))
     a, b = Listing(left, columns), Listing(right, columns, second=True)
     a.check_fits_in(path, added=len(b.columns) + 2)
     b.check_fits_in(path, added=len(a.columns) + 2)

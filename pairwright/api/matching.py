@@ -1,6 +1,6 @@
 """One pair."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from pairwright.core.checks import blank_error
@@ -10,17 +10,11 @@ from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.records import parse_fields, parse_record
 from pairwright.core.runs.run import Run
-from pairwright.core.tables.memory import pair_of
 from pairwright.core.usage import spending
-from pairwright.data.columns import Columns
-from pairwright.data.reader import clean_text, with_fields_of
 from pairwright.data.results import ResultLayout
+from pairwright.data.sides import Side, fields_for, read_pair
 from pairwright.llm_match.matcher import LlmMatcher
-
-Side = str | Mapping[str, Any]
-"""A text, or a record."""
 
 
 def match(
@@ -62,14 +56,7 @@ def render_prompt(
 
 
 def _pair(judge: Matcher, a: Side, b: Side, fields: Sequence[str] | None) -> Pair:
-    names = parse_fields(with_fields_of(Columns(fields=fields), judge).fields or ())
-
-    def parsed(side: Side) -> Side:
-        if not isinstance(side, str):
-            return side
-        return (names and parse_record(clean_text(side), names)) or clean_text(side)
-
-    pair = pair_of(parsed(a), parsed(b), fields=names)
+    pair = read_pair(a, b, fields_for(judge, fields))
     if fault := blank_error(pair):
         raise InputError(f"Cannot match: {fault}.")
     if isinstance(judge, LlmMatcher):

@@ -1,6 +1,7 @@
 """A matcher or an index, over HTTP."""
 
 import os
+from collections.abc import Sequence
 from importlib.util import find_spec
 
 from pairwright.core.errors import InputError, check_positive
@@ -15,10 +16,12 @@ def serve(
     port: int = 8000,
     queue: int = 2048,
     budget: float | None = None,
+    fields: Sequence[str] | None = None,
 ) -> None:
     """Answer requests until SIGTERM or SIGINT, and then finish those that were accepted.
 
     `queue` is the most pairs or texts that may wait. Clients must send PAIRWRIGHT_SERVE_KEY, if it is set.
+    A record has `fields`; by default those that the matcher was trained on, or else all its keys.
     """
     if not (find_spec("fastapi") and find_spec("uvicorn")):
         raise InputError("Serving needs FastAPI and uvicorn. In pairwright's folder: pip install '.[serve]'")
@@ -27,4 +30,4 @@ def serve(
     check_positive("--queue", queue)
     if (key := os.environ.get("PAIRWRIGHT_SERVE_KEY")) is not None and not key.strip():
         raise InputError("PAIRWRIGHT_SERVE_KEY is empty. Set a key, or unset it to serve without one.")
-    run_server(served, host, port, queue=queue, budget=budget, key=key and key.strip())
+    run_server(served, host, port, queue=queue, budget=budget, key=key and key.strip(), fields=fields)

@@ -1,4 +1,4 @@
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -16,5 +16,5 @@ def serve(
     """Answer over HTTP. If PAIRWRIGHT_SERVE_KEY is set, clients must send it."""
     from pairwright import api
 
-    records: dict[str, Any] = {"fields": api.Columns(fields=fields).fields} if fields else {}
-    api.serve(folder, host=host, port=port, queue=queue, budget=budget, **records)
+    names = api.Columns(fields=fields).fields
+    api.serve(folder, host=host, port=port, queue=queue, budget=budget, fields=names)

@@ -72,7 +72,8 @@ def dedup_table(
     classes = symbol_classes(texts) if matcher is None else np.zeros(len(texts), dtype=np.int64)
     check_binary(matcher := as_matcher(_DEFAULT_MATCHER if matcher is None else matcher), run)
     generator = CandidateGenerator(texts, retriever_for(matcher, retriever, texts))
-    scorer = PairScorer(matcher, texts, run, "Merging the parts of a large cluster takes some more calls.")
+    note = "Merging the parts of a large cluster takes some more calls."
+    scorer = PairScorer(matcher, texts, run, sources=[source], dry_run_note=note)
     links = _Links(scorer, classes)
     groups = _group(generator, links, [counts[row] for row in rows], candidates)
     centre_of = {rows[member]: rows[centre] for centre, members in groups.items() for member in members}

@@ -9,7 +9,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import min_weight_full_bipartite_matching
 
-from pairwright.core.matchers.loading import MatcherLike, as_matcher
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.loading import MatcherLike
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.core.usage import counted
@@ -36,13 +37,13 @@ class Link(NamedTuple):
 
 def link_tables(
     left: Listing, right: Listing, output: RowOutput, run: Run, *,
-    matcher: MatcherLike, retriever: MatcherLike | None, candidates: int, keep: Keep,
+    matcher: Matcher, retriever: MatcherLike | None, candidates: int, keep: Keep,
 ) -> int:  # fmt: skip
     """Returns the number of links."""
     texts = list(dict.fromkeys(left.distinct + right.distinct))
-    check_binary(matcher := as_matcher(matcher), run)
+    check_binary(matcher, run)
     generator = CandidateGenerator(texts, retriever_for(matcher, retriever, texts))
-    scorer = PairScorer(matcher, texts, run)
+    scorer = PairScorer(matcher, texts, run, sources=[left, right])
     accepted, errors = _find_links(left.texts, right.texts, generator, scorer, candidates)
     links = choose(accepted, keep)
     names = [*(f"left_{name}" for name in left.columns), *(f"right_{name}" for name in right.columns)]

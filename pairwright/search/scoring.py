@@ -38,7 +38,17 @@ def learn_statistics(matcher: Matcher, texts: Sequence[str]) -> None:
 
 
 class PairScorer:
-    def __init__(self, matcher: Matcher, texts: Sequence[str], run: Run, dry_run_note: str = "") -> None:
+    def __init__(
+        self, matcher: Matcher, texts: Sequence[str], run: Run, *,
+        sources: Sequence[Listing] = (), dry_run_note: str = "",
+    ) -> None:  # fmt: skip
+        """The texts that `sources` read as records are scored as records."""
+        self._records = {
+            text: record
+            for source in sources
+            if source.records
+            for text, record in zip(source.texts, source.records, strict=True)
+        }
         self._dry_run_note, self._asked = dry_run_note, 0
         self.matcher, self._texts, self._run, self.usage = matcher, texts, run, Usage()
         self._failures: list[tuple[int, int, str]] = []
@@ -48,7 +58,7 @@ class PairScorer:
         """`pairs` has two indices in `texts` for each pair."""
         scores, accepted = np.empty(len(pairs)), np.empty(len(pairs), dtype=bool)
         errors: dict[int, str] = {}
-        candidates = (Pair(self._texts[a], self._texts[b]) for a, b in pairs)
+        candidates = (self._pair(self._texts[a], self._texts[b]) for a, b in pairs)
         end_dry_run(self._run, lambda: [(self.matcher, candidates)], self._dry_run_note)
         done = 0
         with progress("Scoring candidates", len(pairs)) as advance:
@@ -83,6 +93,9 @@ class PairScorer:
             raise InputError(
                 f"{self.matcher.name} answered no pair. The first error: {self._first_error(first, second)}"
             )
+
+    def _pair(self, a: str, b: str) -> Pair:
+        return Pair(a, b, record_a=self._records.get(a), record_b=self._records.get(b))
 
     def _first_error(self, first: Listing, second: Listing) -> str:
         a, b, error = self._failures[0]

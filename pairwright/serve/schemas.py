@@ -8,11 +8,14 @@ MOST_RESULTS = 100
 
 # Any constraint makes pydantic refuse half of a surrogate pair, which JSON allows and no tokenizer reads.
 Text = Annotated[str, Field(min_length=0)]
+Record = dict[Text, Text | int | float | bool | list[Text] | None]
 
 
 class TextPair(BaseModel):
-    text_a: Text
-    text_b: Text
+    """Each side is a text or a record."""
+
+    text_a: Text | Record
+    text_b: Text | Record
 
 
 class TextPairs(BaseModel):

@@ -4,7 +4,7 @@ import asyncio
 import ipaddress
 import signal
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from threading import current_thread, main_thread
@@ -58,15 +58,16 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def run_server(
-    served: MatcherLike | Index, host: str, port: int, *, queue: int, budget: float | None, key: str | None
-) -> None:
+    served: MatcherLike | Index, host: str, port: int, *,
+    queue: int, budget: float | None, key: str | None, fields: Sequence[str] | None,
+) -> None:  # fmt: skip
     with Run(budget=budget) as run, _listen(host, port) as listener:
         if isinstance(served, Matcher | Index):
             opened, name = served, served.spec.short_name if isinstance(served, Matcher) else "index"
         else:
             opened = Index.load(served) if is_saved_index(Path(served)) else as_matcher(served)
             name = Path(served).name
-        _serve(Service(opened, name, run), listener, queue, key)
+        _serve(Service(opened, name, run, fields), listener, queue, key)
 
 
 def _serve(service: Service, listener: socket.socket, queue: int, key: str | None) -> None:

@@ -7,17 +7,19 @@ from typing import Any
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.capabilities import Embedder
-from pairwright.core.pair import Pair
 from pairwright.core.runs.run import Run, resume_after_outage
 from pairwright.data.reader import clean_text
 from pairwright.data.results import ResultLayout
+from pairwright.data.sides import Side, fields_for, read_pair
 from pairwright.data.table import Row
 from pairwright.search.index import Found, Index
 from pairwright.training.observing import awaits_statistics
 
 
 class Service:
-    def __init__(self, served: Matcher | Index, name: str, run: Run) -> None:
+    def __init__(
+        self, served: Matcher | Index, name: str, run: Run, fields: Sequence[str] | None = None
+    ) -> None:
         self.name, self.run = name, run
         self.index = served if isinstance(served, Index) else None
         matchers = (
@@ -25,6 +27,7 @@ class Service:
         )
         self.matcher = next(filter(None, matchers), None)
         self.embedder = next((each for each in reversed(matchers) if isinstance(each, Embedder)), None)
+        self._fields = fields_for(self.matcher, fields) if self.matcher else []
         for matcher in filter(None, matchers):
             _check_servable(matcher, run)
 
@@ -38,10 +41,10 @@ class Service:
         }
         return [route for route, part in needs.items() if part is not None]
 
-    def match(self, texts: list[tuple[str, str]]) -> list[Row]:
+    def match(self, sides: list[tuple[Side, Side]]) -> list[Row]:
         assert self.matcher
         resume_after_outage(self.run)
-        pairs = [Pair(clean_text(a), clean_text(b)) for a, b in texts]
+        pairs = [read_pair(a, b, self._fields) for a, b in sides]
         return list(ResultLayout([], self.matcher).rows(pairs, self.matcher.score(pairs, run=self.run)))
 
     def search(self, queries: list[tuple[str, int]]) -> list[Found]:

@@ -61,3 +61,17 @@ def test_label_and_match_explain(cli, tmp_path):
     assert '"explanation": "' in cli("match", "model", pairs[1].text_a, pairs[1].text_b, "--explain").out
     result = cli("label", "tfidf", "pairs.jsonl", "--explain", "-o", "out.csv")
     assert result.code == 2 and "cannot explain" in result.err
+
+
+def test_link_and_dedup_read_the_fields_that_it_was_trained_on():
+    matcher = load("features").fit(product_pairs(200))
+    matches = product_pairs(20, start=500)[::2]
+    left, right = (
+        [{"note": "no field", **getattr(each, side)} for each in matches] for side in ("record_a", "record_b")
+    )
+    links = api.link(left, right[::-1], matcher=matcher)
+    assert list(zip(links.left_name, links.right_name, strict=True)) == [
+        (each.record_a["name"], each.record_b["name"]) for each in matches
+    ]
+    clusters = list(api.dedup(left + right, matcher=matcher).cluster)
+    assert clusters[:10] == clusters[10:] and len(set(clusters)) == 10

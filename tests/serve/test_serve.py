@@ -17,6 +17,7 @@ import pytest
 from pairwright import api, load
 from pairwright.serve import server
 from pairwright.serve.batching import Batcher
+from tests.products import product_pairs
 from tests.search.faq import ROWS
 from tests.support import BI, make_pairs, start, wait_until, write_jsonl
 
@@ -217,3 +218,23 @@ def test_concurrent_requests_share_a_batch_and_one_that_fails_fails_alone():
 def test_what_cannot_answer_is_refused_before_it_listens(spec, complaint, cli):
     result = cli("serve", spec, "--port", 0)
     assert result.code == 2 and complaint in result.err
+
+
+def test_match_takes_records_with_the_fields_of_the_matcher(tmp_path):
+    matcher = load("features").fit(product_pairs(200))
+    matcher.save(tmp_path / "model")
+    pairs = product_pairs(4, start=500)
+    as_objects = [
+        {
+            "text_a": {"id": 7, **each.record_a},
+            "text_b": {**each.record_b, "price": int(each.record_b["price"])},
+        }
+        for each in pairs
+    ]
+    as_texts = [{"text_a": each.text_a, "text_b": each.text_b} for each in pairs]
+    with serving(tmp_path / "model") as served:
+        for given in (as_objects, as_texts):
+            results = served.client.post("/match", json={"pairs": given}).json()["results"]
+            assert [row["score"] for row in results] == pytest.approx(list(matcher.score(pairs).scores))
+        refused = served.client.post("/match", json={"text_a": {"title": "a"}, "text_b": "b"})
+        assert refused.status_code == 422 and "none of the fields" in refused.text
