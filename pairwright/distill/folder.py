@@ -12,7 +12,7 @@ from pairwright.core.progress import log
 from pairwright.core.storage.outputs import check_not_input, check_not_replaced, keeping_edits, set_aside
 from pairwright.data.columns import Columns
 from pairwright.data.formats.writer import check_output
-from pairwright.data.reader import PairFile
+from pairwright.data.reader import PairFile, tables_of
 from pairwright.distill import review, round_log
 from pairwright.distill.context import INDEX, LABELS, POOL, STUDENT
 from pairwright.distill.mining import write_pool
@@ -24,7 +24,7 @@ _RESULTS = (LABELS, STUDENT, round_log.FILE, review.FILE, *REPORT_FILES)
 
 def check_folder(settings: DistillSettings, teacher: Matcher) -> None:
     folder, with_index = settings.folder, settings.catalogue is not None
-    inputs = [settings.pool, settings.dev, settings.test, settings.catalogue]
+    inputs = [settings.pool, settings.dev, settings.test, settings.catalogue, *tables_of(settings.columns)]
     everything = [*inputs, *settings.gold, *named_paths(teacher)]
     check_report_folder(folder, everything)
     for name in (LABELS, round_log.FILE, *[POOL] * with_index):
@@ -53,7 +53,7 @@ def replace_mined_pool(folder: Path, pairs: Sequence[Pair]) -> None:
 def keep_other_pools_results(folder: Path, pool: PairFile) -> None:
     """A pool that has only grown takes its earlier labels from the ledger again, and so loses nothing."""
     if (folder / LABELS).exists():
-        earlier = _texts_in(folder / LABELS, Columns(text_a=pool.roles.text_a, text_b=pool.roles.text_b))
+        earlier = _texts_in(folder / LABELS, pool.as_read)
         if not (earlier and earlier <= {(pair.text_a, pair.text_b) for pair in pool}):
             _keep_results(folder, _RESULTS)
 

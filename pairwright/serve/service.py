@@ -29,7 +29,7 @@ class Service:
         self.embedder = next((each for each in reversed(matchers) if isinstance(each, Embedder)), None)
         self._fields = fields_for(self.matcher, fields) if self.matcher else []
         for matcher in filter(None, matchers):
-            _check_servable(matcher, run)
+            _check_servable(matcher, run, self._fields)
 
     @property
     def routes(self) -> list[str]:
@@ -59,9 +59,12 @@ class Service:
         return list(self.embedder.embed(list(map(clean_text, texts))))
 
 
-def _check_servable(matcher: Matcher, run: Run) -> None:
+def _check_servable(matcher: Matcher, run: Run, fields: Sequence[str]) -> None:
     if awaits_statistics(matcher):
         raise InputError(f"{matcher.name} must first learn which terms are rare. Use `pairwright train`.")
     if not matcher.capabilities.answers_at_once:
         raise InputError(f"A server must answer at once, so {matcher.name} cannot have batch=true.")
-    matcher.prepare(run=run)
+    # An LLM reads the file of its examples with the fields of this sample.
+    record = {field: field for field in fields}
+    sample = [read_pair(record, record, fields)] if fields and matcher.capabilities.uses_prompts else []
+    matcher.prepare(sample, run=run)

@@ -204,7 +204,7 @@ class Matcher:
             return self
         if scores is None:
             scores = self.score(pairs, run=run)
-            if run and not scores.answered.all():
+            if run and self.capabilities.costs_money and not scores.answered.all():
                 run.raise_if_stopped()
         is_match = [pair.hard_label == 1 for pair, ok in zip(pairs, scores.answered, strict=True) if ok]
         if len(set(is_match)) < 2:
