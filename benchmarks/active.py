@@ -23,10 +23,13 @@ from pairwright.data.splits import pair_key
 
 STUDENT = "cross:cross-encoder/ms-marco-MiniLM-L6-v2,max_length=64"
 WAYS = {"active-1000": ("active", 1000), "random-2000": ("random", 2000), "all": ("random", None)}
+FEATURES_PICKS = "features-1000"
 
 
 def measure(data: Path, folder: Path, way: str, seed: int) -> dict[str, Any]:
     """The seed orders the pool, and so changes the picks, as well as seeding the student."""
+    if way == FEATURES_PICKS:
+        return measure_features_picks(data, folder, seed)
     rows, (select, most) = read_jsonl(data / "pool.jsonl.gz"), WAYS[way]
     pool = write_jsonl(folder.parent / f"pool-{seed}.jsonl", random.Random(seed).sample(rows, len(rows)))
     report = api.distill(
@@ -50,6 +53,19 @@ def measure(data: Path, folder: Path, way: str, seed: int) -> dict[str, Any]:
     }
 
 
+def measure_features_picks(data: Path, folder: Path, seed: int) -> dict[str, Any]:
+    """`features` picks the pairs, and the encoder trains on them once, as under `auto`."""
+    rows, dev = read_jsonl(data / "pool.jsonl.gz"), data / "dev_answered.jsonl.gz"
+    pool = write_jsonl(folder.parent / f"pool-{seed}.jsonl", random.Random(seed).sample(rows, len(rows)))
+    picker = f"features,seed={seed}"
+    api.distill(pool, teacher=QWEN_ON_PRODUCTS, student=picker, dev=dev, max_labels=1000, output=folder)
+    labels = [row for row in read_jsonl(folder / "labels.jsonl") if not row["error"]]
+    pairs = [Pair(row["text_a"], row["text_b"], row["score"]) for row in labels]
+    student = api.train(f"{STUDENT},seed={seed}", pairs, dev=dev, output=folder / "encoder")
+    (row, *_) = api.compare(data / "test.jsonl.gz", [student], output=folder / "test")["matchers"]
+    return {"f1": row["metrics"]["f1"], "labels": len(pairs)}
+
+
 def wrong_labels(data: Path, folder: Path) -> dict[str, float]:
     """Among the labels, and in the review. Only pairs that Abt-Buy's training set has can be judged."""
     gold = {pair_key(pair): pair.hard_label for pair in read_pairs(data / "train.jsonl.gz")}
@@ -68,13 +84,15 @@ def wrong_labels(data: Path, folder: Path) -> dict[str, float]:
 def main() -> None:
     parser = arguments(__doc__, data=True, server=True)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    ways = [*WAYS, FEATURES_PICKS]
+    parser.add_argument("--only", choices=ways, nargs="+", default=ways)
     given = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pairwright").setLevel(logging.INFO)
-    folder, runs = workspace("active", fresh=False), {way: [] for way in WAYS}
+    folder, runs = workspace("active", fresh=False), {way: [] for way in given.only}
     with replaying_qwen(given):
         for seed in given.seeds:
-            for way in WAYS:
+            for way in given.only:
                 name = f"{way}-{seed}"
                 if not (folder / f"{name}.json").exists():
                     record(folder, measure(given.data / "abt_buy", folder / name, way, seed), name)

@@ -3,6 +3,7 @@
 import argparse
 import json
 import random
+from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 from typing import Any
@@ -24,42 +25,39 @@ DATA = {
     "abt_buy": ("abt_buy/records", "name,description,price"),
     "dblp_scholar": ("dblp_scholar", "title,authors,venue,year"),
 }
-# The data, the student, the most labels, and the number of seeds.
+
+
+@dataclass(frozen=True)
+class Job:
+    data: str
+    student: str
+    most_labels: int
+    select: str = "active"
+    seeds: int = 3
+
+
 JOBS = {
-    "abt_buy-features": ("abt_buy", "features", 600, 3),
-    "dblp_scholar-features": ("dblp_scholar", "features", 1000, 3),
-    "abt_buy-auto": ("abt_buy", "auto", 1000, 1),
+    "abt_buy-features": Job("abt_buy", "features", 600),
+    "dblp_scholar-features": Job("dblp_scholar", "features", 1000),
+    "abt_buy-auto": Job("abt_buy", "auto", 1000, seeds=1),
 }
 
 
-def distil(
-    given: argparse.Namespace, name: str, student: str, most: int, seed: int, folder: Path
-) -> dict[str, Any]:
+def distil(given: argparse.Namespace, job: Job, seed: int, folder: Path) -> dict[str, Any]:
     """The seed orders the pool, and so changes the picks, as well as seeding the student."""
-    data, fields = given.data / DATA[name][0], DATA[name][1]
-    rows = read_jsonl(data / "pool.jsonl.gz")
-    pool = write_jsonl(
-        workspace(folder.name, fresh=True) / "pool.jsonl", random.Random(seed).sample(rows, len(rows))
-    )
-    out = pool.parent / "out"
-    with serving(given.server, given.data / name / "qwen_answers.jsonl.gz", "--fields", fields):
+    data, fields = given.data / DATA[job.data][0], DATA[job.data][1]
+    rows, out = read_jsonl(data / "pool.jsonl.gz"), folder / "out"
+    pool = write_jsonl(folder / "pool.jsonl", random.Random(seed).sample(rows, len(rows)))
+    with serving(given.server, given.data / job.data / "qwen_answers.jsonl.gz", "--fields", fields):
         finished = pairwright(
-            *(
-                "distill",
-                pool,
-                "--fields",
-                fields,
-                "--teacher",
-                TEACHER,
-                "--student",
-                f"{student},seed={seed}",
-            ),
+            *("distill", pool, "--fields", fields, "--teacher", TEACHER, "-o", out),
             *("--dev", data / "dev_answered.jsonl.gz", "--test", data / "test_answered.jsonl.gz"),
-            *("--max-labels", most, "-o", out),
+            *("--student", f"{job.student},seed={seed}"),
+            *("--select", job.select, "--max-labels", job.most_labels),
         )
     teacher, learner, *_ = rows_of_report(out)
     trained = load(out / "student")
-    whole = api.compare(data / "test.jsonl.gz", [trained], output=pool.parent / "test")["matchers"][0]
+    whole = api.compare(data / "test.jsonl.gz", [trained], output=folder / "test")["matchers"][0]
     return {
         "f1_test": whole["metrics"]["f1"],
         "f1_test_answered": learner["metrics"]["f1"],
@@ -70,23 +68,23 @@ def distil(
     }
 
 
-def measured(given: argparse.Namespace, name: str, student: str, most: int, seed: int) -> dict[str, Any]:
-    run = f"{name}-{student}-{most}-{seed}"
-    folder = workspace("records", fresh=False)
-    if not (folder / f"{run}.json").exists():
-        record(folder, distil(given, name, student, most, seed, folder / f"records-{run}"), run)
-    return json.loads((folder / f"{run}.json").read_bytes())
+def measured(given: argparse.Namespace, job: Job) -> dict[str, Any]:
+    """The means over the seeds, and each seed's run."""
+    folder, runs = workspace("records", fresh=False), []
+    for seed in range(job.seeds):
+        name = f"{job.data}-{job.student}-{job.select}-{job.most_labels}-{seed}"
+        if not (folder / f"{name}.json").exists():
+            record(folder, distil(given, job, seed, workspace(f"records/{name}", fresh=True)), name)
+        runs.append(json.loads((folder / f"{name}.json").read_bytes()))
+    return {key: mean(run[key] for run in runs) for key in runs[0]} | {"runs": runs}
 
 
 def main() -> None:
     parser = arguments(__doc__, data=True, server=True)
     parser.add_argument("--only", choices=JOBS, nargs="+", default=JOBS)
     given = parser.parse_args()
-    for job in given.only:
-        name, student, most, seeds = JOBS[job]
-        runs = [measured(given, name, student, most, seed) for seed in range(seeds)]
-        means = {key: mean(run[key] for run in runs) for key in runs[0]}
-        record(workspace("records", fresh=False), means | {"runs": runs}, job)
+    for name in given.only:
+        record(workspace("records", fresh=False), measured(given, JOBS[name]), name)
 
 
 if __name__ == "__main__":
