@@ -12,7 +12,8 @@ CROSS = "cross:cross-encoder/ms-marco-MiniLM-L6-v2"
 BI = "bi:sentence-transformers/all-MiniLM-L6-v2"
 CAUSAL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ENCODER_DECODER = "google/flan-t5-small"
-NETWORKS = ("dssm", "cdssm", "arc1", "arc2", "matchpyramid", "mvlstm", "esim", "bimpm", "drcn", "re2", "ditm")
+NETWORKS = ("dssm", "cdssm", "arc1", "arc2", "matchpyramid", "mvlstm")
+NETWORKS += ("decatt", "esim", "bimpm", "drcn", "re2", "ditm")
 SMALL = "dimensions=16,hidden=32"
 KEY = "sk-test-0123456789abcdef"
 

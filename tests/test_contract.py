@@ -99,8 +99,6 @@ def test_the_contract(matcher, pairs):
 )
 def test_what_trains_can_overfit_a_tiny_set(spec, tiny_qwen, tiny_bert):
     against_the_grain = [replace(pair, label=1 - pair.label) for pair in make_pairs(6)]
-    if spec.startswith("arc2"):  # Its 2D layers are a quarter as wide, and eight filters may all die.
-        spec = spec.replace("hidden=32", "hidden=64")
     student = load(
         spec.format(qwen=tiny_qwen, bert=tiny_bert), epochs=40 if spec.startswith((*NETWORKS, "bert")) else 20
     )

@@ -25,8 +25,9 @@ ENCODERS = {
 }
 
 
-def write_encoder(folder, architecture):
+def write_encoder(folder, architecture, **overrides):
     source, settings = ENCODERS[architecture]
+    settings = settings | overrides
     tokenizer = AutoTokenizer.from_pretrained(source)
     vocabulary = {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id}
     torch.manual_seed(0)

@@ -12,15 +12,18 @@ from pydantic import Field, PositiveInt
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, sides_of
 from pairwright.core.runs.run import Run
+from pairwright.core.scores import Scores
+from pairwright.encoders.outputs import scores_of_logits
 from pairwright.training.batching import length_groups, scoring_batches, tokens_per_batch
-from pairwright.training.coverage import Alphabet, length_limit
+from pairwright.training.classifier import Classifier, ClassifierOptions
+from pairwright.training.coverage import Alphabet, CutScores, length_limit
 from pairwright.training.device import autocast
 from pairwright.training.memory import enough_memory
 from pairwright.training.options import TrainingOptions
 from pairwright.training.trainable import TrainableMatcher
 
 TRAINING_LENGTH = 96
-"""Tokens kept by default in training, and by the model that comes of it."""
+"""The default `max_length` in training. The trained model keeps it."""
 
 Encodings = dict[str, list[list[int]]]
 
@@ -49,7 +52,7 @@ class EncoderMatcher(TrainableMatcher):
 
     @property
     def network(self) -> torch.nn.Module:
-        """Holds every weight that `_forward` uses."""
+        """Holds every weight that `forward` uses."""
         raise NotImplementedError
 
     def forward(self, inputs: dict[str, Any]) -> torch.Tensor:
@@ -75,7 +78,7 @@ class EncoderMatcher(TrainableMatcher):
         return length_limit(tokens, f"Set max_length= to read more, up to {self._positions}.")
 
     def release(self) -> None:
-        """The weights wait in main memory, since training may have changed them."""
+        """Moves the weights to main memory. They cannot be reloaded, since training may have changed them."""
         if self._in_use and self.device.type != "cpu":
             self.network.to("cpu")
             self._released = True
@@ -97,7 +100,7 @@ class EncoderMatcher(TrainableMatcher):
         return config_for_layers(config, range(layers)) if layers else {}
 
     def _limit_length(self, config: Any, tokenizer: Any) -> None:
-        # RoBERTa-style models spend two positions on an offset.
+        # RoBERTa-style models reserve two positions for an offset.
         positions = getattr(config, "max_position_embeddings", 512) - 2 * ("roberta" in config.model_type)
         wanted, self._positions = self.options.max_length, positions
         if wanted and wanted > positions:
@@ -111,9 +114,6 @@ class EncoderMatcher(TrainableMatcher):
             tokenizer.model_max_length = min(tokenizer.model_max_length, self._training_length)
         # Word embeddings are up to four fifths of the weights, and a batch touches few of them.
         model.get_input_embeddings().weight.requires_grad_(False)
-
-    def _encode(self, *texts: Sequence[str]) -> Encodings:
-        return self._tokenize(*texts)[0]
 
     def _tokenize(self, *texts: Sequence[str], max_length: int | None = None) -> tuple[Encodings, list[bool]]:
         """The encodings, and whether each was cut."""
@@ -130,7 +130,7 @@ class EncoderMatcher(TrainableMatcher):
         return dict(batch), [len(ids) >= limit and is_cut(row) for row, ids in enumerate(batch.input_ids)]
 
     def _count_truncated(self, *texts: Sequence[str]) -> int:
-        """The distinct texts that `_encode` cuts. Of two that are read together, the longer is cut first."""
+        """The distinct texts that `_tokenize` cuts. Of two in one sequence, the longer is cut first."""
         tokenizer = self.transformer()[1]
         room = tokenizer.model_max_length - tokenizer.num_special_tokens_to_add(pair=len(texts) == 2)
         sides = [lengths_of(tokenizer(list(side), add_special_tokens=False, verbose=False)) for side in texts]
@@ -149,7 +149,7 @@ class EncoderMatcher(TrainableMatcher):
         return dict(self.transformer()[1].pad(chosen, return_tensors="pt").to(self.device))
 
     def _forward_rows(self, encodings: Encodings, rows: Sequence[int]) -> torch.Tensor:
-        """One training batch, in order, computed in passes of like length."""
+        """One training batch, in order, computed in passes of similar length."""
         lengths = [len(encodings["input_ids"][row]) for row in rows]
         groups = length_groups(lengths, tokens_per_batch(self.device.type) // 16)
         with autocast(self.device, self.dtype):
@@ -157,7 +157,7 @@ class EncoderMatcher(TrainableMatcher):
         return torch.cat(parts)[np.argsort(np.concatenate(groups)).tolist()]
 
     def _infer(self, encodings: Encodings) -> NDArray[Any]:
-        """The model's output for each encoding, in order, computed in batches of like length."""
+        """The model's output for each encoding, in order, computed in batches of similar length."""
         batches = list(scoring_batches(lengths_of(encodings), tokens_per_batch(self.device.type)))
         memory = enough_memory(f"scoring with {self.name}", "Lower max_length=, or choose a smaller model.")
         with memory, torch.no_grad(), autocast(self.device, self.dtype):
@@ -167,6 +167,32 @@ class EncoderMatcher(TrainableMatcher):
     def _is_small(self) -> bool:
         """Narrow models such as MiniLM need a higher learning rate."""
         return bool(self.transformer()[0].config.hidden_size < 768)
+
+
+class CrossOptions(EncoderOptions, ClassifierOptions):
+    pass
+
+
+class EncoderClassifier(EncoderMatcher, Classifier):
+    """An encoder that reads both texts as one sequence and gives logits."""
+
+    options: CrossOptions
+
+    def _default_lr(self) -> float:
+        return 1e-4 if self._is_small() else 3e-5
+
+    def _check_trained(self) -> None:
+        raise NotImplementedError
+
+    def _logits(self, encodings: Encodings) -> NDArray[Any]:
+        return self._infer(encodings)
+
+    def score_batch(self, pairs: list[Pair]) -> Scores:
+        self._check_trained()
+        if not pairs:
+            return scores_of_logits(np.zeros((0, len(self.classes) or 1)))
+        encodings, cut = self._read_pairs(pairs)
+        return CutScores.of(scores_of_logits(self._logits(encodings)), sum(cut))
 
 
 def config_for_layers(config: Any, kept: Sequence[int]) -> dict[str, Any]:

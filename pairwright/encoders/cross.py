@@ -7,32 +7,23 @@ from itertools import compress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from pairwright.core.pair import Pair, named_classes, sides_of
-from pairwright.core.scores import Scores
-from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
-from pairwright.encoders.outputs import scores_of_logits
+from pairwright.encoders.base import CrossOptions, EncoderClassifier, Encodings, lengths_of
 from pairwright.encoders.reranker import CausalReranker, is_causal
-from pairwright.training.classifier import Classifier, ClassifierOptions, Objective, never_trained
-from pairwright.training.coverage import CutScores
+from pairwright.training.classifier import Objective, never_trained
 from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task
 
 _HEAD_READS_FIRST_TOKEN = ("bert", "roberta", "xlm-roberta")
 _RERANKER_TRAINING_LENGTH = 512
-"""Its template alone takes most of the usual length."""
+"""A reranker's template alone fills most of `TRAINING_LENGTH`."""
 
 
-class CrossOptions(EncoderOptions, ClassifierOptions):
-    pass
-
-
-class CrossMatcher(EncoderMatcher, Classifier):
+class CrossMatcher(EncoderClassifier):
     options_type = CrossOptions
-    options: CrossOptions
     model_example = "cross-encoder/ms-marco-MiniLM-L6-v2"
     _head_is_untrained = False
     _reranker: CausalReranker | None = None
@@ -75,7 +66,7 @@ class CrossMatcher(EncoderMatcher, Classifier):
             )
             tokenizer = AutoTokenizer.from_pretrained(self._source, trust_remote_code=False)
         self._limit_length(config, tokenizer)
-        if is_causal(config):  # Its head finds the last token by the padding, which it may not have.
+        if is_causal(config):  # Its head needs a padding token to find the last real token.
             tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
             model.config.pad_token_id = tokenizer.pad_token_id
         if config.model_type in _HEAD_READS_FIRST_TOKEN:
@@ -101,9 +92,6 @@ class CrossMatcher(EncoderMatcher, Classifier):
         if len(names) == 1 or names == ["LABEL_0", "LABEL_1"]:
             return ()
         return named_classes(Pair("", "", name) for name in names)
-
-    def _default_lr(self) -> float:
-        return 1e-4 if self._is_small() else 3e-5
 
     def _task(self, pairs: Sequence[Pair]) -> Task:
         classes = self._classes_to_learn(pairs)
@@ -143,13 +131,6 @@ class CrossMatcher(EncoderMatcher, Classifier):
         if self.classes:
             return logits[:, [names.index(name) for name in self.classes]]
         return logits if len(names) == 1 else logits[:, 1:] - logits[:, :1]
-
-    def score_batch(self, pairs: list[Pair]) -> Scores:
-        self._check_trained()
-        if not pairs:
-            return scores_of_logits(np.zeros((0, len(self.classes) or 1)))
-        encodings, cut = self._read_pairs(pairs)
-        return CutScores.of(scores_of_logits(self._infer(encodings)), sum(cut))
 
     def _check_trained(self) -> None:
         if self._loaded and self._head_is_untrained:

@@ -1,4 +1,4 @@
-"""What a bi-encoder learns from: each loss, with the examples that it makes of the pairs."""
+"""The losses of a bi-encoder, each with the training examples that it builds from the pairs."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
@@ -17,7 +17,7 @@ Embed = Callable[[Sequence[str]], torch.Tensor]
 MARGIN = 0.3
 
 
-class Objective:
+class BiObjective:
     examples: list[Pair]
 
     def __init__(self, model: Any, pairs: Sequence[Pair], prefixes: Prefixes | None = None) -> None:
@@ -47,11 +47,11 @@ def _labels(batch: Sequence[Pair], device: torch.device) -> torch.Tensor:
     return torch.tensor([float(pair.label or 0) for pair in batch], device=device)
 
 
-def _any_of(texts: Sequence[str]) -> str:
+def _random_choice(texts: Sequence[str]) -> str:
     return texts[int(torch.randint(len(texts), ()))]
 
 
-class Cosine(Objective):
+class Cosine(BiObjective):
     """Matches go to a cosine of 1, and others below the margin. sentence-transformers lacks this one."""
 
     def loss(self, batch: Sequence[Pair], embed: Embed) -> torch.Tensor:
@@ -66,7 +66,7 @@ class Cosine(Objective):
         return (labels * as_match + (1 - labels) * as_other).mean()
 
 
-class Cosent(Objective):
+class Cosent(BiObjective):
     """Each pair's cosine must be above that of every pair in the batch with a lower label."""
 
     def loss(self, batch: Sequence[Pair], embed: Embed) -> torch.Tensor:
@@ -75,8 +75,8 @@ class Cosent(Objective):
         return losses.CoSENTLoss(self._model).compute_loss_from_embeddings(vectors, labels)
 
 
-class Simcse(Objective):
-    """Dropout makes two vectors of one text, which must find each other in the batch."""
+class Simcse(BiObjective):
+    """Dropout makes two vectors of one text, which must be nearest to each other in the batch."""
 
     def _examples_of(self, pairs: Sequence[Pair]) -> list[Pair]:
         return [Pair(text, text) for text in texts_of(pairs)]
@@ -86,7 +86,7 @@ class Simcse(Objective):
         return ranking.compute_loss_from_embeddings(self._both_sides(batch, embed), None)
 
 
-class _Anchored(Objective):
+class _Anchored(BiObjective):
     """Each match is an example, with its first text as the anchor. The other pairs supply negatives."""
 
     def __init__(self, model: Any, pairs: Sequence[Pair], prefixes: Prefixes | None = None) -> None:
@@ -108,8 +108,8 @@ class _Anchored(Objective):
         for row, anchor in enumerate(anchors):
             if negatives := self._relations.negatives(anchor):
                 labelled[row] = len(candidates)
-                candidates.append(_any_of(negatives))
-        candidates.append(_any_of(self._second_texts))  # A batch of one needs a negative too.
+                candidates.append(_random_choice(negatives))
+        candidates.append(_random_choice(self._second_texts))  # A batch of one needs a negative too.
         vectors = embed(self._prefixed(anchors, candidates))
         allowed = [[not self._relations.match(anchor, text) for text in candidates] for anchor in anchors]
         return self._contrast(
@@ -171,7 +171,7 @@ class HardTriplet(Triplet):
         return cosines
 
 
-OBJECTIVES: dict[LossName, type[Objective]] = {
+OBJECTIVES: dict[LossName, type[BiObjective]] = {
     "cosine": Cosine,
     "triplet": Triplet,
     "inbatch": InBatch,

@@ -58,7 +58,7 @@ class CosineMatcher(TokenizingMatcher):
         return {}
 
     def _embed(self, texts: Sequence[str], prefix: str, noun: str) -> Vectors:
-        """No run ends here, and a service calls it for each request, so cuts are announced the first time."""
+        """Warns about cut texts only the first time, since a service calls this for each request."""
         parts, cut, is_long = [], 0, len(texts) > _TEXTS_AT_ONCE
         with progress("Embedding", len(texts)) if is_long else nullcontext(int) as advance:
             for start in range(0, len(texts) or 1, _TEXTS_AT_ONCE):

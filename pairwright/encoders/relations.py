@@ -9,7 +9,7 @@ from pairwright.core.pair import Pair
 class Relations:
     def __init__(self, pairs: Iterable[Pair]) -> None:
         self._matches: dict[str, set[str]] = defaultdict(set)
-        self._others: dict[str, dict[str, None]] = defaultdict(dict)  # Ordered, so that a seed decides.
+        self._others: dict[str, dict[str, None]] = defaultdict(dict)  # Ordered, for seeded sampling.
         for pair in pairs:
             for text, partner in ((pair.text_a, pair.text_b), (pair.text_b, pair.text_a)):
                 if pair.hard_label == 1:
@@ -18,7 +18,7 @@ class Relations:
                     self._others[text][partner] = None
 
     def match(self, anchor: str, text: str) -> bool:
-        """The same text, a labelled match, or a match of a match that no label sets apart."""
+        """The same text, a labelled match, or a match of a match unless it is a labelled non-match."""
         if text == anchor or text in self._matches[anchor]:
             return True
         return text not in self._others[anchor] and not self._matches[anchor].isdisjoint(self._matches[text])

@@ -24,7 +24,7 @@ class Whitener:
             return cls(np.zeros(size, dtype=np.float32), np.eye(size, dtype=np.float32)[:, :dimensions])
         variances, directions = np.linalg.eigh(np.cov(vectors, rowvar=False))
         variances, directions = variances[::-1], directions[:, ::-1]
-        # Dividing by a variance that few texts underrate, or that layer norm removed, would blow up noise.
+        # Few texts, or layer norm, leave some variances near 0, and dividing by those amplifies noise.
         floor = max(
             variances[min(count // _TEXTS_PER_DIRECTION, size - 1)], _LEAST_VARIANCE * variances.mean()
         )

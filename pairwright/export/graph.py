@@ -20,22 +20,22 @@ from pairwright.export.quantising import PRECISIONS
 from pairwright.export.runtime import ExportConfig, Exported, Runtime
 from pairwright.training.hub import quietly
 
-_MOST_BYTES = 2**31  # Protobuf's limit.
-_NOISE = 0.01
-# Of unequal lengths, so that the trace goes the way that reads the attention mask.
+_MAX_BYTES = 2**31  # Protobuf's limit.
+_TRACE_TOLERANCE = 0.01
+# Of unequal lengths, so that the trace takes the branch that uses the attention mask.
 _EXAMPLES = [Pair("one", "two"), Pair("one two three", "four five")]
 
 
 def exports(encoder: EncoderMatcher, precisions: Sequence[str]) -> Iterator[Exported]:
     """One for each precision, built only when it is asked for."""
-    rules, (graph, outputs) = _tokenizer_file(encoder), _trace(encoder)
+    tokenizer, (graph, outputs) = _tokenizer_file(encoder), _trace(encoder)
     pad_id = encoder.transformer()[1].pad_token_id
     prefixes = encoder.prefixes if isinstance(encoder, CosineMatcher) else Prefixes()
 
     def exported(precision: str) -> Exported:
-        layout = ExportConfig(precision=precision, pad_id=pad_id, outputs=outputs, classes=encoder.classes)
+        config = ExportConfig(precision=precision, pad_id=pad_id, outputs=outputs, classes=encoder.classes)
         with _silence():
-            return Exported(PRECISIONS[precision](graph), rules, layout, prefixes)
+            return Exported(PRECISIONS[precision](graph), tokenizer, config, prefixes)
 
     _check_trace(encoder, exported("fp32"))
     yield from map(exported, precisions)
@@ -45,10 +45,10 @@ def _tokenizer_file(encoder: EncoderMatcher) -> bytes:
     tokenizer = encoder.transformer()[1]
     if not tokenizer.is_fast or tokenizer.padding_side != "right":
         raise InputError(f"Cannot export {encoder.name}: it needs a fast tokenizer that pads on the right.")
-    rules = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
-    rules.no_padding()
-    rules.enable_truncation(tokenizer.model_max_length, direction=tokenizer.truncation_side)
-    return rules.to_str().encode()
+    backend = Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
+    backend.no_padding()
+    backend.enable_truncation(tokenizer.model_max_length, direction=tokenizer.truncation_side)
+    return backend.to_str().encode()
 
 
 class _Traceable(torch.nn.Module):
@@ -62,13 +62,13 @@ class _Traceable(torch.nn.Module):
 
 def _trace(encoder: EncoderMatcher) -> tuple[bytes, int]:
     """The graph, and the length of an output row."""
-    if sum(weight.nbytes for weight in encoder.network.parameters()) >= _MOST_BYTES:
+    if sum(weight.nbytes for weight in encoder.network.parameters()) >= _MAX_BYTES:
         raise InputError(f"Cannot export {encoder.name}: its weights exceed 2 GB. Shrink it with --layers.")
     inputs = encoder.padded(encoder.inputs(_EXAMPLES), [0, -1])
     module = _Traceable(encoder, list(inputs)).eval()
     axes = {name: {0: "batch"} if name == UNPOOLED else {0: "batch", 1: "tokens"} for name in inputs}
     axes["output"] = {0: "batch"}
-    with _plain_attention(encoder.transformer()[0]), _silence(), torch.no_grad():
+    with _eager_attention(encoder.transformer()[0]), _silence(), torch.no_grad():
         try:
             torch.onnx.export(
                 module,
@@ -94,12 +94,12 @@ def _check_trace(encoder: EncoderMatcher, exported: Exported) -> None:
     )
     with torch.no_grad():
         wanted = encoder.forward(encoder.padded(encoder.inputs(probes), range(len(texts)))).cpu()
-    if not np.allclose(Runtime(exported, None).run(texts), wanted, atol=_NOISE):
+    if not np.allclose(Runtime(exported, None).run(texts), wanted, atol=_TRACE_TOLERANCE):
         raise InputError(f"Cannot export {encoder.name}: in ONNX it does not score as it does in torch.")
 
 
 @contextmanager
-def _plain_attention(model: Any) -> Iterator[None]:
+def _eager_attention(model: Any) -> Iterator[None]:
     """It traces to fewer nodes than torch's fused attention does."""
     before = model.config._attn_implementation  # noqa: SLF001  transformers has no getter for it.
     with quietly():
@@ -112,10 +112,10 @@ def _plain_attention(model: Any) -> Iterator[None]:
 
 @contextmanager
 def _silence() -> Iterator[None]:
-    """The exporter's and the quantiser's advice is for programmers. The check on dev speaks to users."""
+    """Hides the exporter's and the quantiser's warnings, which users cannot act on."""
     before = logging.root.manager.disable
     logging.disable(logging.WARNING)
-    # Without a handler, the quantiser's logging would give the root logger one for good.
+    # Without a handler, the quantiser's logging would add a permanent one to the root logger.
     logging.root.addHandler(handler := logging.NullHandler())
     try:
         with warnings.catch_warnings(action="ignore"):

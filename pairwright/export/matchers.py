@@ -38,7 +38,7 @@ class OnnxMatcher(TokenizingMatcher):
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self._runtime.exported.layout.classes
+        return self._runtime.exported.config.classes
 
     @cached_property
     def alphabet(self) -> Alphabet:

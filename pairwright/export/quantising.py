@@ -17,14 +17,14 @@ def fast_int8(graph: bytes) -> bytes:
     """All the states of a batch share one scale."""
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
-    with tempfile.TemporaryDirectory() as aside:
+    with tempfile.TemporaryDirectory() as folder:
         quantize_dynamic(
             onnx.load_from_string(graph),
-            target := Path(aside, "int8.onnx"),
+            target := Path(folder, "int8.onnx"),
             op_types_to_quantize=["MatMul"],
             weight_type=QuantType.QInt8,
             per_channel=True,
-            # Without VNNI, a CPU's sums overflow on weights of eight full bits. The file may go to any CPU.
+            # Without VNNI, a CPU's sums overflow on weights of eight full bits. The file must run on any CPU.
             reduce_range=True,
         )
         return target.read_bytes()
@@ -33,7 +33,7 @@ def fast_int8(graph: bytes) -> bytes:
 def blockwise_int8(graph: bytes) -> bytes:
     """Each block of a token's channels has its own scale: slower, and much closer to the original."""
     model = onnx.load_from_string(graph)
-    for node, weights in _products(model):
+    for node, weights in _weight_matmuls(model):
         rows, columns = weights.dims
         padded = np.pad(numpy_helper.to_array(weights).T, ((0, 0), (0, -rows % _BLOCK)))
         blocks, name = padded.reshape(columns, -1, _BLOCK), weights.name
@@ -53,7 +53,7 @@ def blockwise_int8(graph: bytes) -> bytes:
     return model.SerializeToString()
 
 
-def _products(model: Any) -> list[tuple[Any, Any]]:
+def _weight_matmuls(model: Any) -> list[tuple[Any, Any]]:
     """Each product with a weight matrix of its own. Shared matrices, as ALBERT's, cannot be rewritten."""
     matrices = {weights.name: weights for weights in model.graph.initializer if len(weights.dims) == 2}
     uses = Counter(name for node in model.graph.node for name in node.input)
@@ -64,7 +64,7 @@ def _products(model: Any) -> list[tuple[Any, Any]]:
     ]
 
 
-# From the fastest to the closest.
+# From the fastest to the most accurate.
 PRECISIONS: dict[str, Callable[[bytes], bytes]] = {
     "int8": fast_int8,
     "blockwise": blockwise_int8,

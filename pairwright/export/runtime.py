@@ -20,7 +20,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime
 
-_GRAPH, _TOKENIZER, _LAYOUT = "model.onnx", "tokenizer.json", "export.json"
+_GRAPH, _TOKENIZER, _CONFIG = "model.onnx", "tokenizer.json", "export.json"
 _TOKENS_PER_BATCH = 256
 # On a CPU, this kernel takes twice as long as the two that it replaces.
 _SLOWER_FUSED = ["SkipLayerNormFusion"]
@@ -40,19 +40,19 @@ class ExportConfig(BaseModel):
 class Exported:
     graph: bytes
     tokenizer: bytes
-    layout: ExportConfig
+    config: ExportConfig
     prefixes: Prefixes = field(default_factory=Prefixes)
 
     @classmethod
     def read(cls, folder: Path) -> "Exported":
-        layout = read_record(folder / _LAYOUT, ExportConfig)
+        config = read_record(folder / _CONFIG, ExportConfig)
         graph, tokenizer = (folder / _GRAPH).read_bytes(), (folder / _TOKENIZER).read_bytes()
-        return cls(graph, tokenizer, layout, Prefixes.read(folder))
+        return cls(graph, tokenizer, config, Prefixes.read(folder))
 
     def write(self, folder: Path) -> None:
         (folder / _GRAPH).write_bytes(self.graph)
         (folder / _TOKENIZER).write_bytes(self.tokenizer)
-        write_record(folder / _LAYOUT, self.layout)
+        write_record(folder / _CONFIG, self.config)
         if self.prefixes != Prefixes():
             self.prefixes.write(folder)
 
@@ -76,10 +76,10 @@ class Runtime:
         return self.read(inputs)[0]
 
     def read(self, inputs: Sequence[Any]) -> tuple[NDArray[np.float32], list[bool]]:
-        """A row for each input, in order, computed in batches of like length, and whether each was cut."""
+        """A row for each input, in order, computed in batches of similar length, and whether each was cut."""
         encodings, prefixes = self.tokenizer.encode_batch_fast(list(inputs)), self.exported.prefixes
         cut = [bool(encoding.overflowing) for encoding in encodings]
-        outputs = np.empty((len(encodings), self.exported.layout.outputs), dtype=np.float32)
+        outputs = np.empty((len(encodings), self.exported.config.outputs), dtype=np.float32)
         for batch in scoring_batches(list(map(len, encodings)), _TOKENS_PER_BATCH):
             feed = self._padded([encodings[index] for index in batch])
             if prefixes.unpooled:
@@ -90,7 +90,7 @@ class Runtime:
     def _padded(self, encodings: Sequence[Encoding]) -> dict[str, NDArray[np.int64]]:
         longest = max(map(len, encodings))
         for encoding in encodings:
-            encoding.pad(longest, pad_id=self.exported.layout.pad_id)
+            encoding.pad(longest, pad_id=self.exported.config.pad_id)
         return {
             name: np.array([getattr(encoding, _FIELDS[name]) for encoding in encodings], dtype=np.int64)
             for name in self._names

@@ -18,46 +18,46 @@ from pairwright.training.device import autocast
 from pairwright.training.loop import Schedule, Task, train
 
 _BATCH_SIZE = 32
-_RATE = 2e-4
+_LEARNING_RATE = 2e-4
 
 
 def check_shrinkable(original: EncoderMatcher, layers: int) -> None:
-    if not 1 <= layers < (depth := len(_stack(original))):
+    if not 1 <= layers < (depth := len(_layers_of(original))):
         raise InputError(f"--layers must be at least 1, and under the {depth} that {original.name} has.")
 
 
 def shrink(
     original: EncoderMatcher, layers: int, pool: Sequence[Pair], epochs: int
 ) -> tuple[EncoderMatcher, float]:
-    """The copy, and the seconds that it trained. Each of its layers learns to do the work of several."""
-    depth = len(_stack(original))
-    stands_for = [round(depth * (number + 1) / layers) - 1 for number in range(layers)]
+    """The copy, and the seconds that it trained. Each layer learns the output of a layer of the original."""
+    depth = len(_layers_of(original))
+    teacher_layers = [round(depth * (number + 1) / layers) - 1 for number in range(layers)]
     shallow = _cut(original, layers)
     encodings = original.inputs(pool)
 
     def loss(batch: list[int]) -> torch.Tensor:
         inputs = original.padded(encodings, batch)
         with (
-            _outputs_of([_stack(original)[index] for index in stands_for]) as wanted_states,
-            _outputs_of(list(_stack(shallow))) as states,
+            _outputs_of([_layers_of(original)[index] for index in teacher_layers]) as teacher_states,
+            _outputs_of(list(_layers_of(shallow))) as states,
             autocast(original.device, original.dtype),
         ):
             with torch.no_grad():
                 wanted = original.forward(dict(inputs))
             found = shallow.forward(dict(inputs))
         mask = inputs["attention_mask"].bool()
-        gaps = [_state_gap(*both, mask) for both in zip(states, wanted_states, strict=True)]
-        return torch.stack(gaps).mean() + _output_gap(original, found, wanted)
+        losses = [_hidden_state_loss(*both, mask) for both in zip(states, teacher_states, strict=True)]
+        return torch.stack(losses).mean() + _output_loss(original, found, wanted)
 
-    schedule = Schedule(epochs=epochs, lr=_RATE, batch_size=_BATCH_SIZE, seed=original.options.seed)
-    task = Task(shallow.network, lengths_of(encodings), loss, recipe=f"shrink {stands_for} {schedule}")
+    schedule = Schedule(epochs=epochs, lr=_LEARNING_RATE, batch_size=_BATCH_SIZE, seed=original.options.seed)
+    task = Task(shallow.network, lengths_of(encodings), loss, recipe=f"shrink {teacher_layers} {schedule}")
     checkpoint = Checkpoint(shallow.fingerprint(task, pool), original.options.checkpoint_minutes)
     history = train(task, schedule, None, checkpoint)
     checkpoint.remove()
     return shallow, history.seconds
 
 
-def _stack(encoder: EncoderMatcher) -> torch.nn.ModuleList:
+def _layers_of(encoder: EncoderMatcher) -> torch.nn.ModuleList:
     model = encoder.transformer()[0]
     for module in model.modules():
         if isinstance(module, torch.nn.ModuleList) and len(module) == model.config.num_hidden_layers:
@@ -68,7 +68,7 @@ def _stack(encoder: EncoderMatcher) -> torch.nn.ModuleList:
 def _cut(original: EncoderMatcher, layers: int) -> EncoderMatcher:
     """A copy that keeps evenly spaced layers, from the first to the last."""
     shallow = copy.deepcopy(original)
-    stack, model = _stack(shallow), shallow.transformer()[0]
+    stack, model = _layers_of(shallow), shallow.transformer()[0]
     kept = np.linspace(0, len(stack) - 1, layers).round().astype(int).tolist()
     for index in reversed(range(len(stack))):
         if index not in kept:
@@ -94,14 +94,14 @@ def _outputs_of(layers: Sequence[torch.nn.Module]) -> Iterator[list[torch.Tensor
         yield states
 
 
-def _state_gap(found: torch.Tensor, wanted: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+def _hidden_state_loss(found: torch.Tensor, wanted: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
     tokens = wanted.shape[1]  # A cross-encoder's last layer computes its first token alone.
     real = mask[:, :tokens]
     found, wanted = found[:, :tokens][real].float(), wanted[real].float()
     return functional.mse_loss(found, wanted) / wanted.square().mean()
 
 
-def _output_gap(original: EncoderMatcher, found: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
+def _output_loss(original: EncoderMatcher, found: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
     if isinstance(original, CosineMatcher):
         return (found - wanted).square().sum(dim=1).mean()
     if not original.classes:

@@ -63,7 +63,7 @@ def export_within(
     validator: ExportValidator,
     fastest: str,
 ) -> OnnxMatcher:
-    """`source` is the original or its shallower copy. The tolerance is on what exporting costs that one."""
+    """`source` is the original or its shallower copy. The tolerance limits the drop from `source`."""
     measure = validator.name(original.classes)
     figures: dict[str, Any] = {"measure": measure, "original": validator.quality(validator.original)}
     before = figures["original"]
@@ -72,7 +72,7 @@ def export_within(
         log.info(f"Shrinking took the {measure} from {figures['original']:.4f} to {before:.4f}.")
     names = list(PRECISIONS)
     for exported in exports(source, names[names.index(fastest) :]):
-        precision, matcher = exported.layout.precision, _as_matcher(original, exported)
+        precision, matcher = exported.config.precision, _as_matcher(original, exported)
         scores = _score(matcher, validator.pairs, precision)
         after = validator.quality(scores)
         change = f"In {precision}, the {measure} goes from {before:.4f} to {after:.4f}"
@@ -89,7 +89,7 @@ def export_within(
     elif not matcher.classes:
         matcher.calibrate(validator.pairs, scores=scores)
     figures |= {"exported": after, "precision": precision, "pairs": len(validator.pairs)}
-    # Without the fingerprint, `distill` cannot take the export for the student that it trained.
+    # Without the fingerprint, `distill` does not mistake the export for the student that it trained.
     matcher.training = original.training | TrainingRecord(export=figures, fingerprint=None)
     return matcher
 

@@ -1,4 +1,4 @@
-"""The vectors that tokens start as."""
+"""Token embeddings, with optional letter and exact-match features."""
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ _SPELLING_SIZE = 32
 class Embedding(nn.Module):
     """A fixed vector, pretrained or random, plus what training has added to it.
 
-    So a word that training never met looks like any other, and still equals itself in the other text.
+    So a word that was not in the training texts has a usual vector, the same in both texts.
     """
 
     fixed: Tensor
@@ -28,12 +28,12 @@ class Embedding(nn.Module):
         self.register_buffer("fixed", functional.pad(random_halves, (0, 0, 1, len(vocabulary.pretrained))))
         self.learned = nn.Parameter(torch.zeros(1 + len(vocabulary.learned), size))
 
-    def take_pretrained(self, vectors: NDArray[np.float32]) -> None:
-        """At the scale of the random vectors, which is the one that the layers above expect."""
+    def set_pretrained(self, vectors: NDArray[np.float32]) -> None:
+        """Rescales them like the random vectors, since the later layers expect that scale."""
         scale = float(np.sqrt(np.mean(vectors**2))) or 1.0
         self.fixed[-len(vectors) :] = torch.from_numpy(vectors / scale)
 
-    def make_room(self, vocabulary: Vocabulary) -> None:
+    def resize(self, vocabulary: Vocabulary) -> None:
         if missing := 1 + len(vocabulary.learned) - len(self.learned):
             self.learned = nn.Parameter(functional.pad(self.learned.detach(), (0, 0, 0, missing)))
 
@@ -80,6 +80,6 @@ class TokenFeatures(nn.Module):
             filtered = self.convolution(self.letters(letters), letters > 0)
             features.append(functional.embedding(places, masked_max(filtered, letters > 0).relu()))
         if self.exact_match:
-            # One input among a hundred would take long to be noticed.
+            # Scaled up, since one feature among a hundred would be learned slowly.
             features.append(texts.also_in(other) * self.embedding.size**0.5)
         return torch.cat(features, dim=2)

@@ -1,6 +1,6 @@
 """Layers that several networks use. States are [text, position, feature], and a mask is False at padding.
 
-No layer lets padding reach a real position, though each may leave anything at padded ones.
+Padding never affects the output at a real position. The output at a padded position is undefined.
 """
 
 from itertools import pairwise
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_FAR_BELOW = -1e9
+_MASKED = -1e9
 
 
 def zero_padding(states: Tensor, mask: Tensor) -> Tensor:
@@ -17,7 +17,7 @@ def zero_padding(states: Tensor, mask: Tensor) -> Tensor:
 
 
 def masked_max(states: Tensor, mask: Tensor) -> Tensor:
-    return states.masked_fill(~mask[..., None], _FAR_BELOW).max(dim=1).values
+    return states.masked_fill(~mask[..., None], _MASKED).max(dim=1).values
 
 
 def masked_mean(states: Tensor, mask: Tensor) -> Tensor:
@@ -26,7 +26,7 @@ def masked_mean(states: Tensor, mask: Tensor) -> Tensor:
 
 def masked_softmax(affinity: Tensor, mask: Tensor) -> Tensor:
     """Over the last axis of [text, position, position]."""
-    return affinity.masked_fill(~mask[:, None], _FAR_BELOW).softmax(dim=2)
+    return affinity.masked_fill(~mask[:, None], _MASKED).softmax(dim=2)
 
 
 def cosines(a: Tensor, b: Tensor) -> Tensor:
@@ -50,7 +50,7 @@ def perceptron(*sizes: int, dropout: float, activation: type[nn.Module] = nn.ReL
 
 
 class Convolution(nn.Module):
-    """Along the positions, which it keeps as many as they were."""
+    """A 1D convolution whose output has as many positions as its input."""
 
     def __init__(self, inputs: int, outputs: int, width: int) -> None:
         super().__init__()
@@ -80,14 +80,14 @@ class BiLstm(nn.Module):
 
 
 def final_states(states: Tensor, mask: Tensor) -> Tensor:
-    """Of a `BiLstm`: where each direction has read the whole text."""
+    """The last state of each direction of a `BiLstm`."""
     forwards, backwards = states.chunk(2, dim=2)
     last = forwards[torch.arange(len(states), device=mask.device), mask.sum(dim=1) - 1]
     return torch.cat([last, backwards[:, 0]], dim=1)
 
 
 class CosineHead(nn.Module):
-    """Log-odds from a cosine. One number cannot tell named classes apart, so those read the vectors."""
+    """Log-odds from a cosine. Named classes need more than one number, so they use both vectors."""
 
     def __init__(self, size: int, outputs: int) -> None:
         super().__init__()
@@ -107,15 +107,15 @@ class TensorInteraction(nn.Module):
     def __init__(self, size: int, slices: int, k: int) -> None:
         super().__init__()
         self.k = k
-        # Each slice starts near a dot product, which already tells like from unlike.
+        # Each slice starts near a dot product, which already measures similarity.
         self.tensor = nn.Parameter(torch.eye(size) + torch.randn(slices, size, size) / size**0.5)
         self.linear_a, self.linear_b = nn.Linear(size, slices), nn.Linear(size, slices, bias=False)
 
     def forward(self, a: Tensor, b: Tensor, mask_a: Tensor, mask_b: Tensor) -> Tensor:
-        # Adam moves every entry by about the same step, so without the root a wide M would overshoot.
+        # Adam moves every entry by about the same step, so without the square root a wide M would overshoot.
         bilinear = torch.einsum("nid,sde->nsie", a / a.shape[2] ** 0.5, self.tensor) @ b[:, None].mT
-        strengths = bilinear + self.linear_a(a).mT[..., None] + self.linear_b(b).mT[:, :, None]
+        interactions = bilinear + self.linear_a(a).mT[..., None] + self.linear_b(b).mT[:, :, None]
         real = (mask_a[:, :, None] & mask_b[:, None, :])[:, None]
-        # None is below 0, so texts too short for k values are filled with 0.
-        values = functional.pad((strengths.relu() * real).flatten(2), (0, self.k))
+        # No value is below 0, so texts too short for k values are filled with 0.
+        values = functional.pad((interactions.relu() * real).flatten(2), (0, self.k))
         return values.topk(self.k, dim=2).values.flatten(1)

@@ -1,4 +1,4 @@
-"""The matcher around a network that is trained from scratch."""
+"""The base of matchers whose network is trained from scratch."""
 
 import copy
 from collections.abc import Sequence
@@ -29,9 +29,9 @@ from pairwright.training.coverage import Alphabet, CutScores, length_limit
 from pairwright.training.device import Precision, autocast
 from pairwright.training.loop import Task
 
-_LAYOUT, _WEIGHTS = "network.json", "network.safetensors"
-_MOST_PRETRAINED = 100_000
-"""Of a file's words, besides those of the training texts. Such files list the commonest first."""
+_CONFIG, _WEIGHTS = "network.json", "network.safetensors"
+_MAX_PRETRAINED = 100_000
+"""Vectors kept from the top of a file, where the commonest words are, besides the training texts' words."""
 
 
 class NetworkOptions(ClassifierOptions):
@@ -49,10 +49,10 @@ class NetworkOptions(ClassifierOptions):
 
 
 class Network(nn.Module):
-    """Made from an `Embedding`, a number of outputs and its options. From two `Texts` it gives logits."""
+    """Built from an `Embedding`, a number of outputs and its options. It turns two `Texts` into logits."""
 
-    def take_penalty(self) -> Tensor | float:
-        """What the last training pass adds to the loss."""
+    def pop_auxiliary_loss(self) -> Tensor | float:
+        """Returns and clears the auxiliary loss of the last training pass."""
         return 0.0
 
 
@@ -68,8 +68,8 @@ class NetworkMatcher(Classifier):
     options: NetworkOptions
     _architecture: ClassVar[type[Network]]
     batch_size = 2048
-    _layout: NetworkConfig | None = None
-    _is_trial = False
+    _config: NetworkConfig | None = None
+    _is_timing_copy = False
     _embedding: Embedding
     network: Network
 
@@ -79,11 +79,11 @@ class NetworkMatcher(Classifier):
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return self._layout.classes if self._layout else ()
+        return self._config.classes if self._config else ()
 
     @property
     def alphabet(self) -> Alphabet | None:
-        return self._layout.vocabulary.alphabet if self._layout else None
+        return self._config.vocabulary.alphabet if self._config else None
 
     @property
     def length_limit(self) -> str:
@@ -93,77 +93,72 @@ class NetworkMatcher(Classifier):
         return 2e-3
 
     def check(self, sample: Sequence[Pair], run: Run) -> None:
-        if self.options.embeddings and not self._layout:
+        if self.options.embeddings and not self._config:
             read_word_vectors(Path(self.options.embeddings), first=1)
 
     def _check_trained(self) -> None:
-        if not self._layout:
+        if not self._config:
             raise never_trained(self.name)
 
-    def _assemble(self, layout: NetworkConfig) -> None:
+    def _build(self, config: NetworkConfig) -> None:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.options.seed)
-            self._embedding = Embedding(layout.vocabulary, layout.dimensions)
-            network = self._architecture(self._embedding, len(layout.classes) or 1, self.options)
-        self._layout, self.network = layout, network.to(self.device).eval()
+            self._embedding = Embedding(config.vocabulary, config.dimensions)
+            network = self._architecture(self._embedding, len(config.classes) or 1, self.options)
+        self._config, self.network = config, network.to(self.device).eval()
 
-    def _ready_for(self, texts: list[str], classes: tuple[str, ...]) -> Vocabulary:
-        """A trained network goes on from where it is, and makes room for new tokens."""
-        if self._layout and classes != self.classes:
-            answers = ", ".join(self.classes) or "1 and 0"
-            raise InputError(f"{self.name} answers {answers}, and cannot go on to learn other classes.")
-        if not self._layout:
-            self._begin(texts, classes)
-        assert self._layout
-        vocabulary = self._layout.vocabulary.extended(self._layout.vocabulary.counts(texts))
-        self._layout = self._layout.model_copy(update={"vocabulary": vocabulary})
-        self._embedding.make_room(vocabulary)
+    def _prepare_network(self, texts: list[str], classes: tuple[str, ...]) -> Vocabulary:
+        """Builds the network, or keeps a trained one, and adds the new tokens to its vocabulary."""
+        if self._config and classes != self.classes:
+            names = ", ".join(self.classes) or "1 and 0"
+            raise InputError(f"{self.name} was trained on the classes {names}, so it cannot learn others.")
+        if not self._config:
+            self._initialise(texts, classes)
+        assert self._config
+        vocabulary = self._config.vocabulary.extended(self._config.vocabulary.counts(texts))
+        self._config = self._config.model_copy(update={"vocabulary": vocabulary})
+        self._embedding.resize(vocabulary)
         return vocabulary
 
-    def _begin(self, texts: list[str], classes: tuple[str, ...]) -> None:
+    def _initialise(self, texts: list[str], classes: tuple[str, ...]) -> None:
         options = self.options
         unit = options.tokens or ("char" if language_of(texts) == "zh" else "word")
+        vocabulary = Vocabulary(unit=unit)
         if not options.embeddings:
-            self._assemble(
-                NetworkConfig(
-                    classes=classes, dimensions=options.dimensions, vocabulary=Vocabulary(unit=unit)
-                )
-            )
+            self._build(NetworkConfig(classes=classes, dimensions=options.dimensions, vocabulary=vocabulary))
             return
-        counts = Vocabulary(unit=unit).counts(texts)
-        table = read_word_vectors(Path(options.embeddings), first=_MOST_PRETRAINED, also=counts)
+        counts = vocabulary.counts(texts)
+        table = read_word_vectors(Path(options.embeddings), first=_MAX_PRETRAINED, also=counts)
         unknown = 1 - sum(counts[word] for word in table.words) / counts.total()
-        if not self._is_trial:
+        if not self._is_timing_copy:
             log.info(
                 f"{unknown:.1%} of the training tokens ({unit}s) have no vector in {options.embeddings}."
             )
         vocabulary = Vocabulary(unit=unit, pretrained=table.words)
-        self._assemble(
-            NetworkConfig(classes=classes, dimensions=table.vectors.shape[1], vocabulary=vocabulary)
-        )
-        self._embedding.take_pretrained(table.vectors)
+        self._build(NetworkConfig(classes=classes, dimensions=table.vectors.shape[1], vocabulary=vocabulary))
+        self._embedding.set_pretrained(table.vectors)
 
     def _task(self, pairs: Sequence[Pair]) -> Task:
         classes = self._classes_to_learn(pairs)
         objective = Objective(pairs, classes, self.options)
-        vocabulary = self._ready_for(texts_of(pairs), classes)
+        vocabulary = self._prepare_network(texts_of(pairs), classes)
         encoded = EncodedPairs(objective.pairs, vocabulary, self.options.max_length, self.device)
 
         def loss(batch: list[int]) -> Tensor:
-            rows, parts, penalties = objective.rows(batch), [], []
+            rows, parts, auxiliary = objective.rows(batch), [], []
             groups = length_groups([encoded.lengths[row] for row in rows], tokens_per_batch(self.device.type))
             for group in groups:
                 parts.append(self._logits(encoded, [rows[index] for index in group]))
-                penalties.append(self.network.take_penalty() * len(group) / len(rows))
+                auxiliary.append(self.network.pop_auxiliary_loss() * len(group) / len(rows))
             logits = torch.cat(parts)[np.argsort(np.concatenate(groups)).tolist()]
-            return objective.loss(logits, batch) + sum(penalties)
+            return objective.loss(logits, batch) + sum(auxiliary)
 
         return replace(objective.task(self.network, encoded.lengths, loss), truncated=encoded.truncated)
 
     def training_seconds(self, sample: Sequence[Pair], count: int, dev_count: int) -> float:
-        """On a copy, so that the sample leaves no mark on the vocabulary."""
-        self._is_trial = True
-        trial, self._is_trial = copy.deepcopy(self), False
+        """On a copy, so that the sample does not change the vocabulary."""
+        self._is_timing_copy = True
+        trial, self._is_timing_copy = copy.deepcopy(self), False
         return Classifier.training_seconds(trial, sample, count, dev_count)
 
     def _logits(self, encoded: EncodedPairs, places: Sequence[int]) -> Tensor:
@@ -172,8 +167,8 @@ class NetworkMatcher(Classifier):
 
     def score_batch(self, pairs: list[Pair]) -> Scores:
         self._check_trained()
-        assert self._layout
-        encoded = EncodedPairs(pairs, self._layout.vocabulary, self.options.max_length, self.device)
+        assert self._config
+        encoded = EncodedPairs(pairs, self._config.vocabulary, self.options.max_length, self.device)
         logits = np.zeros((len(pairs), len(self.classes) or 1))
         with torch.no_grad():
             for batch in scoring_batches(encoded.lengths, 2 * tokens_per_batch(self.device.type)):
@@ -182,12 +177,12 @@ class NetworkMatcher(Classifier):
 
     def write_files(self, folder: Path) -> None:
         self._check_trained()
-        assert self._layout
+        assert self._config
         super().write_files(folder)
-        write_record(folder / _LAYOUT, self._layout)
+        write_record(folder / _CONFIG, self._config)
         write_weights(folder / _WEIGHTS, self.network)
 
     def read_files(self, folder: Path) -> None:
         super().read_files(folder)
-        self._assemble(read_record(folder / _LAYOUT, NetworkConfig))
+        self._build(read_record(folder / _CONFIG, NetworkConfig))
         read_weights(folder / _WEIGHTS, self.network)

@@ -1,4 +1,4 @@
-"""The matcher around a pretrained encoder with one of the papers' networks on top."""
+"""The base of matchers that put a published network, as a head, on a pretrained encoder."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,29 +6,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from pydantic import BaseModel
 from torch import nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from pairwright.core.matchers.manifest import read_record, write_record
 from pairwright.core.pair import Pair
-from pairwright.core.scores import Scores
-from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings
-from pairwright.encoders.outputs import scores_of_logits
+from pairwright.encoders.base import EncoderClassifier
 from pairwright.networks.weights import read_weights, write_weights
-from pairwright.training.classifier import Classifier, ClassifierOptions, Objective, never_trained
-from pairwright.training.coverage import CutScores
+from pairwright.training.classifier import Objective, never_trained
 from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task
 
-_ENCODER, _LAYOUT, _WEIGHTS = "encoder", "head.json", "head.safetensors"
-
-
-class OverBertOptions(EncoderOptions, ClassifierOptions):
-    pass
+_ENCODER, _CONFIG, _WEIGHTS = "encoder", "head.json", "head.safetensors"
 
 
 class HeadConfig(BaseModel):
@@ -36,8 +27,7 @@ class HeadConfig(BaseModel):
     classes: tuple[str, ...]
 
 
-class OverBertMatcher(EncoderMatcher, Classifier):
-    options: OverBertOptions
+class OverBertMatcher(EncoderClassifier):
     model_example = "google-bert/bert-base-chinese"
     _attention: ClassVar[str | None] = None
     _classes: tuple[str, ...] | None = None
@@ -49,9 +39,6 @@ class OverBertMatcher(EncoderMatcher, Classifier):
 
     def _task_for(self, objective: Objective) -> Task:
         raise NotImplementedError
-
-    def _logits(self, encodings: Encodings) -> NDArray[Any]:
-        return self._infer(encodings)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -86,9 +73,6 @@ class OverBertMatcher(EncoderMatcher, Classifier):
     def network(self) -> nn.Module:
         return nn.ModuleDict({"encoder": self._loaded[0], "head": self._head})
 
-    def _default_lr(self) -> float:
-        return 1e-4 if self._is_small() else 3e-5
-
     def _add_head(self, classes: tuple[str, ...]) -> None:
         config = self._loaded[0].config
         with torch.random.fork_rng(devices=[]):
@@ -116,17 +100,10 @@ class OverBertMatcher(EncoderMatcher, Classifier):
         if self._classes is None:
             raise never_trained(self.name)
 
-    def score_batch(self, pairs: list[Pair]) -> Scores:
-        self._check_trained()
-        if not pairs:
-            return scores_of_logits(np.zeros((0, len(self.classes) or 1)))
-        encodings, cut = self._read_pairs(pairs)
-        return CutScores.of(scores_of_logits(self._logits(encodings)), sum(cut))
-
     def write_files(self, folder: Path) -> None:
         self._check_trained()
         super().write_files(folder)
-        write_record(folder / _LAYOUT, HeadConfig(classes=self.classes))
+        write_record(folder / _CONFIG, HeadConfig(classes=self.classes))
         write_weights(folder / _WEIGHTS, self._head)
         with quietly():
             for part in self._loaded:
@@ -134,5 +111,5 @@ class OverBertMatcher(EncoderMatcher, Classifier):
 
     def read_files(self, folder: Path) -> None:
         super().read_files(folder)
-        self._add_head(read_record(folder / _LAYOUT, HeadConfig).classes)
+        self._add_head(read_record(folder / _CONFIG, HeadConfig).classes)
         read_weights(folder / _WEIGHTS, self._head)

@@ -21,9 +21,9 @@ from pairwright.training.coverage import Alphabet
 RANDOM_ROWS = 512
 LETTER_ROWS = 4096
 TRIGRAM_ROWS = 8192
-_MOST_LETTERS = 16
-_LEAST_COUNT = 2
-_MOST_LEARNED = 50_000
+_MAX_LETTERS = 16
+_MIN_COUNT = 2
+_MAX_LEARNED = 50_000
 
 
 class Vocabulary(BaseModel):
@@ -32,18 +32,18 @@ class Vocabulary(BaseModel):
     unit: TokenUnit
     pretrained: list[str] = []
     learned: list[str] = []
-    """The tokens whose vectors training may move."""
+    """The tokens whose vectors are trained."""
 
     def counts(self, texts: Iterable[str]) -> Counter[str]:
         return Counter(token for text in texts for token in units_in_order(text, self.unit))
 
     def extended(self, counts: Counter[str]) -> "Vocabulary":
-        known, room = set(self.learned), _MOST_LEARNED - len(self.learned)
-        new = [token for token, count in counts.most_common() if count >= _LEAST_COUNT and token not in known]
+        known, room = set(self.learned), _MAX_LEARNED - len(self.learned)
+        new = [token for token, count in counts.most_common() if count >= _MIN_COUNT and token not in known]
         return Vocabulary(unit=self.unit, pretrained=self.pretrained, learned=[*self.learned, *new[:room]])
 
     @cached_property
-    def _places(self) -> tuple[dict[str, int], dict[str, int]]:
+    def _token_rows(self) -> tuple[dict[str, int], dict[str, int]]:
         pretrained = {token: row for row, token in enumerate(self.pretrained, 1 + 2 * RANDOM_ROWS)}
         return pretrained, {token: row for row, token in enumerate(self.learned, 1)}
 
@@ -55,7 +55,7 @@ class Vocabulary(BaseModel):
 
     def rows(self, token: str) -> tuple[int, int, int]:
         """Two rows of the fixed table and one of the learned table. Row 0 of each is all zeros."""
-        pretrained, learned = self._places
+        pretrained, learned = self._token_rows
         if token in pretrained:
             return pretrained[token], 0, learned.get(token, 0)
         high, low = divmod(_hash(token) % RANDOM_ROWS**2, RANDOM_ROWS)
@@ -75,7 +75,7 @@ def _trigrams(token: str) -> list[int]:
 
 
 class EncodedPairs:
-    """Numbers each distinct token from 1, and keeps what the networks need to know about it."""
+    """Numbers each distinct token from 1, and holds its embedding rows, letters and trigrams."""
 
     def __init__(
         self, pairs: Sequence[Pair], vocabulary: Vocabulary, max_length: int, device: torch.device
@@ -102,8 +102,8 @@ class EncodedPairs:
         return self._spelled(_trigrams)
 
     def _spelled(self, spell: Callable[[str], list[int]]) -> Tensor:
-        spellings = [spell(token[:_MOST_LETTERS]) for token in self._tokens]
-        padded = [spelling + [0] * (_MOST_LETTERS - len(spelling)) for spelling in spellings]
+        spellings = [spell(token[:_MAX_LETTERS]) for token in self._tokens]
+        padded = [spelling + [0] * (_MAX_LETTERS - len(spelling)) for spelling in spellings]
         return torch.tensor(padded, device=self.device)
 
     def batch(self, places: Sequence[int]) -> tuple["Texts", "Texts"]:

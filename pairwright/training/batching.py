@@ -1,4 +1,4 @@
-"""Batches of like length, which spend little on padding."""
+"""Batches of similar length, which need little padding."""
 
 import random
 from collections.abc import Iterator, Sequence
@@ -7,7 +7,7 @@ _BATCHES_SORTED_TOGETHER = 50
 
 
 def training_batches(lengths: Sequence[int], size: int, generator: random.Random) -> list[list[int]]:
-    """Sorting within random blocks gives each epoch other batch mates."""
+    """Sorting within random blocks gives each epoch different batches."""
     order = generator.sample(range(len(lengths)), len(lengths))
     block = size * _BATCHES_SORTED_TOGETHER
     batches = []

@@ -1,4 +1,4 @@
-"""The state of an unfinished training run, from which the same run goes on."""
+"""The state of an unfinished training run, from which it resumes."""
 
 import time
 from contextlib import suppress
@@ -21,15 +21,15 @@ _SECONDS_KEPT = 30 * 86_400
 @dataclass
 class State:
     weights: list[torch.nn.Parameter]
-    """Only those that learn."""
+    """Only the trainable ones."""
     optimizer: torch.optim.Optimizer
     history: History
     best: list[torch.Tensor] = field(default_factory=list)
-    """The weights that dev has liked best so far."""
+    """The weights with the best validation metric so far."""
 
 
 class Checkpoint:
-    """Named after a fingerprint of the model, the settings and the pairs, so no other run can pick it up."""
+    """Named after a fingerprint of the model, the settings and the pairs, so no other run can load it."""
 
     def __init__(self, fingerprint: str, minutes_apart: float) -> None:
         self.path = home() / "checkpoints" / f"{fingerprint}.safetensors"
@@ -45,7 +45,7 @@ class Checkpoint:
         return time.monotonic() - self._last_write >= self._seconds_apart
 
     def write(self, state: State) -> None:
-        """A failure costs only the chance to resume, so training goes on."""
+        """If it fails, training continues, but cannot resume from here."""
         tensors = {f"best.{index}": weight for index, weight in enumerate(state.best)}
         for index, weight in enumerate(state.weights):
             parts = {"weight": weight.detach(), **state.optimizer.state.get(weight, {})}

@@ -15,7 +15,7 @@ from pairwright.core.runs.run import Run
 from pairwright.core.scores import BatchScores, Scores, as_scores
 from pairwright.core.usage import counted
 
-# WordPiece loses a whole word to one unknown letter.
+# WordPiece makes a whole word unknown if one letter is.
 _PIECES = re.compile(r"[A-Za-z]+|\S")
 _MOST_PIECES_KEPT = 65_536
 _QUOTED_CHARACTERS = 40
@@ -41,16 +41,16 @@ class Alphabet:
 
     def first_unknown(self, texts: Sequence[str]) -> str | None:
         """The first text of whose letters, digits and symbols it lacks more than half."""
-        lacking = {each for each in set("".join(texts)) if _counts(each) and not self._knows(each)}
+        lacking = {each for each in set("".join(texts)) if _is_content(each) and not self._knows(each)}
         for text in texts if lacking else ():
             if not lacking.isdisjoint(text):
-                pieces = [piece for piece in _PIECES.findall(text) if _counts(piece[0])]
+                pieces = [piece for piece in _PIECES.findall(text) if _is_content(piece[0])]
                 if 2 * sum(len(piece) for piece in pieces if not self._knows(piece)) > sum(map(len, pieces)):
                     return text
         return None
 
 
-def _counts(character: str) -> bool:
+def _is_content(character: str) -> bool:
     return unicodedata.category(character)[0] in "LNS"
 
 
@@ -79,11 +79,9 @@ class Coverage:
     silent: bool = False
 
     def add(self, other: "Coverage") -> None:
-        self.seen, self.cut, self.limit = (
-            self.seen + other.seen,
-            self.cut + other.cut,
-            other.limit or self.limit,
-        )
+        self.seen += other.seen
+        self.cut += other.cut
+        self.limit = other.limit or self.limit
         if other.unknown_text and not self.unknown_text:
             self.unknown_text = other.unknown_text
             if not self.silent:

@@ -10,7 +10,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 
 MARGIN = 1.0
-_MOST_NEGATIVES = 7
+_MAX_NEGATIVES = 7
 
 
 def ranking_groups(pairs: Sequence[Pair], seed: int) -> list[list[int]]:
@@ -22,11 +22,11 @@ def ranking_groups(pairs: Sequence[Pair], seed: int) -> list[list[int]]:
     for others, matches in groups.values():
         if matches and others:
             generator.shuffle(others)
-            shares = [
-                others[start : start + _MOST_NEGATIVES] for start in range(0, len(others), _MOST_NEGATIVES)
+            chunks = [
+                others[start : start + _MAX_NEGATIVES] for start in range(0, len(others), _MAX_NEGATIVES)
             ]
-            turns = range(max(len(matches), len(shares)))
-            found += [[matches[turn % len(matches)], *shares[turn % len(shares)]] for turn in turns]
+            turns = range(max(len(matches), len(chunks)))
+            found += [[matches[turn % len(matches)], *chunks[turn % len(chunks)]] for turn in turns]
     if not found:
         raise InputError("loss=hinge needs groups that hold both a match and a non-match. Give --group.")
     return found

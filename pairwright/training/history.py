@@ -25,7 +25,7 @@ class History(BaseModel):
 
     @property
     def best_step(self) -> int:
-        """The last of those that dev rated highest; without dev, the last of all."""
+        """The last step with the best validation metric. Without dev, the last step."""
         return max(zip(self.dev_ratings, self.dev_steps, strict=True), default=(0, len(self.losses)))[1]
 
     @property

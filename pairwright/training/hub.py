@@ -1,4 +1,4 @@
-"""Loading pretrained models without noise, and failing with one clear line."""
+"""Loading pretrained models without log output, and failing with one clear line."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager

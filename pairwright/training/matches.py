@@ -20,7 +20,7 @@ def as_matches(pairs: Sequence[Pair]) -> list[Pair]:
 
 
 def with_random_non_matches(matches: Sequence[Pair], seed: int) -> list[Pair]:
-    """Dev needs both classes, so each first text also meets the second text of another pair."""
+    """Dev needs both classes, so each first text is also paired with the second text of another pair."""
     known = {frozenset((pair.text_a, pair.text_b)) for pair in matches}
     generator, others = random.Random(seed), []
     for pair in matches:

@@ -9,7 +9,7 @@ from pairwright.core.errors import InputError, first_line
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LARGEST_HEAP_BLOCK = 32 << 20
-# Only CUDA has an exception class of its own. These are the words of CUDA, MPS and the CPU.
+# Only CUDA has an exception class of its own. These are the messages of CUDA, MPS and the CPU.
 _OUT_OF_MEMORY = ("out of memory", "can't allocate memory", "not enough memory")
 
 
@@ -28,7 +28,7 @@ def enough_memory(doing: str, advice: str = "Choose a smaller model.") -> Iterat
 
 @contextmanager
 def reusing_freed_memory() -> Iterator[None]:
-    """Each training step frees and allocates the same large tensors, which glibc would fetch anew."""
+    """Each step frees and allocates the same large tensors, which glibc would request from the OS again."""
     if platform.libc_ver()[0] != "glibc":
         yield
         return

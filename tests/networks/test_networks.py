@@ -8,6 +8,7 @@ import pytest
 from pairwright import InputError, Pair, api, load
 from pairwright.training.loop import _Training
 from tests.support import NETWORKS, SMALL, labels_of, make_pairs, write_pairs, write_vectors
+from tests.tiny_models import write_encoder
 
 OVER_BERT = ("bert-mvlstm", "bertgat")
 TRAIN, DEV = make_pairs(40), make_pairs(10, start=40)
@@ -53,19 +54,29 @@ def test_named_classes_are_learned_and_saved(small, kind, tmp_path):
     assert (scores.predicted, scores.classes[0]) == (labels_of(pairs), "entailment")
 
 
+@pytest.fixture(scope="module")
+def bert_without_dropout(tmp_path_factory):
+    """In a random BERT of 32 dimensions, dropout's noise is larger than the effect of two equal words."""
+    folder = tmp_path_factory.mktemp("bert")
+    return write_encoder(folder, "bert", hidden_dropout_prob=0.0, attention_probs_dropout_prob=0.0)
+
+
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("kind", NETWORKS + OVER_BERT)
-def test_the_hinge_puts_each_match_first(small, kind):
+def test_the_hinge_puts_each_match_first(bert_without_dropout, kind, seed):
     things = ["sofa", "bed", "lamp"]
-    # A tiny random BERT takes too long to learn that two words are the same, so it gets a cue.
-    cue = " here" * (kind in OVER_BERT)
-    pairs = [
-        Pair(f"which {a}", f"that {b} there{cue * (a == b)}", float(a == b), group=a)
-        for a in things
-        for b in things
-    ]
-    matcher = small(kind, loss="hinge", epochs=40, lr=rate(kind)).fit(pairs, dev=pairs)
+    pairs = [Pair(f"which {a}", f"that {b} there", float(a == b), group=a) for a in things for b in things]
+    spec = f"{kind}:{bert_without_dropout}" if kind in OVER_BERT else f"{kind},{SMALL}"
+    matcher = load(spec, loss="hinge", epochs=40, lr=rate(kind), seed=seed).fit(pairs, dev=pairs)
     assert matcher.score(pairs).scores.reshape(3, 3).argmax(axis=1).tolist() == [0, 1, 2]
     assert matcher._history.dev_metric == "MAP"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_arc2_learns_from_a_small_vocabulary_whatever_the_seed(small, seed):
+    pairs = [replace(pair, label=1 - pair.label) for pair in make_pairs(6)]
+    matcher = small("arc2", epochs=40, lr=rate("arc2"), seed=seed).fit(pairs, dev=pairs)
+    assert matcher.score(pairs).predicted == labels_of(pairs)
 
 
 @pytest.mark.parametrize("kind", NETWORKS + OVER_BERT)
@@ -117,7 +128,7 @@ def test_further_training_adds_words_and_starts_from_the_same_scores(small, tmp_
     more = [replace(pair, text_a=f"{pair.text_a} please") for pair in TRAIN]
     before = matcher.score(more).scores
     assert np.array_equal(matcher.fit(more, dev=DEV).score(more).scores, before)
-    assert matcher._layout.vocabulary.learned[-1] == "please"
+    assert matcher._config.vocabulary.learned[-1] == "please"
 
 
 def test_chinese_is_read_by_characters_unless_words_are_asked_for(small):
@@ -125,8 +136,8 @@ def test_chinese_is_read_by_characters_unless_words_are_asked_for(small):
     by_default, by_words = (
         small("dssm", epochs=1, **each).fit(pairs, dev=pairs) for each in ({}, {"tokens": "word"})
     )
-    assert set(by_default._layout.vocabulary.learned) == set("如何还款")
-    assert set(by_words._layout.vocabulary.learned) == {"如何", "还款"}
+    assert set(by_default._config.vocabulary.learned) == set("如何还款")
+    assert set(by_words._config.vocabulary.learned) == {"如何", "还款"}
 
 
 def test_pretrained_vectors_are_used_and_saved_even_for_words_outside_training(tmp_path):

@@ -3,8 +3,8 @@
 The first layer reads a window of each text together, for every two windows. Pooling by two-by-twos and 2D
 convolution then alternate over that grid, and a perceptron reads what is left. A gate keeps padding at zero.
 
-Departures: the first layer starts with the same weights for both texts and a low bias, so that it fires
-where their tokens agree, and the second starts by adding that up. Random first weights learn even less.
+Departures: the first layer starts with the same weights for both texts and a low bias, so that it
+is active where their tokens agree. The second starts as a sum of those filters. A random start learns less.
 """
 
 import math
@@ -18,7 +18,8 @@ from pairwright.networks.matcher import Network, NetworkMatcher, NetworkOptions
 from pairwright.networks.vocabulary import Texts
 
 _ROUNDS = 3
-_SPREAD = 3.0
+_INITIAL_STD = 3.0
+_FEW_FILTERS = 64
 
 
 class Arc2(Network):
@@ -27,8 +28,12 @@ class Arc2(Network):
         self.embedding, wide, narrow = embedding, options.hidden, options.hidden // 4
         self.window_a, self.window_b = (Convolution(embedding.size, wide, 3) for _ in range(2))
         centre = self.window_a.filters.weight.unflatten(1, (3, -1))[:, 1]
-        nn.init.normal_(centre, std=_SPREAD / embedding.size**0.5)
-        nn.init.constant_(self.window_a.filters.bias, -1.5 * _SPREAD)
+        nn.init.normal_(centre, std=_INITIAL_STD / embedding.size**0.5)
+        nn.init.constant_(self.window_a.filters.bias, -1.5 * _INITIAL_STD)
+        # On a small vocabulary, most filters with that bias are never active, and so get no gradient.
+        # A wide layer has enough left, and is more accurate when sparse. A narrow one needs some without it.
+        if wide < _FEW_FILTERS:
+            nn.init.zeros_(self.window_a.filters.bias[: wide // 4])
         self.window_b.load_state_dict(self.window_a.state_dict())
         second, third = (nn.Conv2d(size, narrow, 3, padding=1) for size in (wide, narrow))
         nn.init.uniform_(second.weight[:, :, 1, 1], 0, 2 / wide)

@@ -1,7 +1,7 @@
 """Whitening + MV-LSTM + Highway: Zhao, Wang and Gan's matcher over a pretrained model and a multi-view RNN.
 
 Each text gets its own [CLS] and [SEP], and BERT reads the two as one sequence. MV-LSTM compares their tokens,
-and its strongest values stand between the two whitened [CLS] vectors. A highway layer and a linear one give
+and its k largest values are joined to the two whitened [CLS] vectors. A highway and a linear layer give
 the logits. The paper could also mean that BERT reads each text alone, which is much less accurate.
 
 Departures: the paper leaves open when whitening is fitted. Here that is once, on training pairs, before the
@@ -19,10 +19,10 @@ from torch.nn import functional
 
 from pairwright.core.pair import Pair, sides_of, texts_of
 from pairwright.data.splits import sample_and_count
-from pairwright.encoders.base import Encodings, lengths_of
+from pairwright.encoders.base import CrossOptions, Encodings, lengths_of
 from pairwright.encoders.whitener import Whitener
 from pairwright.networks.layers import BiLstm, TensorInteraction
-from pairwright.networks.over_bert import OverBertMatcher, OverBertOptions
+from pairwright.networks.over_bert import OverBertMatcher
 from pairwright.training.batching import scoring_batches, tokens_per_batch
 from pairwright.training.classifier import Objective
 from pairwright.training.loop import Task
@@ -30,7 +30,7 @@ from pairwright.training.loop import Task
 _PAIRS_PER_DIMENSION = 8
 
 
-class BertMvLstmOptions(OverBertOptions):
+class BertMvLstmOptions(CrossOptions):
     dimensions: PositiveInt = 128
     hidden: PositiveInt = 128
     slices: PositiveInt = 5
@@ -92,11 +92,8 @@ class BertMvLstmMatcher(OverBertMatcher):
 
     def _read(self, inputs: dict[str, Any]) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The states of the first texts and of the second, and their masks."""
-        model, real, second = (
-            self._loaded[0],
-            inputs["attention_mask"].bool(),
-            inputs["token_type_ids"].bool(),
-        )
+        model = self._loaded[0]
+        real, second = inputs["attention_mask"].bool(), inputs["token_type_ids"].bool()
         types = {"token_type_ids": second.long()} if getattr(model.config, "type_vocab_size", 1) > 1 else {}
         states = model(input_ids=inputs["input_ids"], attention_mask=real.long(), **types).last_hidden_state
         (a, mask_a), (b, mask_b) = (_gathered(states.float(), real & part) for part in (~second, second))

@@ -3,14 +3,14 @@
 At layers 1, 5, 9 and 12, the tokens of a pair are the nodes of a graph, and the layer's attention gives its
 edges. Learned weights mix the four graphs' outputs. Their classifier and BERT's own share the loss.
 
-Readings of the paper: an edge is the mean over heads, where its equation 1 divides by the length. Its
+Interpretation of the paper: an edge is the mean over heads, where its equation 1 divides by the length. Its
 equation 11 would pull mixed pairs close as well, so the stated intent is built: the symmetric KL divergence
 from the swapped pair is a loss, and that from a mixed pair is one only below a margin. The distributions are
 the softmax of a pair's graph features, since mixed pairs and true non-matches must agree on the class.
 
 Departures: the nodes are averaged, and the two classifiers' logits are mixed as their losses are, both of
 which the paper leaves open; each pair meets one mixed pair a step, through which no gradient flows;
-other depths use layers at like shares.
+a model of another depth uses the layers at the same relative depths.
 """
 
 from collections.abc import Sequence
@@ -25,22 +25,22 @@ from torch.nn import functional
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, is_entailment, sides_of
-from pairwright.encoders.base import Encodings, lengths_of
+from pairwright.encoders.base import CrossOptions, Encodings, lengths_of
 from pairwright.networks.layers import masked_mean, masked_softmax
-from pairwright.networks.over_bert import OverBertMatcher, OverBertOptions
+from pairwright.networks.over_bert import OverBertMatcher
 from pairwright.training.classifier import Objective
 from pairwright.training.loop import Task
 
 _MARGIN = 1.0
 
 
-class BertGatOptions(OverBertOptions):
+class BertGatOptions(CrossOptions):
     graph_share: float = Field(default=0.6, gt=0, le=1)
     contrastive: bool = False
     contrastive_weight: NonNegativeFloat = 0.1
 
     @model_validator(mode="after")
-    def _rankings_have_a_direction(self) -> Self:
+    def _refuse_contrastive_ranking(self) -> Self:
         if self.contrastive and self.loss == "hinge":
             raise ValueError("contrastive=true swaps the texts, so it cannot learn a ranking with loss=hinge")
         return self
@@ -51,7 +51,7 @@ def tapped_layers(depth: int) -> list[int]:
 
 
 class GraphAttention(nn.Module):
-    """A node attends to another in proportion to the edge between them, and to what it makes of the two."""
+    """The attention between two nodes is their learned affinity, multiplied by the weight of their edge."""
 
     def __init__(self, size: int) -> None:
         super().__init__()
@@ -67,12 +67,12 @@ class GraphAttention(nn.Module):
 
 
 class Head(nn.Module):
-    def __init__(self, size: int, depth: int, outputs: int) -> None:
+    def __init__(self, size: int, depth: int, outputs: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.layers = tapped_layers(depth)
         self.graphs = nn.ModuleList(GraphAttention(size) for _ in self.layers)
         self.layer_weights = nn.Parameter(torch.zeros(len(self.layers)))
-        self.dropout = nn.Dropout(0.1)
+        self.dropout = nn.Dropout(dropout)
         self.from_bert, self.from_graphs = nn.Linear(size, outputs), nn.Linear(size, outputs)
 
     def forward(self, states: Sequence[Tensor], attentions: Sequence[Tensor], mask: Tensor) -> Tensor:
@@ -94,14 +94,14 @@ def symmetric_kl(a: Tensor, b: Tensor) -> Tensor:
 
 def contrastive_loss(own: Tensor, swapped: Tensor, mixed: Tensor) -> Tensor:
     """`mixed` may be empty."""
-    # Standardised, so that the scale of the features cannot stand in for their likeness.
+    # Standardised, so that the scale of the features does not affect the divergence.
     own, swapped, mixed = (functional.layer_norm(each, each.shape[1:]) for each in (own, swapped, mixed))
     too_close = (_MARGIN - symmetric_kl(own, mixed)).relu().mean() if len(mixed) else 0.0
     return symmetric_kl(own, swapped).mean() + too_close
 
 
 def mixed_pairs(pairs: Sequence[Pair]) -> list[Pair]:
-    """Each pair, with one text taken from a pair of another label. None where all labels are the same."""
+    """Each pair, with one text taken from a pair of another label. Empty if all labels are the same."""
     mixed = []
     for pair in pairs:
         if not (others := [other for other in pairs if other.hard_label != pair.hard_label]):
@@ -119,7 +119,8 @@ class BertGatMatcher(OverBertMatcher):
     _attention = "eager"  # The fused kernels keep no attention maps.
 
     def _new_head(self, config: Any, outputs: int) -> Head:
-        return Head(config.hidden_size, config.num_hidden_layers, outputs)
+        dropout = getattr(config, "hidden_dropout_prob", 0.1)
+        return Head(config.hidden_size, config.num_hidden_layers, outputs, dropout)
 
     def forward(self, inputs: dict[str, Any]) -> Tensor:
         output = self._loaded[0](**inputs, output_hidden_states=True, output_attentions=True)
@@ -133,12 +134,12 @@ class BertGatMatcher(OverBertMatcher):
         return (1 - self.options.graph_share) * from_bert + self.options.graph_share * from_graphs
 
     def _task_for(self, objective: Objective) -> Task:
-        options, sides = self.options, sides_of(objective.pairs)
+        options = self.options
         if options.contrastive and self.classes and is_entailment(self.classes[0]):
             raise InputError(
                 f"contrastive=true is for tasks where order does not matter, not {self.classes[0]}."
             )
-        encodings = self._encode(*sides)
+        encodings = self.inputs(objective.pairs)
 
         def loss(batch: list[int]) -> Tensor:
             rows = objective.rows(batch)
@@ -154,10 +155,10 @@ class BertGatMatcher(OverBertMatcher):
             return total + options.contrastive_weight * contrast
 
         task = objective.task(self.network, lengths_of(encodings), loss)
-        return replace(task, truncated=self._count_truncated(*sides))
+        return replace(task, truncated=self._count_truncated(*sides_of(objective.pairs)))
 
     def _features(self, pairs: list[Pair]) -> Tensor:
-        return self._parts(self._forward_rows(self._encode(*sides_of(pairs)), range(len(pairs))))[2]
+        return self._parts(self._forward_rows(self.inputs(pairs), range(len(pairs))))[2]
 
     def _logits(self, encodings: Encodings) -> NDArray[Any]:
         return self._mix(*self._parts(self._infer(encodings))[:2])

@@ -30,24 +30,22 @@ class DitmOptions(NetworkOptions):
     exact_match: bool = True
 
     @model_validator(mode="after")
-    def _heads_share_the_width(self) -> Self:
+    def _check_heads_divide_width(self) -> Self:
         if self.heads and 2 * self.hidden % self.heads:
             raise ValueError(f"heads={self.heads} must divide twice hidden, which is {2 * self.hidden}")
         return self
 
 
 class Encoder(nn.Module):
-    """Without heads, the convolution takes over their width."""
+    """With heads=0, the convolution is wider, so that the output has the same size."""
 
     def __init__(self, inputs: int, hidden: int, heads: int) -> None:
         super().__init__()
         self.heads = heads
         self.convolution = Convolution(inputs, hidden if heads else 3 * hidden, 3)
         if heads:
-            self.projections, self.mix = (
-                nn.Linear(hidden + inputs, 6 * hidden),
-                nn.Linear(2 * hidden, 2 * hidden),
-            )
+            self.projections = nn.Linear(hidden + inputs, 6 * hidden)
+            self.mix = nn.Linear(2 * hidden, 2 * hidden)
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
         local = self.convolution(states, mask).relu()
@@ -65,10 +63,9 @@ class GatedFusion(nn.Module):
         self.linear = nn.Linear(3 * size, 3 * size)
 
     def forward(self, states: Tensor, aligned: Tensor) -> Tensor:
-        fused, keep, admit = self.linear(torch.cat([states, aligned, states * aligned], dim=2)).chunk(
-            3, dim=2
-        )
-        return keep.sigmoid() * states + admit.sigmoid() * fused.tanh()
+        joined = torch.cat([states, aligned, states * aligned], dim=2)
+        fused, state_gate, fusion_gate = self.linear(joined).chunk(3, dim=2)
+        return state_gate.sigmoid() * states + fusion_gate.sigmoid() * fused.tanh()
 
 
 class Block(nn.Module):

@@ -2,7 +2,7 @@
 Information" (AAAI 2019).
 
 Each BiLSTM layer reads all that came before it: token features, earlier states, and what those aligned with
-in the other text. After every second layer an autoencoder narrows this, and its error joins the loss.
+in the other text. After every second layer an autoencoder compresses this, and adds its error to the loss.
 
 Departures: three layers by default, not five; one word vector, not a fixed and a trained one side by side;
 no batch normalisation.
@@ -69,9 +69,9 @@ class Drcn(Network):
         p, q = masked_max(x, a.mask), masked_max(y, b.mask)
         return self.head(torch.cat([p, q, p + q, p - q, (p - q).abs()], dim=1))
 
-    def take_penalty(self) -> Tensor | float:
-        narrows = [layer for layer in self.layers if isinstance(layer, Bottleneck)]
-        errors = [layer.errors.pop() for layer in narrows for _ in range(len(layer.errors))]
+    def pop_auxiliary_loss(self) -> Tensor | float:
+        bottlenecks = [layer for layer in self.layers if isinstance(layer, Bottleneck)]
+        errors = [layer.errors.pop() for layer in bottlenecks for _ in range(len(layer.errors))]
         return torch.stack(errors).mean() if errors else 0.0
 
 

@@ -1,6 +1,6 @@
 """DSSM: Huang et al., "Learning Deep Structured Semantic Models for Web Search" (CIKM 2013).
 
-A bag of letter trigrams goes through three tanh layers, and the two texts meet only in a cosine.
+A bag of letter trigrams goes through three tanh layers, and the score is the cosine of the texts' vectors.
 
 Departures: trigrams are hashed, and the bag also holds each token, so that characters and pretrained vectors
 work; the bag is scaled by its size; both texts share the layers; the loss is on labels, not on clicks.

@@ -1,6 +1,6 @@
 """ESIM: Chen et al., "Enhanced LSTM for Natural Language Inference" (ACL 2017).
 
-A BiLSTM encodes, attention aligns the texts, and each position is set against what it aligned with. A second
+A BiLSTM encodes, attention aligns the texts, and each position is compared with its alignment. A second
 BiLSTM composes those comparisons, whose mean and maximum go to a perceptron.
 
 Departures: none from the sequential model. The paper's tree-LSTM variant, which needs a parser, is not built.

@@ -1,11 +1,11 @@
 """MV-LSTM: Wan et al., "A Deep Architecture for Semantic Matching with Multiple Positional Sentence
 Representations" (AAAI 2016).
 
-A BiLSTM gives a view of the text from each position. A tensor layer compares every two views, and a
-perceptron reads the k strongest values of each slice.
+A BiLSTM represents the text at each position. A tensor layer compares every two positions, and a
+perceptron reads the k largest values of each slice.
 
 Departures: of the paper's three comparisons, only the tensor layer is built. k is twice its 5, as
-texts that differ in one word agree in their five strongest values.
+texts that differ in one word agree in their five largest values.
 """
 
 from pydantic import PositiveInt
