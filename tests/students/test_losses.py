@@ -150,10 +150,7 @@ def test_matches_alone_are_learned(loss, dev, label, tiny_bert):
     matches = [Pair(animal, sound, label) for animal, sound in sounds.items()]
     every = [Pair(a, b, float(sounds[a] == b)) for a in sounds for b in sounds.values()]
     student = load(f"bi:{tiny_bert},loss={loss},epochs=25,lr=1e-2,precision=fp32")
-    assert (
-        student.capabilities.learns_from == "matches"
-        and not load(f"bi:{tiny_bert}").learns_from_matches_alone
-    )
+    assert student.capabilities.learns_from == "matches" != load(f"bi:{tiny_bert}").capabilities.learns_from
     student.fit(matches, dev={"none": None, "matches": matches, "both": every}[dev]).save("saved")
     saved = load("saved")
     assert saved.score(every).scores.reshape(4, 4).argmax(axis=1).tolist() == [0, 1, 2, 3]
