@@ -50,16 +50,16 @@ def interrupting(after):
     return call
 
 
-def test_the_weights_that_dev_likes_best_are_kept():
+def test_the_weights_that_score_best_on_dev_are_kept():
     task, ratings, seen = regression(), iter([0.2, 0.9, 0.5]), []
-    history = train(task, SCHEDULE, lambda: seen.append(weights_of(task)) or next(ratings))
+    history = train(task, SCHEDULE, lambda: seen.append(weights_of(task)) or ("AP", next(ratings)))
     assert seen[0] != weights_of(task) == seen[1] != seen[2]
     assert (history.dev_steps, history.best_step, len(history.losses)) == ([3, 6, 9], 6, 9)
 
 
 def test_training_stops_when_patience_runs_out():
     ratings = iter([0.5, 0.4, 0.6, 0.6, 0.1, 0.9])
-    history = train(regression(), replace(SCHEDULE, checks=3, patience=2), lambda: next(ratings))
+    history = train(regression(), replace(SCHEDULE, checks=3, patience=2), lambda: ("AP", next(ratings)))
     assert (len(history.losses), history.best_step) == (5, 4)
 
 
@@ -98,7 +98,9 @@ def test_divergence_is_an_error_that_names_the_rate():
 def test_a_run_interrupted_anywhere_ends_as_an_unbroken_one(after):
     def run(each_call, checkpoint):
         task = regression(0.3, each_call)
-        history = train(task, SCHEDULE, lambda: each_call() or -abs(sum(weights_of(task))), checkpoint)
+        history = train(
+            task, SCHEDULE, lambda: each_call() or ("AP", -abs(sum(weights_of(task)))), checkpoint
+        )
         return weights_of(task), history.losses, history.dev_ratings
 
     with pytest.raises(KeyboardInterrupt):
