@@ -1,4 +1,4 @@
-"""The training loop: AdamW with warm-up and linear decay, keeping the weights that dev likes best."""
+"""The training loop: AdamW with warm-up and linear decay, keeping the weights that score best on dev."""
 
 import math
 import random

@@ -1,4 +1,4 @@
-"""Training candidates from cheap to dear until the time is used up, and choosing among them."""
+"""Training candidates from the fastest to the slowest, until the time is used up, and choosing among them."""
 
 import copy
 import math

@@ -1,4 +1,4 @@
-"""The encoders that `auto` tries after `features`, from cheap to dear."""
+"""The encoders that `auto` tries after `features`, from the fastest to the slowest."""
 
 from dataclasses import dataclass
 
