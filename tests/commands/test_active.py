@@ -34,7 +34,7 @@ def job(provider, tiny_bert, tmp_path):
 
 @pytest.fixture
 def always_improving(monkeypatch):
-    monkeypatch.setattr(rounds, "_PATIENCE", 99)
+    monkeypatch.setattr(rounds.ActiveLearning, "_patience", 99)
 
 
 def labels_by_round(report):

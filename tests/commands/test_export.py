@@ -91,8 +91,8 @@ def test_named_classes_keep_their_names_and_order(tiny_bert, tmp_path):
 @pytest.mark.parametrize("exported", [False, True])
 def test_a_bi_encoder_embeds_each_distinct_text_once_in_a_stream(exported, tiny_bert, monkeypatch):
     matcher = api.export(f"bi:{tiny_bert}", output="out") if exported else load(f"bi:{tiny_bert}")
-    embed, seen = matcher._vectors, []
-    monkeypatch.setattr(matcher, "_vectors", lambda texts: seen.extend(texts) or embed(texts))
+    embed, seen = matcher.vectors, []
+    monkeypatch.setattr(matcher, "vectors", lambda texts: seen.extend(texts) or embed(texts))
     scores = matcher.score([(f"query {a}", f"entry {b}") for a in range(40) for b in range(30)])
     assert (len(scores), len(seen)) == (1200, 70)
 
@@ -118,7 +118,7 @@ def test_shrinking_recovers_what_cutting_layers_loses(spec, tmp_path):
 @pytest.mark.parametrize(
     ("words", "complaint"),
     [
-        (["bm25"], "Only cross: and bi:"),
+        (["bm25"], "Only cross:, bi:, features and auto"),
         (["trained", "--layers", 1], "--layers and --pool together"),
         (["trained", "--layers", 2, "--pool", "dev.jsonl"], "under the 2"),
         (["trained", "--tolerance", -1], "--tolerance"),

@@ -160,7 +160,8 @@ def test_it_is_a_student_like_any_other(tiny_qwen, provider, tmp_path):
     dev, test = (write_pairs(tmp_path / f"{n}.jsonl", make_pairs(8, start=n)) for n in (100, 200))
     spec = f"lora:{tiny_qwen},{QUICK}"
     report = api.distill(pool, teacher="openai:m", student=spec, dev=dev, test=test, output="run")
-    assert [row["coverage"] for row in report["matchers"] if row["kind"] == "lora"] == [1]
+    trained, untrained = (row for row in report["matchers"] if row["kind"] == "lora")
+    assert trained["coverage"] == untrained["coverage"] == 1 and "before training" in untrained["name"]
     assert load("run/student").trained_on["labels"] == 16
 
 
