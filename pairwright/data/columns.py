@@ -1,5 +1,6 @@
 """Which row is a header, and which columns of a list hold what."""
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,8 @@ from pairwright.core.tables.names import (
     plain_name,
 )
 from pairwright.core.tables.twins import find_twins, twin_fields
+
+_ADDED_BY_SEARCH = re.compile(r"(input_)*((match|score)(_\d+)?|doubtful|error|entry_.*)")
 
 
 def header_strength(cells: Sequence[Any], given: Columns) -> int:
@@ -62,7 +65,18 @@ def names_a_list(cells: Sequence[Any], given: Columns) -> bool:
         plain_name(name) in names for f in parse_fields(given.fields or ()) for name in (f, right_name(f))
     ):
         return True
+    if is_search_output(cells) or (len(names) == 2 and plain_name(str(cells[-1])) == "match"):
+        return True
     return names_a_lone_text(cells) or (len(names) > 1 and not names.isdisjoint(ID_NAMES + INTENT_NAMES))
+
+
+def is_search_output(columns: Sequence[Any]) -> bool:
+    names = {plain_name(column) for column in columns if isinstance(column, str)}
+    return names >= {"match", "score", "error"} and "predicted" not in names
+
+
+def is_serve_log(columns: Sequence[str]) -> bool:
+    return set(map(plain_name, columns)) >= {"formatversion", "text", "labelled"}
 
 
 @dataclass(frozen=True)
@@ -70,6 +84,8 @@ class ListRoles:
     texts: tuple[str, ...]
     id: str | None
     intent: str | None
+    match: str | None = None
+    """Of labelled queries. None where --label names another column."""
 
 
 def assign_list_roles(
@@ -86,11 +102,15 @@ def assign_list_roles(
         return found or next((by_name[name] for name in usual if name in by_name), None)
 
     key, intent = known("--id", given.id, ID_NAMES), known("--label", given.label, INTENT_NAMES)
+    flagged = find_column(file, columns, "--label", given.label, strict=False)
+    match = None if flagged else by_name.get("match")
     flag, wanted = ("--text-b", given.text_b or given.text_a) if second else ("--text-a", given.text_a)
     strict = not second or bool(given.text_b)
     if found := list(fields) or find_columns(file, columns, flag, wanted or None, strict=strict):
-        return ListRoles(tuple(found), key, intent)
+        return ListRoles(tuple(found), key, intent, match)
     others = [column for column in columns if column not in (key, intent)]
+    if "match" in by_name and len(others) > 1:
+        others = [column for column in others if not _ADDED_BY_SEARCH.fullmatch(column.casefold())]
     named = [column for column in others if names_a_lone_text([column])]
     texts = [by_name["text"]] if "text" in by_name and "text (2)" not in columns else named or others
     if len(texts) != 1:
@@ -98,7 +118,7 @@ def assign_list_roles(
             f"{file}: cannot tell which column holds the texts. Its columns are {listing(columns)}. "
             f"Name it with {flag}."
         )
-    return ListRoles((texts[0],), key, intent)
+    return ListRoles((texts[0],), key, intent, match)
 
 
 def check_flags_fit(file: str, columns: Sequence[str], given: Columns) -> None:

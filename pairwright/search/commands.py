@@ -14,11 +14,11 @@ from pairwright.data.output import RowOutput
 from pairwright.data.results import Layout
 from pairwright.data.table import Row
 from pairwright.search.catalogue import read_catalogue, read_queries
+from pairwright.search.fitting.tuning import tuning_workload
 from pairwright.search.index import Index
 from pairwright.search.ranker import QUERIES_AT_ONCE, Found, Ranker
 from pairwright.search.retriever import choose_retriever
 from pairwright.search.scoring import check_binary
-from pairwright.search.tuning import tuning_workload
 
 
 def index_catalogue(

@@ -30,7 +30,7 @@ class Index:
         reuse: Self | None = None,
     ) -> Self:  # fmt: skip
         """`reuse` is an index with the same retriever, whose embeddings are used again."""
-        from pairwright.search.building import build_ranker
+        from pairwright.search.fitting.building import build_ranker
 
         return cls(build_ranker(documents, retriever, has_intents, reuse.ranker if reuse else None))
 
@@ -47,7 +47,7 @@ class Index:
 
     def update(self, documents: Sequence[Document], *, has_intents: bool) -> None:
         """Replace the catalogue. The matchers, the settings and a teacher's examples stay."""
-        from pairwright.search.building import update_ranker
+        from pairwright.search.fitting.building import update_ranker
 
         self.ranker = update_ranker(self.ranker, documents, has_intents)
 
@@ -62,7 +62,7 @@ class Index:
 
     def tune(self, dev: Sequence[Query], run: Run) -> None:
         """Choose the weights and the threshold on queries whose answers are known."""
-        from pairwright.search.tuning import tune
+        from pairwright.search.fitting.tuning import tune
 
         tune(self.ranker, dev, run)
 

@@ -11,11 +11,11 @@ from pairwright.core.runs.run import Run
 from pairwright.core.usage import Usage
 from pairwright.search.catalogue import Document
 from pairwright.search.fusion import reciprocal_rank_fusion
-from pairwright.search.settings import Settings
+from pairwright.search.ranking.settings import Settings
 from pairwright.search.ties import exactness
 
 if TYPE_CHECKING:  # `pairwright.api` imports this module, and must not import scikit-learn.
-    from pairwright.search.retrieval import Retrieval, Retrieved
+    from pairwright.search.ranking.retrieval import Retrieval, Retrieved
 
 RERANKED = 10
 QUERIES_AT_ONCE = 256
@@ -40,6 +40,8 @@ class Found:
     hits: list[Hit] = field(default_factory=list)
     """The best first, whatever the threshold."""
     error: str | None = None
+    doubtful: bool = False
+    """There is a `match`, but it scores as queries that the catalogue does not cover often do."""
 
 
 @dataclass(frozen=True)
@@ -80,15 +82,15 @@ class Ranker:
 
     def pairs_to_rerank(self, texts: Sequence[str], top: int) -> Iterator[Pair]:
         for query in self.retrieve(texts, top):
-            yield from (Pair(query.text, e.text) for e in self._shortlist(query, RERANKED).entries)
+            yield from (Pair(query.text, e.text) for e in self.shortlist(query, RERANKED).entries)
 
     def shortlists(self, queries: Iterator["Retrieved"], top: int, run: Run | None) -> Iterator[Shortlist]:
         """With a `run`, the reranker scores them too."""
         while some := list(islice(queries, QUERIES_AT_ONCE)):
-            lists = [self._shortlist(query, max(top, RERANKED) if run else top) for query in some]
+            lists = [self.shortlist(query, max(top, RERANKED) if run else top) for query in some]
             yield from self._reranked(some, lists, run) if run else lists
 
-    def _shortlist(self, query: "Retrieved", count: int) -> Shortlist:
+    def shortlist(self, query: "Retrieved", count: int) -> Shortlist:
         keys = reciprocal_rank_fusion(query.rankings, self.settings.weights, query.exact_keys.__contains__)
         best = self.retrieval.closest_entries(query, keys[:count])
         return Shortlist(query.text, [e for e, _ in best], {"retrieval": [score for _, score in best]})

@@ -13,10 +13,10 @@ from pairwright.core.storage.outputs import check_not_input, check_replaceable, 
 from pairwright.core.storage.parts import read_array, read_json
 from pairwright.data.formats.writer import write_rows
 from pairwright.search.catalogue import Document
-from pairwright.search.intents import IntentModel
 from pairwright.search.ranker import Ranker
-from pairwright.search.retrieval import Retrieval
-from pairwright.search.settings import Settings
+from pairwright.search.ranking.intents import IntentModel
+from pairwright.search.ranking.retrieval import Retrieval
+from pairwright.search.ranking.settings import Settings
 from pairwright.search.vectors import VectorIndex
 from pairwright.training.observing import awaits_statistics
 

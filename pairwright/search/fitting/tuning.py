@@ -13,8 +13,8 @@ from pairwright.core.runs.run import Run
 from pairwright.search.catalogue import Query
 from pairwright.search.fusion import best_weights
 from pairwright.search.ranker import RERANKED, Ranker, Shortlist
-from pairwright.search.retrieval import Retrieved
-from pairwright.search.settings import Settings
+from pairwright.search.ranking.retrieval import Retrieved
+from pairwright.search.ranking.settings import Settings
 
 Answered = Sequence[tuple[Query, Shortlist]]
 _STEPS = 4

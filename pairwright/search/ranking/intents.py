@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import solve
 
-from pairwright.search.settings import KernelRidgeParams
+from pairwright.search.ranking.settings import KernelRidgeParams
 from pairwright.search.terms import Indices
 from pairwright.search.vectors import Vectors, centred
 

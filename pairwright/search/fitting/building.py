@@ -7,11 +7,11 @@ import numpy as np
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.progress import log
 from pairwright.search.catalogue import Document, entries
-from pairwright.search.intents import MOST_DOCUMENTS, IntentModel, choose_params
 from pairwright.search.ranker import Ranker
-from pairwright.search.retrieval import Retrieval
+from pairwright.search.ranking.intents import MOST_DOCUMENTS, IntentModel, choose_params
+from pairwright.search.ranking.retrieval import Retrieval
+from pairwright.search.ranking.settings import Settings
 from pairwright.search.retriever import embed
-from pairwright.search.settings import Settings
 from pairwright.search.vectors import VectorIndex, Vectors
 
 

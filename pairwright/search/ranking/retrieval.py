@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pairwright.core.text import tokenize
 from pairwright.search.catalogue import Document
-from pairwright.search.intents import Examples, IntentModel, Matrix, TextVectors
+from pairwright.search.ranking.intents import Examples, IntentModel, Matrix, TextVectors
 from pairwright.search.terms import Indices, TfidfVectors
 from pairwright.search.ties import Variants
 from pairwright.search.vectors import VectorIndex, Vectors
@@ -93,6 +93,10 @@ class Retrieval:
             (self.documents[index], similarity[index] if scores is None else float(scores[key]))
             for key, index in list(entry_of.items())[: len(keys)]
         ]
+
+    def closest_entry(self, query: Retrieved, key: str) -> Document:
+        similarity = self._similarity(query, self._entries_of[self.numbers[key]])
+        return self.documents[max(similarity, key=similarity.__getitem__)]
 
     def _similarity(self, query: Retrieved, indices: list[int]) -> dict[int, float]:
         similarity = (self._terms.matrix[indices] @ query.terms.T).toarray().ravel()

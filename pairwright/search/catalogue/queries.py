@@ -1,0 +1,168 @@
+"""Labelled queries: a text, and under `match` the key that a search should give. Empty means no answer."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from pairwright.core.errors import InputError, suggest
+from pairwright.core.progress import log
+from pairwright.core.tables.columns import by_plain_name, listing
+from pairwright.core.tables.memory import frame_kind, plain_value
+from pairwright.core.text import canonical
+from pairwright.core.usage import counted
+from pairwright.data.columns import Columns, assign_list_roles, is_search_output, is_serve_log
+from pairwright.data.listing import EMPTY_TEXT, Listing
+from pairwright.data.reader import PairFile, Source, cell_text
+from pairwright.data.texts import open_list
+from pairwright.search.catalogue.documents import Document, entries
+
+_MOST_KEYS_SUGGESTED = 20
+_LOG_VERSION = 1
+_WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
+
+
+class Query(NamedTuple):
+    text: str
+    key: str | None
+    """None where nothing should match."""
+
+
+class LabelledRow(NamedTuple):
+    at: int
+    """Its index in the file's rows."""
+    text: str
+    answer: str
+    """As the file spells it. Empty for no answer."""
+
+
+def query_texts(queries: Iterable[Any]) -> list[str]:
+    """Read as a table's cells are, so None, NaN and pandas.NA are empty."""
+    if isinstance(queries, str) or frame_kind(queries) not in (None, "Series"):
+        raise InputError("`queries` is a list of texts, not one text or a whole table.")
+    return [cell_text("queries", n, {"text": plain_value(each)}, "text") for n, each in enumerate(queries)]
+
+
+def holds_queries(source: Source, columns: Columns | None = None) -> bool:
+    """Whether the file holds labelled queries rather than pairs. Open it with `open_queries` if so."""
+    given = replace(columns or Columns(), text_b=None)
+    try:
+        table = open_list(source, given)
+        if is_search_output(table.columns) or is_serve_log(table.columns):
+            return True
+        roles = assign_list_roles(table.name, table.columns, given, second=True)
+    except InputError:
+        return False
+    if not (roles.intent or roles.id or roles.match):
+        return False
+    try:
+        return PairFile(source, columns, main=False).roles.label is None
+    except InputError:
+        return True
+
+
+def open_queries(source: Source, columns: Columns | None = None) -> Listing:
+    """For a command whose --text-a names the queries' column, and whose --text-b the catalogue's."""
+    return Listing(source, replace(columns or Columns(), text_b=None), second=True)
+
+
+def read_queries(
+    file: Listing, documents: Collection[Document], id_column: str | None, *, held_out: bool = True
+) -> list[Query]:
+    """Each query names a key, or the id or the text of an entry.
+
+    Queries that are `held_out`, as for dev and test, must not be in the catalogue: those are left out, and
+    some query with an answer must remain. Otherwise all are kept, and there may be none.
+    """
+    keys, queries, gone = KeyFinder(documents, id_column), [], []
+    for row in labelled_rows(file):
+        key = keys.find(row.answer)
+        if key or not row.answer:
+            queries.append(Query(row.text, key))
+        elif is_serve_log(file.columns):  # A log is not edited, and it outlives entries.
+            gone.append(row.answer)
+        else:
+            raise InputError(f"{file.place(row.at)}: {keys.complaint(row.answer)}")
+    if gone:
+        log.warning(
+            f"Left out of {file.name}: {counted(len(gone), 'row')} whose match is not in the catalogue, "
+            f"such as '{gone[0]}'."
+        )
+    if not held_out:
+        return queries
+    known = {canonical(each.text) for each in documents}
+    unseen = [query for query in queries if canonical(query.text) not in known]
+    if left_out := len(queries) - len(unseen):
+        log.info(f"Left out of {file.name}: {counted(left_out, 'row')} also in the catalogue.")
+    if not any(query.key for query in unseen):
+        raise InputError(f"{file.name} holds no query that has an answer and is not in the catalogue itself.")
+    return unseen
+
+
+def labelled_rows(file: Listing) -> list[LabelledRow]:
+    """The rows that carry a label. In a log of `serve`, that is the last feedback on each text."""
+    column = answer_column(file)
+    rows = [
+        LabelledRow(at, *cells) for at, cells in enumerate(zip(file.texts, file.cells(column), strict=True))
+    ]
+    if is_serve_log(file.columns):
+        rows = list({rows[at].text: rows[at] for at in feedback_rows(file)}.values())
+    elif is_search_output(file.columns) and column == file.roles.match:
+        # A query that failed has an empty match, and that does not say that it has no answer.
+        errors = file.cells(by_plain_name(file.columns)["error"])
+        kept = [row for row in rows if row.answer or not errors[row.at]]
+        if failed := len(rows) - len(kept):
+            log.warning(f"Left out of {file.name}: {counted(failed, 'row')} with an error and no match.")
+        rows = kept
+    for row in rows:
+        if not row.text:
+            raise InputError(f"{file.place(row.at)}: {EMPTY_TEXT}.")
+    return rows
+
+
+def answer_column(file: Listing) -> str:
+    roles = file.roles
+    if (column := roles.match or roles.intent or roles.id) is None:
+        raise InputError(
+            f"{file.name} has no match, intent or id column among {listing(file.columns)}. "
+            "Name it with --label."
+        )
+    if roles.match and roles.intent:
+        log.info(f"{file.name}: the answers are read from '{column}'. For '{roles.intent}', give --label.")
+    return column
+
+
+def feedback_rows(file: Listing) -> Iterator[int]:
+    """The indices of the rows of `serve`'s log that came from `/feedback`."""
+    by_name = by_plain_name(file.columns)
+    versions, flags = (file.cells(by_name[name]) for name in ("formatversion", "labelled"))
+    for at, (version, labelled) in enumerate(zip(versions, flags, strict=True)):
+        if version.isdecimal() and int(version) > _LOG_VERSION:
+            raise InputError(f"{file.place(at)} has format version {version}. Upgrade pairwright to read it.")
+        if labelled.casefold() in ("true", "1"):
+            yield at
+
+
+class KeyFinder:
+    """Finds the key that a cell names: by itself, by an entry's id, or by an entry's text."""
+
+    def __init__(self, documents: Collection[Document], id_column: str | None) -> None:
+        by_text: dict[str, set[str]] = defaultdict(set)
+        for each in entries(documents):
+            by_text[canonical(each.text)].add(each.key)
+        self._by_text = {text: min(keys) for text, keys in by_text.items() if len(keys) == 1}
+        self._keys = {str(each.fields[id_column]): each.key for each in documents if id_column in each.fields}
+        self._keys |= {each.key: each.key for each in documents}
+
+    def find(self, answer: str) -> str | None:
+        if not answer:
+            return None
+        # pandas turns a column of numbers into floats if it has an empty cell.
+        number = whole[1] if (whole := _WHOLE_NUMBER.fullmatch(answer)) else answer
+        return self._keys.get(answer) or self._keys.get(number) or self._by_text.get(canonical(answer))
+
+    def complaint(self, answer: str) -> str:
+        hint = suggest(answer, self._keys)
+        hint = "" if len(self._keys) > _MOST_KEYS_SUGGESTED and not hint.endswith("?") else f" {hint}"
+        return f"the catalogue has no '{answer}'.{hint} Leave it empty for no match."

@@ -1,0 +1,1 @@
+"""Building an index, and choosing its weights and thresholds."""

@@ -1,0 +1,1 @@
+"""How an index ranks and scores its keys for a query."""
