@@ -7,6 +7,7 @@ from pairwright.api.demonstrating import demo
 from pairwright.api.distilling import distill
 from pairwright.api.estimating import dry_run
 from pairwright.api.exporting import export
+from pairwright.api.gap_finding import gaps
 from pairwright.api.grouping import cluster, dedup
 from pairwright.api.indexing import index, load_index
 from pairwright.api.labelling import estimate, label
@@ -39,6 +40,7 @@ __all__ = [
     "dry_run",
     "estimate",
     "export",
+    "gaps",
     "index",
     "label",
     "link",

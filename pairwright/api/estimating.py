@@ -6,6 +6,7 @@ from typing import ParamSpec
 from pairwright.api.cascading import cascade
 from pairwright.api.comparing import compare
 from pairwright.api.distilling import distill
+from pairwright.api.gap_finding import gaps
 from pairwright.api.grouping import dedup
 from pairwright.api.indexing import index
 from pairwright.api.labelling import label
@@ -25,6 +26,7 @@ _SPENDING: tuple[Callable[..., object], ...] = (
     compare,
     dedup,
     distill,
+    gaps,
     index,
     label,
     link,

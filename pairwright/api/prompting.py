@@ -14,13 +14,14 @@ from pairwright.core.records import fields_of
 from pairwright.core.runs.run import Run
 from pairwright.core.storage.outputs import check_not_replaced, replacing_folder
 from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, display_name, read_labelled, tables_of, with_fields_of
+from pairwright.data.reader import Source, display_name, named, read_labelled, tables_of, with_fields_of
 from pairwright.eval.comparison import check_metric
 from pairwright.eval.pages import write_pages
 from pairwright.eval.prompt_search.report import tuning_report
 from pairwright.eval.prompt_search.search import tune
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.prompts.template import built_in_names, find_templates
+from pairwright.search.catalogue import holds_queries
 
 
 def list_prompts() -> dict[str, str]:
@@ -38,20 +39,33 @@ def tune_prompt(
     dev: Source,
     *,
     output: str | os.PathLike[str],
+    catalogue: Source | None = None,
+    retriever: MatcherLike | None = None,
     prompts: Sequence[str] | None = None,
     shots: Sequence[int] | None = None,
     budget: float | None = None,
     metric: DecisionMetric | None = None,
     columns: Columns | None = None,
 ) -> dict[str, Any]:
-    """Save the best variant of an LLM matcher's prompt in `output`, with a report, and return the report."""
+    """Save the best variant of an LLM matcher's prompt in `output`, with a report, and return the report.
+
+    With a `catalogue`, `dev` may hold labelled queries, which are paired with its nearest entries.
+    """
+    from pairwright.search.pairs import pairs_of_files
+
     check_metric(metric)
     untuned = as_matcher(matcher)
-    check_saveable(Path(output), [dev, *tables_of(columns), *(prompts or ()), *named_paths(untuned)])
+    inputs = [dev, catalogue, *tables_of(columns), *(prompts or ()), *named_paths(untuned, retriever)]
+    check_saveable(Path(output), inputs)
     check_not_replaced(Path(output), model_folders(untuned))
     if not isinstance(untuned, LlmMatcher):
         raise InputError(f"{untuned.name} is no LLM, so it has no prompt to tune.")
-    pairs = read_labelled(dev, with_fields_of(columns, untuned), main=True)
+    if not holds_queries(dev := named(dev), columns, prefer_pairs=catalogue is None):
+        pairs = read_labelled(dev, with_fields_of(columns, untuned), main=True)
+    elif catalogue is None:
+        raise InputError(f"{display_name(dev)} holds labelled queries. Name their FAQ with --catalogue.")
+    else:
+        pairs = pairs_of_files(dev, named(catalogue, "catalogue"), retriever, columns)
     with Run(budget=budget) as run:
         result = tune(untuned, pairs, display_name(dev), prompts, shots, run)
     report = tuning_report(result, metric)

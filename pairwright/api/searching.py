@@ -31,7 +31,9 @@ def search(  # type: ignore[misc]
     columns: Columns | None = None,
     retry_failed: bool = False,
 ) -> "int | DataFrame":
-    """Add `match`, `score` and the entry to each row. Returns how many match, or without `output` the rows.
+    """Add `match`, `score`, `doubtful` and the entry to each row.
+
+    Returns how many match, or without `output` the rows.
 
     A stop raises `StoppedEarly`, and a reranker that answers no query `InputError`. `output` still gets every
     row first. Without `output`, call again to get the rows: the ledger keeps every answer that was paid for.

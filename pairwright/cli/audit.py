@@ -8,7 +8,10 @@ from pairwright.cli import options
 
 
 def audit(
-    files: Annotated[list[str], Argument(metavar="FILE...", help="Files of pairs, labelled or not.")],
+    files: Annotated[list[str], Argument(metavar="FILE...", help="Files of pairs, or of labelled queries.")],
+    catalogue: Annotated[
+        str | None, Option(metavar="FILE", help="The FAQ against which labelled queries are checked.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print the findings as JSON.")] = False,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
@@ -25,7 +28,9 @@ def audit(
     from pairwright.core.usage import counted
 
     findings = api.audit(
-        files, columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables)
+        files,
+        catalogue=catalogue,
+        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables),
     )
     if as_json:
         print(json.dumps(findings, ensure_ascii=False, indent=2))
@@ -42,10 +47,19 @@ def _print_file(file: Mapping[str, Any]) -> None:
     print(f"{file['name']}: {file['rows']:,} rows")
     for name, count in file["classes"].items():
         print(f"  label {name}: {count:,} ({count / file['rows']:.1%})")
+    if "no_answer" in file:
+        print(f"  with no answer: {file['no_answer']:,} ({file['no_answer'] / file['rows']:.1%})")
     print(f"  without a label: {file['unlabelled']:,}")
     print(f"  with an empty text: {file['empty_texts']:,}")
     print(f"  duplicates: {file['duplicates']:,}{_rows(file['duplicate_examples'])}")
-    print(f"  pairs with conflicting labels: {file['conflicts']:,}{_rows(file['conflict_examples'])}")
+    kind = "queries" if "no_answer" in file else "pairs"
+    print(f"  {kind} with conflicting labels: {file['conflicts']:,}{_rows(file['conflict_examples'])}")
+    if "unknown" in file:
+        print(
+            f"  with a match that the catalogue lacks: {file['unknown']:,}{_rows(file['unknown_examples'])}"
+        )
+        print(f"  also in the catalogue: {file['in_catalogue']:,}{_rows(file['in_catalogue_examples'])}")
+        print(f"  keys of the catalogue without a query: {file['keys_without_a_query']:,}")
 
 
 def _rows(examples: Sequence[Sequence[int]]) -> str:

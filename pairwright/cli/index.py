@@ -8,7 +8,8 @@ from pairwright.cli.spending import run_or_estimate
 
 def index(
     catalogue: Annotated[
-        str, Argument(metavar="CATALOGUE", help="A file of texts, perhaps with id and intent.")
+        str,
+        Argument(metavar="CATALOGUE", help="A file of texts, perhaps with id, intent and similar questions."),
     ],
     output: options.MaybeFolder = None,
     retriever: options.Retriever = None,
@@ -16,9 +17,9 @@ def index(
         str | None, Option(metavar="SPEC", help="Any matcher, to order the best ten.")
     ] = None,
     dev: Annotated[
-        str | None, Option(metavar="FILE", help="Queries with their intent or id, empty for no match.")
+        str | None, Option(metavar="FILE", help="Queries with their match, which is empty for no answer.")
     ] = None,
-    learn: Annotated[bool, Option(help="Whether to learn from the intents.")] = True,
+    learn: Annotated[bool, Option(help="Whether to learn from intents and similar questions.")] = True,
     update: Annotated[
         bool, Option("--update", help="Keep the index's models and settings, and take these entries.")
     ] = False,

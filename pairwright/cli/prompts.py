@@ -29,8 +29,12 @@ def show(name: Annotated[str, Argument(metavar="NAME", help="A built-in template
 @app.command()
 def tune(
     spec: options.Spec,
-    dev: Annotated[str, Argument(metavar="DEV", help="A file of labelled pairs. A third is held out.")],
+    dev: Annotated[str, Argument(metavar="DEV", help="Labelled pairs or queries. A third is held out.")],
     output: options.MaybeFolder = None,
+    catalogue: Annotated[
+        str | None, Option(metavar="FILE", help="The FAQ whose entries labelled queries are paired with.")
+    ] = None,
+    retriever: options.Retriever = None,
     prompt: Annotated[
         list[str] | None,
         Option(
@@ -64,6 +68,8 @@ def tune(
         spec,
         dev,
         output=output,
+        catalogue=catalogue,
+        retriever=retriever,
         prompts=prompt,
         shots=shots,
         budget=budget,

@@ -1,22 +1,23 @@
 """Repeats, contradictions and leaks. Order, case and sentence punctuation do not make two pairs different."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any
 
 from pairwright.core.checks import blank_error
-from pairwright.data.reader import PairFile
+from pairwright.core.pair import Pair
 from pairwright.data.splits import PairKey, pair_key
 
-_EXAMPLES = 5
+EXAMPLES = 5
 
 
 class FileAudit:
-    def __init__(self, file: PairFile) -> None:
-        self.name = file.name
+    def __init__(self, name: str, rows: Iterable[tuple[int, Pair]]) -> None:
+        self.name = name
         self._labels: Counter[int | str | None] = Counter()
         self._blank = 0
         self.rows_of: dict[PairKey, list[tuple[int, int | str | None]]] = defaultdict(list)
-        for number, pair in file.with_labels():
+        for number, pair in rows:
             self._labels[pair.hard_label] += 1
             if blank_error(pair):
                 self._blank += 1
@@ -35,12 +36,10 @@ class FileAudit:
             "unlabelled": self._labels[None],
             "empty_texts": self._blank,
             "duplicates": sum(len(rows) - 1 for rows in repeated),
-            "duplicate_examples": [
-                [number for number, _ in rows[:_EXAMPLES]] for rows in repeated[:_EXAMPLES]
-            ],
+            "duplicate_examples": [[number for number, _ in rows[:EXAMPLES]] for rows in repeated[:EXAMPLES]],
             "conflicts": len(conflicting),
             "conflict_examples": [
-                [number for number, _ in rows[:_EXAMPLES]] for rows in conflicting[:_EXAMPLES]
+                [number for number, _ in rows[:EXAMPLES]] for rows in conflicting[:EXAMPLES]
             ],
         }
 
@@ -50,5 +49,5 @@ class FileAudit:
             "files": [self.name, later.name],
             "pairs": len(shared),
             "rows": [sum(len(each.rows_of[key]) for key in shared) for each in (self, later)],
-            "examples": [[each.rows_of[key][0][0] for each in (self, later)] for key in shared[:_EXAMPLES]],
+            "examples": [[each.rows_of[key][0][0] for each in (self, later)] for key in shared[:EXAMPLES]],
         }

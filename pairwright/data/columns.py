@@ -8,7 +8,7 @@ from typing import Any
 from pairwright.core.errors import InputError
 from pairwright.core.records import parse_fields, right_name
 from pairwright.core.tables.columns import Columns as Columns
-from pairwright.core.tables.columns import TrainedColumns, find_column, find_columns
+from pairwright.core.tables.columns import TrainedColumns, by_plain_name, find_column, find_columns
 from pairwright.core.tables.columns import listing as listing
 from pairwright.core.tables.names import (
     ID_NAMES,
@@ -21,6 +21,13 @@ from pairwright.core.tables.names import (
     plain_name,
 )
 from pairwright.core.tables.twins import find_twins, twin_fields
+from pairwright.data.similar import (
+    ANSWER_NAMES,
+    STANDARD_NAMES,
+    bare_name,
+    names_similar_questions,
+    similar_columns,
+)
 
 _ADDED_BY_SEARCH = re.compile(r"(input_)*((match|score)(_\d+)?|doubtful|error|entry_.*)")
 
@@ -67,6 +74,8 @@ def names_a_list(cells: Sequence[Any], given: Columns) -> bool:
         return True
     if is_search_output(cells) or (len(names) == 2 and plain_name(str(cells[-1])) == "match"):
         return True
+    if len(names) > 1 and any(isinstance(cell, str) and names_similar_questions(cell) for cell in cells):
+        return True
     return names_a_lone_text(cells) or (len(names) > 1 and not names.isdisjoint(ID_NAMES + INTENT_NAMES))
 
 
@@ -86,6 +95,8 @@ class ListRoles:
     intent: str | None
     match: str | None = None
     """Of labelled queries. None where --label names another column."""
+    similar: tuple[str, ...] = ()
+    """Of an FAQ: the columns that hold other ways to ask each text."""
 
 
 def assign_list_roles(
@@ -95,7 +106,7 @@ def assign_list_roles(
 
     `fields` are the columns of a record.
     """
-    by_name = {plain_name(column): column for column in reversed(columns)}
+    by_name = by_plain_name(columns)
 
     def known(flag: str, wanted: str | None, usual: Sequence[str]) -> str | None:
         found = find_column(file, columns, flag, wanted, strict=False)
@@ -106,19 +117,30 @@ def assign_list_roles(
     match = None if flagged else by_name.get("match")
     flag, wanted = ("--text-b", given.text_b or given.text_a) if second else ("--text-a", given.text_a)
     strict = not second or bool(given.text_b)
-    if found := list(fields) or find_columns(file, columns, flag, wanted or None, strict=strict):
-        return ListRoles(tuple(found), key, intent, match)
-    others = [column for column in columns if column not in (key, intent)]
-    if "match" in by_name and len(others) > 1:
-        others = [column for column in others if not _ADDED_BY_SEARCH.fullmatch(column.casefold())]
-    named = [column for column in others if names_a_lone_text([column])]
-    texts = [by_name["text"]] if "text" in by_name and "text (2)" not in columns else named or others
-    if len(texts) != 1:
+    texts = list(fields) or find_columns(file, columns, flag, wanted or None, strict=strict)
+    if not texts and len(texts := _text_candidates(columns, (key, intent))) != 1:
         raise InputError(
             f"{file}: cannot tell which column holds the texts. Its columns are {listing(columns)}. "
             f"Name it with {flag}."
         )
-    return ListRoles((texts[0],), key, intent, match)
+    similar = [each for each in similar_columns(columns, texts[0]) if each not in (*texts, key, intent)]
+    return ListRoles(tuple(texts), key, intent, match, tuple(similar))
+
+
+def _text_candidates(columns: Sequence[str], taken: Sequence[str | None]) -> list[str]:
+    by_name = by_plain_name(columns)
+    if "text" in by_name and "text (2)" not in columns:
+        return [by_name["text"]]
+    others = [column for column in columns if column not in taken]
+    if named := [column for column in others if names_a_lone_text([column])]:
+        return named
+    if named := [c for c in others if bare_name(c) in STANDARD_NAMES or names_a_lone_text([bare_name(c)])]:
+        return named
+    if "match" in by_name and len(others) > 1:
+        return [column for column in others if not _ADDED_BY_SEARCH.fullmatch(column.casefold())]
+    if similar := list(filter(names_similar_questions, others)):
+        return [c for c in others if c not in similar and bare_name(c) not in ANSWER_NAMES] or similar
+    return others
 
 
 def check_flags_fit(file: str, columns: Sequence[str], given: Columns) -> None:

@@ -1,6 +1,7 @@
 """The work of the commands `index` and `search`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from pairwright.core.errors import InputError
@@ -13,7 +14,7 @@ from pairwright.data.listing import Listing
 from pairwright.data.output import RowOutput
 from pairwright.data.results import Layout
 from pairwright.data.table import Row
-from pairwright.search.catalogue import read_catalogue, read_queries
+from pairwright.search.catalogue import entries, read_catalogue, read_queries
 from pairwright.search.fitting.tuning import tuning_workload
 from pairwright.search.index import Index
 from pairwright.search.ranker import QUERIES_AT_ONCE, Found, Ranker
@@ -34,8 +35,7 @@ def index_catalogue(
         index.update(documents, has_intents=has_intents)
     else:
         embedder = choose_retriever(retriever, catalogue.texts)
-        index = Index.build(documents, embedder, has_intents=learn and has_intents)
-        index.ranker.settings.learns = learn
+        index = Index.build(documents, embedder, has_intents=has_intents, learn=learn)
     if reranker is not None:
         index.add_reranker(reranker)
     ranker = index.ranker
@@ -46,13 +46,18 @@ def index_catalogue(
     if spent := spending(ranker.usage):
         log.info(spent)
     learned = f" Learned intents: {len(ranker.retrieval.numbers):,}." if ranker.retrieval.intents else ""
-    log.info(f"Saved the index in {folder}. Entries: {len(catalogue.texts):,}.{learned}")
+    log.info(f"Saved the index in {folder}. Entries: {len(entries(documents)):,}.{learned}")
     if index.threshold is None:
         log.info(
             "Every query gets its best hit. To allow “no match”, give --dev some queries with no answer."
         )
     else:
         log.info(f"A score under {index.threshold:.3g} is no match.")
+    if ranker.unanswerable:
+        known = len(ranker.unanswerable.texts)
+        log.info(f"So is a query that is more like one of the {known:,} dev queries with no answer.")
+    if ranker.flags_doubts:
+        log.info("A match that the catalogue may not cover is marked in the column doubtful.")
     return index
 
 
@@ -61,7 +66,8 @@ def search_table(index: Index, source: Listing, output: RowOutput, run: Run, top
     ranker, top = index.ranker, min(top, len(index.ranker.retrieval.numbers))
     entry_columns = dict.fromkeys(name for each in ranker.retrieval.documents for name in each.fields)
     runners_up = [f"{name}_{rank}" for rank in range(2, top + 1) for name in ("match", "score")]
-    added = ["match", "score", "error", *(f"entry_{name}" for name in entry_columns), *runners_up]
+    doubtful = ["doubtful"] * (ranker.settings.doubt_threshold is not None)
+    added = ["match", "score", *doubtful, "error", *(f"entry_{name}" for name in entry_columns), *runners_up]
     layout, results = Layout(source.columns, added), list[Found]()
 
     def rows() -> Iterator[Row]:
@@ -70,8 +76,9 @@ def search_table(index: Index, source: Listing, output: RowOutput, run: Run, top
                 some = slice(start, start + QUERIES_AT_ONCE)
                 answers = index.search(source.texts[some], top=top, run=run)
                 for row, found in zip(source.rows[some], answers, strict=True):
-                    results.append(Found(match=found.match, score=found.score, error=found.error))
-                    yield layout.row(row, dict.fromkeys(added) | _cells(found, ranker))
+                    results.append(replace(found, hits=[]))
+                    cells = _cells(found, ranker)
+                    yield layout.row(row, {name: cells.get(name) for name in added})
                 advance(len(answers))
 
     reranker = ranker.reranker if ranker.settings.reranker_weight else None
@@ -80,6 +87,8 @@ def search_table(index: Index, source: Listing, output: RowOutput, run: Run, top
     matched = sum(each.match is not None for each in results)
     errors = {row: f"{source.place(row)}: {each.error}" for row, each in enumerate(results) if each.error}
     wrote = f"Wrote {counted(len(results), 'row')} to {output}: {matched:,} with a match."
+    if doubts := sum(each.doubtful for each in results):
+        wrote += f" Doubtful among them: {doubts:,}."
     log.info(f"{wrote} {spending(ranker.usage)}".strip())
     if errors:
         log.warning(f"{counted(len(errors), 'row')} got no answer. The first error: {errors[min(errors)]}")
@@ -92,9 +101,17 @@ def search_table(index: Index, source: Listing, output: RowOutput, run: Run, top
 
 
 def _cells(found: Found, ranker: Ranker) -> Row:
-    cells: Row = {"match": found.match, "score": found.score, "error": found.error}
+    cells: Row = {
+        "match": found.match,
+        "score": found.score,
+        "doubtful": found.doubtful,
+        "error": found.error,
+    }
     if found.match is not None:
         cells |= {f"entry_{name}": value for name, value in found.hits[0].entry.items()}
     for rank, hit in enumerate(found.hits[1:], 2):
-        cells |= {f"match_{rank}": hit.key if ranker.passes(hit) else None, f"score_{rank}": hit.score}
+        cells |= {
+            f"match_{rank}": hit.key if found.match and ranker.passes(hit) else None,
+            f"score_{rank}": hit.score,
+        }
     return cells

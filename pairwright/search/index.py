@@ -10,7 +10,7 @@ from pairwright.core.errors import check_positive
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.runs.run import Run, using
 from pairwright.data.listing import EMPTY_TEXT
-from pairwright.search.catalogue import Document, Query, query_texts
+from pairwright.search.catalogue import Document, Query, has_similar_questions, query_texts
 from pairwright.search.ranker import Found as Found
 from pairwright.search.ranker import Hit as Hit
 from pairwright.search.ranker import Ranker
@@ -27,12 +27,18 @@ class Index:
     @classmethod
     def build(
         cls, documents: Sequence[Document], retriever: Matcher | None, *, has_intents: bool,
-        reuse: Self | None = None,
+        reuse: Self | None = None, learn: bool = True,
     ) -> Self:  # fmt: skip
-        """`reuse` is an index with the same retriever, whose embeddings are used again."""
+        """It learns from intents, and from similar questions, unless `learn` is off.
+
+        `reuse` is an index with the same retriever, whose embeddings are used again.
+        """
         from pairwright.search.fitting.building import build_ranker
 
-        return cls(build_ranker(documents, retriever, has_intents, reuse.ranker if reuse else None))
+        has_intents = learn and (has_intents or has_similar_questions(documents))
+        ranker = build_ranker(documents, retriever, has_intents, reuse.ranker if reuse else None)
+        ranker.settings.learns = learn
+        return cls(ranker)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:

@@ -2,9 +2,16 @@
 
 from collections.abc import Sequence
 
+from pairwright.core.checks import check_labels
+from pairwright.core.matchers.loading import MatcherLike
 from pairwright.core.pair import Pair
-from pairwright.search.catalogue import Query
+from pairwright.core.progress import log
+from pairwright.data.columns import Columns
+from pairwright.data.listing import Listing
+from pairwright.data.reader import Source
+from pairwright.search.catalogue import Query, read_catalogue, read_queries
 from pairwright.search.index import Index
+from pairwright.search.retriever import choose_retriever
 
 CANDIDATES = 3
 
@@ -26,14 +33,21 @@ def labelled_pairs(
         # A text that stands under two keys makes one pair, which matches if either key is right.
         keys = {entry.text: key for key, entry in reversed(found.items())}
         keys |= {entry.text: key for key, entry in found.items() if key == answer}
-        pairs += [
-            Pair(
-                query.text,
-                text,
-                float(key == answer),
-                group=str(number),
-                fields={"group": number, "key": key},
-            )
-            for text, key in reversed(keys.items())
-        ]
+        for text, key in reversed(keys.items()):
+            fields = {"group": number, "key": key}
+            pairs.append(Pair(query.text, text, float(key == answer), group=str(number), fields=fields))
+    return pairs
+
+
+def pairs_of_files(
+    queries: Source, catalogue: Source, retriever: MatcherLike | None, columns: Columns | None
+) -> list[Pair]:
+    """The pairs of each query and its nearest entries, with the labels that the queries imply."""
+    asked, faq = Listing(queries, columns), Listing(catalogue, columns, second=True)
+    documents = read_catalogue(faq, with_names=True)
+    labelled = read_queries(asked, documents, faq.roles.id)
+    index = Index.build(documents, choose_retriever(retriever, faq.texts), has_intents=bool(faq.roles.intent))
+    pairs = labelled_pairs(labelled, index)
+    check_labels(pairs, f"the pairs made of {asked.name}")
+    log.info(f"Made {len(pairs):,} pairs of the {len(labelled):,} queries and their nearest entries.")
     return pairs

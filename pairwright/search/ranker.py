@@ -16,6 +16,7 @@ from pairwright.search.ties import exactness
 
 if TYPE_CHECKING:  # `pairwright.api` imports this module, and must not import scikit-learn.
     from pairwright.search.ranking.retrieval import Retrieval, Retrieved
+    from pairwright.search.ranking.unanswerable import Unanswerable
 
 RERANKED = 10
 QUERIES_AT_ONCE = 256
@@ -35,7 +36,7 @@ class Hit:
 @dataclass(frozen=True, kw_only=True)
 class Found:
     match: str | None = None
-    """The first hit's key. None where its score is under the index's threshold, or the query failed."""
+    """The first hit's key. None where the index's thresholds say no match, or the query failed."""
     score: float | None = None
     hits: list[Hit] = field(default_factory=list)
     """The best first, whatever the threshold."""
@@ -53,6 +54,9 @@ class Shortlist:
     scores: dict[str, list[float]]
     """Under `retrieval`, and under `reranker` once it has scored them."""
     error: str | None = None
+    leads: Sequence[float] = ()
+    """For each entry: by how much a dev query without an answer is closer to the query."""
+    known_share: float = 1.0
 
     @property
     def rankings(self) -> dict[str, list[int]]:
@@ -71,6 +75,7 @@ class Ranker:
     retriever: Matcher | None
     reranker: Matcher | None
     usage: Usage = field(default_factory=Usage)
+    unanswerable: "Unanswerable | None" = None
 
     def retrieve(self, texts: Sequence[str], top: int) -> Iterator["Retrieved"]:
         from pairwright.search.retriever import embed
@@ -92,8 +97,14 @@ class Ranker:
 
     def shortlist(self, query: "Retrieved", count: int) -> Shortlist:
         keys = reciprocal_rank_fusion(query.rankings, self.settings.weights, query.exact_keys.__contains__)
+        if self.retrieval.trusts_exact_texts:
+            keys = list(dict.fromkeys([*query.exact_keys, *keys]))
         best = self.retrieval.closest_entries(query, keys[:count])
-        return Shortlist(query.text, [e for e, _ in best], {"retrieval": [score for _, score in best]})
+        entries, scores = [entry for entry, _ in best], [score for _, score in best]
+        leads = self.unanswerable.leads(query, [e.key for e in entries]) if self.unanswerable else []
+        return Shortlist(
+            query.text, entries, {"retrieval": scores}, leads=leads, known_share=query.known_share
+        )
 
     def _reranked(self, queries: list["Retrieved"], lists: list[Shortlist], run: Run) -> Iterator[Shortlist]:
         assert self.reranker
@@ -113,12 +124,36 @@ class Ranker:
             return Found(error=shortlist.error)
         weights = {"retrieval": 1 - settings.reranker_weight, "reranker": settings.reranker_weight}
         scores, hits = shortlist.scores[settings.score_from], list[Hit]()
-        for rank in reciprocal_rank_fusion(shortlist.rankings, weights, shortlist.exactness):
+        order = reciprocal_rank_fusion(shortlist.rankings, weights, shortlist.exactness)
+        for rank in order:
             entry = shortlist.entries[rank]
             # Ranks decide the order, so a score is capped at that of the previous hit.
             score = min(scores[rank : rank + 1] + [hit.score for hit in hits[-1:]])
             hits.append(Hit(key=entry.key, score=score, text=entry.text, entry=dict(entry.fields)))
-        return Found(match=hits[0].key if self.passes(hits[0]) else None, score=hits[0].score, hits=hits)
+        settled = self.retrieval.trusts_exact_texts and shortlist.exactness(order[0])
+        if not (settled or self.passes(hits[0])) or self._is_unanswerable(shortlist, order[0]):
+            return Found(score=hits[0].score, hits=hits)
+        doubtful = self._is_doubtful(shortlist, order[0])
+        return Found(match=hits[0].key, score=hits[0].score, hits=hits, doubtful=doubtful)
+
+    @property
+    def flags_doubts(self) -> bool:
+        """A reranker with a threshold has judged the pair itself, which is better evidence."""
+        settings = self.settings
+        judged = settings.score_from == "reranker" and settings.threshold is not None
+        return settings.doubt_threshold is not None and not judged
+
+    def _is_unanswerable(self, shortlist: Shortlist, rank: int) -> bool:
+        margin = self.settings.unanswerable_margin
+        if margin is None or not shortlist.leads or shortlist.exactness(rank):
+            return False
+        return shortlist.leads[rank] > margin
+
+    def _is_doubtful(self, shortlist: Shortlist, rank: int) -> bool:
+        least = self.settings.doubt_threshold
+        if least is None or not self.flags_doubts or shortlist.exactness(rank):
+            return False
+        return shortlist.scores["retrieval"][rank] * shortlist.known_share <= least
 
     def passes(self, hit: Hit) -> bool:
         return self.settings.threshold is None or hit.score >= self.settings.threshold

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from pydantic import BaseModel
 
 from pairwright.core.errors import InputError, first_line
 from pairwright.core.matchers.capabilities import Embedder
@@ -17,6 +18,7 @@ from pairwright.search.ranker import Ranker
 from pairwright.search.ranking.intents import IntentModel
 from pairwright.search.ranking.retrieval import Retrieval
 from pairwright.search.ranking.settings import Settings
+from pairwright.search.ranking.unanswerable import Unanswerable
 from pairwright.search.vectors import VectorIndex
 from pairwright.training.observing import awaits_statistics
 
@@ -24,6 +26,11 @@ _PARTS = _SETTINGS, _DOCUMENTS, _VECTORS, _GRAPH, _INTENT_ROWS, _INTENT_WEIGHTS,
     "index.json", "documents.jsonl", "vectors.npy", "graph.usearch", "intent_rows.npy", "intent_weights.npy",
     "retriever", "reranker",
 )  # fmt: skip
+_OF_UNANSWERABLE = _UNANSWERABLE, _UNANSWERABLE_VECTORS = "unanswerable.jsonl", "unanswerable.npy"
+
+
+class _Text(BaseModel):
+    text: str
 
 
 def is_saved_index(folder: Path) -> bool:
@@ -47,6 +54,10 @@ def save_ranker(ranker: Ranker, folder: Path) -> None:
         if intents := retrieval.intents:
             np.save(draft / _INTENT_ROWS, intents.rows)
             np.save(draft / _INTENT_WEIGHTS, intents.weights)
+        if known := ranker.unanswerable:
+            write_rows(draft / _UNANSWERABLE, ["text"], ({"text": text} for text in known.texts))
+            if known.vectors is not None:
+                np.save(draft / _UNANSWERABLE_VECTORS, known.vectors)
         for name, matcher in {_RETRIEVER: ranker.retriever, _RERANKER: ranker.reranker}.items():
             if matcher:
                 matcher.save(draft / name)
@@ -89,14 +100,27 @@ def _read(folder: Path, settings: Settings) -> Ranker:
     for matcher in (retriever, reranker):
         if matcher and not matcher.capabilities.costs_money:
             matcher.prepare()  # Load the weights now, since an update may later replace the folder.
-    return Ranker(retrieval, settings, retriever, reranker)
+    unanswerable = _read_unanswerable(folder, retrieval) if _UNANSWERABLE in parts else None
+    return Ranker(retrieval, settings, retriever, reranker, unanswerable=unanswerable)
+
+
+def _read_unanswerable(folder: Path, retrieval: Retrieval) -> Unanswerable:
+    texts = [each.text for each in read_json(folder / _UNANSWERABLE, _Text, lines=True)]
+    if not texts:
+        raise ValueError(f"{_UNANSWERABLE} is empty.")
+    if not retrieval.dense:
+        return Unanswerable(texts, None, retrieval)
+    vectors = read_array(folder / _UNANSWERABLE_VECTORS, 2)
+    if vectors.shape != (len(texts), retrieval.dense.vectors.shape[1]):
+        raise ValueError(f"{_UNANSWERABLE} and {_UNANSWERABLE_VECTORS} do not fit each other.")
+    return Unanswerable(texts, vectors, retrieval)
 
 
 def _check_parts(folder: Path, settings: Settings) -> set[str]:
     """Returns the names of the parts. Older settings list none, but imply some."""
     if not settings.weights:
         raise ValueError(f"{_SETTINGS} has no weights.")
-    present = {name for name in _PARTS if (folder / name).exists()}
+    present = {name for name in (*_PARTS, *_OF_UNANSWERABLE) if (folder / name).exists()}
     needed = {*settings.parts, *[_RERANKER] * bool(settings.reranker_weight)}
     by_meaning = "dense" in settings.weights or (settings.recipe and settings.recipe.meaning_share)
     if by_meaning or present & {_VECTORS, _RETRIEVER}:

@@ -41,6 +41,7 @@ WRITING = {
     "search": ("search index {}", "log", True),
     "dedup": ("dedup {}", "log", True),
     "cluster": ("cluster {} --retriever bi:{bert}", "log", True),
+    "gaps": ("gaps index {}", "log", False),
     "mine": ("mine {} --retriever bm25", "log", False),
     "link": ("link faq.jsonl {} --matcher tfidf", "log", False),
 }

@@ -149,3 +149,15 @@ def test_a_damaged_or_newer_index_is_named():
     Path("faq/index.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(InputError, match="Upgrade pairwright"):
         api.load_index("faq")
+
+
+def test_a_query_like_one_that_dev_leaves_unanswered_is_no_match_until_an_entry_covers_it():
+    fees = ["my card has a yearly fee", "yearly fee of my card", "why the yearly fee on my card"]
+    answers = {"card gone": "lost_card", "late parcel": "delivery", "money please": "refund"}
+    dev = [{"text": text, "match": answers.get(text)} for text in [*answers, *fees]]
+    api.index(ROWS, retriever="bm25", dev=dev, output="faq")
+    fee, lost = api.load_index("faq").search(["my card was charged a yearly fee", "stolen card"])
+    assert (fee.match, fee.hits[0].key, lost.match) == (None, "lost_card", "lost_card")
+    assert matches(api.index(ROWS[:-1], update=True, output="faq"), "yearly fee for my card") == [None]
+    added = [{"id": "fee", "intent": "fee", "text": text} for text in ("the yearly fee", "a fee for my card")]
+    assert matches(api.index([*ROWS, *added], update=True, output="faq"), "yearly fee for my card") == ["fee"]

@@ -1,12 +1,14 @@
 """What an index holds, and the queries whose answers are known."""
 
-from pairwright.search.catalogue.documents import Document, entries, read_catalogue
+from pairwright.search.catalogue.document import Document, entries, has_similar_questions
 from pairwright.search.catalogue.queries import Query, holds_queries, open_queries, query_texts, read_queries
+from pairwright.search.catalogue.reading import read_catalogue
 
 __all__ = [
     "Document",
     "Query",
     "entries",
+    "has_similar_questions",
     "holds_queries",
     "open_queries",
     "query_texts",

@@ -3,12 +3,15 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from itertools import count
 from typing import Any, NamedTuple
 
 from pairwright.core.errors import InputError, suggest
 from pairwright.core.progress import log
 from pairwright.core.tables.columns import by_plain_name, listing
+from pairwright.core.tables.labels import could_be_label
 from pairwright.core.tables.memory import frame_kind, plain_value
 from pairwright.core.text import canonical
 from pairwright.core.usage import counted
@@ -16,7 +19,7 @@ from pairwright.data.columns import Columns, assign_list_roles, is_search_output
 from pairwright.data.listing import EMPTY_TEXT, Listing
 from pairwright.data.reader import PairFile, Source, cell_text
 from pairwright.data.texts import open_list
-from pairwright.search.catalogue.documents import Document, entries
+from pairwright.search.catalogue.document import Document, entries
 
 _MOST_KEYS_SUGGESTED = 20
 _LOG_VERSION = 1
@@ -44,22 +47,44 @@ def query_texts(queries: Iterable[Any]) -> list[str]:
     return [cell_text("queries", n, {"text": plain_value(each)}, "text") for n, each in enumerate(queries)]
 
 
-def holds_queries(source: Source, columns: Columns | None = None) -> bool:
-    """Whether the file holds labelled queries rather than pairs. Open it with `open_queries` if so."""
+def holds_queries(source: Source, columns: Columns | None = None, *, prefer_pairs: bool = False) -> bool:
+    """Whether the file holds labelled queries rather than pairs. Open it with `open_queries` if so.
+
+    A file such as `id, question, answer` could be either. It counts as queries, unless `prefer_pairs`.
+    """
+    if prefer_pairs and columns and (columns.text_b or columns.fields or columns.tables):
+        return False
     given = replace(columns or Columns(), text_b=None)
-    try:
-        table = open_list(source, given)
-        if is_search_output(table.columns) or is_serve_log(table.columns):
+    with _quietly():  # The reading that follows tells the user.
+        try:
+            table = open_list(source, given)
+            if is_search_output(table.columns) or is_serve_log(table.columns):
+                return True
+            roles = assign_list_roles(table.name, table.columns, given, second=True)
+        except InputError:
+            return False
+        if not (answers := roles.match or roles.intent or roles.id):
+            return False
+        try:
+            pairs = PairFile(source, columns, main=False).roles
+        except InputError:
             return True
-        roles = assign_list_roles(table.name, table.columns, given, second=True)
-    except InputError:
-        return False
-    if not (roles.intent or roles.id or roles.match):
-        return False
+        if pairs.label is None:
+            return not prefer_pairs or answers in (pairs.text_a, pairs.text_b)
+        # `match` may name a pair's label too, but then it holds 1 and 0.
+        if pairs.label != roles.match:
+            return False
+        cells = [str(row[answers]) for _, row in table.rows() if row.get(answers) not in (None, "")]
+        return 2 * sum(map(could_be_label, cells)) < len(cells)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    was_disabled, log.disabled = log.disabled, True
     try:
-        return PairFile(source, columns, main=False).roles.label is None
-    except InputError:
-        return True
+        yield
+    finally:
+        log.disabled = was_disabled
 
 
 def open_queries(source: Source, columns: Columns | None = None) -> Listing:
@@ -77,6 +102,8 @@ def read_queries(
     """
     keys, queries, gone = KeyFinder(documents, id_column), [], []
     for row in labelled_rows(file):
+        if not row.text:
+            raise InputError(f"{file.place(row.at)}: {EMPTY_TEXT}.")
         key = keys.find(row.answer)
         if key or not row.answer:
             queries.append(Query(row.text, key))
@@ -103,9 +130,7 @@ def read_queries(
 def labelled_rows(file: Listing) -> list[LabelledRow]:
     """The rows that carry a label. In a log of `serve`, that is the last feedback on each text."""
     column = answer_column(file)
-    rows = [
-        LabelledRow(at, *cells) for at, cells in enumerate(zip(file.texts, file.cells(column), strict=True))
-    ]
+    rows = list(map(LabelledRow, count(), file.texts, file.cells(column)))
     if is_serve_log(file.columns):
         rows = list({rows[at].text: rows[at] for at in feedback_rows(file)}.values())
     elif is_search_output(file.columns) and column == file.roles.match:
@@ -115,9 +140,6 @@ def labelled_rows(file: Listing) -> list[LabelledRow]:
         if failed := len(rows) - len(kept):
             log.warning(f"Left out of {file.name}: {counted(failed, 'row')} with an error and no match.")
         rows = kept
-    for row in rows:
-        if not row.text:
-            raise InputError(f"{file.place(row.at)}: {EMPTY_TEXT}.")
     return rows
 
 

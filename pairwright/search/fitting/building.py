@@ -6,13 +6,17 @@ import numpy as np
 
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.progress import log
-from pairwright.search.catalogue import Document, entries
+from pairwright.search.catalogue import Document, entries, has_similar_questions
+from pairwright.search.fitting.doubt import estimate_doubt_threshold
 from pairwright.search.ranker import Ranker
 from pairwright.search.ranking.intents import MOST_DOCUMENTS, IntentModel, choose_params
 from pairwright.search.ranking.retrieval import Retrieval
 from pairwright.search.ranking.settings import Settings
+from pairwright.search.ranking.unanswerable import Unanswerable
 from pairwright.search.retriever import embed
 from pairwright.search.vectors import VectorIndex, Vectors
+
+_HITS_THAT_MAY_ANSWER = 3
 
 
 def build_ranker(
@@ -37,7 +41,13 @@ def build_ranker(
         if settings.threshold is not None and settings.score_from == "retrieval":
             settings.threshold = None
             log.warning("Adding or removing intents changes the scores. Give --dev to set a new threshold.")
-    return Ranker(retrieval, settings, retriever, earlier.reranker if earlier else None)
+    ranker = Ranker(retrieval, settings, retriever, earlier.reranker if earlier else None)
+    settings.doubt_threshold = estimate_doubt_threshold(ranker)
+    if earlier and settings.threshold is not None:
+        ranker.unanswerable = _still_unanswerable(earlier, ranker)
+    if not ranker.unanswerable:
+        settings.unanswerable_margin = None
+    return ranker
 
 
 def update_ranker(old: Ranker, documents: Sequence[Document], has_intents: bool) -> Ranker:
@@ -46,8 +56,23 @@ def update_ranker(old: Ranker, documents: Sequence[Document], has_intents: bool)
     log.info(f"Entries added or changed: {len(after - before):,}. Gone or changed: {len(before - after):,}.")
     keys = {key for key, _ in after}
     examples = [each for each in old.retrieval.documents if each.role == "example" and each.key in keys]
-    has_intents = old.settings.learns and bool(has_intents or examples)
+    has_intents = old.settings.learns and bool(has_intents or examples or has_similar_questions(documents))
     return build_ranker([*documents, *examples], old.retriever, has_intents, old, update=True)
+
+
+def _still_unanswerable(old: Ranker, new: Ranker) -> Unanswerable | None:
+    """Without the queries that a new or changed entry may now answer."""
+    if not (known := old.unanswerable):
+        return None
+    before = {(each.key, each.text) for each in entries(old.retrieval.documents)}
+    changed = {each.key for each in entries(new.retrieval.documents) if (each.key, each.text) not in before}
+    kept = [
+        row
+        for row, query in enumerate(new.retrieval.retrieve(known.texts, known.vectors, _HITS_THAT_MAY_ANSWER))
+        if changed.isdisjoint(each.key for each in new.shortlist(query, _HITS_THAT_MAY_ANSWER).entries)
+    ]
+    vectors = None if known.vectors is None else known.vectors[kept]
+    return Unanswerable([known.texts[row] for row in kept], vectors, new.retrieval) if kept else None
 
 
 def _vectors(documents: Sequence[Document], retriever: Matcher, old: Ranker | None) -> Vectors:

@@ -15,14 +15,17 @@ from pairwright.search.fusion import best_weights
 from pairwright.search.ranker import RERANKED, Ranker, Shortlist
 from pairwright.search.ranking.retrieval import Retrieved
 from pairwright.search.ranking.settings import Settings
+from pairwright.search.ranking.unanswerable import Unanswerable
 
 Answered = Sequence[tuple[Query, Shortlist]]
 _STEPS = 4
+_MARGINS = (0.0, 0.025, 0.05, 0.1, 0.2)
 
 
 def tune(ranker: Ranker, dev: Sequence[Query], run: Run) -> None:
     retrieved, settings = list(ranker.retrieve([query.text for query in dev], RERANKED)), ranker.settings
     settings.weights = _fusion_weights(ranker, dev, retrieved)
+    ranker.unanswerable = _unanswerable(ranker, dev, retrieved)
     lists = list(ranker.shortlists(iter(retrieved), RERANKED, run if ranker.reranker else None))
     run.raise_if_stopped()
     answered = [(query, each) for query, each in zip(dev, lists, strict=True) if not each.error]
@@ -31,8 +34,11 @@ def tune(ranker: Ranker, dev: Sequence[Query], run: Run) -> None:
     if ranker.reranker:
         settings.reranker_weight = _reranker_weight(answered)
     sources = ["reranker"] * bool(settings.reranker_weight) + ["retrieval"]
-    trials = [_with_threshold(ranker, answered, source) for source in sources]
+    margins = [None, *(_MARGINS if ranker.unanswerable else ())]
+    trials = [_with_threshold(ranker, answered, *choice) for choice in product(margins, sources)]
     right, ranker.settings = max(trials, key=lambda trial: trial[0])
+    if ranker.settings.unanswerable_margin is None:
+        ranker.unanswerable = None
     _log_choice(ranker, right / len(answered), len(answered))
 
 
@@ -63,13 +69,29 @@ def _reranker_weight(answered: Answered) -> float:
     return best_weights(choices, known)["reranker"]
 
 
-def _with_threshold(ranker: Ranker, answered: Answered, source: str) -> tuple[int, Settings]:
+def _unanswerable(
+    ranker: Ranker, dev: Sequence[Query], retrieved: Sequence[Retrieved]
+) -> Unanswerable | None:
+    found = {each.text: each.vector for query, each in zip(dev, retrieved, strict=True) if not query.key}
+    vectors = [vector for vector in found.values() if vector is not None]
+    return (
+        Unanswerable(list(found), np.stack(vectors) if vectors else None, ranker.retrieval) if found else None
+    )
+
+
+def _with_threshold(
+    ranker: Ranker, answered: Answered, margin: float | None, source: str
+) -> tuple[int, Settings]:
     """How many dev queries are answered correctly at the best threshold, and the settings for that."""
-    settings = ranker.settings = ranker.settings.model_copy(update={"score_from": source})
-    settings.threshold = None
+    choice = {"score_from": source, "unanswerable_margin": margin, "threshold": None}
+    settings = ranker.settings = ranker.settings.model_copy(update=choice)
     found = [(query.key, ranker.decide(each)) for query, each in answered]
     # A query that gets the wrong key is wrong on either side of the threshold.
     usable = [(bool(key), each.score) for key, each in found if each.match and key in (None, each.match)]
+    # Those that the margin refuses still count half, since the margin misses the topics that dev lacks.
+    usable = 2 * usable + [
+        (False, each.score) for key, each in found if each.hits and not (key or each.match)
+    ]
     if not all(is_right for is_right, _ in usable):
         is_right, scores = map(np.array, zip(*usable, strict=True))
         settings.threshold = best_threshold(is_right, scores, "accuracy")

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 import bm25s
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.core.text import tokenize
-from pairwright.search.catalogue import Document
+from pairwright.search.catalogue import Document, has_similar_questions
 from pairwright.search.ranking.intents import Examples, IntentModel, Matrix, TextVectors
 from pairwright.search.terms import Indices, TfidfVectors
 from pairwright.search.ties import Variants
@@ -29,6 +30,11 @@ class Retrieved:
     exact_keys: list[int]
     """The keys with an entry that is the same text as the query."""
 
+    @property
+    def known_share(self) -> float:
+        """The share of its terms that the catalogue has. Scores ignore the others."""
+        return self.terms.nnz / max(len(set(tokenize(self.text, "char"))), 1)
+
 
 class Retrieval:
     def __init__(self, documents: Sequence[Document], dense: VectorIndex | None) -> None:
@@ -37,9 +43,13 @@ class Retrieval:
         self.numbers = {key: number for number, key in enumerate(dict.fromkeys(d.key for d in documents))}
         self._key_of = np.array([self.numbers[each.key] for each in documents])
         self._entries_of: list[list[int]] = [[] for _ in self.numbers]
+        self._documents_of: list[list[int]] = [[] for _ in self.numbers]
         for index, each in enumerate(documents):
+            self._documents_of[self._key_of[index]].append(index)
             if each.role == "entry":
                 self._entries_of[self._key_of[index]].append(index)
+        self.trusts_exact_texts = has_similar_questions(documents)
+        """A team adds a similar question to settle that very query, so the classifier may not overrule it."""
         self._variants = Variants({index: d.text for index, d in enumerate(documents) if d.role == "entry"})
         self._terms = TfidfVectors([each.text for each in documents])
         self._bm25 = bm25s.BM25()
@@ -52,7 +62,9 @@ class Retrieval:
     @property
     def examples(self) -> Examples:
         texts = TextVectors(self._terms.matrix, self.dense.vectors if self.dense else None)
-        return Examples(texts, self._key_of, np.array([each.role == "name" for each in self.documents]))
+        return Examples(
+            texts, self._key_of, np.array([each.role == "name" or each.standard for each in self.documents])
+        )
 
     def retrieve(self, texts: Sequence[str], vectors: Vectors | None, top: int) -> list[Retrieved]:
         depth, terms = max(_DEPTH, 5 * top), self._terms.transform(texts)
@@ -98,14 +110,38 @@ class Retrieval:
         similarity = self._similarity(query, self._entries_of[self.numbers[key]])
         return self.documents[max(similarity, key=similarity.__getitem__)]
 
+    def key_similarities(self, query: Retrieved, keys: Sequence[str]) -> list[float]:
+        """For each key, the similarity of its document that is most like the query."""
+        documents = [self._documents_of[self.numbers[key]] for key in keys]
+        similarity = self._similarity(query, [index for indices in documents for index in indices])
+        return [max(similarity[index] for index in indices) for indices in documents]
+
+    def best_key(self, query: Retrieved) -> tuple[str, float] | None:
+        """The key with the highest score, and that score, without fusing the rankings."""
+        firsts = [ranking[0] for ranking in query.rankings.values() if ranking]
+        keys = [self.documents[self._documents_of[number][0]].key for number in firsts]
+        if query.intent_scores is not None:
+            return keys[0], float(query.intent_scores[firsts[0]])
+        return max(
+            zip(keys, self.key_similarities(query, keys), strict=True), key=itemgetter(1), default=None
+        )
+
+    def term_vectors(self, texts: Sequence[str]) -> Any:
+        return self._terms.transform(texts)
+
     def _similarity(self, query: Retrieved, indices: list[int]) -> dict[int, float]:
-        similarity = (self._terms.matrix[indices] @ query.terms.T).toarray().ravel()
-        if self.dense and query.vector is not None:
-            similarity = (similarity + self.dense.vectors[indices] @ query.vector) / 2
+        vectors = self.dense.vectors[indices] if self.dense else None
+        similarity = similarities(query, self._terms.matrix[indices], vectors)
         return dict(zip(indices, similarity.tolist(), strict=True))
 
     def _keys_of(self, indices: list[int]) -> list[int]:
         return list(dict.fromkeys(self._key_of[indices].tolist()))
+
+
+def similarities(query: Retrieved, terms: Any, vectors: Vectors | None) -> Vectors:
+    """With each row: the cosine of the terms, or its mean with that of the embeddings."""
+    by_terms = (terms @ query.terms.T).toarray().ravel()
+    return by_terms if vectors is None or query.vector is None else (by_terms + vectors @ query.vector) / 2
 
 
 def _best(scores: NDArray[np.float32], count: int) -> Indices:

@@ -28,6 +28,13 @@ class Settings(BaseModel):
     score_from: Literal["retrieval", "reranker"] = "retrieval"
     threshold: float | None = None
     """A best score under it is no match."""
+    unanswerable_margin: float | None = None
+    """A query is also no match if it is closer, by more than this, to a dev query that has no answer."""
+    doubt_threshold: float | None = None
+    """A match is doubtful unless its score times the query's `known_share` is above it.
+
+    Older indexes lack it.
+    """
     documents: int | None = None
     """How many were saved. With `parts`, it detects a damaged folder. Older indexes lack both."""
     parts: list[str] = []

@@ -1,0 +1,58 @@
+"""cic_zh as a workbook of standard and similar questions, in each layout, beside the plain catalogue."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+
+import openpyxl
+
+from benchmarks.harness import arguments, record, workspace
+from benchmarks.intents import EXAMPLES, accuracy, catalogue_and_rest, read_csv
+from pairwright import api
+
+HEADER = ["标准问", "答案", "相似问"]
+SEPARATORS = {"line breaks": "\n", "##": "##", "||": "||", "semicolons": "；"}
+
+Sheet = list[list[str | None]]
+
+
+def layouts(faq: dict[str, list[str]]) -> Iterator[tuple[str, Sheet]]:
+    def first_cells(question: str) -> list[str | None]:
+        return [question, f"关于“{question}”的答案"]
+
+    rows = [(question, place, text) for question, texts in faq.items() for place, text in enumerate(texts)]
+    yield "one to a row", [HEADER, *([*first_cells(q), text] for q, _, text in rows)]
+    yield "merged cells", [HEADER, *([*([None, None] if n else first_cells(q)), text] for q, n, text in rows)]
+    numbered = [*HEADER[:2], *(f"相似问{number}" for number in range(1, EXAMPLES + 1))]
+    yield "several columns", [numbered, *([*first_cells(q), *texts] for q, texts in faq.items())]
+    for name, separator in SEPARATORS.items():
+        yield name, [HEADER, *([*first_cells(q), separator.join(texts)] for q, texts in faq.items())]
+
+
+def write_workbook(path: Path, rows: Sheet) -> Path:
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(path)
+    return path
+
+
+def main() -> None:
+    data, folder = arguments(__doc__, data=True).parse_args().data, workspace("faq_layouts", fresh=True)
+    catalogue, test = (
+        catalogue_and_rest(data / "cic_zh" / "train.csv")[0],
+        read_csv(data / "cic_zh" / "test.csv"),
+    )
+    faq = defaultdict(list)
+    for row in catalogue:
+        faq[row["intent"]].append(row["text"])
+    api.index(catalogue, output=folder / "index")
+    figures = {"plain": accuracy(folder / "index", test)}
+    for name, rows in layouts(faq):
+        api.index(write_workbook(folder / "faq.xlsx", rows), output=folder / "index")
+        figures[name] = accuracy(folder / "index", test)
+    record(folder, figures)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The messages that an FAQ does not cover, in groups."""

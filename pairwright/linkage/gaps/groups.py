@@ -1,0 +1,83 @@
+"""Finding a log's uncovered messages, and grouping them by topic."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.utils.extmath import randomized_svd
+
+from pairwright.core.matchers.base import Matcher
+from pairwright.data.columns import is_serve_log
+from pairwright.data.listing import Listing
+from pairwright.linkage.cluster import find_topics
+from pairwright.search.catalogue.queries import feedback_rows, labelled_rows
+from pairwright.search.index import Found
+from pairwright.search.retriever import embed
+from pairwright.search.terms import TfidfVectors
+from pairwright.search.vectors import Vectors, centred
+
+_EXAMPLES = 5
+_LATENT_DIMENSIONS = 100
+
+
+@dataclass(frozen=True)
+class Messages:
+    rows: dict[str, list[int]]
+    """The indices of the log's rows, by their text."""
+    unanswerable: set[str]
+    """The texts whose feedback says that they have no answer."""
+
+
+@dataclass(frozen=True)
+class Group:
+    texts: list[str]
+    """The most typical first."""
+    size: int
+    """In rows, so a repeated message counts each time."""
+    keywords: list[str]
+    examples: list[str]
+    nearest: str | None
+    """The key that is most often its messages' best hit."""
+
+
+def read_messages(log: Listing) -> Messages:
+    """In a log of `serve`, feedback is no further message. A text whose feedback names a match is covered."""
+    feedback, answers = set[int](), dict[str, str]()
+    if is_serve_log(log.columns):
+        feedback = set(feedback_rows(log))
+        answers = {row.text: row.answer for row in labelled_rows(log)} if feedback else {}
+    rows: dict[str, list[int]] = {}
+    for at, text in enumerate(log.texts):
+        if at not in feedback:
+            rows.setdefault(text, []).append(at)
+    for at in sorted(feedback):
+        rows.setdefault(log.texts[at], [at])
+    open_rows = {text: places for text, places in rows.items() if text and not answers.get(text)}
+    return Messages(open_rows, answers.keys() & open_rows.keys())
+
+
+def group_messages(found: Mapping[str, Found], messages: Messages, retriever: Matcher | None) -> list[Group]:
+    """Groups the texts of `found`. The largest group is first."""
+    if not (texts := list(found)):
+        return []
+    vectors = embed(retriever, texts) if retriever else _latent_vectors(texts)
+    directions, groups = centred(vectors, vectors.mean(axis=0)), []
+    for topic in find_topics(texts, vectors):
+        typicality = directions[topic.members] @ directions[topic.members].mean(axis=0)
+        members = [texts[topic.members[at]] for at in np.argsort(-typicality, kind="stable")]
+        best = Counter(found[t].hits[0].key for t in members if found[t].hits for _ in messages.rows[t])
+        # Spread over the more typical half, since the most typical few are often near copies.
+        examples = members[:: max(len(members) // (2 * _EXAMPLES), 1)][:_EXAMPLES]
+        size = sum(len(messages.rows[text]) for text in members)
+        groups.append(
+            Group(members, size, topic.keywords, examples, max(best, key=best.__getitem__, default=None))
+        )
+    return sorted(groups, key=lambda group: -group.size)
+
+
+def _latent_vectors(texts: Sequence[str]) -> Vectors:
+    """Latent semantic analysis, for an index that has no embedding model."""
+    terms = TfidfVectors(texts).matrix
+    left, values, _ = randomized_svd(terms, min(_LATENT_DIMENSIONS, *terms.shape), random_state=0)
+    return centred((left * values).astype(np.float32), 0.0)
