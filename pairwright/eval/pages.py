@@ -9,8 +9,10 @@ from typing import Any
 
 import jinja2
 
+from pairwright.core.messages import message, say, translate
 from pairwright.core.storage.atomic import check_writable
 from pairwright.core.storage.outputs import check_not_input, keeping_edits
+from pairwright.core.text import Language
 from pairwright.core.usage import money
 
 REPORT_FILES = ("report.json", "report.md", "report.html")
@@ -39,11 +41,15 @@ def check_report_folder(folder: Path, inputs: Sequence[object]) -> None:
 
 
 def write_pages(folder: Path, template: str, report: Report, **context: Any) -> None:
-    """All three are rendered before any is written."""
+    """All three are rendered before any is written, in the report's `language`, or else in English.
+
+    Templates get that as `language`, and the message catalogue as `t(key, **values)`.
+    """
+    language = report.get("language", "en")
     pages = [
         json.dumps(report, ensure_ascii=False, indent=2, allow_nan=False) + "\n",
-        _environment(html=False).get_template(f"{template}.md.jinja").render(report, **context),
-        _environment(html=True).get_template(f"{template}.html.jinja").render(report, **context),
+        _environment(language, html=False).get_template(f"{template}.md.jinja").render(report, **context),
+        _environment(language, html=True).get_template(f"{template}.html.jinja").render(report, **context),
     ]
     report.page = pages[-1]
     for name, page in zip(REPORT_FILES, pages, strict=True):
@@ -51,7 +57,7 @@ def write_pages(folder: Path, template: str, report: Report, **context: Any) -> 
             draft.write_text(page, encoding="utf-8")
 
 
-def _environment(*, html: bool) -> jinja2.Environment:
+def _environment(language: Language, *, html: bool) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pairwright.eval"),
         autoescape=html,
@@ -61,12 +67,14 @@ def _environment(*, html: bool) -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.globals |= {"language": language, "t": lambda key, **values: say(key, language, **values)}
     environment.filters |= {
         "money": money,
         "figure": _figure,
         "count": _count,
         "percent": _percent,
-        "answer": _answer,
+        "answer": lambda label: translate(_answer(label), language),
+        "translate": lambda text: translate(text, language),
     }
     return environment
 
@@ -92,4 +100,6 @@ def _percent(share: float) -> str:
 
 
 def _answer(label: int | str | None) -> str:
-    return {1: "match", 0: "no match", None: "no answer"}.get(label, str(label))  # type: ignore[arg-type]
+    if isinstance(label, str):
+        return label
+    return message({1: "common.match", 0: "common.no_match", None: "common.no_answer"}[label])

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from pairwright.core.metrics.classification import (
     Classes,
@@ -17,6 +18,7 @@ from pairwright.core.metrics.classification import (
 from pairwright.core.metrics.ranking import group_metrics, metric_names, rankable_groups
 from pairwright.core.pair import Pair, named_classes
 from pairwright.core.scores import Floats, Scores
+from pairwright.eval.resampling import Bootstrap
 
 RESAMPLES = 1000
 PERMUTATIONS = 4000
@@ -153,3 +155,30 @@ def holm(p_values: Sequence[float]) -> list[float]:
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         floor = adjusted[index] = max(floor, min(p_values[index] * (len(p_values) - rank), 1.0))
     return adjusted
+
+
+def f1_interval(
+    labels: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None, strata: ArrayLike | None = None
+) -> tuple[float, float]:
+    """The 95% interval of F1, for labels and predictions of 1 and 0.
+
+    In a stratified sample, `weights` are the inverses of the pairs' chances of being drawn.
+    """
+    gold, answers = np.asarray(labels).astype(np.int64), np.asarray(predicted).astype(np.int64)
+    if not len(gold):
+        return 0.0, 1.0
+    weight = np.ones(len(gold)) if weights is None else np.asarray(weights, dtype=float)
+    stratum_of = None if strata is None else np.unique(np.asarray(strata), return_inverse=True)[1]
+    bootstrap = Bootstrap.of(np.arange(len(gold)), weight, stratum_of)
+
+    def bounds(gold: Classes, answers: Classes, bootstrap: Bootstrap) -> Floats:
+        first, totals = bootstrap.collapse(gold, answers)
+        draws = decision_metrics(confusion(gold[first], answers[first], 2, totals), binary=True)["f1"]
+        return np.percentile(draws[1:], [2.5, 97.5])
+
+    low, high = bounds(gold, answers, bootstrap)
+    if strata is not None:
+        given = np.unique(answers)
+        heaviest = np.array([weight[answers == answer].max() for answer in given])
+        low = bounds(np.r_[gold, 1 - given], np.r_[answers, given], bootstrap.with_unseen(heaviest, 0.5))[0]
+    return float(low), float(high)
