@@ -35,6 +35,9 @@ class Job:
     select: str = "active"
     seeds: int = 3
 
+    def run_name(self, seed: int) -> str:
+        return f"{self.data}-{self.student}-{self.select}-{self.most_labels}-{seed}"
+
 
 JOBS = {
     "abt_buy-features": Job("abt_buy", "features", 600),
@@ -72,7 +75,7 @@ def measured(given: argparse.Namespace, job: Job) -> dict[str, Any]:
     """The means over the seeds, and each seed's run."""
     folder, runs = workspace("records", fresh=False), []
     for seed in range(job.seeds):
-        name = f"{job.data}-{job.student}-{job.select}-{job.most_labels}-{seed}"
+        name = job.run_name(seed)
         if not (folder / f"{name}.json").exists():
             record(folder, distil(given, job, seed, workspace(f"records/{name}", fresh=True)), name)
         runs.append(json.loads((folder / f"{name}.json").read_bytes()))

@@ -1,17 +1,18 @@
 """Grouping a table's rows: as duplicates, or by topic."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from pairwright.core.errors import check_positive
-from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
-from pairwright.core.runs.run import Run
+from pairwright.core.matchers.loading import MatcherLike, named_paths
+from pairwright.core.text import Language
 from pairwright.data.columns import Columns
 from pairwright.data.listing import Listing
 from pairwright.data.output import RowOutput
-from pairwright.data.reader import Source, with_fields_of
+from pairwright.data.reader import Source, named, named_sources
 from pairwright.data.rewriting import check_rewrite
+from pairwright.linkage.settings import LinkageSettings
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -31,21 +32,37 @@ def dedup(  # type: ignore[misc]
     budget: float | None = None,
     columns: Columns | None = None,
     retry_failed: bool = False,
+    teacher: MatcherLike | None = None,
+    max_labels: int | None = None,
+    save: str | os.PathLike[str] | None = None,
+    gold: Source | Sequence[Source] | None = None,
+    truth: Source | None = None,
+    block: str | Sequence[str] | None = None,
+    average_linkage: bool = False,
+    explain: bool = False,
+    language: Language | None = None,
+    ray: str | None = None,
 ) -> "int | DataFrame":
     """Add each row's cluster of duplicates. Returns the clusters' count, or without `output` the rows.
+
+    With `teacher` or `truth`, a report is written beside `output`, or is the rows' `attrs["report"]`.
 
     A stop raises `StoppedEarly`, and a matcher that answers no pair `InputError`. `output` still gets every
     row first. Without `output`, call again to get the rows: the ledger keeps every answer that was paid for.
     """
     from pairwright.linkage.dedup import dedup_table
 
-    check_positive("--candidates", candidates)
-    inputs = named_paths(matcher, retriever)
-    if matcher is not None:
-        columns = with_fields_of(columns, matcher := as_matcher(matcher))
-    source = read_for_output(texts, columns, out := RowOutput(output), inputs)
-    with Run(budget=budget, retry_failed=retry_failed) as run:
-        count = dedup_table(source, out, run, matcher=matcher, retriever=retriever, candidates=candidates)
+    settings = LinkageSettings(
+        matcher=matcher, teacher=teacher, retriever=retriever, candidates=candidates,
+        collective=average_linkage, block=block, max_labels=max_labels, gold=named_sources(gold, "gold"),
+        truth=None if truth is None else named(truth, "truth"), save=None if save is None else Path(save),
+        explain=explain, language=language, ray=ray, budget=budget, retry_failed=retry_failed,
+        columns=columns or Columns(),
+    )  # fmt: skip
+    settings.check_outputs((out := RowOutput(output)).path, [texts])
+    if out.path:
+        check_rewrite(out.path, texts, columns, ())
+    count = dedup_table(named(texts), out, settings)
     return count if out.path else out.frame
 
 

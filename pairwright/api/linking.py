@@ -1,17 +1,18 @@
 """Joining two tables whose texts differ."""
 
 import os
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from pairwright.core.errors import InputError, check_positive
-from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
-from pairwright.core.runs.run import Run
+from pairwright.core.errors import InputError
+from pairwright.core.matchers.loading import MatcherLike
 from pairwright.core.storage.outputs import check_not_input
+from pairwright.core.text import Language
 from pairwright.data.columns import Columns
-from pairwright.data.formats.writer import check_output
-from pairwright.data.listing import Listing
 from pairwright.data.output import RowOutput
-from pairwright.data.reader import Source, with_fields_of
+from pairwright.data.reader import Source, named, named_sources
+from pairwright.linkage.settings import Keep, LinkageSettings
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -25,7 +26,7 @@ def link(  # type: ignore[misc]
     left: Source,
     right: Source,
     *,
-    matcher: MatcherLike,
+    matcher: MatcherLike | None = None,
     output: str | os.PathLike[str] | None = None,
     one_to_one: bool = False,
     all_matches: bool = False,
@@ -34,29 +35,39 @@ def link(  # type: ignore[misc]
     budget: float | None = None,
     columns: Columns | None = None,
     retry_failed: bool = False,
+    teacher: MatcherLike | None = None,
+    max_labels: int | None = None,
+    save: str | os.PathLike[str] | None = None,
+    gold: Source | Sequence[Source] | None = None,
+    truth: Source | None = None,
+    block: str | Sequence[str] | None = None,
+    rivals: bool = False,
+    explain: bool = False,
+    language: Language | None = None,
+    ray: str | None = None,
 ) -> "int | DataFrame":
     """Write each left row beside its best match, and then the unmatched right rows.
 
-    Returns the links' count, or without `output` the rows.
+    Give a `teacher` to learn from, or a `matcher`. Returns the links' count, or without `output` the rows.
+    With `teacher` or `truth`, a report is written beside `output`, or is the rows' `attrs["report"]`.
 
     A stop raises `StoppedEarly`, and a matcher that answers no pair `InputError`. `output` still gets every
     row first. Without `output`, call again to get the rows: the ledger keeps every answer that was paid for.
     """
-    from pairwright.linkage.link import Keep, link_tables
+    from pairwright.linkage.link import link_tables
 
-    if path := (out := RowOutput(output)).path:
-        check_output(path)
-        check_not_input(path, [left, right, *named_paths(matcher, retriever)])
-    check_positive("--candidates", candidates)
     if one_to_one and all_matches:
         raise InputError("Give --one-to-one or --all-matches, not both.")
     keep: Keep = "one-to-one" if one_to_one else "all" if all_matches else "best"
-    columns = with_fields_of(columns, matcher := as_matcher(matcher))
-    a, b = Listing(left, columns), Listing(right, columns, second=True)
-    a.check_fits_in(path, added=len(b.columns) + 2)
-    b.check_fits_in(path, added=len(a.columns) + 2)
-    with Run(budget=budget, retry_failed=retry_failed) as run:
-        count = link_tables(
-            a, b, out, run, matcher=matcher, retriever=retriever, candidates=candidates, keep=keep
-        )
-    return count if path else out.frame
+    settings = LinkageSettings(
+        matcher=matcher, teacher=teacher, retriever=retriever, candidates=candidates, collective=rivals,
+        block=block, max_labels=max_labels, gold=named_sources(gold, "gold"),
+        truth=None if truth is None else named(truth, "truth"), save=None if save is None else Path(save),
+        explain=explain, language=language, ray=ray, budget=budget, retry_failed=retry_failed,
+        columns=columns or Columns(),
+    )  # fmt: skip
+    settings.check_outputs((out := RowOutput(output)).path, [left, right])
+    if out.path:
+        check_not_input(out.path, [left, right])
+    count = link_tables(named(left, "left"), named(right, "right"), out, settings, keep)
+    return count if out.path else out.frame

@@ -28,12 +28,15 @@ def mine(  # type: ignore[misc]
     retriever: MatcherLike | None = None,
     candidates: int = 5,
     columns: Columns | None = None,
+    ray: str | None = None,
 ) -> "int | DataFrame":
     """Pair each text with its nearest, in `catalogue` or else among the texts.
 
     Returns the pairs' count, or without `output` the pairs.
     """
     from pairwright.distill.mining import mine_table
+    from pairwright.distributed.workers import workers_at
+    from pairwright.linkage.mining import mine_records
 
     if path := (out := RowOutput(output)).path:
         check_output(path)
@@ -41,7 +44,13 @@ def mine(  # type: ignore[misc]
     check_positive("--candidates", candidates)
     source = Listing(texts, columns)
     faq = None if catalogue is None else Listing(catalogue, columns, second=True)
-    for table in filter(None, (source, faq)):
+    for table in (tables := list(filter(None, (source, faq)))):
         table.check_fits_in(path)
-    count = mine_table(source, faq, out, retriever, candidates)
+    with workers_at(ray) as workers:
+        if columns and source.fields:
+            count = mine_records(
+                tables, out, workers, retriever=retriever, candidates=candidates, id_flag=columns.id
+            )
+        else:
+            count = mine_table(source, faq, out, workers, retriever=retriever, candidates=candidates)
     return count if path else out.frame

@@ -2,6 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
+from pairwright.cli import linkage_options as shared
 from pairwright.cli import options
 from pairwright.cli.spending import run_or_estimate
 
@@ -9,9 +10,23 @@ from pairwright.cli.spending import run_or_estimate
 def dedup(
     texts: options.Texts,
     output: options.MaybeFile = None,
+    teacher: shared.Teacher = None,
     matcher: Annotated[
         str | None, Option(metavar="SPEC", help="Who judges near repeats. By default, a cautious tfidf.")
     ] = None,
+    max_labels: shared.MaxLabels = None,
+    save: shared.Save = None,
+    gold: shared.Gold = None,
+    truth: Annotated[
+        str | None, Option(metavar="FILE", help="An id and its true group in each row. It only measures.")
+    ] = None,
+    block: shared.Block = None,
+    average_linkage: Annotated[
+        bool, Option("--average-linkage", help="With any --matcher, weigh all the pairs between two groups.")
+    ] = False,
+    explain: shared.Explain = False,
+    language: shared.Language = None,
+    ray: options.Ray = None,
     retriever: options.Retriever = None,
     candidates: options.Candidates = 5,
     budget: options.Budget = None,
@@ -19,6 +34,7 @@ def dedup(
     retry_failed: options.RetryFailed = False,
     text_a: options.FirstTexts = None,
     fields: options.Fields = None,
+    id: shared.Id = None,
     encoding: options.Encoding = None,
     header: options.Header = None,
 ) -> None:
@@ -31,9 +47,19 @@ def dedup(
         texts,
         output=output,
         matcher=matcher,
+        teacher=teacher,
+        max_labels=max_labels,
+        save=save,
+        gold=gold,
+        truth=truth,
+        block=block,
+        average_linkage=average_linkage,
+        explain=explain,
+        language=language,
+        ray=ray,
         retriever=retriever,
         candidates=candidates,
         budget=budget,
         retry_failed=retry_failed,
-        columns=api.Columns(text_a=text_a, encoding=encoding, header=header, fields=fields),
+        columns=api.Columns(text_a=text_a, encoding=encoding, header=header, fields=fields, id=id),
     )

@@ -18,7 +18,7 @@ def label(
     retry_bare: Annotated[
         bool, Option("--retry-bare", help="Buy again the stored answers that have no log-probabilities.")
     ] = False,
-    ray: Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster, or on 'local'.")] = None,
+    ray: options.Ray = None,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     label: options.Label = None,

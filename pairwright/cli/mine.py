@@ -13,6 +13,8 @@ def mine(
     ] = None,
     retriever: options.Retriever = None,
     candidates: options.Candidates = 5,
+    ray: options.Ray = None,
+    fields: options.Fields = None,
     text_a: options.FirstTexts = None,
     text_b: options.SecondTexts = None,
     label: options.Intent = None,
@@ -23,5 +25,7 @@ def mine(
     """Make a pool of pairs that are worth labelling."""
     from pairwright import api
 
-    columns = options.columns(text_a, text_b, label, None, encoding, header, id)
-    api.mine(texts, catalogue, output=output, retriever=retriever, candidates=candidates, columns=columns)
+    columns = options.columns(text_a, text_b, label, None, encoding, header, id, fields)
+    api.mine(
+        texts, catalogue, output=output, retriever=retriever, candidates=candidates, columns=columns, ray=ray
+    )

@@ -23,6 +23,7 @@ DryRun = Annotated[bool, Option("--dry-run", help="Estimate calls, money and tim
 RetryFailed = Annotated[
     bool, Option("--retry-failed", help="Ask again about the pairs whose stored answer is a failure.")
 ]
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Run on a Ray cluster, or on 'local'.")]
 Header = Annotated[
     bool | None, Option("--header/--no-header", help="Whether the first row names the columns, if in doubt.")
 ]

@@ -12,6 +12,7 @@ from typing import Any
 
 from pairwright.core.errors import InputError, StoppedEarly, first_line
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import log
 from pairwright.core.runs.event_loop import loop_of
@@ -34,7 +35,7 @@ def stream_over_ray(
         log.info(f"The work of {matcher.name} cannot be spread over workers, so Ray is not used.")
         yield from matcher.stream(pairs, run=run)
         return
-    with _connected(address) as ray, tempfile.TemporaryFile() as file, ExitStack() as cleanups:
+    with connected(address) as ray, tempfile.TemporaryFile() as file, ExitStack() as cleanups:
         from pairwright.distributed.relay import ChunkFile, DriverRelay
         from pairwright.distributed.rpc_queue import RpcQueue
 
@@ -59,7 +60,7 @@ def stream_over_ray(
 
 
 @contextmanager
-def _connected(address: str) -> Iterator[Any]:
+def connected(address: str) -> Iterator[Any]:
     if not find_spec("ray"):
         raise InputError("--ray needs Ray: in pairwright's folder, run pip install '.[ray]'.")
     if address.startswith("ray://"):
@@ -98,7 +99,7 @@ def _outcomes(matcher: Matcher, queue: Any, chunks: int, run: Run) -> Iterator[A
     from pairwright.distributed.worker import Worker
 
     logging.getLogger("ray.data").setLevel(logging.ERROR)
-    workers, resources = _worker_resources(
+    workers, resources = worker_resources(
         [node["Resources"] for node in ray.nodes() if node["Alive"]], matcher
     )
     workers = min(workers, chunks)
@@ -120,9 +121,10 @@ def _outcomes(matcher: Matcher, queue: Any, chunks: int, run: Run) -> Iterator[A
         yield from map(pickle.loads, batch["outcome"].to_pylist())
 
 
-def _worker_resources(nodes: list[dict[str, float]], matcher: Matcher) -> tuple[int, dict[str, int]]:
+def worker_resources(nodes: list[dict[str, float]], matcher: Matcher | None) -> tuple[int, dict[str, int]]:
     """How many workers fit, and what each takes. A model takes GPUs if there are any, else several cores."""
-    has_model = gpus = matcher.capabilities.accelerators
+    capabilities = matcher.capabilities if matcher else Capabilities()
+    has_model = gpus = capabilities.accelerators
     if has_model and (fitting := sum(int(node.get("GPU", 0)) // gpus for node in nodes)):
         return fitting, {"num_gpus": gpus}
     sizes = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
@@ -130,9 +132,7 @@ def _worker_resources(nodes: list[dict[str, float]], matcher: Matcher) -> tuple[
         raise InputError("The Ray cluster has no CPUs.")
     cpus = min(_MOST_CPUS_FOR_A_MODEL, *sizes) if has_model else 1
     fitting = sum(size // cpus for size in sizes)
-    return (min(fitting, _MOST_WORKERS_FOR_AN_API) if matcher.capabilities.costs_money else fitting), {
-        "num_cpus": cpus
-    }
+    return min(fitting, _MOST_WORKERS_FOR_AN_API) if capabilities.costs_money else fitting, {"num_cpus": cpus}
 
 
 class _UsageMeter:

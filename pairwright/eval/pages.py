@@ -57,6 +57,12 @@ def write_pages(folder: Path, template: str, report: Report, **context: Any) -> 
             draft.write_text(page, encoding="utf-8")
 
 
+def render_page(template: str, report: Report, **context: Any) -> str:
+    """The page alone."""
+    environment = _environment(report.get("language", "en"), html=True)
+    return environment.get_template(f"{template}.html.jinja").render(report, **context)
+
+
 def _environment(language: Language, *, html: bool) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pairwright.eval"),

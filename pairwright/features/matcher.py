@@ -24,7 +24,7 @@ from pairwright.core.records import fields_of, records_of
 from pairwright.core.runs.run import Run
 from pairwright.core.tables.given import PairsLike
 from pairwright.core.text import language_of
-from pairwright.features.comparing.comparer import CHUNK, Comparer
+from pairwright.features.comparing.comparer import CHUNK, Comparer, Comparisons
 from pairwright.features.comparing.terms import Array
 from pairwright.features.model import FeatureModel
 from pairwright.features.preparing.values import Record
@@ -83,19 +83,8 @@ class FeaturesMatcher(CompositeMatcher):
         return self if held_out is None else self.calibrate(held_out, run=run)
 
     def learn(self, pairs: list[Pair]) -> None:
-        self._load_embedding()
-        fields = tuple(fields_of(pairs)) or _PLAIN_TEXT
-        left, right = _sides(pairs, fields)
-        # Active learning fits again and again on one pool, whose statistics do not change.
-        if not (comparer := self._pool_comparer) or comparer.fields != fields:
-            corpus = [record for side in _sides(self._pool, fields) for record in side]
-            comparer = Comparer.fit(
-                fields, corpus if len(self._pool) >= len(pairs) else [*corpus, *left, *right]
-            )
-            self._pool_comparer = comparer if len(self._pool) >= len(pairs) else None
         self._model = FeatureModel.fit_compared(
-            comparer,
-            comparer.compare(left, right, self._cosines(pairs)),
+            *self._compare(pairs),
             [pair.label or 0.0 for pair in pairs],
             weights=[pair.weight for pair in pairs],
             seed=self.options.seed,
@@ -123,6 +112,19 @@ class FeaturesMatcher(CompositeMatcher):
         if given.train and not given.will_fit:
             self.fit(given.train, run=given.run)
         return super()._adapt(replace(given, dev=(), test=()))  # A cosine serves any classes.
+
+    def _compare(self, pairs: Sequence[Pair]) -> tuple[Comparer, Comparisons]:
+        self._load_embedding()
+        fields = tuple(fields_of(pairs)) or _PLAIN_TEXT
+        left, right = _sides(pairs, fields)
+        # Active learning fits again and again on one pool, whose statistics do not change.
+        if not (comparer := self._pool_comparer) or comparer.fields != fields:
+            corpus = [record for side in _sides(self._pool, fields) for record in side]
+            comparer = Comparer.fit(
+                fields, corpus if len(self._pool) >= len(pairs) else [*corpus, *left, *right]
+            )
+            self._pool_comparer = comparer if len(self._pool) >= len(pairs) else None
+        return comparer, comparer.compare(left, right, self._cosines(pairs))
 
     def _check_trained(self) -> None:
         self._trained_model()

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.workers import THIS_PROCESS, Workers
 from pairwright.core.progress import progress
 from pairwright.search.fusion import reciprocal_rank_fusion
-from pairwright.search.retriever import embed
 from pairwright.search.terms import Indices, TfidfVectors, nearest_by_terms, row_cosines
 from pairwright.search.ties import Variants
 from pairwright.search.vectors import VectorIndex
@@ -21,9 +21,11 @@ _PAIRS_AT_ONCE = 50_000
 class CandidateGenerator:
     """Distinct texts, each with its terms and, given a retriever, its embedding."""
 
-    def __init__(self, texts: Sequence[str], retriever: Matcher | None) -> None:
-        self.texts = texts
-        self._vectors = embed(retriever, texts) if retriever else None
+    def __init__(
+        self, texts: Sequence[str], retriever: Matcher | None, workers: Workers = THIS_PROCESS
+    ) -> None:
+        self.texts, self._workers = texts, workers
+        self._vectors = workers.embed(retriever, texts) if retriever else None
 
     @cached_property
     def _terms(self) -> Any:
@@ -37,7 +39,8 @@ class CandidateGenerator:
         found = np.empty((len(queries) * count, 2), dtype=np.int64)
         filled, variants = 0, Variants({index: self.texts[index] for index in among.tolist()})
         with progress("Finding neighbours", len(queries)) as advance:
-            for row, by_terms in enumerate(nearest_by_terms(self._terms[queries], self._terms[among], depth)):
+            nearest = nearest_by_terms(self._terms[queries], self._terms[among], depth, self._workers)
+            for row, by_terms in enumerate(nearest):
                 rankings = {"terms": among[by_terms].tolist()}
                 if by_meaning:
                     rankings["meaning"] = among[by_meaning[row]].tolist()

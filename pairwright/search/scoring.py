@@ -1,7 +1,8 @@
 """Scoring candidate pairs, and reporting the cost and the failures."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.dry_run import end_dry_run
+from pairwright.core.matchers.workers import THIS_PROCESS, Workers
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log, progress
 from pairwright.core.runs.run import Run
@@ -37,10 +39,21 @@ def learn_statistics(matcher: Matcher, texts: Sequence[str]) -> None:
     matcher.prepare([Pair(text, text) for text in texts[:: len(texts) // SAMPLE_SIZE + 1]])
 
 
+@dataclass(frozen=True)
+class _Pairs:
+    """Each pair is made as it is read, so that few are in memory. They can be read more than once."""
+
+    indices: NDArray[np.int64]
+    make: Callable[[int, int], Pair]
+
+    def __iter__(self) -> Iterator[Pair]:
+        return starmap(self.make, self.indices)
+
+
 class PairScorer:
     def __init__(
         self, matcher: Matcher, texts: Sequence[str], run: Run, *,
-        sources: Sequence[Listing] = (), dry_run_note: str = "",
+        sources: Sequence[Listing] = (), dry_run_note: str = "", workers: Workers = THIS_PROCESS,
     ) -> None:  # fmt: skip
         """The texts that `sources` read as records are scored as records."""
         self._records = {
@@ -49,7 +62,7 @@ class PairScorer:
             if source.records
             for text, record in zip(source.texts, source.records, strict=True)
         }
-        self._dry_run_note, self._asked = dry_run_note, 0
+        self._dry_run_note, self._asked, self._workers = dry_run_note, 0, workers
         self.matcher, self._texts, self._run, self.usage = matcher, texts, run, Usage()
         self._failures: list[tuple[int, int, str]] = []
         learn_statistics(matcher, texts)
@@ -58,11 +71,11 @@ class PairScorer:
         """`pairs` has two indices in `texts` for each pair."""
         scores, accepted = np.empty(len(pairs)), np.empty(len(pairs), dtype=bool)
         errors: dict[int, str] = {}
-        candidates = (self._pair(self._texts[a], self._texts[b]) for a, b in pairs)
+        candidates = _Pairs(pairs, lambda a, b: self._pair(self._texts[a], self._texts[b]))
         end_dry_run(self._run, lambda: [(self.matcher, candidates)], self._dry_run_note)
         done = 0
         with progress("Scoring candidates", len(pairs)) as advance:
-            for chunk, found in self.matcher.stream(candidates, run=self._run):
+            for chunk, found in self._workers.stream(self.matcher, candidates, self._run):
                 rows = slice(done, done + len(chunk))
                 scores[rows], accepted[rows] = found.scores, [label == 1 for label in found.predicted]
                 errors |= {index: error for index, error in enumerate(found.errors, done) if error}
@@ -72,11 +85,11 @@ class PairScorer:
         self._failures += [(pairs[index, 0], pairs[index, 1], error) for index, error in errors.items()]
         return ScoredPairs(scores, accepted, errors)
 
-    def log_summary(self, first: Listing, second: Listing) -> None:
+    def log_summary(self, first: Listing, second: Listing, *, uses_threshold: bool = True) -> None:
         """`first` and `second` are the files that each pair's two texts are from."""
         matcher = self.matcher
         log.info(f"{matcher.name} scored {counted(self._asked, 'pair')}. {spending(self.usage)}".strip())
-        if not (matcher.calibrated or matcher.capabilities.uses_prompts):
+        if uses_threshold and not (matcher.calibrated or matcher.capabilities.uses_prompts):
             log.warning(
                 f"It is not calibrated, so it used the default threshold of {matcher.threshold:g}. "
                 "Add threshold= to its spec, or choose one with `pairwright train`."

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.feature_extraction.text import CountVectorizer
 
+from pairwright.core.matchers.workers import THIS_PROCESS, Workers
 from pairwright.core.term_weights import smoothed_idf, term_weight
 from pairwright.core.text import tokenize
 
@@ -44,24 +46,30 @@ def row_cosines(first: Any, second: Any) -> NDArray[np.float32]:
     return np.asarray(first.multiply(second).sum(axis=1)).ravel()
 
 
-def nearest_by_terms(queries: Any, texts: Any, count: int) -> Iterator[Indices]:
+def nearest_by_terms(
+    queries: Any, texts: Any, count: int, workers: Workers = THIS_PROCESS
+) -> Iterator[Indices]:
     """For each query, the nearest texts first.
 
     It looks up only a query's top terms, and for each only the texts in which its weight is highest. So a
     query's cost does not grow with the number of texts. The best candidates then get their exact cosine.
     """
-    postings = _top_per_row(texts.T.tocsr(), _TEXTS_PER_TERM)
-    for start in range(0, queries.shape[0], _QUERIES_AT_ONCE):
-        block = queries[start : start + _QUERIES_AT_ONCE]
-        found = _top_per_row(_top_per_row(block, _QUERY_TERMS) @ postings, max(_RESCORED, 2 * count))
-        query_rows = np.repeat(np.arange(block.shape[0]), np.diff(found.indptr))
-        cosines = row_cosines(block[query_rows], texts[found.indices])
-        for low, high in zip(found.indptr, found.indptr[1:], strict=False):
-            indices = found.indices[low:high]
-            yield indices[np.lexsort((indices, -cosines[low:high]))[:count]]
+    postings = top_per_row(texts.T.tocsr(), _TEXTS_PER_TERM)
+    starts = range(0, queries.shape[0], _QUERIES_AT_ONCE)
+    blocks = (queries[start : start + _QUERIES_AT_ONCE] for start in starts)
+    return chain.from_iterable(workers.map(_nearest_in_block, (texts, postings, count), blocks))
 
 
-def _top_per_row(matrix: Any, count: int) -> Any:
+def _nearest_in_block(searched: tuple[Any, Any, int], block: Any) -> list[Indices]:
+    texts, postings, count = searched
+    found = top_per_row(top_per_row(block, _QUERY_TERMS) @ postings, max(_RESCORED, 2 * count))
+    query_rows = np.repeat(np.arange(block.shape[0]), np.diff(found.indptr))
+    cosines = row_cosines(block[query_rows], texts[found.indices])
+    ranked = found.indices[np.lexsort((found.indices, -cosines, query_rows))]
+    return [ranked[low:high][:count] for low, high in pairwise(found.indptr)]
+
+
+def top_per_row(matrix: Any, count: int) -> Any:
     """Keep only the largest `count` values of each row."""
     sizes = np.diff(matrix.indptr)
     kept = np.repeat(sizes <= count, sizes)

@@ -48,6 +48,7 @@ SAVED_KINDS = {
     "onnx-cross": "export.matchers:OnnxCrossMatcher",
     "onnx-bi": "export.matchers:OnnxBiMatcher",
     "cascade": "ensembles.cascade:CascadeMatcher",
+    "linkage": "linkage.learning.matcher:LinkageMatcher",
 }
 
 

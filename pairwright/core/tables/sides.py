@@ -76,11 +76,11 @@ def no_twins(table: Table, field: str) -> InputError:
     )
 
 
-def field_columns(table: Table, given: Columns, *, right: bool) -> dict[str, str]:
+def field_columns(table: Table, given: Columns, *, right: bool, flag: str = "--fields") -> dict[str, str]:
     """Each field's column, in a table with one record in each row. Empty where it is read as texts."""
 
     def find(name: str, *, strict: bool = False) -> str | None:
-        return find_column(table.name, table.columns, "--fields", name, strict=strict)
+        return find_column(table.name, table.columns, flag, name, strict=strict)
 
     names = {f: (right_name(f), f) if right else (f, right_name(f)) for f in parse_fields(given.fields or ())}
     if (
@@ -134,7 +134,7 @@ def looked_up_side(file: str, column: str, table: Table, given: Columns, *, righ
     key, read = _key_column(table, given), record_side(table.name, field_columns(table, given, right=right))
     records: dict[str, tuple[int, tuple[str, Record | None]]] = {}
     for number, row in table.rows():
-        if (name := _id(table.name, number, row, key)) in records:
+        if (name := id_text(table.name, number, row, key)) in records:
             raise InputError(
                 f"{table.name}, row {number}: the id '{name}' is also in row {records[name][0]}."
             )
@@ -142,7 +142,7 @@ def looked_up_side(file: str, column: str, table: Table, given: Columns, *, righ
             records[name] = number, read(number, row)
 
     def side(number: int, row: Row) -> tuple[str, Record | None]:
-        if (name := _id(file, number, row, column)) not in records:
+        if (name := id_text(file, number, row, column)) not in records:
             raise InputError(f"{file}, row {number}: the id '{name}' in '{column}' is not in {table.name}.")
         return records[name][1]
 
@@ -159,7 +159,7 @@ def _key_column(table: Table, given: Columns) -> str:
     )
 
 
-def _id(file: str, number: int, row: Row, column: str) -> str:
+def id_text(file: str, number: int, row: Row, column: str) -> str:
     """In pandas, one missing value turns a column of whole numbers into floats."""
     value = row.get(column)
     return (

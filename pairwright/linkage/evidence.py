@@ -1,0 +1,75 @@
+"""What is known about each candidate pair, in log-odds: from the matcher, the teacher and gold labels."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.calibration import log_odds
+from pairwright.core.scores import Floats
+from pairwright.linkage.candidates import codes_of
+from pairwright.search.terms import Indices
+
+RecordPair = tuple[int, int]
+
+TEACHER_ERROR = 0.05
+"""How often a teacher is taken to be wrong. So only a very sure matcher overrules it."""
+CERTAIN = 40.0
+
+_MOST = 12.0
+_PER_DEVIATION = 3.0
+
+
+@dataclass
+class Answers:
+    """The probability of a match, by pair of records."""
+
+    gold: dict[RecordPair, float] = field(default_factory=dict)
+    teacher: dict[RecordPair, float] = field(default_factory=dict)
+
+    def labels(self, pairs: Indices) -> Floats:
+        """NaN where there is no answer. `pairs` is sorted."""
+        return _spread(self.teacher | self.gold, pairs)
+
+    def log_odds(self, pairs: Indices) -> Floats:
+        """0 where there is no answer. `pairs` is sorted."""
+        taught = log_odds(np.clip(_spread(self.teacher, pairs), TEACHER_ERROR, 1 - TEACHER_ERROR))
+        gold = _spread(self.gold, pairs)
+        return np.where(np.isnan(gold), np.nan_to_num(taught), CERTAIN * (2 * gold - 1))
+
+    def source(self, pair: RecordPair, decision: bool) -> str:
+        """Who decided: the highest authority that says so."""
+        for name, answers in (("gold", self.gold), ("teacher", self.teacher)):
+            if pair in answers and (answers[pair] >= 0.5) == decision:
+                return name
+        return "matcher"
+
+
+def logits_of(matcher: Matcher, scores: Floats) -> Floats:
+    """Log-odds that are 0 at the matcher's threshold. A pair that failed counts as no match."""
+    if matcher.capabilities.gives_probabilities:
+        lead = log_odds(scores) - log_odds(matcher.threshold)
+    elif (curve := matcher.calibration.curve) and curve.slope:
+        lead = curve.slope * (scores - matcher.threshold)
+    else:
+        spread = np.nanstd(scores) if np.isfinite(scores).any() else 0
+        lead = _PER_DEVIATION * (scores - matcher.threshold) / (spread or 1)
+    return np.clip(np.nan_to_num(lead, nan=-_MOST), -_MOST, _MOST)
+
+
+def places_of(wanted: Indices, pairs: Indices) -> Indices:
+    """Where each of `wanted` stands among the sorted `pairs`, or -1."""
+    codes, known = codes_of(wanted), np.append(codes_of(pairs), -1)
+    places = np.searchsorted(known[:-1], codes)
+    return np.where(known[places] == codes, places, -1)
+
+
+def as_array(pairs: Mapping[RecordPair, object] | list[RecordPair]) -> Indices:
+    return np.array(list(pairs), dtype=np.int64).reshape(-1, 2)
+
+
+def _spread(answers: Mapping[RecordPair, float], pairs: Indices) -> Floats:
+    values = np.full(len(pairs) + 1, np.nan)
+    values[places_of(as_array(answers), pairs)] = list(answers.values())
+    return values[:-1]

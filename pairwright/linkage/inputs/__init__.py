@@ -1,0 +1,1 @@
+"""What `link` and `dedup` read: tables, their ids, and files of known answers."""

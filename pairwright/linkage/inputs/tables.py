@@ -1,0 +1,50 @@
+"""Opening the one or two tables of a job."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from pairwright.core.progress import log
+from pairwright.core.tables.sides import field_columns
+from pairwright.core.tables.table import Table
+from pairwright.core.usage import counted
+from pairwright.data.columns import Columns
+from pairwright.data.listing import Listing
+from pairwright.data.reader import Source, named
+from pairwright.data.texts import open_list
+from pairwright.features.preparing.values import prepare
+from pairwright.linkage.inputs.schema_matching import propose_fields
+
+Block = tuple[str, ...]
+
+
+def read_tables(
+    sources: Sequence[Source], columns: Columns, *, propose: bool, left_out: Collection[str] = ()
+) -> tuple[list[Listing], Columns]:
+    """With `propose`, tables of several columns become records even without `--fields`.
+
+    Also returns `columns`, with those fields.
+    """
+    if propose and not (columns.fields or columns.text_a or columns.text_b):
+        sources = tables = [open_list(named(source), columns) for source in sources]
+        if any(len(table.columns) > 1 for table in tables):
+            ids = (columns.id or "").split("=")
+            columns = replace(columns, fields=propose_fields(tables, [*left_out, *filter(None, ids)]))
+    return [Listing(source, columns, second=bool(side)) for side, source in enumerate(sources)], columns
+
+
+def read_blocks(tables: Sequence[Listing], block: str | Sequence[str] | None) -> list[list[Block]] | None:
+    """For each row, its values in the `--block` columns, without case, width and punctuation."""
+    if not block:
+        return None
+    blocks, given = [], Columns(fields=block)
+    for side, table in enumerate(tables):
+        names = Table(table.name, table.columns, lambda: iter(()))
+        columns = field_columns(names, given, right=bool(side), flag="--block").values()
+        cells = [[prepare(cell).compact for cell in table.cells(column)] for column in columns]
+        blocks.append(list(zip(*cells, strict=True)))
+        if empty := sum(not all(values) for values in blocks[-1]):
+            log.warning(
+                f"{table.name}: {counted(empty, 'row')} with no value for --block. "
+                "Such rows are compared only with each other."
+            )
+    return blocks

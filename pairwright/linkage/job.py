@@ -1,0 +1,176 @@
+"""What `link` and `dedup` share: reading and checking the inputs, and getting a score for each candidate."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from pairwright.core.errors import InputError
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.dry_run import end_dry_run
+from pairwright.core.matchers.loading import as_matcher
+from pairwright.core.matchers.spec import Spec
+from pairwright.core.matchers.workers import Workers
+from pairwright.core.progress import log
+from pairwright.core.runs.run import Run
+from pairwright.core.scores import Floats
+from pairwright.core.text import Language, language_of
+from pairwright.data.reader import Source, with_fields_of
+from pairwright.linkage.candidates import FieldCandidates, Generator, distinct_pairs
+from pairwright.linkage.evidence import Answers, as_array
+from pairwright.linkage.inputs.ids import find_ids
+from pairwright.linkage.inputs.known import group_column, open_known, read_gold
+from pairwright.linkage.inputs.records import DistinctRecords
+from pairwright.linkage.inputs.tables import read_blocks, read_tables
+from pairwright.linkage.learning.active_learning import ActiveLearning, InContext, most_doubtful
+from pairwright.linkage.learning.matcher import LinkageMatcher
+from pairwright.linkage.learning.teacher import Teacher, load_teacher
+from pairwright.linkage.scored import ScoredCandidates
+from pairwright.linkage.settings import DEFAULT_LABELS, LinkageSettings
+from pairwright.search.neighbours import CandidateGenerator
+from pairwright.search.retriever import choose_retriever, retriever_for
+from pairwright.search.scoring import PairScorer, check_binary
+from pairwright.search.terms import Indices
+
+_DECIDING_SHARE = 0.9
+"""Of the caps. The rest measures agreement. It is kept with `--truth` too, which must change no decision."""
+_SMALLEST_ROUND, _ROUNDS = 10, 6
+_LANGUAGE_SAMPLE = 500
+
+
+class LinkageJob:
+    """Making one reads and checks every input but `truth`, and spends nothing."""
+
+    def __init__(
+        self, sources: Sequence[Source], settings: LinkageSettings, run: Run, *,
+        default_matcher: str | None = None, form: Callable[[str], Hashable] = str,
+    ) -> None:  # fmt: skip
+        """Rows whose texts have the same `form` count as one record."""
+        self.settings, self.run, teaches = settings, run, settings.teacher is not None
+        self.matcher = _student(settings) if teaches else _matcher(settings, default_matcher)
+        self.collective = settings.collective or isinstance(self.matcher, LinkageMatcher)
+        self.truth = None if settings.truth is None else open_known(settings.truth, settings.columns)
+        hidden = [group_column(self.truth)] if self.truth and len(sources) == 1 else []
+        given = with_fields_of(settings.columns, self.matcher)
+        self.tables, columns = read_tables(sources, given, propose=teaches, left_out=hidden)
+        if len({bool(table.fields) for table in self.tables}) > 1:
+            lacking = next(table for table in self.tables if not table.fields)
+            raise InputError(f"{lacking.name} has none of the matcher's fields. Name them with --fields.")
+        files = [open_known(source, columns) for source in settings.gold]
+        mentioned = [column for file in (self.truth, *files) if file for column in file.columns]
+        self.ids = find_ids(self.tables, columns.id, [each for each in mentioned if each not in hidden])
+        for ids in self.ids if teaches or self.truth else ():
+            ids.check_unique()
+        self._gold, last = read_gold(files, self.ids, columns), len(sources) - 1
+        apart = {place for a, b in self._gold.rows for place in ((0, a), (last, b))}
+        blocks = read_blocks(self.tables, settings.block)
+        self.records = DistinctRecords(self.tables, blocks, apart=apart, form=form)
+        self.answers = Answers()
+        for (a, b), is_match in self._gold.rows.items():
+            first, second = int(self.records.of_row[0][a]), int(self.records.of_row[-1][b])
+            if min(first, second) >= 0 and first != second:
+                self.answers.gold[first, second] = float(is_match)
+        self.teacher = None
+        if settings.teacher is not None:
+            teacher = load_teacher(settings.teacher, of_things=bool(last or self.tables[0].fields[1:]))
+            self.teacher = Teacher(teacher, self.records, settings.max_labels or DEFAULT_LABELS, run)
+        check_binary(self.teacher.matcher if self.teacher else self.matcher, run)
+
+    @cached_property
+    def language(self) -> Language:
+        texts = self.records.texts
+        return self.settings.language or language_of(texts[:: len(texts) // _LANGUAGE_SAMPLE + 1])
+
+    def generator(self, workers: Workers) -> Generator:
+        given, texts = self.settings.retriever, self.records.texts
+        if self.teacher:
+            retriever = None if given is None else choose_retriever(given, texts)
+        else:
+            own = self.matcher.members if isinstance(self.matcher, LinkageMatcher) else {}
+            retriever = retriever_for(self.matcher, given or next(iter(own.values()), None), texts)
+        if self.collective or self.settings.block or self.tables[0].fields:
+            return FieldCandidates(self.records, retriever, workers)
+        return CandidateGenerator(texts, retriever, workers)
+
+    def scorer(self, matcher: Matcher, workers: Workers, dry_run_note: str = "") -> ScoredCandidates:
+        texts, tables = self.records.texts, self.tables
+        return ScoredCandidates(
+            PairScorer(matcher, texts, self.run, sources=tables, dry_run_note=dry_run_note, workers=workers)
+        )
+
+    def with_gold(self, pairs: Indices) -> Indices:
+        """A gold pair is always a candidate."""
+        gold = self.answers.gold
+        return distinct_pairs(np.concatenate([pairs, as_array(gold)])) if gold else pairs
+
+    def score(
+        self, pairs: Indices, generator: Generator, workers: Workers, *,
+        in_context: InContext | None = None, dry_run_note: str = "",
+    ) -> ScoredCandidates:  # fmt: skip
+        """With a teacher, the matcher is trained first. `pairs` is then sorted."""
+        if not (teacher := self.teacher):
+            (scored := self.scorer(self.matcher, workers, dry_run_note)).add(pairs)
+            return scored
+        assert isinstance(self.matcher, LinkageMatcher)
+        if not len(pairs):
+            raise InputError(
+                "No row is like another, so there is nothing to ask. Check --fields and --block."
+            )
+        some = pairs[np.random.default_rng(0).permutation(len(pairs))[: teacher.most]]
+        note = "This is about the most that it may take. --max-labels sets the number of calls."
+        end_dry_run(self.run, lambda: [(teacher.matcher, teacher.as_pairs(some.tolist()))], note)
+        learning = ActiveLearning(
+            self.matcher, teacher, self.records, self.answers, self._gold.elsewhere, self.run
+        )
+        trained = learning.run(pairs, generator, in_context)
+        (scored := self.scorer(self.matcher, workers)).add(pairs)
+        # The answers are weighed on their own, so they must not also count through the matcher.
+        scored.replace_scores(trained.labelled, trained.held_out_scores)
+        return scored
+
+    def settle_doubts(self, scored: ScoredCandidates, doubts: Callable[[], Floats]) -> None:
+        """Asks the teacher about the decisions that are most in doubt. Each answer may settle others too."""
+        if not (teacher := self.teacher):
+            return
+        rounds = _ROUNDS if teacher.matcher.capabilities.answers_at_once else 1
+        size = max(-(-teacher.room(_DECIDING_SHARE) // rounds), _SMALLEST_ROUND)
+        while teacher.room(_DECIDING_SHARE):
+            current = doubts()
+            picks = most_doubtful(scored.pairs, [current], size, teacher.asked | set(self.answers.gold))
+            count = teacher.affordable(picks, _DECIDING_SHARE)
+            self.answers.teacher |= teacher.ask(picks[:count])
+            if not picks or count < len(picks):
+                break
+
+    def save_matcher(self) -> None:
+        if self.teacher and (folder := self.settings.save):
+            self.matcher.training |= self.teacher.provenance
+            self.matcher.save(folder)
+            log.info(f"Saved the matcher in {folder}. For new tables, give --matcher {folder}.")
+
+    def log_scoring(self, scored: ScoredCandidates) -> None:
+        if self.teacher:
+            self.teacher.log_summary()
+        else:
+            scored.scorer.log_summary(self.tables[0], self.tables[-1], uses_threshold=not self.collective)
+
+    def raise_if_incomplete(self, scored: ScoredCandidates) -> None:
+        if self.teacher:
+            self.teacher.raise_if_cut_short()
+        else:
+            scored.scorer.check_answered(self.tables[0], self.tables[-1])
+
+
+def _matcher(settings: LinkageSettings, default: str | None) -> Matcher:
+    if (given := default if settings.matcher is None else settings.matcher) is None:
+        raise InputError("Give --teacher to learn from an LLM, or --matcher to use a matcher as it is.")
+    return as_matcher(given)
+
+
+def _student(settings: LinkageSettings) -> Matcher:
+    """A retriever's cosine is one more comparison."""
+    if settings.retriever is None or (retriever := as_matcher(settings.retriever)).spec.kind == "bm25":
+        return LinkageMatcher()
+    student = LinkageMatcher(Spec("linkage", {"embedding": retriever.name}))
+    student.members["embedding"] = retriever
+    return student

@@ -1,0 +1,1 @@
+"""Learning to link from a teacher's answers."""

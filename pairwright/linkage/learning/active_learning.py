@@ -1,0 +1,183 @@
+"""Active learning on candidates: each round asks about the pairs that are most in doubt, and trains again."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pairwright.core.errors import InputError, StoppedEarly
+from pairwright.core.matchers.calibration import log_odds
+from pairwright.core.matchers.record import TrainingRecord
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.records import fields_of
+from pairwright.core.runs.run import Run
+from pairwright.core.scores import Floats
+from pairwright.distill.gold import REPEATS
+from pairwright.linkage.candidates import Generator, distinct_pairs
+from pairwright.linkage.evidence import Answers, RecordPair, as_array, places_of
+from pairwright.linkage.inputs.records import DistinctRecords
+from pairwright.linkage.learning.matcher import LinkageMatcher
+from pairwright.linkage.learning.teacher import Teacher
+from pairwright.search.terms import Indices
+
+TRAINING_SHARE = 0.6
+"""Of the caps. The rest settles the decisions that remain in doubt, and measures the result."""
+
+_MOST_IN_THE_POOL = 30_000
+_FIRST_ROUND, _SMALLEST_ROUND, _GROWTH = 40, 20, 0.15
+_FEWEST_ANSWERS = 10
+_IDENTICAL_PAIRS = 10
+_FOLDS = 4
+_SURE = 6.0
+
+InContext = Callable[[Indices, Floats], Floats]
+"""From the pool and its held-out logits, to logits that also weigh each pair's rivals."""
+
+
+@dataclass(frozen=True)
+class Trained:
+    labelled: Indices
+    held_out_scores: Floats
+    """Of the labelled pairs, each from a model that did not learn from it."""
+
+
+class ActiveLearning:
+    def __init__(
+        self, matcher: LinkageMatcher, teacher: Teacher, records: DistinctRecords, answers: Answers,
+        gold_elsewhere: Sequence[Pair], run: Run,
+    ) -> None:  # fmt: skip
+        self._matcher, self._teacher, self._records, self._answers = matcher, teacher, records, answers
+        self._run = run
+        # A record matches itself. These pairs keep a model sound even where the teacher finds no match.
+        spread = np.linspace(0, len(records) - 1, _IDENTICAL_PAIRS, dtype=int).tolist()
+        self._extra = [*gold_elsewhere, *(records.pair(each, each) for each in spread)]
+        self._extra_labels = [float(pair.label or 0) for pair in gold_elsewhere] + [1.0] * len(spread)
+        self._extra_weights = [REPEATS] * len(gold_elsewhere) + [1] * len(spread)
+
+    def run(self, candidates: Indices, generator: Generator, in_context: InContext | None = None) -> Trained:
+        started, teacher, answers = time.perf_counter(), self._teacher, self._answers
+        overlaps = generator.overlap(candidates)
+        pool, askable = self._pool(candidates, overlaps)
+        pairs = [*teacher.as_pairs(pool.tolist()), *self._extra]
+        self._matcher.use_pool([*pairs, *self._every_record()])
+        self._compared = self._matcher.compare(pairs)
+        picks = self._first_round(pool[askable], generator.overlap(pool[askable]))
+        answers.teacher |= teacher.ask(picks[: teacher.affordable(picks, TRAINING_SHARE)])
+        self._check_enough(len(picks))
+        while True:
+            scores = self._train(pool)
+            logits = log_odds(scores)
+            views = [in_context(pool, logits), logits] if in_context else [logits]
+            doubts = [np.where(askable, abs(view), np.inf) for view in views]
+            picks = most_doubtful(pool, doubts, self._round_size(), self._known())
+            # Rounds are bought whole, so that a rerun with less money finds the same ones in the ledger.
+            if not picks or teacher.affordable(picks, TRAINING_SHARE) < len(picks):
+                break
+            answers.teacher |= teacher.ask(picks)
+        labelled = ~np.isnan(answers.labels(pool))
+        record = TrainingRecord(pairs=int(labelled.sum()), seconds=time.perf_counter() - started)
+        self._matcher.training = record | TrainingRecord.of_fields(fields_of(pairs[-1:]))
+        log.info(f"The matcher learned from {record.pairs:,} labelled pairs.")
+        return Trained(pool[labelled], scores[labelled])
+
+    def _known(self) -> set[RecordPair]:
+        return self._teacher.asked | set(self._answers.gold)
+
+    def _every_record(self) -> list[Pair]:
+        """So that it sees which terms are rare."""
+        return [self._records.pair(each, each) for each in range(len(self._records))]
+
+    def _pool(self, candidates: Indices, overlaps: Floats) -> tuple[Indices, Indices]:
+        """The candidates to learn from, and a mask of those whose rivals are among them.
+
+        From a large job it takes some left records at random, with the nearest rivals for their partners.
+        """
+        if len(candidates) <= _MOST_IN_THE_POOL:
+            return candidates, candidates[:, 0] != candidates[:, 1]
+        left, right = candidates.T
+        draws = np.random.default_rng(0).random(len(self._records))
+        sampled = draws[left] < 0.7 * _MOST_IN_THE_POOL / len(candidates)
+        partners = right[sampled & (rank_within(left, overlaps) < 2)]
+        rivals = np.isin(right, partners) & (rank_within(right, overlaps) < 2)
+        pool = distinct_pairs(np.concatenate([candidates[sampled | rivals], as_array(self._answers.gold)]))
+        return pool, (places_of(pool, candidates[sampled]) >= 0) & (pool[:, 0] != pool[:, 1])
+
+    def _first_round(self, pool: Indices, overlaps: Floats) -> list[RecordPair]:
+        """Nearest candidates, second nearest ones and others, each spread from most alike to least."""
+        count = min(_FIRST_ROUND, self._teacher.room(TRAINING_SHARE))
+        ranks, picks = np.minimum(rank_within(pool[:, 0], overlaps), 2), []
+        for rank, share in enumerate((0.5, 0.3, 0.2)):
+            places = np.flatnonzero(ranks == rank)
+            ordered = places[np.argsort(-overlaps[places], kind="stable")]
+            parts = np.array_split(ordered, round(share * count))
+            picks += [part[len(part) // 2] for part in parts if len(part)]
+        mixed = np.random.default_rng(0).permutation(np.unique(np.array(picks, dtype=np.int64)))
+        return [pair for pair in map(tuple, pool[mixed].tolist()) if pair not in self._answers.gold]
+
+    def _round_size(self) -> int:
+        left = self._teacher.room(TRAINING_SHARE)
+        # With batch=true, each round is a job that may wait a day.
+        growth = _GROWTH if self._teacher.matcher.capabilities.answers_at_once else 2
+        size = max(round(growth * len(self._teacher.asked)), _SMALLEST_ROUND)
+        return left if left <= 1.5 * size else size
+
+    def _check_enough(self, wanted: int) -> None:
+        teacher, count = self._teacher, len(self._answers.teacher)
+        if teacher.failures and not count:
+            raise InputError(
+                f"{teacher.matcher.name} answered no pair. The first is {teacher.first_failure()}"
+            )
+        if count + len(teacher.failures) + len(self._answers.gold) < min(_FEWEST_ANSWERS, wanted):
+            self._run.raise_if_stopped()
+            raise StoppedEarly(
+                f"The budget leaves {count} answers to learn from, which is too few. Raise --budget: "
+                "--dry-run shows the cost."
+            )
+
+    def _train(self, pool: Indices) -> Floats:
+        """Returns the pool's scores. A labelled pair's score is from a model that did not learn from it."""
+        matcher, compared = self._matcher, self._compared
+        labels = np.append(self._answers.labels(pool), self._extra_labels)
+        weights = np.append(np.ones(len(pool)), self._extra_weights)
+        weights[places_of(as_array(self._answers.gold), pool)] = REPEATS
+        known = np.flatnonzero(~np.isnan(labels))
+        # By left record, since one answer tells much about that record's other candidates.
+        folds = np.append(pool[:, 0] % _FOLDS, [-1] * len(self._extra))[known]
+        held_out = np.full(len(labels), np.nan)
+        for fold in np.unique(folds[folds >= 0]):
+            rest, held = known[folds != fold], known[folds == fold]
+            matcher.learn_compared(compared[rest], labels[rest], weights[rest])
+            held_out[held] = matcher.score_compared(compared[held])
+        matcher.learn_compared(compared[known], labels[known], weights[known])
+        return np.where(np.isnan(held_out), matcher.score_compared(compared), held_out)[: len(pool)]
+
+
+def most_doubtful(
+    pairs: Indices, doubts: Sequence[Floats], count: int, known: set[RecordPair]
+) -> list[RecordPair]:
+    """The lists of `doubts` take turns, each from its lowest. No record is asked about twice in a round."""
+    orders = [
+        np.argsort(each, kind="stable")[: min(50 * count + len(known), (each < _SURE).sum())]
+        for each in doubts
+    ]
+    turns = sorted(
+        (turn, view, place) for view, order in enumerate(orders) for turn, place in enumerate(order.tolist())
+    )
+    picks: list[RecordPair] = []
+    taken: set[int] = set()
+    for *_, place in turns:
+        a, b = pairs[place].tolist()
+        if len(picks) < count and a != b and (a, b) not in known and taken.isdisjoint((a, b)):
+            picks.append((a, b))
+            taken |= {a, b}
+    return picks
+
+
+def rank_within(records: Indices, values: Floats) -> Indices:
+    """For each candidate, how many of its record's candidates have a higher value."""
+    order = np.lexsort((-values, records))
+    ranks = np.empty(len(order), dtype=np.int64)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(records[order], records[order])
+    return ranks

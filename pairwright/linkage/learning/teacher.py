@@ -1,0 +1,105 @@
+"""Asking the teacher, within `--max-labels` and `--budget`, which cover every answer of a job."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from pairwright.core.errors import StoppedEarly
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.confidence import match_probabilities
+from pairwright.core.matchers.loading import MatcherLike, as_matcher, load
+from pairwright.core.matchers.record import TrainingRecord
+from pairwright.core.matchers.scoring import billed, estimate_of, score_with_progress
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.runs.run import Run, stopped_by
+from pairwright.core.usage import Usage, counted, spending
+from pairwright.linkage.evidence import RecordPair
+from pairwright.linkage.inputs.records import DistinctRecords
+
+_PROMPT = "same_entity"
+
+
+def load_teacher(given: MatcherLike, *, of_things: bool) -> Matcher:
+    """Records and names are compared as things, unless the spec names a prompt."""
+    teacher = as_matcher(given)
+    has_prompt = teacher.folder or "prompt" in teacher.spec.options
+    if of_things and teacher.capabilities.uses_prompts and not (has_prompt or isinstance(given, Matcher)):
+        log.info(f"The teacher gets the prompt {_PROMPT}. prompt= in its spec names another.")
+        return load(given, prompt=_PROMPT)
+    return teacher
+
+
+class Teacher:
+    """A `share` says how much of both caps may be used up once a step is over."""
+
+    def __init__(self, matcher: Matcher, records: DistinctRecords, most: int, run: Run) -> None:
+        self.matcher, self.most, self._records, self._run = matcher, most, records, run
+        self.asked: set[RecordPair] = set()
+        self.failures: dict[RecordPair, str] = {}
+        self.usage = Usage()
+        self._over_budget = False
+
+    def room(self, share: float) -> int:
+        return 0 if self._run.stopped else max(int(share * self.most) - len(self.asked), 0)
+
+    def affordable(self, pairs: Sequence[RecordPair], share: float) -> int:
+        """How many of the first `pairs` the caps allow. Answers in the ledger cost nothing."""
+        allowed = self.as_pairs(pairs[: self.room(share)])
+        if self._run.budget is None:
+            return len(allowed)
+        money = max(share * self._run.budget - (self.usage.spent or 0), 0)
+
+        def cost(count: int) -> float:
+            return estimate_of(self.matcher, allowed[:count], self._run).cost or 0
+
+        if cost(len(allowed)) <= money:
+            return len(allowed)
+        self._over_budget = True
+        return bisect_right(range(1, len(allowed)), money, key=cost)
+
+    def ask(self, pairs: Sequence[RecordPair]) -> dict[RecordPair, float]:
+        """The probability of a match, for each pair that got an answer."""
+        scores = score_with_progress(self.matcher, self.as_pairs(pairs), self._run, "Asking the teacher")
+        self.usage += billed(self.matcher, scores.usage)
+        answers = {}
+        for pair, answer, error in zip(
+            pairs, match_probabilities(scores).tolist(), scores.errors, strict=True
+        ):
+            if not error:
+                answers[pair] = answer
+            elif not self._run.stopped:
+                self.failures[pair] = error
+        self.asked |= {*answers, *self.failures}
+        return answers
+
+    def as_pairs(self, pairs: Sequence[RecordPair]) -> list[Pair]:
+        return [self._records.pair(a, b) for a, b in pairs]
+
+    @property
+    def answered(self) -> int:
+        return len(self.asked) - len(self.failures)
+
+    @property
+    def provenance(self) -> TrainingRecord:
+        record = TrainingRecord(teacher=self.matcher.name, labels=self.answered)
+        return record | TrainingRecord.of_labels(self.usage)
+
+    def first_failure(self) -> str:
+        (a, b), error = next(iter(self.failures.items()))
+        return f"{self._records.place(0, a)} with {self._records.place(-1, b)}: {error}"
+
+    def log_summary(self) -> None:
+        limit = " The budget allowed no more." if self._over_budget else ""
+        log.info(
+            f"The teacher gave {counted(self.answered, 'answer')}. {spending(self.usage)}{limit}".strip()
+        )
+        if self.failures:
+            log.warning(
+                f"{counted(len(self.failures), 'pair')} got no answer from the teacher. "
+                f"The first is {self.first_failure()}"
+            )
+
+    def raise_if_cut_short(self) -> None:
+        """The job is planned to fit the budget, so reaching it is no early stop."""
+        if self._run.stopped and not stopped_by(self._run, "budget"):
+            raise StoppedEarly(self._run.stopped)

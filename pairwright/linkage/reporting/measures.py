@@ -1,0 +1,131 @@
+"""Precision, recall and F1 against `--truth`, with intervals, and the worst mistakes."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from pairwright.core.scores import Floats
+from pairwright.linkage.assignment import Link
+from pairwright.linkage.decisions import Decisions
+from pairwright.linkage.evidence import as_array, places_of
+from pairwright.linkage.inputs.known import RowPair
+from pairwright.linkage.inputs.records import DistinctRecords
+from pairwright.linkage.job import LinkageJob
+from pairwright.linkage.scored import ScoredCandidates
+from pairwright.search.terms import Indices
+
+_RESAMPLES = 2000
+_MISTAKES_SHOWN = 20
+
+
+def measure_links(
+    links: Sequence[Link], truth: set[RowPair], candidates: Indices, records: DistinctRecords
+) -> dict[str, Any]:
+    """The intervals resample the left rows."""
+    found, size = {(each.left, each.right) for each in links}, len(records.of_row[0])
+    counts = [
+        np.bincount(as_array(list(some))[:, 0], minlength=size) for some in (found & truth, found, truth)
+    ]
+    reached = places_of(_as_records(list(truth), records), candidates) >= 0
+    return _figures(np.stack(counts, axis=1)) | {"candidate_recall": float(reached.mean())}
+
+
+def measure_clusters(
+    centres: Indices, truth: dict[int, int], candidates: Indices, records: DistinctRecords
+) -> dict[str, Any]:
+    """Over the pairs of rows that `truth` names. The intervals resample the true groups."""
+    rows, groups = as_array(list(truth.items())).T
+    own = records.of_row[0][rows]
+    filled = np.where(own >= 0, own, len(records) + rows)  # An empty row is a record, and a cluster, alone.
+    table = _counts(groups, np.where(own >= 0, centres[own], filled))
+    sizes = table.sum(axis=1)
+    right = (table.power(2).sum(axis=1) - sizes) / 2
+    # A wrong pair has a row in each of two true groups, and counts half for each.
+    found = (table @ table.sum(axis=0) - sizes) / 2
+    true = sizes * (sizes - 1) / 2
+    members = _counts(filled, groups, max(len(records), filled.max() + 1))
+    repeats = (members.power(2).sum() - members.sum()) / 2
+    reached = repeats + members[candidates[:, 0]].multiply(members[candidates[:, 1]]).sum()
+    share = float(reached / true.sum()) if true.sum() else None
+    return _figures(np.stack([right, found, true], axis=1)) | {"candidate_recall": share}
+
+
+def link_mistakes(
+    links: Sequence[Link], truth: set[RowPair], decisions: Decisions, job: LinkageJob
+) -> dict[str, Any]:
+    """The surest wrong links, and the true ones that scored lowest."""
+    wrong = [(each.left, each.right, each.score) for each in links if (each.left, each.right) not in truth]
+    missed = sorted(truth - {(each.left, each.right) for each in links})
+    scores = np.append(decisions.scores, np.nan)[places_of(_as_records(missed, job.records), decisions.pairs)]
+    return _worst(job, wrong, [(*rows, score) for rows, score in zip(missed, scores.tolist(), strict=True)])
+
+
+def cluster_mistakes(
+    centres: Indices, truth: dict[int, int], scored: ScoredCandidates, job: LinkageJob
+) -> dict[str, Any]:
+    """Among the pairs that were scored, and one for each two clusters."""
+    rows = np.array([own[0] for own in job.records.rows[0].values()])[scored.pairs]
+    groups = np.array([truth.get(row, -1) for row in range(len(job.records.of_row[0]))])[rows]
+    clusters = centres[scored.pairs]
+    together, same = clusters[:, 0] == clusters[:, 1], groups[:, 0] == groups[:, 1]
+
+    def listed(chosen: Any, between: Indices) -> list[tuple[int, int, float]]:
+        places = np.flatnonzero(chosen & (groups.min(axis=1) >= 0))
+        places = places[np.unique(np.sort(between[places], axis=1), axis=0, return_index=True)[1]]
+        return [(*rows[place].tolist(), float(scored.scores[place])) for place in places]
+
+    return _worst(job, listed(together & ~same, groups), listed(~together & same, clusters))
+
+
+def shown_pair(job: LinkageJob, a: int, b: int, score: float) -> dict[str, Any]:
+    left, right = job.ids[0], job.ids[-1]
+    return {
+        "left_id": left.of_row[a] or None,
+        "left": left.table.texts[a],
+        "right_id": right.of_row[b] or None,
+        "right": right.table.texts[b],
+        "score": None if math.isnan(score) else float(score),
+    }
+
+
+def _worst(
+    job: LinkageJob, wrong: list[tuple[int, int, float]], missed: list[tuple[int, int, float]]
+) -> dict[str, Any]:
+    def score(mistake: tuple[int, int, float]) -> float:
+        return -math.inf if math.isnan(mistake[2]) else mistake[2]
+
+    orders = {
+        "worst_wrong": sorted(wrong, key=score, reverse=True),
+        "worst_missed": sorted(missed, key=score),
+    }
+    return {
+        key: [shown_pair(job, *each) for each in order[:_MISTAKES_SHOWN]] for key, order in orders.items()
+    }
+
+
+def _as_records(rows: list[RowPair], records: DistinctRecords) -> Indices:
+    """An empty row gets a number that no record has."""
+    both = [of_row[side] for of_row, side in zip(records.of_row, as_array(rows).T, strict=True)]
+    return np.where((stacked := np.stack(both, axis=1)) < 0, len(records), stacked)
+
+
+def _counts(rows: Indices, columns: Indices, height: int | None = None) -> Any:
+    shape = (height or rows.max() + 1, columns.max() + 1)
+    return sparse.coo_array((np.ones(len(rows)), (rows, columns)), shape).tocsr()
+
+
+def _figures(counts: Floats) -> dict[str, Any]:
+    """`counts` has, for each independent unit, its right, found and true pairs."""
+    kinds, sizes = np.unique(counts, axis=0, return_counts=True)
+    resampled = np.random.default_rng(0).multinomial(len(counts), sizes / len(counts), _RESAMPLES) @ kinds
+    right, found, true = np.vstack([counts.sum(axis=0), resampled]).T
+    figures: dict[str, Any] = {"intervals": {}}
+    for name, total in (("precision", found), ("recall", true), ("f1", (found + true) / 2)):
+        shares = right[total > 0] / total[total > 0]
+        figures[name] = float(shares[0]) if total[0] else None
+        figures["intervals"][name] = np.percentile(shares[1:], [2.5, 97.5]).tolist() if total[0] else None
+    totals = {"right_pairs": right, "found_pairs": found, "true_pairs": true}
+    return figures | {name: round(total[0]) for name, total in totals.items()}

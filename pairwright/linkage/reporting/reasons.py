@@ -1,0 +1,129 @@
+"""The columns that `--explain` adds: what happened to each row, who decided, and why."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from pairwright.core.matchers.capabilities import Explains
+from pairwright.core.messages import say
+from pairwright.core.scores import Floats
+from pairwright.data.table import Row
+from pairwright.linkage.assignment import Link
+from pairwright.linkage.decisions import Decisions
+from pairwright.linkage.evidence import RecordPair, as_array, places_of
+from pairwright.linkage.job import LinkageJob
+from pairwright.linkage.scored import ScoredCandidates
+from pairwright.search.terms import Indices
+
+COLUMNS = ["status", "decided_by", "candidate", "candidate_score", "explanation"]
+
+_AT_ONCE = 2000
+
+
+class _Reason(NamedTuple):
+    status: str
+    pair: RecordPair | None = None
+    candidate: str | None = None
+    score: float = math.nan
+    note: str = ""
+
+
+def best_candidates(records: Indices, affinities: Floats, count: int) -> Indices:
+    """For each of `count` records, the place of its best candidate, or -1. One that failed comes last."""
+    order = np.lexsort((-np.nan_to_num(affinities, nan=-np.inf), records))
+    distinct, firsts = np.unique(records[order], return_index=True)
+    best = np.full(count, -1)
+    best[distinct] = order[firsts]
+    return best
+
+
+def closest_pairs(scored: ScoredCandidates, logits: Floats, count: int) -> Indices:
+    """Within one table, where a record may be on either side of a pair."""
+    best = best_candidates(scored.pairs.T.ravel(), np.tile(logits, 2), count)
+    return np.where(best < 0, -1, best % max(len(logits), 1))
+
+
+def for_links(
+    job: LinkageJob,
+    decisions: Decisions,
+    links: Sequence[Link],
+    rows: Sequence[tuple[int | None, int | None]],
+) -> Iterator[Row]:
+    """`rows` has the left and the right row of each row of the output."""
+    records, pairs = job.records, decisions.pairs
+    best = [best_candidates(side, decisions.affinities, len(records)) for side in pairs.T]
+    partners = [{each[side]: each[1 - side] for each in reversed(links)} for side in (0, 1)]
+    linked = [(int(records.of_row[0][each.left]), int(records.of_row[1][each.right])) for each in links]
+    by_lead = set(compress(linked, ~decisions.accepted_alone[places_of(as_array(linked), pairs)]))
+
+    def unlinked(side: int, row: int) -> _Reason:
+        if (record := records.of_row[side][row]) < 0 or (place := best[side][record]) < 0:
+            return _Reason("no candidate")
+        a, b = pairs[place].tolist()
+        other = records.rows[1 - side][(b, a)[side]][0]
+        reason = _Reason("rejected", (a, b), job.ids[1 - side].describe(other), decisions.scores[place])
+        fits = decisions.accepted_alone[place] or decisions.accepted[place]
+        if fits and other in partners[1 - side]:
+            winner = job.ids[side].describe(int(partners[1 - side][other]))
+            return reason._replace(status="lost", note=say("linkage.lost", job.language, winner=winner))
+        if fits:
+            return reason._replace(note=say("linkage.no_lead", job.language))
+        return reason._replace(status="failed") if math.isnan(reason.score) else reason
+
+    def reason(a: int | None, b: int | None) -> _Reason:
+        if a is None or b is None:
+            return unlinked(1, b or 0) if a is None else unlinked(0, a)
+        pair = int(records.of_row[0][a]), int(records.of_row[1][b])
+        return _Reason("linked", pair, note=say("linkage.lead", job.language) if pair in by_lead else "")
+
+    return _cells(job, (reason(a, b) for a, b in rows))
+
+
+def for_clusters(job: LinkageJob, centres: Indices, scored: ScoredCandidates) -> Iterator[Row]:
+    """A row in a cluster is explained by its closest member, and a row on its own by its best candidate."""
+    records, pairs = job.records, scored.pairs
+    logits = scored.logits + job.answers.log_odds(pairs)
+    together = centres[pairs[:, 0]] == centres[pairs[:, 1]]
+    closest = closest_pairs(scored, np.where(together, logits, logits - 1000), len(records))
+
+    def reason(row: int, record: int) -> _Reason:
+        place = closest[record] if record >= 0 else -1
+        if record >= 0 and len(own := records.rows[0][record]) > 1 and (place < 0 or not together[place]):
+            repeat = job.ids[0].describe(own[row == own[0]])
+            return _Reason("linked", None, repeat, note=say("linkage.repeat", job.language))
+        if place < 0:
+            return _Reason("no candidate")
+        a, b = pairs[place].tolist()
+        other = job.ids[0].describe(records.rows[0][a + b - record][0])
+        found = _Reason("linked" if together[place] else "rejected", (a, b), other, scored.scores[place])
+        if found.status == "rejected" and logits[place] >= 0:
+            return found._replace(status="lost", note=say("linkage.outvoted", job.language))
+        return found._replace(status="failed") if math.isnan(found.score) and not together[place] else found
+
+    return _cells(job, (reason(*each) for each in enumerate(records.of_row[0].tolist())))
+
+
+def _cells(job: LinkageJob, reasons: Iterable[_Reason]) -> Iterator[Row]:
+    remaining, separator = iter(reasons), "；" if job.language == "zh" else "; "
+    while chunk := list(islice(remaining, _AT_ONCE)):
+        pairs = list(dict.fromkeys(each.pair for each in chunk if each.pair))
+        lines = [""] * len(pairs)
+        if pairs and isinstance(job.matcher, Explains):
+            lines = job.matcher.explain([job.records.pair(a, b) for a, b in pairs])
+        line_of = dict(zip(pairs, lines, strict=True))
+        for status, pair, candidate, score, note in chunk:
+            source = job.answers.source(pair, status == "linked") if pair and status != "failed" else None
+            if pair and source == "matcher" and pair in job.answers.teacher and status != "lost":
+                note = say("linkage.overruled", job.language)
+            explanation = separator.join(filter(None, (note, line_of[pair] if pair else "")))
+            cells = (
+                status,
+                source,
+                candidate,
+                None if math.isnan(score) else float(score),
+                explanation or None,
+            )
+            yield dict(zip(COLUMNS, cells, strict=True))

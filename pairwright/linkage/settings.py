@@ -1,0 +1,75 @@
+"""Everything that one `link` or `dedup` is told."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pairwright.core.errors import InputError, check_positive
+from pairwright.core.matchers.loading import MatcherLike, named_paths
+from pairwright.core.matchers.manifest import check_saveable
+from pairwright.core.messages import check_language
+from pairwright.core.storage.atomic import check_writable
+from pairwright.core.storage.outputs import check_not_input
+from pairwright.core.text import Language
+from pairwright.data.columns import Columns
+from pairwright.data.formats.writer import check_output
+from pairwright.data.reader import Source
+from pairwright.distill.settings import FEWEST_LABELS
+
+Keep = Literal["best", "one-to-one", "all"]
+
+DEFAULT_LABELS = 500
+
+
+@dataclass(frozen=True, kw_only=True)
+class LinkageSettings:
+    matcher: MatcherLike | None
+    teacher: MatcherLike | None
+    retriever: MatcherLike | None
+    candidates: int
+    collective: bool
+    """`--rivals`, or `--average-linkage`: a pair's decision also depends on other pairs' scores."""
+    block: str | Sequence[str] | None
+    max_labels: int | None
+    gold: Sequence[Source]
+    truth: Source | None
+    save: Path | None
+    explain: bool
+    language: Language | None
+    ray: str | None
+    budget: float | None
+    retry_failed: bool
+    columns: Columns
+
+    def __post_init__(self) -> None:
+        check_positive("--candidates", self.candidates)
+        check_language(self.language)
+        if self.teacher is None:
+            for flag, value in (("--max-labels", self.max_labels), ("--save", self.save)):
+                if value is not None:
+                    raise InputError(f"{flag} needs --teacher.")
+        elif self.matcher is not None:
+            raise InputError("Give --teacher to train a matcher, or --matcher to use one, but not both.")
+        if self.max_labels is not None and self.max_labels < FEWEST_LABELS:
+            raise InputError(f"--max-labels must be at least {FEWEST_LABELS}, not {self.max_labels}.")
+
+    def check_outputs(self, output: Path | None, tables: Sequence[Source]) -> None:
+        """All but whether `output` may replace one of the `tables`."""
+        others = [self.truth, *self.gold, *named_paths(self.matcher, self.teacher, self.retriever)]
+        has_report = self.teacher is not None or self.truth is not None
+        reports = report_paths(output) if output and has_report else ()
+        if output:
+            check_output(output)
+            check_not_input(output, others)
+        for path in reports:
+            check_writable(path, folder=False)
+            check_not_input(path, [*tables, *others])
+        if self.save:
+            check_saveable(self.save, [*tables, *others])
+            if output and output.resolve().is_relative_to(self.save.resolve()):
+                raise InputError(f"--save replaces the folder {self.save}, so -o must be outside it.")
+
+
+def report_paths(output: Path) -> tuple[Path, Path]:
+    return Path(f"{output}.report.json"), Path(f"{output}.report.html")

@@ -1,0 +1,109 @@
+"""Star clustering: every text in a cluster matches the cluster's representative."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from pairwright.core.text import spelled_out
+from pairwright.linkage.candidates import Generator
+from pairwright.linkage.scored import ScoredCandidates
+from pairwright.search.terms import Indices
+from pairwright.search.ties import details
+
+_DIGITS = re.compile(r"\d+")
+_GROUPED_DIGITS = re.compile(r"\d{3,}(?:[- ]\d{3,})+")
+_PHONE_DIGITS = 10
+
+Groups = dict[int, list[int]]
+"""The members of each cluster, by its representative (its centre)."""
+
+
+def symbol_classes(texts: Sequence[str]) -> Indices:
+    """A class number for each text. Texts with the same symbols get the same number."""
+
+    def ungrouped(found: re.Match[str]) -> str:
+        """The grouping of a telephone number's digits is ignored."""
+        digits = "".join(_DIGITS.findall(found[0]))
+        return digits if len(digits) >= _PHONE_DIGITS else found[0]
+
+    spelled = [_GROUPED_DIGITS.sub(ungrouped, spelled_out(text)) for text in texts]
+    numbers = [tuple(_DIGITS.findall(text)) for text in spelled]
+    symbols = [tuple(sorted(each for each in details(text) if not each.isalnum())) for text in spelled]
+    spacings: dict[object, set[tuple[str, ...]]] = defaultdict(set)
+    for marks, found in zip(symbols, numbers, strict=True):
+        spacings[marks, "".join(found)].add(found)
+    classes: dict[object, int] = {}
+    forms = (
+        # Numbers count only where another text has the same digits spaced differently: "1 5", "15".
+        (marks, found if len(spacings[marks, "".join(found)]) > 1 else ())
+        for marks, found in zip(symbols, numbers, strict=True)
+    )
+    return np.array([classes.setdefault(form, len(classes)) for form in forms])
+
+
+def star_clusters(
+    generator: Generator, scored: ScoredCandidates, classes: Indices, repeats: Sequence[int], candidates: int
+) -> Groups:
+    """`repeats` has the number of rows for each text. A text without a link may be in no group."""
+    links = _Links(scored, classes)
+    links.add(generator.close_pairs(np.arange(len(generator.texts)), candidates))
+    groups = _star_clustering(links.strengths, repeats)
+    # Each text is compared with only a few neighbours, so a large cluster is first found in parts.
+    while len(large := [centre for centre, members in groups.items() if len(members) > 1]) > 1:
+        pairs = generator.close_pairs(np.array(sorted(large)), candidates)
+        links.add(pairs)
+        if not _merge(groups, [(a, b) for a, b in pairs.tolist() if b in links.strengths[a]], links):
+            break
+    return groups
+
+
+class _Links:
+    """The pairs that the matcher accepts. No pair is scored if its `classes` differ."""
+
+    def __init__(self, scored: ScoredCandidates, classes: Indices) -> None:
+        self.strengths: dict[int, dict[int, float]] = defaultdict(dict)
+        self._scored, self._classes = scored, classes
+
+    def add(self, pairs: Indices) -> None:
+        scored = self._scored
+        new = scored.add(np.sort(pairs[self._classes[pairs[:, 0]] == self._classes[pairs[:, 1]]], axis=1))
+        accepted = new[scored.accepted[new]]
+        strengths = 1 + scored.scores[accepted] - scored.matcher.threshold
+        for (a, b), strength in zip(scored.pairs[accepted].tolist(), strengths.tolist(), strict=True):
+            self.strengths[a][b] = self.strengths[b][a] = strength
+
+
+def _star_clustering(strengths: dict[int, dict[int, float]], repeats: Sequence[int]) -> Groups:
+    """The best linked texts become centres. Each other text joins the centre with most shared neighbours."""
+
+    def weight(text: int) -> float:
+        return 2 * repeats[text] + sum(repeats[other] * each for other, each in strengths[text].items())
+
+    def support(text: int, centre: int) -> float:
+        near = strengths[centre]
+        return sum(each for other, each in strengths[text].items() if other == centre or other in near)
+
+    groups: Groups = {}
+    linked = sorted(strengths, key=lambda text: (-weight(text), text))
+    for text in linked:
+        if not any(other in groups for other in strengths[text]):
+            groups[text] = [text]
+    for text in (text for text in linked if text not in groups):
+        centres = (other for other in strengths[text] if other in groups)
+        groups[max(centres, key=lambda centre: support(text, centre))].append(text)
+    return groups
+
+
+def _merge(groups: Groups, matching_centres: list[tuple[int, int]], links: _Links) -> bool:
+    """A group joins a larger one only if every text in it matches that one's centre."""
+    merges = [sorted(pair, key=lambda centre: (-len(groups[centre]), centre)) for pair in matching_centres]
+    if merges:
+        links.add(np.array([(larger, member) for larger, smaller in merges for member in groups[smaller]]))
+    merged = False
+    for larger, smaller in merges:
+        if larger in groups and smaller in groups and set(groups[smaller]) <= links.strengths[larger].keys():
+            groups[larger] += groups.pop(smaller)
+            merged = True
+    return merged
