@@ -7,7 +7,7 @@ from typing import Any
 from pairwright.api.distilling import distill
 from pairwright.core.progress import log
 from pairwright.core.storage.atomic import check_writable
-from pairwright.data.sample import write_sample, write_sample_faq
+from pairwright.data.sample import write_sample, write_sample_faq, write_sample_tables
 
 TEACHER = "local:google/flan-t5-base,prompt=intent"
 STUDENT = "bi:sentence-transformers/all-MiniLM-L6-v2"
@@ -19,6 +19,7 @@ def demo(*, output: str | os.PathLike[str] = "pairwright-demo") -> dict[str, Any
     check_writable(folder, folder=True)
     pool, dev, test = write_sample(folder / "sample")
     write_sample_faq(folder / "sample")
+    write_sample_tables(folder / "sample")
     log.info(
         f"The demo runs this. Its first run downloads about 1 GB.\n  pairwright distill {pool} "
         f"--teacher {TEACHER} --student {STUDENT} --dev {dev} --test {test} --select random -o {folder}"

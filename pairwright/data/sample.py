@@ -9,6 +9,7 @@ from typing import Any
 from pairwright.core.pair import Pair
 from pairwright.core.storage.outputs import keeping_edits
 from pairwright.data.formats.writer import Rows, write_rows
+from pairwright.data.sample_tables import sample_tables
 
 # Which of each entry's messages go into a file.
 _SHARES = {"pool": slice(0, 8), "dev": slice(8, 10), "test": slice(10, 14)}
@@ -53,6 +54,11 @@ def write_sample_faq(folder: Path) -> None:
     _write(folder / "faq.csv", ["text", "intent"], examples)
     queries = ({"text": text} for entry in entries for text in entry["messages"][_SHARES["test"]])
     _write(folder / "questions.csv", ["text"], queries)
+
+
+def write_sample_tables(folder: Path) -> None:
+    for name, rows in zip(("ours.xlsx", "theirs.xlsx", "links.csv"), sample_tables(), strict=True):
+        _write(folder / name, list(rows[0]), rows)
 
 
 def _write(path: Path, columns: list[str], rows: Rows) -> None:

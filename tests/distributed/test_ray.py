@@ -4,14 +4,18 @@ import asyncio
 import os
 import signal
 import threading
+from functools import partial
 
 import pytest
 import ray
 import torch
+from pandas.testing import assert_frame_equal
 from transformers import AutoTokenizer, Qwen2Config, Qwen2ForCausalLM
 
 from pairwright import InputError, Pair, Run, StoppedEarly, api, load
+from pairwright.data.sample_tables import sample_tables
 from pairwright.distributed.cluster import stream_over_ray
+from tests.linkage.jobs import TEACHER, write_products
 from tests.loopback.model import completion
 from tests.loopback.server import Refusal
 from tests.support import CAUSAL, column, labels_of, make_pairs, wait_until, write_pairs
@@ -131,3 +135,20 @@ def test_a_model_in_the_drivers_folder_travels_to_the_workers_and_cuts_are_repor
     assert "1 of 5 pairs was cut" in caplog.text
     here = load(spec).score(pairs)
     assert (here.usage.reused, here.scores.tolist()) == (5, column(tmp_path / "out.jsonl", "score"))
+
+
+def test_link_dedup_and_mine_give_on_workers_what_they_give_here(provider, monkeypatch, tiny_bert):
+    monkeypatch.setattr("pairwright.search.terms._QUERIES_AT_ONCE", 60)
+    monkeypatch.setattr("pairwright.features.matcher.FeaturesMatcher.batch_size", 1000)
+    write_products(monkeypatch)
+    names, titles = (
+        [row[name] for row in rows] for name, rows in zip(("name", "title"), sample_tables(), strict=False)
+    )
+    jobs = [
+        partial(api.link, "ours.csv", "theirs.csv", teacher=TEACHER, max_labels=40),
+        partial(api.dedup, names, matcher="tfidf,threshold=0.95"),
+        partial(api.mine, names, retriever=f"bi:{tiny_bert}"),
+        partial(api.mine, names, titles, retriever="bm25"),
+    ]
+    for job in jobs:
+        assert_frame_equal(job(ray="auto"), job())

@@ -1,0 +1,80 @@
+"""Tables to link, and a teacher on the loopback server that knows their true links."""
+
+import csv
+import json
+import random
+from pathlib import Path
+
+from pairwright.data.sample_tables import sample_tables
+from tests.loopback import model
+from tests.support import read_jsonl
+
+TEACHER = "openai:m,price_in=10,price_out=30"
+LINK = ("link", "ours.csv", "theirs.csv")
+
+
+def write_csv(name, rows):
+    with Path(name).open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return name
+
+
+def teach(monkeypatch, entity_of, error_rate=0.0):
+    """`entity_of` maps a record's first value to its entity."""
+
+    def is_match(*texts):
+        a, b = (entity_of[text.partition(": ")[2].partition(" | ")[0]] for text in texts)
+        return (a == b) != (random.Random(str(sorted(texts))).random() < error_rate)
+
+    monkeypatch.setattr(model, "is_match", is_match)
+
+
+def write_products(monkeypatch, seed=0, error_rate=0.0):
+    """Writes ours.csv, theirs.csv and links.csv. Returns the true links."""
+    ours, theirs, links = tables = sample_tables(seed)
+    for name, rows in zip(("ours.csv", "theirs.csv", "links.csv"), tables, strict=True):
+        write_csv(name, rows)
+    partner = {row["code"]: row["sku"] for row in links}
+    entities = {row["name"]: row["sku"] for row in ours}
+    teach(monkeypatch, entities | {r["title"]: partner.get(r["code"], r["code"]) for r in theirs}, error_rate)
+    return {(row["sku"], row["code"]) for row in links}
+
+
+def write_companies(monkeypatch, count=60):
+    """Writes firms.csv and groups.csv: Chinese companies, each listed one to four times."""
+    generator, rows, entities = random.Random(0), [], {}
+    for group in range(count):
+        city, trade = generator.choice(("北京", "上海", "深圳")), generator.choice(("科技", "贸易", "物流"))
+        brand = "".join(generator.sample("华信达通安泰恒源盛鑫宏远嘉瑞博创", 3))
+        street, number = generator.choice(("人民路", "中山路", "解放大道")), generator.randrange(1, 300)
+        phone = f"138{generator.randrange(10**8):08}"
+        names = (
+            f"{city}{brand}{trade}有限公司",
+            f"{brand}{trade}",
+            f"{brand}{trade}（{city}）",
+            f"{city}市{brand}{trade}",
+        )
+        for name in names[: 1 + group % 4]:
+            entities[name] = group
+            cells = {"名称": name, "地址": f"{street}{number}号", "电话": phone * (generator.random() < 0.7)}
+            rows.append({"id": f"f{len(rows)}", **cells, "城市": city})
+    write_csv("firms.csv", rows)
+    write_csv("groups.csv", [{"id": row["id"], "group": entities[row["名称"]]} for row in rows])
+    teach(monkeypatch, entities)
+    return rows
+
+
+def links_in(name="out.jsonl"):
+    return {
+        (row["left_sku"], row["right_code"]) for row in read_jsonl(Path(name)) if row["score"] is not None
+    }
+
+
+def f1_of(found, true):
+    return 2 * len(found & true) / (len(found) + len(true))
+
+
+def report_of(name="out.jsonl"):
+    return json.loads(Path(f"{name}.report.json").read_bytes())
