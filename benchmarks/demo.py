@@ -2,16 +2,18 @@
 
 from benchmarks.harness import arguments, pairwright, record, rows_of_report, workspace
 from pairwright import load
-from pairwright.api.demonstrating import STUDENT, TEACHER
+from pairwright.api.demonstrating import TEACHER
+from pairwright.ensembles.auto.steps import STEPS
 
 
 def main() -> None:
     arguments(__doc__).parse_args()
     folder = workspace("demo", fresh=True)
-    for spec in (f"{TEACHER},ledger=false", STUDENT):
+    for spec in (f"{TEACHER},ledger=false", *(f"{step.kind}:{step.model}" for step in STEPS["en"][:2])):
         load(spec).score([("fetch", "the model")])
     seconds = pairwright("demo", "-o", folder / "demo").seconds
-    accuracy = {row["name"]: row["metrics"]["accuracy"] for row in rows_of_report(folder / "demo")}
+    rows = rows_of_report(folder / "demo")
+    accuracy = {row["name"]: [row["metrics"]["accuracy"], row["intervals"]["accuracy"]] for row in rows}
     record(folder, {"seconds": seconds, **accuracy})
 
 

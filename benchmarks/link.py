@@ -87,7 +87,7 @@ def recorded(given: argparse.Namespace) -> Figures:
     """With the `features` students that `records` trains on answers that Qwen really gave."""
     job, runs = JOBS["abt_buy-features"], {}
     measured(given, job)
-    for seed in range(job.seeds):
+    for seed in given.seeds:
         student = workspace("records", fresh=False) / job.run_name(seed) / "out" / "student"
         for way, flags in {"threshold": (), "rivals": ("--rivals",)}.items():
             folder = workspace(f"link/recorded-{way}-{seed}", fresh=True)

@@ -21,6 +21,7 @@ from benchmarks.harness import (
 from pairwright import api, load
 
 TEACHER = "qwen:qwen-plus,prompt=same_entity"
+SEEDS = 3
 DATA = {
     "abt_buy": ("abt_buy/records", "name,description,price"),
     "dblp_scholar": ("dblp_scholar", "title,authors,venue,year"),
@@ -33,7 +34,6 @@ class Job:
     student: str
     most_labels: int
     select: str = "active"
-    seeds: int = 3
 
     def run_name(self, seed: int) -> str:
         return f"{self.data}-{self.student}-{self.select}-{self.most_labels}-{seed}"
@@ -42,7 +42,7 @@ class Job:
 JOBS = {
     "abt_buy-features": Job("abt_buy", "features", 600),
     "dblp_scholar-features": Job("dblp_scholar", "features", 1000),
-    "abt_buy-auto": Job("abt_buy", "auto", 1000, seeds=1),
+    "abt_buy-auto": Job("abt_buy", "auto", 1000),
 }
 
 
@@ -74,7 +74,7 @@ def distil(given: argparse.Namespace, job: Job, seed: int, folder: Path) -> dict
 def measured(given: argparse.Namespace, job: Job) -> dict[str, Any]:
     """The means over the seeds, and each seed's run."""
     folder, runs = workspace("records", fresh=False), []
-    for seed in range(job.seeds):
+    for seed in range(SEEDS):
         name = job.run_name(seed)
         if not (folder / f"{name}.json").exists():
             record(folder, distil(given, job, seed, workspace(f"records/{name}", fresh=True)), name)
