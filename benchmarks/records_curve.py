@@ -15,7 +15,7 @@ LINES = {
 }
 AXES = {
     "labels": ("Labels bought", [100, 300, 1000, 4572]),
-    "training_seconds": ("Seconds trained", [1, 10, 100, 600]),
+    "training_seconds": ("Seconds trained", [0.1, 1, 10, 100, 600]),
 }
 
 

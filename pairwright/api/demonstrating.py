@@ -10,7 +10,7 @@ from pairwright.core.storage.atomic import check_writable
 from pairwright.data.sample import write_sample, write_sample_faq, write_sample_tables
 
 TEACHER = "local:google/flan-t5-base,prompt=intent"
-STUDENT = "bi:sentence-transformers/all-MiniLM-L6-v2"
+STUDENT = "auto,base=none"  # The base-size step would double the download.
 
 
 def demo(*, output: str | os.PathLike[str] = "pairwright-demo") -> dict[str, Any]:

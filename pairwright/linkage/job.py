@@ -119,9 +119,7 @@ class LinkageJob:
         some = pairs[np.random.default_rng(0).permutation(len(pairs))[: teacher.most]]
         note = "This is about the most that it may take. --max-labels sets the number of calls."
         end_dry_run(self.run, lambda: [(teacher.matcher, teacher.as_pairs(some.tolist()))], note)
-        learning = ActiveLearning(
-            self.matcher, teacher, self.records, self.answers, self._gold.elsewhere, self.run
-        )
+        learning = ActiveLearning(self.matcher, teacher, self.records, self.answers, self._gold.elsewhere)
         trained = learning.run(pairs, generator, in_context)
         (scored := self.scorer(self.matcher, workers)).add(pairs)
         # The answers are weighed on their own, so they must not also count through the matcher.

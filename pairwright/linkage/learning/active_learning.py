@@ -12,7 +12,6 @@ from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.records import fields_of
-from pairwright.core.runs.run import Run
 from pairwright.core.scores import Floats
 from pairwright.distill.gold import REPEATS
 from pairwright.linkage.candidates import Generator, distinct_pairs
@@ -46,10 +45,9 @@ class Trained:
 class ActiveLearning:
     def __init__(
         self, matcher: LinkageMatcher, teacher: Teacher, records: DistinctRecords, answers: Answers,
-        gold_elsewhere: Sequence[Pair], run: Run,
+        gold_elsewhere: Sequence[Pair],
     ) -> None:  # fmt: skip
         self._matcher, self._teacher, self._records, self._answers = matcher, teacher, records, answers
-        self._run = run
         # A record matches itself. These pairs keep a model sound even where the teacher finds no match.
         spread = np.linspace(0, len(records) - 1, _IDENTICAL_PAIRS, dtype=int).tolist()
         self._extra = [*gold_elsewhere, *(records.pair(each, each) for each in spread)]
@@ -130,7 +128,7 @@ class ActiveLearning:
                 f"{teacher.matcher.name} answered no pair. The first is {teacher.first_failure()}"
             )
         if count + len(teacher.failures) + len(self._answers.gold) < min(_FEWEST_ANSWERS, wanted):
-            self._run.raise_if_stopped()
+            teacher.raise_if_cut_short()
             raise StoppedEarly(
                 f"The budget leaves {count} answers to learn from, which is too few. Raise --budget: "
                 "--dry-run shows the cost."
