@@ -1,14 +1,16 @@
 """cic_zh as a workbook of standard and similar questions, in each layout, beside the plain catalogue."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 import openpyxl
 
 from benchmarks.harness import arguments, record, workspace
-from benchmarks.intents import EXAMPLES, accuracy, catalogue_and_rest, read_csv
+from benchmarks.intents import EXAMPLES, Rows, catalogue_and_rest, read_csv
 from pairwright import api
+from pairwright.search.retriever import choose_retriever
 
 HEADER = ["标准问", "答案", "相似问"]
 SEPARATORS = {"line breaks": "\n", "##": "##", "||": "||", "semicolons": "；"}
@@ -37,6 +39,18 @@ def write_workbook(path: Path, rows: Sheet) -> Path:
     return path
 
 
+def cached(embed: Callable[[Sequence[str]], np.ndarray]) -> Callable[[Sequence[str]], np.ndarray]:
+    """All the layouts have the same texts, which need to be embedded only once."""
+    known: dict[str, np.ndarray] = {}
+
+    def embed_once(texts: Sequence[str]) -> np.ndarray:
+        if new := [text for text in texts if text not in known]:
+            known.update(zip(new, embed(new), strict=True))
+        return np.stack([known[text] for text in texts])
+
+    return embed_once
+
+
 def main() -> None:
     data, folder = arguments(__doc__, data=True).parse_args().data, workspace("faq_layouts", fresh=True)
     catalogue, test = (
@@ -46,11 +60,17 @@ def main() -> None:
     faq = defaultdict(list)
     for row in catalogue:
         faq[row["intent"]].append(row["text"])
-    api.index(catalogue, output=folder / "index")
-    figures = {"plain": accuracy(folder / "index", test)}
+    retriever = choose_retriever(None, list(faq))
+    for method in ("embed_documents", "embed_queries"):
+        setattr(retriever, method, cached(getattr(retriever, method)))
+
+    def accuracy(source: Path | Rows) -> float:
+        found = api.search(api.index(source, retriever=retriever, output=folder / "index"), test)
+        return (found["match"] == found["intent"]).mean()
+
+    figures = {"plain": accuracy(catalogue)}
     for name, rows in layouts(faq):
-        api.index(write_workbook(folder / "faq.xlsx", rows), output=folder / "index")
-        figures[name] = accuracy(folder / "index", test)
+        figures[name] = accuracy(write_workbook(folder / "faq.xlsx", rows))
     record(folder, figures)
 
 
