@@ -1,5 +1,6 @@
 """Finding a log's uncovered messages, and grouping them by topic."""
 
+import random
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from pairwright.search.terms import TfidfVectors
 from pairwright.search.vectors import Vectors, centred
 
 _EXAMPLES = 5
+_COVERED_PER_GAP = 4
 _LATENT_DIMENSIONS = 100
 
 
@@ -58,14 +60,22 @@ def read_messages(log: Listing) -> Messages:
 
 
 def group_messages(found: Mapping[str, Found], messages: Messages, retriever: Matcher | None) -> list[Group]:
-    """Groups the texts of `found`. The largest group is first."""
-    if not (texts := list(found)):
+    """Groups the texts of `found`. The largest group is first.
+
+    Covered messages are clustered with them. They draw the doubtful wordings of their own topics to
+    themselves, and so out of the groups of missing topics.
+    """
+    if not found:
         return []
+    covered = [text for text in messages.rows if text not in found]
+    texts = [*found, *random.Random(0).sample(covered, min(len(covered), _COVERED_PER_GAP * len(found)))]
     vectors = embed(retriever, texts) if retriever else _latent_vectors(texts)
     directions, groups = centred(vectors, vectors.mean(axis=0)), []
     for topic in find_topics(texts, vectors):
-        typicality = directions[topic.members] @ directions[topic.members].mean(axis=0)
-        members = [texts[topic.members[at]] for at in np.argsort(-typicality, kind="stable")]
+        if not (uncovered := [at for at in topic.members if at < len(found)]):
+            continue
+        typicality = directions[uncovered] @ directions[uncovered].mean(axis=0)
+        members = [texts[uncovered[at]] for at in np.argsort(-typicality, kind="stable")]
         best = Counter(found[t].hits[0].key for t in members if found[t].hits for _ in messages.rows[t])
         # Spread over the more typical half, since the most typical few are often near copies.
         examples = members[:: max(len(members) // (2 * _EXAMPLES), 1)][:_EXAMPLES]

@@ -88,8 +88,8 @@ def _with_threshold(
     found = [(query.key, ranker.decide(each)) for query, each in answered]
     # A query that gets the wrong key is wrong on either side of the threshold.
     usable = [(bool(key), each.score) for key, each in found if each.match and key in (None, each.match)]
-    # Those that the margin refuses still count half, since the margin misses the topics that dev lacks.
-    usable = 2 * usable + [
+    # Those that the margin refuses still count a quarter, since it misses the topics that dev lacks.
+    usable = 4 * usable + [
         (False, each.score) for key, each in found if each.hits and not (key or each.match)
     ]
     if not all(is_right for is_right, _ in usable):

@@ -22,6 +22,7 @@ MOST_DOCUMENTS = 8000
 _MOST_FOR_CHOOSING = 1500
 _FOLDS = 5
 _GAMMA = 1.5
+_NEAR_TIE = 0.0025
 _NAME_WEIGHT = 5  # A name is never mislabelled, as an example may be.
 _MEANING_SHARES = (0.9, 0.75, 0.5, 0.25)
 _PENALTIES = (10, 3, 1, 0.3, 0.1)
@@ -89,8 +90,11 @@ def choose_params(examples: Examples) -> KernelRidgeParams:
         return total
 
     shares: Sequence[float] = (0,) if examples.texts.vectors is None else _MEANING_SHARES
-    grid = (KernelRidgeParams(meaning_share=s, penalty=p) for s, p in product(shares, _PENALTIES))
-    return max(grid, key=quality)
+    grid = [KernelRidgeParams(meaning_share=s, penalty=p) for s, p in product(shares, _PENALTIES)]
+    qualities = list(map(quality, grid))
+    # So small a lead depends on the order of the rows. The higher penalty is then the safer choice.
+    tied = [at for at, each in enumerate(qualities) if each >= (1 - _NEAR_TIE) * max(qualities)]
+    return grid[max(tied, key=lambda at: (grid[at].penalty, qualities[at]))]
 
 
 def _sample_by_key(examples: Examples) -> Examples:
