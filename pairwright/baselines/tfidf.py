@@ -1,8 +1,10 @@
 """The cosine of TF-IDF vectors."""
 
+from functools import cache
+
 from pairwright.baselines.corpus import CorpusMatcher, TokenOptions
 from pairwright.core.pair import Pair
-from pairwright.core.term_weights import CorpusStatistics, dot
+from pairwright.core.term_weights import dot
 from pairwright.core.text import TokenUnit
 
 
@@ -13,5 +15,8 @@ class TfidfOptions(TokenOptions):
 class TfidfMatcher(CorpusMatcher):
     options_type = TfidfOptions
 
-    def _similarity(self, pair: Pair, corpus: CorpusStatistics) -> float:
-        return min(dot(corpus.tfidf(pair.text_a), corpus.tfidf(pair.text_b)), 1.0)
+    def score_batch(self, pairs: list[Pair]) -> list[float]:
+        if self._corpus is None:
+            return []
+        vector = cache(self._corpus.tfidf)  # Among candidates, a text recurs many times.
+        return [min(dot(vector(pair.text_a), vector(pair.text_b)), 1.0) for pair in pairs]
