@@ -32,18 +32,18 @@ class _Between(NamedTuple):
     """The scored pairs between two groups."""
 
     total: float
-    count: int
+    pairs: int
     answers: float
     question: tuple[float, int]
     """The probability and the place of the likeliest pair that has no answer yet."""
 
     def joined(self, other: "_Between") -> "_Between":
-        sums = self.total + other.total, self.count + other.count, self.answers + other.answers
+        sums = self.total + other.total, self.pairs + other.pairs, self.answers + other.answers
         return _Between(*sums, max(self.question, other.question))
 
     @property
     def log_odds(self) -> float:
-        mean = min(max(self.total / self.count, 1e-6), 1 - 1e-6)
+        mean = min(max(self.total / self.pairs, 1e-6), 1 - 1e-6)
         return math.log(mean / (1 - mean)) + self.answers
 
 

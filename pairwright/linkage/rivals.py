@@ -6,7 +6,6 @@ tables at hand, so a saved model also suits tables in which fewer rows have a pa
 """
 
 from dataclasses import dataclass, replace
-from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -64,21 +63,21 @@ class RivalModel(BaseModel):
 
     def log_odds(self, graph: CandidateGraph) -> Floats:
         """Of each candidate being a link, given everything."""
-        return self._propagate(graph, self._priors(graph)) + graph.answers
+        return _propagate(self, graph, self._priors(graph)) + graph.answers
 
-    def fit(self, graph: CandidateGraph, labels: Floats) -> Self:
+    def fit(self, graph: CandidateGraph, labels: Floats) -> "RivalModel":
         """`labels` is NaN for most candidates. The logits of the others must be from held-out predictions."""
         near = _near(graph, ~np.isnan(labels))
         priors, graph, labels = self._priors(graph), graph[near], labels[near]
         known = ~np.isnan(labels)
-        names = [name for name in type(self).model_fields if name != "format_version"]
-        defaults = np.array([type(self).model_fields[name].default for name in names])
+        names = [name for name in RivalModel.model_fields if name != "format_version"]
+        defaults = np.array([RivalModel.model_fields[name].default for name in names])
 
-        def model(steps: Floats) -> Self:
-            return type(self)(**dict(zip(names, defaults + steps * _PRIOR_SPREADS, strict=True)))
+        def model(steps: Floats) -> RivalModel:
+            return RivalModel(**dict(zip(names, defaults + steps * _PRIOR_SPREADS, strict=True)))
 
         def loss(steps: Floats) -> float:
-            match = expit(model(steps)._propagate(graph, priors)[known])  # noqa: SLF001  Of its own class.
+            match = expit(_propagate(model(steps), graph, priors)[known])
             said = TEACHER_ERROR + (1 - 2 * TEACHER_ERROR) * match
             return steps @ steps / 2 - labels[known] @ np.log(said) - (1 - labels[known]) @ np.log(1 - said)
 
@@ -90,27 +89,28 @@ class RivalModel(BaseModel):
         accepted = graph.logits + graph.answers >= 0
         priors = _Priors(usual_overlap=float(graph.overlaps[accepted].mean()) if accepted.any() else 1.0)
         for _ in range(_ESTIMATES):
-            chances = expit(self._propagate(graph, priors) + graph.answers)
+            chances = expit(_propagate(self, graph, priors) + graph.answers)
             (a, b), (c, d) = (_shares(records, chances) for records in graph.pairs.T)
             priors = replace(priors, first=(-np.log(a), -np.log(c)), further=(np.log(b), np.log(d)))
         return priors
 
-    def _propagate(self, graph: CandidateGraph, priors: _Priors) -> Floats:
-        """Without each candidate's own answer, which only its rivals hear of."""
-        overlaps = graph.overlaps - priors.usual_overlap
-        own = self.slope * graph.logits + self.overlap_weight * overlaps + self.offset
-        messages = [np.full(len(own), first) for first in priors.first]
-        for _ in range(_PASSES):
-            for side, learned in enumerate((self.further_left, self.further_right)):
-                first = priors.first[side]
-                further = np.where(
-                    graph.exclusive[:, side], _FORBIDDEN, min(priors.further[side] + learned, first)
-                )
-                strengths = np.logaddexp(0, own + graph.answers + messages[1 - side] + further)
-                records = graph.pairs[:, side]
-                rivals = np.clip(np.bincount(records, strengths)[records] - strengths, 0, 50)
-                messages[side] = first + rivals - np.log1p(np.exp(first - further) * np.expm1(rivals))
-        return own + messages[0] + messages[1]
+
+def _propagate(model: RivalModel, graph: CandidateGraph, priors: _Priors) -> Floats:
+    """Without each candidate's own answer, which only its rivals hear of."""
+    overlaps = graph.overlaps - priors.usual_overlap
+    own = model.slope * graph.logits + model.overlap_weight * overlaps + model.offset
+    messages = [np.full(len(own), first) for first in priors.first]
+    for _ in range(_PASSES):
+        for side, learned in enumerate((model.further_left, model.further_right)):
+            first = priors.first[side]
+            further = np.where(
+                graph.exclusive[:, side], _FORBIDDEN, min(priors.further[side] + learned, first)
+            )
+            strengths = np.logaddexp(0, own + graph.answers + messages[1 - side] + further)
+            records = graph.pairs[:, side]
+            rivals = np.clip(np.bincount(records, strengths)[records] - strengths, 0, 50)
+            messages[side] = first + rivals - np.log1p(np.exp(first - further) * np.expm1(rivals))
+    return own + messages[0] + messages[1]
 
 
 def _shares(records: Indices, chances: Floats) -> tuple[float, float]:

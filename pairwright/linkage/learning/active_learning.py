@@ -56,12 +56,12 @@ class ActiveLearning:
 
     def run(self, candidates: Indices, generator: Generator, in_context: InContext | None = None) -> Trained:
         started, teacher, answers = time.perf_counter(), self._teacher, self._answers
-        overlaps = generator.overlap(candidates)
+        overlaps = generator.overlap(candidates).astype(float)
         pool, askable = self._pool(candidates, overlaps)
         pairs = [*teacher.as_pairs(pool.tolist()), *self._extra]
         self._matcher.use_pool([*pairs, *self._every_record()])
         self._compared = self._matcher.compare(pairs)
-        picks = self._first_round(pool[askable], generator.overlap(pool[askable]))
+        picks = self._first_round(pool[askable], generator.overlap(pool[askable]).astype(float))
         answers.teacher |= teacher.ask(picks[: teacher.affordable(picks, TRAINING_SHARE)])
         self._check_enough(len(picks))
         while True:

@@ -75,7 +75,7 @@ def cluster_mistakes(
     def listed(chosen: Any, between: Indices) -> list[tuple[int, int, float]]:
         places = np.flatnonzero(chosen & (groups.min(axis=1) >= 0))
         places = places[np.unique(np.sort(between[places], axis=1), axis=0, return_index=True)[1]]
-        return [(*rows[place].tolist(), float(scored.scores[place])) for place in places]
+        return [(int(rows[at, 0]), int(rows[at, 1]), float(scored.scores[at])) for at in places]
 
     return _worst(job, listed(together & ~same, groups), listed(~together & same, clusters))
 
