@@ -36,6 +36,6 @@ def stratified_sample(
     )
     strata = np.repeat(np.arange(len(members)), taken)
     weights = np.array([len(rows) for rows in members])[strata] / taken[strata]
-    turns = np.concatenate([(np.arange(count) + random.random(count)) / max(count, 1) for count in taken])
+    turns = np.concatenate([np.arange(count) + random.random(count) for count in taken])
     order = np.argsort(turns)
     return indices[order], strata[order], weights[order]

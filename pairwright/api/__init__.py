@@ -1,5 +1,6 @@
 """One function for each command. Bad input raises `InputError`; having to stop raises `StoppedEarly`."""
 
+from pairwright.api.annotating import annotate
 from pairwright.api.auditing import audit
 from pairwright.api.cascading import cascade
 from pairwright.api.comparing import compare
@@ -29,6 +30,7 @@ __all__ = [
     "Hit",
     "Index",
     "Labelled",
+    "annotate",
     "audit",
     "cascade",
     "cluster",

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import ParamSpec
 
+from pairwright.api.annotating import annotate
 from pairwright.api.cascading import cascade
 from pairwright.api.comparing import compare
 from pairwright.api.distilling import distill
@@ -21,6 +22,7 @@ from pairwright.core.usage import Estimate
 Arguments = ParamSpec("Arguments")
 
 _SPENDING: tuple[Callable[..., object], ...] = (
+    annotate,
     cascade,
     compare,
     dedup,

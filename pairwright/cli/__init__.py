@@ -10,6 +10,7 @@ from typing import NoReturn
 import typer
 
 from pairwright.cli import (
+    annotate,
     audit,
     cascade,
     cluster,
@@ -48,6 +49,7 @@ for command in (
     cascade.cascade,
     compare.compare,
     audit.audit,
+    annotate.annotate,
     mine.mine,
     index.index,
     search.search,

@@ -1,0 +1,1 @@
+"""Reading what is to be labelled: plain files, and the results of other commands."""

@@ -1,0 +1,153 @@
+"""Queries to label against a catalogue: a plain log, the result of `search`, or the log of `serve`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from pairwright.annotate.sources.items import Candidates, distinct, is_true, item_id, number_in, score_hint
+from pairwright.annotate.task import NO_ANSWER, Entry, Item, Purpose, Task
+from pairwright.core.errors import InputError
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.dry_run import end_dry_run
+from pairwright.core.progress import log, progress
+from pairwright.core.runs.run import Run
+from pairwright.core.storage.digest import digest
+from pairwright.core.tables.names import plain_name
+from pairwright.core.text import canonical
+from pairwright.core.usage import counted, spending
+from pairwright.data.columns import Columns
+from pairwright.data.listing import Listing
+from pairwright.data.reader import Source, display_name
+from pairwright.data.texts import open_list
+from pairwright.search.catalogue import entries, read_catalogue
+from pairwright.search.index import Found, Index
+from pairwright.search.ranker import QUERIES_AT_ONCE
+from pairwright.search.retriever import choose_retriever
+
+SUGGESTIONS = 6
+
+_ANSWER_NAMES = ("answer", "reply", "答案", "回答", "回复", "标准答案")
+_LOG_VERSION = 1
+# Added to a doubt, which is otherwise minus a distance between scores.
+_FLAGGED, _CORRECTED = 1e3, 1e6
+
+
+class Catalogue:
+    """The entries to choose from, and the index that suggests the likeliest."""
+
+    def __init__(self, source: Source | None, matcher: Matcher | Index | None, columns: Columns) -> None:
+        self._matcher, self._has_intents = matcher, False
+        if source is not None:
+            file = Listing(source, columns, second=True)
+            self._documents, self._has_intents = (
+                read_catalogue(file, with_names=True),
+                bool(file.roles.intent),
+            )
+        indexed = list(matcher.ranker.retrieval.documents) if isinstance(matcher, Index) else []
+        if source is None:
+            self._documents = indexed
+        found: dict[str, Entry] = {}
+        for each in entries(self._documents):
+            answers = (str(v) for name, v in each.fields.items() if v and plain_name(name) in _ANSWER_NAMES)
+            found.setdefault(each.key, Entry(key=each.key, texts=[], answer=next(answers, "")))
+            found[each.key].texts.append(each.text)
+        self.entries = list(found.values())
+        self.texts = {canonical(each.text) for each in entries(self._documents)}
+        contents = [(each.key, each.text) for each in (*self._documents, *indexed)]
+        self.digest = digest([contents, matcher.name if isinstance(matcher, Matcher) else None])
+
+    @cached_property
+    def _index(self) -> Index:
+        if isinstance(self._matcher, Index):
+            return self._matcher
+        retriever = choose_retriever(self._matcher, [each.text for each in self._documents])
+        return Index.build(self._documents, retriever, has_intents=self._has_intents)
+
+    def suggest(self, items: Sequence[Item], run: Run) -> list[Found]:
+        """Sets each item's suggestions. In a review, the answer under review comes first."""
+        if not items:
+            return []
+        index, texts, results = self._index, [item.texts[0] for item in items], list[Found]()
+        ranker = index.ranker
+        reranker = ranker.reranker if ranker.settings.reranker_weight else None
+        end_dry_run(run, lambda: [(reranker, ranker.pairs_to_rerank(texts, SUGGESTIONS))] if reranker else [])
+        with progress("Finding the likeliest entries", len(texts)) as advance:
+            for start in range(0, len(texts), QUERIES_AT_ONCE):
+                some = index.search(texts[start : start + QUERIES_AT_ONCE], top=SUGGESTIONS, run=run)
+                results += some
+                advance(len(some))
+        if spent := spending(ranker.usage):
+            log.info(spent)
+        run.raise_if_stopped()
+        keys = dict.fromkeys(entry.key for entry in self.entries)
+        for item, found in zip(items, results, strict=True):
+            likely = [
+                item.answer,
+                *(hit.key for hit in found.hits),
+                *(keys if len(keys) <= SUGGESTIONS else ()),
+            ]
+            item.suggestions = [key for key in dict.fromkeys(likely) if key and key in keys][:SUGGESTIONS]
+        return results
+
+    def add_answers(self, items: Sequence[Item], run: Run) -> None:
+        """For the review of queries that have no answers yet."""
+        results = self.suggest(items, run)
+        _set_answers(items, [(r.match, r.score, getattr(r, "doubtful", False)) for r in results])
+
+
+def read_queries(
+    source: Source, columns: Columns, purpose: Purpose | None, catalogue: Catalogue
+) -> Candidates:
+    given = replace(columns, text_b=None)
+    table = open_list(source, replace(given, text_a=given.text_a and given.text_a.split(",")[0]))
+    is_result = {"match", "score"} <= set(table.columns) or {"match", "labelled"} <= set(table.columns)
+    if is_result and not given.text_a and "text" not in table.columns:
+        table = replace(table, columns=table.columns[: table.columns.index("match")] or table.columns)
+    file = Listing(table, given)
+    task = Task(
+        name=display_name(source), kind="queries", purpose=purpose or ("review" if is_result else "gold"),
+        columns=["text"], entries=catalogue.entries,
+    )  # fmt: skip
+    items = [Item(id=item_id([text]), texts=[text], row={"text": text}) for text in file.texts]
+    if task.purpose == "review":
+        if is_result:
+            items = _with_answers(file, items)
+        return Candidates(task, distinct(file.name, items), is_scored=is_result)
+    items = distinct(file.name, items)
+    unseen = [item for item in items if canonical(item.texts[0]) not in catalogue.texts]
+    if not unseen:
+        raise InputError(f"{file.name} holds no query that is not in the catalogue itself.")
+    if len(unseen) < len(items):
+        log.info(f"{file.name}: left out {counted(len(items) - len(unseen), 'row')} also in the catalogue.")
+    return Candidates(task, unseen)
+
+
+def _with_answers(file: Listing, items: list[Item]) -> list[Item]:
+    """Of repeats the first counts, so users' corrections come first, and then the latest answers."""
+    for index, row in enumerate(file.rows):
+        if (version := number_in(row.get("format_version")) or 0) > _LOG_VERSION:
+            raise InputError(
+                f"{file.place(index)} has format version {version:g}. Upgrade pairwright to open it."
+            )
+    answers = zip(file.cells("match"), file.rows, strict=True)
+    _set_answers(
+        items, [(key, number_in(row.get("score")), is_true(row.get("doubtful"))) for key, row in answers]
+    )
+    for item, row in zip(items, file.rows, strict=True):
+        if is_true(row.get("labelled")):
+            item.hints, item.doubt = {"feedback": ""}, _CORRECTED
+        elif row.get("error"):
+            item.answer, item.hints = None, {"error": str(row["error"])}
+    return sorted(items[::-1], key=lambda item: "feedback" not in item.hints)
+
+
+def _set_answers(items: Sequence[Item], answers: Sequence[tuple[str | None, float | None, bool]]) -> None:
+    """Each answer is a key, its score, and whether it was flagged as doubtful.
+
+    Flagged ones come first, and then those nearest the lowest score that got a match, which is the threshold.
+    """
+    lowest = min((score for key, score, _ in answers if key and score is not None), default=0)
+    for item, (key, score, flagged) in zip(items, answers, strict=True):
+        item.answer = key or NO_ANSWER
+        item.hints = score_hint(score) | ({"doubtful": ""} if flagged else {})
+        item.doubt = _FLAGGED * flagged - abs((score or 0) - lowest)

@@ -1,0 +1,99 @@
+"""What is to be labelled. These records are stored, so their fields keep their names and meanings."""
+
+from typing import Any, Literal, NamedTuple
+
+from pydantic import BaseModel
+
+from pairwright.core.pair import Pair
+
+Purpose = Literal["gold", "review"]
+Split = Literal["dev", "test"]
+
+MATCH, NO_MATCH = "1", "0"
+NO_ANSWER = ""
+"""The label of a query that no entry answers."""
+
+
+class Item(BaseModel):
+    """A pair or a query."""
+
+    id: str
+    texts: list[str]
+    fields: list[tuple[str, str, str]] = []
+    """For records: each field's name, left value and right value."""
+    row: dict[str, Any] = {}
+    """The cells that are written beside its label."""
+    suggestions: list[str] = []
+    """For a query: the likeliest keys, the best first."""
+    answer: str | None = None
+    """In a review: the model's label."""
+    hints: dict[str, str] = {}
+    """In a review: what else is known of that label, such as its score."""
+    doubt: float = 0
+    """In a review: the higher, the earlier it is asked."""
+
+    def pair(self) -> Pair:
+        a, b = ({field[0]: field[side] for field in self.fields} or None for side in (1, 2))
+        return Pair(self.texts[0], self.texts[1], fields=self.row, record_a=a, record_b=b)
+
+
+class Entry(BaseModel):
+    """One key of the catalogue."""
+
+    key: str
+    texts: list[str]
+    answer: str = ""
+
+    @property
+    def title(self) -> str:
+        """A key that is a mere number or code needs a text beside it."""
+        is_code = self.key.isascii() and any(map(str.isdigit, self.key)) and self.key != self.texts[0]
+        return f"{self.key}: {self.texts[0]}" if is_code else self.key
+
+
+class Draw(NamedTuple):
+    item: str
+    split: Split
+    stratum: int
+    score: float | None
+
+
+class Sample(BaseModel):
+    """A gold set's draws. There are more than were asked for, so that the set can grow."""
+
+    draws: list[Draw]
+    population: int
+    stratum_sizes: list[float] = []
+    """How many of the population each stratum stands for. Empty for a simple random sample."""
+    scored_by: str = ""
+
+
+class Task(BaseModel):
+    name: str
+    kind: Literal["pairs", "links", "queries"]
+    purpose: Purpose
+    columns: list[str]
+    """Of the items' rows."""
+    classes: list[str] = []
+    """Named classes, where pairs are not simply matches or not."""
+    entries: list[Entry] = []
+    suggested_by: str = ""
+    """A digest of the index that made the suggestions."""
+    sample: Sample | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        """Every label that an item can get."""
+        if self.kind == "queries":
+            return [*(entry.key for entry in self.entries), NO_ANSWER]
+        return self.classes or [MATCH, NO_MATCH]
+
+    @property
+    def is_binary(self) -> bool:
+        return self.kind != "queries" and not self.classes
+
+    def offered(self, item: Item) -> list[str]:
+        """The labels to offer. For a gold set their order must not give the model's answer away."""
+        if self.kind != "queries":
+            return self.labels
+        return [*(sorted(item.suggestions) if self.purpose == "gold" else item.suggestions), NO_ANSWER]
