@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.stats import binomtest
 
 from pairwright.annotate.gold import weights_of
 from pairwright.annotate.project import Project
@@ -16,6 +15,7 @@ from pairwright.eval.statistics import f1_interval
 _FEWEST_FOR_AN_INTERVAL = 10
 _FEWEST_TO_JUDGE_RARITY = 60
 _RARE = 0.1
+_Z = 1.96
 
 
 def summarise(project: Project) -> dict[str, Any]:
@@ -46,10 +46,10 @@ def _interval(project: Project, sample: Sample, labelled: Mapping[str, str]) -> 
         is_match = [labelled[draw.item] == MATCH for draw in test]
         if not any(is_match):
             return None
-        metric, (low, high) = "f1", _f1_bounds(sample, test, is_match)
-    else:  # The widest case, so that the page says nothing of how good the suggestions are.
-        metric, (low, high) = "accuracy", binomtest(len(test) // 2, len(test)).proportion_ci(method="wilson")
-    margin = float(high - low) / 2
+        low, high = _f1_bounds(sample, test, is_match)
+        metric, margin = "f1", (high - low) / 2
+    else:  # Wilson's interval at its widest, so that the page says nothing of how good the suggestions are.
+        metric, margin = "accuracy", _Z / 2 / (len(test) + _Z**2) ** 0.5
     return {
         "metric": metric,
         "test_labels": len(test),

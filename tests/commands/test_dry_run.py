@@ -23,6 +23,8 @@ EXACT = [
     f"compare test.jsonl {LLM} {LLM},prompt=intent tfidf --dev dev.jsonl -o out",
     f"index faq.jsonl --retriever bm25 --reranker {LLM} --dev log.jsonl -o out",
     "search index log.jsonl -o out.csv",
+    f"annotate pool.jsonl --matcher {LLM} --sample 40 --no-page -o out",
+    "annotate log.jsonl --matcher index --no-page -o out",
     f"link log.jsonl faq.jsonl --retriever bm25 --matcher {LLM} -o out.csv",
 ]
 ROUGH = [

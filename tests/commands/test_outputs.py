@@ -31,6 +31,7 @@ SAVING = {
 }
 # Each command, and the files that it writes one by one.
 REPORTING = {
+    "annotate": ("annotate review.jsonl --no-page -o out", ["gold.csv", "history.csv"]),
     "compare": ("compare dev.jsonl tfidf -o out", ["report.md", "report.json", "report.html"]),
     "distill": (f"{DISTILL} -o out", ["labels.jsonl", "report.md"]),
     "demo": ("demo -o out", ["sample/dev.csv", "sample/faq.csv", "labels.jsonl"]),
@@ -56,6 +57,8 @@ def run(cli, provider, monkeypatch, request):
     write_pairs(Path("pool.jsonl"), make_pairs(60, start=100), labelled=False)
     write_jsonl(Path("faq.jsonl"), [{"text": f"order a {thing}", "intent": thing} for thing in THINGS])
     write_log("log.jsonl", range(40))
+    reviewed = {"text_a": "a sofa", "text_b": "my sofa", "teacher": 0, "student": 1, "doubt": 0.9, "label": 1}
+    write_jsonl(Path("review.jsonl"), [reviewed])
     monkeypatch.setattr("pairwright.api.demonstrating.TEACHER", "tfidf")
     monkeypatch.setattr("pairwright.api.demonstrating.STUDENT", "bm25")
 

@@ -138,7 +138,7 @@ def _with_answers(file: Listing, items: list[Item]) -> list[Item]:
             item.hints, item.doubt = {"feedback": ""}, _CORRECTED
         elif row.get("error"):
             item.answer, item.hints = None, {"error": str(row["error"])}
-    return sorted(items[::-1], key=lambda item: "feedback" not in item.hints)
+    return sorted(items, key=lambda item: "feedback" in item.hints)[::-1]
 
 
 def _set_answers(items: Sequence[Item], answers: Sequence[tuple[str | None, float | None, bool]]) -> None:
