@@ -13,12 +13,12 @@ from typing import Any
 from benchmarks.harness import PAIRWRIGHT, arguments, record, workspace, write_jsonl
 from pairwright.annotate.store import Store
 
-# A label counts as acknowledged once the page says that it is saved and shows another item.
+# A label counts as acknowledged once the page shows another item.
 PRESS_KEYS = """() => {
   const item = document.getElementById("item"), label = id => String(id.charCodeAt(5) % 2);
   let shown = item.dataset.id, since = performance.now();
   window.acknowledged = [];
-  const press = () => document.body.dispatchEvent(new KeyboardEvent("keydown", {key: label(shown), bubbles: true}));
+  const press = () => document.dispatchEvent(new KeyboardEvent("keydown", {key: label(shown)}));
   new MutationObserver(() => {
     if (item.dataset.id === shown) return;
     acknowledged.push([shown, label(shown), performance.now() - since]);

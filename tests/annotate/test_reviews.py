@@ -81,16 +81,22 @@ def test_the_result_of_link_is_reviewed_and_keeps_its_ids():
     }  # fmt: skip
 
 
-def test_an_unlinked_row_is_shown_with_its_candidate():
-    empty = dict.fromkeys(["left_id", "left_name", "right_id", "right_title", "score", "error", "candidate"])
-    rows = [
-        {"left_id": 1, "left_name": "sofa", "right_id": 7, "right_title": "a sofa", "score": 0.99},
-        {"left_id": 2, "left_name": "kettle", "candidate": 8, "candidate_score": 0.45, "status": "unlinked"},
-        {"right_id": 8, "right_title": "a kettle"},
-    ]
-    start(table("joined", [empty | row for row in rows]), columns=api.Columns(fields="name=title"))
-    first, second = project().items.values()
-    assert (first.fields, first.answer, second.answer) == ([("name", "kettle", "a kettle")], "0", "1")
+@pytest.mark.parametrize("with_ids", [True, False], ids=["ids", "no ids"])
+def test_a_rejected_candidate_is_reviewed_and_link_then_follows_the_label(with_ids):
+    left = [{"name": "blue sofa", "price": 2}, {"name": "red kettle 2L", "price": 1}]
+    right = [{"title": "blue sofa", "price": 2}, {"title": "water boiler, kettle style, steel", "price": 1}]
+    for rows in (left, right) if with_ids else ():
+        for number, row in enumerate(rows, 1):
+            row["id"] = number
+    tables = table("left", left), table("right", right)
+    options = {"matcher": "tfidf", "columns": api.Columns(fields="name=title,price")}
+    api.link(*tables, explain=True, output="joined.csv", **options)
+    start("joined.csv")
+    rejected, linked = sorted(Person("Li").label(answer=lambda item: "1"), key=lambda item: item.answer)
+    assert rejected.fields == [("name / title", left[1]["name"], right[1]["title"]), ("price", "1", "1")]
+    assert (rejected.answer, rejected.hints["status"], linked.answer) == ("0", "rejected", "1")
+    start("joined.csv")
+    assert api.link(*tables, gold="out/gold.csv", output="again.csv", **options) == 2
 
 
 @pytest.mark.parametrize("name", ["found.csv", "found.xlsx", "found.jsonl"])

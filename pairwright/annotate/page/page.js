@@ -148,8 +148,10 @@ function drawItem(task, item) {
   const row = ([name, a, b]) => element("tr", name && element("th", name), side(a), side(b));
   $("texts").replaceChildren(isQuery ? item.text : element("table", ...item.fields.map(row)));
 
-  const hints = Object.entries(item.hints ?? {}).filter(([name]) => name in words.hints).map(([name, value]) =>
-    !value ? words.hints[name] : `${words.hints[name]}: ${["teacher", "student"].includes(name) ? titleOf(value) : value}`);
+  const spelled = (name, value) =>
+    ["teacher", "student"].includes(name) ? titleOf(value) : Object.hasOwn(words.values, value) ? words.values[value] : value;
+  const hints = Object.entries(item.hints ?? {}).filter(([name]) => name in words.hints)
+    .map(([name, value]) => words.hints[name] + (value && `: ${spelled(name, value)}`));
   const votes = item.votes.map(vote => `${vote.annotator}: ${titleOf(vote.label)}${vote.note && ` (${vote.note})`}`);
   list("remarks", [hints.join(" · "), ...votes]);
   drawChoices();

@@ -35,6 +35,7 @@ export const WORDS = {
       score: "Score", teacher: "Teacher", student: "Student", explanation: "Reason", decided_by: "Decided by",
       status: "Status", error: "Error", doubtful: "Flagged as doubtful",
     },
+    values: {lost: "its candidate went to another row"},
     saved: title => `Saved: ${title}`,
     notSaved: cause => `Not saved. ${cause}`,
     settle: count => `Settle the conflicts (${count})`,
@@ -82,6 +83,10 @@ export const WORDS = {
     hints: {
       score: "分数", teacher: "教师模型", student: "学生模型", explanation: "理由", decided_by: "判定者",
       status: "状态", error: "错误", doubtful: "已标为存疑",
+    },
+    values: {
+      linked: "已关联", rejected: "已否决", lost: "候选已归别的行", failed: "失败",
+      gold: "人工标注", teacher: "教师模型", matcher: "匹配模型",
     },
     saved: title => `已保存：${title}`,
     notSaved: cause => `未保存。${cause}`,
