@@ -14,15 +14,20 @@ _PIECES = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+|.", re.DOTALL)
 _MEANINGFUL_SYMBOLS = set("+#%$€£¥<>=")
 
 
-def mark_differences(a: str, b: str) -> tuple[Runs, Runs]:
-    """By words, numbers and Chinese characters. Case, width, spaces and punctuation do not count."""
+def mark_differences(a: str, b: str, *, any_order: bool = False) -> tuple[Runs, Runs]:
+    """By words, numbers and Chinese characters. Case, width, spaces and punctuation do not count.
+
+    With `any_order`, as for a record's field, a word that has only moved is no difference. Nor is a gap.
+    """
     tokens = _tokens(a), _tokens(b)
     counted = [[n for n, each in enumerate(side) if _counts(each)] for side in tokens]
     left, right = ([fold(side[n]) for n in places] for side, places in zip(tokens, counted, strict=True))
     marked: list[set[int]] = [set(), set()]
-    for edit in LCSseq.editops(left, right):
-        side = int(edit.tag == "insert")
-        marked[side].add(counted[side][edit.dest_pos if side else edit.src_pos])
+    shared = set(left) & set(right) if any_order else set()
+    for edit in LCSseq.editops(left, right) if a and b else ():
+        side, at = (1, edit.dest_pos) if edit.tag == "insert" else (0, edit.src_pos)
+        if (left, right)[side][at] not in shared:
+            marked[side].add(counted[side][at])
     return _runs(tokens[0], marked[0]), _runs(tokens[1], marked[1])
 
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from pairwright.annotate import gold
 from pairwright.annotate.sources.items import Candidates
 from pairwright.annotate.sources.pairs import add_answers, read_pairs, score_items
@@ -14,6 +16,7 @@ from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.matchers.loading import load
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
+from pairwright.core.scores import Scores
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source, with_fields_of
 from pairwright.search.index import Index
@@ -21,6 +24,7 @@ from pairwright.search.index import Index
 _GOLD_SIZE, _REVIEW_SIZE = 400, 1000
 _RARE = 0.15
 """The share of predicted matches under which a sample is stratified."""
+_UNRELATED = 0.1
 
 
 @dataclass(frozen=True)
@@ -127,13 +131,25 @@ def _draw(found: Candidates, size: int, matcher: Matcher | None, stratify: bool 
     # Without strata the scores serve only the estimate of the interval, which is not worth paying for.
     scorer = matcher if matcher and stratify is not False else load("tfidf")
     scores = score_items(scorer, shuffled, run)
-    share = sum(answer == 1 for answer in scores.predicted) / scores.answered.sum()
     if stratify is None:
-        stratify = bool(share < _RARE)
-        how = "by strata of its score" if stratify else "at random"
-        log.info(f"{scorer.name} takes {share:.0%} of the pairs for matches, so the sample is drawn {how}.")
+        share = sum(answer == 1 for answer in scores.predicted) / scores.answered.sum()
+        stratify = bool(share < _RARE) and (matcher is not None or _are_candidates(found.items, scores))
+        log.info(
+            f"{scorer.name} takes {share:.0%} of the pairs for matches, so the sample is stratified by its score."
+            if stratify
+            else "The sample is drawn at random. If matches are rare, give --stratify and a new folder."
+        )
     sample = gold.draw_sample(shuffled, size, population, scores.scores, stratify=stratify)
     return sample.model_copy(update={"scored_by": scorer.name})
+
+
+def _are_candidates(items: list[Item], tfidf: Scores) -> bool:
+    """Low TF-IDF scores alone prove little, since paraphrases get them too.
+
+    Matches are rare where each text is tried against several, or where most pairs have nothing in common.
+    """
+    fewest_texts = min(len({item.texts[side] for item in items}) for side in (0, 1))
+    return 2 * fewest_texts < len(items) or bool(np.nanmedian(tfidf.scores) < _UNRELATED)
 
 
 def _review_items(found: Candidates, size: int, earlier: Task | None, kept: list[Item]) -> list[Item]:

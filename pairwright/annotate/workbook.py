@@ -64,7 +64,7 @@ def _texts(item: Item) -> dict[str, Runs]:
         return dict(zip(("text_a", "text_b"), mark_differences(*item.texts), strict=True))
     sides: dict[str, Runs] = {"text_a": [], "text_b": []}
     for name, *values in item.fields:
-        for runs, marked in zip(sides.values(), mark_differences(*values), strict=True):
+        for runs, marked in zip(sides.values(), mark_differences(*values, any_order=True), strict=True):
             runs += [(("\n" if runs else "") + f"{name}: ", False), *marked]
     return sides
 

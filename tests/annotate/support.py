@@ -25,7 +25,7 @@ QUERIES = {
 def pool(count, every=2, name="pool.jsonl"):
     """One pair in `every` is a match, and no text comes twice."""
     rows = [
-        {"n": n, "text_a": f"kettle x{n}y", "text_b": f"{'sofa bed ' if n % every else 'a kettle x'}{n}y"}
+        {"n": n, "text_a": f"kettle x{n}y", "text_b": f"sofa {7919 * n}" if n % every else f"a kettle x{n}y"}
         for n in range(count)
     ]
     return write_jsonl(Path(name), rows)

@@ -70,7 +70,7 @@ def test_a_gold_set_keeps_the_rows_and_can_be_used_at_once():
 
 @pytest.mark.parametrize("count", [37, None], ids=["in part", "whole"])
 def test_rare_matches_are_sampled_by_strata_and_each_file_weighs_back_to_the_pool(count):
-    start(pool(1000, every=50), sample=100, matcher="tfidf")
+    start(pool(1000, every=50), sample=100)
     label_at_once(count)
     start("pool.jsonl")
     for name in ("dev", "test"):
@@ -79,6 +79,15 @@ def test_rare_matches_are_sampled_by_strata_and_each_file_weighs_back_to_the_poo
         assert sum(float(row["weight"]) for row in rows) == pytest.approx(1000)
         assert sum(float(row["weight"]) for row in rows if row["label"] == "1") == pytest.approx(20)
         assert sum(row["label"] == "1" for row in rows) > 0.15 * len(rows)
+
+
+def test_low_lexical_scores_alone_are_not_taken_for_rare_matches():
+    rows = [
+        {"text_a": f"refund my order {n}", "text_b": f"refund my order {7919 * n + 1}"} for n in range(200)
+    ]
+    start(table("paraphrases", rows), sample=40)
+    start("paraphrases.jsonl", sample=40, matcher="tfidf", output="trusted")
+    assert not project().task.sample.stratum_sizes and project(folder="trusted").task.sample.stratum_sizes
 
 
 def test_a_random_sample_with_few_matches_says_so():
@@ -148,7 +157,7 @@ def test_records_are_read_back_with_the_same_flag():
     name, price = person.view["item"]["fields"]
     assert [text for text, differs in name[2] if differs] == ["no"] and price == (
         "price",
-        [("007", True)],
+        [("007", False)],
         [],
     )
     person.label()

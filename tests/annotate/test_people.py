@@ -155,3 +155,8 @@ def test_marking_differences_keeps_both_texts_whole(a, b):
 )
 def test_what_differs_is_marked(a, b, marked):
     assert tuple([text for text, differs in runs if differs] for runs in mark_differences(a, b)) == marked
+
+
+def test_in_a_field_a_word_that_only_moved_is_not_marked():
+    a, b = mark_differences("red canon camera", "canon camera, red, used", any_order=True)
+    assert [[text for text, differs in runs if differs] for runs in (a, b)] == [[], ["used"]]

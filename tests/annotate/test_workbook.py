@@ -47,7 +47,7 @@ def test_a_query_takes_an_option_a_key_or_an_entrys_text():
     start_queries(excel="Li")
     typed = QUERIES | {"parcel tracking": "Where is my parcel?", "what is the weather": "无答案"}
     rows = fill("out/sheet-Li.xlsx", lambda row: typed[row["text"]])
-    assert "model" not in rows[0] and rows[0]["option_5"] == "no answer"
+    assert "model" not in rows[0] and rows[0]["option_5"] == "无答案"
     start_queries(sheets="out/sheet-Li.xlsx")
     assert {r["text"]: r["match"] for r in read_csv("out/dev.csv") + read_csv("out/test.csv")} == QUERIES
 

@@ -148,7 +148,9 @@ class Session:
             shown["text"] = item.texts[0]
         else:
             fields = item.fields or [("", item.texts[0], item.texts[1])]
-            shown["fields"] = [(name, *mark_differences(a, b)) for name, a, b in fields if a or b]
+            shown["fields"] = [
+                (name, *mark_differences(a, b, any_order=bool(name))) for name, a, b in fields if a or b
+            ]
         return shown | ({"answer": item.answer, "hints": item.hints} if task.purpose == "review" else {})
 
     def _choice(self, label: str) -> Reply:
