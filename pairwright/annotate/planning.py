@@ -135,7 +135,7 @@ def _draw(found: Candidates, size: int, matcher: Matcher | None, stratify: bool 
         share = sum(answer == 1 for answer in scores.predicted) / scores.answered.sum()
         stratify = bool(share < _RARE) and (matcher is not None or _are_candidates(found.items, scores))
         log.info(
-            f"{scorer.name} takes {share:.0%} of the pairs for matches, so the sample is stratified by its score."
+            f"{scorer.name} takes {share:.0%} of the pairs for matches, so the sample is stratified."
             if stratify
             else "The sample is drawn at random. If matches are rare, give --stratify and a new folder."
         )

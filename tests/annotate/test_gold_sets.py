@@ -12,6 +12,7 @@ from pairwright import api
 from pairwright.annotate.gold import split_by_text
 from pairwright.annotate.sampling import stratified_sample
 from pairwright.annotate.store import Event
+from pairwright.core.storage.digest import digest
 from tests.annotate.support import QUERIES, Person, pool, project, read_csv, start, start_queries, truth
 from tests.search.faq import ROWS, table, texts_file
 from tests.support import write_jsonl
@@ -82,9 +83,8 @@ def test_rare_matches_are_sampled_by_strata_and_each_file_weighs_back_to_the_poo
 
 
 def test_low_lexical_scores_alone_are_not_taken_for_rare_matches():
-    rows = [
-        {"text_a": f"refund my order {n}", "text_b": f"refund my order {7919 * n + 1}"} for n in range(200)
-    ]
+    words = [[digest([n, k]) for k in range(5)] for n in range(200)]  # One word in three is shared.
+    rows = [{"text_a": " ".join(each[:3]), "text_b": " ".join(each[2:])} for each in words]
     start(table("paraphrases", rows), sample=40)
     start("paraphrases.jsonl", sample=40, matcher="tfidf", output="trusted")
     assert not project().task.sample.stratum_sizes and project(folder="trusted").task.sample.stratum_sizes
