@@ -10,7 +10,7 @@ from pairwright.core.errors import check_positive
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.runs.run import Run, using
 from pairwright.data.listing import EMPTY_TEXT
-from pairwright.search.catalogue import Document, Query, query_texts
+from pairwright.search.catalogue import Document, Query, has_similar_questions, query_texts
 from pairwright.search.ranker import Found as Found
 from pairwright.search.ranker import Hit as Hit
 from pairwright.search.ranker import Ranker
@@ -27,12 +27,18 @@ class Index:
     @classmethod
     def build(
         cls, documents: Sequence[Document], retriever: Matcher | None, *, has_intents: bool,
-        reuse: Self | None = None,
+        reuse: Self | None = None, learn: bool = True,
     ) -> Self:  # fmt: skip
-        """`reuse` is an index with the same retriever, whose embeddings are used again."""
-        from pairwright.search.building import build_ranker
+        """It learns from intents, and from similar questions, unless `learn` is off.
 
-        return cls(build_ranker(documents, retriever, has_intents, reuse.ranker if reuse else None))
+        `reuse` is an index with the same retriever, whose embeddings are used again.
+        """
+        from pairwright.search.fitting.building import build_ranker
+
+        has_intents = learn and (has_intents or has_similar_questions(documents))
+        ranker = build_ranker(documents, retriever, has_intents, reuse.ranker if reuse else None)
+        ranker.settings.learns = learn
+        return cls(ranker)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
@@ -47,7 +53,7 @@ class Index:
 
     def update(self, documents: Sequence[Document], *, has_intents: bool) -> None:
         """Replace the catalogue. The matchers, the settings and a teacher's examples stay."""
-        from pairwright.search.building import update_ranker
+        from pairwright.search.fitting.building import update_ranker
 
         self.ranker = update_ranker(self.ranker, documents, has_intents)
 
@@ -62,7 +68,7 @@ class Index:
 
     def tune(self, dev: Sequence[Query], run: Run) -> None:
         """Choose the weights and the threshold on queries whose answers are known."""
-        from pairwright.search.tuning import tune
+        from pairwright.search.fitting.tuning import tune
 
         tune(self.ranker, dev, run)
 
