@@ -105,6 +105,8 @@ def test_the_result_of_search_is_reviewed_with_the_index(name):
     log = table("log", [{"what they said": text} for text in QUERIES])
     found = api.search("index", log).set_index("what they said")
     api.search("index", log, output=name, top=2)
+    with pytest.raises(InputError, match="its index with --matcher"):
+        start(name)
     start(name, matcher="index")
     seen = Person("Li").label()
     answered = [item for item in seen if item.answer]
@@ -151,3 +153,14 @@ def test_a_plain_log_can_be_reviewed_with_the_catalogues_answers():
     start_queries(texts_file("log", QUERIES), purpose="review")
     answers = {item.texts[0]: item.answer for item in project().items.values()}
     assert answers["please refund my money"] == "refund"
+
+
+def test_a_standard_question_is_offered_once_with_its_similar_ones_and_its_answer():
+    faq = [
+        {"标准问": "怎么退款", "相似问": "钱能退吗##我要退钱", "答案": "点击退款"},
+        {"标准问": "怎么改地址", "相似问": "地址填错了", "答案": "联系客服"},
+    ]
+    start(texts_file("log", ["可以退钱吗"]), catalogue=table("faq", faq), matcher="bm25", purpose="review")
+    choices = Person("Li").view["item"]["choices"]
+    assert [each["label"] for each in choices] == ["怎么退款", "怎么改地址", ""]
+    assert choices[0]["detail"] == "钱能退吗 / 我要退钱 / 点击退款"

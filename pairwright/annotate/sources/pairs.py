@@ -26,7 +26,7 @@ from pairwright.core.tables.labels import parse_label
 from pairwright.core.tables.layout import Layout
 from pairwright.core.tables.table import Table
 from pairwright.core.usage import spending
-from pairwright.data.columns import Columns
+from pairwright.data.columns import Columns, is_search_output
 from pairwright.data.reader import PairFile, Source, cell_text, display_name, open_table
 from pairwright.data.splits import SAMPLE_SIZE
 from pairwright.distill import review
@@ -47,6 +47,8 @@ def read_pairs(source: Source, columns: Columns, purpose: Purpose | None) -> Can
             )
     try:
         table = open_table(source, columns)
+        if is_search_output(table.columns):
+            raise InputError(f"{table.name} is a result of search. {_QUERIES}")
         is_picked = is_link_result(table.columns) or review.is_review(table.columns)
         file = None if is_picked else PairFile(table, columns)
     except InputError as error:

@@ -12,12 +12,12 @@ from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.progress import log, progress
 from pairwright.core.runs.run import Run
 from pairwright.core.storage.digest import digest
-from pairwright.core.tables.names import plain_name
 from pairwright.core.text import canonical
 from pairwright.core.usage import counted, spending
-from pairwright.data.columns import Columns
+from pairwright.data.columns import Columns, is_search_output, is_serve_log
 from pairwright.data.listing import Listing
 from pairwright.data.reader import Source, display_name
+from pairwright.data.similar import ANSWER_NAMES, bare_name
 from pairwright.data.texts import open_list
 from pairwright.search.catalogue import entries, read_catalogue
 from pairwright.search.index import Found, Index
@@ -26,7 +26,6 @@ from pairwright.search.retriever import choose_retriever
 
 SUGGESTIONS = 6
 
-_ANSWER_NAMES = ("answer", "reply", "答案", "回答", "回复", "标准答案")
 _LOG_VERSION = 1
 # Added to a doubt, which is otherwise minus a distance between scores.
 _FLAGGED, _CORRECTED = 1e3, 1e6
@@ -48,7 +47,7 @@ class Catalogue:
             self._documents = indexed
         found: dict[str, Entry] = {}
         for each in entries(self._documents):
-            answers = (str(v) for name, v in each.fields.items() if v and plain_name(name) in _ANSWER_NAMES)
+            answers = (str(v) for name, v in each.fields.items() if v and bare_name(name) in ANSWER_NAMES)
             found.setdefault(each.key, Entry(key=each.key, texts=[], answer=next(answers, "")))
             found[each.key].texts.append(each.text)
         self.entries = list(found.values())
@@ -92,7 +91,7 @@ class Catalogue:
     def add_answers(self, items: Sequence[Item], run: Run) -> None:
         """For the review of queries that have no answers yet."""
         results = self.suggest(items, run)
-        _set_answers(items, [(r.match, r.score, getattr(r, "doubtful", False)) for r in results])
+        _set_answers(items, [(r.match, r.score, r.doubtful) for r in results])
 
 
 def read_queries(
@@ -100,7 +99,7 @@ def read_queries(
 ) -> Candidates:
     given = replace(columns, text_b=None)
     table = open_list(source, replace(given, text_a=given.text_a and given.text_a.split(",")[0]))
-    is_result = {"match", "score"} <= set(table.columns) or {"match", "labelled"} <= set(table.columns)
+    is_result = "match" in table.columns and (is_search_output(table.columns) or is_serve_log(table.columns))
     if is_result and not given.text_a and "text" not in table.columns:
         table = replace(table, columns=table.columns[: table.columns.index("match")] or table.columns)
     file = Listing(table, given)
