@@ -10,6 +10,7 @@ from typing import NoReturn
 import typer
 
 from pairwright.cli import (
+    annotate,
     audit,
     cascade,
     cluster,
@@ -18,6 +19,7 @@ from pairwright.cli import (
     demo,
     distill,
     export,
+    gaps,
     index,
     label,
     link,
@@ -48,9 +50,11 @@ for command in (
     cascade.cascade,
     compare.compare,
     audit.audit,
+    annotate.annotate,
     mine.mine,
     index.index,
     search.search,
+    gaps.gaps,
     link.link,
     dedup.dedup,
     cluster.cluster,
