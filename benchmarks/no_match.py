@@ -17,6 +17,7 @@ def without_dev(kept: Rows, test: Rows, gone: set[str], folder: Path) -> dict[st
     flagged = found["doubtful"] | found["match"].isna()
     groups = api.gaps(index, [{"text": row["text"], "truth": row["intent"]} for row in test])
     largest = groups[groups["cluster"] <= LARGEST].groupby("cluster")["truth"]
+    commonest = [rows.mode()[0] for _, rows in largest]
     majorities = [rows.mode()[0] for _, rows in largest if rows.value_counts(normalize=True).max() > 0.5]
     return {
         "left_out_flagged": flagged[left_out].mean(),
@@ -24,6 +25,7 @@ def without_dev(kept: Rows, test: Rows, gone: set[str], folder: Path) -> dict[st
         "the_rest_accuracy": right[~left_out].mean(),
         "the_rest_accuracy_where_flagged": right[~left_out & flagged].mean(),
         "groups": int(groups["cluster"].max()),
+        "left_out_intents_that_are_the_commonest_in_a_large_group": len(gone & set(commonest)),
         "left_out_intents_that_are_the_majority_of_a_large_group": len(gone & set(majorities)),
     }
 

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.text import tokenize
 from pairwright.data.columns import is_serve_log
 from pairwright.data.listing import Listing
 from pairwright.linkage.cluster import find_topics
@@ -79,10 +80,10 @@ def group_messages(found: Mapping[str, Found], messages: Messages, retriever: Ma
         best = Counter(found[t].hits[0].key for t in members if found[t].hits for _ in messages.rows[t])
         # Spread over the more typical half, since the most typical few are often near copies.
         examples = members[:: max(len(members) // (2 * _EXAMPLES), 1)][:_EXAMPLES]
+        words = {word for text in members for word in tokenize(text, "word")}
+        keywords = [word for word in topic.keywords if word in words]
         size = sum(len(messages.rows[text]) for text in members)
-        groups.append(
-            Group(members, size, topic.keywords, examples, max(best, key=best.__getitem__, default=None))
-        )
+        groups.append(Group(members, size, keywords, examples, max(best, key=best.__getitem__, default=None)))
     return sorted(groups, key=lambda group: -group.size)
 
 

@@ -36,7 +36,7 @@ def estimate_doubt_threshold(ranker: Ranker) -> float:
         return 0.0
     if ranker.retrieval.intents and len(ranker.retrieval.numbers) < _FEW_KEYS:
         # Holding out weakens so small a classifier much, and the right hits would score too low.
-        return float(np.quantile(unanswerable, 0.75))
+        return float(np.quantile(unanswerable, 0.9))
     if len(answered) < _FEWEST_ANSWERED:
         return float(np.median(unanswerable))
     return _equal_error_cut(answered, unanswerable)
