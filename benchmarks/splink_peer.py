@@ -24,7 +24,7 @@ def trained(tables, comparisons, blocking, certain, em_rules):
     )
     linker = Linker(tables, settings, DuckDBAPI())
     linker.training.estimate_probability_two_random_records_match(certain, recall=0.7)
-    linker.training.estimate_u_using_random_sampling(max_pairs=1e7, seed=0)
+    linker.training.estimate_u_using_random_sampling(max_pairs=1e6, seed=0)
     for rule in em_rules:
         linker.training.estimate_parameters_using_expectation_maximisation(rule)
     return linker

@@ -7,6 +7,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pairwright.features.comparing.comparer import Comparer
+from pairwright.features.explaining.describer import Describer
 from pairwright.linkage.average_linkage import average_linkage
 from pairwright.linkage.evidence import CERTAIN
 from pairwright.linkage.rivals import CandidateGraph, RivalModel
@@ -86,3 +88,10 @@ def test_each_unlinked_row_says_what_happened_to_its_best_candidate(cli):
         ("rejected", "a2"),
     ]  # fmt: skip
     assert "a1" in rows[0]["explanation"] and rows[0]["candidate_score"] > 0.5 > rows[2]["candidate_score"]
+
+
+def test_a_model_number_that_is_only_punctuated_differently_is_not_said_to_be_missing():
+    fields, left, right = ["name"], ("Norvo Z876 kettle",), ("black kettle Z-876 by Norvo",)
+    describer = Describer(Comparer.fit(fields, [left, right]), left, right)
+    lone = [phrase.values for phrase in describer.describe(0, "words") if phrase.kind.startswith("lone")]
+    assert lone == [("black", "by")]

@@ -33,7 +33,7 @@ def test_one_command_joins_measures_and_saves_a_matcher_for_other_tables(true, p
     assert links_in() == found and provider.billed == billed
     report = report_of()
     assert report["f1"] == pytest.approx(f1_of(found, true)) and report["f1"] > report["tfidf"]["f1"]
-    assert report["intervals"]["f1"][0] <= report["f1"] <= report["intervals"]["f1"][1]
+    assert report["intervals"]["f1"][0] < report["f1"] <= report["intervals"]["f1"][1]
     assert report["candidate_recall"] == 1
 
     true = write_products(monkeypatch, seed=1)

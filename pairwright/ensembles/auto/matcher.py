@@ -16,6 +16,7 @@ from pairwright.core.matchers.loading import load
 from pairwright.core.matchers.manifest import read_manifest, read_record, write_record
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.spec import Spec
+from pairwright.core.matchers.students import StartsPretrained
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run, using
@@ -65,8 +66,9 @@ class AutoMatcher(CompositeMatcher):
         return load("features", seed=self.options.seed)
 
     def before_training(self) -> Matcher | None:
-        trials = self.leaderboard.trials if self.leaderboard else []
-        return next((load(trial.spec) for trial in trials if trial.spec and not trial.trained), None)
+        """The first of the encoders that it kept, among those that could score before."""
+        encoders = (each for each in self.members.values() if isinstance(each, StartsPretrained))
+        return next(filter(None, (each.before_training() for each in encoders)), None)
 
     def fit(self, pairs: PairsLike, *, dev: PairsLike | None = None, run: Run | None = None) -> Self:
         """After Ctrl-C it keeps the best of the steps that were finished, and then raises the interrupt."""

@@ -89,6 +89,9 @@ class Describer:
         ):
             phrases.append(Phrase("number order", field, tuple(text.replace(" ", "-") for text in numbers)))
         shared, lone = self._search(field, "spaced" if topic == "words" else "numbers")
+        # Z-876 has the words z and 876, which Z876 does not lack.
+        same_codes = self._search(field, "codes")[0]
+        lone = [word for word in lone if not any(word in code for code in same_codes)]
         for how, words in (("lone", lone), ("shared", shared)):
             if words:
                 noun = "numbers" if words[0].isdigit() else "words"

@@ -120,12 +120,15 @@ def _counts(rows: Indices, columns: Indices, height: int | None = None) -> Any:
 def _figures(counts: Floats) -> dict[str, Any]:
     """`counts` has, for each independent unit, its right, found and true pairs."""
     kinds, sizes = np.unique(counts, axis=0, return_counts=True)
-    resampled = np.random.default_rng(0).multinomial(len(counts), sizes / len(counts), _RESAMPLES) @ kinds
+    # A Bayesian bootstrap. With half a wrong pair and half a missed one, no result looks certain.
+    kinds, sizes = np.vstack([kinds, [0, 1, 0], [0, 0, 1]]), np.append(sizes, [0.5, 0.5])
+    resampled = np.random.default_rng(0).dirichlet(sizes, _RESAMPLES) @ kinds
     right, found, true = np.vstack([counts.sum(axis=0), resampled]).T
     figures: dict[str, Any] = {"intervals": {}}
     for name, total in (("precision", found), ("recall", true), ("f1", (found + true) / 2)):
         shares = right[total > 0] / total[total > 0]
         figures[name] = float(shares[0]) if total[0] else None
-        figures["intervals"][name] = np.percentile(shares[1:], [2.5, 97.5]).tolist() if total[0] else None
+        low, high = np.percentile(shares[-_RESAMPLES:], [2.5, 97.5]).tolist()
+        figures["intervals"][name] = [low, max(high, figures[name])] if total[0] else None
     totals = {"right_pairs": right, "found_pairs": found, "true_pairs": true}
     return figures | {name: round(total[0]) for name, total in totals.items()}
