@@ -13,6 +13,7 @@ def audit(
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     label: options.Label = None,
+    scale: options.Scale = None,
     group: options.Group = None,
     fields: options.Fields = None,
     tables: options.Tables = None,
@@ -25,7 +26,8 @@ def audit(
     from pairwright.core.usage import counted
 
     findings = api.audit(
-        files, columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables)
+        files,
+        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables, scale),
     )
     if as_json:
         print(json.dumps(findings, ensure_ascii=False, indent=2))

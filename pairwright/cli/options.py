@@ -61,6 +61,9 @@ Id = Annotated[
     str | None, Option("--id", metavar="COLUMN", help="The column of ids in a catalogue, or in --tables.")
 ]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The label's column.")]
+Scale = Annotated[
+    str | None, Option(metavar="LOW:HIGH", help="Read the labels as grades in this range, such as 0:5.")
+]
 Group = Annotated[
     str | None, Option(metavar="COLUMN", help="The column that groups pairs, such as a query id.")
 ]
@@ -88,11 +91,12 @@ def columns(
     id: str | None = None,
     fields: str | None = None,
     tables: str | None = None,
+    scale: str | None = None,
 ) -> "Columns":
     from pairwright.api import Columns
 
     both: Any = None if tables is None else tuple(name.strip() for name in tables.split(","))
     return Columns(
         text_a=text_a, text_b=text_b, label=label, group=group, id=id, encoding=encoding, header=header,
-        fields=fields, tables=both,
+        fields=fields, tables=both, scale=scale,
     )  # fmt: skip

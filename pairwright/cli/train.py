@@ -21,6 +21,7 @@ def train(
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     label: options.Label = None,
+    scale: options.Scale = None,
     group: options.Group = None,
     fields: options.Fields = None,
     tables: options.Tables = None,
@@ -31,7 +32,7 @@ def train(
     """Fit a matcher to labelled pairs, and save it."""
     from pairwright import api
 
-    columns = options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables)
+    columns = options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables, scale)
     run_or_estimate(
         dry_run, api.train, spec, pairs, output=output, dev=dev, pool=pool, budget=budget, columns=columns
     )

@@ -26,6 +26,8 @@ class Pair:
     record_a: Record | None = field(default=None, compare=False, repr=False, kw_only=True)
     """The first side's fields, if it is a record. `text_a` then spells them out."""
     record_b: Record | None = field(default=None, compare=False, repr=False, kw_only=True)
+    graded: bool = field(default=False, compare=False, repr=False, kw_only=True)
+    """Whether the label is a grade of similarity, scaled to 0..1, and not the probability of a match."""
 
     @property
     def hard_label(self) -> int | str | None:
@@ -49,6 +51,10 @@ def named_classes(pairs: Iterable[Pair]) -> tuple[str, ...]:
     return tuple(
         sorted(names, key=lambda name: (not (is_entailment(name) or name.casefold() in _SAME), name))
     )
+
+
+def has_grades(pairs: Iterable[Pair]) -> bool:
+    return any(pair.graded for pair in pairs)
 
 
 def chunked(pairs: Iterable[Pair], size: int) -> Iterator[list[Pair]]:

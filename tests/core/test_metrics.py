@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from sklearn import metrics as reference
 
 from pairwright.core.matchers.calibration import PlattScaling, best_threshold
@@ -13,6 +14,7 @@ from pairwright.core.metrics.classification import (
     decision_metrics,
     ranking_metrics,
 )
+from pairwright.core.metrics.correlation import correlation_metrics
 
 ROWS = st.lists(st.tuples(st.integers(0, 1), st.integers(0, 6), st.integers(1, 3)), min_size=2, max_size=25)
 BOTH_CLASSES = ROWS.filter(lambda rows: len({row[0] for row in rows}) == 2)
@@ -56,3 +58,15 @@ def test_platt_scaling_mends_overconfidence():
     overconfident = true**3 / (true**3 + (1 - true) ** 3)
     curve = PlattScaling.fit(generator.random(5000) < true, overconfident, on_log_odds=True)
     assert np.abs(curve(overconfident) - true).max() < 0.03
+
+
+@given(ROWS)
+@pytest.mark.filterwarnings("ignore:An input array is constant")
+def test_correlations_equal_scipys_with_ties_and_weights(rows):
+    gold, scores, weights = map(np.array, zip(*rows, strict=True))
+    gold, scores = (gold + scores % 3) / 10, scores / 10
+    weightings = np.stack([np.ones(len(rows), dtype=int), weights, np.r_[1, 1, weights[2:] - 1]])
+    found = correlation_metrics(gold, scores, weightings * 1.0)
+    for name, function in (("spearman", stats.spearmanr), ("pearson", stats.pearsonr)):
+        expected = [function(gold.repeat(row), scores.repeat(row)).statistic for row in weightings]
+        assert found[name] == pytest.approx(expected, nan_ok=True, abs=1e-9)

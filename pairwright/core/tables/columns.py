@@ -8,6 +8,7 @@ from typing import Any
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.records import parse_fields
+from pairwright.core.tables.grades import parse_scale
 from pairwright.core.tables.names import (
     GROUP_NAMES,
     LABEL_NAMES,
@@ -36,6 +37,8 @@ class Columns:
     """Makes each side a record of these fields. `name=title` joins columns of different names."""
     tables: tuple[Any, Any] | None = None
     """The left and the right table, in which a file of ids finds its records."""
+    scale: str | tuple[float, float] | None = None
+    """The lowest and the highest grade, as `(0, 5)` or `"0:5"`. Labels are then read as grades."""
 
     def __post_init__(self) -> None:
         for role in ("text_a", "text_b", "label", "group", "id"):
@@ -45,6 +48,8 @@ class Columns:
             object.__setattr__(self, "fields", self.fields.replace("，", ",").split(","))
         elif self.fields is not None:
             object.__setattr__(self, "fields", list(map(str, self.fields)))
+        if self.scale is not None:
+            object.__setattr__(self, "scale", parse_scale(self.scale))
         if self.tables is not None and not (isinstance(self.tables, tuple | list) and len(self.tables) == 2):
             raise InputError("--tables takes two tables, as in --tables left.csv,right.csv.")
         if parse_fields(self.fields or ()) and (self.text_a or self.text_b) and not self.tables:

@@ -1,6 +1,7 @@
 """The many spellings of a label, and what a column of them means."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -9,6 +10,7 @@ from typing import Any
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Label
 from pairwright.core.progress import log
+from pairwright.core.tables.grades import Scale, grades_advice
 from pairwright.core.text import fold
 
 NO_LABEL = "-"
@@ -26,6 +28,7 @@ _NO_MATCH = (
 )  # fmt: skip
 _MEANINGS = {word: entry for entry in _MATCH + _NO_MATCH for word in entry.split()}
 _DASHES = {NO_LABEL, "--", "–", "—", "－"}
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d+$)")
 _MOST_CLASSES = 20
 _RAREST_THIRD_CLASS = 0.05
 
@@ -57,7 +60,7 @@ def could_be_label(cell: str) -> bool:
 
 def read_labels(file: str, column: str, cells: Sequence[tuple[int, Any]]) -> list[Label | None]:
     """The labels of numbered cells. None stands for an empty cell, and for a mark that means no label."""
-    texts = ["" if cell is None or cell != cell else str(cell).strip() for _, cell in cells]
+    texts = [_text(cell) for _, cell in cells]
     counts = Counter(filter(None, texts))
     # Beside `+`, a dash is a class.
     labels = {text: _parse(text) for text in counts if "+" in counts or text not in _DASHES}
@@ -85,6 +88,37 @@ def read_labels(file: str, column: str, cells: Sequence[tuple[int, Any]]) -> lis
         )
     warn_of_spellings(file, column, (label for label in labels.values() if isinstance(label, str)))
     return [labels.get(text) for text in texts]
+
+
+def read_grades(file: str, column: str, cells: Sequence[tuple[int, Any]], scale: Scale) -> list[float | None]:
+    """As `read_labels`, with each grade scaled to 0..1."""
+    low, high = scale
+    grades: list[float | None] = []
+    for number, cell in cells:
+        text = _text(cell)
+        grade = parse_grade(text)
+        if grade is not None and low <= grade <= high:
+            grades.append((grade - low) / (high - low))
+        elif not text or text in _DASHES or (grade == -1 and low >= 0):  # -1 as in data sets from the Hub.
+            grades.append(None)
+        else:
+            raise InputError(
+                f"{file}, row {number}: '{text[:40]}' in the column '{column}' is not a grade "
+                f"from {low:g} to {high:g}, as --scale says it should be."
+            )
+    return grades
+
+
+def parse_grade(cell: str) -> float | None:
+    """A number, perhaps with a decimal comma. Words such as yes are not grades."""
+    try:
+        return float(_DECIMAL_COMMA.sub(".", fold(cell).replace("−", "-")))
+    except ValueError:
+        return None
+
+
+def _text(cell: Any) -> str:
+    return "" if cell is None or cell != cell else str(cell).strip()
 
 
 def warn_of_spellings(file: str, column: str, names: Iterable[str]) -> None:
@@ -140,10 +174,3 @@ def _first_fault(labels: dict[str, Label | None], counts: Counter[str]) -> tuple
             f"Write 0, '{NO_LABEL}' or class names instead."
         )
     return outside[0], grades_advice(min(numbers.values()), max(numbers.values()))
-
-
-def grades_advice(lowest: float, highest: float) -> str:
-    return (
-        f"Its numbers run from {lowest:g} to {highest:g}, but a number as a label must be from 0 to 1. "
-        "Scale grades to that range, or give classes names."
-    )

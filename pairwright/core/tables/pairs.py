@@ -23,7 +23,8 @@ from pairwright.core.tables.columns import (
     listing,
     other_roles,
 )
-from pairwright.core.tables.labels import grades_advice, parse_label, read_labels
+from pairwright.core.tables.grades import grades_advice, parse_scale
+from pairwright.core.tables.labels import parse_label, read_grades, read_labels
 from pairwright.core.tables.names import ID_LIKE, names_an_id
 from pairwright.core.tables.sides import (
     Side,
@@ -56,6 +57,7 @@ class PairTable:
         self.table, self.name = table, table.name
         self.fields = parse_fields(given.fields) if given.fields else list(table.fields)
         """Of its records. Empty for plain texts."""
+        self.scale = None if given.scale is None else parse_scale(given.scale)
         self._sides: tuple[Side, Side] | None = None
         """None where each text is one cell."""
         self.as_read = replace(given, label=None, group=None, encoding=None, header=None, tables=tables)
@@ -149,9 +151,11 @@ class PairTable:
         if self.roles.label is None:
             return rows
         cells = [(number, pair.fields.get(self.roles.label)) for number, pair in rows]
-        labels = read_labels(self.name, self.roles.label, cells)
+        where = self.name, self.roles.label
+        labels = read_grades(*where, cells, self.scale) if self.scale else read_labels(*where, cells)
         return [
-            (number, replace(pair, label=label)) for (number, pair), label in zip(rows, labels, strict=True)
+            (number, replace(pair, label=label, graded=self.scale is not None))
+            for (number, pair), label in zip(rows, labels, strict=True)
         ]
 
     def check_has_labels(self) -> None:
