@@ -1,7 +1,6 @@
 """The majority baseline: it always predicts the commonest label."""
 
 import json
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from pairwright.core.pair import Pair, named_classes
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import BatchScores, Scores
 from pairwright.core.storage.parts import read_json
+from pairwright.core.strata import sampling_weights
 from pairwright.core.tables.given import PairsLike
 
 _FILE = "shares.json"
@@ -52,9 +52,13 @@ class MajorityMatcher(Matcher):
         """It works with any labels."""
 
     def learn(self, pairs: list[Pair]) -> None:
-        counts = Counter(pair.hard_label for pair in pairs)
-        self._shares = tuple((name, counts[name] / len(pairs)) for name in named_classes(pairs))
-        self._match_share = self._shares[0][1] if self._shares else counts[1] / len(pairs)
+        weights = sampling_weights(pairs)
+
+        def share(label: int | str) -> float:
+            return float(weights[[pair.hard_label == label for pair in pairs]].sum() / weights.sum())
+
+        self._shares = tuple((name, share(name)) for name in named_classes(pairs))
+        self._match_share = self._shares[0][1] if self._shares else share(1)
         self.calibration = Calibration(0.5)
 
     def calibrate(self, dev: PairsLike, *, run: Run | None = None, scores: Scores | None = None) -> Self:

@@ -10,10 +10,11 @@ from pydantic import BaseModel, NonNegativeFloat
 from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.calibration import is_graded
+from pairwright.core.matchers.calibration import hashes_of, is_graded
 from pairwright.core.matchers.confidence import margins
 from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.matchers.scoring import score_with_progress
+from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
@@ -36,13 +37,16 @@ class Certificate(BaseModel):
     pairs: int
     observed: float
     teacher_share: float
+    reuses_dev: bool = False
+    """Whether the pairs that certify it also chose the student's checkpoint or threshold."""
 
     @property
     def promise(self) -> str:
-        return (
+        promise = (
             f"With {100 * self.confidence:g}% confidence, {_MEASURES[self.measure]} is at least "
             f"{self.target:g} on pairs like those in dev."
         )
+        return f"{promise} {message('report.reused_dev')}" if self.reuses_dev else promise
 
     @property
     def findings(self) -> str:
@@ -93,8 +97,16 @@ def certify(
         pairs=len(judged),
         observed=1 - evidence.mistakes(width) / len(judged),
         teacher_share=float(in_band(evidence.margins, width).mean()),
+        reuses_dev=_chose(judged, student),
     )
     return certificate, theirs.usage
+
+
+def _chose(pairs: Sequence[Pair], student: Matcher) -> bool:
+    """Where a student kept no hashes of its dev pairs, as in the first release, their number must do."""
+    if student.calibration.dev_hashes:
+        return student.calibration.was_chosen_on(hashes_of(pairs))
+    return student.training.dev_pairs == len(pairs)
 
 
 def _independent(dev: Sequence[Pair]) -> list[Pair]:

@@ -22,6 +22,7 @@ from pairwright.core.pair import Pair, chunked, named_classes
 from pairwright.core.runs.run import Run, using
 from pairwright.core.scores import BatchScores, Scores, as_scores, concatenate, with_gaps
 from pairwright.core.storage.outputs import replacing_folder
+from pairwright.core.strata import sampling_weights
 from pairwright.core.tables.columns import Columns, TrainedColumns
 from pairwright.core.tables.given import PairsLike, to_learn_from, to_score
 from pairwright.core.tables.pairs import PairTable
@@ -195,12 +196,14 @@ class Matcher:
     def calibrate(self, dev: PairsLike, *, run: Run | None = None, scores: Scores | None = None) -> Self:
         """Choose the threshold, and the curve from scores to probabilities, on labelled pairs.
 
-        Give its `scores` for them, if you have them already.
+        Give its `scores` for them, if you have them already. A stratified sample is weighed back.
         """
         pairs = self._dev_pairs(dev)
         check_labels(pairs, "dev")
         self._check_classes(pairs)
+        weights, earlier = sampling_weights(pairs), self.calibration.dev_hashes
         if self.classes:
+            self.calibration = self.calibration.with_dev(pairs, earlier)
             return self
         if scores is None:
             scores = self.score(pairs, run=run)
@@ -211,11 +214,15 @@ class Matcher:
             cause = next(filter(None, scores.errors), "none")
             raise InputError(f"{self.name} answered too few dev pairs to calibrate. First error: {cause}")
         values, on_log_odds = scores.scores[scores.answered], self.capabilities.gives_probabilities
-        self.calibration = (
-            Calibration.fit(is_match, values, self.options.metric, on_log_odds=on_log_odds)
-            if is_graded(values)
-            else Calibration(0.5)
-        )
+        self.calibration = Calibration(0.5)
+        if is_graded(values):
+            self.calibration = Calibration.fit(
+                is_match,
+                values,
+                self.options.metric,
+                on_log_odds=on_log_odds,
+                weights=weights[scores.answered],
+            ).with_dev(pairs, earlier)
         return self
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -229,6 +236,7 @@ class Matcher:
                 options=self._saved_options(),
                 threshold=self.threshold if self.calibrated else None,
                 calibration=self.calibration.curve,
+                dev_hashes=self.calibration.dev_hashes,
                 trained_on=self.trained_on,
             )
             write_manifest(draft, manifest)
@@ -290,7 +298,7 @@ class Matcher:
             if (saved := manifest.options.get(name)) != getattr(self.options, name):
                 raise InputError(f"{folder} was made with {name}={saved}, which cannot be changed.")
         self.name, self.folder, self.trained_on = str(given), folder, manifest.trained_on
-        self.calibration = Calibration(manifest.threshold, manifest.calibration)
+        self.calibration = Calibration(manifest.threshold, manifest.calibration, manifest.dev_hashes)
         self.read_files(folder)
 
 

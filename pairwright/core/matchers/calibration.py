@@ -1,18 +1,26 @@
 """From scores to decisions and probabilities, fitted on dev."""
 
-from dataclasses import dataclass
+import hashlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.core.metrics.classification import DecisionMetric, decision_metrics, tally_by_score
+from pairwright.core.pair import Pair
 from pairwright.core.scores import Floats
 
+_HASHES_KEPT = 32
 
-def best_threshold(is_match: NDArray[Any], scores: Floats, metric: DecisionMetric) -> float:
+
+def best_threshold(
+    is_match: NDArray[Any], scores: Floats, metric: DecisionMetric, weights: Floats | None = None
+) -> float:
     """The cut that maximises `metric`, midway between two scores. A score at or above it is a match."""
-    levels, matches, others = tally_by_score(is_match, scores, np.ones((1, len(scores))))
+    weights = np.ones(len(scores)) if weights is None else weights
+    levels, matches, others = tally_by_score(is_match, scores, weights[None])
     found, wrongly_found = np.r_[0, matches[0].cumsum()], np.r_[0, others[0].cumsum()]
     counts = np.stack([wrongly_found[-1] - wrongly_found, wrongly_found, found[-1] - found, found], axis=1)
     quality = decision_metrics(counts.reshape(-1, 2, 2), binary=True)[metric]
@@ -35,15 +43,18 @@ class PlattScaling:
     on_log_odds: bool
 
     @classmethod
-    def fit(cls, is_match: NDArray[Any], scores: Floats, *, on_log_odds: bool) -> "PlattScaling":
+    def fit(
+        cls, is_match: NDArray[Any], scores: Floats, *, on_log_odds: bool, weights: Floats | None = None
+    ) -> "PlattScaling":
         from sklearn.linear_model import LogisticRegression
 
         feature = log_odds(scores) if on_log_odds else scores
         centre, spread = feature.mean(), feature.std() or 1.0
-        curve = LogisticRegression(C=10).fit(((feature - centre) / spread)[:, None], is_match)
+        shares = None if weights is None else weights / weights.mean()  # The penalty stays as strong.
+        curve = LogisticRegression(C=10).fit(((feature - centre) / spread)[:, None], is_match, shares)
         slope = curve.coef_[0, 0] / spread
         if slope <= 0:  # Scores that say nothing on dev must not come out reversed.
-            return cls(0.0, float(log_odds(np.mean(is_match))), on_log_odds)
+            return cls(0.0, float(log_odds(np.average(is_match, weights=weights))), on_log_odds)
         return cls(float(slope), float(curve.intercept_[0] - slope * centre), on_log_odds)
 
     def __call__(self, scores: Floats) -> Floats:
@@ -55,12 +66,31 @@ class PlattScaling:
 class Calibration:
     threshold: float | None = None
     curve: PlattScaling | None = None
+    dev_hashes: tuple[str, ...] = ()
+    """The smallest hashes of its dev pairs: a random sample of them, by which they are known again."""
 
     @classmethod
-    def fit(cls, is_match: list[bool], scores: Floats, metric: DecisionMetric, *, on_log_odds: bool) -> Self:
+    def fit(
+        cls, is_match: list[bool], scores: Floats, metric: DecisionMetric, *, on_log_odds: bool,
+        weights: Floats | None = None,
+    ) -> Self:  # fmt: skip
         labels = np.array(is_match)
-        curve = PlattScaling.fit(labels, scores, on_log_odds=on_log_odds)
-        return cls(best_threshold(labels, scores, metric), curve)
+        curve = PlattScaling.fit(labels, scores, on_log_odds=on_log_odds, weights=weights)
+        return cls(best_threshold(labels, scores, metric, weights), curve)
+
+    def with_dev(self, pairs: Sequence[Pair], earlier: Iterable[str] = ()) -> Self:
+        return replace(self, dev_hashes=tuple(sorted({*earlier, *hashes_of(pairs)})[:_HASHES_KEPT]))
+
+    def was_chosen_on(self, hashes: set[str]) -> bool:
+        """Whether a tenth or more of its dev pairs are among these."""
+        return bool(self.dev_hashes) and 10 * len(hashes.intersection(self.dev_hashes)) >= len(
+            self.dev_hashes
+        )
+
+
+def hashes_of(pairs: Sequence[Pair]) -> set[str]:
+    both = ("\n".join(sorted((pair.text_a, pair.text_b))).encode(errors="replace") for pair in pairs)
+    return {hashlib.blake2b(each, digest_size=6).hexdigest() for each in both}
 
 
 def log_odds(probability: Any) -> Floats:

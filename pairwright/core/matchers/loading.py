@@ -46,7 +46,7 @@ def named_paths(*matchers: MatcherLike | None) -> list[object]:
     return [
         value
         for each in map(as_matcher, filter(None, matchers))
-        for value in (each.folder, each.spec.model, *each.spec.options.values())
+        for value in (each.folder, each.spec.model, *each.spec.unnamed.options.values())
     ]
 
 

@@ -29,6 +29,7 @@ class Manifest(BaseModel):
     threshold: float | None = None
     """None where the matcher was never calibrated."""
     calibration: PlattScaling | None = None
+    dev_hashes: tuple[str, ...] = ()
     trained_on: dict[str, Any] = {}
 
     @field_validator("trained_on")

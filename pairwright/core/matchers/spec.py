@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pairwright.core.errors import InputError, suggest
 from pairwright.core.metrics.classification import DecisionMetric
@@ -26,6 +26,8 @@ class Options(BaseModel):
     """Fixes the threshold, whatever dev says."""
     metric: DecisionMetric = "macro_f1"
     """What the threshold maximises on dev."""
+    name: str | None = Field(default=None, min_length=1)
+    """What reports call it."""
 
 
 OptionsT = TypeVar("OptionsT", bound=Options)
@@ -51,7 +53,11 @@ class Spec:
 
     @property
     def short_name(self) -> str:
-        return (self.model or self.kind).rstrip("/").rpartition("/")[2]
+        return str(self.options.get("name") or (self.model or self.kind).rstrip("/").rpartition("/")[2])
+
+    @property
+    def unnamed(self) -> "Spec":
+        return Spec(self.head, {key: value for key, value in self.options.items() if key != "name"})
 
     def with_model(self, example: str | None, default: str | None) -> "Spec":
         """`example` is None for a kind that takes no model."""

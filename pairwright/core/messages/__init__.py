@@ -9,6 +9,7 @@ Its key is `PART.left_out`. Fields are those of `str.format`, and `{n:row|rows}`
 In a report's template, write `{{ t("PART.left_out", file=name, rows=3) }}`.
 """
 
+import re
 import tomllib
 from collections.abc import Mapping
 from functools import cache
@@ -20,6 +21,12 @@ from pairwright.core.errors import InputError
 from pairwright.core.text import Language
 
 LANGUAGES: tuple[Language, ...] = get_args(Language)
+
+# Chinese has a space before and after a Latin name, but none around a Chinese one. NUL stands for a space of
+# the message itself, so that the spaces in its values stay.
+_NEEDLESS_SPACE = re.compile(
+    "(?<=[\u4e00-\u9fff])\0(?=[\u4e00-\u9fff“])|(?<=[，。：；）”])\0|\0(?=[，。：；（])"
+)
 
 
 class Message(str):
@@ -33,7 +40,8 @@ def say(key: str, language: Language, /, **values: Any) -> str:
     """A value that is a `Message` is translated too."""
     part, _, name = key.partition(".")
     given = {field: translate(value, language) for field, value in values.items()}
-    return _Formatter().format(catalogue(part)[name][language], **given)
+    text = _Formatter().format(re.sub(r" (?![^{}]*\})", "\0", catalogue(part)[name][language]), **given)
+    return (_NEEDLESS_SPACE.sub("", text) if language == "zh" else text).replace("\0", " ")
 
 
 def message(key: str, /, **values: Any) -> Message:
