@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.text import Language
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source, named, named_sources, with_fields_of
 from pairwright.distill.settings import DistillSettings
@@ -29,6 +30,7 @@ def distill(
     metric: DecisionMetric | None = None,
     currency: str | None = None,
     hour_price: float | None = None,
+    language: Language | None = None,
     columns: Columns | None = None,
     retry_failed: bool = False,
 ) -> dict[str, Any]:
@@ -51,5 +53,6 @@ def distill(
         gold=named_sources(gold, "gold"),
         catalogue=catalogue, retriever=retriever, budget=budget, max_labels=max_labels, select=select,
         metric=metric, currency=currency, hour_price=hour_price, columns=columns, retry_failed=retry_failed,
+        language=language,
     )  # fmt: skip
     return run_pipeline(settings)

@@ -9,15 +9,16 @@ from pairwright.core.errors import InputError
 from pairwright.core.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
 from pairwright.core.matchers.manifest import MANIFEST, check_saveable
 from pairwright.core.matchers.record import TrainingRecord
+from pairwright.core.messages import check_language
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.core.records import fields_of
 from pairwright.core.runs.run import Run
 from pairwright.core.storage.outputs import check_not_replaced, replacing_folder
+from pairwright.core.text import Language
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source, display_name, read_labelled, tables_of, with_fields_of
 from pairwright.eval.comparison import check_metric
-from pairwright.eval.pages import write_pages
-from pairwright.eval.prompt_search.report import tuning_report
+from pairwright.eval.prompt_search.report import tuning_report, write_tuning_report
 from pairwright.eval.prompt_search.search import tune
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.prompts.template import built_in_names, find_templates
@@ -43,9 +44,11 @@ def tune_prompt(
     budget: float | None = None,
     metric: DecisionMetric | None = None,
     columns: Columns | None = None,
+    language: Language | None = None,
 ) -> dict[str, Any]:
     """Save the best variant of an LLM matcher's prompt in `output`, with a report, and return the report."""
     check_metric(metric)
+    check_language(language)
     untuned = as_matcher(matcher)
     check_saveable(Path(output), [dev, *tables_of(columns), *(prompts or ()), *named_paths(untuned)])
     check_not_replaced(Path(output), model_folders(untuned))
@@ -54,11 +57,11 @@ def tune_prompt(
     pairs = read_labelled(dev, with_fields_of(columns, untuned), main=True)
     with Run(budget=budget) as run:
         result = tune(untuned, pairs, display_name(dev), prompts, shots, run)
-    report = tuning_report(result, metric)
+    report = tuning_report(result, metric, language)
     result.best.matcher.training = TrainingRecord.of_fields(fields_of(pairs)) | TrainingRecord(
         tuned_on_pairs=len(result.tuning), variant=result.best.name
     )
     with replacing_folder(Path(output), MANIFEST) as draft:
         result.best.matcher.save(draft)
-        write_pages(draft, "tuning", report)
+        write_tuning_report(draft, report)
     return report

@@ -20,11 +20,23 @@ def compare(
     retry_failed: options.RetryFailed = False,
     metric: options.Metric = None,
     top: Annotated[int, Option(metavar="K", help="Where pairs have groups: the k of NDCG and recall.")] = 10,
+    margin: Annotated[
+        float, Option(metavar="X", help="How far behind the best a cheaper matcher may be.")
+    ] = 0.02,
+    volume: Annotated[int, Option(metavar="N", help="The number of pairs to give costs for.")] = 1_000_000,
+    seeds: Annotated[
+        int, Option(metavar="N", help="Train with this many seeds, and report the mean and spread.")
+    ] = 1,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Also give the figures for each value of this column.")
+    ] = None,
+    language: options.Language = None,
     currency: options.Currency = None,
     hour_price: options.HourPrice = None,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     label: options.Label = None,
+    scale: options.Scale = None,
     group: options.Group = None,
     fields: options.Fields = None,
     tables: options.Tables = None,
@@ -47,9 +59,14 @@ def compare(
         retry_failed=retry_failed,
         metric=metric,
         top=top,
+        margin=margin,
+        volume=volume,
+        seeds=seeds,
+        by=by,
+        language=language,
         currency=currency,
         hour_price=hour_price,
-        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables),
+        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables, scale),
     )
     assert output
     print_verdict(report, output)

@@ -38,6 +38,9 @@ Metric = Annotated[
     Literal["accuracy", "f1", "macro_f1", "weighted_f1"] | None,
     Option(help="The headline metric. By default F1 where matches are rare, else accuracy."),
 ]
+Language = Annotated[
+    Literal["en", "zh"] | None, Option(help="The report's language. By default, that of the data.")
+]
 Currency = Annotated[str | None, Option(metavar="CODE", help="The report's currency, such as CNY or USD.")]
 HourPrice = Annotated[
     float | None, Option(metavar="MONEY", help="What an hour of this machine costs. By default 0.10 USD.")

@@ -44,6 +44,7 @@ def tune(
     budget: options.Budget = None,
     dry_run: options.DryRun = False,
     metric: options.Metric = None,
+    language: options.Language = None,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     label: options.Label = None,
@@ -68,6 +69,7 @@ def tune(
         shots=shots,
         budget=budget,
         metric=metric,
+        language=language,
         columns=columns,
     )
     assert output

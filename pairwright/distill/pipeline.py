@@ -27,6 +27,7 @@ from pairwright.distill.student import announce_training, choose_student
 from pairwright.eval.comparison import Report, compare_systems
 from pairwright.eval.costs import Rates, labelling_cost
 from pairwright.eval.report import write_report
+from pairwright.eval.settings import ReportSettings
 from pairwright.eval.splits import Splits, read_splits
 from pairwright.eval.systems import evaluate, missing_baselines, prepare_system, result_of_system
 from pairwright.search.scoring import check_binary
@@ -145,8 +146,13 @@ def _report(
     name = f"a held-out slice of {display_name(settings.pool)}"
     name = name if settings.test is None else display_name(settings.test)
     report = compare_systems(
-        results, splits.test, test_name=name, metric=settings.metric, rates=rates, notes=notes
-    )
+        results, splits.test, test_name=name, metric=settings.metric, rates=rates, notes=notes,
+        settings=ReportSettings(language=settings.language),
+        inputs={
+            "pool": (settings.pool, context.pool.pairs), "dev": (settings.dev, splits.dev),
+            "test": (settings.test, splits.test),
+        },
+    )  # fmt: skip
     if outcome.rounds:
         report["learning_curve"] = _learning_curve(context, outcome, rates)
     return report

@@ -7,7 +7,9 @@ from typing import Literal
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.loading import MatcherLike
+from pairwright.core.messages import check_language
 from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.text import Language
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source
 from pairwright.eval.comparison import check_metric
@@ -33,6 +35,7 @@ class DistillSettings:
     metric: DecisionMetric | None
     currency: str | None
     hour_price: float | None
+    language: Language | None = None
     columns: Columns | None
     retry_failed: bool
 
@@ -44,4 +47,5 @@ class DistillSettings:
         if self.retriever is not None and self.catalogue is None:
             raise InputError("--retriever finds a text's entries in a catalogue, so it needs --catalogue.")
         check_metric(self.metric)
+        check_language(self.language)
         Rates.settle(self.currency, self.hour_price)

@@ -1,30 +1,37 @@
 """From results to the content of `report.json`."""
 
 from collections.abc import Sequence
+from statistics import stdev
 from typing import Any, get_args
 
 import numpy as np
 
 from pairwright.core.errors import InputError, suggest
-from pairwright.core.matchers.calibration import is_graded
+from pairwright.core.matchers.calibration import hashes_of, is_graded
 from pairwright.core.matchers.capabilities import ReportsNotes
+from pairwright.core.matchers.spec import parse_spec
+from pairwright.core.messages import message, translate
 from pairwright.core.metrics.classification import DecisionMetric, tally_by_score
 from pairwright.core.metrics.ranking import rankable_groups
 from pairwright.core.pair import Pair
-from pairwright.eval.costs import Rates, break_even, cost_of
+from pairwright.eval.costs import Rates, break_even, cost_at_volume
+from pairwright.eval.details.mistakes import Details, mistakes_of
+from pairwright.eval.details.provenance import Inputs, provenance
+from pairwright.eval.details.slices import slices_of
 from pairwright.eval.pages import Report as Report
-from pairwright.eval.recommendation import recommend
-from pairwright.eval.statistics import Truth, holm, measure, measure_ranking, paired_test
+from pairwright.eval.recommendation import rank, recommend
+from pairwright.eval.settings import ReportSettings
+from pairwright.eval.statistics import Headline, measure_ranking_runs, measure_runs
 from pairwright.eval.systems import SystemResult
+from pairwright.eval.truth import Truth
+from pairwright.eval.wording.advice import sentence
+from pairwright.eval.wording.names import display_names, without_specs
+from pairwright.eval.wording.notes import recognised
+from pairwright.eval.wording.terms import language_for, shortened
 
 FORMAT_VERSION = 1
-SIGNIFICANCE = 0.05
-LEAST_COVERAGE = 0.9
-DEFAULT_TOP = 10
 
 _RARE_MATCHES = 0.4
-_WORST_PAIRS = 5
-_SHOWN_CHARACTERS = 400
 _CURVE_POINTS = 200
 
 
@@ -33,9 +40,11 @@ def check_metric(metric: str | None) -> None:
         raise InputError(f"Unknown metric '{metric}'. {suggest(metric, get_args(DecisionMetric))}")
 
 
-def headline_metric(truth: Truth) -> DecisionMetric:
+def headline_metric(truth: Truth) -> Headline:
     """Where matches are rare, a matcher that finds none still has a high accuracy."""
-    return "f1" if truth.binary and truth.gold.mean() < _RARE_MATCHES else "accuracy"
+    if truth.graded:
+        return "spearman"
+    return "f1" if truth.binary and truth.shares[1] < _RARE_MATCHES else "accuracy"
 
 
 def compare_systems(
@@ -46,134 +55,168 @@ def compare_systems(
     metric: DecisionMetric | None,
     rates: Rates,
     notes: Sequence[str],
-    top: int = DEFAULT_TOP,
+    settings: ReportSettings | None = None,
+    inputs: Inputs | None = None,
 ) -> Report:
+    settings = settings or ReportSettings()
+    language = settings.language or language_for(test)
     truth = Truth.of(test, [name for result in results for name in result.matcher.classes])
-    metric = metric or headline_metric(truth)
-    rows = [_row(result, test, truth, rates, top) for result in results]
-    _test_against_best(rows, results, truth, metric)
+    headline, groups = metric or headline_metric(truth), rankable_groups(test)
+    names = [translate(name, language) for name in display_names(results)]
+    rows = [
+        _row(result, name, test, truth, groups, headline, rates, settings)
+        for result, name in zip(results, names, strict=True)
+    ]
+    floor = rank(rows, [result.runs for result in results], truth, headline)
+    remarks, warnings = _remarks(results, names, test, headline)
+    specs = {result.matcher.name: name for result, name in zip(results, names, strict=True)}
+
+    def worded(texts: Sequence[str]) -> list[str]:
+        return [without_specs(translate(recognised(text), language), specs) for text in texts]
+
     report: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
+        "language": language,
         "measure": "agreement" if any(result.is_reference for result in results) else "accuracy",
-        "metric": metric,
-        "test": {
-            "name": test_name,
-            "pairs": len(test),
-            "classes": {
-                str(name): int((truth.gold == index).sum()) for index, name in enumerate(truth.classes)
-            },
-            "groups": int(truth.units.max()) + 1 if truth.grouped else None,
-        },
+        "metric": headline,
+        "margin": settings.margin,
+        "volume": settings.volume,
+        "test": _test(test_name, truth),
         "currency": rates.currency,
         "hour_price": rates.hour_price,
         "per_dollar": dict(rates.per_dollar),
         "matchers": rows,
-        "break_even": list(filter(None, (break_even(result, results, rates) for result in results))),
-        "notes": [*notes, *(note for result in results for note in _notes_on(result))],
+        "floor": floor,
+        "break_even": _break_even(results, names, rates),
+        "notes": worded([*notes, *remarks]),
+        "warnings": worded(warnings),
     }
-    if groups := rankable_groups(test):
-        report["ranking"] = {"groups": len(groups), "top": top}
-    return Report({"recommendation": recommend(report), **report})
+    if groups:
+        report["ranking"] = {"groups": len(groups), "top": settings.top}
+    if settings.by is not None:
+        report["slices"] = slices_of(results, test, truth, settings.by, headline)
+    report["provenance"] = provenance(results, {"test": (None, test), **(inputs or {})})
+    advice = recommend(report)
+    whole = Report({"recommendation": {"sentence": translate(sentence(advice, report), language), **advice}})
+    whole.update(report)
+    whole.details = Details(results, test, truth)
+    return whole
 
 
-def _row(result: SystemResult, test: Sequence[Pair], truth: Truth, rates: Rates, top: int) -> dict[str, Any]:
-    matcher, scores, usage = result.matcher, result.scores, result.scores.usage
-    metrics, intervals = measure(truth, scores)
-    ranking, ranking_intervals = measure_ranking(test, scores, top)
-    answered = int(scores.answered.sum())
+def _test(name: str, truth: Truth) -> dict[str, Any]:
     return {
+        "name": name,
+        "pairs": len(truth.gold),
+        "classes": {str(each): int((truth.gold == index).sum()) for index, each in enumerate(truth.classes)},
+        "shares": dict(zip(map(str, truth.classes), truth.shares.tolist(), strict=True)),
+        "groups": int(truth.units.max()) + 1 if truth.grouped else None,
+        "strata": None if truth.strata is None else int(truth.strata.max()) + 1,
+        "graded": truth.graded,
+    }
+
+
+def _row(
+    result: SystemResult, name: str, test: Sequence[Pair], truth: Truth, groups: Sequence[list[int]],
+    headline: Headline, rates: Rates, settings: ReportSettings,
+) -> dict[str, Any]:  # fmt: skip
+    matcher, scores, usage = result.matcher, result.scores, result.scores.usage
+    found = measure_runs(truth, result.runs)
+    ranking = measure_ranking_runs(test, groups, result.runs, settings.top)
+    answered = int(scores.answered.sum())
+    row = {
         "name": result.name,
+        "display_name": name,
         "kind": matcher.spec.kind,
         "spec": matcher.name,
         "is_reference": result.is_reference,
-        "coverage": answered / len(test),
+        "is_constant": matcher.capabilities.constant,
+        "coverage": float(np.logical_and.reduce([run.answered for run in result.runs]).mean()),
         "threshold": None if matcher.classes else matcher.threshold,
-        "metrics": metrics | ranking,
-        "intervals": intervals | ranking_intervals,
+        "calibrated": not _never_calibrated(result),
+        "metrics": found.metrics | ranking.metrics,
+        "intervals": found.intervals | ranking.intervals,
         "standing": "unranked",
         "against_best": None,
         "pairs_per_second": answered / usage.seconds if usage.seconds and answered else None,
         "latency_seconds": result.latency,
         "input_tokens": round(usage.input_tokens),
         "output_tokens": round(usage.output_tokens),
-        "cost": cost_of(result, rates),
-        "worst_pairs": [] if matcher.capabilities.constant else _worst_pairs(result, test, truth),
+        "cost": cost_at_volume(result, rates, settings.volume),
+        **mistakes_of(result, test, truth, by_rank=headline == "spearman"),
         "precision_recall": _curve(result, truth),
     }
+    if result.seeds:
+        by_seed = [own | ranked for own, ranked in zip(found.by_run, ranking.by_run, strict=True)]
+        defined = found.intervals | ranking.intervals
+        row["spread"] = {key: stdev(each[key] or 0.0 for each in by_seed) for key in defined}
+        row["seeds"] = [
+            {"seed": each.seed, "threshold": each.threshold, "metrics": metrics}
+            for each, metrics in zip(result.seeds, by_seed, strict=True)
+        ]
+    return row
 
 
-def _test_against_best(
-    rows: list[dict[str, Any]], results: Sequence[SystemResult], truth: Truth, metric: DecisionMetric
-) -> None:
-    """A matcher that skipped many pairs is tested on the rest, but cannot lead."""
-    measured = [i for i, row in enumerate(rows) if row["coverage"] and not row["is_reference"]]
-    ranked = [i for i in measured if rows[i]["coverage"] >= LEAST_COVERAGE]
-    best = max(ranked, key=lambda i: rows[i]["metrics"][metric])
-    rows[best]["standing"] = "best"
-    others = (i for i in measured if i != best)
-    tests = {
-        i: test
-        for i in others
-        if (test := paired_test(truth, results[i].scores, results[best].scores, metric))
-    }
-    for (i, test), p_value in zip(
-        tests.items(), holm([test.p_value for test in tests.values()]), strict=True
-    ):
-        rows[i]["against_best"] = {
-            "difference": test.difference,
-            "p_value": p_value,
-            "common_pairs": test.pairs,
-        }
-        if i in ranked:
-            rows[i]["standing"] = "behind" if p_value < SIGNIFICANCE and test.difference < 0 else "tied"
-
-
-def _worst_pairs(result: SystemResult, test: Sequence[Pair], truth: Truth) -> list[dict[str, Any]]:
-    scores = result.scores
-    if truth.binary or scores.probabilities is None:
-        confidence = np.abs(scores.scores - result.matcher.threshold)
-    else:
-        confidence = scores.probabilities.max(axis=1)
-    wrong = np.flatnonzero(scores.answered & (truth.numbered(scores) != truth.gold))
+def _break_even(results: Sequence[SystemResult], names: Sequence[str], rates: Rates) -> list[dict[str, Any]]:
+    shown = {result.name: name for result, name in zip(results, names, strict=True)}
     return [
-        {
-            "text_a": shortened(test[index].text_a),
-            "text_b": shortened(test[index].text_b),
-            "label": test[index].hard_label,
-            "predicted": scores.predicted[index],
-            "score": float(scores.scores[index]),
+        line
+        | {
+            f"{role}_display_name": shown.get(line[role]) or parse_spec(line[role]).short_name
+            for role in ("student", "teacher")
         }
-        for index in wrong[np.argsort(-confidence[wrong], kind="stable")][:_WORST_PAIRS]
+        for result in results
+        if (line := break_even(result, results, rates))
     ]
-
-
-def shortened(text: str) -> str:
-    return text if len(text) <= _SHOWN_CHARACTERS else f"{text[:_SHOWN_CHARACTERS]}…"
 
 
 def _curve(result: SystemResult, truth: Truth) -> list[list[float]]:
     """Recall and precision as the threshold falls. Bare yes-or-no answers give no curve."""
     kept, values = result.scores.answered, result.scores.scores
     is_match = truth.gold[kept] == truth.classes.index(1 if truth.binary else result.scores.classes[0])
-    if not (is_graded(values) and is_match.any()) or len(np.unique(values[kept])) < 2:
+    if not (is_graded(values) and is_match.any()) or not np.ptp(values[kept]):
         return []
-    _, matches, others = tally_by_score(is_match, values[kept], np.ones((1, len(is_match))))
+    _, matches, others = tally_by_score(is_match, values[kept], truth.weights[kept][None])
     found = matches[0].cumsum()
     points = np.stack([found / found[-1], found / (found + others[0].cumsum())], axis=1)
     return points[np.unique(np.linspace(0, len(points) - 1, _CURVE_POINTS).astype(int))].round(4).tolist()
 
 
-def _notes_on(result: SystemResult) -> list[str]:
-    matcher, scores = result.matcher, result.scores
-    own = matcher.notes(scores) if isinstance(matcher, ReportsNotes) else []
-    notes = [f"{result.name}: {note}" for note in own]
-    if failed := [error for error in scores.errors if error]:
-        notes.append(
-            f"{result.name} gave no answer for {len(failed):,} of {len(scores):,} pairs, and is measured on "
-            f"the rest. The first cause: {shortened(failed[0])}"
-        )
-    if not (matcher.calibrated or matcher.classes) and is_graded(scores.scores):
-        notes.append(
-            f"{result.name} uses the default threshold of {matcher.threshold:g}. Give --dev to choose one."
-        )
-    return notes
+def _never_calibrated(result: SystemResult) -> bool:
+    """Some kinds call a threshold of 0.5 their own when they get no dev. They then have no curve."""
+    matcher, able = result.matcher, result.matcher.capabilities
+    if matcher.classes or able.constant or matcher.options.threshold is not None:
+        return False
+    is_default = not matcher.calibrated or not (matcher.calibration.curve or able.frozen)
+    return is_default and is_graded(result.scores.scores)
+
+
+def _remarks(
+    results: Sequence[SystemResult], names: Sequence[str], test: Sequence[Pair], headline: Headline
+) -> tuple[list[str], list[str]]:
+    """Notes on each matcher, and warnings of what weakens the advice."""
+    tested = (
+        hashes_of(test) if any(each.matcher.folder or each.matcher.trained_on for each in results) else set()
+    )
+    notes: list[str] = []
+    warnings: list[str] = []
+    uncalibrated = []
+    for result, name in zip(results, names, strict=True):
+        matcher, scores, own = result.matcher, result.scores, list[str]()
+        for note in matcher.notes(scores) if isinstance(matcher, ReportsNotes) else []:
+            notes.append(message("report.note_on", name=name, note=recognised(note)))
+            if note.endswith(message("report.reused_dev")):
+                warnings.append(message("report.note_on", name=name, note=message("report.reused_dev")))
+        if failed := next(filter(None, ([e for e in run.errors if e] for run in result.runs)), None):
+            cause = recognised(shortened(failed[0]))
+            own.append(message("report.failed", name=name, failed=len(failed), pairs=len(test), cause=cause))
+        if headline != "spearman" and _never_calibrated(result):
+            key = "report.trained_without_dev" if matcher.calibrated else "report.never_calibrated"
+            notes.append(message(key, name=name, threshold=matcher.threshold))
+            uncalibrated.append(name)
+        if matcher.calibration.was_chosen_on(tested):
+            own.append(message("report.chosen_on_test", name=name))
+        notes += own
+        warnings += own
+    if uncalibrated:
+        warnings.append(message("report.uncalibrated", names=", ".join(uncalibrated)))
+    return notes, warnings

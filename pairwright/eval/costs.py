@@ -8,10 +8,15 @@ from typing import Any
 from pairwright.core.errors import InputError, suggest
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.scoring import billed
+from pairwright.core.matchers.spec import parse_spec
 from pairwright.eval.systems import SystemResult
 from pairwright.llm_match.billing.prices import price_table
 
 DOLLARS_AN_HOUR = 0.10
+_TIMING_NOISE = 0.5
+"""The share by which the same work may take less time when it is timed again."""
+_TIMING_JITTER = 0.05
+"""Seconds by which even a short measurement may be off."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,30 @@ def labelling_cost(record: TrainingRecord, rates: Rates) -> float | None:
     return None if bill is None else bill + rates.machine(record.labels_machine_seconds)
 
 
+def cost_at_volume(result: SystemResult, rates: Rates, volume: int) -> dict[str, Any]:
+    """With `total` for that many pairs, the part of it that is machine time, and that part's noise."""
+    cost, record = cost_of(result, rates), result.matcher.training
+    if cost["per_1000_pairs"] is None or cost["one_off"] is None:
+        return cost | {"total": None, "machine": None, "noise": None}
+    seconds = billed(result.matcher, result.scores.usage).machine_seconds
+    times = volume / int(result.scores.answered.sum())
+    machine = rates.machine(seconds * times + record.seconds + record.labels_machine_seconds)
+    return cost | {
+        "total": cost["per_1000_pairs"] * volume / 1000 + cost["one_off"],
+        "machine": machine,
+        "noise": _TIMING_NOISE * machine + rates.machine(_TIMING_JITTER * times if seconds else 0),
+    }
+
+
+def saving(dearer: Mapping[str, Any], cheaper: Mapping[str, Any]) -> float | None:
+    """Between two results of `cost_at_volume`. Machine times that are within their noise count as equal."""
+    if dearer["total"] is None or cheaper["total"] is None:
+        return None
+    machine = dearer["machine"] - cheaper["machine"]
+    is_noise = abs(machine) <= max(dearer["noise"], cheaper["noise"])
+    return dearer["total"] - cheaper["total"] - machine * is_noise
+
+
 def cost_of(result: SystemResult, rates: Rates) -> dict[str, Any]:
     record = result.matcher.training
     labelling, training = labelling_cost(record, rates), rates.machine(record.seconds)
@@ -81,7 +110,8 @@ def break_even(student: SystemResult, results: Sequence[SystemResult], rates: Ra
     if record.teacher is None:
         return None
     cost = cost_of(student, rates)
-    teacher = next((result for result in results if result.matcher.name == record.teacher), None)
+    taught_by = parse_spec(record.teacher).unnamed
+    teacher = next((each for each in results if parse_spec(each.matcher.name).unnamed == taught_by), None)
     theirs = cost_per_1000(teacher, rates) if teacher else None
     if theirs is None and cost["labelling"] is not None:
         theirs = 1000 * cost["labelling"] / record.labels

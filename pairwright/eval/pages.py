@@ -9,13 +9,17 @@ from typing import Any
 
 import jinja2
 
-from pairwright.core.messages import message, say, translate
+from pairwright.core.messages import say, translate
 from pairwright.core.storage.atomic import check_writable
 from pairwright.core.storage.outputs import check_not_input, keeping_edits
 from pairwright.core.text import Language
 from pairwright.core.usage import money
+from pairwright.eval.wording.notes import recognised
+from pairwright.eval.wording.terms import amount, answer
 
-REPORT_FILES = ("report.json", "report.md", "report.html")
+PAGES = ("report.json", "report.md", "report.html")
+PREDICTIONS = "predictions.parquet"
+REPORT_FILES = (*PAGES, PREDICTIONS)
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<!\w)_|_(?!\w)")
 
 
@@ -23,6 +27,8 @@ class Report(dict[str, Any]):
     """The content of `report.json`. In a notebook, it shows as `report.html`."""
 
     page: str | None = None
+    details: Any = None
+    """What the page and the predictions hold of single pairs, which is too much for `report.json`."""
 
     def _repr_html_(self) -> str | None:
         # A frame keeps the page's styles away from the notebook's.
@@ -52,7 +58,7 @@ def write_pages(folder: Path, template: str, report: Report, **context: Any) -> 
         _environment(language, html=True).get_template(f"{template}.html.jinja").render(report, **context),
     ]
     report.page = pages[-1]
-    for name, page in zip(REPORT_FILES, pages, strict=True):
+    for name, page in zip(PAGES, pages, strict=True):
         with keeping_edits(folder / name) as draft:
             draft.write_text(page, encoding="utf-8")
 
@@ -67,14 +73,23 @@ def _environment(language: Language, *, html: bool) -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals |= {"language": language, "t": lambda key, **values: say(key, language, **values)}
+    environment.globals |= {
+        "language": language,
+        "t": lambda key, **values: say(key, language, **values),
+        "space": "" if language == "zh" else " ",  # Between sentences.
+    }
     environment.filters |= {
-        "money": money,
+        "money": lambda value, currency: (
+            say("common.unknown", language) if value is None else money(value, currency)
+        ),
+        "amount": lambda value, currency=None: translate(amount(value, currency), language),
         "figure": _figure,
         "count": _count,
         "percent": _percent,
-        "answer": lambda label: translate(_answer(label), language),
-        "translate": lambda text: translate(text, language),
+        "p_value": lambda value: "p < 0.001" if value < 0.001 else f"p = {value:.3f}",
+        "milliseconds": _milliseconds,
+        "answer": lambda label: translate(answer(label), language),
+        "translate": lambda text: translate(recognised(text), language),
     }
     return environment
 
@@ -94,12 +109,10 @@ def _count(value: float | None) -> str:
     return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.3g}"
 
 
+def _milliseconds(seconds: float | None) -> str:
+    return "–" if seconds is None else _count(max(round(1000 * seconds, 2), 0.01))
+
+
 def _percent(share: float) -> str:
     """Rounded down, so that 100% means all."""
     return f"{int(share * 1000 + 1e-9) / 10:g}%"
-
-
-def _answer(label: int | str | None) -> str:
-    if isinstance(label, str):
-        return label
-    return message({1: "common.match", 0: "common.no_match", None: "common.no_answer"}[label])

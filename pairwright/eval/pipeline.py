@@ -1,46 +1,86 @@
 """`compare`, from the matchers and their splits to the report."""
 
 from collections import Counter
+from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.dry_run import end_dry_run
+from pairwright.core.matchers.dry_run import Workload, end_dry_run
+from pairwright.core.messages import message
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.core.runs.run import Run
+from pairwright.data.reader import Source, display_name
 from pairwright.eval.comparison import compare_systems
 from pairwright.eval.costs import Rates
+from pairwright.eval.details.slices import slice_column
 from pairwright.eval.pages import Report
 from pairwright.eval.report import write_report
+from pairwright.eval.settings import ReportSettings
 from pairwright.eval.splits import Splits
-from pairwright.eval.systems import evaluate, missing_baselines, prepare_system, tuning_pairs
+from pairwright.eval.systems import (
+    depends_on_seed,
+    evaluate,
+    evaluate_seeds,
+    missing_baselines,
+    prepare_system,
+    tuning_pairs,
+    with_further_seeds,
+)
+from pairwright.eval.wording.notes import recognised
 
 _BASELINES = ("majority", "bm25")
 
 
 def run_comparison(
-    systems: list[Matcher], splits: Splits, folder: Path, run: Run, *, test_name: str, notes: list[str],
-    metric: DecisionMetric | None, top: int, currency: str | None, hour_price: float | None,
+    systems: list[Matcher], splits: Splits, folder: Path, run: Run, *, test: Source,
+    others: Mapping[str, Source | None], notes: list[str], metric: DecisionMetric | None, seeds: int,
+    settings: ReportSettings, currency: str | None, hour_price: float | None,
 ) -> Report:  # fmt: skip
+    """`others` are the sources of the dev and the training pairs."""
+    if settings.by is not None:
+        slice_column(splits.test, settings.by, display_name(test))
     systems += missing_baselines(_BASELINES, systems, splits.test)
-    for name, count in Counter(system.name for system in systems).items():
+    given_names = [
+        each.spec.short_name for each in systems if each.spec != each.spec.unnamed and not each.folder
+    ]
+    for name, count in [*Counter(each.name for each in systems).items(), *Counter(given_names).items()]:
         if count > 1:
             raise InputError(f"{name} is listed twice.")
     for system in systems:
         notes += prepare_system(system, splits, run)
-    paying = [each for each in systems if each.capabilities.costs_money]
+    seeded = [each for each in systems if seeds > 1 and depends_on_seed(each, splits)]
+    if seeds > 1 and not seeded:
+        notes.append(message("report.nothing_to_seed"))
+
+    def workload() -> Workload:
+        for system in (each for each in systems if each.capabilities.costs_money):
+            further = with_further_seeds(system, seeds if system in seeded else 1, splits, run)
+            for each in chain([system], further):
+                yield each, [*splits.test, *tuning_pairs(each, splits)]
+
     end_dry_run(
         run,
-        lambda: ((each, [*splits.test, *tuning_pairs(each, splits)]) for each in paying),
+        workload,
         "Dev pairs are counted, but a model that gives no probabilities is not asked about them.",
     )
-    results = [evaluate(system, splits, run) for system in systems]
+    results = [
+        evaluate_seeds(system, seeds, splits, run) if system in seeded else evaluate(system, splits, run)
+        for system in systems
+    ]
     if run.stopped:
-        notes.append(f"The run stopped early. {run.stopped}")
+        notes.append(message("report.stopped_early", cause=recognised(run.stopped)))
     rates = Rates.settle(currency, hour_price, [result.scores.usage.currency for result in results])
+    inputs = {
+        "test": (test, splits.test),
+        "dev": (others["dev"], splits.dev),
+        "train": (others["train"], splits.train),
+    }
     report = compare_systems(
-        results, splits.test, test_name=test_name, metric=metric, rates=rates, notes=notes, top=top
-    )
+        results, splits.test, test_name=display_name(test), metric=metric, rates=rates, notes=notes,
+        settings=settings, inputs=inputs,
+    )  # fmt: skip
     write_report(folder, report)
     run.raise_if_stopped()
     return report

@@ -1,113 +1,65 @@
 """The comparison, put into words, tables and plots."""
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from pairwright.core.messages import message
 from pairwright.core.metrics.ranking import metric_names
-from pairwright.core.usage import money
-from pairwright.eval.comparison import LEAST_COVERAGE, SIGNIFICANCE, Report
-from pairwright.eval.pages import write_pages
-from pairwright.eval.recommendation import metric_name
-from pairwright.eval.statistics import RESAMPLES
-
-_STANDINGS = {"best": "best", "tied": "level with the best", "behind": "behind", "unranked": "not ranked"}
+from pairwright.eval.details.mistakes import disagreements, further_mistakes
+from pairwright.eval.details.predictions import write_predictions
+from pairwright.eval.pages import PREDICTIONS, Report, write_pages
+from pairwright.eval.wording import advice, method
+from pairwright.eval.wording.terms import currency_name, metric_name, title, volume_name
 
 
 def write_report(folder: Path, report: Report) -> None:
+    """`report.json`, `report.md`, `report.html` and `predictions.parquet`."""
     from pairwright.eval import plots
 
-    currency, name = report["currency"], metric_name(report)
-    columns = {
-        "accuracy": "Accuracy" if report["measure"] == "accuracy" else "Agreement",
-        "precision": "Precision",
-        "recall": "Recall",
-        "f1": "F1",
-        "weighted_f1": "Weighted F1",
-        "macro_f1": "Macro F1",
-        "auc": "AUC",
-        "average_precision": "Average precision",
-        "calibration_error": "Calibration error",
-    }
-    paybacks = [
-        (_payback_sentence(line, currency), line["pairs"] and plots.payback(line, currency, number))
-        for number, line in enumerate(report["break_even"])
-    ]
+    rows, details, graded = report["matchers"], report.details, report["metric"] == "spearman"
+    language, binary = report["language"], list(report["test"]["classes"]) == ["0", "1"]
+    ranking = _ranking_columns(report["ranking"]["top"]) if "ranking" in report else {}
+    measured = [name for name in rows[0]["metrics"] if name not in ranking]
+    renamed = {} if report["measure"] == "accuracy" else {"accuracy": "agreement"}
+    differing = disagreements(details) if details and not graded else None
     write_pages(
         folder,
         "comparison",
         report,
-        headline=name[0].upper() + name[1:],
-        columns=columns,
-        ranked=report.get("ranking"),
-        ranking_columns=_ranking_columns(report["ranking"]["top"]) if "ranking" in report else {},
-        standings=_STANDINGS,
-        summary=_summary(report),
-        method=_method(report),
-        colours=[plots.colour_of(index, row) for index, row in enumerate(report["matchers"])],
+        headline=title(metric_name(report), language),
+        metric_name=metric_name(report),
+        graded=graded,
+        binary=binary,
+        classes=[0, 1] if binary else list(report["test"]["classes"]),
+        priced_for={"volume": volume_name(report["volume"]), "currency": currency_name(report["currency"])},
+        columns={name: title(message(f"metrics.{renamed.get(name, name)}"), language) for name in measured},
+        ranking_columns=ranking,
+        cards=advice.cards(report),
+        constant=advice.constant_name(report),
+        summary=method.summary(report),
+        method=method.method(report),
+        further=further_mistakes(details, by_rank=graded) if details else [[] for _ in rows],
+        differing=differing and differing | {"opening": _opening(report, differing["matchers"])},
+        colours=[plots.colour_of(number, row) for number, row in enumerate(rows)],
         cost_plot=plots.quality_against_cost(report),
-        curves_plot=plots.precision_recall(report),
-        paybacks=paybacks,
+        curves_plot=None if graded else plots.precision_recall(report),
+        paybacks=[
+            (method.payback(line, report), line["pairs"] and plots.payback(line, report, number))
+            for number, line in enumerate(report["break_even"])
+        ],
         curve=report.get("learning_curve"),
-        rounds_plot=plots.learning_curve(report["learning_curve"], currency)
-        if "learning_curve" in report
-        else None,
+        rounds_plot=plots.learning_curve(report) if "learning_curve" in report else None,
     )
+    if details:
+        write_predictions(folder / PREDICTIONS, details)
+    report.details = None  # They hold every model, and the caller may keep the report or pickle it.
 
 
 def _ranking_columns(top: int) -> dict[str, str]:
     return dict(zip(metric_names(top), ("MAP", "MRR", f"NDCG@{top}", f"Recall@{top}"), strict=True))
 
 
-def _summary(report: Report) -> str:
-    test = report["test"]
-    counts = test["classes"]
-    if list(counts) == ["0", "1"]:
-        balance = f"{counts['1'] / test['pairs']:.0%} of them matches"
-    else:
-        balance = ", ".join(f"{count:,} {name}" for name, count in counts.items())
-    summary = f"Measured on {test['pairs']:,} pairs from {test['name']} ({balance})."
-    if report["measure"] == "agreement":
-        summary += (
-            " They have no gold labels, so every figure is agreement with the teacher, which shares the "
-            "teacher's mistakes. Give --test a labelled file to learn how often each matcher is right."
-        )
-    return summary
-
-
-def _payback_sentence(line: Mapping[str, Any], currency: str) -> str:
-    student, teacher = line["student"], line["teacher"]
-    if not line["known"]:
-        return f"When {student} pays for its labels is unknown, because the price of {teacher} is."
-    ours, theirs = (money(line[f"{role}_per_1000_pairs"], currency) for role in ("student", "teacher"))
-    if line["pairs"] is None:
-        return (
-            f"{student} never pays for its labels: 1,000 pairs cost {ours} with it, and {theirs} with "
-            f"{teacher}."
-        )
-    return (
-        f"{student} pays for itself after {line['pairs']:,} pairs. Its {line['labels']:,} labels and "
-        "its training "
-        f"cost {money(line['one_off'], currency)}, once. After that, 1,000 pairs cost {ours} instead "
-        f"of {theirs}."
-    )
-
-
-def _method(report: Report) -> list[str]:
-    groups = report["test"]["groups"]
-    unit = f"the {groups:,} groups" if groups else "the pairs"
-    rates = ", ".join(f"{rate:g} {name}" for name, rate in report["per_dollar"].items() if name != "USD")
-    return [
-        f"Ranges are 95% intervals, from {RESAMPLES:,} bootstrap resamples of {unit}.",
-        f"“Behind” means p < {SIGNIFICANCE} in a paired permutation test against the best, on the "
-        "pairs that both answered, with Holm's correction. “Level” is no proof of equality: more test "
-        "pairs may show a difference. "
-        f"A matcher that answered under {LEAST_COVERAGE:.0%} of the pairs is not ranked.",
-        (
-            "This comparison chose no threshold or checkpoint on these pairs. The row “majority” always "
-            "gives the commonest answer."
-        ),
-        f"An hour of this machine is assumed to cost {money(report['hour_price'], report['currency'])} "
-        f"(--hour-price), and a dollar to be {rates}. An answer from the ledger counts with the money and "
-        "time that it took when it was bought.",
-    ]
+def _opening(report: dict[str, Any], numbers: list[int]) -> list[int]:
+    """The two matchers whose disagreements show first: those of the advice, where it names two."""
+    named = [report["recommendation"][key] for key in ("matcher", "alternative")]
+    return sorted(numbers, key=lambda number: report["matchers"][number]["name"] not in named)[:2]

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pairwright.core.checks import check_labels
+from pairwright.core.errors import InputError
+from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.usage import counted
+from pairwright.core.strata import is_stratified, sampling_fault
 from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, display_name, named, read_labelled
+from pairwright.data.reader import Source, display_name, named, open_table, read_labelled
 from pairwright.data.splits import without
 from pairwright.data.texts import read_texts
 
@@ -39,7 +41,7 @@ def read_splits(
     Unless `labelled`, the training file may hold bare texts.
     """
     kept: dict[str, list[Pair]] = {}
-    notes = []
+    notes: list[str] = []
     for role, given in {"test": test, "dev": dev, "train": train}.items():
         source = None if given is None else named(given, role)
         bare = role == "train" and not labelled
@@ -50,6 +52,8 @@ def read_splits(
                 source, columns, main=role == main, matches_suffice=matches_suffice and role != "test"
             )
         )
+        if source is not None and not bare:
+            _check_strata(pairs, source, columns)
         earlier = " or ".join(name for name, others in kept.items() if others)
         kept[role] = without(pairs, (pair for others in kept.values() for pair in others))
         if source is not None and (removed := len(pairs) - len(kept[role])):
@@ -57,7 +61,18 @@ def read_splits(
                 check_labels(
                     kept[role], f"{display_name(source)}, without the pairs that are also {earlier} pairs"
                 )
-            rows = counted(removed, "row")
-            notes.append(f"Left out of {display_name(source)}: {rows} also among the {earlier} pairs.")
+            others = message(f"report.{earlier.replace(' ', '_')}")
+            notes.append(message("report.left_out", file=display_name(source), rows=removed, others=others))
             log.info(notes[-1])
     return Splits(**kept), notes
+
+
+def _check_strata(pairs: Sequence[Pair], source: Source, columns: Columns | None) -> None:
+    for pair in pairs if is_stratified(pairs) else ():
+        if fault := sampling_fault(pair):
+            table = open_table(source, columns or Columns())
+            place = next((f", row {number}" for number, row in table.rows() if row == pair.fields), "")
+            raise InputError(
+                f"{table.name}{place}: {fault}. The columns weight and stratum mark a stratified sample, "
+                "in which every row needs both."
+            )

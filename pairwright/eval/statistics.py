@@ -1,152 +1,259 @@
-"""Metrics with bootstrap intervals, and the paired test. Pairs of one group are resampled together."""
+"""Metrics with their intervals, and paired tests. Several runs of a matcher, one for each seed, count as
+their mean, and their spread widens every interval."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from pairwright.core.metrics.classification import (
-    Classes,
-    DecisionMetric,
-    calibration_error,
-    confusion,
-    decision_metrics,
-    ranking_metrics,
-)
+from pairwright.core.metrics.classification import Classes, DecisionMetric, confusion, decision_metrics
 from pairwright.core.metrics.ranking import group_metrics, metric_names, rankable_groups
-from pairwright.core.pair import Pair, named_classes
+from pairwright.core.pair import Pair
 from pairwright.core.scores import Floats, Scores
-from pairwright.eval.resampling import Bootstrap
+from pairwright.eval.resampling import SEED, Answers, Bootstrap, fewer_units
+from pairwright.eval.truth import Truth as Truth
 
-RESAMPLES = 1000
 PERMUTATIONS = 4000
-_FEWEST_GROUPS = 20
-_CELLS_AT_ONCE = 4_000_000
+SIGNIFICANCE = 0.05
 
-
-@dataclass(frozen=True)
-class Truth:
-    """The test labels as class numbers."""
-
-    classes: tuple[int | str, ...]
-    gold: Classes
-    units: Classes
-    """The unit of resampling that each pair belongs to."""
-    grouped: bool
-
-    @classmethod
-    def of(cls, pairs: Sequence[Pair], other_classes: Sequence[str] = ()) -> "Truth":
-        named = named_classes(pairs)
-        classes: tuple[int | str, ...] = tuple(dict.fromkeys([*named, *other_classes])) if named else (0, 1)
-        grouped = len({pair.group for pair in pairs}) >= _FEWEST_GROUPS
-        numbers: dict[object, int] = {}
-        keys = [pair.group if grouped and pair.group else index for index, pair in enumerate(pairs)]
-        units = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
-        return cls(classes, np.array([classes.index(pair.hard_label or 0) for pair in pairs]), units, grouped)
-
-    @property
-    def binary(self) -> bool:
-        return self.classes == (0, 1)
-
-    def numbered(self, scores: Scores) -> Classes:
-        """The predictions as class numbers; -1 where a pair failed."""
-        return np.array([-1 if label is None else self.classes.index(label) for label in scores.predicted])
-
-
-def measure(truth: Truth, scores: Scores) -> tuple[dict[str, float | None], dict[str, list[float]]]:
-    """Each metric over the answered pairs, None where it is undefined, and its 95% interval."""
-    kept = scores.answered
-    if not kept.any():
-        return dict.fromkeys(_NAMES), {}
-    gold, predicted, values = truth.gold[kept], truth.numbered(scores)[kept], scores.scores[kept]
-    is_match = gold == truth.classes.index(1 if truth.binary else scores.classes[0])
-
-    def metrics(weights: Floats) -> dict[str, Floats]:
-        found = decision_metrics(confusion(gold, predicted, len(truth.classes), weights), binary=truth.binary)
-        found |= ranking_metrics(is_match, values, weights)
-        if (table := scores.probabilities) is not None:
-            stated = table[kept, 1] if truth.binary else table[kept].max(axis=1)
-            happened = is_match if truth.binary else gold == predicted
-            found["calibration_error"] = calibration_error(happened, stated, weights)
-        return found
-
-    point = {name: float(value[0]) for name, value in metrics(np.ones((1, len(gold)))).items()}
-    defined = {name: value for name, value in point.items() if not np.isnan(value)}
-    draws: dict[str, list[Floats]] = defaultdict(list)
-    for weights in _resamples(truth.units[kept]):
-        for name, drawn in metrics(weights).items():
-            draws[name].append(drawn)
-    intervals = {
-        name: np.nanpercentile(np.concatenate(draws[name]), [2.5, 97.5]).tolist() for name in defined
-    }
-    return {name: defined.get(name) for name in _NAMES}, intervals
-
+Headline = DecisionMetric | Literal["spearman"]
+Runs = Scores | Sequence[Scores]
+Metrics = dict[str, float | None]
+Intervals = dict[str, list[float]]
 
 _NAMES = (
     "accuracy", "precision", "recall", "f1", "weighted_f1", "macro_f1", "auc", "average_precision",
     "calibration_error",
 )  # fmt: skip
+_CORRELATIONS = ("spearman", "pearson")
 
 
-def measure_ranking(
-    test: Sequence[Pair], scores: Scores, top: int
-) -> tuple[dict[str, float | None], dict[str, list[float]]]:
+@dataclass(frozen=True)
+class Measurement:
+    metrics: Metrics
+    """None where one is undefined."""
+    intervals: Intervals
+    by_run: list[Metrics]
+
+
+def measure(truth: Truth, scores: Runs) -> tuple[Metrics, Intervals]:
+    found = measure_runs(truth, scores)
+    return found.metrics, found.intervals
+
+
+def measure_runs(
+    truth: Truth, scores: Runs, *, only: Headline | None = None, among: NDArray[np.bool_] | None = None
+) -> Measurement:
+    """Each metric over the answered pairs, and its 95% interval."""
+    runs = _listed(scores)
+    names = (only,) if only else _NAMES + _CORRELATIONS * (truth.grades is not None)
+    kept = _answered(runs) if among is None else _answered(runs) & among
+    if not kept.any():
+        return Measurement(dict.fromkeys(names), {}, [dict.fromkeys(names) for _ in runs])
+    return _measure([Answers.of(truth, run, kept) for run in runs], names)
+
+
+def f1_interval(
+    labels: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None, strata: ArrayLike | None = None
+) -> tuple[float, float]:
+    """The 95% interval of F1, for labels and predictions of 1 and 0.
+
+    In a stratified sample, `weights` are the inverses of the pairs' chances of being drawn.
+    """
+    gold, said = np.asarray(labels).astype(np.int64), np.asarray(predicted).astype(np.int64)
+    if not len(gold):
+        return 0.0, 1.0
+    weight = np.ones(len(gold)) if weights is None else np.asarray(weights, dtype=float)
+    stratum_of = None if strata is None else np.unique(np.asarray(strata), return_inverse=True)[1]
+    truth = Truth((0, 1), gold, np.arange(len(gold)), False, weight, stratum_of)
+    answers = Answers(truth, Bootstrap.of(truth.units, weight, stratum_of), said, said.astype(float))
+    low, high = _measure([answers], ["f1"]).intervals["f1"]
+    return low, high
+
+
+def _measure(runs: Sequence[Answers], names: Sequence[str]) -> Measurement:
+    def draws_of(answers: Answers) -> dict[str, Floats]:
+        return answers.all_draws() if len(names) > 1 else {names[0]: _draws(answers, names[0])}
+
+    draws = [list(map(draws_of, runs))]
+    if runs[0].truth.strata is not None:
+        draws.append([draws_of(_with_unseen_errors(run)) for run in runs])
+    defined = [name for name in names if all(name in run and np.isfinite(run[name][0]) for run in draws[0])]
+    intervals = {}
+    for name in defined:
+        bounds = np.array([_interval([run[name] for run in each]) for each in draws])
+        lowest = -1 if name in _CORRELATIONS else 0
+        intervals[name] = np.clip([bounds.min(), bounds.max()], lowest, 1).tolist()
+    by_run = [{name: float(run[name][0]) if name in defined else None for name in names} for run in draws[0]]
+    means = {name: float(np.mean([run[name][0] for run in draws[0]])) for name in defined}
+    return Measurement({name: means.get(name) for name in names}, intervals, by_run)
+
+
+def _with_unseen_errors(answers: Answers) -> Answers:
+    """A thinly sampled stratum often shows no error though it holds some, and resampling cannot draw those.
+
+    So for each answer, half an error is added at the greatest weight, after Fay and Feuer (1997).
+    """
+    weights, given = answers.truth.weights, np.unique(answers.predicted)
+    like = np.array([np.argmax(weights * (answers.predicted == answer)) for answer in given])
+    return answers.with_unseen(like, (given + 1) % len(answers.truth.classes), given, 0.5)
+
+
+def measure_ranking(test: Sequence[Pair], scores: Runs, top: int) -> tuple[Metrics, Intervals]:
+    found = measure_ranking_runs(test, rankable_groups(test), scores, top)
+    return found.metrics, found.intervals
+
+
+def measure_ranking_runs(
+    test: Sequence[Pair], rankable: Sequence[list[int]], scores: Runs, top: int
+) -> Measurement:
     """Means over the groups that hold a match and were answered in full, and their 95% intervals."""
-    rankable, answered, names = rankable_groups(test), scores.answered, metric_names(top)
+    runs, names = _listed(scores), metric_names(top) if rankable else ()
+    answered = _answered(runs)
     if not (groups := [group for group in rankable if answered[group].all()]):
-        return dict.fromkeys(names if rankable else ()), {}
-    each = group_metrics(test, scores.scores, groups, top)
-    draws = np.concatenate([weights @ each / len(groups) for weights in _resamples(np.arange(len(groups)))])
-    intervals = np.percentile(draws, [2.5, 97.5], axis=0).T.tolist()
-    return dict(zip(names, each.mean(axis=0).tolist(), strict=True)), dict(zip(names, intervals, strict=True))
+        return Measurement(dict.fromkeys(names), {}, [dict.fromkeys(names) for _ in runs])
+    bootstrap = Bootstrap.of(np.arange(len(groups)), np.ones(len(groups)))
 
+    def means(each: Floats) -> Floats:
+        columns = [np.bincount(bootstrap.unit_of, column) for column in (bootstrap.weights, *each.T)]
+        totals = bootstrap.counts @ np.stack(columns, axis=1)
+        return (totals[:, 1:] / totals[:, :1]).T
 
-def _block_sizes(total: int, width: int) -> list[int]:
-    most = max(_CELLS_AT_ONCE // max(width, 1), 1)
-    return [min(most, total - start) for start in range(0, total, most)]
-
-
-def _resamples(units: Classes) -> Iterator[Floats]:
-    generator = np.random.default_rng(0)
-    distinct, unit_of = np.unique(units, return_inverse=True)
-    for size in _block_sizes(RESAMPLES, len(units)):
-        drawn = generator.integers(len(distinct), size=(size, len(distinct)))
-        yield np.stack([np.bincount(row, minlength=len(distinct)) for row in drawn])[:, unit_of].astype(float)
+    draws = np.array([means(group_metrics(test, run.scores, groups, top)) for run in runs])
+    return Measurement(
+        dict(zip(names, draws[:, :, 0].mean(axis=0).tolist(), strict=True)),
+        {name: np.clip(_interval(list(draws[:, i])), 0, 1).tolist() for i, name in enumerate(names)},
+        [dict(zip(names, run[:, 0].tolist(), strict=True)) for run in draws],
+    )
 
 
 @dataclass(frozen=True)
 class PairedTest:
     pairs: int
     difference: float
+    """The first's value minus the second's."""
     p_value: float
+    at_least: float
+    at_most: float
+    """Bounds on the true difference. Each holds with 95% confidence."""
+    standard_error: float
 
 
-def paired_test(truth: Truth, first: Scores, second: Scores, metric: DecisionMetric) -> PairedTest | None:
-    """A two-sided permutation test over the pairs that both answered: swap their answers at random."""
-    common = first.answered & second.answered
+def paired_test(truth: Truth, first: Runs, second: Runs, metric: Headline) -> PairedTest | None:
+    """Two-sided, over the pairs that both answered.
+
+    It is a permutation test where single runs give decisions, and else Welch's t-test.
+    """
+    runs = _listed(first), _listed(second)
+    common = _answered([*runs[0], *runs[1]])
     if not common.any():
         return None
-    gold, a, b = truth.gold[common], truth.numbered(first)[common], truth.numbered(second)[common]
-    differ, size = a != b, len(truth.classes)
-    agreed = confusion(gold, a, size, ~differ[None] * 1.0)
-    distinct, unit_of = np.unique(truth.units[common][differ], return_inverse=True)
+    ours, theirs = ([Answers.of(truth, run, common) for run in each] for each in runs)
+    behind, ahead = _differences(ours, theirs, metric)
+    seeds = behind.seeds
+    error = math.sqrt(np.nanvar(behind.draws[1:]) + sum(each.variance for each in seeds))
+    if metric != "spearman" and len(ours) == len(theirs) == 1:
+        p_value = _permutation_test(ours[0], theirs[0], metric)
+    else:
+        p_value = _welch_test(behind.draws[0], error, seeds)
+    low, high = _bound(behind.draws, seeds, SIGNIFICANCE), _bound(ahead.draws, seeds, 1 - SIGNIFICANCE)
+    return PairedTest(int(common.sum()), float(behind.draws[0]), p_value, low, high, error)
 
-    def difference(swapped: Floats) -> Floats:
-        def quality(own: Classes, other: Classes) -> Floats:
-            counts = agreed + confusion(gold[differ], own[differ], size, 1 - swapped)
-            counts += confusion(gold[differ], other[differ], size, swapped)
-            return decision_metrics(counts, binary=truth.binary)[metric]
 
-        return quality(a, b) - quality(b, a)
+@dataclass(frozen=True)
+class _SeedNoise:
+    variance: float
+    """Of the mean over the seeds."""
+    freedom: int
 
-    observed = float(difference(np.zeros((1, len(unit_of))))[0])
-    generator, as_large = np.random.default_rng(0), 0
-    for count in _block_sizes(PERMUTATIONS, len(unit_of)):
-        swapped = generator.integers(2, size=(count, len(distinct)))[:, unit_of].astype(float)
-        as_large += int((np.abs(difference(swapped)) >= abs(observed) - 1e-12).sum())
-    return PairedTest(int(common.sum()), observed, (as_large + 1) / (PERMUTATIONS + 1))
+    @classmethod
+    def of(cls, *matchers: Sequence[Floats]) -> list["_SeedNoise"]:
+        """From the draws of each run of each matcher. A single run shows no noise."""
+        values = ([run[0] for run in runs] for runs in matchers if len(runs) > 1)
+        return [cls(float(np.var(each, ddof=1)) / len(each), len(each) - 1) for each in values]
+
+
+@dataclass(frozen=True, eq=False)
+class _Difference:
+    draws: Floats
+    seeds: list[_SeedNoise]
+
+
+def _differences(
+    ours: Sequence[Answers], theirs: Sequence[Answers], metric: Headline
+) -> tuple[_Difference, _Difference]:
+    """Once with an unseen pair that only the second gets right, and once with one that only the first does.
+
+    Without it, two matchers that happen to agree on a few pairs would be shown equal.
+    """
+    truth = ours[0].truth
+    like, right = np.array([truth.weights.argmax()]), np.array([1 if truth.binary else truth.gold[0]])
+    wrong = (right + 1) % len(truth.classes)
+
+    def draws(runs: Sequence[Answers], answer: Classes) -> list[Floats]:
+        if metric == "spearman":  # A constant score has no correlation.
+            return [np.nan_to_num(_draws(run, metric)) for run in runs]
+        return [_draws(run.with_unseen(like, right, answer, 1), metric) for run in runs]
+
+    def difference(a: list[Floats], b: list[Floats]) -> _Difference:
+        return _Difference(np.mean(a, axis=0) - np.mean(b, axis=0), _SeedNoise.of(a, b))
+
+    behind = difference(draws(ours, wrong), draws(theirs, right))
+    return behind, behind if metric == "spearman" else difference(draws(ours, right), draws(theirs, wrong))
+
+
+def _permutation_test(first: Answers, second: Answers, metric: DecisionMetric) -> float:
+    """Swaps their answers at random, a unit at a time."""
+    truth, differ = first.truth, first.predicted != second.predicted
+    if not differ.any():
+        return 1.0
+    size, unit_of = len(truth.classes), fewer_units(truth.units[differ])
+    units = int(unit_of.max()) + 1
+
+    def counts(predicted: Classes) -> tuple[Floats, Floats]:
+        """In all, and for each unit on which they differ."""
+        cells = (unit_of * size + truth.gold[differ]) * size + predicted[differ]
+        by_unit = np.bincount(cells, truth.weights[differ], units * size**2).reshape(units, -1)
+        return confusion(truth.gold, predicted, size, truth.weights[None]), by_unit
+
+    (ours, our_units), (theirs, their_units) = counts(first.predicted), counts(second.predicted)
+    swaps = np.random.default_rng(SEED).integers(2, size=(PERMUTATIONS, units))
+    moved = np.vstack([np.zeros(size**2), swaps.astype(float) @ (their_units - our_units)])
+    a, b = (
+        decision_metrics(each, binary=truth.binary)[metric]
+        for each in (ours + moved.reshape(-1, size, size), theirs - moved.reshape(-1, size, size))
+    )
+    return float(np.mean(np.abs(a - b) >= abs(a[0] - b[0]) - 1e-12))
+
+
+def _welch_test(difference: float, error: float, seeds: Sequence[_SeedNoise]) -> float:
+    from scipy.special import stdtr
+
+    if not error:
+        return float(not difference)
+    freedom = error**4 / max(sum(each.variance**2 / each.freedom for each in seeds), 1e-9 * error**4)
+    return float(2 * stdtr(freedom, -abs(difference) / error))
+
+
+def _interval(runs: Sequence[Floats]) -> list[float]:
+    mean, seeds = np.mean(runs, axis=0), _SeedNoise.of(runs)
+    return [_bound(mean, seeds, share) for share in (SIGNIFICANCE / 2, 1 - SIGNIFICANCE / 2)]
+
+
+def _bound(draws: Floats, seeds: Sequence[_SeedNoise], share: float) -> float:
+    """A quantile of the resamples. The seeds' Student's t interval is added to it in quadrature."""
+    bound = float(np.nanquantile(draws[1:], share))
+    if not seeds:
+        return bound
+    from scipy.special import stdtrit
+
+    squares = (bound - draws[0]) ** 2 + sum(
+        stdtrit(each.freedom, share) ** 2 * each.variance for each in seeds
+    )
+    return float(draws[0] + math.copysign(math.sqrt(squares), share - 0.5))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
@@ -157,28 +264,13 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def f1_interval(
-    labels: ArrayLike, predicted: ArrayLike, weights: ArrayLike | None = None, strata: ArrayLike | None = None
-) -> tuple[float, float]:
-    """The 95% interval of F1, for labels and predictions of 1 and 0.
+def _draws(answers: Answers, metric: str) -> Floats:
+    return (answers.correlation_draws() if metric in _CORRELATIONS else answers.decision_draws())[metric]
 
-    In a stratified sample, `weights` are the inverses of the pairs' chances of being drawn.
-    """
-    gold, answers = np.asarray(labels).astype(np.int64), np.asarray(predicted).astype(np.int64)
-    if not len(gold):
-        return 0.0, 1.0
-    weight = np.ones(len(gold)) if weights is None else np.asarray(weights, dtype=float)
-    stratum_of = None if strata is None else np.unique(np.asarray(strata), return_inverse=True)[1]
-    bootstrap = Bootstrap.of(np.arange(len(gold)), weight, stratum_of)
 
-    def bounds(gold: Classes, answers: Classes, bootstrap: Bootstrap) -> Floats:
-        first, totals = bootstrap.collapse(gold, answers)
-        draws = decision_metrics(confusion(gold[first], answers[first], 2, totals), binary=True)["f1"]
-        return np.percentile(draws[1:], [2.5, 97.5])
+def _listed(scores: Runs) -> Sequence[Scores]:
+    return [scores] if isinstance(scores, Scores) else scores
 
-    low, high = bounds(gold, answers, bootstrap)
-    if strata is not None:
-        given = np.unique(answers)
-        heaviest = np.array([weight[answers == answer].max() for answer in given])
-        low = bounds(np.r_[gold, 1 - given], np.r_[answers, given], bootstrap.with_unseen(heaviest, 0.5))[0]
-    return float(low), float(high)
+
+def _answered(runs: Sequence[Scores]) -> NDArray[Any]:
+    return np.logical_and.reduce([run.answered for run in runs])

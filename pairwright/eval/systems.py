@@ -1,21 +1,30 @@
 """Evaluating one system of a comparison: prepare, fit, score on test, and calibrate on dev."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher, decide
 from pairwright.core.matchers.calibration import is_graded
 from pairwright.core.matchers.loading import load
 from pairwright.core.matchers.scoring import latency_of, score_with_progress
-from pairwright.core.pair import Pair, named_classes
+from pairwright.core.matchers.spec import Spec
+from pairwright.core.pair import Pair, has_grades, named_classes
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
 from pairwright.data.splits import SAMPLE_SIZE, sample_and_count
 from pairwright.eval.splits import Splits
+from pairwright.llm_match.matcher import LlmMatcher
 
 _MOST_FOR_A_THRESHOLD = 5000
+
+
+@dataclass(frozen=True)
+class SeedRun:
+    seed: int
+    scores: Scores
+    threshold: float | None
 
 
 @dataclass(frozen=True)
@@ -26,13 +35,21 @@ class SystemResult:
     latency: float | None
     is_reference: bool = False
     """Its own answers are the test labels, so its figures mean nothing."""
+    seeds: tuple[SeedRun, ...] = ()
+    """Where it ran with several seeds. `matcher` and `scores` are then the first one's."""
+
+    @property
+    def runs(self) -> list[Scores]:
+        return [each.scores for each in self.seeds] or [self.scores]
 
 
 def missing_baselines(
     kinds: Sequence[str], present: Sequence[Matcher], test: Sequence[Pair]
 ) -> list[Matcher]:
-    """Lexical baselines cannot tell named classes apart."""
+    """Lexical baselines cannot tell named classes apart, and a constant has no correlation with grades."""
     usable = ["majority"] if named_classes(test) else kinds
+    if has_grades(test):
+        usable = [kind for kind in usable if kind != "majority"]
     return [load(kind) for kind in usable if kind not in {matcher.spec.kind for matcher in present}]
 
 
@@ -64,6 +81,38 @@ def evaluate(matcher: Matcher, splits: Splits, run: Run, name: str | None = None
     result = result_of_system(matcher, splits.test, decide(matcher, scores), run, name)
     matcher.release()
     return result
+
+
+def seed_of(matcher: Matcher) -> int | None:
+    seed = matcher.options.model_dump().get("seed")
+    return seed if isinstance(seed, int) else None
+
+
+def depends_on_seed(matcher: Matcher, splits: Splits) -> bool:
+    """Whether this comparison trains it, or draws its examples."""
+    if seed_of(matcher) is None or matcher.folder or matcher.trained_on:
+        return False
+    draws_examples = isinstance(matcher, LlmMatcher) and matcher.shots > 0
+    return draws_examples or (will_learn(matcher, splits) and matcher.capabilities.trains)
+
+
+def with_further_seeds(matcher: Matcher, count: int, splits: Splits, run: Run) -> Iterator[Matcher]:
+    """Prepared copies, made one at a time, since each may hold a model."""
+    first = seed_of(matcher) or 0
+    for seed in range(first + 1, first + count):
+        copy = type(matcher)(Spec(matcher.spec.head, {**matcher.spec.options, "seed": seed}))
+        prepare_system(copy, splits, run)
+        yield copy
+
+
+def evaluate_seeds(matcher: Matcher, count: int, splits: Splits, run: Run) -> SystemResult:
+    def seed_run(result: SystemResult) -> SeedRun:
+        own = result.matcher
+        return SeedRun(seed_of(own) or 0, result.scores, None if own.classes else own.threshold)
+
+    first = evaluate(matcher, splits, run)
+    further = (evaluate(copy, splits, run) for copy in with_further_seeds(matcher, count, splits, run))
+    return replace(first, seeds=(seed_run(first), *map(seed_run, further)))
 
 
 def tuning_pairs(matcher: Matcher, splits: Splits) -> Sequence[Pair]:

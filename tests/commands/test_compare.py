@@ -35,14 +35,21 @@ def test_a_clear_winner_is_recommended_whatever_it_costs(tmp_path):
     ]
     assert [row["metrics"]["accuracy"] for row in rows[:3]] == [0.75, 0.98, 0.5]
     assert [row["cost"]["per_1000_pairs"] for row in rows[:2]] == pytest.approx([1, 10])
-    assert report["recommendation"]["sentence"].startswith("Use column:good,cost=dear: its accuracy of 0.980")
+    advice = report["recommendation"]
+    assert (advice["matcher"], advice["display_name"]) == ("column:good,cost=dear", "column:good")
+    assert advice["sentence"] == (
+        "Use column:good: its accuracy of 0.980 is clearly the best, at 10,000 USD for a million pairs."
+    )
 
 
-def test_among_leaders_that_cannot_be_told_apart_the_cheapest_known_price_wins(tmp_path):
-    test = recorded(tmp_path / "t.jsonl", a=wrong_below(4), b=wrong_below(6), c=wrong_below(5))
+def test_among_matchers_shown_to_be_as_good_the_cheapest_known_price_wins(tmp_path):
+    test = recorded(tmp_path / "t.jsonl", 600, a=wrong_below(4), b=wrong_below(6), c=wrong_below(5))
     report = api.compare(test, ["column:a,cost=dear", "column:b,cost=cheap", "column:c"], output="out")
     assert report["recommendation"]["matcher"] == "column:b,cost=cheap"
-    assert "cannot be told apart" in report["recommendation"]["sentence"]
+    assert (
+        "within 0.02 of the best, column:a at 0.993, and it saves 9,000 USD"
+        in report["recommendation"]["sentence"]
+    )
     assert report["matchers"][2]["cost"]["per_1000_pairs"] is None
     assert "| unknown |" in (tmp_path / "out" / "report.md").read_text(encoding="utf-8")
 

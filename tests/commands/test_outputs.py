@@ -31,7 +31,10 @@ SAVING = {
 }
 # Each command, and the files that it writes one by one.
 REPORTING = {
-    "compare": ("compare dev.jsonl tfidf -o out", ["report.md", "report.json", "report.html"]),
+    "compare": (
+        "compare dev.jsonl tfidf -o out",
+        ["report.md", "report.json", "report.html", "predictions.parquet"],
+    ),
     "distill": (f"{DISTILL} -o out", ["labels.jsonl", "report.md"]),
     "demo": ("demo -o out", ["sample/dev.csv", "sample/faq.csv", "labels.jsonl"]),
 }

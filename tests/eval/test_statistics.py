@@ -2,9 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.stats import binomtest
+from scipy.stats import binomtest, spearmanr, ttest_1samp
+from sklearn.metrics import average_precision_score, f1_score
 
-from pairwright import Scores
+from pairwright import Pair, Scores
 from pairwright.eval.statistics import Truth, holm, measure, paired_test
 from tests.support import labels_of, make_pairs
 
@@ -46,3 +47,33 @@ def test_on_accuracy_the_paired_test_is_mcnemars_over_the_common_pairs():
 
 def test_holm_by_hand():
     assert holm([0.04, 0.01, 0.03]) == pytest.approx([0.06, 0.03, 0.06])
+
+
+def test_seeds_count_as_their_mean_and_their_spread_widens_intervals_and_tests():
+    truth, rival = Truth.of(PAIRS), answers(wrong=range(50))
+    steady, shaky = ([answers(wrong=range(n)) for n in counts] for counts in ((29, 30, 31), (5, 30, 55)))
+    (means, narrow), (same, wide) = measure(truth, steady), measure(truth, shaky)
+    assert means["accuracy"] == pytest.approx(same["accuracy"]) == 0.85
+    assert np.ptp(wide["accuracy"]) > 3 * np.ptp(narrow["accuracy"])
+    sure, unsure = (paired_test(truth, runs, rival, "accuracy") for runs in (steady, shaky))
+    assert sure.p_value < 0.001 and sure.at_least > 0.05
+    assert unsure.p_value == pytest.approx(ttest_1samp([0.975, 0.85, 0.725], 0.75).pvalue, abs=0.03)
+
+
+def test_many_pairs_get_exact_metrics_and_the_intervals_of_the_plain_bootstrap():
+    random = np.random.default_rng(0)
+    grades = random.beta(1, 3, 6000)
+    values = 1 / (1 + np.exp(2 - 5 * grades + random.normal(size=6000)))
+    labels, said = grades >= 0.5, values >= 0.5
+    scores = Scores(scores=values, errors=[None] * 6000, predicted=(said * 1).tolist())
+    metrics, intervals = measure(Truth.of([Pair("a", "b", grade) for grade in grades]), scores)
+    peers = {
+        "f1": lambda rows: f1_score(labels[rows], said[rows]),
+        "average_precision": lambda rows: average_precision_score(labels[rows], values[rows]),
+        "spearman": lambda rows: spearmanr(grades[rows], values[rows]).statistic,
+    }
+    for name, peer in peers.items():
+        spread = np.std([peer(random.integers(6000, size=6000)) for _ in range(150)])
+        assert metrics[name] == pytest.approx(peer(slice(None)))
+        assert np.ptp(intervals[name]) == pytest.approx(3.92 * spread, rel=0.2)
+        assert np.mean(intervals[name]) == pytest.approx(metrics[name], abs=spread / 2)

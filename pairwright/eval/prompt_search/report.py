@@ -1,38 +1,37 @@
 """What tuning found: the held-out figures, and what each variant fixed and broke."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from pairwright.core.messages import message, say
 from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.text import Language
 from pairwright.core.usage import spending
-from pairwright.eval.comparison import SIGNIFICANCE, headline_metric, shortened
-from pairwright.eval.pages import Report
+from pairwright.eval.comparison import headline_metric
+from pairwright.eval.pages import Report, write_pages
 from pairwright.eval.prompt_search.search import TuningResult
 from pairwright.eval.prompt_search.successive_halving import PromptCandidate
-from pairwright.eval.recommendation import METRIC_NAMES
-from pairwright.eval.statistics import Truth, measure, paired_test
+from pairwright.eval.statistics import SIGNIFICANCE, Truth, measure, paired_test
+from pairwright.eval.wording.notes import recognised
+from pairwright.eval.wording.terms import language_for, shortened, title
 
 FORMAT_VERSION = 1
 
 _SHOWN_PAIRS = 5
-_TITLES = {
-    "untuned": "The prompt as given",
-    "calibrated": "The same, calibrated",
-    "tuned": "The tuned prompt",
-}
 
 
-def tuning_report(result: TuningResult, metric: DecisionMetric | None) -> Report:
+def tuning_report(result: TuningResult, chosen: DecisionMetric | None, language: Language | None) -> Report:
     truth = Truth.of(result.held_out, result.best.matcher.classes)
-    metric = metric or headline_metric(truth)
+    metric = chosen or headline_metric(truth)
     held_out = {}
     for role, scores in result.on_held_out.items():
         metrics, intervals = measure(truth, scores)
         coverage = float(scores.answered.mean())
         held_out[role] = {
-            "title": _TITLES[role],
+            "title": say(f"tuning.{role}", "en"),
             "coverage": coverage,
             "metrics": metrics,
             "intervals": intervals,
@@ -41,9 +40,10 @@ def tuning_report(result: TuningResult, metric: DecisionMetric | None) -> Report
     skipped = sum(len(result.tuning) - candidate.seen for candidate in result.candidates)
     report = {
         "format_version": FORMAT_VERSION,
+        "language": language or language_for(result.held_out),
         "best": result.best.name,
         "metric": metric,
-        "metric_name": METRIC_NAMES[metric],
+        "metric_name": say(f"metrics.{metric}", "en"),
         "dev": result.dev_name,
         "pairs": {
             "tuning": len(result.tuning),
@@ -91,17 +91,21 @@ def _variant(candidate: PromptCandidate, result: TuningResult) -> dict[str, Any]
 def _sentence(report: dict[str, Any], unchanged: bool) -> str:
     def figure(role: str) -> str:
         value = report["held_out"][role]["metrics"][report["metric"]]
-        return "no answer" if value is None else f"{value:.3f}"
+        return message("common.no_answer") if value is None else f"{value:.3f}"
 
-    where = f"{report['metric_name']} on {report['pairs']['held_out']:,} held-out pairs"
-    if unchanged:
-        return (
-            f"No variant beat the prompt as given. Its {where} is {figure('untuned')}, and "
-            f"{figure('tuned')} once calibrated."
-        )
     clear = report["p_value"] is None or report["p_value"] < SIGNIFICANCE
-    return (
-        f"The best variant is “{report['best']}”. Its {where} is {figure('tuned')}, against "
-        f"{figure('untuned')} "
-        f"for the prompt as given, and {figure('calibrated')} for that prompt calibrated."
-    ) + ("" if clear else " These pairs cannot tell it apart from the last.")
+    return say(
+        "tuning.unchanged" if unchanged else "tuning.changed",
+        report["language"],
+        best=recognised(report["best"]),
+        metric=message(f"metrics.{report['metric']}"),
+        pairs=report["pairs"]["held_out"],
+        doubt="" if clear else message("tuning.doubt"),
+        **{role: figure(role) for role in report["held_out"]},
+    )
+
+
+def write_tuning_report(folder: Path, report: Report) -> None:
+    shown = dict.fromkeys([report["metric"], "accuracy", "f1", "auc"])
+    columns = {name: title(message(f"metrics.{name}"), report["language"]) for name in shown}
+    write_pages(folder, "tuning", report, columns=columns)

@@ -1,0 +1,67 @@
+"""What is needed to repeat a comparison: versions, seeds, hashes of the data, and the command."""
+
+import hashlib
+import platform
+import shlex
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from pairwright.core.pair import Pair
+from pairwright.core.storage.digest import digest_of_pairs
+from pairwright.core.storage.outputs import existing_paths
+from pairwright.data.reader import Source, display_name
+from pairwright.eval.resampling import SEED
+from pairwright.eval.systems import SystemResult, seed_of
+
+Inputs = Mapping[str, tuple[Source | None, Sequence[Pair]]]
+"""For each role, such as dev, the source and the pairs that were taken from it."""
+
+_LIBRARIES = (
+    "pairwright", "numpy", "scipy", "scikit-learn", "rjieba", "rapidfuzz", "bm25s", "lightgbm", "torch",
+    "transformers", "sentence-transformers", "peft", "onnxruntime", "vllm", "openai", "dashscope",
+)  # fmt: skip
+
+
+def provenance(results: Sequence[SystemResult], inputs: Inputs) -> dict[str, Any]:
+    seeds = {
+        result.name: [each.seed for each in result.seeds] or [seed_of(result.matcher)] for result in results
+    }
+    return {
+        "command": _command(),
+        "versions": _versions(),
+        "seeds": {
+            "statistics": SEED,
+            "matchers": {name: own for name, own in seeds.items() if own != [None]},
+        },
+        "data": {role: _hashes(source, pairs) for role, (source, pairs) in inputs.items() if pairs},
+    }
+
+
+def _command() -> str | None:
+    """None in someone else's program, whose arguments may hold secrets."""
+    program = Path(next(iter(sys.argv), ""))
+    name = program.parent.name if program.name == "__main__.py" else program.name.removesuffix(".exe")
+    return shlex.join(["pairwright", *sys.argv[1:]]) if name == "pairwright" else None
+
+
+def _versions() -> dict[str, str]:
+    from importlib.metadata import PackageNotFoundError, version
+
+    versions = {"python": platform.python_version()}
+    for name in _LIBRARIES:
+        with suppress(PackageNotFoundError):
+            versions[name] = version(name)
+    return versions
+
+
+def _hashes(source: Source | None, pairs: Sequence[Pair]) -> dict[str, Any]:
+    """`sha256` is the file's. `digest` is that of the pairs as they were read, in any format."""
+    sha256 = None
+    for path in filter(Path.is_file, existing_paths([source])):
+        with path.open("rb") as stream:
+            sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
+    name = None if source is None else display_name(source)
+    return {"name": name, "pairs": len(pairs), "sha256": sha256, "digest": digest_of_pairs(pairs)}
