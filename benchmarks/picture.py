@@ -1,26 +1,45 @@
-"""A picture of the top of a report, as the README shows it."""
+"""The READMEs' pictures: the top of the report of `distill` on Abt-Buy's records, in both languages."""
 
 import shutil
 from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.harness import arguments
+from benchmarks.harness import arguments, pairwright, serving, workspace
+from benchmarks.records import DATA, TEACHER
+
+PICTURES = {"en": "report.png", "zh": "report.zh.png"}
+WIDTH = 1120
 
 
-def main() -> None:
-    parser = arguments(__doc__)
-    parser.add_argument("report", type=Path)
-    parser.add_argument("picture", type=Path)
-    parser.add_argument("--height", type=int, help="in pixels; by default, the whole page")
-    given = parser.parse_args()
+def photograph(page: Path, picture: Path) -> None:
+    """Down to the end of the first plots."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=["--disable-quic"]
         )
-        page = browser.new_page(viewport={"width": 1120, "height": given.height or 800})
-        page.goto(given.report.resolve().as_uri())
-        page.screenshot(path=given.picture, full_page=not given.height)
+        tab = browser.new_page(viewport={"width": WIDTH, "height": 800})
+        tab.goto(page.resolve().as_uri())
+        plot = tab.locator("#cost-plot").bounding_box()
+        assert plot
+        area = {"x": 0, "y": 0, "width": WIDTH, "height": plot["y"] + plot["height"]}
+        tab.screenshot(path=picture, full_page=True, clip=area)
+
+
+def main() -> None:
+    parser = arguments(__doc__, data=True, server=True)
+    parser.add_argument("--into", type=Path, default=Path("docs"), help="the folder for the pictures")
+    given = parser.parse_args()
+    (records, fields), out = DATA["abt_buy"], workspace("picture", fresh=True) / "out"
+    data, answers = given.data / records, given.data / "abt_buy" / "qwen_answers.jsonl.gz"
+    with serving(given.server, answers, "--fields", fields, "--latency", 0.5):
+        for language, picture in PICTURES.items():  # The second run buys and trains nothing.
+            pairwright(
+                *("distill", data / "pool.jsonl.gz", "--fields", fields, "--teacher", TEACHER, "-o", out),
+                *("--dev", data / "dev_answered.jsonl.gz", "--test", data / "test_answered.jsonl.gz"),
+                *("--student", "features", "--max-labels", 600, "--language", language),
+            )
+            photograph(out / "report.html", given.into / picture)
 
 
 if __name__ == "__main__":
