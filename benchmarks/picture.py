@@ -20,7 +20,7 @@ def photograph(page: Path, picture: Path) -> None:
         )
         tab = browser.new_page(viewport={"width": WIDTH, "height": 800})
         tab.goto(page.resolve().as_uri())
-        plot = tab.locator("#cost-plot").bounding_box()
+        plot = tab.locator("section:has(#cost-plot)").bounding_box()
         assert plot
         area = {"x": 0, "y": 0, "width": WIDTH, "height": plot["y"] + plot["height"]}
         tab.screenshot(path=picture, full_page=True, clip=area)

@@ -13,6 +13,9 @@ from pairwright.eval.systems import SystemResult
 from pairwright.llm_match.billing.prices import price_table
 
 DOLLARS_AN_HOUR = 0.10
+LEAST_SHARE_SAVED = 0.1
+LEAST_DOLLARS_SAVED = 1.0
+
 _TIMING_NOISE = 0.5
 """The share by which the same work may take less time when it is timed again."""
 _TIMING_JITTER = 0.05
@@ -82,13 +85,18 @@ def cost_at_volume(result: SystemResult, rates: Rates, volume: int) -> dict[str,
     }
 
 
-def saving(dearer: Mapping[str, Any], cheaper: Mapping[str, Any]) -> float | None:
-    """Between two results of `cost_at_volume`. Machine times that are within their noise count as equal."""
+def saves_enough(row: Mapping[str, Any], instead_of: Mapping[str, Any], report: Mapping[str, Any]) -> bool:
+    """Of two rows of a report. Machine times that are within their noise count as equal."""
+    cheaper, dearer = row["cost"], instead_of["cost"]
     if dearer["total"] is None or cheaper["total"] is None:
-        return None
+        return False
     machine = dearer["machine"] - cheaper["machine"]
     is_noise = abs(machine) <= max(dearer["noise"], cheaper["noise"])
-    return dearer["total"] - cheaper["total"] - machine * is_noise
+    saved, dollar = (
+        dearer["total"] - cheaper["total"] - machine * is_noise,
+        report["per_dollar"][report["currency"]],
+    )
+    return saved >= max(LEAST_SHARE_SAVED * dearer["total"], LEAST_DOLLARS_SAVED * dollar)
 
 
 def cost_of(result: SystemResult, rates: Rates) -> dict[str, Any]:

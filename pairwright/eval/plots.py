@@ -6,7 +6,7 @@ They are narrow, with the legend below, so that they can be read on a phone.
 import io
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, count
 from typing import Any
 from unicodedata import east_asian_width
 
@@ -52,8 +52,10 @@ def colour_of(index: int, row: Row) -> str:
 def quality_against_cost(report: Row) -> str | None:
     """Points bear the numbers of the table's rows."""
     metric = report["metric"]
+    # Those that cost next to nothing stand side by side, so that none hides another.
+    places = (_LEAST_COST / 1.6**number for number in count())
     shown = [
-        (index, row, max(row["cost"]["total"], _LEAST_COST))
+        (index, row, row["cost"]["total"] if row["cost"]["total"] > _LEAST_COST else next(places))
         for index, row in enumerate(report["matchers"])
         if row["cost"]["total"] is not None
         and metric in row["intervals"]
@@ -74,13 +76,11 @@ def quality_against_cost(report: Row) -> str | None:
             legend.append((point, _label(index, row)))
         floor = axes.axhline(report["floor"]["metrics"][metric], color=_GREY, ls="--", lw=1)
         costs = [cost for *_, cost in shown]
-        axes.set(xscale="log", xlim=(max(min(costs) / 11, _LEAST_COST / 3), max(costs) * 11))
+        axes.set(xscale="log", xlim=(min(costs) / (11 if min(costs) > 0.1 else 2), max(costs) * 11))
         axes.margins(y=0.08)
         axes.locator_params("x", numticks=6)
         axes.xaxis.set_minor_locator(NullLocator())
-        axes.xaxis.set_major_formatter(
-            FuncFormatter(lambda value, _: "≤0.01" if value < 1.5 * _LEAST_COST else _tick(value))
-        )
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _cost_tick(value)))
         return [*legend, (floor, constant_name(report))]
 
     x = message(
@@ -153,6 +153,10 @@ def learning_curve(report: Row) -> str:
 
 def _tick(value: float) -> str:
     return f"{value:,.0f}" if value >= 1 else f"{value:g}"
+
+
+def _cost_tick(value: float) -> str:
+    return _tick(value) if value > 2 * _LEAST_COST else f"≤{_LEAST_COST}" if value > _LEAST_COST / 2 else ""
 
 
 def _label(index: int, row: Row) -> str:

@@ -9,13 +9,11 @@ import numpy as np
 
 from pairwright.core.metrics.classification import decision_metrics
 from pairwright.core.scores import Scores
-from pairwright.eval.costs import saving
+from pairwright.eval.costs import saves_enough
 from pairwright.eval.statistics import SIGNIFICANCE, Headline, PairedTest, holm, paired_test
 from pairwright.eval.truth import Truth
 
 LEAST_COVERAGE = 0.9
-LEAST_SHARE_SAVED = 0.1
-LEAST_DOLLARS_SAVED = 1.0
 
 _POWER = NormalDist().inv_cdf(0.8)
 # How many standard errors a true gap needs, in order to show four times in five.
@@ -123,22 +121,15 @@ def recommend(report: Row) -> dict[str, Any]:
     others = [
         row for row in others if row["against_best"] and row["metrics"][metric] > floor["metrics"][metric]
     ]
-
-    def saves(row: Row, instead_of: Row) -> bool:
-        saved, least = saving(instead_of["cost"], row["cost"]), report["per_dollar"][report["currency"]]
-        return saved is not None and saved >= max(
-            LEAST_SHARE_SAVED * instead_of["cost"]["total"], LEAST_DOLLARS_SAVED * least
-        )
-
     choice = best
     for row in others:
-        if row["against_best"]["at_least"] >= -margin and saves(row, choice):
+        if row["against_best"]["at_least"] >= -margin and saves_enough(row, choice, report):
             choice = row
     if choice is not best:
         return advice("cheaper", choice, best)
     for row in others:
         test = row["against_best"]
-        if saves(row, best) and (row["standing"] == "tied" or test["difference"] > -margin):
+        if saves_enough(row, best, report) and (row["standing"] == "tied" or test["difference"] > -margin):
             return advice("best_so_far", best, row, _more_pairs(row, test["difference"] + margin))
     tied = [row for row in others if row["standing"] == "tied"]
     for row in tied:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pairwright.core.messages import message
-from pairwright.eval.costs import saving
+from pairwright.eval.costs import saves_enough
 from pairwright.eval.wording.terms import amount, answer, metric_name, volume_name
 
 Row = Mapping[str, Any]
@@ -39,8 +39,10 @@ def sentence(advice: Row, report: Row) -> str:
     }
     if other and reason == "cheaper":
         values["saving"] = amount(other["cost"]["total"] - total, report["currency"])
-    if other and reason == "level" and saving(choice["cost"], other["cost"]) is None:
+    if other and reason == "level" and None in (total, other["cost"]["total"]):
         reason = "level_unpriced"
+    if other and reason == "best_so_far" and not saves_enough(other, choice, report):
+        reason = "maybe_beaten"
     return message(f"advice.{reason}", **values)
 
 

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from pairwright.core.messages import message
-from pairwright.eval.recommendation import LEAST_COVERAGE, LEAST_DOLLARS_SAVED, LEAST_SHARE_SAVED
+from pairwright.eval.costs import LEAST_DOLLARS_SAVED, LEAST_SHARE_SAVED
+from pairwright.eval.recommendation import LEAST_COVERAGE
 from pairwright.eval.resampling import RESAMPLES
 from pairwright.eval.statistics import SIGNIFICANCE
 from pairwright.eval.wording.notes import recognised
