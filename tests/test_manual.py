@@ -1,6 +1,8 @@
 """The manual's commands run as they are written, and its links lead somewhere."""
 
+import ast
 import json
+import os
 import re
 import shlex
 from pathlib import Path
@@ -12,6 +14,7 @@ from pairwright import load
 from pairwright.cli import app
 from pairwright.core.matchers.kinds import KINDS
 from pairwright.core.matchers.spec import parse_spec
+from pairwright.core.text import language_of
 from pairwright.data.sample import sample_splits
 from tests.loopback import model
 from tests.support import CAUSAL
@@ -19,6 +22,7 @@ from tests.support import CAUSAL
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 PAGES = [*sorted(ROOT.glob("README*.md")), *sorted(DOCS.rglob("*.md"))]
+TUTORIALS = ["quickstart.md", *sorted(f"guides/{page.name}" for page in (DOCS / "guides").iterdir())]
 
 
 def blocks(page):
@@ -93,6 +97,26 @@ def test_flags_specs_and_links_exist(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", linked.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+@pytest.mark.parametrize("name", TUTORIALS)
+def test_each_tutorial_has_a_chinese_twin_with_the_commands_that_were_run(name):
+    def program(page):
+        """Without comments, which may be translated."""
+        return [commands(code) if kind == "sh" else ast.dump(ast.parse(code)) for kind, code in blocks(page)]
+
+    english, chinese = DOCS / name, DOCS / "zh" / name
+    assert program(chinese) == program(english) != []
+    for page, twin in ((english, chinese), (chinese, english)):
+        link = Path(os.path.relpath(twin, page.parent)).as_posix()
+        assert f"]({link})" in page.read_text(encoding="utf-8")
+    prose = re.sub(r"```.*?```|`[^`]*`|\]\(.*?\)", "", chinese.read_text(encoding="utf-8"), flags=re.DOTALL)
+    assert language_of([prose]) == "zh"
+
+
+def test_no_chinese_page_is_left_without_its_english_one():
+    pages = {page.relative_to(DOCS / "zh").as_posix() for page in (DOCS / "zh").rglob("*.md")}
+    assert pages <= set(TUTORIALS)
 
 
 def test_every_kind_is_in_the_reference():

@@ -44,6 +44,10 @@ def _print_file(file: Mapping[str, Any]) -> None:
     print(f"{file['name']}: {file['rows']:,} rows")
     for name, count in file["classes"].items():
         print(f"  label {name}: {count:,} ({count / file['rows']:.1%})")
+    if grades := file.get("grades"):
+        for name, count in grades["counts"].items():
+            print(f"  nearest to grade {name}: {count:,} ({count / file['rows']:.1%})")
+        print(f"  mean grade: {grades['mean']:.2f}")
     print(f"  without a label: {file['unlabelled']:,}")
     print(f"  with an empty text: {file['empty_texts']:,}")
     print(f"  duplicates: {file['duplicates']:,}{_rows(file['duplicate_examples'])}")

@@ -23,6 +23,7 @@ def cascade(
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     label: options.Label = None,
+    scale: options.Scale = None,
     group: options.Group = None,
     fields: options.Fields = None,
     tables: options.Tables = None,
@@ -43,5 +44,5 @@ def cascade(
         output=output,
         confidence=confidence,
         budget=budget,
-        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables),
+        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables, scale),
     )

@@ -45,6 +45,7 @@ def distill(
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     label: options.Label = None,
+    scale: options.Scale = None,
     group: options.Group = None,
     id: options.Id = None,
     fields: options.Fields = None,
@@ -74,7 +75,7 @@ def distill(
         metric=metric,
         currency=currency,
         hour_price=hour_price,
-        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables),
+        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables, scale),
     )
     assert output
     print_verdict(report, output)

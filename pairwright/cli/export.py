@@ -23,6 +23,7 @@ def export(
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     label: options.Label = None,
+    scale: options.Scale = None,
     group: options.Group = None,
     fields: options.Fields = None,
     tables: options.Tables = None,
@@ -42,5 +43,5 @@ def export(
         layers=layers,
         pool=pool,
         epochs=epochs,
-        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables),
+        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables, scale),
     )

@@ -47,6 +47,7 @@ def tune(
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     label: options.Label = None,
+    scale: options.Scale = None,
     group: options.Group = None,
     fields: options.Fields = None,
     tables: options.Tables = None,
@@ -57,7 +58,7 @@ def tune(
     """Try templates and examples, and save the best as a matcher."""
     from pairwright import api
 
-    columns = options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables)
+    columns = options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables, scale)
     report = run_or_estimate(
         dry_run,
         api.tune_prompt,

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pairwright.core.errors import InputError
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, has_grades
 from pairwright.core.text import is_blank
 
 
@@ -23,6 +23,11 @@ def check_labels(pairs: Sequence[Pair], where: str) -> None:
     found = {pair.hard_label for pair in pairs}
     if len({isinstance(label, str) for label in found}) > 1:
         raise InputError(f"{where}: the labels mix numbers and named classes.")
+    if len(found) == 1 and has_grades(pairs):
+        raise InputError(
+            f"{where}: every grade is in the {'upper' if 1 in found else 'lower'} half of the scale, and "
+            "both halves are needed. Check that --scale gives the range of these labels."
+        )
     if len(found) < 2:
         held = f"one class only: every label is {found.pop()}" if found else "no pairs"
         raise InputError(f"{where}: {held}. Two classes at least are needed.")

@@ -13,7 +13,7 @@ from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.manifest import MANIFEST, read_manifest, write_manifest, write_record
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.metrics.validation import validation_metric, validation_metric_name
-from pairwright.core.pair import Pair, named_classes
+from pairwright.core.pair import Pair, has_grades, named_classes
 from pairwright.core.progress import log
 from pairwright.core.storage.digest import digest, digest_of_pairs
 from pairwright.core.storage.outputs import keeping_edits, record_part
@@ -163,9 +163,10 @@ class ActiveLearning:
         train = self._context.gold.added_to(self._labelled(number))
         if {pair.hard_label for pair in self._dev} <= {pair.hard_label for pair in train}:
             self._train_round(number, result)
+            metric = validation_metric_name(named_classes(train), graded=has_grades(self._dev))
             log.info(
                 f"Round {number}: with {len(self._bought(number).labelled):,} labels, "
-                f"{validation_metric_name(named_classes(train))} on dev is {result.rating:.3f}."
+                f"{metric} on dev is {result.rating:.3f}."
             )
         self._write_log()
 
@@ -210,7 +211,8 @@ class ActiveLearning:
     def _pick(self) -> list[str]:
         free, picked = self._unlabelled(), sum(map(len, self._log.picks))
         count = self._round_size(picked, min(len(free), self._context.most - len(self._log.taken)))
-        if self._log.best is None:
+        # With grades, pairs near the threshold teach no more than others.
+        if self._log.best is None or has_grades(self._dev):
             probed = [index for index in free[:count] if index < PROBE]  # These may be paid for already.
             indices = probed + self._sampler.varied(free[len(probed) :], count - len(probed))
         else:

@@ -47,7 +47,8 @@ def read_gold(
     for source in sources:
         encoding = Columns(encoding=columns.encoding if columns else None)
         reviewed = is_review(open_table(source, columns or encoding).columns)
-        found = _labelled_rows(PairFile(source, encoding if reviewed else columns, main=False), teacher)
+        as_review = replace(encoding, scale=teacher.capabilities.scale)
+        found = _labelled_rows(PairFile(source, as_review if reviewed else columns, main=False), teacher)
         if reviewed and (fields := fields_of(pool[:1])):
             found = [
                 replace(p, record_a=parse_record(p.text_a, fields), record_b=parse_record(p.text_b, fields))
@@ -64,7 +65,7 @@ def read_gold(
     for pair in pool if pairs else ():
         # A review holds the texts alone, and the pool has the rest of the row.
         if (key := pair_key(pair)) in pairs and key not in unbiased:
-            pairs[key] = replace(pair, label=pairs[key].label)
+            pairs[key] = replace(pair, label=pairs[key].label, graded=pairs[key].graded)
     return Gold(pairs, [pair for key, pair in pairs.items() if key in unbiased], notes)
 
 

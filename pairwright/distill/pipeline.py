@@ -8,6 +8,7 @@ from pairwright.core.matchers.loading import as_matcher, model_folders
 from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.matchers.students import HasSelector, StartsPretrained
 from pairwright.core.metrics.validation import validation_metric_name
+from pairwright.core.pair import has_grades
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.storage.outputs import check_not_replaced
@@ -30,7 +31,7 @@ from pairwright.eval.report import write_report
 from pairwright.eval.splits import Splits, read_splits
 from pairwright.eval.systems import evaluate, missing_baselines, prepare_system, result_of_system
 from pairwright.search.scoring import check_binary
-from pairwright.training.teaching import calibrate_teacher, score_within_share
+from pairwright.training.teaching import calibrate_teacher, needs_calibration, score_within_share
 
 _BASELINES = ("majority", "bm25", "tfidf", "levenshtein")
 
@@ -85,14 +86,17 @@ def run_pipeline(settings: DistillSettings) -> Report:
         # 5. Compare teacher, student and baselines, and list the labels that look wrong.
         report = _report(settings, context, outcome, tested, notes)
         write_report(folder, report)
-        review.write_review(folder / review.FILE, outcome.student, outcome.bought.labelled, run)
+        review.write_review(
+            folder / review.FILE, outcome.student, outcome.bought.labelled, run, teacher.capabilities.scale
+        )
         run.raise_if_stopped()
     return report
 
 
 def _end_dry_run(context: DistillContext) -> None:
     teacher, splits, gold = context.teacher, context.splits, context.gold
-    calibration = [] if teacher.classes or teacher.calibrated else [*splits.dev, *gold.unbiased]
+    labelled = [*splits.dev, *gold.unbiased]
+    calibration = labelled if needs_calibration(teacher, labelled) else []
     pool = (pair for pair in context.pool.pairs[: context.most] if not gold.covers(pair))
     end_dry_run(
         context.run,
@@ -154,8 +158,9 @@ def _report(
 
 def _learning_curve(context: DistillContext, outcome: Outcome, rates: Rates) -> dict[str, Any]:
     against = "dev" if context.splits.dev else "the teacher's labels"
+    graded = has_grades(context.splits.dev or outcome.train)
     return {
-        "rating": f"{validation_metric_name(outcome.student.classes)} on {against}",
+        "rating": f"{validation_metric_name(outcome.student.classes, graded=graded)} on {against}",
         "rounds": [
             {"cost": labelling_cost(record, rates), "labels": record.labels, "rating": rating, "kept": kept}
             for record, rating, kept in outcome.rounds

@@ -1,6 +1,7 @@
 """`review.xlsx`: the teacher's labels that are most likely to be wrong, for the user to correct."""
 
 from collections.abc import Sequence
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.core.storage.outputs import keeping_edits
+from pairwright.core.tables.grades import Scale
 from pairwright.data.columns import Columns
 from pairwright.data.formats.writer import XLSX_CELL_CHARACTERS, write_workbook
 from pairwright.data.reader import PairFile
@@ -32,7 +34,9 @@ def is_review(columns: Sequence[str]) -> bool:
     return set(_COLUMNS) <= set(columns)
 
 
-def write_review(path: Path, student: Matcher, labelled: Sequence[Pair], run: Run) -> None:
+def write_review(
+    path: Path, student: Matcher, labelled: Sequence[Pair], run: Run, scale: Scale | None = None
+) -> None:
     """Whatever the user has written into an earlier review stays at the top, and the edited file is kept."""
     try:
         columns, edited = _edited_rows(path)
@@ -43,7 +47,8 @@ def write_review(path: Path, student: Matcher, labelled: Sequence[Pair], run: Ru
     done = {key for key, _ in edited}
     pairs = [pair for pair in sample_and_count(fitting, SAMPLE_SIZE)[0] if pair_key(pair) not in done]
     count = min(max(round(_SHARE * len(pairs)), _FEWEST), _MOST)
-    rows = [row for _, row in edited] + _by_doubt(student, pairs, run)[:count]
+    doubted = _grades_by_doubt(student, pairs, run, scale) if scale else _by_doubt(student, pairs, run)
+    rows = [row for _, row in edited] + doubted[:count]
     with keeping_edits(path) as draft:
         write_workbook(draft, columns, rows, wrapped=_TEXTS)
 
@@ -71,5 +76,19 @@ def _by_doubt(student: Matcher, pairs: Sequence[Pair], run: Run) -> list[Row]:
         if isinstance(pair.label, float):
             doubt += (1 - doubt) * min(pair.label, 1 - pair.label)
         cells = pair.text_a, pair.text_b, pair.hard_label, scores.predicted[index], round(float(doubt), 4)
+        rows.append(dict(zip(_OURS, cells, strict=True)))
+    return sorted(rows, key=lambda row: -row["doubt"])
+
+
+def _grades_by_doubt(student: Matcher, pairs: Sequence[Pair], run: Run, scale: Scale) -> list[Row]:
+    """The student's grade is the teacher's at the same rank. Doubt is their gap, as a share of the scale."""
+    scores = score_with_progress(student, pairs, run, "Looking for wrong labels")
+    answered, (low, high) = list(compress(pairs, scores.answered)), scale
+    theirs = np.array([pair.label for pair in answered], dtype=np.float64)
+    ours = np.sort(theirs)[scores.scores[scores.answered].argsort().argsort()]
+    rows = []
+    for pair, *both in zip(answered, theirs.tolist(), ours.tolist(), strict=True):
+        grades = (round(low + each * (high - low), 2) for each in both)
+        cells = pair.text_a, pair.text_b, *grades, round(abs(both[0] - both[1]), 4)
         rows.append(dict(zip(_OURS, cells, strict=True)))
     return sorted(rows, key=lambda row: -row["doubt"])

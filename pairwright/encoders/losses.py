@@ -7,7 +7,7 @@ import torch
 from sentence_transformers.sentence_transformer import losses
 from torch.nn import functional
 
-from pairwright.core.pair import Pair, sides_of, texts_of
+from pairwright.core.pair import Pair, has_grades, sides_of, texts_of
 from pairwright.encoders.prefixes import Prefixes
 from pairwright.encoders.relations import Relations
 
@@ -52,11 +52,13 @@ def _random_choice(texts: Sequence[str]) -> str:
 
 
 class Cosine(BiObjective):
-    """Matches go to a cosine of 1, and others below the margin. sentence-transformers lacks this one."""
+    """Matches go to a cosine of 1, and others below the margin. A grade is itself the cosine to reach."""
 
     def loss(self, batch: Sequence[Pair], embed: Embed) -> torch.Tensor:
         first, second = self._both_sides(batch, embed)
         labels = _labels(batch, first.device)
+        if has_grades(batch):
+            return functional.mse_loss((first * second).sum(dim=1), labels)
         as_match, as_other = (
             functional.cosine_embedding_loss(
                 first, second, torch.full_like(labels, sign), MARGIN, reduction="none"

@@ -12,7 +12,7 @@ from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.matchers.spec import Options, Spec
 from pairwright.core.metrics.validation import validation_metric, validation_metric_name
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, has_grades
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
@@ -50,7 +50,7 @@ class ExportValidator:
 
     def name(self, classes: Sequence[str]) -> str:
         return (
-            f"dev {validation_metric_name(classes, 'auc')}"
+            f"dev {validation_metric_name(classes, 'auc', graded=has_grades(self.pairs))}"
             if self.labelled
             else "rank correlation with the original"
         )

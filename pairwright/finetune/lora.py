@@ -110,7 +110,7 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
                 f"{self.name}: a prompt of {longest:,} tokens does not fit {self._room:,}, however its "
                 "texts are cut. Raise max_length=."
             )
-        labels: Sequence[int | str] = self.classes or (0, 1)
+        labels = self.classes or sorted(self.templates[0].answers.values())
         targets = weighted_targets(asked, labels, self.options.class_weights)
         answers = self._answer_ids(asked, labels)
         model = self._engine.adapted_model(self.options.shape, self.options.seed)
@@ -130,7 +130,7 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
         recipe = hashlib.sha256(b"".join(prompts) + repr(answers).encode()).hexdigest()
         return Task(model, list(map(len, prompts)), loss, len(cut), recipe)
 
-    def _answer_ids(self, pairs: Sequence[Pair], labels: Sequence[int | str]) -> list[list[Ids]]:
+    def _answer_ids(self, pairs: Sequence[Pair], labels: Sequence[float | str]) -> list[list[Ids]]:
         """[pair, label]: the tokens whose probabilities scoring reads."""
         templates = [self.prompt.template_for(pair) for pair in pairs]
         spelled = {}

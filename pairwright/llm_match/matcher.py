@@ -17,7 +17,8 @@ from pairwright.core.matchers.calibration import Calibration
 from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.manifest import Manifest
 from pairwright.core.matchers.spec import MACHINE_OPTIONS, Options, Spec
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, has_grades
+from pairwright.core.progress import log
 from pairwright.core.records import field_spec, fields_of
 from pairwright.core.runs.event_loop import loop_of
 from pairwright.core.runs.run import Run
@@ -64,7 +65,8 @@ class LlmMatcher(Matcher):
 
     @property
     def capabilities(self) -> Capabilities:
-        return replace(super().capabilities, gives_probabilities=True, uses_prompts=True)
+        scale = self.templates[0].scale
+        return replace(super().capabilities, gives_probabilities=not scale, scale=scale, uses_prompts=True)
 
     def _answer_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Answered]]:
         raise NotImplementedError
@@ -86,7 +88,7 @@ class LlmMatcher(Matcher):
 
     @cached_property
     def examples(self) -> list[Pair]:
-        return read_labelled(self.options.examples, None)
+        return read_labelled(self.options.examples, Columns(scale=self.templates[0].scale))
 
     @cached_property
     def shots(self) -> int:
@@ -132,9 +134,8 @@ class LlmMatcher(Matcher):
     def read_examples_like(self, pairs: Sequence[Pair]) -> None:
         """Where these pairs are records, `examples=FILE` is read with their fields."""
         if "examples" not in vars(self) and (fields := fields_of(pairs[:1])):
-            self.examples = read_labelled(
-                self.options.examples, Columns(fields=list(map(field_spec, fields)))
-            )
+            columns = Columns(fields=list(map(field_spec, fields)), scale=self.templates[0].scale)
+            self.examples = read_labelled(self.options.examples, columns)
 
     def learn(self, pairs: list[Pair]) -> None:
         if self.shots and not self.examples:
@@ -152,6 +153,10 @@ class LlmMatcher(Matcher):
         self.read_examples_like(given.sample or given.train)
         if given.train and not self.capabilities.trains:
             self.learn(list(given.train))
+        if has_grades([*given.dev, *given.test]) and not (
+            self.templates[0].scale or self.classes or self.capabilities.trains
+        ):
+            log.info(f"The labels are grades, but {self.name} is asked yes or no. Try prompt=similarity.")
         removed = self.withhold([*given.dev, *given.test])
         note = f"Left out of the examples of {self.name}: {removed:,} also among the dev or test pairs."
         return [note] if removed else []
@@ -166,7 +171,8 @@ class LlmMatcher(Matcher):
 
     @property
     def extra_columns(self) -> list[str]:
-        return ["score_from", *(["reason"] if self.options.reason else [])]
+        grade = ["grade"] if self.templates[0].scale else []
+        return [*grade, "score_from", *(["reason"] if self.options.reason else [])]
 
     def _asked(self, pairs: Sequence[Pair]) -> list[Pair]:
         """The pairs as they are put to the model: with `swap`, each is followed by its reverse."""
@@ -217,9 +223,14 @@ class LlmMatcher(Matcher):
             verdicts = [each for each in orders if isinstance(each, ParsedAnswer)]
             errors.append(next((each for each in orders if isinstance(each, str)), None))
             if not errors[-1]:
-                table[row] = [
-                    sum(v.probabilities[label] for v in verdicts) / len(verdicts) for label in labels
-                ]
+                if scale := self.templates[0].scale:
+                    mean = sum(verdict.expected_grade for verdict in verdicts) / len(verdicts)
+                    grade = extras["grade"][row] = min(max(mean, scale[0]), scale[1])  # Against rounding.
+                    table[row] = (grade - scale[0]) / (scale[1] - scale[0])
+                else:
+                    table[row] = [
+                        sum(v.probabilities[label] for v in verdicts) / len(verdicts) for label in labels
+                    ]
                 extras["score_from"][row] = "+".join(sorted({verdict.basis for verdict in verdicts}))
                 if self.options.reason:
                     extras["reason"][row] = verdicts[0].reason

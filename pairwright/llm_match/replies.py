@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pairwright.core.text import fold
 from pairwright.llm_match.answer import Answer, TokenChoices
-from pairwright.prompts.template import Answers
+from pairwright.prompts.template import Answers, scale_of
 
 _THINKING = re.compile(r"\A.*</think>", re.DOTALL)
 _LEAD = re.compile(
@@ -34,22 +34,41 @@ _CHINESE = re.compile(
     r"(?:(?P<denied>并?不是?)|是)?(?:(?P<match>相同|相似|一样|一致|匹配|相关)|不同|无关)的?"
 )
 _PLAIN = {"yes": 1, "true": 1, "是": 1, "是的": 1, "no": 0, "false": 0, "否": 0, "不是": 0, "不是的": 0}
+_NUMBER = r"-?\d+(?:\.\d+)?"
+_GRADE = re.compile(
+    r"\s*(?:(?:the |my )?(?:final )?(?:similarity ?)?(?:grade|score|rating)?(?: ?:| is)"
+    r"|(?:相似度)?(?:分数|得分|评分|打分)?(?:(?:是|为):?|:))?"
+    rf"\s*(?P<grade>{_NUMBER})\s*分?(?:\s*(?:/|out of)\s*(?P<top>{_NUMBER})\s*分?)?"
+    r"(?=\s*$|\s*[\n(;:!。—]|[.,](?!\d)|\s+[-–]+\s+\D)(?P<remark>.*)",
+    re.DOTALL,
+)
+_OTHER_GRADE = re.compile(
+    rf"(?:^|[,;:(\n。]|\.\s|\b(?:or|maybe|perhaps)|或者?|也许|可能是?)\s*({_NUMBER})\s*分?\s*(?=$|[,.;)\n。])"
+)
 _PACKED_LINE = re.compile(r"\W*(\d+)\s*[.:)、：．]\s*(.+)")
 _PLACEHOLDER_LOGPROB = -9000
 
 
 @dataclass(frozen=True, slots=True)
 class ParsedAnswer:
-    probabilities: dict[int | str, float]
+    probabilities: dict[float | str, float]
     basis: str
     """`logprobs`; `bound` where a label was not among the likeliest tokens; or `reply`."""
     reason: str | None
 
+    @property
+    def expected_grade(self) -> float:
+        return sum(float(grade) * probability for grade, probability in self.probabilities.items())
 
-def read_label(reply: str, answers: Answers) -> int | str | None:
+
+def read_label(reply: str, answers: Answers) -> float | str | None:
     """The first clause must be an answer, and no later clause may be another."""
     opening = _OPENING.match(reply)
     for text in (reply, reply[opening.end() :]) if opening else (reply,):
+        if _numbers_are_grades(answers):
+            if (grade := _read_grade(text, answers)) is not None:
+                return grade
+            continue
         clauses = [part.strip() for part in _CLAUSE_END.split(_DECORATION.sub("", fold(text)))]
         labels = [_clause_label(clause, answers) for clause in clauses if clause]
         if labels and labels[0] is not None and len(set(labels) - {None}) == 1:
@@ -57,7 +76,25 @@ def read_label(reply: str, answers: Answers) -> int | str | None:
     return None
 
 
-def _clause_label(clause: str, answers: Answers) -> int | str | None:
+def _numbers_are_grades(answers: Answers) -> bool:
+    """Whether the words are the grades themselves, and not such as low, medium and high."""
+    return bool(scale_of(answers)) and all(
+        re.fullmatch(_NUMBER, word) and float(word) == label for word, label in answers.items()
+    )
+
+
+def _read_grade(text: str, answers: Answers) -> float | None:
+    """One number within the scale, as in 4, 4.5, 4/5 or 4分. A remark may follow, but no other grade."""
+    found, scale = _GRADE.match(_DECORATION.sub("", fold(text))), scale_of(answers)
+    if not found or not scale:
+        return None
+    grade = float(found["grade"])
+    others = {float(number) for number in _OTHER_GRADE.findall(found["remark"])} - {grade}
+    fits = scale[0] <= grade <= scale[1] and float(found["top"] or scale[1]) == scale[1]
+    return grade if fits and not any(scale[0] <= other <= scale[1] for other in others) else None
+
+
+def _clause_label(clause: str, answers: Answers) -> float | str | None:
     for word, label in answers.items():
         if clause == _DECORATION.sub("", fold(word)):
             return label
@@ -90,20 +127,23 @@ def read_answer(answer: Answer, answers: Answers, *, with_reason: bool) -> Parse
     at_end = with_reason or "</think>" in answer.text
     if answer.tokens and (found := _from_logprobs(answer.tokens, answers, label, at_end)):
         return ParsedAnswer(*found, reason)
-    return ParsedAnswer({each: float(each == label) for each in answers.values()}, "reply", reason)
+    return ParsedAnswer(dict.fromkeys(answers.values(), 0.0) | {label: 1.0}, "reply", reason)
 
 
 def _from_logprobs(
-    tokens: TokenChoices, answers: Answers, said: int | str, at_end: bool
-) -> tuple[dict[int | str, float], str] | None:
+    tokens: TokenChoices, answers: Answers, said: float | str, at_end: bool
+) -> tuple[dict[float | str, float], str] | None:
     spellings = {fold(word): label for word, label in answers.items()}
 
-    def label_of(token: str) -> int | str | None:
+    def label_of(token: str) -> float | str | None:
         start = fold(token).strip()
         labels = [label for word, label in spellings.items() if start and word.startswith(start)]
         return spellings.get(start, labels[0] if len(labels) == 1 else None)
 
     places = [(label_of(token), choices) for token, choices in tokens if label_of(token) is not None]
+    graded = scale_of(answers) is not None
+    if graded:  # Other numbers may stand near the grade, as in 4/5.
+        places = [place for place in places if place[0] == said]
     if not places:
         return None
     label, choices = places[-1 if at_end else 0]
@@ -116,6 +156,9 @@ def _from_logprobs(
             masses[owner] += probability
     if label != said or not masses[said]:
         return None
+    if graded:  # Bounds for the many grades outside the list would pull the expected one to the middle.
+        listed = sum(masses.values())
+        return {each: mass / listed for each, mass in masses.items()}, "logprobs"
     # A label outside the list is at most as likely as the list's last token, and as all that is left.
     bound = max(min(1 - sum(p for _, p in known), *(p for _, p in known)), 1e-9)
     if 0.0 in masses.values() and bound >= masses[said]:

@@ -17,6 +17,7 @@ ANSWER_LEAD = {"en": "Answer:", "zh": "答案："}
 _REPLY_FORMATS = {
     "en": {
         "word": "Reply with one word: {words}.",
+        "grade": "Reply with the grade alone: {words}.",
         "reason": 'Give your reason in one short sentence. Then write "Answer:" and {words} on a new line.',
         "pack": (
             "The pairs are numbered. For each, reply with one line: its number, a full stop, and {words}."
@@ -24,6 +25,7 @@ _REPLY_FORMATS = {
     },
     "zh": {
         "word": "只回答{words}，不要解释。",
+        "grade": "只回答分数，即{words}，不要解释。",
         "reason": "先用一句话说明理由，再另起一行写“答案：”，后面跟{words}。",
         "pack": "下面每组都有编号。每组回答一行：编号、英文句点，然后写{words}。",
     },
@@ -86,15 +88,15 @@ class Prompt:
 
     def _render(self, template: Template, pair: Pair, examples: Sequence[Pair], mode: str) -> tuple[str, str]:
         words = list(template.answers)
-        listed = " or ".join(words) if template.language == "en" else "或".join(f"“{word}”" for word in words)
-        reply_format = _REPLY_FORMATS[template.language][mode].format(words=listed)
+        form = "grade" if template.scale and mode == "word" else mode
+        reply_format = _REPLY_FORMATS[template.language][form].format(words=_listed(template))
         variables = self._variables(template, pair)
         if "examples" in template.variables:
             variables["examples"] = [
                 self._variables(template, e) | {"answer": _word(template, e)} for e in examples
             ]
         instructions, question = template.render(reply_format=reply_format, **variables)
-        already_says_so = mode == "word" and all(word.lower() in template.source.lower() for word in words)
+        already_says_so = form == "word" and all(word.lower() in template.source.lower() for word in words)
         if "reply_format" not in template.variables and not already_says_so:
             instructions = f"{instructions}\n{reply_format}".strip()
         return instructions, question
@@ -122,7 +124,18 @@ class Prompt:
         return self._control_token.sub(r"\g<0> ", " ".join(str("" if value is None else value).split()))
 
 
+def _listed(template: Template) -> str:
+    english = template.language == "en"
+    *first, last = (word if english else f"“{word}”" for word in template.answers)
+    comma, conjunction = (", ", " or ") if english else ("、", "或")
+    return f"{(comma if template.scale else conjunction).join(first)}{conjunction}{last}"
+
+
 def _word(template: Template, example: Pair) -> str:
+    if template.scale and isinstance(example.label, int | float):
+        low, high = template.scale
+        grade = low + example.label * (high - low)
+        return min(template.answers, key=lambda word: abs(float(template.answers[word]) - grade))
     for word, label in template.answers.items():
         if label == example.hard_label:
             return word

@@ -1,9 +1,11 @@
 """One Jinja template. Its body asks about a pair; `answers` and `instructions` are optional variables."""
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from importlib.resources import files
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +14,12 @@ from jinja2 import meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from pairwright.core.errors import InputError, suggest
+from pairwright.core.tables.grades import Scale
 from pairwright.core.text import Language, language_of
 from pairwright.data.table import guess_encoding, open_text
 
-Answers = Mapping[str, int | str]
-"""Each word that the model may answer, with the label that it stands for."""
+Answers = Mapping[str, float | str]
+"""Each word that the model may answer, with the label or the grade that it stands for."""
 
 _SANDBOX = ImmutableSandboxedEnvironment(
     undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
@@ -50,6 +53,7 @@ class Template:
         self.language: Language = language_of([wording])
         self.about = str(self._constant(tree, "about") or "")
         self.answers = self._checked(self._constant(tree, "answers") or self._answers_in(wording))
+        self.scale = scale_of(self.answers)
 
     def render(self, **variables: Any) -> tuple[str, str]:
         """The instructions, which may be empty, and the question."""
@@ -77,13 +81,28 @@ class Template:
     def _checked(self, answers: Any) -> Answers:
         labels = list(answers.values()) if isinstance(answers, dict) else []
         named = all(isinstance(label, str) for label in labels) and len(set(labels)) == len(labels) > 1
-        if not (named or labels in ([1, 0], [0, 1])) or not all(
+        numbers = {label for label in labels if isinstance(label, int | float) and math.isfinite(label)}
+        graded = len(numbers) == len(labels) > 2
+        if not (named or graded or labels in ([1, 0], [0, 1])) or not all(
             isinstance(w, str) and w.strip() for w in answers
         ):
             raise InputError(
-                f'{self.name}: write answers as {{"Yes": 1, "No": 0}}, or give each word a class name.'
+                f'{self.name}: write answers as {{"Yes": 1, "No": 0}}, or give each word a class name, '
+                "or give three or more words a different grade each."
             )
-        return {word: label if named else int(label) for word, label in answers.items()}
+        for short, long in permutations(answers if graded else (), 2):
+            if long.startswith(short):  # Its probability would count for the shorter one.
+                raise InputError(
+                    f"{self.name}: the grade '{long}' starts with the grade '{short}', so a model's "
+                    "first token cannot tell them apart. Use single digits, such as 0 to 9."
+                )
+        return {word: label if named or graded else int(label) for word, label in answers.items()}
+
+
+def scale_of(answers: Answers) -> Scale | None:
+    """The lowest and the highest grade. None where the answers are yes and no, or classes."""
+    grades = [float(label) for label in answers.values() if not isinstance(label, str)]
+    return (min(grades), max(grades)) if len(grades) > 2 else None
 
 
 def built_in_names() -> list[str]:

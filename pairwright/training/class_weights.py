@@ -1,13 +1,15 @@
-"""Binary, soft and named labels as one kind of target, with the weights of pairs and classes in it."""
+"""Numeric and named labels as one kind of target, with the weights of pairs and classes in it."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
 
+import numpy as np
 import torch
 from pydantic import BeforeValidator
 
 from pairwright.core.errors import InputError, suggest
 from pairwright.core.pair import Pair
+from pairwright.core.scores import Floats
 
 
 def _parse(value: Any) -> Any:
@@ -29,16 +31,11 @@ ClassWeights = Annotated[Literal["balanced"] | dict[str, float] | None, BeforeVa
 
 
 def weighted_targets(
-    pairs: Sequence[Pair], classes: Sequence[int | str], weights: ClassWeights
+    pairs: Sequence[Pair], classes: Sequence[float | str], weights: ClassWeights
 ) -> torch.Tensor:
     """[pair, class], for cross-entropy. Class weights are scaled to leave the total weight as it was."""
-
-    def share(pair: Pair, name: int | str) -> float:
-        if isinstance(name, str) or isinstance(pair.label, str):
-            return float(pair.label == name)
-        return float(pair.label or 0) if name else 1 - float(pair.label or 0)
-
-    targets = torch.tensor([[float(pair.weight) * share(pair, name) for name in classes] for pair in pairs])
+    shares = _shares(pairs, classes) * np.array([float(pair.weight) for pair in pairs])[:, None]
+    targets = torch.tensor(shares, dtype=torch.float32)
     if weights is None:
         return targets
     totals, names = targets.sum(dim=0), list(map(str, classes))
@@ -49,3 +46,12 @@ def weighted_targets(
     else:
         factors = torch.tensor([weights.get(name, 1.0) for name in names])
     return targets * factors * totals.sum() / (totals @ factors)
+
+
+def _shares(pairs: Sequence[Pair], classes: Sequence[float | str]) -> Floats:
+    """A number is split between the two nearest numeric classes, so that it is their expected value."""
+    if any(isinstance(each, str) for each in (*classes, *(pair.label for pair in pairs))):
+        return np.array([[pair.label == name for name in classes] for pair in pairs], dtype=np.float64)
+    levels = np.sort(np.array(classes, dtype=np.float64))
+    labels, scaled = [float(pair.label or 0) for pair in pairs], (levels - levels[0]) / np.ptp(levels)
+    return np.stack([np.interp(labels, scaled, levels == each) for each in classes], axis=1)

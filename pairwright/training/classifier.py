@@ -10,7 +10,7 @@ from torch.nn import functional
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.metrics.ranking import group_metrics, rankable_groups
-from pairwright.core.pair import Pair, is_entailment, named_classes
+from pairwright.core.pair import Pair, has_grades, is_entailment, named_classes
 from pairwright.core.scores import Scores
 from pairwright.core.storage.digest import digest
 from pairwright.training.class_weights import ClassWeights, weighted_targets
@@ -79,7 +79,7 @@ class Classifier(TrainableMatcher):
         return classes
 
     def _validation_metric(self, dev: Sequence[Pair], scores: Scores) -> tuple[str, float]:
-        if self.options.loss == "hinge":
+        if self.options.loss == "hinge" and not has_grades(dev):
             grouped = [replace(pair, group=pair.group or pair.text_a) for pair in dev]
             if groups := rankable_groups(grouped):
                 return "MAP", float(group_metrics(dev, scores.scores, groups, 1)[:, 0].mean())

@@ -11,7 +11,7 @@ from pairwright.core.matchers.base import Matcher, decide
 from pairwright.core.matchers.calibration import is_graded
 from pairwright.core.matchers.confidence import match_probabilities
 from pairwright.core.matchers.scoring import estimate_of, score_with_progress
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, has_grades
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run, stopped_by
 from pairwright.core.scores import Scores, with_gaps
@@ -49,9 +49,14 @@ def _not_in_ledger(teacher: Matcher, pairs: Sequence[Pair], order: list[int], ru
     return [index for half in halves for index in _not_in_ledger(teacher, pairs, half, run)]
 
 
+def needs_calibration(teacher: Matcher, gold: Sequence[Pair]) -> bool:
+    """Grades are taught and judged without a threshold."""
+    return not (teacher.classes or teacher.calibrated or (teacher.capabilities.scale and has_grades(gold)))
+
+
 def calibrate_teacher(teacher: Matcher, gold: Sequence[Pair], pool: Sequence[Pair], run: Run) -> None:
     """A teacher that only says yes or no is not asked: nothing could be tuned."""
-    if not gold or teacher.classes or teacher.calibrated:
+    if not gold or not needs_calibration(teacher, gold):
         return
     probe = teacher.score(pool[:PROBE], run=run)
     if probe.answered.any() and not is_graded(probe.scores):
@@ -64,9 +69,12 @@ def calibrate_teacher(teacher: Matcher, gold: Sequence[Pair], pool: Sequence[Pai
 
 def as_labelled(teacher: Matcher, pairs: Sequence[Pair], scores: Scores) -> list[Pair]:
     """The answered pairs, under the teacher's labels. A soft label stays on the side of its decision."""
-    labels: list[Any] = scores.predicted if teacher.classes else match_probabilities(scores).tolist()
+    graded = teacher.capabilities.scale is not None
+    labels: list[Any] = scores.predicted
+    if not teacher.classes:
+        labels = (scores.scores if graded else match_probabilities(scores)).tolist()
     rows = zip(pairs, labels, scores.errors, strict=True)
-    return [replace(pair, label=label) for pair, label, error in rows if not error]
+    return [replace(pair, label=label, graded=graded) for pair, label, error in rows if not error]
 
 
 def check_answered(teacher: Matcher, scores: Scores) -> None:
@@ -77,6 +85,11 @@ def check_answered(teacher: Matcher, scores: Scores) -> None:
 def check_teachable(teacher: Matcher, labelled: Sequence[Pair], scores: Scores) -> None:
     check_answered(teacher, scores)
     counts = Counter(pair.hard_label for pair in labelled)
+    if len(counts) == 1 and has_grades(labelled):
+        raise InputError(
+            f"{teacher.name} graded all {len(labelled):,} pairs in one half of its scale, so there is little "
+            "to learn. Try another prompt or a more varied pool."
+        )
     if len(counts) == 1:
         raise InputError(
             f"{teacher.name} gave all {len(labelled):,} pairs one label ({next(iter(counts))}), so there is "

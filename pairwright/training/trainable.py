@@ -21,7 +21,7 @@ from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.spec import MACHINE_OPTIONS
 from pairwright.core.metrics.validation import validation_metric, validation_metric_name
-from pairwright.core.pair import Label, Pair, named_classes, texts_of
+from pairwright.core.pair import Label, Pair, has_grades, named_classes, texts_of
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
@@ -65,7 +65,7 @@ class TrainableMatcher(TokenizingMatcher):
 
     def _validation_metric(self, dev: Sequence[Pair], scores: Scores) -> tuple[str, float]:
         """What chooses the checkpoint: its name and its value."""
-        return validation_metric_name(self.classes), validation_metric(dev, scores)
+        return validation_metric_name(self.classes, graded=has_grades(dev)), validation_metric(dev, scores)
 
     @cached_property
     def device(self) -> torch.device:

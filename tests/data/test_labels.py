@@ -47,7 +47,7 @@ def test_what_a_column_of_labels_means_in_any_order(cells, labels):
     [
         ([1, 0, -1], "row 3.*no match, no label or a third class"),
         ([-1, 0, 1, 2], "row 4.*from 0 to 2"),
-        ([0.2, 4.6, 5], "row 2.*from 0.2 to 5.*Scale grades"),
+        ([0.2, 4.6, 5], "row 2.*from 0.2 to 5.*--scale 0:5"),
         (["same", "different"] * 20 + ["smae"], "row 41: unknown label 'smae'"),
         ([1, 0, "9" * 5000], "row 3: unknown label '9{40}…'"),
     ],

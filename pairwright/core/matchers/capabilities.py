@@ -24,6 +24,8 @@ class Capabilities:
     frozen: bool = False
     """It can learn no more, as an export cannot."""
     gives_probabilities: bool = False
+    scale: tuple[float, float] | None = None
+    """Its score is a grade on this scale, scaled to 0..1. As a teacher, it then teaches grades."""
     costs_money: bool = False
     """Its scores come with a bill, rather than from this machine's time."""
     uses_prompts: bool = False

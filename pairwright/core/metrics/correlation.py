@@ -24,6 +24,15 @@ def correlation_metrics(gold: Floats, scores: Floats, weights: Floats) -> dict[s
     return {"spearman": spearman(gold, scores, weights), "pearson": pearson(gold, scores, weights)}
 
 
+def rank_losses(gold: Floats, scores: Floats) -> Floats:
+    """A loss for each pair, for paired comparisons. Their mean is 1 less Spearman's correlation."""
+    first, second = (_ranks(values, np.ones((1, len(gold))))[0] for values in (gold, scores))
+    if not (first.std() and second.std()):
+        return np.ones(len(gold))
+    losses: Floats = ((first - first.mean()) / first.std() - (second - second.mean()) / second.std()) ** 2 / 2
+    return losses
+
+
 def _ranks(values: Floats, weights: Floats) -> Floats:
     levels, level_of = np.unique(values, return_inverse=True)
     counts = np.stack([np.bincount(level_of, row, minlength=len(levels)) for row in weights])

@@ -6,14 +6,18 @@ from typing import Literal
 import numpy as np
 
 from pairwright.core.metrics.classification import ranking_metrics
-from pairwright.core.pair import Pair, named_classes
+from pairwright.core.metrics.correlation import spearman
+from pairwright.core.pair import Pair, has_grades, named_classes
 from pairwright.core.scores import Scores
 
 Ranking = Literal["average_precision", "auc"]
 
 
 def validation_metric(dev: Sequence[Pair], scores: Scores, ranking: Ranking = "average_precision") -> float:
-    """With named classes it is accuracy, whatever `ranking` says."""
+    """With named classes it is accuracy, and with grades Spearman, whatever `ranking` says."""
+    if has_grades(dev):
+        grades = np.array([pair.label for pair in dev], dtype=np.float64)
+        return float(np.nan_to_num(spearman(grades, np.nan_to_num(scores.scores))[0]))
     gold = [pair.hard_label for pair in dev]
     if named_classes(dev):
         return float(np.mean([label == truth for label, truth in zip(scores.predicted, gold, strict=True)]))
@@ -21,5 +25,9 @@ def validation_metric(dev: Sequence[Pair], scores: Scores, ranking: Ranking = "a
     return float(metrics[ranking][0])
 
 
-def validation_metric_name(classes: Sequence[str], ranking: Ranking = "average_precision") -> str:
+def validation_metric_name(
+    classes: Sequence[str], ranking: Ranking = "average_precision", *, graded: bool = False
+) -> str:
+    if graded:
+        return "Spearman"
     return "accuracy" if classes else {"average_precision": "average precision", "auc": "AUC"}[ranking]

@@ -12,4 +12,4 @@ def digest(content: object) -> str:
 
 
 def digest_of_pairs(pairs: Iterable[Pair]) -> str:
-    return digest([(pair.text_a, pair.text_b, pair.label, pair.weight) for pair in pairs])
+    return digest([(p.text_a, p.text_b, p.label, p.weight, *["graded"] * p.graded) for p in pairs])

@@ -10,6 +10,7 @@ from pairwright.core.progress import log
 from pairwright.core.records import parse_fields
 from pairwright.core.tables.grades import parse_scale
 from pairwright.core.tables.names import (
+    GRADE_NAMES,
     GROUP_NAMES,
     LABEL_NAMES,
     POSITIVES,
@@ -48,8 +49,7 @@ class Columns:
             object.__setattr__(self, "fields", self.fields.replace("，", ",").split(","))
         elif self.fields is not None:
             object.__setattr__(self, "fields", list(map(str, self.fields)))
-        if self.scale is not None:
-            object.__setattr__(self, "scale", parse_scale(self.scale))
+        object.__setattr__(self, "scale", parse_scale(self.scale))
         if self.tables is not None and not (isinstance(self.tables, tuple | list) and len(self.tables) == 2):
             raise InputError("--tables takes two tables, as in --tables left.csv,right.csv.")
         if parse_fields(self.fields or ()) and (self.text_a or self.text_b) and not self.tables:
@@ -127,13 +127,18 @@ def other_roles(table: Table, given: Columns, roles: Roles, *, strict: bool) -> 
     find = partial(find_column, table.name, table.columns, strict=strict)
     group = find("--group", given.group) or next((by_name[n] for n in GROUP_NAMES if n in by_name), None)
     if not (label := find("--label", given.label) or by_name.get("label")):
-        present = [column for column in table.columns if plain_name(column) in LABEL_NAMES]
+        present = [column for column in table.columns if plain_name(column) in _label_names(given)]
         if len(present) > 1:
             choices = " or ".join(map(repr, present))
             raise InputError(f"{table.name}: {choices} could be meant. Choose with --label.")
         label = next(iter(present), None)
     check_not_repeated(table, [label] if label and table.in_memory else [])
     return replace(roles, label=label, group=group, weight=by_name.get("sampleweight"))
+
+
+def _label_names(given: Columns) -> tuple[str, ...]:
+    """A column such as `score` is often a matcher's, so only a scale makes it the label."""
+    return LABEL_NAMES + GRADE_NAMES if given.scale else LABEL_NAMES
 
 
 def by_plain_name(columns: Sequence[str]) -> dict[str, str]:
@@ -155,7 +160,7 @@ def _text_columns(table: Table, given: Columns, strict: bool) -> tuple[str, str]
     advice = "Name them with --text-a and --text-b."
     if table.in_memory:
         advice = "Rename them to text_a and text_b, or name them with Columns(text_a=…, text_b=…)."
-        taken = {*LABEL_NAMES, *GROUP_NAMES, "sampleweight", plain_name(given.label or "")}
+        taken = {*_label_names(given), *GROUP_NAMES, "sampleweight", plain_name(given.label or "")}
         rest = [column for column in columns if column not in ids and plain_name(column) not in taken]
         rest = rest[:2] if columns == ["0", "1", "2"] else rest
         first = next(table.rows(), (0, {}))[1]

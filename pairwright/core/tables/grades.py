@@ -13,8 +13,10 @@ Scale = tuple[float, float]
 _USUAL_TOPS = (2, 3, 4, 5, 10, 100)
 
 
-def parse_scale(given: str | Sequence[Any]) -> Scale:
+def parse_scale(given: str | Sequence[Any] | None) -> Scale | None:
     """From `"0:5"` or `(0, 5)`."""
+    if given is None:
+        return None
     try:
         low, high = map(float, fold(given).split(":") if isinstance(given, str) else given)
     except (TypeError, ValueError):

@@ -53,7 +53,9 @@ def _word(text: str) -> str:
     return "".join(fold(text).split()).replace("_", "").replace("-", "")
 
 
-def could_be_label(cell: str) -> bool:
+def could_be_label(cell: str, scale: Scale | None = None) -> bool:
+    if scale and (grade := _parse_grade(cell)) is not None:
+        return scale[0] <= grade <= scale[1]
     label = parse_label(cell)
     return label in _DASHES or label == -1 or (isinstance(label, float) and 0 <= label <= 1)
 
@@ -96,7 +98,7 @@ def read_grades(file: str, column: str, cells: Sequence[tuple[int, Any]], scale:
     grades: list[float | None] = []
     for number, cell in cells:
         text = _text(cell)
-        grade = parse_grade(text)
+        grade = _parse_grade(text)
         if grade is not None and low <= grade <= high:
             grades.append((grade - low) / (high - low))
         elif not text or text in _DASHES or (grade == -1 and low >= 0):  # -1 as in data sets from the Hub.
@@ -109,7 +111,7 @@ def read_grades(file: str, column: str, cells: Sequence[tuple[int, Any]], scale:
     return grades
 
 
-def parse_grade(cell: str) -> float | None:
+def _parse_grade(cell: str) -> float | None:
     """A number, perhaps with a decimal comma. Words such as yes are not grades."""
     try:
         return float(_DECIMAL_COMMA.sub(".", fold(cell).replace("−", "-")))
@@ -171,6 +173,6 @@ def _first_fault(labels: dict[str, Label | None], counts: Counter[str]) -> tuple
     if set(numbers.values()) == {-1, 0, 1}:
         return outside[0], (
             "Beside 0 and 1, it could mean no match, no label or a third class. "
-            f"Write 0, '{NO_LABEL}' or class names instead."
+            f"Write 0, '{NO_LABEL}' or class names instead. If the three are grades, give --scale -1:1."
         )
     return outside[0], grades_advice(min(numbers.values()), max(numbers.values()))

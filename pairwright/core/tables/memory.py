@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from pairwright.core.errors import InputError
-from pairwright.core.pair import Pair, Record
+from pairwright.core.pair import Pair, Record, has_grades
 from pairwright.core.records import fields_of, record_text, right_name
 from pairwright.core.tables.columns import listing
 from pairwright.core.tables.hub import dataset_table
@@ -178,7 +178,8 @@ def _list_table(name: str, items: Sequence[Any], text_column: str = "text", inde
                 (record or {}).get(field, "") for record in (pair.record_a, pair.record_b)
             )
     columns = list({column: None for row in rows for column in row}) or [text_column]
-    return Table(name, columns, lambda: zip(numbers, rows, strict=True), index=index, fields=tuple(fields))
+    table = Table(name, columns, lambda: zip(numbers, rows, strict=True), index=index, fields=tuple(fields))
+    return replace(table, graded=has_grades(pairs))
 
 
 def _holds_records(item: Any) -> bool:

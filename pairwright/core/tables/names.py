@@ -28,6 +28,10 @@ LABEL_NAMES = (
     "label", "labels", "goldlabel", "gold", "isduplicate", "ismatch", "match", "issimilar", "quality",
     "标签", "标注", "是否匹配", "是否相似", "是否相同", "是否重复",
 )  # fmt: skip
+GRADE_NAMES = (
+    "score", "grade", "similarity", "similarityscore", "relatednessscore", "relevance", "rating",
+    "分数", "得分", "评分", "打分", "相似度",
+)  # fmt: skip
 LONE_TEXT_NAMES = {
     "texts",
     "content",

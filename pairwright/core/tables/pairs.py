@@ -57,7 +57,8 @@ class PairTable:
         self.table, self.name = table, table.name
         self.fields = parse_fields(given.fields) if given.fields else list(table.fields)
         """Of its records. Empty for plain texts."""
-        self.scale = None if given.scale is None else parse_scale(given.scale)
+        self.scale = (0.0, 1.0) if table.graded else parse_scale(given.scale)
+        """Of its labels, where they are grades."""
         self._sides: tuple[Side, Side] | None = None
         """None where each text is one cell."""
         self.as_read = replace(given, label=None, group=None, encoding=None, header=None, tables=tables)
@@ -160,7 +161,7 @@ class PairTable:
 
     def check_has_labels(self) -> None:
         if self.roles.label is None:
-            advice = self._unnamed_labels() or "Name it with --label."
+            advice = self.unnamed_labels() or "Name it with --label."
             raise InputError(
                 f"{self.name}: no label column is found among {listing(self.table.columns)}. {advice}"
             )
@@ -170,7 +171,7 @@ class PairTable:
 
         If `matches_suffice`, all may be matches, as they are in a file without labels.
         """
-        if matches_suffice and self.roles.label is None and not self._unnamed_labels():
+        if matches_suffice and self.roles.label is None and not self.unnamed_labels():
             log.info(f"{self.name}: no label column is found, so every row is read as a match.")
             rows = [(number, replace(pair, label=1.0)) for number, pair in self.numbered()]
         else:
@@ -197,17 +198,19 @@ class PairTable:
         cells = (row.get(column) for _, row in islice(self.table.rows(), _ROWS_LOOKED_AT))
         return [str(cell) for cell in cells if cell not in (None, "")]
 
-    def _unnamed_labels(self) -> str | None:
+    def unnamed_labels(self) -> str | None:
         """Advice about a column that holds small numbers, as labels and grades are."""
         texts = self.roles.text_a, self.roles.text_b
         taken = (*texts, *",".join(texts).split(","), self.roles.group, self.roles.weight)
+        low, *_, high = sorted([-1, 5, *(self.scale or ())])
         for column in (
             each for each in self.table.columns[:30] if each not in taken and not names_an_id(each)
         ):
             labels = set(map(parse_label, self._first_cells(column)))
-            numbers = [label for label in labels if isinstance(label, float) and -1 <= label <= 5]
+            numbers = [label for label in labels if isinstance(label, float) and low <= label <= high]
             if len(numbers) == len(labels) > 1:
-                grades = f" {grades_advice(min(numbers), max(numbers))}" if max(numbers) > 1 else ""
+                unscaled = max(numbers) > 1 and not self.scale
+                grades = f" {grades_advice(min(numbers), max(numbers))}" if unscaled else ""
                 return f"If '{column}' holds the labels, name it with --label.{grades}"
         return None
 

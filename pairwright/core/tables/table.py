@@ -33,6 +33,8 @@ class Table:
     in_memory: bool = False
     fields: tuple[str, ...] = ()
     """Where it was made from records: their field names."""
+    graded: bool = False
+    """Whether it was made from pairs whose labels are grades, and so are scaled already."""
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """From rows of cells to a table: finds the header, or names the columns of a file that has none."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import islice
 from statistics import median
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.tables.columns import listing
+from pairwright.core.tables.grades import parse_scale
 from pairwright.core.tables.labels import could_be_label, parse_label
 from pairwright.core.tables.names import ID_LIKE, is_name_like, sounds_like_a_header
 from pairwright.core.tables.table import Row, Table, distinct_names
@@ -108,11 +110,10 @@ def _looks_like_header(rows: Sequence[Sequence[Any]], given: Columns) -> bool:
     below = [_column(rows[1:], index) for index in range(len(first))]
     if first == [str(index) for index in range(len(first))]:  # As pandas names columns.
         return True
+    is_label = _label_test(given)
     for cell, values in zip(first, below, strict=True):
-        if cell and _mostly(could_be_label, values):
-            return not (could_be_label(cell) or _is_number(cell)) and all(
-                map(is_name_like, filter(None, first))
-            )
+        if cell and _mostly(is_label, values):
+            return not (is_label(cell) or _is_number(cell)) and all(map(is_name_like, filter(None, first)))
     if sounds_like_a_header(first):
         return True
     if not all(below) or not all(map(is_name_like, first)):
@@ -123,6 +124,10 @@ def _looks_like_header(rows: Sequence[Sequence[Any]], given: Columns) -> bool:
     return not (given.text_a or "").isdecimal() and all(
         len(cell) < 0.7 * median(map(len, values)) for cell, values in columns
     )
+
+
+def _label_test(given: Columns) -> Callable[[str], bool]:
+    return partial(could_be_label, scale=parse_scale(given.scale))
 
 
 def _is_number(cell: str) -> bool:
@@ -142,7 +147,7 @@ def _positional_names(
     name: str, rows: Sequence[Sequence[Any]], given: Columns, lone_texts: bool
 ) -> list[str]:
     values = [_column(rows, index) for index in range(_width(rows))]
-    labels = [i for i, column in enumerate(values) if _mostly(could_be_label, column)]
+    labels = [i for i, column in enumerate(values) if _mostly(_label_test(given), column)]
     texts = [
         i for i, column in enumerate(values) if i not in labels and not _mostly(ID_LIKE.fullmatch, column)
     ]

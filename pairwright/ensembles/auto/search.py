@@ -19,7 +19,7 @@ from pairwright.core.matchers.capabilities import EstimatesTraining, UsesPool
 from pairwright.core.matchers.loading import load
 from pairwright.core.matchers.spec import Options
 from pairwright.core.metrics.validation import validation_metric, validation_metric_name
-from pairwright.core.pair import Pair, chunked, named_classes, texts_of
+from pairwright.core.pair import Pair, chunked, has_grades, named_classes, texts_of
 from pairwright.core.progress import log, progress
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Floats, plain_scores
@@ -80,7 +80,12 @@ class ModelSearch:
     ) -> None:
         self._options, self._train, self._dev, self._pool, self._run = options, train, dev, pool, run
         self._classes = named_classes(train)
-        self._truth = np.array([(self._classes or (0, 1)).index(pair.hard_label) for pair in dev])
+        self._metric = validation_metric_name(self._classes, graded=has_grades(dev))
+        self._truth = (
+            np.array([pair.label for pair in dev], dtype=np.float64)
+            if has_grades(dev)
+            else np.array([(self._classes or (0, 1)).index(pair.hard_label) for pair in dev])
+        )
         self._started, self._reserved = time.monotonic(), _MARGIN * options.time
         self._seconds_per_work: float | None = None
         """For one training pair and a million weights, as last measured."""
@@ -118,7 +123,7 @@ class ModelSearch:
         if speed_of(blend.members) < (self._options.speed or 0):
             self._notes.append(f"Nothing reaches speed={self._options.speed:g} here, so the fastest is kept.")
         return blend, Leaderboard(
-            metric=validation_metric_name(self._classes),
+            metric=self._metric,
             dev_pairs=len(self._dev),
             trials=trials,
             notes=self._notes,
@@ -218,7 +223,7 @@ class ModelSearch:
             pairs_per_second=len(scores) / scores.usage.seconds,
         )
         self.candidates.append(Candidate(step, matcher, logits, trial))
-        log.info(f"{name}: {validation_metric_name(self._classes)} on dev {trial.quality:.3f}")
+        log.info(f"{name}: {self._metric} on dev {trial.quality:.3f}")
 
     def _quality(self, table: Floats) -> float:
         if self._classes:

@@ -1,6 +1,7 @@
 """Stacking: a weighted sum of the members' logits, and the choice of members by cross-validation on dev."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.calibration import log_odds
+from pairwright.core.metrics.correlation import rank_losses
 from pairwright.core.scores import Floats, Scores
 
 _FOLDS, _REPEATS = 5, 2
@@ -15,7 +17,8 @@ _PENALTY = 1.0
 _STANDARD_ERRORS = 0.5
 """By how many a further member must lower the cross-validated loss, which already charges for its weight."""
 
-Truth = NDArray[np.int64]
+Truth = NDArray[Any]
+"""Each pair's class as a whole number, or its grade as a float."""
 
 
 def logits_of(matcher: Matcher, scores: Scores) -> Floats:
@@ -41,14 +44,14 @@ class Stacker(BaseModel):
         means = inputs.mean(axis=1, keepdims=True)
         scales = np.maximum((inputs - means).std(axis=1).max(axis=1), 1e-9)
         inputs = (inputs - means) / scales[:, None, None]
-        count, wanted = len(inputs), np.eye(inputs.shape[2])[truth]
+        count, wanted = len(inputs), _targets(truth, inputs.shape[2])
 
         def loss(values: Floats) -> tuple[float, Floats]:
             weights, biases = values[:count], values[count:]
             found = _softmax(np.tensordot(weights, inputs, 1) + biases)
             gap, penalty = found - wanted, _PENALTY * weights
             gradient = np.r_[(inputs * gap).sum(axis=(1, 2)) + penalty, gap.sum(axis=0)]
-            return _losses(found, truth).sum() + penalty @ weights / 2, gradient
+            return _losses(found, wanted).sum() + penalty @ weights / 2, gradient
 
         bounds = [(0, None)] * count + [(None, None)] * inputs.shape[2]
         values = minimize(loss, np.zeros(len(bounds)), jac=True, bounds=bounds, method="L-BFGS-B").x
@@ -84,18 +87,28 @@ def forward_selection(
 def _cross_validated_losses(logits: Sequence[Floats], truth: Truth) -> Floats:
     """For each pair. The folds are stratified, and the same for every set of members."""
     generator, losses = np.random.default_rng(0), np.zeros(len(truth))
+    found, wanted = np.zeros_like(logits[0]), _targets(truth, logits[0].shape[1])
     for _ in range(_REPEATS):
         order = np.lexsort((generator.random(len(truth)), truth))
         for held in (order[fold::_FOLDS] for fold in range(min(_FOLDS, len(order)))):
             kept = np.setdiff1d(order, held)
             stacker = Stacker.fit([each[kept] for each in logits], truth[kept])
-            losses[held] += _losses(stacker([each[held] for each in logits]), truth[held]) / _REPEATS
-    return losses
+            found[held] = stacker([each[held] for each in logits])
+        losses += rank_losses(truth, found[:, 1]) if _is_grades(truth) else _losses(found, wanted)
+    return losses / _REPEATS
+
+
+def _is_grades(truth: Truth) -> bool:
+    return truth.dtype.kind == "f"
+
+
+def _targets(truth: Truth, classes: int) -> Floats:
+    return np.stack([1 - truth, truth], axis=1) if _is_grades(truth) else np.eye(classes)[truth]
 
 
 def _softmax(logits: Floats) -> Floats:
     return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
 
 
-def _losses(probabilities: Floats, truth: Truth) -> Floats:
-    return -np.log(np.maximum(probabilities[np.arange(len(truth)), truth], 1e-12))
+def _losses(probabilities: Floats, targets: Floats) -> Floats:
+    return -(targets * np.log(np.maximum(probabilities, 1e-12))).sum(axis=1)

@@ -230,15 +230,16 @@ class HostedMatcher(LlmMatcher):
         bare = {not answer.tokens for answer in answers if answer.text.strip() and not answer.error}
         if True not in bare or not self.options.logprobs or self.options.pack > 1:
             return None
+        steps = "whole grades" if self.capabilities.scale else "0 or 1"
         if False in bare:
             return (
-                f"Some answers of {self._model} have no log-probabilities, so they score 0 or 1. "
+                f"Some answers of {self._model} have no log-probabilities, so they score {steps}. "
                 "`pairwright label --retry-bare` buys them again."
             )
         model = "qwen-plus-2025-12-01" if "qwen" in self._model.lower() else "OpenAI's gpt-4o-mini"
         how = "" if self._asks_for_logprobs else ", without batch=true"
         return (
-            f"The answers of {self._model} have no log-probabilities, so scores are 0 or 1. For scores in "
+            f"The answers of {self._model} have no log-probabilities, so scores are {steps}. For scores in "
             f"between, use a model that gives them, such as {model}{how}."
         )
 
