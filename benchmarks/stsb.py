@@ -1,4 +1,4 @@
-"""Graded similarity on STS-B in Chinese, from the files as they are saved. A rerun keeps the trained model."""
+"""Graded similarity on STS-B in Chinese, from the files as they are saved. A rerun keeps the model."""
 
 import json
 

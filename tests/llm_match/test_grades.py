@@ -35,7 +35,10 @@ def test_the_ways_to_write_a_grade(reply):
 
 @pytest.mark.parametrize(
     "reply",
-    ["", "6", "-1", "45", "4/10", "3-4", "3 - 4", "3 or 4", "3, maybe 4", "3或4", "3\n4", "4,5", "2 dogs run", "Yes", "4.5.1"],
+    [
+        "", "6", "-1", "45", "4/10", "3-4", "3 - 4", "3 or 4", "3, maybe 4", "3或4", "3\n4", "4,5",
+        "2 dogs run", "Yes", "4.5.1",
+    ],
 )  # fmt: skip
 def test_what_is_not_one_grade_is_unreadable(reply):
     assert grade_of(reply) is None

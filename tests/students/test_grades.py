@@ -19,7 +19,7 @@ from pairwright.training.class_weights import weighted_targets
 from tests.loopback import model
 from tests.support import column, write_jsonl
 
-WORDS = "red old tall warm soft fast mug lamp rug fan door tree bird road ship cake".split()
+WORDS = ["red", "old", "tall", "warm", "soft", "fast", "mug", "lamp", "rug", "fan", "door", "tree", "bird"]
 TEACHER = "openai:m,prompt=similarity"
 
 

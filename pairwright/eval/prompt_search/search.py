@@ -12,7 +12,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import decide
 from pairwright.core.matchers.dry_run import Workload, end_dry_run
 from pairwright.core.matchers.scoring import score_with_progress
-from pairwright.core.pair import Pair, texts_of
+from pairwright.core.pair import Pair, has_grades, texts_of
 from pairwright.core.progress import log
 from pairwright.core.records import fields_of
 from pairwright.core.runs.run import Run
@@ -140,6 +140,8 @@ def _other_templates(
     usual = [name for name in built_in_names() if name.endswith(language) or name in own]
     if not fields_of(dev):  # That template asks about records.
         usual = [name for name in usual if not name.startswith("same_entity") or name in own]
+    if not has_grades(dev):
+        usual = [name for name in usual if not name.startswith("similarity") or name in own]
     in_use = given.prompt.template_for(dev[0]).source
     for name in dict.fromkeys(named or usual):
         templates = find_templates(name)

@@ -7,7 +7,8 @@ import numpy as np
 
 from pairwright.core.matchers.base import decide
 from pairwright.core.matchers.scoring import score_with_progress
-from pairwright.core.pair import Pair
+from pairwright.core.metrics.correlation import rank_losses
+from pairwright.core.pair import Pair, has_grades
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Floats, Scores, concatenate
@@ -15,6 +16,7 @@ from pairwright.llm_match.matcher import LlmMatcher
 
 _FIRST_SLICE = 32
 _CLEARLY_BEHIND = 1.645  # Standard errors: a one-sided test at 5%.
+_FAILED_GRADE = 2.0  # The mean loss of a reversed order.
 
 
 @dataclass(eq=False)
@@ -53,11 +55,20 @@ def losses(scores: Scores, pairs: Sequence[Pair]) -> Floats:
     """The squared shortfall of the right answer's probability. A failed pair counts as wholly wrong.
 
     It tells variants apart on fewer pairs than right-or-wrong does, and equals it for bare answers.
+    With graded labels, it is the pair's share of 1 less Spearman's correlation.
     """
-    assert scores.probabilities is not None
     count = min(len(pairs), len(scores))
+    if has_grades(pairs):
+        grades, answered = np.array([pair.label for pair in pairs[:count]]), scores.answered[:count]
+        found = np.full(count, _FAILED_GRADE)
+        if answered.any():
+            found[answered] = rank_losses(grades[answered], scores.scores[:count][answered])
+        return found
+    table = scores.probabilities
+    if table is None:  # A grade that is not calibrated stands in for a probability.
+        table = np.stack([1 - scores.scores, scores.scores], axis=1)
     right = [scores.classes.index(pair.hard_label or 0) for pair in pairs[:count]]
-    return (1 - np.nan_to_num(scores.probabilities[np.arange(count), right])) ** 2
+    return (1 - np.nan_to_num(table[np.arange(count), right])) ** 2
 
 
 def successive_halving(
