@@ -147,3 +147,13 @@ def test_a_review_shows_a_wrong_grade_and_takes_the_correction(grader):
     book.save("mine.xlsx")
     gold = read_gold(["mine.xlsx"], None, load(TEACHER), [], pool).pairs.values()
     assert [(pair.label, pair.graded) for pair in gold] == [(1, True), (0.2, True)]
+
+
+def test_tuning_on_grades_finds_the_prompt_that_asks_for_one(cli, grader):
+    graded = grader.behave
+    grader.behave = lambda body: (graded if "from 0 to 5" in str(body) else model.with_logprobs)(body)
+    write("dev.jsonl", graded_pairs(90))
+    result = cli("prompts", "tune", "openai:m", "dev.jsonl", "--scale", "0:5", "--shots", "0", "-o", "tuned")
+    report = json.loads(Path("tuned/report.json").read_bytes())
+    assert (result.code, report["best"], report["metric"]) == (0, "similarity_en", "spearman")
+    assert report["held_out"]["tuned"]["metrics"]["spearman"] == pytest.approx(1)
