@@ -213,7 +213,7 @@ def _permutation_test(first: Answers, second: Answers, metric: DecisionMetric) -
     size, unit_of = len(truth.classes), fewer_units(truth.units[differ])
     units = int(unit_of.max()) + 1
 
-    def counts(predicted: Classes) -> tuple[Floats, Floats]:
+    def counts(predicted: Classes) -> tuple[Floats, NDArray[Any]]:
         """In all, and for each unit on which they differ."""
         cells = (unit_of * size + truth.gold[differ]) * size + predicted[differ]
         by_unit = np.bincount(cells, truth.weights[differ], units * size**2).reshape(units, -1)

@@ -24,7 +24,7 @@ def write_predictions(path: Path, details: Details) -> None:
 
     test = details.test
     soft = details.truth.grades is not None
-    columns = {
+    columns: dict[str, list[Any]] = {
         "text_a": [pair.text_a for pair in test],
         "text_b": [pair.text_b for pair in test],
         "label": [pair.label if soft else pair.hard_label for pair in test],

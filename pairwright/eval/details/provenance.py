@@ -26,7 +26,7 @@ _LIBRARIES = (
 
 
 def provenance(results: Sequence[SystemResult], inputs: Inputs) -> dict[str, Any]:
-    seeds = {
+    seeds: dict[str, list[int | None]] = {
         result.name: [each.seed for each in result.seeds] or [seed_of(result.matcher)] for result in results
     }
     return {
