@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import pickle
 import statistics
 
 import numpy as np
@@ -141,3 +142,11 @@ def test_labels_between_0_and_1_get_the_correlations_too(tmp_path):
     report = compared(tmp_path, graded_rows(1), "column:close")
     assert report["metric"] == "accuracy" and report["matchers"][0]["metrics"]["spearman"] > 0.8
     assert "spearman" not in compared(tmp_path, rows_of(10), "tfidf")["matchers"][0]["metrics"]
+
+
+def test_many_named_classes_get_a_floor_and_a_confusion_list(tmp_path):
+    rows = rows_of(60, lambda n: "abcdee"[n % 6] * 3, old=lambda n, label: "aaa" if n < 12 else label)
+    report = compared(tmp_path, rows, "column:old")
+    assert (report["floor"]["answer"], report["matchers"][0]["confusion"][4]) == ("eee", [4, 0, 0, 0, 16])
+    assert "<div>Says aaa: 4</div>" in (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert pickle.loads(pickle.dumps(report)) == report
