@@ -1,5 +1,6 @@
 """The routes."""
 
+import asyncio
 import base64
 import uuid
 from collections.abc import Sequence
@@ -21,7 +22,9 @@ from pairwright.search.ties import tie_score
 from pairwright.serve import schemas
 from pairwright.serve.batching import Batcher, QueueFull, Work
 from pairwright.serve.middleware import KeyAndSizeCheck, error_reply
+from pairwright.serve.query_log import QueryLog
 from pairwright.serve.service import Service
+from pairwright.serve.source import ServiceSource
 
 MOST_ITEMS = 1000
 
@@ -31,7 +34,9 @@ _PAGE_POLICY = (
 )
 
 
-def create_app(service: Service, batcher: Batcher, key: str | None) -> FastAPI:
+def create_app(
+    source: ServiceSource, batcher: Batcher, key: str | None, query_log: QueryLog | None = None
+) -> FastAPI:
     # The stock documentation pages load their scripts from other hosts.
     app = FastAPI(title="pairwright", version=metadata.version("pairwright"), docs_url=None, redoc_url=None)
     app.add_middleware(KeyAndSizeCheck, key=key)
@@ -43,16 +48,13 @@ def create_app(service: Service, batcher: Batcher, key: str | None) -> FastAPI:
     async def home() -> HTMLResponse:
         return HTMLResponse(page, headers={"Content-Security-Policy": _PAGE_POLICY})
 
-    @app.get("/health")
-    async def health() -> schemas.Health:
-        status: Any = "stopped" if service.run.stopped else "ok"
-        return schemas.Health(status=status, routes=service.routes, waiting=batcher.waiting)
-
-    routes = _Routes(service, batcher, min(batcher.capacity, MOST_ITEMS))
+    routes = _Routes(source, batcher, query_log)
+    app.get("/health")(routes.health)
     # The middleware checks the key. This only has OpenAPI mention it.
     router = APIRouter(dependencies=[Depends(HTTPBearer())] if key else [])
     router.post("/match")(routes.match)
     router.post("/search")(routes.search)
+    router.post("/feedback")(routes.feedback)
     for version in ("v1", "v2"):
         router.post(f"/{version}/rerank", response_model_exclude_none=True)(routes.rerank)
     router.post("/v1/embeddings")(routes.embeddings)
@@ -61,28 +63,59 @@ def create_app(service: Service, batcher: Batcher, key: str | None) -> FastAPI:
 
 
 class _Routes:
-    def __init__(self, service: Service, batcher: Batcher, most_items: int) -> None:
-        self._service, self._batcher, self._most_items = service, batcher, most_items
+    def __init__(self, source: ServiceSource, batcher: Batcher, query_log: QueryLog | None) -> None:
+        self._source, self._batcher, self._log = source, batcher, query_log
+        self._most_items = min(batcher.capacity, MOST_ITEMS)
+
+    async def health(self) -> schemas.Health:
+        service = self._source.service
+        return schemas.Health(
+            status="stopped" if service.run.stopped else "ok",
+            routes=self._routes_of(service),
+            waiting=self._batcher.waiting,
+            name=service.name,
+            models=service.models,
+            saved_at=service.saved_at,
+            reload_failed=self._source.reload_failed,
+        )
 
     async def match(self, body: schemas.TextPair | schemas.TextPairs) -> schemas.Verdict | schemas.Verdicts:
         """Whether two texts match. A pair that fails has an `error`, and no `predicted`."""
         pairs = body.pairs if isinstance(body, schemas.TextPairs) else [body]
-        rows = await self._submit("/match", self._service.match, [(p.text_a, p.text_b) for p in pairs])
+        rows = await self._submit(self._service("/match").match, [(p.text_a, p.text_b) for p in pairs])
         if isinstance(body, schemas.TextPairs):
             return schemas.Verdicts(results=rows)
         return schemas.Verdict(**rows[0])
 
     async def search(self, body: schemas.SearchRequest) -> schemas.SearchReply:
         """The catalogue's best answers. `match` is null where none is good enough."""
-        (found,) = await self._submit("/search", self._service.search, [(body.query, body.top)])
+        (found,) = await self._submit(self._service("/search").search, [(body.query, body.top)])
+        if self._log and not found.error:
+            self._log.add_query(body.query, found)
         return schemas.SearchReply(**asdict(found))
+
+    async def feedback(self, body: schemas.Feedback) -> schemas.Feedback:
+        """Logs the right answer to a query, for the next update to learn. The reply is what was logged."""
+        if not self._log:
+            raise HTTPException(404, "This server keeps no log, so it takes no feedback. Start it with --log.")
+        index, match = self._service("/feedback").index, body.match or None
+        assert index is not None
+        _reject_blanks({"query": body.query})
+        if match and match not in index.ranker.retrieval.numbers:
+            raise HTTPException(422, f"match: the catalogue has no '{match}'. Send null for no answer.")
+        try:
+            await asyncio.to_thread(self._log.add_feedback, body.query, match)
+        except OSError as error:
+            raise HTTPException(503, f"The feedback was not saved: {error.strerror}.") from None
+        return schemas.Feedback(query=body.query, match=match)
 
     async def rerank(self, body: schemas.RerankRequest) -> schemas.RerankReply:
         """The documents from most to least relevant, as Cohere's and Jina's clients expect them."""
+        service = self._service("/v1/rerank")
         texts = [each if isinstance(each, str) else each.text for each in body.documents]
         _reject_blanks({"query": body.query})
         asked = {index: (body.query, text) for index, text in enumerate(texts) if not is_blank(text)}
-        rows = await self._submit("/v1/rerank", self._service.match, list(asked.values()))
+        rows = await self._submit(service.match, list(asked.values()))
         for index, row in zip(asked, rows, strict=True):
             if row["error"]:
                 raise HTTPException(503, f"documents.{index} got no score: {row['error']}")
@@ -95,13 +128,14 @@ class _Routes:
             )
             for index, score in _ranked(body.query, texts, scores)[: body.top_n]
         ]
-        return schemas.RerankReply(id=str(uuid.uuid4()), model=self._service.name, results=results)
+        return schemas.RerankReply(id=str(uuid.uuid4()), model=service.name, results=results)
 
     async def embeddings(self, body: schemas.EmbeddingsRequest) -> schemas.EmbeddingsReply:
         """A unit vector for each text, as OpenAI's clients expect them."""
+        service = self._service("/v1/embeddings")
         texts = [body.input] if isinstance(body.input, str) else body.input
         _reject_blanks({f"input.{index}": text for index, text in enumerate(texts)})
-        vectors = await self._submit("/v1/embeddings", self._service.embed, texts)
+        vectors = await self._submit(service.embed, texts)
         if vectors and body.dimensions not in (None, len(vectors[0])):
             raise HTTPException(422, f"dimensions: this model gives {len(vectors[0])}, and no other number.")
 
@@ -110,11 +144,18 @@ class _Routes:
             return base64.b64encode(vector.astype("<f4").tobytes()).decode() if packed else vector.tolist()
 
         data = [schemas.Embedding(index=index, embedding=encoded(each)) for index, each in enumerate(vectors)]
-        return schemas.EmbeddingsReply(model=self._service.name, data=data)
+        return schemas.EmbeddingsReply(model=service.name, data=data)
 
-    async def _submit(self, route: str, work: Work, items: Sequence[Any]) -> list[Any]:
-        if route not in (routes := self._service.routes):
+    def _routes_of(self, service: Service) -> list[str]:
+        return [*service.routes, *["/feedback"] * (self._log is not None and service.index is not None)]
+
+    def _service(self, route: str) -> Service:
+        service = self._source.service
+        if route not in (routes := self._routes_of(service)):
             raise HTTPException(404, f"This server cannot answer {route}. It has {', '.join(routes)}.")
+        return service
+
+    async def _submit(self, work: Work, items: Sequence[Any]) -> list[Any]:
         if len(items) > self._most_items:
             raise HTTPException(413, f"A request may hold at most {self._most_items:,} pairs or texts.")
         return list(await self._batcher.submit(work, items))

@@ -1,5 +1,6 @@
 """The bodies of requests and replies, which OpenAPI shows."""
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -51,8 +52,16 @@ class Hit(BaseModel):
 class SearchReply(BaseModel):
     match: str | None
     score: float | None
+    doubtful: bool | None
     hits: list[Hit]
     error: str | None
+
+
+class Feedback(BaseModel):
+    """`match` is the right answer to `query`, or null where the catalogue has none."""
+
+    query: Text
+    match: Text | None
 
 
 class Passage(BaseModel):
@@ -124,3 +133,10 @@ class Health(BaseModel):
     """Stopped where an LLM is no longer asked: its budget is spent, its key rejected, or it is down."""
     routes: list[str]
     waiting: int
+    name: str
+    models: list[str]
+    """The matcher, or an index's retriever and reranker."""
+    saved_at: datetime | None
+    """When the version that answers was saved."""
+    reload_failed: bool
+    """The folder was replaced by one that does not open, so the earlier version still answers."""

@@ -12,15 +12,14 @@ from threading import current_thread, main_thread
 import uvicorn
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.loading import MatcherLike, as_matcher
+from pairwright.core.matchers.loading import MatcherLike
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.search.index import Index
-from pairwright.search.storage import is_saved_index
 from pairwright.serve.app import create_app
 from pairwright.serve.batching import Batcher
-from pairwright.serve.service import Service
+from pairwright.serve.query_log import QueryLog
+from pairwright.serve.source import ServiceSource
 
 _GRACE_SECONDS = 5
 _CHECKS = 50
@@ -59,18 +58,18 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def run_server(
     served: MatcherLike | Index, host: str, port: int, *,
-    queue: int, budget: float | None, key: str | None, fields: Sequence[str] | None,
+    queue: int, budget: float | None, key: str | None, fields: Sequence[str] | None, log_file: Path | None,
 ) -> None:  # fmt: skip
     with Run(budget=budget) as run, _listen(host, port) as listener:
-        if isinstance(served, Matcher | Index):
-            opened, name = served, served.spec.short_name if isinstance(served, Matcher) else "index"
-        else:
-            opened = Index.load(served) if is_saved_index(Path(served)) else as_matcher(served)
-            name = Path(served).name
-        _serve(Service(opened, name, run, fields), listener, queue, key)
+        source = ServiceSource(served, run, fields)
+        if log_file and source.service.index is None:
+            raise InputError(f"--log keeps the queries to an index, and {source.service.name} is a matcher.")
+        _serve(source, listener, queue, key, QueryLog(log_file, source.folder) if log_file else None)
 
 
-def _serve(service: Service, listener: socket.socket, queue: int, key: str | None) -> None:
+def _serve(
+    source: ServiceSource, listener: socket.socket, queue: int, key: str | None, query_log: QueryLog | None
+) -> None:
     host, port = listener.getsockname()[:2]
     if not (key or ipaddress.ip_address(host).is_loopback):
         log.warning(
@@ -79,9 +78,10 @@ def _serve(service: Service, listener: socket.socket, queue: int, key: str | Non
     # Small replies must not wait for the client's acknowledgement. Connections inherit this.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with closing(Batcher(queue)) as batcher:
-        server = _Server(uvicorn.Config(create_app(service, batcher, key), log_level="warning"), batcher)
-        with _exit_on_signals(server):
-            log.info(f"Serving {service.name} at http://{f'[{host}]' if ':' in host else host}:{port}")
+        app = create_app(source, batcher, key, query_log)
+        server = _Server(uvicorn.Config(app, log_level="warning"), batcher)
+        with _exit_on_signals(server), source.watching():
+            log.info(f"Serving {source.service.name} at http://{f'[{host}]' if ':' in host else host}:{port}")
             server.run([listener])
 
 

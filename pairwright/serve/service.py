@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 from pairwright.core.errors import InputError
@@ -18,15 +19,17 @@ from pairwright.training.observing import awaits_statistics
 
 class Service:
     def __init__(
-        self, served: Matcher | Index, name: str, run: Run, fields: Sequence[str] | None = None
-    ) -> None:
-        self.name, self.run = name, run
+        self, served: Matcher | Index, name: str, run: Run, fields: Sequence[str] | None = None,
+        saved_at: datetime | None = None,
+    ) -> None:  # fmt: skip
+        self.name, self.run, self.saved_at = name, run, saved_at
         self.index = served if isinstance(served, Index) else None
         matchers = (
             [served.ranker.reranker, served.ranker.retriever] if isinstance(served, Index) else [served]
         )
         self.matcher = next(filter(None, matchers), None)
         self.embedder = next((each for each in reversed(matchers) if isinstance(each, Embedder)), None)
+        self.models = [each.spec.short_name for each in reversed(matchers) if each] or ["bm25"]
         self._fields = fields_for(self.matcher, fields) if self.matcher else []
         for matcher in filter(None, matchers):
             _check_servable(matcher, run, self._fields)
@@ -40,6 +43,16 @@ class Service:
             "/v1/embeddings": self.embedder,
         }
         return [route for route, part in needs.items() if part is not None]
+
+    def warm_up(self) -> None:
+        """Shows that a new version can answer, where that costs nothing, before any request depends on it."""
+        if self.matcher and self.matcher.capabilities.costs_money:
+            return
+        if self.index is not None:
+            self.search([(self.index.ranker.retrieval.documents[0].text, 1)])
+        else:
+            side = dict.fromkeys(self._fields, "a") or "a"
+            self.match([(side, side)])
 
     def match(self, sides: list[tuple[Side, Side]]) -> list[Row]:
         assert self.matcher
