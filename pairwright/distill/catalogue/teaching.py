@@ -1,0 +1,90 @@
+"""From labels to an index: a text that matched an entry becomes one more example of its key."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Literal, NamedTuple
+
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.pair import Pair
+from pairwright.core.runs.run import Run
+from pairwright.core.text import canonical
+from pairwright.data.splits import without
+from pairwright.distill.catalogue.corrections import usable_corrections
+from pairwright.distill.catalogue.inputs import FaqInputs
+from pairwright.distill.gold import REPEATS
+from pairwright.distill.history import History, pairs_of
+from pairwright.search.catalogue import Document, Query, entries
+from pairwright.search.index import Index
+
+Role = Literal["test", "dev", "teacher"]
+
+
+class QuerySet(NamedTuple):
+    role: Role
+    """`teacher` for its held-out labels."""
+    queries: list[Query]
+
+
+def first_query_set(history: History, faq: FaqInputs, *roles: Role) -> QuerySet:
+    """The first of these that has queries, or else the teacher's held-out labels."""
+    for role in roles:
+        if queries := faq.queries.get(role) or _matched(getattr(faq.splits, role), faq.documents):
+            return QuerySet(role, queries)
+    corrected = _user_answers(history, faq)
+    held_out = _matched(without(pairs_of(history.held_out), pairs_of(history.gold)), faq.documents)
+    return QuerySet("teacher", [query for query in held_out if canonical(query.text) not in corrected])
+
+
+def examples_from(history: History, faq: FaqInputs) -> list[Document]:
+    """The user's answers replace the teacher's, and count more. The queries that stand for dev stay out."""
+    theirs = _user_answers(history, faq)
+    dev = first_query_set(history, faq, "dev").queries
+    banned = faq.held_out_texts | {canonical(query.text) for query in dev}
+    taught = _matched(without(history.labelled, pairs_of(history.gold)), faq.documents)
+    queries = [query for query in taught if canonical(query.text) not in theirs]
+    return [
+        Document(key=key, text=text, role="example")
+        for text, key in [*queries, *list(theirs.values()) * REPEATS]
+        if key and canonical(text) not in banned
+    ]
+
+
+def build_taught_index(history: History, faq: FaqInputs, student: Matcher, run: Run) -> Index:
+    documents, dev = [*faq.documents, *examples_from(history, faq)], first_query_set(history, faq, "dev")
+    index = Index.build(documents, faq.index.ranker.retriever, has_intents=True, reuse=faq.index)
+    # The index learned from the same labels, so the student reranks only if dev shows that it helps.
+    if dev.queries:
+        index.add_reranker(student)
+        index.tune(dev.queries, run)
+    return without_idle_reranker(index)
+
+
+def without_idle_reranker(index: Index) -> Index:
+    return index if index.ranker.settings.reranker_weight else Index(replace(index.ranker, reranker=None))
+
+
+def unseen_by(index: Index, queries: Iterable[Query]) -> list[Query]:
+    """A query that an index has learned says nothing about how good it is."""
+    known = {canonical(each.text) for each in index.ranker.retrieval.documents if each.role == "example"}
+    return [query for query in queries if canonical(query.text) not in known]
+
+
+def _user_answers(history: History, faq: FaqInputs) -> dict[str, Query]:
+    queries = [*_matched(pairs_of(history.gold), faq.documents), *usable_corrections(history, faq)]
+    return {canonical(query.text): query for query in queries}
+
+
+def _matched(pairs: Iterable[Pair], documents: Sequence[Document]) -> list[Query]:
+    """Each text under the key that it matches best. One that matches two keys alike is left out.
+
+    A label follows its entry to another key, and stays with its key if the entry is reworded.
+    """
+    by_text, keys = {each.text: each.key for each in entries(documents)}, {each.key for each in documents}
+    best: dict[str, tuple[float, str | None]] = {}
+    for pair in pairs:
+        if pair.hard_label == 1 and (key := by_text.get(pair.text_b, pair.fields.get("key"))) in keys:
+            confidence = float(pair.label or 0)
+            best_so_far, best_key = best.get(pair.text_a, (0, key))
+            if confidence >= best_so_far:
+                best[pair.text_a] = confidence, key if confidence > best_so_far or key == best_key else None
+    return [Query(text, key) for text, (_, key) in best.items() if key]

@@ -1,0 +1,122 @@
+"""Updating an index from a new log, new corrections, and the catalogue as it now stands."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pairwright.core.errors import InputError
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.dry_run import Workload
+from pairwright.core.matchers.loading import MatcherLike, as_matcher
+from pairwright.core.pair import Pair
+from pairwright.core.runs.run import Run
+from pairwright.core.storage.outputs import keeping_edits
+from pairwright.core.text import canonical
+from pairwright.data.pool import Pool
+from pairwright.data.reader import Source
+from pairwright.distill.catalogue.corrections import add_corrections, with_corrections
+from pairwright.distill.catalogue.inputs import read_faq_inputs
+from pairwright.distill.catalogue.report import add_index_section
+from pairwright.distill.catalogue.teaching import examples_from, first_query_set, without_idle_reranker
+from pairwright.distill.context import INDEX, POOL, STUDENT, DistillContext, LabelBatch
+from pairwright.distill.gold import Gold
+from pairwright.distill.history import History, pairs_of
+from pairwright.distill.mining import write_pool
+from pairwright.distill.settings import DistillSettings
+from pairwright.distill.student import saved_fingerprint
+from pairwright.distill.updating.decision import Decision, compare_indexes
+from pairwright.distill.updating.selection import MOST_HELD_OUT, buy_until_matched, shuffled, text_pairs
+from pairwright.distill.updating.versions import CANDIDATE
+from pairwright.eval.pages import Report
+from pairwright.search.fitting.building import build_ranker
+from pairwright.search.index import Index
+
+_TEXTS_SEARCHED_PER_LABEL = 5
+
+
+class IndexUpdate:
+    def __init__(
+        self, settings: DistillSettings, catalogue: Source, current: Index, history: History, run: Run
+    ) -> None:
+        self._settings, self._history, self._run = settings, history, run
+        self._current = self._candidate = current
+        ranker = current.ranker
+        _check_same_retriever(settings.retriever, ranker.retriever)
+        faq = self._faq = read_faq_inputs(settings, catalogue, current)
+        add_corrections(history, faq)
+        self.inputs, self.splits, self.notes = faq.digest, faq.splits, faq.notes
+        self.gold_files: Sequence[Source] = faq.gold_files
+        reranking = ranker.reranker if ranker.settings.reranker_weight else None
+        learned_from = reranking and reranking.training.fingerprint
+        self.needs_student = bool(learned_from) and learned_from == saved_fingerprint(settings.folder / STUDENT)
+        # In JSON, as they were saved.
+        old, new = (
+            [each.model_dump_json() for each in documents if each.role != "example"]
+            for documents in (ranker.retrieval.documents, faq.documents)
+        )
+        self._catalogue_changed = old != new
+        without_answer = [query for query in faq.queries.get("dev", []) if query.key is None]
+        self._gets_threshold = current.threshold is None and bool(without_answer)
+        self.has_other_changes = self._catalogue_changed or self._gets_threshold
+        self._held_out: set[str] = set()
+
+    def new_pairs(self, most: int | None) -> Pool:
+        history, searching = self._history, Index(self._current.ranker)
+        known = [*history.labelled, *pairs_of(history.gold)]
+        settled = set(map(canonical, [*history.corrections, *(p.text_a for p in known if p.hard_label == 1)]))
+        texts = shuffled([text for text in self._faq.texts if canonical(text) not in settled])
+        texts = texts if most is None else texts[: most * _TEXTS_SEARCHED_PER_LABEL]
+        if texts and self._catalogue_changed:
+            searching.update(self._faq.documents, has_intents=True)
+        pairs, self._held_out = text_pairs(
+            texts,
+            searching,
+            known,
+            prefix=str(len(history.purchases) + 1),
+            by_doubt=self._settings.select != "random",
+            most_held_out=0 if self.splits.dev and self.splits.test else MOST_HELD_OUT // 2,
+        )
+        name, columns = str(self._settings.folder / POOL), list(pairs[0].fields) if pairs else []
+        return Pool(pairs, list(range(1, len(pairs) + 1)), name, columns, [])
+
+    def with_corrections(self, gold: Gold) -> Gold:
+        return with_corrections(gold, self._history, self._faq, self._history.labelled)
+
+    def other_paid_work(self) -> Workload:
+        ranker = self._current.ranker
+        if ranker.reranker and ranker.settings.reranker_weight and ranker.reranker.capabilities.costs_money:
+            sets = (first_query_set(self._history, self._faq, role) for role in ("dev", "test"))
+            yield ranker.reranker, ranker.pairs_to_rerank([q.text for each in sets for q in each.queries], 1)
+
+    def buy(self, context: DistillContext) -> tuple[LabelBatch, list[Pair]]:
+        if context.pool.pairs:
+            with keeping_edits(context.folder / POOL) as draft:
+                write_pool(draft, context.pool.pairs)
+        # With batch=true, each wave would be a job of its own, and may wait a day.
+        in_waves = context.teacher.capabilities.answers_at_once
+        bought = buy_until_matched(context) if in_waves else context.buy(range(context.most))
+        return bought, [pair for pair in bought.labelled if pair.text_a in self._held_out]
+
+    def learnable(self, pairs: Sequence[Pair]) -> list[Pair]:
+        banned = self._faq.held_out_texts
+        return [pair for pair in pairs if canonical(pair.text_a) not in banned]
+
+    def judge(self, student: Matcher | None) -> Decision:
+        old, dev = self._current.ranker, first_query_set(self._history, self._faq, "dev")
+        documents = [*self._faq.documents, *examples_from(self._history, self._faq, self._current)]
+        ranker = build_ranker(documents, old.retriever, old.settings.learns, old, update=True)
+        candidate = without_idle_reranker(Index(replace(ranker, reranker=student if self.needs_student else old.reranker)))
+        if self._gets_threshold:
+            candidate.tune(dev.queries, self._run)
+        self._candidate = without_idle_reranker(candidate)
+        self._candidate.save(self._settings.folder / CANDIDATE / INDEX)
+        return compare_indexes(self._current, self._candidate, dev, self._run)
+
+    def add_to_report(self, report: Report, *, replaced: bool) -> None:
+        in_use, earlier = (self._candidate, self._current) if replaced else (self._current, None)
+        add_index_section(report, in_use, self._history, self._faq, self._run, earlier)
+
+
+def _check_same_retriever(given: MatcherLike | None, current: Matcher | None) -> None:
+    head = current.spec.head if current else "bm25"
+    if given is not None and as_matcher(given).spec.head != head:
+        raise InputError(f"--update keeps the retriever, which is {head}. To change it, leave out --update.")
