@@ -4,7 +4,7 @@ from pairwright.api.auditing import audit
 from pairwright.api.cascading import cascade
 from pairwright.api.comparing import compare
 from pairwright.api.demonstrating import demo
-from pairwright.api.distilling import distill
+from pairwright.api.distilling import distill, restore
 from pairwright.api.estimating import dry_run
 from pairwright.api.exporting import export
 from pairwright.api.grouping import cluster, dedup
@@ -47,6 +47,7 @@ __all__ = [
     "match",
     "mine",
     "render_prompt",
+    "restore",
     "search",
     "serve",
     "show_prompt",

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from pairwright.core.errors import InputError
 from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.data.columns import Columns
@@ -15,7 +16,7 @@ from pairwright.distill.settings import DistillSettings
 def distill(
     pool: Source,
     *,
-    teacher: MatcherLike,
+    teacher: MatcherLike | None = None,
     output: str | os.PathLike[str],
     student: MatcherLike | None = None,
     dev: Source | None = None,
@@ -31,25 +32,46 @@ def distill(
     hour_price: float | None = None,
     columns: Columns | None = None,
     retry_failed: bool = False,
+    update: bool = False,
 ) -> dict[str, Any]:
     """Write `labels.jsonl`, `student/`, `review.xlsx` and the report into `output`, and return the report.
 
     With a `catalogue`, `pool` holds texts, which are paired with its entries, and `index/` is written too.
     If the budget runs out, the student learns from what was bought, and then `StoppedEarly` is raised.
+    With `update`, the new labels join those in `output`, and the result replaces what is there if it is no
+    worse. The teacher and the student are then those of the last run, unless they are given.
     """
+    from pairwright.distill.context import STUDENT
     from pairwright.distill.pipeline import run_pipeline
+    from pairwright.distill.updating.earlier import check_updatable, recorded_teacher
+    from pairwright.distill.updating.pipeline import run_update
 
     dev, test, catalogue = (
         None if source is None else named(source, role)
         for role, source in {"dev": dev, "test": test, "catalogue": catalogue}.items()
     )
-    teacher = as_matcher(teacher)
+    if update:
+        check_updatable(Path(output), with_catalogue=catalogue is not None)
+    elif teacher is None:
+        raise InputError("Name the teacher with --teacher, such as qwen:qwen-plus.")
+    teacher = as_matcher(recorded_teacher(Path(output)) if teacher is None else teacher)
     if catalogue is None:
-        columns = with_fields_of(columns, teacher, *map(as_matcher, filter(None, [student])))
+        learners = [student, Path(output, STUDENT) if update else None]
+        columns = with_fields_of(columns, teacher, *map(as_matcher, filter(None, learners)))
     settings = DistillSettings(
         pool=named(pool, "pool"), teacher=teacher, folder=Path(output), student=student, dev=dev, test=test,
         gold=named_sources(gold, "gold"),
         catalogue=catalogue, retriever=retriever, budget=budget, max_labels=max_labels, select=select,
         metric=metric, currency=currency, hour_price=hour_price, columns=columns, retry_failed=retry_failed,
     )  # fmt: skip
-    return run_pipeline(settings)
+    return run_update(settings) if update else run_pipeline(settings)
+
+
+def restore(folder: str | os.PathLike[str], *, candidate: bool = False) -> None:
+    """Put back the version that the last update of `folder` replaced. A second call undoes that.
+
+    With `candidate`, put in use the update that was not taken instead.
+    """
+    from pairwright.distill.updating.versions import restore_version
+
+    restore_version(Path(folder), candidate=candidate)

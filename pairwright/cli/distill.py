@@ -11,26 +11,35 @@ def distill(
     pool: Annotated[
         str, Argument(metavar="POOL", help="A file of unlabelled pairs; with --catalogue, of texts.")
     ],
-    teacher: Annotated[str, Option(metavar="SPEC", help="Who labels the pool, such as qwen:qwen-plus.")],
+    teacher: Annotated[
+        str | None,
+        Option(
+            metavar="SPEC", help="Who labels the pool, such as qwen:qwen-plus. --update may leave it out."
+        ),
+    ] = None,
     output: options.MaybeFolder = None,
     student: Annotated[
         str | None, Option(metavar="SPEC", help="Who learns. By default, a model for the pool's language.")
     ] = None,
     dev: options.Dev = None,
     test: Annotated[
-        str | None, Option(metavar="FILE", help="Labelled pairs to report on. Without them: agreement.")
+        str | None,
+        Option(metavar="FILE", help="Labelled pairs or queries to report on. Without them: agreement."),
     ] = None,
     gold: Annotated[
         list[str] | None,
         Option(
             metavar="FILE",
-            help="Labelled pairs to train on too, such as a corrected review.xlsx. Repeatable.",
+            help="Labelled pairs or queries to learn from too, such as a corrected review.xlsx. Repeatable.",
         ),
     ] = None,
     catalogue: Annotated[
         str | None, Option(metavar="FILE", help="An FAQ to pair the texts with. Its index is written too.")
     ] = None,
     retriever: options.Retriever = None,
+    update: Annotated[
+        bool, Option("--update", help="Add to what the folder holds, and replace that if it is no worse.")
+    ] = False,
     budget: options.Budget = None,
     dry_run: options.DryRun = False,
     retry_failed: options.RetryFailed = False,
@@ -68,6 +77,7 @@ def distill(
         gold=gold,
         catalogue=catalogue,
         retriever=retriever,
+        update=update,
         budget=budget,
         retry_failed=retry_failed,
         max_labels=max_labels,

@@ -18,6 +18,7 @@ from pairwright.core.usage import counted, spending
 from pairwright.data.formats.writer import write_rows
 from pairwright.data.pool import Pool
 from pairwright.data.results import ResultLayout
+from pairwright.data.table import Row
 from pairwright.distill.gold import Gold
 from pairwright.distill.settings import FEWEST_LABELS
 from pairwright.eval.splits import Splits
@@ -75,12 +76,33 @@ class DistillContext:
 
     def write_labels(self, bought: LabelBatch) -> None:
         """Writes the labels so far. Of all stops, only a spent budget lets the student learn from them."""
+        columns, placed = self._rows(bought)
+        with keeping_edits(self.folder / LABELS) as draft:
+            write_rows(draft, columns, (row for _, row in placed))
+        self._announce(bought, placed)
+        if self.run.stopped and not (
+            stopped_by(self.run, "budget") and len(bought.labelled) >= FEWEST_LABELS
+        ):
+            raise StoppedEarly(self.run.stopped)
+
+    def add_labels(self, bought: LabelBatch) -> None:
+        """Writes the answers after those of earlier runs. A rerun adds no row twice."""
+        (columns, placed), path = self._rows(bought), self.folder / LABELS
+        earlier = path.read_bytes().splitlines() if path.exists() else []
+        with keeping_edits(path) as draft:
+            write_rows(draft, columns, (row for _, row in placed if not row["error"]))
+            lines = dict.fromkeys([*earlier, *draft.read_bytes().splitlines()])
+            draft.write_bytes(b"".join(line + b"\n" for line in lines))
+        self._announce(bought, placed)
+
+    def _rows(self, bought: LabelBatch) -> tuple[list[str], list[tuple[int, Row]]]:
+        """The columns, and each row under its number in the pool's file."""
         layout = ResultLayout(self.pool.columns, self.teacher)
         rows = layout.rows([self.pool.pairs[index] for index in bought.indices], bought.scores)
         numbers = (self.pool.rows[index] for index in bought.indices)
-        placed = sorted(zip(numbers, rows, strict=True), key=itemgetter(0))
-        with keeping_edits(self.folder / LABELS) as draft:
-            write_rows(draft, layout.columns, (row for _, row in placed))
+        return layout.columns, sorted(zip(numbers, rows, strict=True), key=itemgetter(0))
+
+    def _announce(self, bought: LabelBatch, placed: list[tuple[int, Row]]) -> None:
         spent = spending(bought.scores.usage)
         log.info(f"Labelled {len(bought.labelled):,} of {len(bought.indices):,} pairs. {spent}")
         failed = [(number, row["error"]) for number, row in placed if row["error"]]
@@ -90,10 +112,6 @@ class DistillContext:
                 f"{counted(len(new), 'pair')} got no label. The first is {self.pool.name}, "
                 f"row {new[0][0]}: {new[0][1]}"
             )
-        if self.run.stopped and not (
-            stopped_by(self.run, "budget") and len(bought.labelled) >= FEWEST_LABELS
-        ):
-            raise StoppedEarly(self.run.stopped)
 
     def provenance(self, bought: LabelBatch) -> TrainingRecord:
         bill = TrainingRecord.of_labels(billed(self.teacher, bought.scores.usage))

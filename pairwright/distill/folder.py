@@ -13,21 +13,28 @@ from pairwright.core.storage.outputs import check_not_input, check_not_replaced,
 from pairwright.data.columns import Columns
 from pairwright.data.formats.writer import check_output
 from pairwright.data.reader import PairFile, tables_of
-from pairwright.distill import review, round_log
+from pairwright.distill import history, review, round_log
 from pairwright.distill.context import INDEX, LABELS, POOL, STUDENT
 from pairwright.distill.mining import write_pool
 from pairwright.distill.settings import DistillSettings
 from pairwright.eval.pages import REPORT_FILES, check_report_folder
 
-_RESULTS = (LABELS, STUDENT, round_log.FILE, review.FILE, *REPORT_FILES)
+_RESULTS = (LABELS, STUDENT, round_log.FILE, history.FILE, review.FILE, *REPORT_FILES)
+
+
+def inputs_of(settings: DistillSettings, teacher: Matcher) -> list[object]:
+    return [*_data_files(settings), *settings.gold, *named_paths(teacher)]
+
+
+def _data_files(settings: DistillSettings) -> list[object]:
+    return [settings.pool, settings.dev, settings.test, settings.catalogue, *tables_of(settings.columns)]
 
 
 def check_folder(settings: DistillSettings, teacher: Matcher) -> None:
     folder, with_index = settings.folder, settings.catalogue is not None
-    inputs = [settings.pool, settings.dev, settings.test, settings.catalogue, *tables_of(settings.columns)]
-    everything = [*inputs, *settings.gold, *named_paths(teacher)]
+    inputs, everything = _data_files(settings), inputs_of(settings, teacher)
     check_report_folder(folder, everything)
-    for name in (LABELS, round_log.FILE, *[POOL] * with_index):
+    for name in (LABELS, round_log.FILE, history.FILE, *[POOL] * with_index):
         check_output(folder / name)
         check_not_input(folder / name, everything)
     check_output(folder / review.FILE)
@@ -44,7 +51,7 @@ def check_folder(settings: DistillSettings, teacher: Matcher) -> None:
 def replace_mined_pool(folder: Path, pairs: Sequence[Pair]) -> None:
     """The index learns from this pool alone, so what it learned from any other is set aside."""
     earlier = _texts_in(folder / POOL, None)
-    if earlier != {(pair.text_a, pair.text_b) for pair in pairs}:
+    if earlier != {(pair.text_a, pair.text_b) for pair in pairs} or _was_updated(folder):
         _keep_results(folder, [*_RESULTS, POOL, INDEX])
     with keeping_edits(folder / POOL) as draft:
         write_pool(draft, pairs)
@@ -54,8 +61,16 @@ def keep_other_pools_results(folder: Path, pool: PairFile) -> None:
     """A pool that has only grown takes its earlier labels from the ledger again, and so loses nothing."""
     if (folder / LABELS).exists():
         earlier = _texts_in(folder / LABELS, pool.as_read)
-        if not (earlier and earlier <= {(pair.text_a, pair.text_b) for pair in pool}):
+        has_grown = earlier and earlier <= {(pair.text_a, pair.text_b) for pair in pool}
+        if not has_grown or _was_updated(folder):
             _keep_results(folder, _RESULTS)
+
+
+def _was_updated(folder: Path) -> bool:
+    try:
+        return (folder / history.FILE).exists() and history.History.read(folder).based_on is not None
+    except InputError:
+        return True
 
 
 def _texts_in(path: Path, columns: Columns | None) -> set[tuple[str, str]]:
@@ -68,4 +83,7 @@ def _texts_in(path: Path, columns: Columns | None) -> set[tuple[str, str]]:
 def _keep_results(folder: Path, names: Sequence[str]) -> None:
     if any((folder / name).exists() for name in {LABELS, INDEX} & set(names)):
         kept = set_aside(folder, names)
-        log.warning(f"{folder} holds the results for other pairs. They are set aside in {kept}.")
+        log.warning(
+            f"{folder} holds the results for other pairs. They are set aside in {kept}. "
+            "To add to such results, give --update."
+        )

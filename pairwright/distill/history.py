@@ -33,7 +33,11 @@ class StoredPair(BaseModel):
         plain = str | int | float | None
         return cls.model_validate(
             {name: getattr(pair, name) for name in cls.model_fields if name != "row"}
-            | {"row": {name: cell if isinstance(cell, plain) else str(cell) for name, cell in pair.fields.items()}}
+            | {
+                "row": {
+                    name: cell if isinstance(cell, plain) else str(cell) for name, cell in pair.fields.items()
+                }
+            }
         )
 
     @property
@@ -63,7 +67,9 @@ class Purchase(BaseModel):
     @classmethod
     def of(cls, bought: LabelBatch, inputs: str, max_labels: int | None, *, finished: bool) -> Self:
         used = {name: getattr(bought.scores.usage, name) for name in _USAGE}
-        return cls(inputs=inputs, max_labels=max_labels, finished=finished, labels=len(bought.labelled), **used)
+        return cls(
+            inputs=inputs, max_labels=max_labels, finished=finished, labels=len(bought.labelled), **used
+        )
 
 
 _USAGE = ("input_tokens", "output_tokens", "seconds", "machine_seconds", "cost", "currency")
@@ -122,6 +128,10 @@ class History(BaseModel):
 
     def keep_gold(self, gold: Gold) -> None:
         self.gold = [StoredPair.of(pair) for pair in gold.pairs.values()]
+
+
+def pool_digest(pairs: Iterable[Pair]) -> str:
+    return digest(sorted((pair.text_a, pair.text_b) for pair in pairs))
 
 
 def pairs_of(stored: Iterable[StoredPair]) -> list[Pair]:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from pairwright.core.matchers.dry_run import end_dry_run
+from pairwright.core.matchers.dry_run import Workload, end_dry_run
 from pairwright.core.matchers.loading import as_matcher, model_folders
 from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.matchers.students import HasSelector, StartsPretrained
@@ -17,10 +17,15 @@ from pairwright.data.reader import PairFile, display_name
 from pairwright.data.splits import SAMPLE_SIZE
 from pairwright.distill import review
 from pairwright.distill.active_learning import ActiveLearning
-from pairwright.distill.context import POOL, STUDENT, DistillContext, Outcome
+from pairwright.distill.catalogue.corrections import add_corrections, with_corrections
+from pairwright.distill.catalogue.inputs import read_faq_inputs
+from pairwright.distill.catalogue.report import add_index_section
+from pairwright.distill.catalogue.teaching import build_taught_index
+from pairwright.distill.context import INDEX, POOL, STUDENT, DistillContext, Outcome
 from pairwright.distill.fast_rounds import FastActiveLearning
 from pairwright.distill.folder import check_folder, keep_other_pools_results, replace_mined_pool
 from pairwright.distill.gold import read_gold
+from pairwright.distill.history import History, Purchase, pool_digest
 from pairwright.distill.random_sampling import learn_from_a_sample
 from pairwright.distill.round_plan import FEWEST_WORTH_ROUNDS, affordable, pairs_trained
 from pairwright.distill.settings import FEWEST_LABELS, DistillSettings
@@ -34,6 +39,10 @@ from pairwright.search.scoring import check_binary
 from pairwright.training.teaching import calibrate_teacher, needs_calibration, score_within_share
 
 _BASELINES = ("majority", "bm25", "tfidf", "levenshtein")
+_DRY_RUN_NOTE = (
+    "This is about the most that it may take: active learning may stop sooner, and a teacher "
+    "that gives no probabilities is not asked about dev."
+)
 
 
 def run_pipeline(settings: DistillSettings) -> Report:
@@ -42,27 +51,32 @@ def run_pipeline(settings: DistillSettings) -> Report:
     with Run(budget=settings.budget, retry_failed=settings.retry_failed) as run:
         # 1. Read the pool, or mine it from texts. Dev and test pairs stay out of it.
         if settings.catalogue is None:
-            mined, source = None, PairFile(settings.pool, settings.columns)
+            faq, source = None, PairFile(settings.pool, settings.columns)
             splits, notes = read_splits(test=settings.test, dev=settings.dev, columns=settings.columns)
             pool = read_pool(source, splits.held_out)
         else:
-            from pairwright.distill.from_texts import build_taught_index, mine_pool
-
             check_binary(teacher, run)  # Mining may take minutes, so a missing key shows first.
-            mined = mine_pool(settings, settings.catalogue)
-            splits, notes, names = mined.splits, mined.notes, list(mined.pairs[0].fields)
-            pool = shuffled_pool(str(folder / POOL), enumerate(mined.pairs, 1), names, splits.held_out)
+            faq = read_faq_inputs(settings, settings.catalogue)
+            splits, notes, mined = faq.splits, faq.notes, faq.mine_pool()
+            names = list(mined[0].fields)
+            pool = shuffled_pool(str(folder / POOL), enumerate(mined, 1), names, splits.held_out)
 
         # 2. Check the teacher, the gold labels and the student, before anything is bought or written.
         notes += [*pool.notes, *prepare_system(teacher, splits, run, pool.pairs[:SAMPLE_SIZE])]
-        gold = read_gold(settings.gold, settings.columns, teacher, splits.held_out, pool.pairs)
+        gold_files = faq.gold_files if faq else settings.gold
+        gold = read_gold(gold_files, settings.columns, teacher, splits.held_out, pool.pairs)
         student = choose_student(settings.student, teacher, pool.pairs, run)
+        history = History(teacher=teacher.name, student=student.name)
+        history.keep_gold(gold)
+        if faq:
+            add_corrections(history, faq)
+            gold = with_corrections(gold, history, faq, pool.pairs)
         check_not_replaced(folder / STUDENT, model_folders(student))
         most = min(len(pool.pairs), settings.max_labels or len(pool.pairs))
         context = DistillContext(teacher, student, pool, most, gold, splits, folder, run)
-        _end_dry_run(context)
-        if mined:
-            replace_mined_pool(folder, mined.pairs)
+        end_dry_run(run, lambda: teacher_workload(context), _DRY_RUN_NOTE)
+        if faq:
+            replace_mined_pool(folder, mined)
         else:
             keep_other_pools_results(folder, source)
 
@@ -80,11 +94,18 @@ def run_pipeline(settings: DistillSettings) -> Report:
         else:
             outcome = ActiveLearning(context, planned).run()
         notes += [*gold.notes, *outcome.notes]
-        if mined:
-            notes += build_taught_index(mined, context, outcome)
+        bought, inputs = outcome.bought, faq.digest if faq else pool_digest(pool.pairs)
+        purchase = Purchase.of(bought, inputs, settings.max_labels, finished=not run.stopped)
+        history.add_labels(bought.labelled, set(bought.labelled) - set(outcome.train), purchase)
+        if faq:
+            index = build_taught_index(history, faq, outcome.student, run)
+            index.save(folder / INDEX)
+        history.write(folder)
 
         # 5. Compare teacher, student and baselines, and list the labels that look wrong.
-        report = _report(settings, context, outcome, tested, notes)
+        report = build_report(settings, context, outcome, tested, notes)
+        if faq:
+            add_index_section(report, index, history, faq, run)
         write_report(folder, report)
         review.write_review(
             folder / review.FILE, outcome.student, outcome.bought.labelled, run, teacher.capabilities.scale
@@ -93,17 +114,12 @@ def run_pipeline(settings: DistillSettings) -> Report:
     return report
 
 
-def _end_dry_run(context: DistillContext) -> None:
+def teacher_workload(context: DistillContext) -> Workload:
     teacher, splits, gold = context.teacher, context.splits, context.gold
     labelled = [*splits.dev, *gold.unbiased]
     calibration = labelled if needs_calibration(teacher, labelled) else []
     pool = (pair for pair in context.pool.pairs[: context.most] if not gold.covers(pair))
-    end_dry_run(
-        context.run,
-        lambda: [(teacher, [*calibration, *splits.test, *pool])],
-        "This is about the most that it may take: active learning may stop sooner, and a teacher "
-        "that gives no probabilities is not asked about dev.",
-    )
+    return [(teacher, [*calibration, *splits.test, *pool])]
 
 
 def _planned_labels(context: DistillContext, select: str | None) -> int | None:
@@ -115,14 +131,14 @@ def _planned_labels(context: DistillContext, select: str | None) -> int | None:
     return None
 
 
-def _report(
+def build_report(
     settings: DistillSettings,
     context: DistillContext,
     outcome: Outcome,
     tested: Scores | None,
     notes: list[str],
 ) -> Report:
-    """`tested` holds the teacher's scores on the test file. Without one, held-out labels stand in."""
+    """`tested` holds the teacher's scores on the test file, or on the held-out labels that stand in for one."""
     teacher, run = context.teacher, context.run
     splits = Splits(context.splits.test or outcome.held_out, context.splits.dev, outcome.train)
     theirs = teacher.score(splits.test, run=run) if tested is None else tested
@@ -133,7 +149,7 @@ def _report(
             outcome.student, splits.test, ours, run, f"student ({context.student.spec.short_name})"
         ),
     ]
-    results[0] = replace(results[0], is_reference=tested is None)
+    results[0] = replace(results[0], is_reference=not context.splits.test)
     for baseline in missing_baselines(_BASELINES, [], splits.test):
         prepare_system(baseline, splits, run)
         results.append(evaluate(baseline, splits, run))

@@ -97,7 +97,9 @@ class _Routes:
     async def feedback(self, body: schemas.Feedback) -> schemas.Feedback:
         """Logs the right answer to a query, for the next update to learn. The reply is what was logged."""
         if not self._log:
-            raise HTTPException(404, "This server keeps no log, so it takes no feedback. Start it with --log.")
+            raise HTTPException(
+                404, "This server keeps no log, so it takes no feedback. Start it with --log."
+            )
         index, match = self._service("/feedback").index, body.match or None
         assert index is not None
         _reject_blanks({"query": body.query})

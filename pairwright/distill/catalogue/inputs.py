@@ -15,7 +15,15 @@ from pairwright.data.reader import Source, display_name
 from pairwright.distill.mining import as_pool, distinct_texts, mine_against
 from pairwright.distill.settings import DistillSettings
 from pairwright.eval.splits import Splits, read_splits
-from pairwright.search.catalogue import Document, Query, entries, holds_queries, open_queries, read_catalogue, read_queries
+from pairwright.search.catalogue import (
+    Document,
+    Query,
+    entries,
+    holds_queries,
+    open_queries,
+    read_catalogue,
+    read_queries,
+)
 from pairwright.search.index import Index
 from pairwright.search.retriever import choose_retriever
 

@@ -96,7 +96,10 @@ def key_names(index: Index) -> dict[str, str]:
 
 def _accuracy(answers: Answers) -> dict[str, Any]:
     test = binomtest(sum(answers.right), len(answers.queries))
-    return {"accuracy": float(test.statistic), "interval": list(map(float, test.proportion_ci(method="wilson")))}
+    return {
+        "accuracy": float(test.statistic),
+        "interval": list(map(float, test.proportion_ci(method="wilson"))),
+    }
 
 
 def _rival(theirs: Answers, ours: Answers) -> dict[str, Any]:
@@ -124,7 +127,9 @@ def at_precision(answers: Answers, choosing: Answers) -> list[dict[str, Any]]:
     for target in PRECISIONS:
         reaching = scores[may_cut & (precisions >= target)]
         threshold = float(reaching[-1]) if len(reaching) else None
-        given = [right for score, right in answers.best_hits() if threshold is not None and score >= threshold]
+        given = [
+            right for score, right in answers.best_hits() if threshold is not None and score >= threshold
+        ]
         rows.append(
             {
                 "target": target,

@@ -1,5 +1,6 @@
 """From labels to an index: a text that matched an entry becomes one more example of its key."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
@@ -35,11 +36,16 @@ def first_query_set(history: History, faq: FaqInputs, *roles: Role) -> QuerySet:
     return QuerySet("teacher", [query for query in held_out if canonical(query.text) not in corrected])
 
 
-def examples_from(history: History, faq: FaqInputs) -> list[Document]:
-    """The user's answers replace the teacher's, and count more. The queries that stand for dev stay out."""
+def examples_from(history: History, faq: FaqInputs, current: Index | None = None) -> list[Document]:
+    """The user's answers replace the teacher's, and count more.
+
+    The queries that stand for dev stay out, unless the `current` index has learned them already.
+    """
     theirs = _user_answers(history, faq)
     dev = first_query_set(history, faq, "dev").queries
-    banned = faq.held_out_texts | {canonical(query.text) for query in dev}
+    banned = faq.held_out_texts | {
+        canonical(query.text) for query in (unseen_by(current, dev) if current else dev)
+    }
     taught = _matched(without(history.labelled, pairs_of(history.gold)), faq.documents)
     queries = [query for query in taught if canonical(query.text) not in theirs]
     return [
@@ -79,10 +85,14 @@ def _matched(pairs: Iterable[Pair], documents: Sequence[Document]) -> list[Query
 
     A label follows its entry to another key, and stays with its key if the entry is reworded.
     """
-    by_text, keys = {each.text: each.key for each in entries(documents)}, {each.key for each in documents}
+    keys, keys_of = {each.key for each in documents}, defaultdict[str, list[str]](list)
+    for entry in entries(documents):
+        keys_of[entry.text].append(entry.key)
     best: dict[str, tuple[float, str | None]] = {}
     for pair in pairs:
-        if pair.hard_label == 1 and (key := by_text.get(pair.text_b, pair.fields.get("key"))) in keys:
+        key, owners = pair.fields.get("key"), keys_of.get(pair.text_b)
+        key = owners[-1] if owners and key not in owners else key
+        if pair.hard_label == 1 and key in keys:
             confidence = float(pair.label or 0)
             best_so_far, best_key = best.get(pair.text_a, (0, key))
             if confidence >= best_so_far:

@@ -54,7 +54,9 @@ def compare_indexes(current: Index, candidate: Index, dev: QuerySet, run: Run) -
         run.raise_if_stopped()
     names = key_names(current) | key_names(candidate)
     changes: dict[tuple[bool, bool], list[Change]] = {(False, True): [], (True, False): []}
-    for query, before, after, *outcome in zip(queries, old.found, new.found, old.right, new.right, strict=True):
+    for query, before, after, *outcome in zip(
+        queries, old.found, new.found, old.right, new.right, strict=True
+    ):
         answers = (key and names[key] for key in (query.key, before.match, after.match))
         changes.get((outcome[0], outcome[1]), []).append(Change([shortened(query.text)], *answers))
     before_share, after_share = (sum(each.right) / len(queries) for each in (old, new))

@@ -1,5 +1,6 @@
 """What an update starts from: the folder's history, its teacher and its student."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from pairwright.core.errors import InputError
@@ -20,8 +21,6 @@ from pairwright.distill.updating.versions import CANDIDATE
 from pairwright.search.catalogue import entries
 from pairwright.search.index import Index
 from pairwright.search.storage import is_saved_index
-
-from dataclasses import replace
 
 
 def check_updatable(folder: Path, *, with_catalogue: bool) -> None:
@@ -64,7 +63,9 @@ def read_histories(folder: Path, columns: Columns | None, index: Index | None) -
         waiting = History.read(folder / CANDIDATE)
         if waiting.based_on == in_use.fingerprint:
             count = len(waiting.labelled) - len(in_use.labelled)
-            log.info(f"{folder / CANDIDATE} adds {counted(count, 'label')} from an update that was not taken.")
+            log.info(
+                f"{folder / CANDIDATE} adds {counted(count, 'label')} from an update that was not taken."
+            )
             return in_use, waiting
     return in_use, in_use.model_copy(update={"based_on": in_use.fingerprint}, deep=True)
 
@@ -74,12 +75,18 @@ def _training(folder: Path) -> TrainingRecord:
     return TrainingRecord.model_validate(read_manifest(folder / STUDENT).trained_on if saved else {})
 
 
+def _with_probability(pair: Pair) -> Pair:
+    probability = pair.fields.get("probability", pair.fields.get("score"))
+    fits = isinstance(probability, float) and 0 <= probability <= 1 and (probability >= 0.5) == pair.label
+    return replace(pair, label=probability) if fits else pair
+
+
 def _from_labels_file(folder: Path, columns: Columns | None, index: Index | None) -> History:
     """For a folder from the first release, which has no `history.json`."""
     how = Columns() if index else replace(columns or Columns(), encoding=None, header=None)
     file = PairFile(folder / LABELS, replace(how, label="predicted"), main=False)
     file.check_has_labels()
-    labelled = [pair for _, pair in file.with_labels() if pair.label is not None]
+    labelled = [_with_probability(pair) for _, pair in file.with_labels() if pair.label is not None]
     record = _training(folder)
     bill = Purchase(
         inputs="", labels=len(labelled), cost=record.labels_cost, currency=record.labels_currency,

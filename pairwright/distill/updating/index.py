@@ -47,7 +47,9 @@ class IndexUpdate:
         self.gold_files: Sequence[Source] = faq.gold_files
         reranking = ranker.reranker if ranker.settings.reranker_weight else None
         learned_from = reranking and reranking.training.fingerprint
-        self.needs_student = bool(learned_from) and learned_from == saved_fingerprint(settings.folder / STUDENT)
+        self.needs_student = bool(learned_from) and learned_from == saved_fingerprint(
+            settings.folder / STUDENT
+        )
         # In JSON, as they were saved.
         old, new = (
             [each.model_dump_json() for each in documents if each.role != "example"]
@@ -104,7 +106,9 @@ class IndexUpdate:
         old, dev = self._current.ranker, first_query_set(self._history, self._faq, "dev")
         documents = [*self._faq.documents, *examples_from(self._history, self._faq, self._current)]
         ranker = build_ranker(documents, old.retriever, old.settings.learns, old, update=True)
-        candidate = without_idle_reranker(Index(replace(ranker, reranker=student if self.needs_student else old.reranker)))
+        candidate = without_idle_reranker(
+            Index(replace(ranker, reranker=student if self.needs_student else old.reranker))
+        )
         if self._gets_threshold:
             candidate.tune(dev.queries, self._run)
         self._candidate = without_idle_reranker(candidate)

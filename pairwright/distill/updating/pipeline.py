@@ -1,8 +1,6 @@
 """An update, from what the folder holds to the version that is in use afterwards."""
 
-import math
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
@@ -10,7 +8,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.capabilities import ReportsNotes
 from pairwright.core.matchers.dry_run import end_dry_run
-from pairwright.core.matchers.loading import as_matcher, load, model_folders, named_paths
+from pairwright.core.matchers.loading import as_matcher, load, model_folders
 from pairwright.core.matchers.manifest import is_saved_matcher
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.scoring import billed
@@ -28,13 +26,25 @@ from pairwright.distill.gold import Gold, read_gold
 from pairwright.distill.history import History, Purchase, pairs_of
 from pairwright.distill.pipeline import build_report, teacher_workload
 from pairwright.distill.settings import DistillSettings
-from pairwright.distill.student import announce_training, choose_student, fingerprint_of, reopen, saved_fingerprint
+from pairwright.distill.student import (
+    announce_training,
+    choose_student,
+    fingerprint_of,
+    reopen,
+    saved_fingerprint,
+)
 from pairwright.distill.updating.earlier import read_histories, untrained_student
 from pairwright.distill.updating.index import IndexUpdate
 from pairwright.distill.updating.matcher import MatcherUpdate
 from pairwright.distill.updating.selection import MOST_HELD_OUT
 from pairwright.distill.updating.subject import Subject
-from pairwright.distill.updating.versions import CANDIDATE, PREVIOUS, check_versions, promote_candidate, remove_candidate
+from pairwright.distill.updating.versions import (
+    CANDIDATE,
+    PREVIOUS,
+    check_versions,
+    promote_candidate,
+    remove_candidate,
+)
 from pairwright.eval.comparison import Report
 from pairwright.eval.report import write_report
 from pairwright.eval.systems import prepare_system
@@ -61,7 +71,7 @@ def run_update(settings: DistillSettings) -> Report:
             subject = MatcherUpdate(settings, current, in_use, history, run)
         limit = _labels_left(settings, history, subject.inputs)
         splits, pool = subject.splits, subject.new_pairs(limit)
-        most = min(len(pool.pairs), math.inf if limit is None else limit)
+        most = len(pool.pairs[:limit])
 
         # 2. Check the teacher, the gold labels and the student, before anything is bought or written.
         sample = subject.learnable([*history.labelled, *pool.pairs])
@@ -76,7 +86,7 @@ def run_update(settings: DistillSettings) -> Report:
                 check_not_replaced(folder / name, model_folders(learner))
         student = learner or current
         assert student
-        context = DistillContext(teacher, student, pool, int(most), gold, splits, folder, run)
+        context = DistillContext(teacher, student, pool, most, gold, splits, folder, run)
         end_dry_run(
             run,
             lambda: [*teacher_workload(context), *subject.other_paid_work()],
@@ -86,7 +96,8 @@ def run_update(settings: DistillSettings) -> Report:
         # 3. Buy the new labels. The ledger has the teacher's answers on dev and test from earlier runs.
         if learner:
             announce_training(learner, sample, [len(history.train) + context.most], len(splits.dev))
-        calibrate_teacher(teacher, [*splits.dev, *gold.unbiased], sample, run)
+        if not _says_only_yes_or_no(teacher, history):
+            calibrate_teacher(teacher, [*splits.dev, *gold.unbiased], sample, run)
         tested = score_within_share(teacher, splits.test, run, "Testing the teacher") if splits.test else None
         bought = _buy(settings, subject, context, history)
         train, held_out = _split(subject, context, history)
@@ -94,7 +105,9 @@ def run_update(settings: DistillSettings) -> Report:
         # 4. Build a candidate, and compare it with what is in use.
         history.teacher, history.student = teacher.name, learner.name if learner else history.student
         decision, trained = None, None
-        other_student = learner is not None and (current is None or in_use.student not in (None, learner.name))
+        other_student = learner is not None and (
+            current is None or in_use.student not in (None, learner.name)
+        )
         if history.fingerprint != in_use.fingerprint or subject.has_other_changes or other_student:
             if learner:
                 trained = _train(context, gold.added_to(train), history, current)
@@ -124,7 +137,7 @@ def run_update(settings: DistillSettings) -> Report:
         if section := decision or in_use.decision:
             report["update"] = section
         if bought.labelled:
-            review.write_review(folder / review.FILE, kept, bought.labelled, run)
+            review.write_review(folder / review.FILE, kept, bought.labelled, run, teacher.capabilities.scale)
         if replaced:
             promote_candidate(folder, in_use)
         write_report(folder, report)
@@ -135,7 +148,12 @@ def run_update(settings: DistillSettings) -> Report:
 def _labels_left(settings: DistillSettings, history: History, inputs: str) -> int | None:
     """None for no limit. The same input buys more only under another --max-labels, or if the budget ran out."""
     earlier, most = [each for each in history.purchases if each.inputs == inputs], settings.max_labels
-    if earlier and earlier[-1].finished and most in (None, earlier[-1].max_labels) and not settings.retry_failed:
+    if (
+        earlier
+        and earlier[-1].finished
+        and most in (None, earlier[-1].max_labels)
+        and not settings.retry_failed
+    ):
         log.info("This input has had its labels. To buy more of them, raise --max-labels.")
         return 0
     return None if most is None else max(most - sum(each.labels for each in earlier), 0)
@@ -150,16 +168,26 @@ def _check_same_answers(teacher: Matcher, history: History) -> None:
         )
 
 
+def _says_only_yes_or_no(teacher: Matcher, history: History) -> bool:
+    """As far as its earlier labels show, which saves the calls that would find it out."""
+    is_known = teacher.capabilities.costs_money and teacher.name == history.teacher
+    return is_known and all(pair.label in (0, 1) for pair in history.labelled)
+
+
 def _all_gold(
     settings: DistillSettings, subject: Subject, teacher: Matcher, history: History, pool: list[Pair]
 ) -> Gold:
     new = read_gold(subject.gold_files, settings.columns, teacher, subject.splits.held_out, pool)
-    history.keep_gold(every := replace(new, pairs={pair_key(p): p for p in pairs_of(history.gold)} | new.pairs))
+    history.keep_gold(
+        every := replace(new, pairs={pair_key(p): p for p in pairs_of(history.gold)} | new.pairs)
+    )
     usable = {pair_key(pair): pair for pair in subject.learnable(list(every.pairs.values()))}
     return subject.with_corrections(replace(new, pairs=usable))
 
 
-def _buy(settings: DistillSettings, subject: Subject, context: DistillContext, history: History) -> LabelBatch:
+def _buy(
+    settings: DistillSettings, subject: Subject, context: DistillContext, history: History
+) -> LabelBatch:
     """Of all stops, only a spent budget lets the update go on with what was bought."""
     bought, held_out = subject.buy(context)
     run = context.run
@@ -186,7 +214,9 @@ def _split(subject: Subject, context: DistillContext, history: History) -> tuple
     )
     if not splits.test and len({pair.hard_label for pair in held_out}) < 2:
         context.run.raise_if_stopped()
-        raise InputError("Too few of the teacher's labels are held out to test on. Give --test, or label more.")
+        raise InputError(
+            "Too few of the teacher's labels are held out to test on. Give --test, or label more."
+        )
     return without(train, held_out), held_out
 
 
@@ -197,7 +227,9 @@ def _train(context: DistillContext, pairs: list[Pair], history: History, current
         student.fit(pairs, dev=dev or None, run=context.run)
         if current and _shares_scale(current, student):
             student.calibration = replace(student.calibration, threshold=current.threshold)
-        labels = TrainingRecord(teacher=context.teacher.name, labels=len(history.labelled), fingerprint=fingerprint)
+        labels = TrainingRecord(
+            teacher=context.teacher.name, labels=len(history.labelled), fingerprint=fingerprint
+        )
         student.training |= labels | TrainingRecord.of_labels(billed(context.teacher, history.usage))
         student.save(folder)
     return reopen(student, folder)
@@ -224,7 +256,9 @@ def _stored_answers(teacher: Matcher, labelled: list[Pair], history: History, ru
     )
     classes = teacher.classes or (0, 1)
     return Scores(
-        scores=np.array([p.label == classes[0] if teacher.classes else p.label for p in labelled], dtype=float),
+        scores=np.array(
+            [p.label == classes[0] if teacher.classes else p.label for p in labelled], dtype=float
+        ),
         errors=[None] * len(labelled),
         predicted=[pair.hard_label for pair in labelled],
         classes=classes,

@@ -30,11 +30,21 @@ def interleaved(held_out: Sequence[T], others: Sequence[T]) -> list[T]:
     """So that a budget that ends early has bought its share of each."""
     step = ONE_HELD_OUT_IN - 1
     runs = (others[start : start + step] for start in range(0, len(others), step))
-    return list(chain.from_iterable([*one, *run] for one, run in zip_longest(([x] for x in held_out), runs, fillvalue=())))
+    return list(
+        chain.from_iterable(
+            [*one, *run] for one, run in zip_longest(([x] for x in held_out), runs, fillvalue=())
+        )
+    )
 
 
 def text_pairs(
-    texts: Sequence[str], index: Index, known: Sequence[Pair], *, prefix: str, by_doubt: bool, most_held_out: int
+    texts: Sequence[str],
+    index: Index,
+    known: Sequence[Pair],
+    *,
+    prefix: str,
+    by_doubt: bool,
+    most_held_out: int,
 ) -> tuple[list[Pair], set[str]]:
     """Each text with the entries that it has not met, in the order of asking, and the texts to hold out.
 
@@ -57,7 +67,13 @@ def text_pairs(
         for hit in found[text].hits:
             if asked.isdisjoint((hit.key, hit.text)):
                 asked.add(hit.text)
-                row = {"text_a": text, "text_b": hit.text, "group": group, "key": hit.key, "found_as": "neighbour"}
+                row = {
+                    "text_a": text,
+                    "text_b": hit.text,
+                    "group": group,
+                    "key": hit.key,
+                    "found_as": "neighbour",
+                }
                 pairs.append(Pair(text, hit.text, group=group, fields=row))
     return pairs, held
 

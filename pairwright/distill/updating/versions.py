@@ -65,6 +65,9 @@ def restore_version(folder: Path, *, candidate: bool) -> None:
         check_replaceable(folder / name, marker)
     if candidate:
         promote_candidate(folder)
+        log.info(
+            "The report is still that of the replaced version. The last update's command writes it anew."
+        )
     else:
         with replacing_folder(source, history.FILE) as previous:
             _copy(folder, previous)
