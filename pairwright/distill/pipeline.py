@@ -138,7 +138,7 @@ def build_report(
     tested: Scores | None,
     notes: list[str],
 ) -> Report:
-    """`tested` holds the teacher's scores on the test file, or on the held-out labels that stand in for one."""
+    """`tested` holds the teacher's scores on the test file, or on the held-out labels in its place."""
     teacher, run = context.teacher, context.run
     splits = Splits(context.splits.test or outcome.held_out, context.splits.dev, outcome.train)
     theirs = teacher.score(splits.test, run=run) if tested is None else tested

@@ -17,7 +17,7 @@ FORMAT_VERSION = 1
 
 
 class QueryLog:
-    """The file is opened for each row, so it may be moved away at any time, and several servers may share it."""
+    """The file is opened for each row, so it may be moved away at any time, or shared between servers."""
 
     def __init__(self, path: Path, served_folder: Path | None) -> None:
         self.path, self._lock, self._failing = path.absolute(), Lock(), False

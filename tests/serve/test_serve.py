@@ -1,12 +1,10 @@
 import asyncio
-import os
 import signal
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from threading import Event
-from types import SimpleNamespace
 
 import cohere
 import httpx
@@ -19,22 +17,12 @@ from pairwright.serve import server
 from pairwright.serve.batching import Batcher
 from tests.products import product_pairs
 from tests.search.faq import ROWS
-from tests.support import BI, make_pairs, start, wait_until, write_jsonl
+from tests.serve.running import serving
+from tests.support import BI, make_pairs, wait_until, write_jsonl
 
 KEY = "open-sesame"
 MARKUP = "<img src=x onerror=alert(1)>退货"
 PAIR = {"text_a": "a red sofa", "text_b": "my sofa"}
-
-
-@contextmanager
-def serving(*words, **environment):
-    with start("serve", *words, "--port", 0, env=os.environ | environment) as process:
-        try:
-            url = next(line for line in process.stderr if line.startswith("Serving")).split()[-1]
-            with httpx.Client(base_url=url, timeout=60) as client:
-                yield SimpleNamespace(url=url, client=client, process=process)
-        finally:
-            process.kill()
 
 
 def is_listening(url):

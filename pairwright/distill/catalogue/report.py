@@ -119,7 +119,7 @@ def _without_answer(answers: Answers) -> dict[str, int]:
 
 
 def at_precision(answers: Answers, choosing: Answers) -> list[dict[str, Any]]:
-    """For each precision: the lowest threshold that reaches it on `choosing`, and what it gives on `answers`."""
+    """The lowest threshold that reaches each precision on `choosing`, and what it gives on `answers`."""
     ranked = np.array(sorted(choosing.best_hits(), reverse=True)).reshape(-1, 2)
     scores, precisions = ranked[:, 0], ranked[:, 1].cumsum() / np.arange(1, len(ranked) + 1)
     may_cut = np.diff(scores, append=-np.inf) < 0  # A threshold cannot part equal scores.

@@ -28,8 +28,8 @@ def check_updatable(folder: Path, *, with_catalogue: bool) -> None:
     has_labels = (folder / history.FILE).is_file() or (folder / LABELS).is_file()
     if not (has_labels and (has_index or is_saved_matcher(folder / STUDENT))):
         raise InputError(
-            f"There is nothing to update in {folder}. Name with -o the folder that an earlier `distill` wrote, "
-            "or leave out --update."
+            f"There is nothing to update in {folder}. Name with -o the folder that an earlier `distill` "
+            "wrote, or leave out --update."
         )
     if has_index != with_catalogue:
         holds, advice = ("an index", "Give") if has_index else ("a matcher and no index", "Leave out")

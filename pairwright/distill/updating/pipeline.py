@@ -146,7 +146,7 @@ def run_update(settings: DistillSettings) -> Report:
 
 
 def _labels_left(settings: DistillSettings, history: History, inputs: str) -> int | None:
-    """None for no limit. The same input buys more only under another --max-labels, or if the budget ran out."""
+    """None for no limit. The same input buys more under another --max-labels, or if the budget ran out."""
     earlier, most = [each for each in history.purchases if each.inputs == inputs], settings.max_labels
     if (
         earlier
@@ -164,7 +164,7 @@ def _check_same_answers(teacher: Matcher, history: History) -> None:
     classes, graded = {pair.hard_label for pair in labelled}, any(pair.graded for pair in labelled)
     if not classes <= set(teacher.classes or (0, 1)) or graded != bool(teacher.capabilities.scale):
         raise InputError(
-            f"{teacher.name} gives another kind of label than {history.teacher} did. Name a new folder for it."
+            f"{teacher.name} gives another kind of label than {history.teacher} did. Name a new folder."
         )
 
 

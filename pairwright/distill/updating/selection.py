@@ -96,7 +96,7 @@ def buy_until_matched(context: DistillContext) -> LabelBatch:
 
 
 def shuffled(texts: Sequence[str]) -> list[str]:
-    """A text keeps its place among the others when the log grows, so a rerun finds its answers in the ledger."""
+    """Texts keep their order when the log grows, so a rerun finds its answers in the ledger."""
     return sorted(texts, key=lambda text: random.Random(text).random())
 
 

@@ -1,0 +1,96 @@
+"""The page of `serve`, in Chromium on a phone's screen."""
+
+import pytest
+from playwright.sync_api import expect
+
+from pairwright import api
+from tests.search.faq import ROWS
+from tests.serve.running import serving
+from tests.support import read_jsonl, write_jsonl
+
+LONG = "<b>" + "unbroken" * 20
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("page")
+    rows = write_jsonl(folder / "faq.jsonl", [*ROWS, {"intent": LONG, "text": LONG, "answer": f"{LONG}!"}])
+    api.index(rows, retriever="bm25", output=folder / "shop-faq")
+    with serving(folder / "shop-faq", "--log", folder / "log.jsonl") as server:
+        server.log = folder / "log.jsonl"
+        yield server
+
+
+def open_page(browser, served, locale="en-GB"):
+    page = browser.new_page(viewport={"width": 390, "height": 800}, locale=locale)
+    page.goto(served.url)
+    return page
+
+
+def search(page, query):
+    page.fill("[name=query]", query)
+    page.press("[name=query]", "Enter")
+
+
+def test_only_the_reply_to_the_text_on_show_is_shown(served, browser):
+    page, held = open_page(browser, served), []
+    verdict = page.locator("#search output")
+    search(page, "track my parcel")
+    expect(verdict).to_have_text("delivery")
+    expect(page.locator("#search dl")).to_contain_text("About delivery")
+    page.press("[name=query]", "x")
+    expect(verdict).to_be_empty()
+    expect(page.locator("#search td")).to_have_count(0)
+
+    page.route("**/search", lambda route: held.append(route))
+    search(page, "I lost my card")
+    search(page, "I want a refund")
+    page.dblclick("#search > button")
+    expect(page.locator("#search [role=status]")).to_have_text("Working…")
+    assert [each.request.post_data_json["query"] for each in held] == ["I lost my card", "I want a refund"]
+    for route in reversed(held):
+        with page.expect_response("**/health"):  # The page asks for it after it has dealt with a reply.
+            route.continue_()
+        expect(verdict).to_have_text("refund")
+        expect(page.locator("#search table tr")).to_have_count(6)
+
+
+def test_a_failure_is_never_shown_as_a_verdict(served, browser):
+    page = open_page(browser, served)
+    failures = {
+        "cannot be reached": lambda route: route.abort(),
+        "is busy": lambda route: route.fulfill(status=429, json={"error": {"message": "full"}}),
+        "could not answer.$": lambda route: route.fulfill(status=502, body="<html>Bad gateway</html>"),
+        "could not answer.no money": lambda route: route.fulfill(json={"match": None, "error": "no money"}),
+    }
+    for words, fail in failures.items():
+        page.route("**/search", fail, times=1)
+        search(page, "I want a refund")
+        alert = page.locator("#search [role=alert]")
+        expect(alert).to_contain_text("There is no result.")
+        assert words in alert.text_content() + "$"
+        expect(page.locator("#search output")).to_be_empty()
+    search(page, "  ")
+    expect(alert).to_contain_text("The text is empty.")
+    search(page, "I want a refund")
+    expect(page.locator("#search output")).to_have_text("refund")
+    expect(alert).to_be_hidden()
+
+
+def test_it_speaks_chinese_names_the_model_marks_doubt_and_takes_feedback(served, browser):
+    page = open_page(browser, served, "zh-CN")
+    expect(page.locator("#model")).to_contain_text("模型：shop-faq · bm25 · 保存于")
+    search(page, "asdfgh")
+    expect(page.locator(".doubt")).to_contain_text("存疑")
+    page.dblclick("tr:has-text('refund') button")
+    expect(page.locator("#search [role=status]")).to_contain_text("已记录")
+    page.click("#language")
+    page.click("text=The catalogue has no answer")
+    expect(page.locator("[aria-pressed=true]")).to_have_text("The catalogue has no answer")
+    feedback = [(row["text"], row["match"]) for row in read_jsonl(served.log) if row["labelled"]]
+    assert feedback == [("asdfgh", "refund"), ("asdfgh", None)]
+
+    search(page, LONG)
+    expect(page.locator("#search output")).to_have_text(LONG)
+    assert page.locator("b, .doubt").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
