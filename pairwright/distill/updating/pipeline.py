@@ -74,7 +74,7 @@ def run_update(settings: DistillSettings) -> Report:
         most = len(pool.pairs[:limit])
 
         # 2. Check the teacher, the gold labels and the student, before anything is bought or written.
-        sample = subject.learnable([*history.labelled, *pool.pairs])
+        sample = [*pool.pairs, *subject.learnable(history.labelled)]
         notes = [*subject.notes, *prepare_system(teacher, splits, run, sample[:SAMPLE_SIZE])]
         _check_same_answers(teacher, history)
         gold = _all_gold(settings, subject, teacher, history, sample)
@@ -97,7 +97,7 @@ def run_update(settings: DistillSettings) -> Report:
         if learner:
             announce_training(learner, sample, [len(history.train) + context.most], len(splits.dev))
         if not _says_only_yes_or_no(teacher, history):
-            calibrate_teacher(teacher, [*splits.dev, *gold.unbiased], sample, run)
+            calibrate_teacher(teacher, [*splits.dev, *gold.unbiased], history.labelled, run)
         tested = score_within_share(teacher, splits.test, run, "Testing the teacher") if splits.test else None
         bought = _buy(settings, subject, context, history)
         train, held_out = _split(subject, context, history)
