@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.text import Language
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source, named, named_sources, with_fields_of
 from pairwright.distill.settings import DistillSettings
@@ -30,6 +31,7 @@ def distill(
     metric: DecisionMetric | None = None,
     currency: str | None = None,
     hour_price: float | None = None,
+    language: Language | None = None,
     columns: Columns | None = None,
     retry_failed: bool = False,
     update: bool = False,
@@ -63,6 +65,7 @@ def distill(
         gold=named_sources(gold, "gold"),
         catalogue=catalogue, retriever=retriever, budget=budget, max_labels=max_labels, select=select,
         metric=metric, currency=currency, hour_price=hour_price, columns=columns, retry_failed=retry_failed,
+        language=language,
     )  # fmt: skip
     return run_update(settings) if update else run_pipeline(settings)
 
