@@ -4,7 +4,7 @@ from typer import Argument, Option
 
 from pairwright.cli import options
 from pairwright.cli.spending import run_or_estimate
-from pairwright.cli.verdict import print_verdict
+from pairwright.cli.verdict import print_index_verdict, print_update, print_verdict
 
 
 def distill(
@@ -90,8 +90,11 @@ def distill(
         columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables, scale),
     )
     assert output
-    print_verdict(report, output)
-    print(f"The student: {output / 'student'}")
     if catalogue:
+        print_index_verdict(report, output)
         print(f"The index: {output / 'index'}")
+    else:
+        print_update(report, output)
+        print_verdict(report, output)
+    print(f"The student: {output / 'student'}")
     print(f"The labels most worth checking: {output / 'review.xlsx'}")

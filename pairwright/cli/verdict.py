@@ -4,6 +4,43 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+_CHANGES_SHOWN = 5
+
+
+def print_index_verdict(report: Mapping[str, Any], folder: Path) -> None:
+    """The index is what ships, so the matchers' table is left to the report."""
+    from pairwright.core.messages import say, translate
+    from pairwright.eval.wording.index import IndexWords
+
+    index, language = report["index"], report["language"]
+    print(index["sentence"])
+    for row in index.get("at_precision", []):
+        print(say("index.at_precision", language, **row))
+    for caveat in IndexWords(index).caveats:
+        print(translate(caveat, language))
+    print()
+    print_update(report, folder)
+    print(f"The report: {folder / 'report.html'}")
+
+
+def print_update(report: Mapping[str, Any], folder: Path) -> None:
+    from pairwright.core.messages import say, translate
+    from pairwright.eval.wording.index import UpdateWords
+
+    if "update" not in report:
+        return
+    words, language = UpdateWords(report["update"]), report["language"]
+    print(translate(words.sentence, language))
+    for title, changes in words.changes:
+        print(translate(title, language))
+        for change in changes[:_CHANGES_SHOWN]:
+            text, before, after = (" ".join(translate(cell, language).split()) for cell in change)
+            print(f"  {text}  [{before} → {after}]")
+        if len(changes) > _CHANGES_SHOWN:
+            print(" ", say("update.more", language, count=len(changes) - _CHANGES_SHOWN))
+    outcome = "replaced" if report["update"]["replaced"] else "refused"
+    print(say(f"update.after_{outcome}", language, folder=folder), end="\n\n")
+
 
 def print_verdict(report: Mapping[str, Any], folder: Path) -> None:
     from rich.cells import cell_len

@@ -9,6 +9,7 @@ from pairwright.eval.details.mistakes import disagreements, further_mistakes
 from pairwright.eval.details.predictions import write_predictions
 from pairwright.eval.pages import PREDICTIONS, Report, write_pages
 from pairwright.eval.wording import advice, method
+from pairwright.eval.wording.index import IndexWords, UpdateWords
 from pairwright.eval.wording.terms import currency_name, metric_name, title, volume_name
 
 
@@ -34,6 +35,8 @@ def write_report(folder: Path, report: Report) -> None:
         priced_for={"volume": volume_name(report["volume"]), "currency": currency_name(report["currency"])},
         columns={name: title(message(f"metrics.{renamed.get(name, name)}"), language) for name in measured},
         ranking_columns=ranking,
+        index_words=IndexWords(report.get("index", {})),
+        update_words=UpdateWords(report.get("update", {})),
         cards=advice.cards(report),
         constant=advice.constant_name(report),
         summary=method.summary(report),

@@ -100,7 +100,7 @@ def read_faq_inputs(settings: DistillSettings, catalogue: Source, current: Index
     known = [pair.text_a for pair in splits.held_out] + [each.text for each in entries(documents)]
     kept = distinct_texts(asked.distinct, known)
     if left_out := len(asked.texts) - len(kept):
-        notes.append(message("index.texts_left_out", count=left_out))
+        notes.append(message("notes.texts_left_out", count=f"{left_out:,}"))
         log.info(notes[-1])
     name = digest([sorted(asked.distinct), sorted({each.key for each in documents})])
     return FaqInputs(index, asked.name, kept, name, splits, queries, feedback, corrections, gold_files, notes)

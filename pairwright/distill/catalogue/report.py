@@ -8,12 +8,14 @@ from typing import Any, Self
 import numpy as np
 from scipy.stats import binomtest
 
+from pairwright.core.messages import translate
 from pairwright.core.runs.run import Run
 from pairwright.distill.catalogue.inputs import FaqInputs
 from pairwright.distill.catalogue.teaching import first_query_set, unseen_by
 from pairwright.distill.history import History
-from pairwright.eval.comparison import shortened
 from pairwright.eval.pages import Report
+from pairwright.eval.wording.index import IndexWords
+from pairwright.eval.wording.terms import shortened
 from pairwright.search.catalogue import Query, entries
 from pairwright.search.index import Found, Index
 
@@ -79,7 +81,7 @@ def add_index_section(
             "by_intent": _by_intent(answers, names),
             "confused": _confused(answers, names),
         }
-    report["index"] = section
+    report["index"] = {"sentence": translate(IndexWords(section).headline, report["language"]), **section}
     if not section["reranks"]:  # The student takes no part in what ships, so it pays for nothing.
         report["break_even"] = []
 

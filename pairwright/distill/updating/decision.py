@@ -6,12 +6,14 @@ from typing import Any, Literal
 
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.scoring import score_with_progress
-from pairwright.core.pair import Pair, has_grades
+from pairwright.core.pair import Pair
 from pairwright.core.runs.run import Run
 from pairwright.distill.catalogue.report import Answers, key_names
 from pairwright.distill.catalogue.teaching import QuerySet, unseen_by
-from pairwright.eval.comparison import headline_metric, shortened
-from pairwright.eval.statistics import Truth, measure
+from pairwright.eval.comparison import headline_metric
+from pairwright.eval.statistics import measure
+from pairwright.eval.truth import Truth
+from pairwright.eval.wording.terms import shortened
 from pairwright.search.index import Index
 
 Answer = int | str | None
@@ -69,7 +71,7 @@ def compare_matchers(
     if not pairs:
         return Decision("student", role)
     truth = Truth.of(pairs, [*current.classes, *candidate.classes])
-    metric = metric or ("spearman" if has_grades(pairs) else headline_metric(truth))
+    metric = metric or headline_metric(truth)
     old, new = (score_with_progress(each, pairs, run, "Comparing") for each in (current, candidate))
     changes = [
         Change([shortened(pair.text_a), shortened(pair.text_b)], pair.hard_label, before, after)

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from pairwright.core.messages import message
-from pairwright.eval.wording.terms import answer
+from pairwright.eval.statistics import SIGNIFICANCE
+from pairwright.eval.wording.terms import answer, metric_name
 
 Section = Mapping[str, Any]
-
-_SIGNIFICANCE = 0.05
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ class IndexWords:
         for name in ("before_update", "catalogue_alone"):
             if row := self.index[name]:
                 side = "worse" if row["accuracy"] < self.index["accuracy"] else "better"
-                standing = side if row["p_value"] < _SIGNIFICANCE else "level"
+                standing = side if row["p_value"] < SIGNIFICANCE else "level"
                 rows.append((message(f"index.{name}"), row, message(f"index.{standing}")))
         return rows
 
@@ -70,7 +69,7 @@ class UpdateWords:
             "update.replaced" if update["replaced"] else "update.refused",
             subject=message(f"update.{subject}"),
             what=message(f"update.{subject}_{role}", count=update["compared"]),
-            metric=message(f"update.{'agreement' if (role, metric) == ('teacher', 'accuracy') else metric}"),
+            metric=metric_name({"metric": metric, "measure": "accuracy" if role == "dev" else "agreement"}),
             **{name: len(update[name]) for name in ("fixed", "broke")},
             **{name: update[name] or 0.0 for name in ("before", "after")},
         )
