@@ -15,7 +15,7 @@ from pairwright.cli import app
 from pairwright.core.matchers.kinds import KINDS
 from pairwright.core.matchers.spec import parse_spec
 from pairwright.core.text import language_of
-from pairwright.data.sample import sample_splits
+from tests.drivers import INTENTS, Server, after, label_queries
 from tests.loopback import model
 from tests.support import CAUSAL
 
@@ -38,8 +38,8 @@ def commands(code):
 @pytest.fixture
 def follow(cli, provider, monkeypatch, tiny_qwen):
     """Runs a page. Only the large models have stand-ins: the LLMs answer from the sample's own labels."""
-    matches = {(p.text_a, p.text_b) for pairs in sample_splits().values() for p in pairs if p.label}
-    monkeypatch.setattr(model, "is_match", lambda *texts: texts in matches)
+    server = Server()
+    monkeypatch.setattr(model, "is_match", lambda a, b: a in INTENTS and INTENTS[a] == INTENTS.get(b))
     monkeypatch.setattr("pairwright.api.demonstrating.TEACHER", "qwen:qwen-plus,prompt=intent")
     provider.behave = model.with_logprobs
 
@@ -47,8 +47,14 @@ def follow(cli, provider, monkeypatch, tiny_qwen):
         match words:
             case ["cd", folder]:
                 monkeypatch.chdir(folder)
-            case ["pairwright", "serve", *_] | ["curl", *_]:
-                pass  # It would never return. tests/serve starts real ones.
+            case ["pairwright", "serve", *_]:
+                server.start(words)
+            case ["curl", *_]:
+                server.curl(words)
+            case ["pairwright", "annotate", *_] if "--no-page" not in words:
+                run([*words, "--no-page"])
+                label_queries(after("-o", words))
+                run([*words, "--no-page"])
             case [*command, ">", file]:
                 Path(file).write_text(run(command), encoding="utf-8")
             case _:
