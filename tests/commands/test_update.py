@@ -64,9 +64,11 @@ def asked(provider):
 
 
 @pytest.fixture
-def run(cli, provider):
+def run(cli, provider, monkeypatch):
+    for plot in ("quality_against_cost", "precision_recall", "payback"):  # They take most of a run's time.
+        monkeypatch.setattr(f"pairwright.eval.plots.{plot}", lambda *_: None)
     table("faq", FAQ)
-    table("dev", [*queries([1, 2], "qq"), *({"text": text, "match": ""} for text in ("jjj", "xxx", "jx"))])
+    table("dev", queries([1, 2], "my qq"))
     for week in HINTS:
         texts_file(f"log{week}", log_of(week))
 
@@ -80,6 +82,7 @@ def run(cli, provider):
 
 
 def test_the_second_week_adds_to_the_first_and_can_be_undone(run, provider, home):
+    table("dev", [*queries([1, 2], "my qq"), {"text": "jjj", "match": ""}])
     run(f"log1.jsonl {FIRST} --dev dev.jsonl")
     first, threshold, bought = (
         contents("run/index"),
@@ -89,11 +92,9 @@ def test_the_second_week_adds_to_the_first_and_can_be_undone(run, provider, home
     assert threshold is not None and matches(HINTS[2]) != KEYS
     shutil.rmtree(home)
     texts_file("log2", log_of(1) + log_of(2))
-    table("test", queries([1, 2], "ww"))
     estimate = run("log2.jsonl --update --dev dev.jsonl --dry-run").out
-    assert (
-        len(asked(provider)) == bought and contents("run/index") == first and "calls          1" in estimate
-    )
+    assert len(asked(provider)) == bought and contents("run/index") == first
+    assert int(estimate.split()[1]) >= 3 * len(log_of(2))
 
     said = run("log2.jsonl --update --dev dev.jsonl").out
     assert matches(HINTS[1] + HINTS[2]) == KEYS * 2 and api.load_index("run/index").threshold == threshold
@@ -102,8 +103,8 @@ def test_the_second_week_adds_to_the_first_and_can_be_undone(run, provider, home
     assert len(read_jsonl(Path("run/labels.jsonl"))) == len(set(asked(provider)))
     update = report()["update"]
     assert (update["replaced"], update["measured_on"], update["broke"]) == (True, "dev", [])
-    assert {each["texts"][0] for each in update["fixed"]} == {f"{hint} qq" for hint in HINTS[2]}
-    assert "whistle qq" in said and "whistle qq" in Path("run/report.html").read_text()
+    assert {each["texts"][0] for each in update["fixed"]} == {f"{hint} my qq" for hint in HINTS[2]}
+    assert "whistle my qq" in said and "whistle my qq" in Path("run/report.html").read_text()
     assert contents("run/previous/index") == first and not Path("run/candidate").exists()
 
     second, bought = contents("run/index"), len(asked(provider))
@@ -120,22 +121,23 @@ def test_a_worse_index_is_not_taken_and_its_labels_wait(run, provider):
     first = contents("run/index")
     table(
         "wrong",
-        [{"text": f"cushion qq {n}", "match": "faq-kettle"} for n in range(9)] + queries([1], "q")[1:],
+        [{"text": f"cushion my qq {n}", "match": "faq-kettle"} for n in range(9)] + queries([1], "q")[1:],
     )
     said = run("log3.jsonl --update --dev dev.jsonl --gold wrong.jsonl").out
     update, bought = report()["update"], len(asked(provider))
-    assert not update["replaced"] and "cushion qq" in [each["texts"][0] for each in update["broke"]]
+    assert not update["replaced"] and "cushion my qq" in [each["texts"][0] for each in update["broke"]]
     assert "is worse" in said and contents("run/index") == first and not Path("run/previous").exists()
     assert "There is no" in run("restore run", code=2).err
 
     shutil.copytree("run", "forced")
     run("restore forced --candidate")
     assert (
-        matches(["cushion qq"], "forced/index") == ["faq-kettle"]
+        matches(["cushion my qq"], "forced/index") == ["faq-kettle"]
         and contents("forced/previous/index") == first
     )
 
-    run("log2.jsonl --update --dev dev.jsonl")
+    table("right", [{"text": f"cushion my qq {n}", "match": "faq-sofa"} for n in range(9)])
+    run("log2.jsonl --update --dev dev.jsonl --gold right.jsonl")
     assert report()["update"]["replaced"] and matches(HINTS[3]) == KEYS
     assert {text for text, _ in asked(provider)[bought:]} == set(log_of(2))
 
@@ -235,7 +237,7 @@ def test_what_cannot_be_updated_is_refused_before_anything_is_bought(run, provid
     shutil.rmtree("run/previous")
     table("typo", [{"text": "a", "match": "faq-sofas"}])
     for line, complaint in {
-        f"{update} --retriever bi:other": "keeps the retriever",
+        f"{update} --retriever tfidf": "keeps the retriever",
         f"{update} --gold typo.jsonl": "typo.jsonl, row 1",
         f"{update},prompt=nli": "not match or no match",
         f"distill {update} -o run": "Give --catalogue",

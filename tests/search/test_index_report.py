@@ -16,7 +16,7 @@ HINTS = {"sofa": "cushion", "kettle": "boiling", "camera": "shutter", "ladder": 
 MARKUP = "<img src=x>"
 FAQ = [{"id": f"faq-{thing}", "text": f"about my {thing}"} for thing in HINTS]
 LOG = [f"ticket {n} about {hint} and my {thing}" for n in range(20) for thing, hint in HINTS.items()]
-RIGHT = [{"text": f"{hint} q{n}", "match": f"faq-{thing}"} for n in "abc" for thing, hint in HINTS.items()]
+RIGHT = [{"text": f"{hint} my q{n}", "match": f"faq-{thing}"} for n in "abc" for thing, hint in HINTS.items()]
 WRONG = [
     {"text": f"cushion {MARKUP}", "match": "faq-kettle"},
     {"text": "cushion zz", "match": "faq-kettle"},
