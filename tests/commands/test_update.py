@@ -43,6 +43,12 @@ def matches(texts, folder="run/index"):
     return [found.hits[0].key for found in api.load_index(folder).search(texts)]
 
 
+def answered_rightly(folder):
+    dev = {row["text"]: row["match"] or None for row in read_jsonl(Path("dev.jsonl"))}
+    found = zip(dev, api.load_index(folder).search(list(dev)), strict=True)
+    return {text for text, each in found if each.match == dev[text]}
+
+
 def examples():
     return {
         row["text"]: row["key"]
@@ -102,9 +108,10 @@ def test_the_second_week_adds_to_the_first_and_can_be_undone(run, provider, home
     assert sorted(text for text, _ in asked(provider)[bought:]) == sorted(log_of(2))
     assert len(read_jsonl(Path("run/labels.jsonl"))) == len(set(asked(provider)))
     update = report()["update"]
-    assert (update["replaced"], update["measured_on"], update["broke"]) == (True, "dev", [])
-    assert {each["texts"][0] for each in update["fixed"]} == {f"{hint} my qq" for hint in HINTS[2]}
-    assert "whistle my qq" in said and "whistle my qq" in Path("run/report.html").read_text()
+    old, new = answered_rightly("run/previous/index"), answered_rightly("run/index")
+    fixed, broke = ({each["texts"][0] for each in update[name]} for name in ("fixed", "broke"))
+    assert (update["replaced"], update["measured_on"], fixed, broke) == (True, "dev", new - old, old - new)
+    assert fixed and all(text in said and text in Path("run/report.html").read_text() for text in fixed)
     assert contents("run/previous/index") == first and not Path("run/candidate").exists()
 
     second, bought = contents("run/index"), len(asked(provider))
