@@ -13,7 +13,9 @@ from pairwright.serve.batching import Batcher
 from pairwright.serve.query_log import QueryLog
 from pairwright.serve.source import ServiceSource
 
-INTENTS = {text: entry["question"] for entry in sample._entries() for text in (entry["question"], *entry["messages"])}
+INTENTS = {
+    text: entry["question"] for entry in sample._entries() for text in (entry["question"], *entry["messages"])
+}
 
 
 def after(flag, words):
@@ -23,7 +25,9 @@ def after(flag, words):
 def label_queries(folder):
     """As the sample does. Any other query has no answer."""
     store = Store(Path(folder))
-    store.append(Event(item.id, "sample", "label", INTENTS.get(item.texts[0], "")) for item in store.read()[1])
+    store.append(
+        Event(item.id, "sample", "label", INTENTS.get(item.texts[0], "")) for item in store.read()[1]
+    )
 
 
 class Server:
@@ -31,7 +35,9 @@ class Server:
 
     def start(self, words):
         source, log = ServiceSource(words[2], Run(), None), after("--log", words)
-        self._client = TestClient(create_app(source, Batcher(100), None, log and QueryLog(Path(log), source.folder)))
+        self._client = TestClient(
+            create_app(source, Batcher(100), None, log and QueryLog(Path(log), source.folder))
+        )
 
     def curl(self, words):
         reply = self._client.post(words[1].partition(":8000")[2], json=json.loads(after("-d", words)))

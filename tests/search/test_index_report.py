@@ -29,14 +29,18 @@ WRONG = [
 def distill(cli, provider):
     def distill(*words):
         files = texts_file("log", LOG), "--catalogue", table("faq", FAQ), "--retriever", "bm25"
-        result = cli("distill", *files, "--teacher", "qwen:qwen-plus", "--student", "tfidf", *words, "-o", "run")
+        result = cli(
+            "distill", *files, "--teacher", "qwen:qwen-plus", "--student", "tfidf", *words, "-o", "run"
+        )
         assert result.code == 0, result.err
         return result.out, json.loads(Path("run/report.json").read_bytes())
 
     return distill
 
 
-@pytest.mark.parametrize(("language", "opening"), [("en", "The index answers 75.0%"), ("zh", "索引答对了 16 条")])
+@pytest.mark.parametrize(
+    ("language", "opening"), [("en", "The index answers 75.0%"), ("zh", "索引答对了 16 条")]
+)
 def test_the_page_and_the_terminal_lead_with_the_index(distill, browser, language, opening):
     said, report = distill("--test", table("test", RIGHT + WRONG), "--language", language)
     index = report["index"]
@@ -50,7 +54,9 @@ def test_the_page_and_the_terminal_lead_with_the_index(distill, browser, languag
         ("faq-kettle", 5, 2),
         ("faq-sofa", 4, 1),
     ]
-    assert [(row["keys"], row["queries"]) for row in index["confused"]] == [(["faq-kettle", "faq-sofa"], [2, 1])]
+    assert [(row["keys"], row["queries"]) for row in index["confused"]] == [
+        (["faq-kettle", "faq-sofa"], [2, 1])
+    ]
     assert said.startswith(opening) and opening in Path("run/report.md").read_text().split("\n\n")[1]
     page = browser.new_page(viewport={"width": 390, "height": 800})
     page.goto(Path("run/report.html").absolute().as_uri())

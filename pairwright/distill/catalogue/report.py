@@ -152,7 +152,13 @@ def _by_intent(answers: Answers, names: dict[str, str]) -> list[dict[str, Any]]:
             outcomes[query.key].append(right)
     ranked = sorted(outcomes.items(), key=lambda item: (-item[1].count(False), -len(item[1]), item[0]))
     return [
-        {"key": key, "name": names.get(key, key), "queries": len(own), "wrong": own.count(False), "accuracy": sum(own) / len(own)}
+        {
+            "key": key,
+            "name": names.get(key, key),
+            "queries": len(own),
+            "wrong": own.count(False),
+            "accuracy": sum(own) / len(own),
+        }
         for key, own in ranked
     ]
 

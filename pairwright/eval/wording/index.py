@@ -85,7 +85,9 @@ class UpdateWords:
 
     def _cells(self, change: Section) -> tuple[str, str, str]:
         before, after = (
-            (change[when] or message("update.no_match")) if self.update["subject"] == "index" else answer(change[when])
+            (change[when] or message("update.no_match"))
+            if self.update["subject"] == "index"
+            else answer(change[when])
             for when in ("before", "after")
         )
         return " ↔ ".join(change["texts"]), before, after
