@@ -1,12 +1,14 @@
 """One function for each command. Bad input raises `InputError`; having to stop raises `StoppedEarly`."""
 
+from pairwright.api.annotating import annotate
 from pairwright.api.auditing import audit
 from pairwright.api.cascading import cascade
 from pairwright.api.comparing import compare
 from pairwright.api.demonstrating import demo
-from pairwright.api.distilling import distill
+from pairwright.api.distilling import distill, restore
 from pairwright.api.estimating import dry_run
 from pairwright.api.exporting import export
+from pairwright.api.gap_finding import gaps
 from pairwright.api.grouping import cluster, dedup
 from pairwright.api.indexing import index, load_index
 from pairwright.api.labelling import estimate, label
@@ -29,6 +31,7 @@ __all__ = [
     "Hit",
     "Index",
     "Labelled",
+    "annotate",
     "audit",
     "cascade",
     "cluster",
@@ -39,6 +42,7 @@ __all__ = [
     "dry_run",
     "estimate",
     "export",
+    "gaps",
     "index",
     "label",
     "link",
@@ -47,6 +51,7 @@ __all__ = [
     "match",
     "mine",
     "render_prompt",
+    "restore",
     "search",
     "serve",
     "show_prompt",

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import ParamSpec
 
+from pairwright.api.annotating import annotate
 from pairwright.api.cascading import cascade
 from pairwright.api.comparing import compare
 from pairwright.api.distilling import distill
+from pairwright.api.gap_finding import gaps
 from pairwright.api.grouping import dedup
 from pairwright.api.indexing import index
 from pairwright.api.labelling import label
@@ -21,10 +23,12 @@ from pairwright.core.usage import Estimate
 Arguments = ParamSpec("Arguments")
 
 _SPENDING: tuple[Callable[..., object], ...] = (
+    annotate,
     cascade,
     compare,
     dedup,
     distill,
+    gaps,
     index,
     label,
     link,

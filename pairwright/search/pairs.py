@@ -1,0 +1,53 @@
+"""From labelled queries to labelled pairs, for whatever learns from pairs or is measured on them."""
+
+from collections.abc import Sequence
+
+from pairwright.core.checks import check_labels
+from pairwright.core.matchers.loading import MatcherLike
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.data.columns import Columns
+from pairwright.data.listing import Listing
+from pairwright.data.reader import Source
+from pairwright.search.catalogue import Query, read_catalogue, read_queries
+from pairwright.search.index import Index
+from pairwright.search.retriever import choose_retriever
+
+CANDIDATES = 3
+
+
+def labelled_pairs(
+    queries: Sequence[Query], index: Index, candidates: int = CANDIDATES, *, with_answer: bool = True
+) -> list[Pair]:
+    """Pair each query with the closest entry of each of its best keys. A query's pairs form a group.
+
+    `with_answer` adds the right key where it is not among those. `fields` has each pair's `key`. The last
+    label of a text counts, and no reranker is called.
+    """
+    ranker, answers, pairs = index.ranker, dict(queries), []
+    for number, query in enumerate(ranker.retrieve(list(answers), candidates), 1):
+        answer = answers[query.text]
+        found = {entry.key: entry for entry in ranker.shortlist(query, candidates).entries}
+        if with_answer and answer and answer not in found:
+            found[answer] = ranker.retrieval.closest_entry(query, answer)
+        # A text that stands under two keys makes one pair, which matches if either key is right.
+        keys = {entry.text: key for key, entry in reversed(found.items())}
+        keys |= {entry.text: key for key, entry in found.items() if key == answer}
+        for text, key in reversed(keys.items()):
+            fields = {"group": number, "key": key}
+            pairs.append(Pair(query.text, text, float(key == answer), group=str(number), fields=fields))
+    return pairs
+
+
+def pairs_of_files(
+    queries: Source, catalogue: Source, retriever: MatcherLike | None, columns: Columns | None
+) -> list[Pair]:
+    """The pairs of each query and its nearest entries, with the labels that the queries imply."""
+    asked, faq = Listing(queries, columns), Listing(catalogue, columns, second=True)
+    documents = read_catalogue(faq, with_names=True)
+    labelled = read_queries(asked, documents, faq.roles.id)
+    index = Index.build(documents, choose_retriever(retriever, faq.texts), has_intents=bool(faq.roles.intent))
+    pairs = labelled_pairs(labelled, index)
+    check_labels(pairs, f"the pairs made of {asked.name}")
+    log.info(f"Made {len(pairs):,} pairs of the {len(labelled):,} queries and their nearest entries.")
+    return pairs
