@@ -1,32 +1,28 @@
 """Repeats, contradictions and leaks. Order, case and sentence punctuation do not make two pairs different."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
 from pairwright.core.checks import blank_error
-from pairwright.core.pair import Label
-from pairwright.core.progress import log
+from pairwright.core.pair import Label, Pair
 from pairwright.core.tables.grades import Scale
-from pairwright.data.reader import PairFile
 from pairwright.data.splits import PairKey, pair_key
 
-_EXAMPLES = 5
+EXAMPLES = 5
 _CONFLICTING_GAP = 0.25 + 1e-9
 """Of the scale. Two people often differ by one point on a scale from 1 to 5."""
 
 
 class FileAudit:
-    def __init__(self, file: PairFile) -> None:
-        self.name, self._scale = file.name, file.scale
+    def __init__(self, name: str, rows: Iterable[tuple[int, Pair]], scale: Scale | None = None) -> None:
+        self.name, self._scale = name, scale
         self._grades: list[float] = []
         self._labels: Counter[int | str | None] = Counter()
         self._blank = 0
         self.rows_of: dict[PairKey, list[tuple[int, Label | None]]] = defaultdict(list)
-        if file.roles.label is None and (advice := file.unnamed_labels()):
-            log.info(f"{file.name}: no label column is found. {advice}")
-        for number, pair in file.with_labels():
+        for number, pair in rows:
             self._labels[pair.hard_label] += 1
             if pair.graded and isinstance(pair.label, float):
                 self._grades.append(pair.label)
@@ -49,12 +45,10 @@ class FileAudit:
             "unlabelled": self._labels[None],
             "empty_texts": self._blank,
             "duplicates": sum(len(rows) - 1 for rows in repeated),
-            "duplicate_examples": [
-                [number for number, _ in rows[:_EXAMPLES]] for rows in repeated[:_EXAMPLES]
-            ],
+            "duplicate_examples": [[number for number, _ in rows[:EXAMPLES]] for rows in repeated[:EXAMPLES]],
             "conflicts": len(conflicting),
             "conflict_examples": [
-                [number for number, _ in rows[:_EXAMPLES]] for rows in conflicting[:_EXAMPLES]
+                [number for number, _ in rows[:EXAMPLES]] for rows in conflicting[:EXAMPLES]
             ],
         }
 
@@ -69,7 +63,7 @@ class FileAudit:
             "files": [self.name, later.name],
             "pairs": len(shared),
             "rows": [sum(len(each.rows_of[key]) for key in shared) for each in (self, later)],
-            "examples": [[each.rows_of[key][0][0] for each in (self, later)] for key in shared[:_EXAMPLES]],
+            "examples": [[each.rows_of[key][0][0] for each in (self, later)] for key in shared[:EXAMPLES]],
         }
 
 
