@@ -157,3 +157,12 @@ def test_tuning_on_grades_finds_the_prompt_that_asks_for_one(cli, grader):
     report = json.loads(Path("tuned/report.json").read_bytes())
     assert (result.code, report["best"], report["metric"]) == (0, "similarity_en", "spearman")
     assert report["held_out"]["tuned"]["metrics"]["spearman"] == pytest.approx(1)
+
+
+def test_export_and_cascade_take_a_graded_dev(cli, grader, tiny_bert):
+    flags = [write("dev.jsonl", graded_pairs(120)), "--scale", "0:5"]
+    exported = cli("export", f"bi:{tiny_bert}", "--precision", "fp32", "--dev", *flags, "-o", "onnx")
+    assert exported.code == 0 and load("onnx").training.export["measure"] == "dev Spearman"
+    assert cli("cascade", "jaccard", TEACHER, *flags, "--target", "0.8", "-o", "sure").code == 0
+    test = graded_pairs(30, 500)
+    assert load("sure").score(test).predicted == [pair.hard_label for pair in test]
