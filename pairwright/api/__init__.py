@@ -5,7 +5,7 @@ from pairwright.api.auditing import audit
 from pairwright.api.cascading import cascade
 from pairwright.api.comparing import compare
 from pairwright.api.demonstrating import demo
-from pairwright.api.distilling import distill
+from pairwright.api.distilling import distill, restore
 from pairwright.api.estimating import dry_run
 from pairwright.api.exporting import export
 from pairwright.api.gap_finding import gaps
@@ -51,6 +51,7 @@ __all__ = [
     "match",
     "mine",
     "render_prompt",
+    "restore",
     "search",
     "serve",
     "show_prompt",

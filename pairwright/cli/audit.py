@@ -16,6 +16,7 @@ def audit(
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     label: options.Label = None,
+    scale: options.Scale = None,
     group: options.Group = None,
     fields: options.Fields = None,
     tables: options.Tables = None,
@@ -30,7 +31,7 @@ def audit(
     findings = api.audit(
         files,
         catalogue=catalogue,
-        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables),
+        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables, scale),
     )
     if as_json:
         print(json.dumps(findings, ensure_ascii=False, indent=2))
@@ -47,6 +48,10 @@ def _print_file(file: Mapping[str, Any]) -> None:
     print(f"{file['name']}: {file['rows']:,} rows")
     for name, count in file["classes"].items():
         print(f"  label {name}: {count:,} ({count / file['rows']:.1%})")
+    if grades := file.get("grades"):
+        for name, count in grades["counts"].items():
+            print(f"  nearest to grade {name}: {count:,} ({count / file['rows']:.1%})")
+        print(f"  mean grade: {grades['mean']:.2f}")
     if "no_answer" in file:
         print(f"  with no answer: {file['no_answer']:,} ({file['no_answer'] / file['rows']:.1%})")
     print(f"  without a label: {file['unlabelled']:,}")

@@ -4,33 +4,42 @@ from typer import Argument, Option
 
 from pairwright.cli import options
 from pairwright.cli.spending import run_or_estimate
-from pairwright.cli.verdict import print_verdict
+from pairwright.cli.verdict import print_index_verdict, print_update, print_verdict
 
 
 def distill(
     pool: Annotated[
         str, Argument(metavar="POOL", help="A file of unlabelled pairs; with --catalogue, of texts.")
     ],
-    teacher: Annotated[str, Option(metavar="SPEC", help="Who labels the pool, such as qwen:qwen-plus.")],
+    teacher: Annotated[
+        str | None,
+        Option(
+            metavar="SPEC", help="Who labels the pool, such as qwen:qwen-plus. --update may leave it out."
+        ),
+    ] = None,
     output: options.MaybeFolder = None,
     student: Annotated[
         str | None, Option(metavar="SPEC", help="Who learns. By default, a model for the pool's language.")
     ] = None,
     dev: options.Dev = None,
     test: Annotated[
-        str | None, Option(metavar="FILE", help="Labelled pairs to report on. Without them: agreement.")
+        str | None,
+        Option(metavar="FILE", help="Labelled pairs or queries to report on. Without them: agreement."),
     ] = None,
     gold: Annotated[
         list[str] | None,
         Option(
             metavar="FILE",
-            help="Labelled pairs to train on too, such as a corrected review.xlsx. Repeatable.",
+            help="Labelled pairs or queries to learn from too, such as a corrected review.xlsx. Repeatable.",
         ),
     ] = None,
     catalogue: Annotated[
         str | None, Option(metavar="FILE", help="An FAQ to pair the texts with. Its index is written too.")
     ] = None,
     retriever: options.Retriever = None,
+    update: Annotated[
+        bool, Option("--update", help="Add to what the folder holds, and replace that if it is no worse.")
+    ] = False,
     budget: options.Budget = None,
     dry_run: options.DryRun = False,
     retry_failed: options.RetryFailed = False,
@@ -40,11 +49,13 @@ def distill(
         Option(help="Let the student pick the pairs in rounds (usually the default), or sample them."),
     ] = None,
     metric: options.Metric = None,
+    language: options.Language = None,
     currency: options.Currency = None,
     hour_price: options.HourPrice = None,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     label: options.Label = None,
+    scale: options.Scale = None,
     group: options.Group = None,
     id: options.Id = None,
     fields: options.Fields = None,
@@ -67,18 +78,23 @@ def distill(
         gold=gold,
         catalogue=catalogue,
         retriever=retriever,
+        update=update,
         budget=budget,
         retry_failed=retry_failed,
         max_labels=max_labels,
         select=select,
         metric=metric,
+        language=language,
         currency=currency,
         hour_price=hour_price,
-        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables),
+        columns=options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables, scale),
     )
     assert output
-    print_verdict(report, output)
-    print(f"The student: {output / 'student'}")
     if catalogue:
+        print_index_verdict(report, output)
         print(f"The index: {output / 'index'}")
+    else:
+        print_update(report, output)
+        print_verdict(report, output)
+    print(f"The student: {output / 'student'}")
     print(f"The labels most worth checking: {output / 'review.xlsx'}")

@@ -39,6 +39,9 @@ Metric = Annotated[
     Literal["accuracy", "f1", "macro_f1", "weighted_f1"] | None,
     Option(help="The headline metric. By default F1 where matches are rare, else accuracy."),
 ]
+Language = Annotated[
+    Literal["en", "zh"] | None, Option(help="The report's language. By default, that of the data.")
+]
 Currency = Annotated[str | None, Option(metavar="CODE", help="The report's currency, such as CNY or USD.")]
 HourPrice = Annotated[
     float | None, Option(metavar="MONEY", help="What an hour of this machine costs. By default 0.10 USD.")
@@ -62,6 +65,9 @@ Id = Annotated[
     str | None, Option("--id", metavar="COLUMN", help="The column of ids in a catalogue, or in --tables.")
 ]
 Label = Annotated[str | None, Option(metavar="COLUMN", help="The label's column.")]
+Scale = Annotated[
+    str | None, Option(metavar="LOW:HIGH", help="Read the labels as grades in this range, such as 0:5.")
+]
 Group = Annotated[
     str | None, Option(metavar="COLUMN", help="The column that groups pairs, such as a query id.")
 ]
@@ -89,11 +95,12 @@ def columns(
     id: str | None = None,
     fields: str | None = None,
     tables: str | None = None,
+    scale: str | None = None,
 ) -> "Columns":
     from pairwright.api import Columns
 
     both: Any = None if tables is None else tuple(name.strip() for name in tables.split(","))
     return Columns(
         text_a=text_a, text_b=text_b, label=label, group=group, id=id, encoding=encoding, header=header,
-        fields=fields, tables=both,
+        fields=fields, tables=both, scale=scale,
     )  # fmt: skip

@@ -48,9 +48,11 @@ def tune(
     budget: options.Budget = None,
     dry_run: options.DryRun = False,
     metric: options.Metric = None,
+    language: options.Language = None,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
     label: options.Label = None,
+    scale: options.Scale = None,
     group: options.Group = None,
     fields: options.Fields = None,
     tables: options.Tables = None,
@@ -61,7 +63,7 @@ def tune(
     """Try templates and examples, and save the best as a matcher."""
     from pairwright import api
 
-    columns = options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables)
+    columns = options.columns(text_a, text_b, label, group, encoding, header, id, fields, tables, scale)
     report = run_or_estimate(
         dry_run,
         api.tune_prompt,
@@ -74,6 +76,7 @@ def tune(
         shots=shots,
         budget=budget,
         metric=metric,
+        language=language,
         columns=columns,
     )
     assert output

@@ -31,8 +31,11 @@ SAVING = {
 }
 # Each command, and the files that it writes one by one.
 REPORTING = {
+    "compare": (
+        "compare dev.jsonl tfidf -o out",
+        ["report.md", "report.json", "report.html", "predictions.parquet"],
+    ),
     "annotate": ("annotate review.jsonl --no-page -o out", ["gold.csv", "history.csv"]),
-    "compare": ("compare dev.jsonl tfidf -o out", ["report.md", "report.json", "report.html"]),
     "distill": (f"{DISTILL} -o out", ["labels.jsonl", "report.md"]),
     "demo": ("demo -o out", ["sample/dev.csv", "sample/faq.csv", "labels.jsonl"]),
 }

@@ -23,7 +23,8 @@ from pairwright.core.tables.columns import (
     listing,
     other_roles,
 )
-from pairwright.core.tables.labels import grades_advice, parse_label, read_labels
+from pairwright.core.tables.grades import grades_advice, parse_scale
+from pairwright.core.tables.labels import parse_label, read_grades, read_labels
 from pairwright.core.tables.names import ID_LIKE, names_an_id
 from pairwright.core.tables.sides import (
     Side,
@@ -56,6 +57,8 @@ class PairTable:
         self.table, self.name = table, table.name
         self.fields = parse_fields(given.fields) if given.fields else list(table.fields)
         """Of its records. Empty for plain texts."""
+        self.scale = (0.0, 1.0) if table.graded else parse_scale(given.scale)
+        """Of its labels, where they are grades."""
         self._sides: tuple[Side, Side] | None = None
         """None where each text is one cell."""
         self.as_read = replace(given, label=None, group=None, encoding=None, header=None, tables=tables)
@@ -149,14 +152,16 @@ class PairTable:
         if self.roles.label is None:
             return rows
         cells = [(number, pair.fields.get(self.roles.label)) for number, pair in rows]
-        labels = read_labels(self.name, self.roles.label, cells)
+        where = self.name, self.roles.label
+        labels = read_grades(*where, cells, self.scale) if self.scale else read_labels(*where, cells)
         return [
-            (number, replace(pair, label=label)) for (number, pair), label in zip(rows, labels, strict=True)
+            (number, replace(pair, label=label, graded=self.scale is not None))
+            for (number, pair), label in zip(rows, labels, strict=True)
         ]
 
     def check_has_labels(self) -> None:
         if self.roles.label is None:
-            advice = self._unnamed_labels() or "Name it with --label."
+            advice = self.unnamed_labels() or "Name it with --label."
             raise InputError(
                 f"{self.name}: no label column is found among {listing(self.table.columns)}. {advice}"
             )
@@ -166,7 +171,7 @@ class PairTable:
 
         If `matches_suffice`, all may be matches, as they are in a file without labels.
         """
-        if matches_suffice and self.roles.label is None and not self._unnamed_labels():
+        if matches_suffice and self.roles.label is None and not self.unnamed_labels():
             log.info(f"{self.name}: no label column is found, so every row is read as a match.")
             rows = [(number, replace(pair, label=1.0)) for number, pair in self.numbered()]
         else:
@@ -193,17 +198,19 @@ class PairTable:
         cells = (row.get(column) for _, row in islice(self.table.rows(), _ROWS_LOOKED_AT))
         return [str(cell) for cell in cells if cell not in (None, "")]
 
-    def _unnamed_labels(self) -> str | None:
+    def unnamed_labels(self) -> str | None:
         """Advice about a column that holds small numbers, as labels and grades are."""
         texts = self.roles.text_a, self.roles.text_b
         taken = (*texts, *",".join(texts).split(","), self.roles.group, self.roles.weight)
+        low, *_, high = sorted([-1, 5, *(self.scale or ())])
         for column in (
             each for each in self.table.columns[:30] if each not in taken and not names_an_id(each)
         ):
             labels = set(map(parse_label, self._first_cells(column)))
-            numbers = [label for label in labels if isinstance(label, float) and -1 <= label <= 5]
+            numbers = [label for label in labels if isinstance(label, float) and low <= label <= high]
             if len(numbers) == len(labels) > 1:
-                grades = f" {grades_advice(min(numbers), max(numbers))}" if max(numbers) > 1 else ""
+                unscaled = max(numbers) > 1 and not self.scale
+                grades = f" {grades_advice(min(numbers), max(numbers))}" if unscaled else ""
                 return f"If '{column}' holds the labels, name it with --label.{grades}"
         return None
 

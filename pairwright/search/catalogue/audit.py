@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
+from pairwright.core.progress import log
 from pairwright.core.text import canonical
 from pairwright.data.audit import EXAMPLES, FileAudit
 from pairwright.data.columns import Columns
@@ -35,7 +36,9 @@ def audit_files(sources: Sequence[Source], faq: Source | None, columns: Columns 
             audits.append({"texts": audit})
         else:
             file = PairFile(source, columns, main=index == 0)
-            audits.append({"pairs": FileAudit(file.name, file.with_labels())})
+            if file.roles.label is None and (advice := file.unnamed_labels()):
+                log.info(f"{file.name}: no label column is found. {advice}")
+            audits.append({"pairs": FileAudit(file.name, file.with_labels(), file.scale)})
             found = audits[-1]["pairs"].findings()
             if any(of_queries):  # A query leaks if it is either text of a pair.
                 texts = ((n, Pair(t, t)) for n, p in file.with_labels() for t in (p.text_a, p.text_b))
