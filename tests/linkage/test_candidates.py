@@ -47,6 +47,12 @@ def test_mine_keeps_the_ids_of_texts(cli):
     assert near == [("q1", "e2"), ("q2", "e1")]
 
 
+def test_ids_are_found_as_pandas_or_an_input_method_writes_them():
+    table = [{"id": "101", "name": "red sofa"}, {"id": "102", "name": "blue kettle"}]
+    truth = write_csv("t.csv", [{"id_a": "101.0", "id_b": "１０１"}, {"id_a": "102.0", "id_b": "102"}])
+    assert api.link(table, table, matcher="tfidf", truth=truth).attrs["report"]["f1"] == 1
+
+
 def test_a_block_compares_only_equal_values_however_they_are_typed(cli):
     cities = ("New York", "Boston", "")
     write_csv("a.csv", [{"name": "Corner Deli", "city": city} for city in cities])

@@ -1,5 +1,7 @@
 """Each table's ids, by which `--truth` and `--gold` name its rows."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 
 from pairwright.core.errors import InputError
@@ -16,7 +18,7 @@ class Ids:
         self._rows: dict[str, int] = {}
         self._repeat: tuple[int, int] | None = None
         for row, name in enumerate(self.of_row):
-            if name and self._rows.setdefault(name, row) != row:
+            if name and self._rows.setdefault(_key(name), row) != row:
                 self._repeat = self._repeat or (self._rows[name], row)
 
     def check_unique(self) -> None:
@@ -39,9 +41,9 @@ class Ids:
                 f"{listing(self.table.columns)}. Name it with --id."
             )
         self.check_unique()
-        if name not in self._rows:
+        if _key(name) not in self._rows:
             raise InputError(f"{place}: the id '{name}' is not in '{self.column}' of {self.table.name}.")
-        return self._rows[name]
+        return self._rows[_key(name)]
 
     def describe(self, row: int) -> str:
         return self.of_row[row] or self.table.texts[row]
@@ -63,6 +65,11 @@ def find_ids(tables: Sequence[Listing], flag: str | None, mentioned: Sequence[st
         unique = (ids for column in guesses if (ids := Ids(table, column)).are_unique)
         found.append(next(unique, Ids(table, None)))
     return found
+
+
+def _key(name: str) -> str:
+    """pandas writes 101 as 101.0 in a column that has gaps, and an input method types it in full width."""
+    return re.sub(r"^(\d+)\.0$", r"\1", unicodedata.normalize("NFKC", name))
 
 
 def _is_mentioned(column: str, mentioned: Sequence[str]) -> bool:
