@@ -36,11 +36,12 @@ def mine_table(
     retriever: MatcherLike | None, candidates: int,
 ) -> int:  # fmt: skip
     """Returns the number of pairs."""
-    texts = distinct_texts(source.distinct, faq.texts if faq else ())
     if faq is None:
+        texts = distinct_texts(source.distinct)
         pairs = mine_within(texts, choose_retriever(retriever, texts), candidates, workers)
     else:
         documents, has_intents = read_catalogue(faq, with_names=True), bool(faq.roles.intent)
+        texts = distinct_texts(source.distinct, (each.text for each in entries(documents)))
         index = Index.build(documents, choose_retriever(retriever, faq.texts), has_intents=has_intents)
         pairs = mine_against(texts, index, candidates, workers)
     pool, left, right = as_pool(pairs, source.name), _ids(source), _ids(faq or source)
