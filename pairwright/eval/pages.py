@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from functools import cache
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -69,6 +70,7 @@ def render_page(template: str, report: Report, **context: Any) -> str:
     return environment.get_template(f"{template}.html.jinja").render(report, **context)
 
 
+@cache
 def _environment(language: Language, *, html: bool) -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pairwright.eval"),

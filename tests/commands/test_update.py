@@ -1,4 +1,4 @@
-"""`distill --update` and `restore`. The teacher goes by a text's last word; the index must learn the hints."""
+"""`distill --update` and `restore`. The teacher goes by the last word; the index must learn the hints."""
 
 import json
 import shutil

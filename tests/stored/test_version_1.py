@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from pairwright import api, load
-from tests.support import column, make_pairs, write_pairs
+from tests.support import column, make_pairs, read_jsonl, write_pairs
 
 STORED = Path(__file__).parent / "version_1"
 PAIRS = [("a red sofa", "my sofa"), ("花呗怎么还款", "借呗的利息")]
@@ -102,3 +102,16 @@ def test_active_selection_goes_on_from_its_picks(provider, tmp_path):
     # They were picked when the pool held only its first hundred pairs.
     labelled = column(tmp_path / "labels.jsonl", "text_a")
     assert len(labelled) == 40 and set(labelled) < {pair.text_a for pair in pairs[:100]}
+
+
+def test_an_update_goes_on_from_a_history_and_a_log_of_serve(provider):
+    faq = [{"id": thing, "text": f"about my {thing}"} for thing in ("sofa", "kettle")]
+    api.index(faq, retriever="bm25", output="run/index")
+    shutil.copy(STORED / "history.json", "run")
+    report = api.distill(STORED / "serve_log.jsonl", catalogue=faq, update=True, output="run")
+    assert any("Too few labels are held out" in warning for warning in report["warnings"])
+    learned = {row["text"]: row["key"] for row in read_jsonl(Path("run/index/documents.jsonl"))}
+    users = {"水开了不断电": "kettle", "wobbly legs": "sofa", "limescale": "kettle"}
+    assert learned.items() > users.items() and "cushion 2 my sofa" not in learned
+    assert sum(text.startswith("boiling") for text in learned) >= 4
+    assert (len(provider.requests), learned["armrest of my sofa"]) == (1, "sofa")

@@ -12,6 +12,7 @@ from pairwright.core.matchers.loading import as_matcher, load, model_folders
 from pairwright.core.matchers.manifest import is_saved_matcher
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.scoring import billed
+from pairwright.core.messages import say
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run, stopped_by
@@ -125,6 +126,9 @@ def run_update(settings: DistillSettings) -> Report:
         assert kept
         kept.name = str(folder / STUDENT)
         paid = replace(bought, scores=replace(bought.scores, usage=history.usage))
+        # The matchers' table decides nothing here, so too few held-out labels for it do not stop an update.
+        too_few = not splits.test and len({pair.hard_label for pair in held_out}) < 2
+        held_out = [*held_out, *train[-MOST_HELD_OUT:]] if too_few else held_out
         outcome = Outcome(kept, paid, train, held_out, [])
         report = build_report(
             settings,
@@ -133,6 +137,7 @@ def run_update(settings: DistillSettings) -> Report:
             _stored_answers(teacher, held_out, history, run) if tested is None else tested,
             [*notes, *gold.notes],
         )
+        report["warnings"] += [say("update.too_few_held_out", report["language"])] * too_few
         subject.add_to_report(report, replaced=replaced)
         if section := decision or in_use.decision:
             report["update"] = section
@@ -212,11 +217,6 @@ def _split(subject: Subject, context: DistillContext, history: History) -> tuple
         [pair for pair in subject.learnable(pairs_of(part)) if not context.gold.covers(pair)]
         for part in (history.train, history.held_out)
     )
-    if not splits.test and len({pair.hard_label for pair in held_out}) < 2:
-        context.run.raise_if_stopped()
-        raise InputError(
-            "Too few of the teacher's labels are held out to test on. Give --test, or label more."
-        )
     return without(train, held_out), held_out
 
 
