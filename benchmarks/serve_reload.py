@@ -27,7 +27,8 @@ async def ask_during(
             try:
                 async with session.post(f"{url}/search", json={"query": next(queries)}) as reply:
                     outcomes[(await reply.json())["hits"][0]["entry"]["version"]] += 1
-            except (aiohttp.ClientError, LookupError):
+            except (aiohttp.ClientError, LookupError) as error:
+                print(repr(error))
                 outcomes["failed"] += 1
 
     async with aiohttp.ClientSession() as session:

@@ -23,6 +23,9 @@ from pairwright.serve.source import ServiceSource
 
 _GRACE_SECONDS = 5
 _CHECKS = 50
+# Loading a model can hold the interpreter for seconds. With uvicorn's 5, a connection would then be closed as
+# idle while a request waits on it. Clients and proxies give up an idle one sooner than this.
+_KEEP_ALIVE_SECONDS = 120
 
 
 class _Server(uvicorn.Server):
@@ -79,7 +82,8 @@ def _serve(
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     with closing(Batcher(queue)) as batcher:
         app = create_app(source, batcher, key, query_log)
-        server = _Server(uvicorn.Config(app, log_level="warning"), batcher)
+        config = uvicorn.Config(app, log_level="warning", timeout_keep_alive=_KEEP_ALIVE_SECONDS)
+        server = _Server(config, batcher)
         with _exit_on_signals(server), source.watching():
             log.info(f"Serving {source.service.name} at http://{f'[{host}]' if ':' in host else host}:{port}")
             server.run([listener])

@@ -3,7 +3,9 @@
 import resource
 import shutil
 import signal
+import time
 from concurrent.futures import ThreadPoolExecutor
+from http.client import HTTPConnection
 from pathlib import Path
 from threading import Event
 
@@ -79,6 +81,16 @@ def test_a_matcher_is_reloaded_with_its_options_when_a_link_moves():
         Path("next").replace("model")
         wait_until(lambda: served.client.get("/health").json()["models"] == ["levenshtein"])
         assert served.client.post("/match", json={"text_a": "a", "text_b": "a"}).json()["predicted"] == 0
+
+
+def test_a_pause_as_long_as_loading_a_model_drops_no_connection():
+    with serving("jaccard") as served:
+        connection = HTTPConnection(served.url.removeprefix("http://"))
+        for pause in (0, 5.5):
+            time.sleep(pause)
+            connection.request("GET", "/health")
+            assert b'"ok"' in connection.getresponse().read()
+        connection.close()
 
 
 def test_the_log_holds_queries_and_feedback_and_reads_as_labelled_queries():
