@@ -30,6 +30,8 @@ EXACT = [
 ROUGH = [
     f"dedup log.jsonl --retriever bm25 --matcher {LLM} -o out.csv",
     f"prompts tune {LLM} dev.jsonl --prompt intent --shots 2 -o out",
+    f"gaps plain strays.jsonl --teacher {LLM} -o out.csv",
+    f"link log.jsonl faq.jsonl --teacher {LLM} --max-labels 40 -o out.csv",
 ]
 
 
@@ -44,6 +46,9 @@ def files(provider):
         [{"text": f"order {n} {THINGS[n % 4]}", "intent": THINGS[n % 4]} for n in range(30)],
     )
     api.index("faq.jsonl", retriever="bm25", reranker=LLM, output="index")
+    api.index("faq.jsonl", retriever="bm25", output="plain")
+    strays = [f"{ask} opening hours {n}" for ask in ("what are your", "tell me the") for n in range(4)]
+    write_jsonl(Path("strays.jsonl"), [{"text": text} for text in strays])
 
 
 def calls_in(result):
