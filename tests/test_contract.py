@@ -34,7 +34,16 @@ SPECS = [
     f"lora:{CAUSAL},ledger=false",
     f"vllm:{CAUSAL},ledger=false,dtype=float32,enforce_eager=true,context=512",
 ]
+
+
+def saved_by_link(folder):
+    left, right = zip(*((pair.text_a, pair.text_b) for pair in make_pairs(20)), strict=True)
+    api.link(left, right, teacher="openai:m", max_labels=40, save=folder)
+    return load(folder)
+
+
 SAVED = {
+    "linkage": saved_by_link,
     "onnx-cross": lambda folder: api.export(f"{CROSS},layers=2", output=folder, tolerance=1),
     "onnx-bi": lambda folder: api.export(f"{BI},layers=2", output=folder, tolerance=1),
     "cascade": lambda folder: api.cascade(

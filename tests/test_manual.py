@@ -16,6 +16,7 @@ from pairwright.core.matchers.kinds import KINDS
 from pairwright.core.matchers.spec import parse_spec
 from pairwright.core.text import language_of
 from tests.drivers import INTENTS, Server, after, label_queries
+from tests.linkage.jobs import first_value, product_entities, report_of
 from tests.loopback import model
 from tests.support import CAUSAL
 
@@ -39,7 +40,13 @@ def commands(code):
 def follow(cli, provider, monkeypatch, tiny_qwen):
     """Runs a page. Only the large models have stand-ins: the LLMs answer from the sample's own labels."""
     server = Server()
-    monkeypatch.setattr(model, "is_match", lambda a, b: a in INTENTS and INTENTS[a] == INTENTS.get(b))
+    products = product_entities()
+
+    def is_match(*texts):
+        a, b = (INTENTS.get(text) or products.get(first_value(text)) for text in texts)
+        return a is not None and a == b
+
+    monkeypatch.setattr(model, "is_match", is_match)
     monkeypatch.setattr("pairwright.api.demonstrating.TEACHER", "qwen:qwen-plus,prompt=intent")
     provider.behave = model.with_logprobs
 
@@ -84,6 +91,7 @@ def test_the_quick_start_and_then_each_guide(follow):
     for guide in sorted((DOCS / "guides").iterdir()):
         follow(guide)
     assert all(Path(name).exists() for name in ("teacher", "learner", "merged", "costs", "faq"))
+    assert report_of("measured.xlsx")["f1"] > 0.97
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

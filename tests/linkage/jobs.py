@@ -21,25 +21,34 @@ def write_csv(name, rows):
     return name
 
 
+def first_value(text):
+    return text.partition(": ")[2].partition(" | ")[0]
+
+
 def teach(monkeypatch, entity_of, error_rate=0.0):
     """`entity_of` maps a record's first value to its entity."""
 
     def is_match(*texts):
-        a, b = (entity_of[text.partition(": ")[2].partition(" | ")[0]] for text in texts)
+        a, b = (entity_of[first_value(text)] for text in texts)
         return (a == b) != (random.Random(str(sorted(texts))).random() < error_rate)
 
     monkeypatch.setattr(model, "is_match", is_match)
 
 
-def write_products(monkeypatch, seed=0, error_rate=0.0):
-    """Writes ours.csv, theirs.csv and links.csv. Returns the true links."""
-    ours, theirs, links = tables = sample_tables(seed)
-    for name, rows in zip(("ours.csv", "theirs.csv", "links.csv"), tables, strict=True):
-        write_csv(name, rows)
+def product_entities(seed=0):
+    ours, theirs, links = sample_tables(seed)
     partner = {row["code"]: row["sku"] for row in links}
     entities = {row["name"]: row["sku"] for row in ours}
-    teach(monkeypatch, entities | {r["title"]: partner.get(r["code"], r["code"]) for r in theirs}, error_rate)
-    return {(row["sku"], row["code"]) for row in links}
+    return entities | {row["title"]: partner.get(row["code"], row["code"]) for row in theirs}
+
+
+def write_products(monkeypatch, seed=0, error_rate=0.0):
+    """Writes ours.csv, theirs.csv and links.csv. Returns the true links."""
+    tables = sample_tables(seed)
+    for name, rows in zip(("ours.csv", "theirs.csv", "links.csv"), tables, strict=True):
+        write_csv(name, rows)
+    teach(monkeypatch, product_entities(seed), error_rate)
+    return {(row["sku"], row["code"]) for row in tables.links}
 
 
 def write_companies(monkeypatch, count=60):

@@ -6,9 +6,10 @@ import pytest
 from pairwright import api, load
 from pairwright.data.sample_tables import sample_tables
 from tests.linkage.jobs import LINK, TEACHER, f1_of, links_in, report_of, write_csv, write_products
+from tests.loopback import model
 from tests.loopback.model import completion, pairs_in
 from tests.loopback.server import Refusal
-from tests.support import read_jsonl
+from tests.support import BI, read_jsonl
 
 TAUGHT = (*LINK, "--teacher", TEACHER, "--max-labels", 100, "-o", "out.jsonl")
 
@@ -163,3 +164,12 @@ def test_the_report_fits_a_phone_and_keeps_markup_as_text(browser, cli, tmp_path
     page.goto((tmp_path / "out.jsonl.report.html").as_uri())
     assert page.title() == "关联报告" and markup in page.locator(".pairs").inner_text()
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
+
+
+def test_a_retriever_finds_candidates_by_meaning_and_is_saved_with_the_matcher(provider, monkeypatch):
+    ours = ["sofa", "bicycle", "physician", "automobile", "spectacles", "infant"]
+    theirs = ["couch", "bike", "doctor", "car", "glasses", "baby"]
+    monkeypatch.setattr(model, "is_match", lambda a, b: ours.index(a) == theirs.index(b))
+    joined = api.link(ours, theirs, teacher=TEACHER, retriever=BI, max_labels=40, save="linker")
+    assert joined["right_text"].tolist() == theirs
+    assert api.link(["sofa"], ["couch", "doctor"], matcher="linker")["right_text"][0] == "couch"
