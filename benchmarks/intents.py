@@ -15,7 +15,7 @@ EXAMPLES = 10
 
 
 def read_csv(path: Path) -> Rows:
-    with path.open(encoding="utf-8", newline="") as lines:
+    with path.open(encoding="utf-8-sig", newline="") as lines:
         return list(csv.DictReader(lines))
 
 
