@@ -2,13 +2,15 @@
 
 import math
 from collections import Counter
+from functools import cache
 
 from pydantic import Field, NonNegativeFloat
 
 from pairwright.baselines.corpus import CorpusMatcher, TokenOptions
 from pairwright.core.pair import Pair
-from pairwright.core.term_weights import CorpusStatistics
 from pairwright.core.text import tokenize
+
+_SHORT = 20
 
 
 class Bm25Options(TokenOptions):
@@ -26,19 +28,25 @@ class Bm25Matcher(CorpusMatcher):
     options_type = Bm25Options
     options: Bm25Options
 
-    def _similarity(self, pair: Pair, corpus: CorpusStatistics) -> float:
-        query = tokenize(pair.text_a, corpus.unit)
-        document = tokenize(pair.text_b, corpus.unit)
-        return self._raw(query, document, corpus) / self._raw(query, query, corpus)
-
-    def _raw(self, query: list[str], document: list[str], corpus: CorpusStatistics) -> float:
-        counts = Counter(document)
+    def score_batch(self, pairs: list[Pair]) -> list[float]:
+        if (corpus := self._corpus) is None:
+            return []
         k1, b = self.options.k1, self.options.b
-        saturation = k1 * (1 - b + b * len(document) / corpus.mean_length)
-        score = 0.0
-        for term in query:
-            if count := counts.get(term):
-                frequency = corpus.frequencies.get(term, 0)
-                idf = math.log(1 + (corpus.documents - frequency + 0.5) / (frequency + 0.5))
-                score += idf * count / (count + saturation)
-        return score
+
+        @cache
+        def idf(term: str) -> float:
+            frequency = corpus.frequencies.get(term, 0)
+            return math.log(1 + (corpus.documents - frequency + 0.5) / (frequency + 0.5))
+
+        def raw(query: list[str], document: list[str]) -> float:
+            # In a short list, counting each time is faster than building a Counter.
+            count_of = document.count if len(document) < _SHORT else Counter(document).__getitem__
+            saturation = k1 * (1 - b + b * len(document) / corpus.mean_length)
+            score = 0.0
+            for term in query:
+                if count := count_of(term):
+                    score += idf(term) * count / (count + saturation)
+            return score
+
+        sides = ((tokenize(pair.text_a, corpus.unit), tokenize(pair.text_b, corpus.unit)) for pair in pairs)
+        return [raw(query, document) / raw(query, query) for query, document in sides]

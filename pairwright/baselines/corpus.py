@@ -9,7 +9,6 @@ from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.spec import Options
 from pairwright.core.pair import Pair, texts_of
-from pairwright.core.scores import BatchScores
 from pairwright.core.storage.parts import read_json
 from pairwright.core.term_weights import CorpusStatistics
 from pairwright.core.text import TokenUnit
@@ -34,19 +33,12 @@ class LexicalMatcher(Matcher):
 class CorpusMatcher(LexicalMatcher, ObservingMatcher):
     _corpus: CorpusStatistics | None = None
 
-    def _similarity(self, pair: Pair, corpus: CorpusStatistics) -> float:
-        raise NotImplementedError
-
     @property
     def awaits_statistics(self) -> bool:
         return self._corpus is None
 
     def learn(self, pairs: list[Pair]) -> None:
         self._corpus = CorpusStatistics.of(texts_of(pairs), self.options.tokens)
-
-    def score_batch(self, pairs: list[Pair]) -> BatchScores:
-        corpus = self._corpus
-        return [self._similarity(pair, corpus) for pair in pairs] if corpus else []
 
     def write_files(self, folder: Path) -> None:
         content = asdict(self._corpus) if self._corpus else None

@@ -24,6 +24,9 @@ class SimhashMatcher(CorpusMatcher):
     _default_threshold = 2 / 3
     """Unrelated texts agree on half of the bits, and texts with a cosine of 0.5 on two thirds."""
 
+    def score_batch(self, pairs: list[Pair]) -> list[float]:
+        return [self._similarity(pair, self._corpus) for pair in pairs] if self._corpus else []
+
     def _similarity(self, pair: Pair, corpus: CorpusStatistics) -> float:
         a, b = fingerprint(corpus.tfidf(pair.text_a)), fingerprint(corpus.tfidf(pair.text_b))
         return float(np.mean(a == b))
