@@ -25,7 +25,7 @@ def dedup(
         bool, Option("--average-linkage", help="With any --matcher, weigh all the pairs between two groups.")
     ] = False,
     explain: shared.Explain = False,
-    language: shared.Language = None,
+    language: options.Language = None,
     ray: options.Ray = None,
     retriever: options.Retriever = None,
     candidates: options.Candidates = 5,

@@ -30,7 +30,7 @@ def link(
         bool, Option("--rivals", help="With any --matcher, weigh each candidate against the others.")
     ] = False,
     explain: shared.Explain = False,
-    language: shared.Language = None,
+    language: options.Language = None,
     ray: options.Ray = None,
     retriever: options.Retriever = None,
     candidates: options.Candidates = 10,

@@ -1,7 +1,7 @@
 """The options that `link` and `dedup` share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 from typer import Option
 
@@ -25,4 +25,3 @@ Block = Annotated[
 ]
 Explain = Annotated[bool, Option("--explain", help="Add what happened to each row, who decided, and why.")]
 Id = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of ids, or LEFT=RIGHT for two.")]
-Language = Annotated[Literal["en", "zh"] | None, Option(help="The report's language. By default the data's.")]

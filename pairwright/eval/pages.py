@@ -56,7 +56,7 @@ def write_pages(folder: Path, template: str, report: Report, **context: Any) -> 
     pages = [
         json.dumps(report, ensure_ascii=False, indent=2, allow_nan=False) + "\n",
         _environment(language, html=False).get_template(f"{template}.md.jinja").render(report, **context),
-        _environment(language, html=True).get_template(f"{template}.html.jinja").render(report, **context),
+        render_page(template, report, **context),
     ]
     report.page = pages[-1]
     for name, page in zip(PAGES, pages, strict=True):

@@ -19,7 +19,7 @@ from pairwright.features.preparing.field_types import field_type
 from pairwright.features.preparing.values import Value, ValueCache
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.search.neighbours import CandidateGenerator
-from pairwright.search.terms import Indices, nearest_by_terms, row_cosines, top_per_row
+from pairwright.search.terms import Indices, nearest_by_terms, pair_cosines, top_per_row
 from pairwright.search.vectors import VectorIndex, Vectors
 
 _AT_ONCE = 20_000
@@ -66,8 +66,7 @@ class FieldCandidates:
 
     def overlap(self, pairs: Indices) -> NDArray[np.float32]:
         """The cosine of each pair's terms."""
-        blocks = np.array_split(pairs, len(pairs) // _AT_ONCE + 1)
-        return np.concatenate([row_cosines(self._terms[b[:, 0]], self._terms[b[:, 1]]) for b in blocks])
+        return pair_cosines(self._terms, pairs)
 
     def _sharing_a_key(self, queries: Indices, among: Indices, commonest: int, most: int) -> Indices:
         """A key that more than `commonest` records have names none of them."""

@@ -1,7 +1,5 @@
 """De-duplication: finding the rows of one table that describe the same thing."""
 
-from collections import Counter
-
 import numpy as np
 
 from pairwright.core.errors import InputError
@@ -125,6 +123,6 @@ def _write(job: LinkageJob, output: RowOutput, centres: Indices, scored: ScoredC
     if job.settings.explain:
         for cells, why in zip(added, reasons.for_clusters(job, centres, scored), strict=True):
             cells |= why
-    exact, near = sum(_repeats(job)) - len(records), len(records) - len(Counter(centres.tolist()))
+    exact, near = sum(_repeats(job)) - len(records), len(records) - len(np.unique(centres))
     log.info(f"Exact repeats: {exact:,}. Near ones: {near:,}.")
     return write_clusters(output, source, firsts, added)

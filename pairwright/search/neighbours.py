@@ -11,11 +11,9 @@ from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.workers import THIS_PROCESS, Workers
 from pairwright.core.progress import progress
 from pairwright.search.fusion import reciprocal_rank_fusion
-from pairwright.search.terms import Indices, TfidfVectors, nearest_by_terms, row_cosines
+from pairwright.search.terms import Indices, TfidfVectors, nearest_by_terms, pair_cosines
 from pairwright.search.ties import Variants
 from pairwright.search.vectors import VectorIndex
-
-_PAIRS_AT_ONCE = 50_000
 
 
 class CandidateGenerator:
@@ -59,5 +57,4 @@ class CandidateGenerator:
 
     def overlap(self, pairs: Indices) -> NDArray[np.float32]:
         """The cosine of each pair's terms."""
-        blocks = np.array_split(pairs, len(pairs) // _PAIRS_AT_ONCE + 1)
-        return np.concatenate([row_cosines(self._terms[b[:, 0]], self._terms[b[:, 1]]) for b in blocks])
+        return pair_cosines(self._terms, pairs)

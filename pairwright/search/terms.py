@@ -20,6 +20,7 @@ _QUERY_TERMS = 24
 _TEXTS_PER_TERM = 128
 _RESCORED = 40
 _QUERIES_AT_ONCE = 1000
+_PAIRS_AT_ONCE = 20_000
 
 
 class TfidfVectors:
@@ -44,6 +45,12 @@ class TfidfVectors:
 def row_cosines(first: Any, second: Any) -> NDArray[np.float32]:
     """The cosine of each row with the same row of the other matrix."""
     return np.asarray(first.multiply(second).sum(axis=1)).ravel()
+
+
+def pair_cosines(rows: Any, pairs: Indices) -> NDArray[np.float32]:
+    """The cosine of the two rows that each pair names."""
+    blocks = np.array_split(pairs, len(pairs) // _PAIRS_AT_ONCE + 1)
+    return np.concatenate([row_cosines(rows[block[:, 0]], rows[block[:, 1]]) for block in blocks])
 
 
 def nearest_by_terms(

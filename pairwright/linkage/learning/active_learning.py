@@ -56,8 +56,7 @@ class ActiveLearning:
 
     def run(self, candidates: Indices, generator: Generator, in_context: InContext | None = None) -> Trained:
         started, teacher, answers = time.perf_counter(), self._teacher, self._answers
-        overlaps = generator.overlap(candidates).astype(float)
-        pool, askable = self._pool(candidates, overlaps)
+        pool, askable = self._pool(candidates, generator)
         pairs = [*teacher.as_pairs(pool.tolist()), *self._extra]
         self._matcher.use_pool([*pairs, *self._every_record()])
         self._compared = self._matcher.compare(pairs)
@@ -87,7 +86,7 @@ class ActiveLearning:
         """So that it sees which terms are rare."""
         return [self._records.pair(each, each) for each in range(len(self._records))]
 
-    def _pool(self, candidates: Indices, overlaps: Floats) -> tuple[Indices, Indices]:
+    def _pool(self, candidates: Indices, generator: Generator) -> tuple[Indices, Indices]:
         """The candidates to learn from, and a mask of those whose rivals are among them.
 
         From a large job it takes some left records at random, with the nearest rivals for their partners.
@@ -95,6 +94,7 @@ class ActiveLearning:
         if len(candidates) <= _MOST_IN_THE_POOL:
             return candidates, candidates[:, 0] != candidates[:, 1]
         left, right = candidates.T
+        overlaps = generator.overlap(candidates).astype(float)
         draws = np.random.default_rng(0).random(len(self._records))
         sampled = draws[left] < 0.7 * _MOST_IN_THE_POOL / len(candidates)
         partners = right[sampled & (rank_within(left, overlaps) < 2)]
