@@ -1,6 +1,5 @@
 """A chunk of pairs in which each distinct record stands once, and the bulk operations on it."""
 
-import os
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 from rapidfuzz import process
 
+from pairwright.core.cpu import usable_cores
 from pairwright.features.comparing.lookup import Lookup, Words, objects
 from pairwright.features.comparing.rarity import Rarity
 from pairwright.features.comparing.terms import Array
@@ -17,15 +17,8 @@ from pairwright.features.preparing.values import Value
 EDIT_CHARACTERS = 128  # edit distances take time in the square of the length
 
 
-def threads() -> int:
-    """Every core, unless OMP_NUM_THREADS allows fewer."""
-    limit = os.environ.get("OMP_NUM_THREADS", "")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(max(int(limit), 1), cores) if limit.isdecimal() else cores
-
-
 def score_pairs(scorer: Any, left: Array, right: Array, **options: Any) -> Array:
-    workers = threads() if len(left) >= 500 else 1
+    workers = usable_cores() if len(left) >= 500 else 1
     return process.cpdist(
         left.tolist(), right.tolist(), scorer=scorer, dtype=np.float32, workers=workers, **options
     )

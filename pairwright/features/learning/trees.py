@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from pairwright.features.comparing.batch import threads
+from pairwright.core.cpu import usable_cores
 from pairwright.features.comparing.terms import Array
 
 _ROUNDS = 120
@@ -40,7 +40,7 @@ class Trees:
             "seed": seed % 2**31,
             "deterministic": True,
             "force_col_wise": True,
-            "num_threads": threads() if count >= 20_000 else 1,  # on fewer rows, threads only wait
+            "num_threads": usable_cores() if count >= 20_000 else 1,  # on fewer, threads only wait
             "verbose": -1,
         }
         if outputs == 1:
@@ -64,5 +64,5 @@ class Trees:
 
     def _predict(self, inputs: Array, **what: Any) -> Array:
         return np.asarray(
-            self.booster.predict(inputs, num_threads=threads() if len(inputs) >= 500 else 1, **what)
+            self.booster.predict(inputs, num_threads=usable_cores() if len(inputs) >= 500 else 1, **what)
         )
