@@ -12,8 +12,10 @@ from onnx import TensorProto, helper, numpy_helper
 from sentence_transformers import CrossEncoder
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.harness import OUT, arguments, pairwright, read_pairs, record, workspace
+from benchmarks.bi_losses import MULTILINGUAL
+from benchmarks.harness import OUT, arguments, pairwright, read_pairs, record, workspace, write_pairs
 from pairwright import load
+from pairwright.data.splits import without
 from pairwright.export.runtime import Exported, Runtime, onnxruntime
 
 Texts = Sequence[tuple[str, str]]
@@ -38,7 +40,7 @@ def profile(model: Path, texts: Texts) -> dict[str, Any]:
     """Each kind of node's share of the graph's time."""
     options = onnxruntime.SessionOptions()
     options.enable_profiling, options.profile_file_prefix = True, str(model.parent / "profile")
-    runtime = Runtime(Exported.read(model), None, options)
+    runtime = Runtime(Exported.read(model), 1, options)
     runtime.run(texts)
     trace, times = Path(runtime.session.end_profiling()), Counter()
     for event in json.loads(trace.read_bytes()):
@@ -79,23 +81,29 @@ def operations(peer: CrossEncoder, texts: Texts) -> int:
     return 2 * (tokens * (layers * before_attention + (layers - 1) * after) + len(texts) * after)
 
 
+def word_table(folder: Path, dev: Path) -> dict[str, Any]:
+    """The default export of the multilingual MiniLM."""
+    if not (place := folder / "multilingual").exists():
+        pairwright("export", f"bi:{MULTILINGUAL}", "--dev", dev, "-o", place)
+    return {"megabytes": (place / "model.onnx").stat().st_size / 1e6, **load(place).trained_on["export"]}
+
+
 def main() -> None:
     parser = arguments(__doc__, data=True)
     parser.add_argument("--model", type=Path, required=True, help="the cross-encoder that `afqmc` trained")
     parser.add_argument("--layers", type=int, default=4)
     parser.add_argument("--epochs", type=int, default=2)
     given = parser.parse_args()
-    folder, afqmc = workspace("export", fresh=False), OUT / "afqmc"
-    pool = afqmc / "cross" / "train.jsonl"
+    folder, held_out = workspace(f"export/{given.model.name}", fresh=False), OUT / "afqmc" / "slice.jsonl"
+    train, dev = (read_pairs(given.data / "afqmc" / f"{name}.jsonl.gz") for name in ("train", "dev"))
+    pool = write_pairs(folder / "pool.jsonl", without(train, dev))
     ways = {
-        "whole": (),
-        "int8": ("--tolerance", 1),
-        "shrunk": ("--layers", given.layers, "--epochs", given.epochs, "--pool", pool),
+        "default": (),
+        f"{given.layers} layers": ("--layers", given.layers, "--epochs", given.epochs, "--pool", pool),
     }
     for name, words in ways.items():
         if not (folder / name).exists():
-            pairwright("export", given.model, "--dev", afqmc / "slice.jsonl", *words, "-o", folder / name)
-    dev = read_pairs(given.data / "afqmc" / "dev.jsonl.gz")
+            pairwright("export", given.model, "--dev", held_out, *words, "-o", folder / name)
     texts, peer = [(pair.text_a, pair.text_b) for pair in dev], CrossEncoder(str(given.model), device="cpu")
     ours = {name: load(folder / name) for name in ways}
     scorers = {
@@ -111,16 +119,17 @@ def main() -> None:
         }
         for name in scores
     }
-    alone = [ours["int8"].score([pair]).scores[0] for pair in texts[:200]]
-    moved = np.abs(np.array(alone) - scores["int8"][:200])
+    alone = [ours["default"].score([pair]).scores[0] for pair in texts[:200]]
+    moved = np.abs(np.array(alone) - scores["default"][:200])
     figures["moved_by_batch_mates"] = {"median": float(np.median(moved)), "most": float(moved.max())}
-    peak, reached = int8_peak(), operations(peer, texts) / seconds["int8"]
+    peak, reached = int8_peak(), operations(peer, texts) / seconds["default"]
     figures["against_the_peak"] = {
         "peak_gops": peak / 1e9,
         "reached_gops": reached / 1e9,
         "share": reached / peak,
     }
-    record(folder, figures | {"profile": profile(folder / "int8", texts[:256])})
+    figures["profile"] = profile(folder / "default", texts[:256])
+    record(folder, figures | {"multilingual": word_table(folder, held_out)})
 
 
 if __name__ == "__main__":

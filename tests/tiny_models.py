@@ -27,11 +27,11 @@ ENCODERS = {
 
 def write_encoder(folder, architecture, **overrides):
     source, settings = ENCODERS[architecture]
-    settings = settings | overrides
+    settings = _SHAPE | settings | overrides
     tokenizer = AutoTokenizer.from_pretrained(source)
     vocabulary = {"vocab_size": len(tokenizer), "pad_token_id": tokenizer.pad_token_id}
     torch.manual_seed(0)
-    config = AutoConfig.for_model(architecture, **_SHAPE, **vocabulary, **settings, initializer_range=0.1)
+    config = AutoConfig.for_model(architecture, **vocabulary, **settings, initializer_range=0.1)
     AutoModelForMaskedLM.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return folder

@@ -22,28 +22,29 @@ def export(
     output: str | os.PathLike[str],
     dev: Source | None = None,
     tolerance: float = 0.005,
-    precision: Precision = "int8",
+    precision: Precision | None = None,
     layers: int | None = None,
     pool: Source | None = None,
     epochs: int = 2,
     columns: Columns | None = None,
 ) -> Matcher:
-    """Save a cross- or bi-encoder as ONNX, in `precision` unless that costs over `tolerance` of dev AUC.
+    """Save an encoder as ONNX, in the fastest precision that costs at most `tolerance` of dev AUC.
 
+    With `precision`, that one is kept if it passes, and otherwise the next more exact one that does.
     With `layers`, it is first distilled into that many, for `epochs` over the unlabelled pairs in `pool`.
     """
-    if precision not in get_args(Precision):
+    if precision is not None and precision not in get_args(Precision):
         raise InputError(f"Unknown precision '{precision}'. {suggest(precision, get_args(Precision))}")
     folder, original = Path(output), as_matcher(matcher)
     _check_arguments(original, folder, tolerance, layers, pool, epochs)
     check_saveable(folder, [dev, pool, *tables_of(columns)])
     check_not_replaced(folder, named_paths(original))
-    from pairwright.export.pipeline import export_matcher
+    from pairwright.export.pipeline import ExportSettings, export_matcher
 
+    settings = ExportSettings(tolerance, precision, layers, epochs)
     return export_matcher(
-        original, folder, dev=dev, pool=pool, columns=with_fields_of(columns, original),
-        tolerance=tolerance, precision=precision, layers=layers, epochs=epochs,
-    )  # fmt: skip
+        original, folder, settings, dev=dev, pool=pool, columns=with_fields_of(columns, original)
+    )
 
 
 def _check_arguments(
@@ -55,7 +56,7 @@ def _check_arguments(
         raise InputError(f"An export cannot be trained again, so it may not replace {original.folder}.")
     if not (math.isfinite(tolerance) and tolerance >= 0):
         raise InputError(f"--tolerance must be 0 or more, not {tolerance}.")
-    if (layers is None) != (pool is None):
+    if layers is not None and pool is None:
         raise InputError(
             "Give --layers and --pool together: cut layers must be retrained on unlabelled pairs."
         )

@@ -15,10 +15,13 @@ def export(
     ] = None,
     tolerance: Annotated[float, Option(metavar="AUC", help="The most that int8 may cost on dev.")] = 0.005,
     precision: Annotated[
-        Literal["int8", "blockwise", "fp32"], Option(help="The first to try. Each is slower and closer.")
-    ] = "int8",
+        Literal["int8", "blockwise", "fp32"] | None,
+        Option(help="The first to try; each is closer than the last. By default, the fastest here."),
+    ] = None,
     layers: Annotated[int | None, Option(metavar="N", help="First distil it into this many layers.")] = None,
-    pool: Annotated[str | None, Option(metavar="FILE", help="Unlabelled pairs, for --layers.")] = None,
+    pool: Annotated[
+        str | None, Option(metavar="FILE", help="Unlabelled pairs, to calibrate int8 and for --layers.")
+    ] = None,
     epochs: Annotated[int, Option(metavar="N", help="Passes over the pool, for --layers.")] = 2,
     text_a: options.TextA = None,
     text_b: options.TextB = None,
@@ -31,7 +34,7 @@ def export(
     encoding: options.Encoding = None,
     header: options.Header = None,
 ) -> None:
-    """Save an encoder as int8 ONNX, which scores fast and without torch."""
+    """Save an encoder as ONNX, which scores fast and without torch."""
     from pairwright import api
 
     api.export(

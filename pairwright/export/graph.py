@@ -1,10 +1,10 @@
 """From a torch encoder to ONNX graphs."""
 
 import io
-import logging
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,32 +13,65 @@ from tokenizers import Tokenizer
 
 from pairwright.core.errors import InputError, first_line
 from pairwright.core.pair import Pair
+from pairwright.data.splits import sample_and_count
 from pairwright.encoders.base import EncoderMatcher
 from pairwright.encoders.outputs import CosineMatcher
 from pairwright.encoders.prefixes import UNPOOLED, Prefixes
-from pairwright.export.quantising import PRECISIONS
+from pairwright.export.quantising import blockwise_int8, smoothed_int8
+from pairwright.export.rewriting import Rewriter
 from pairwright.export.runtime import ExportConfig, Exported, Runtime
+from pairwright.export.smoothing import Matrix
 from pairwright.training.hub import quietly
 
+PRECISIONS = ("int8", "blockwise", "fp32")
+"""From the coarsest to the most exact."""
+
+_CALIBRATION_PAIRS, _CALIBRATION_TOKENS = 48, 32
 _MAX_BYTES = 2**31  # Protobuf's limit.
 _TRACE_TOLERANCE = 0.01
 # Of unequal lengths, so that the trace takes the branch that uses the attention mask.
 _EXAMPLES = [Pair("one", "two"), Pair("one two three", "four five")]
 
 
-def exports(encoder: EncoderMatcher, precisions: Sequence[str]) -> Iterator[Exported]:
-    """One for each precision, built only when it is asked for."""
+def exports(
+    encoder: EncoderMatcher, precisions: Sequence[str], calibration: Sequence[Pair]
+) -> Iterator[Exported]:
+    """One for each precision, built only when it is asked for. int8 finds its outliers on `calibration`."""
     tokenizer, (graph, outputs) = _tokenizer_file(encoder), _trace(encoder)
     pad_id = encoder.transformer()[1].pad_token_id
-    prefixes = encoder.prefixes if isinstance(encoder, CosineMatcher) else Prefixes()
+    config = ExportConfig(precision="fp32", pad_id=pad_id, outputs=outputs, classes=encoder.classes)
+    exact = Exported(
+        graph, tokenizer, config, encoder.prefixes if isinstance(encoder, CosineMatcher) else Prefixes()
+    )
+    _check_trace(encoder, exact)
+    builders: dict[str, Callable[[], bytes]] = {
+        "int8": lambda: smoothed_int8(graph, _activations(encoder, exact, calibration)),
+        "blockwise": lambda: blockwise_int8(graph),
+        "fp32": lambda: graph,
+    }
+    for name in precisions:
+        yield replace(exact, graph=builders[name](), config=config.model_copy(update={"precision": name}))
 
-    def exported(precision: str) -> Exported:
-        config = ExportConfig(precision=precision, pad_id=pad_id, outputs=outputs, classes=encoder.classes)
-        with _silence():
-            return Exported(PRECISIONS[precision](graph), tokenizer, config, prefixes)
 
-    _check_trace(encoder, exported("fp32"))
-    yield from map(exported, precisions)
+def _inputs(encoder: EncoderMatcher, pairs: Sequence[Pair]) -> list[Any]:
+    if isinstance(encoder, CosineMatcher):
+        return encoder.prefixes.texts(pairs)
+    return [(pair.text_a, pair.text_b) for pair in pairs]
+
+
+def _activations(encoder: EncoderMatcher, exact: Exported, pairs: Sequence[Pair]) -> dict[str, Matrix]:
+    """What each product with a weight matrix reads, for some tokens of some of the pairs."""
+    rewriter = Rewriter(exact.graph)
+    samples: dict[str, list[Matrix]] = {name: [] for name in rewriter.products()}
+    for name in samples:
+        rewriter.expose(name)
+    runtime = Runtime(replace(exact, graph=rewriter.serialize()), None)
+    for text in _inputs(encoder, sample_and_count(pairs, _CALIBRATION_PAIRS)[0]):
+        for rows, states in zip(samples.values(), runtime.values(list(samples), text), strict=True):
+            tokens = states.reshape(-1, states.shape[-1])
+            # The first and the last are special tokens, which hold the largest outliers.
+            rows.append(tokens[np.unique(np.linspace(0, len(tokens) - 1, _CALIBRATION_TOKENS).astype(int))])
+    return {name: np.concatenate(samples.pop(name)) for name in list(samples)}
 
 
 def _tokenizer_file(encoder: EncoderMatcher) -> bytes:
@@ -68,7 +101,12 @@ def _trace(encoder: EncoderMatcher) -> tuple[bytes, int]:
     module = _Traceable(encoder, list(inputs)).eval()
     axes = {name: {0: "batch"} if name == UNPOOLED else {0: "batch", 1: "tokens"} for name in inputs}
     axes["output"] = {0: "batch"}
-    with _eager_attention(encoder.transformer()[0]), _silence(), torch.no_grad():
+    # Users cannot act on the exporter's warnings.
+    with (
+        _eager_attention(encoder.transformer()[0]),
+        warnings.catch_warnings(action="ignore"),
+        torch.no_grad(),
+    ):
         try:
             torch.onnx.export(
                 module,
@@ -88,10 +126,7 @@ def _trace(encoder: EncoderMatcher) -> tuple[bytes, int]:
 def _check_trace(encoder: EncoderMatcher, exported: Exported) -> None:
     """A trace can freeze the shapes that it saw, so it is tried on others."""
     probes = [Pair("a", "b c " * 20), Pair("花呗怎么还款", "How?"), Pair("d e f g h", "i")]
-    prefixes = exported.prefixes
-    texts = (
-        prefixes.texts(probes) if isinstance(encoder, CosineMatcher) else list(map(prefixes.sides, probes))
-    )
+    texts = _inputs(encoder, probes)
     with torch.no_grad():
         wanted = encoder.forward(encoder.padded(encoder.inputs(probes), range(len(texts)))).cpu()
     if not np.allclose(Runtime(exported, None).run(texts), wanted, atol=_TRACE_TOLERANCE):
@@ -108,18 +143,3 @@ def _eager_attention(model: Any) -> Iterator[None]:
             yield
         finally:
             model.set_attn_implementation(before)
-
-
-@contextmanager
-def _silence() -> Iterator[None]:
-    """Hides the exporter's and the quantiser's warnings, which users cannot act on."""
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    # Without a handler, the quantiser's logging would add a permanent one to the root logger.
-    logging.root.addHandler(handler := logging.NullHandler())
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logging.root.removeHandler(handler)
-        logging.disable(before)

@@ -1,41 +1,55 @@
 """`export`, from a trained encoder, or a matcher that holds some, to a checked ONNX folder."""
 
 import copy
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any
 
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.composite import CompositeMatcher
 from pairwright.core.matchers.loading import load
 from pairwright.core.matchers.record import TrainingRecord
+from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.data.columns import Columns
 from pairwright.data.pool import read_pool
 from pairwright.data.reader import PairFile, Source, read_labelled
 from pairwright.data.sample import sample_splits
 from pairwright.encoders.base import EncoderMatcher
+from pairwright.export.choosing import candidates, first_within
 from pairwright.export.shrinking import check_shrinkable, shrink
-from pairwright.export.validation import ExportValidator, export_within
+from pairwright.export.validation import ExportValidator
 
 _MOST_UNLABELLED_CHECKS = 500
+# What shrinking may cost without a warning. The two are about the same loss.
+_MOST_DROP, _LEAST_AGREEMENT = 0.02, 0.9
+
+
+@dataclass(frozen=True)
+class ExportSettings:
+    tolerance: float
+    precision: str | None
+    """The first to try. Without one, the fastest is."""
+    layers: int | None
+    epochs: int
 
 
 def export_matcher(
-    original: Matcher, folder: Path, *, dev: Source | None, pool: Source | None, columns: Columns | None,
-    tolerance: float, precision: Literal["int8", "blockwise", "fp32"], layers: int | None, epochs: int,
+    original: Matcher, folder: Path, settings: ExportSettings, *,
+    dev: Source | None, pool: Source | None, columns: Columns | None,
 ) -> Matcher:  # fmt: skip
     checks, unlabelled = read_labelled(dev, columns, main=pool is None), []
     original.prepare(dev=checks)
     if pool is not None:
         unlabelled = read_pool(PairFile(pool, columns), checks).pairs
-    for encoder in encoders_in(original) if layers is not None else ():
-        check_shrinkable(encoder, layers or 0)
+    for encoder in encoders_in(original) if settings.layers is not None else ():
+        check_shrinkable(encoder, settings.layers or 0)
     if not checks:
-        if held := min(len(unlabelled) // 10, _MOST_UNLABELLED_CHECKS):
+        spare = len(unlabelled) if settings.layers is None else len(unlabelled) // 10
+        if held := min(spare, _MOST_UNLABELLED_CHECKS):
             checks, unlabelled = unlabelled[:held], unlabelled[held:]
-        else:
-            checks = [replace(pair, label=None) for pair in sample_splits()["test"]]
+        checks = [replace(pair, label=None) for pair in checks or sample_splits()["test"]]
         pairs = f"{len(checks):,} {'pool' if held else 'built-in English'} pairs"
         log.info(f"Without --dev, the export is checked on {pairs}, and the threshold stays as it is.")
 
@@ -49,13 +63,7 @@ def export_matcher(
             return matcher
         # A cosine inside a model of named classes has no labels of its own to be checked against.
         own = checks if matcher.classes == original.classes else [replace(p, label=None) for p in checks]
-        validator = ExportValidator.of(matcher, own)
-        source, seconds = (matcher, 0.0) if layers is None else shrink(matcher, layers, unlabelled, epochs)
-        exported = export_within(tolerance, matcher, source, validator, precision)
-        if layers is not None:
-            figures = {**(exported.training.export or {}), "layers": layers}
-            exported.training |= TrainingRecord(export=figures, seconds=matcher.training.seconds + seconds)
-        return exported
+        return _export_encoder(matcher, ExportValidator.of(matcher, own), unlabelled, settings)
 
     if not encoders_in(original):
         log.info(f"{original.name} holds no encoder, so it is saved as it is.")
@@ -70,3 +78,50 @@ def encoders_in(matcher: Matcher) -> list[EncoderMatcher]:
     if isinstance(matcher, CompositeMatcher):
         return [encoder for member in matcher.members.values() for encoder in encoders_in(member)]
     return [matcher] if isinstance(matcher, EncoderMatcher) else []
+
+
+def _export_encoder(
+    original: EncoderMatcher, validator: ExportValidator, pool: Sequence[Pair], settings: ExportSettings
+) -> Matcher:
+    source, before, record = original, validator.original, original.training
+    figures: dict[str, Any] = {"measure": validator.measure, "original": validator.quality(before)}
+    if settings.layers is not None:
+        source, seconds = shrink(original, settings.layers, pool, settings.epochs, validator.pairs)
+        before = validator.score(source, "the shrunk model")
+        figures |= {"layers": settings.layers, "shrunk": validator.quality(before)}
+        record |= TrainingRecord(seconds=record.seconds + seconds)
+        log.info("Shrinking took the {measure} from {original:.4f} to {shrunk:.4f}.".format_map(figures))
+    tried = candidates(original, source, validator, pool or validator.pairs, settings.precision)
+    kept, scores = first_within(settings.tolerance, before, tried, validator)
+    matcher = kept.matcher
+    if not validator.labelled:
+        matcher.calibration = original.calibration
+    elif not matcher.classes:
+        matcher.calibrate(validator.pairs, scores=scores)
+    figures |= {"exported": validator.quality(scores), "precision": kept.precision}
+    figures |= {"pairs": len(validator.pairs), "speedup": kept.speedup}
+    if kept.speedup < 1:
+        _warn_of_slowness(original, kept.speedup, settings)
+    if settings.layers is not None:
+        _warn_if_much_worse(validator, figures["original"], figures["exported"])
+    # Without the fingerprint, `distill` does not mistake the export for the student that it trained.
+    matcher.training = record | TrainingRecord(export=figures, fingerprint=None)
+    return matcher
+
+
+def _warn_of_slowness(original: EncoderMatcher, speedup: float, settings: ExportSettings) -> None:
+    advice = (
+        "leave out --precision" if settings.precision else "raise --tolerance, or shrink it with --layers"
+    )
+    log.warning(
+        f"The export is SLOWER here than {original.name}: it has {speedup:.2f} of its speed. "
+        f"It still needs no torch. For speed, keep the original, or {advice}."
+    )
+
+
+def _warn_if_much_worse(validator: ExportValidator, before: float, after: float) -> None:
+    if after < (before - _MOST_DROP if validator.labelled else _LEAST_AGREEMENT):
+        log.warning(
+            f"The shrunk model is MUCH WORSE than the original: the {validator.measure} falls from "
+            f"{before:.3f} to {after:.3f}. Try more --layers, more --epochs or a larger --pool."
+        )

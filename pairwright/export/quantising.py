@@ -1,72 +1,105 @@
-"""Two ways to put a graph's weight matrices into int8."""
+"""Two ways to put a graph's weights into int8. In both, no token's rounding depends on another's."""
 
-import tempfile
-from collections import Counter
-from collections.abc import Callable
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import onnx
-from onnx import helper, numpy_helper
+from numpy.typing import NDArray
+from onnx import TensorProto
+
+from pairwright.export.rewriting import RUNTIME_DOMAIN, Rewriter
+from pairwright.export.smoothing import ACTIVATION_LEVELS, WEIGHT_LEVELS, Matrix, smoothing_factors
 
 _BLOCK = 128
+_ZERO_POINT = 128
+_LEAST_SCALE = np.float32(1e-12)
 
 
-def fast_int8(graph: bytes) -> bytes:
-    """All the states of a batch share one scale."""
-    from onnxruntime.quantization import QuantType, quantize_dynamic
-
-    with tempfile.TemporaryDirectory() as folder:
-        quantize_dynamic(
-            onnx.load_from_string(graph),
-            target := Path(folder, "int8.onnx"),
-            op_types_to_quantize=["MatMul"],
-            weight_type=QuantType.QInt8,
-            per_channel=True,
-            # Without VNNI, a CPU's sums overflow on weights of eight full bits. The file must run on any CPU.
-            reduce_range=True,
-        )
-        return target.read_bytes()
+def smoothed_int8(graph: bytes, samples: Mapping[str, Matrix]) -> bytes:
+    """Each token has one scale, after smoothing. `samples` holds some rows of each product's activations."""
+    rewriter = Rewriter(graph)
+    # Layers that share their matrices, as ALBERT's do, must be smoothed alike.
+    uses: dict[tuple[str, ...], list[list[Any]]] = defaultdict(list)
+    for products in rewriter.products().values():
+        uses[tuple(node.input[1] for node in products)].append(products)
+    for names, layers in uses.items():
+        activations = np.concatenate([samples[products[0].input[0]] for products in layers])
+        _quantise_products(rewriter, names, layers, activations)
+    _quantise_word_table(rewriter)
+    return rewriter.serialize()
 
 
 def blockwise_int8(graph: bytes) -> bytes:
-    """Each block of a token's channels has its own scale: slower, and much closer to the original."""
-    model = onnx.load_from_string(graph)
-    for node, weights in _weight_matmuls(model):
-        rows, columns = weights.dims
-        padded = np.pad(numpy_helper.to_array(weights).T, ((0, 0), (0, -rows % _BLOCK)))
-        blocks, name = padded.reshape(columns, -1, _BLOCK), weights.name
-        scales = np.maximum(np.abs(blocks).max(axis=2), 1e-12) / 127
-        packed = (np.round(blocks / scales[..., None]) + 128).astype(np.uint8)
-        weights.CopyFrom(numpy_helper.from_array(packed, name))
-        model.graph.initializer.append(numpy_helper.from_array(scales, f"{name}.scales"))
+    """Each block of a token's channels has its own scale: slower, and closer to the original."""
+    rewriter, stored = Rewriter(graph), {}
+    for node in (node for products in rewriter.products().values() for node in products):
+        rows, columns = rewriter.shape(name := node.input[1])
+        if name not in stored:
+            padded = np.pad(rewriter.array(name).T, ((0, 0), (0, -rows % _BLOCK)))
+            levels, scales = _rounded(padded.reshape(columns, -1, _BLOCK), axis=2)
+            packed = (levels.astype(np.int16) + _ZERO_POINT).astype(np.uint8)
+            stored[name] = rewriter.constant(packed), rewriter.constant(scales[..., 0])
         shape = {"K": rows, "N": columns, "bits": 8, "block_size": _BLOCK}
-        inputs = [node.input[0], name, f"{name}.scales"]
-        # Accuracy level 4 has the states quantised too.
-        node.CopyFrom(
-            helper.make_node(
-                "MatMulNBits", inputs, list(node.output), domain="com.microsoft", accuracy_level=4, **shape
-            )
+        # Accuracy level 4 has the activations quantised too.
+        rewriter.node(
+            "MatMulNBits", node.input[0], *stored[name], domain=RUNTIME_DOMAIN, accuracy_level=4, **shape
         )
-    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
-    return model.SerializeToString()
+        rewriter.replace(node)
+    _quantise_word_table(rewriter)
+    return rewriter.serialize()
 
 
-def _weight_matmuls(model: Any) -> list[tuple[Any, Any]]:
-    """Each product with a weight matrix of its own. Shared matrices, as ALBERT's, cannot be rewritten."""
-    matrices = {weights.name: weights for weights in model.graph.initializer if len(weights.dims) == 2}
-    uses = Counter(name for node in model.graph.node for name in node.input)
-    return [
-        (node, matrices[node.input[1]])
-        for node in model.graph.node
-        if node.op_type == "MatMul" and node.input[1] in matrices and uses[node.input[1]] == 1
-    ]
+def _rounded(values: Matrix, axis: int, most: int = 127) -> tuple[NDArray[np.int8], Matrix]:
+    """Whole numbers up to `most`, and the scales along `axis` that turn them back."""
+    scales = np.maximum(np.abs(values).max(axis=axis, keepdims=True) / most, _LEAST_SCALE)
+    return np.round(values / scales).astype(np.int8), scales
 
 
-# From the fastest to the most accurate.
-PRECISIONS: dict[str, Callable[[bytes], bytes]] = {
-    "int8": fast_int8,
-    "blockwise": blockwise_int8,
-    "fp32": bytes,
-}
+def _quantise_products(
+    rewriter: Rewriter, names: Sequence[str], layers: Sequence[Sequence[Any]], activations: Matrix
+) -> None:
+    """In each layer, the matrices `names` multiply the same activations, which are rounded once."""
+    matrices, mean = list(map(rewriter.array, names)), activations.mean(axis=0)
+    factors = smoothing_factors(activations, np.concatenate(matrices, axis=1))
+    if factors is not None:
+        matrices, mean = [matrix * factors[:, None] for matrix in matrices], mean / factors
+    stored = []
+    for matrix in matrices:
+        levels, scales = _rounded(matrix, axis=0, most=WEIGHT_LEVELS)
+        stored.append(
+            (rewriter.constant(levels), rewriter.constant(scales[0]), mean @ (matrix - levels * scales))
+        )
+    one, zero_point = rewriter.constant(np.float32(1)), rewriter.constant(np.uint8(_ZERO_POINT))
+    for products in layers:
+        states = products[0].input[0]
+        if factors is not None:
+            states = rewriter.node("Mul", states, rewriter.constant(1 / factors))
+        peaks = rewriter.node("ReduceMax", rewriter.node("Abs", states), axes=[-1])
+        steps = rewriter.node("Div", peaks, rewriter.constant(np.float32(ACTIVATION_LEVELS)))
+        steps = rewriter.node("Add", steps, rewriter.constant(_LEAST_SCALE))
+        rounded = rewriter.node("QuantizeLinear", rewriter.node("Div", states, steps), one, zero_point)
+        for node, (weights, columns, mean_error) in zip(products, stored, strict=True):
+            inputs = rounded, weights, one, columns, zero_point
+            rewriter.node("Mul", rewriter.node("MatMulIntegerToFloat", *inputs, domain=RUNTIME_DOMAIN), steps)
+            rewriter.replace(node)
+            _add_to_bias(rewriter, node, mean_error)
+
+
+def _add_to_bias(rewriter: Rewriter, product: Any, amount: Matrix) -> None:
+    for reader in rewriter.readers[product.output[0]]:
+        for place, name in enumerate(reader.input):
+            if reader.op_type == "Add" and rewriter.shape(name) == amount.shape:
+                reader.input[place] = rewriter.constant(rewriter.array(name) + amount)
+
+
+def _quantise_word_table(rewriter: Rewriter) -> None:
+    """It is four fifths of a small multilingual model. Each word has its own scale."""
+    for node in rewriter.readers["input_ids"]:
+        if node.op_type == "Gather" and len(rewriter.shape(node.input[0])) == 2:
+            rows, scales = (
+                rewriter.node("Gather", rewriter.constant(part), "input_ids")
+                for part in _rounded(rewriter.array(node.input[0]), axis=1)
+            )
+            rewriter.node("Mul", rewriter.node("Cast", rows, to=TensorProto.FLOAT), scales)
+            rewriter.replace(node)

@@ -1,8 +1,10 @@
 """Distilling an encoder into a shallower copy of itself, on pairs without labels."""
 
 import copy
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -11,14 +13,22 @@ from torch.nn import functional
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
-from pairwright.encoders.base import EncoderMatcher, config_for_layers, lengths_of
+from pairwright.core.progress import log
+from pairwright.core.usage import counted, duration
+from pairwright.encoders.base import EncoderMatcher, Encodings, config_for_layers, lengths_of
 from pairwright.encoders.outputs import CosineMatcher
+from pairwright.export.merging import merge_layers, tokens_merged
+from pairwright.export.mining import mined_pairs
 from pairwright.training.checkpoint import Checkpoint
 from pairwright.training.device import autocast
 from pairwright.training.loop import Schedule, Task, train
+from pairwright.training.timing import seconds_per_token
 
 _BATCH_SIZE = 32
-_LEARNING_RATE = 2e-4
+_LEARNING_RATE = 1e-4
+_OUTPUT_SHARE = 0.1
+"""A pair has one output and thousands of states. With a larger share, the output's noisier gradient rules."""
+_VARIANCE_SAMPLE = 64
 
 
 def check_shrinkable(original: EncoderMatcher, layers: int) -> None:
@@ -27,34 +37,69 @@ def check_shrinkable(original: EncoderMatcher, layers: int) -> None:
 
 
 def shrink(
-    original: EncoderMatcher, layers: int, pool: Sequence[Pair], epochs: int
+    original: EncoderMatcher, layers: int, pool: Sequence[Pair], epochs: int, held_out: Sequence[Pair]
 ) -> tuple[EncoderMatcher, float]:
-    """The copy, and the seconds that it trained. Each layer learns the output of a layer of the original."""
-    depth = len(_layers_of(original))
-    teacher_layers = [round(depth * (number + 1) / layers) - 1 for number in range(layers)]
-    shallow = _cut(original, layers)
-    encodings = original.inputs(pool)
-
-    def loss(batch: list[int]) -> torch.Tensor:
-        inputs = original.padded(encodings, batch)
-        with (
-            _outputs_of([_layers_of(original)[index] for index in teacher_layers]) as teacher_states,
-            _outputs_of(list(_layers_of(shallow))) as states,
-            autocast(original.device, original.dtype),
-        ):
-            with torch.no_grad():
-                wanted = original.forward(dict(inputs))
-            found = shallow.forward(dict(inputs))
-        mask = inputs["attention_mask"].bool()
-        losses = [_hidden_state_loss(*both, mask) for both in zip(states, teacher_states, strict=True)]
-        return torch.stack(losses).mean() + _output_loss(original, found, wanted)
-
-    schedule = Schedule(epochs=epochs, lr=_LEARNING_RATE, batch_size=_BATCH_SIZE, seed=original.options.seed)
-    task = Task(shallow.network, lengths_of(encodings), loss, recipe=f"shrink {teacher_layers} {schedule}")
+    """The copy, and the seconds that it took. Each layer learns to stand for a run of the original's."""
+    started, depth = time.perf_counter(), len(_layers_of(original))
+    runs = list(starmap(range, pairwise(round(depth * number / layers) for number in range(layers + 1))))
+    # A bi-encoder reads texts, and mined pairs hold no new ones.
+    if not isinstance(original, CosineMatcher) and (mined := mined_pairs(pool, held_out)):
+        log.info(f"The pool is small, so {counted(len(mined), 'pair')} of its own similar texts are added.")
+        pool = [*pool, *mined]
+    shallow, encodings = _cut(original, layers), original.inputs(pool)
+    lengths = lengths_of(encodings)
+    task = Task(
+        shallow.network, lengths, _Loss(original, shallow, runs, encodings), recipe=f"merged {runs} {epochs}"
+    )
     checkpoint = Checkpoint(shallow.fingerprint(task, pool), original.options.checkpoint_minutes)
+    seconds = duration(
+        seconds_per_token(task, _BATCH_SIZE) * (epochs * sum(lengths) + tokens_merged(encodings))
+    )
+    log.info(
+        f"Shrinking to {counted(layers, 'layer')} on {len(pool):,} pairs will take about {seconds} here."
+    )
+    merge_layers(original, shallow, runs, encodings)
+    schedule = Schedule(epochs=epochs, lr=_LEARNING_RATE, batch_size=_BATCH_SIZE, seed=original.options.seed)
+    preparing = time.perf_counter() - started
     history = train(task, schedule, None, checkpoint)
     checkpoint.remove()
-    return shallow, history.seconds
+    return shallow, preparing + history.seconds
+
+
+class _Loss:
+    """The squared errors of each layer's states and of the outputs, as shares of the original's variances."""
+
+    def __init__(
+        self, original: EncoderMatcher, shallow: EncoderMatcher, runs: Sequence[range], encodings: Encodings
+    ) -> None:
+        self._original, self._shallow, self._encodings = original, shallow, encodings
+        self._teacher_layers = [_layers_of(original)[run[-1]] for run in runs]
+        sample = self._targets(range(min(_VARIANCE_SAMPLE, len(encodings["input_ids"]))))
+        # The floor is for a pool so small or so uniform that nothing varies.
+        variances = [each.var(dim=0, correction=0).mean() + 1e-4 * each.square().mean() for each in sample]
+        shares = [1 / len(runs)] * len(runs) + [_OUTPUT_SHARE]
+        self._weights = [share / variance for share, variance in zip(shares, variances, strict=True)]
+
+    def __call__(self, batch: list[int]) -> torch.Tensor:
+        wanted = self._targets(batch)
+        found = self._states(self._shallow, list(_layers_of(self._shallow)), batch)
+        errors = zip(self._weights, found, wanted, strict=True)
+        return torch.stack([weight * functional.mse_loss(a, b) for weight, a, b in errors]).sum()
+
+    def _targets(self, batch: Sequence[int]) -> list[torch.Tensor]:
+        with torch.no_grad():
+            return self._states(self._original, self._teacher_layers, batch)
+
+    def _states(
+        self, encoder: EncoderMatcher, layers: Sequence[torch.nn.Module], batch: Sequence[int]
+    ) -> list[torch.Tensor]:
+        """For each of the layers a row for each real token, and then the outputs."""
+        inputs = encoder.padded(self._encodings, batch)
+        with _outputs_of(layers) as states, autocast(encoder.device, encoder.dtype):
+            outputs = encoder.forward(dict(inputs))
+        # A cross-encoder's last layer computes its first token alone.
+        real = inputs["attention_mask"].bool()
+        return [*(each[real[:, : each.shape[1]]].float() for each in states), outputs]
 
 
 def _layers_of(encoder: EncoderMatcher) -> torch.nn.ModuleList:
@@ -66,10 +111,10 @@ def _layers_of(encoder: EncoderMatcher) -> torch.nn.ModuleList:
 
 
 def _cut(original: EncoderMatcher, layers: int) -> EncoderMatcher:
-    """A copy that keeps evenly spaced layers, from the first to the last."""
+    """A copy that keeps evenly spaced layers, and always the last."""
     shallow = copy.deepcopy(original)
     stack, model = _layers_of(shallow), shallow.transformer()[0]
-    kept = np.linspace(0, len(stack) - 1, layers).round().astype(int).tolist()
+    kept = sorted(np.linspace(len(stack) - 1, 0, layers).round().astype(int).tolist())
     for index in reversed(range(len(stack))):
         if index not in kept:
             del stack[index]
@@ -92,18 +137,3 @@ def _outputs_of(layers: Sequence[torch.nn.Module]) -> Iterator[list[torch.Tensor
         for layer in layers:
             hooks.enter_context(layer.register_forward_hook(keep))
         yield states
-
-
-def _hidden_state_loss(found: torch.Tensor, wanted: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    tokens = wanted.shape[1]  # A cross-encoder's last layer computes its first token alone.
-    real = mask[:, :tokens]
-    found, wanted = found[:, :tokens][real].float(), wanted[real].float()
-    return functional.mse_loss(found, wanted) / wanted.square().mean()
-
-
-def _output_loss(original: EncoderMatcher, found: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
-    if isinstance(original, CosineMatcher):
-        return (found - wanted).square().sum(dim=1).mean()
-    if not original.classes:
-        found, wanted = functional.pad(found, (1, 0)), functional.pad(wanted, (1, 0))
-    return functional.kl_div(found.log_softmax(dim=1), wanted.softmax(dim=1), reduction="batchmean")

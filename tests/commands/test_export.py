@@ -8,7 +8,9 @@ import pytest
 
 from pairwright import Embedder, InputError, Pair, api, load
 from pairwright.data.sample import sample_splits
+from pairwright.export.graph import PRECISIONS
 from pairwright.export.shrinking import _cut
+from pairwright.export.validation import ExportValidator, Verdict
 from tests.support import BI, CROSS, make_pairs, write_pairs
 from tests.tiny_models import write_encoder
 
@@ -30,14 +32,17 @@ def trained(tiny_bert, tmp_path):
 @pytest.fixture
 def lossy_int8(monkeypatch):
     """Only the full precision passes."""
-    from pairwright.export.validation import ExportValidator
+    monkeypatch.setattr(ExportValidator, "judge", lambda *_: Verdict(False, "the scores change"))
 
-    falling = iter([0.9, 0.8, 0.85, 0.9])
-    monkeypatch.setattr(ExportValidator, "quality", lambda self, scores: next(falling))
+
+@pytest.fixture
+def speeds(monkeypatch):
+    """In place of the clock: how many times as fast as the original int8, blockwise and fp32 are."""
+    return lambda *ratios: monkeypatch.setattr("pairwright.export.choosing.speedups", lambda *_: ratios)
 
 
 def test_a_real_model_becomes_int8_that_scores_alike_without_torch(dev, cli, tmp_path):
-    result = cli("export", CROSS, "--dev", dev, "--tolerance", 0.02, "-o", "fast")
+    result = cli("export", CROSS, "--dev", dev, "--precision", "int8", "--tolerance", 0.02, "-o", "fast")
     assert result.code == 0 and "so int8 is kept" in result.err
     original, fast = load(CROSS, precision="fp32").calibrate(SAMPLE["dev"]), load("fast")
     ours, theirs = (matcher.score(SAMPLE["test"]) for matcher in (fast, original))
@@ -56,7 +61,7 @@ def test_where_int8_costs_too_much_it_says_so_and_keeps_an_exact_graph(
 ):
     model = write_encoder(tmp_path / "base", architecture)
     original = load(f"cross:{model},precision=fp32,epochs=1").fit(make_pairs(8), dev=make_pairs(8))
-    exported = api.export(original, output="out")
+    exported = api.export(original, precision="int8", output="out")
     assert caplog.text.count("more than the tolerance") == 2
     assert (exported.trained_on["export"]["precision"], exported.threshold) == ("fp32", original.threshold)
     assert exported.score(AWKWARD).scores == pytest.approx(original.score(AWKWARD).scores, abs=1e-4)
@@ -79,6 +84,36 @@ def test_blockwise_int8_is_close_and_does_not_depend_on_the_batch():
     assert np.log([exported.score([pair]).scores[0] for pair in pairs]) == pytest.approx(together, abs=0.02)
 
 
+@pytest.mark.parametrize(
+    ("ratios", "tolerance", "kept"),
+    [
+        ((2, 0.8, 1.1), 1, "int8"),
+        ((2, 3, 1.1), 1, "blockwise"),
+        ((1.05, 0.8, 1.1), 1, "fp32"),
+        ((2, 0.8, 1.1), 0, "fp32"),
+        ((0.5, 0.6, 0.9), 1, "fp32"),
+    ],
+)
+def test_by_default_the_fastest_that_passes_is_kept(ratios, tolerance, kept, speeds, tiny_bert, caplog):
+    speeds(*ratios)
+    figures = api.export(f"bi:{tiny_bert}", tolerance=tolerance, output="out").trained_on["export"]
+    assert (figures["precision"], figures["speedup"]) == (kept, ratios[PRECISIONS.index(kept)])
+    assert ("SLOWER" in caplog.text) == (max(ratios) < 1)
+
+
+def test_a_named_precision_is_kept_even_if_slow_and_that_is_said(speeds, tiny_bert, caplog):
+    speeds(0.8)
+    exported = api.export(f"bi:{tiny_bert}", precision="blockwise", tolerance=1, output="out")
+    assert exported.trained_on["export"]["precision"] == "blockwise"
+    assert "0.80 of its speed" in caplog.text and "leave out --precision" in caplog.text
+
+
+def test_a_pool_alone_checks_the_export(tiny_bert, cli, tmp_path):
+    pool = write_pairs(tmp_path / "pool.jsonl", make_pairs(12), labelled=False)
+    result = cli("export", f"bi:{tiny_bert}", "--pool", pool, "-o", "out")
+    assert result.code == 0 and "checked on 12 pool pairs" in result.err
+
+
 def test_named_classes_keep_their_names_and_order(tiny_bert, tmp_path):
     names = ["neutral", "entailment", "contradiction"]
     pairs = [replace(pair, label=names[n % 3]) for n, pair in enumerate(make_pairs(12))]
@@ -98,10 +133,12 @@ def test_a_bi_encoder_embeds_each_distinct_text_once_in_a_stream(exported, tiny_
 
 
 @pytest.mark.parametrize("spec", [CROSS, BI])
-def test_shrinking_recovers_what_cutting_layers_loses(spec, tmp_path):
-    pool = write_pairs(tmp_path / "pool.jsonl", SAMPLE["pool"], labelled=False)
+def test_shrinking_recovers_what_cutting_layers_loses(spec, tmp_path, caplog):
+    caplog.set_level("INFO")
+    pool = write_pairs(tmp_path / "pool.jsonl", SAMPLE["pool"][:150], labelled=False)
     original = load(spec)
-    shrunk = api.export(original, layers=2, pool=pool, epochs=2, output="out", tolerance=1)
+    shrunk = api.export(original, layers=2, pool=pool, epochs=2, output="out", precision="int8", tolerance=1)
+    assert "will take about" in caplog.text and ("The pool is small" in caplog.text) == (spec == CROSS)
 
     def outputs(matcher):
         if isinstance(matcher, Embedder):
@@ -113,6 +150,19 @@ def test_shrinking_recovers_what_cutting_layers_loses(spec, tmp_path):
     assert trained < 0.8 * merely_cut
     assert shrunk.trained_on["export"]["layers"] == 2
     assert original.transformer()[0].config.num_hidden_layers == 6
+
+
+@pytest.mark.parametrize(("quality", "is_warned"), [(0.89, False), (0.87, True)])
+def test_a_shrunk_model_that_is_much_worse_is_saved_with_a_warning(
+    quality, is_warned, trained, dev, cli, monkeypatch, tmp_path
+):
+    monkeypatch.setattr(ExportValidator, "quality", lambda self, s: 0.9 if s is self.original else quality)
+    pool = write_pairs(tmp_path / "pool.jsonl", make_pairs(1), labelled=False)
+    result = cli(
+        "export", trained, "--dev", dev, "--layers", 1, "--pool", pool, "--precision", "fp32", "-o", "out"
+    )
+    assert (result.code, "MUCH WORSE" in result.err) == (0, is_warned)
+    assert np.isfinite(load("out").score(AWKWARD).scores).all()
 
 
 @pytest.mark.parametrize(

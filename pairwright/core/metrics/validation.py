@@ -8,21 +8,27 @@ import numpy as np
 from pairwright.core.metrics.classification import ranking_metrics
 from pairwright.core.metrics.correlation import spearman
 from pairwright.core.pair import Pair, has_grades, named_classes
-from pairwright.core.scores import Scores
+from pairwright.core.scores import Floats, Scores
 
 Ranking = Literal["average_precision", "auc"]
 
 
 def validation_metric(dev: Sequence[Pair], scores: Scores, ranking: Ranking = "average_precision") -> float:
     """With named classes it is accuracy, and with grades Spearman, whatever `ranking` says."""
+    return float(weighted_metric(dev, scores, ranking, np.ones((1, len(dev))))[0])
+
+
+def weighted_metric(dev: Sequence[Pair], scores: Scores, ranking: Ranking, weights: Floats) -> Floats:
+    """The validation metric under each row of `weights`."""
     if has_grades(dev):
         grades = np.array([pair.label for pair in dev], dtype=np.float64)
-        return float(np.nan_to_num(spearman(grades, np.nan_to_num(scores.scores))[0]))
+        return np.nan_to_num(spearman(grades, np.nan_to_num(scores.scores), weights))
     gold = [pair.hard_label for pair in dev]
     if named_classes(dev):
-        return float(np.mean([label == truth for label, truth in zip(scores.predicted, gold, strict=True)]))
-    metrics = ranking_metrics(np.array(gold), np.nan_to_num(scores.scores), np.ones((1, len(gold))))
-    return float(metrics[ranking][0])
+        right = np.array([label == truth for label, truth in zip(scores.predicted, gold, strict=True)])
+        accuracy: Floats = weights @ right / weights.sum(axis=1)
+        return accuracy
+    return ranking_metrics(np.array(gold), np.nan_to_num(scores.scores), weights)[ranking]
 
 
 def validation_metric_name(

@@ -1,0 +1,29 @@
+"""More pairs for a small pool, made of its own texts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pairwright.core.pair import Pair, sides_of, texts_of
+from pairwright.data.splits import without
+from pairwright.search.neighbours import CandidateGenerator
+
+_ENOUGH_PAIRS = 30_000
+_NEIGHBOURS = 3
+
+
+def mined_pairs(pool: Sequence[Pair], held_out: Sequence[Pair]) -> list[Pair]:
+    """Each first text with the second texts that are most like it, nearest first, until there are enough.
+
+    The sides stay apart, since a model of queries and documents never meets two queries.
+    """
+    if len(pool) >= _ENOUGH_PAIRS:
+        return []
+    texts = texts_of(pool)
+    place = {text: index for index, text in enumerate(texts)}
+    firsts, seconds = (np.unique([place[text] for text in side]) for side in sides_of(pool))
+    generator = CandidateGenerator(texts, None)
+    found = generator.neighbours(firsts, seconds, _NEIGHBOURS, skip_self=True)
+    rank = np.arange(len(found)) - np.searchsorted(found[:, 0], found[:, 0])
+    pairs = [Pair(texts[a], texts[b]) for a, b in found[np.argsort(rank, kind="stable")].tolist()]
+    return without(pairs, [*pool, *held_out])[: _ENOUGH_PAIRS - len(pool)]
