@@ -13,36 +13,49 @@ from pairwright.data.splits import hold_out, sample_and_count, without
 
 BERT = "google-bert/bert-base-chinese"
 QWEN = "Qwen/Qwen2-0.5B-Instruct"
+SMOL = "HuggingFaceTB/SmolLM2-360M-Instruct"
+"""The nearest to Qwen2-0.5B in size, where that cannot be downloaded."""
 SLICE = 2000
 
 
 @dataclass(frozen=True)
 class Row:
     spec: str
-    trains: bool = False
+    epochs: int = 0
+    """0 where it does not train, or chooses its own."""
     metric: str = "accuracy"
     """What the threshold maximises on the slice."""
     published: str = ""
     """Accuracy and weighted F1, after 3 epochs where it trains."""
+
+    @property
+    def trains(self) -> bool:
+        return bool(self.epochs) or self.spec.startswith("auto")
 
 
 ROWS = {
     "majority": Row("majority"),
     "bm25": Row("bm25", metric="weighted_f1"),
     "untrained-bert": Row(f"bi:{BERT}", metric="weighted_f1"),
-    "bi-cosine": Row(f"bi:{BERT},loss=cosine", True, published="0.734, 0.732"),
-    "bi-triplet": Row(f"bi:{BERT},loss=triplet", True, "weighted_f1", "0.697, 0.704"),
-    "bi-triplet-hard": Row(f"bi:{BERT},loss=triplet,hard_negatives=true", True, "weighted_f1"),
-    "cross": Row(f"cross:{BERT},batch_size=32,lr=3e-5", True, published="0.741, 0.741"),
-    "llm-zero-shot": Row("qwen:qwen-plus", published="0.700, 0.661"),
-    "lora": Row(f"lora:{QWEN}", True, published="0.640, 0.653"),
+    "bi-cosine": Row(f"bi:{BERT},loss=cosine,batch_size=32,lr=5e-5", 2, published="0.734, 0.732"),
+    "bi-cosent": Row(f"bi:{BERT},loss=cosent,batch_size=32,lr=5e-5", 2),
+    "bi-triplet": Row(f"bi:{BERT},loss=triplet,batch_size=32,lr=5e-5", 2, "weighted_f1", "0.697, 0.704"),
+    "bi-triplet-hard": Row(
+        f"bi:{BERT},loss=triplet,hard_negatives=true,batch_size=32,lr=5e-5", 1, "weighted_f1"
+    ),
+    "cross": Row(f"cross:{BERT},batch_size=32,lr=3e-5", 2, published="0.741, 0.741"),
+    "auto": Row("auto,time=3600"),
+    "qwen-plus": Row("qwen:qwen-plus", published="0.700, 0.661"),
+    "qwen2-lora": Row(f"lora:{QWEN}", 2, published="0.640, 0.653"),
+    "smollm2-zero-shot": Row(f"local:{SMOL}", metric="weighted_f1"),
+    "smollm2-lora": Row(f"lora:{SMOL},time=3600", 1, "weighted_f1"),
 }
 
 
 def obstacle(name: str, given: Namespace) -> str | None:
-    if name == "llm-zero-shot" and not (os.environ.get("DASHSCOPE_API_KEY") and given.budget):
+    if name == "qwen-plus" and not (os.environ.get("DASHSCOPE_API_KEY") and given.budget):
         return "needs DASHSCOPE_API_KEY, and --budget in CNY"
-    if name == "lora":
+    if name == "qwen2-lora":
         try:
             api.render_prompt(ROWS[name].spec, "甲", "乙")
         except InputError:
@@ -50,15 +63,17 @@ def obstacle(name: str, given: Namespace) -> str | None:
     return None
 
 
-def measure(name: str, spec: str, train: list[Pair], folder: Path, given: Namespace) -> dict[str, Any]:
+def measure(
+    name: str, spec: str, epochs: int, train: list[Pair], folder: Path, given: Namespace
+) -> dict[str, Any]:
     place, dev = folder / name, folder / "slice.jsonl"
     place.mkdir(exist_ok=True)
     pairs = write_pairs(place / "train.jsonl", train)
     tuning: tuple[object, ...] = ("--dev", dev, "--train", pairs)
-    if name == "untrained-bert":
+    if name in ("untrained-bert", "smollm2-zero-shot"):
         tuning = ("--dev", dev)
     elif ROWS[name].trains:
-        model = place / f"{given.epochs}x{len(train)}"
+        model = place / f"{epochs}x{len(train)}"
         if not model.exists():
             pairwright("train", spec, pairs, "--dev", dev, "-o", model)
         spec, tuning = str(model), ()
@@ -69,6 +84,9 @@ def measure(name: str, spec: str, train: list[Pair], folder: Path, given: Namesp
     figures = {key: row[key] for key in ("metrics", "intervals", "pairs_per_second", "cost")}
     if ROWS[name].trains:
         figures["trained_on"] = json.loads(Path(spec, "matcher.json").read_bytes())["trained_on"]
+        if (curves := Path(spec, "curves.json")).exists():  # With `time=`, these say how far it got.
+            history = json.loads(curves.read_bytes())
+            figures["epochs_done"] = len(history["losses"]) / history["steps_per_epoch"]
     return figures
 
 
@@ -77,7 +95,8 @@ def line(name: str, figures: dict[str, Any]) -> str:
     (low, high), price = figures["intervals"]["accuracy"], cost["per_1000_pairs"]
     training = ""
     if trained:
-        training = f"{figures['epochs']} × {trained['pairs']:,}, {trained['seconds'] / 60:.0f} min"
+        epochs = f"{figures['epochs_done']:.2g} × " if "epochs_done" in figures else ""
+        training = f"{epochs}{trained['pairs']:,}, {trained['seconds'] / 60:.0f} min"
         training += f", {cost['training']:.2f} CNY"
     cells = [
         f"{metrics['accuracy']:.3f} ({low:.3f}–{high:.3f})",
@@ -107,7 +126,7 @@ def table(folder: Path, obstacles: dict[str, str]) -> str:
 def main() -> None:
     parser = arguments(__doc__, data=True)
     parser.add_argument("--only", choices=ROWS, nargs="+", default=ROWS)
-    parser.add_argument("--epochs", type=int, default=3)
+    parser.add_argument("--epochs", type=int, help="in place of each row's own")
     parser.add_argument("--pairs", nargs="+", default=[], metavar="ROW=N", help="train a row on fewer pairs")
     parser.add_argument("--budget", type=float, help="what the LLM's row may spend, in CNY")
     given = parser.parse_args()
@@ -120,14 +139,15 @@ def main() -> None:
     for name in given.only:
         row, done = ROWS[name], folder / f"{name}.json"
         pairs = sample_and_count(train, int(limits.get(name, len(train))))[0]
-        spec = f"{row.spec},metric={row.metric}" + f",epochs={given.epochs}" * row.trains
-        settings = {"spec": spec, "pairs": len(pairs), "epochs": given.epochs * row.trains}
+        epochs = row.epochs and (given.epochs or row.epochs)
+        spec = f"{row.spec},metric={row.metric}" + f",epochs={epochs}" * bool(epochs)
+        settings = {"spec": spec, "pairs": len(pairs), "epochs": epochs}
         if done.exists() and settings.items() <= json.loads(done.read_bytes()).items():
             continue
         if cause := obstacle(name, given):
             obstacles[name] = cause
         else:
-            record(folder, settings | measure(name, spec, pairs, folder, given), name)
+            record(folder, settings | measure(name, spec, epochs, pairs, folder, given), name)
     (folder / "table.md").write_text(text := table(folder, obstacles), encoding="utf-8")
     print(text)
 
