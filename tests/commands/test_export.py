@@ -11,6 +11,7 @@ from pairwright.data.sample import sample_splits
 from pairwright.export.graph import PRECISIONS
 from pairwright.export.shrinking import _cut
 from pairwright.export.validation import ExportValidator, Verdict
+from pairwright.training.loop import _Training
 from tests.support import BI, CROSS, make_pairs, write_pairs
 from tests.tiny_models import write_encoder
 
@@ -150,6 +151,28 @@ def test_shrinking_recovers_what_cutting_layers_loses(spec, tmp_path, caplog):
     assert trained < 0.8 * merely_cut
     assert shrunk.trained_on["export"]["layers"] == 2
     assert original.transformer()[0].config.num_hidden_layers == 6
+
+
+def test_interrupted_shrinking_ends_as_an_unbroken_run(trained, monkeypatch, caplog, tmp_path):
+    pool = write_pairs(tmp_path / "pool.jsonl", SAMPLE["pool"][:60], labelled=False)
+    update = _Training._update
+
+    def shrunk(output):
+        matcher = api.export(trained, layers=1, pool=pool, output=output, precision="fp32")
+        return matcher.score(SAMPLE["test"]).scores
+
+    def interrupted(training, step):
+        if training._done == 3:
+            raise KeyboardInterrupt
+        update(training, step)
+
+    unbroken = shrunk("unbroken")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(_Training, "_update", interrupted)
+        shrunk("resumed")
+    with caplog.at_level("INFO", "pairwright"):
+        assert np.array_equal(shrunk("resumed"), unbroken)
+    assert "after step 3" in caplog.text
 
 
 @pytest.mark.parametrize(("quality", "is_warned"), [(0.89, False), (0.87, True)])
