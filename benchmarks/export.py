@@ -91,16 +91,16 @@ def word_table(folder: Path, dev: Path) -> dict[str, Any]:
 def main() -> None:
     parser = arguments(__doc__, data=True)
     parser.add_argument("--model", type=Path, required=True, help="the cross-encoder that `afqmc` trained")
-    parser.add_argument("--layers", type=int, default=4)
+    parser.add_argument("--layers", type=int, nargs="*", default=[4], help="no number: do not shrink")
     parser.add_argument("--epochs", type=int, default=2)
     given = parser.parse_args()
     folder, held_out = workspace(f"export/{given.model.name}", fresh=False), OUT / "afqmc" / "slice.jsonl"
     train, dev = (read_pairs(given.data / "afqmc" / f"{name}.jsonl.gz") for name in ("train", "dev"))
     pool = write_pairs(folder / "pool.jsonl", without(train, dev))
-    ways = {
-        "default": (),
-        f"{given.layers} layers": ("--layers", given.layers, "--epochs", given.epochs, "--pool", pool),
-    }
+    ways: dict[str, tuple[object, ...]] = {"default": ()}
+    for layers in given.layers:
+        name = f"{layers} layers, {given.epochs} epochs"
+        ways[name] = ("--layers", layers, "--epochs", given.epochs, "--pool", pool)
     for name, words in ways.items():
         if not (folder / name).exists():
             pairwright("export", given.model, "--dev", held_out, *words, "-o", folder / name)
@@ -129,7 +129,7 @@ def main() -> None:
         "share": reached / peak,
     }
     figures["profile"] = profile(folder / "default", texts[:256])
-    record(folder, figures | {"multilingual": word_table(folder, held_out)})
+    record(folder, figures | {"multilingual": word_table(folder.parent, held_out)})
 
 
 if __name__ == "__main__":
