@@ -45,9 +45,9 @@ def our_rate(pairs: Sequence[Pair], steps: int) -> tuple[float, str]:
         moments.append(time.perf_counter())
         return task.loss(next(batches))
 
-    def stop_the_clock() -> float:
+    def stop_the_clock() -> tuple[str, float]:
         moments.append(time.perf_counter())
-        return 0.0
+        return "nothing", 0.0
 
     train(Task(task.model, [1] * BATCH * (steps + 1), loss), Schedule(1, 3e-5, BATCH, 0), stop_the_clock)
     return BATCH * steps / (moments[-1] - moments[1]), str(matcher.dtype)
