@@ -8,6 +8,7 @@ import signal
 from dataclasses import replace
 from itertools import count, pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -61,6 +62,20 @@ def test_training_stops_when_patience_runs_out():
     ratings = iter([0.5, 0.4, 0.6, 0.6, 0.1, 0.9])
     history = train(regression(), replace(SCHEDULE, checks=3, patience=2), lambda: ("AP", next(ratings)))
     assert (len(history.losses), history.best_step) == (5, 4)
+
+
+@pytest.mark.parametrize(("epochs", "ends_after"), [(1000, 100), (20, 60)])
+def test_the_time_left_allows_for_the_time_limit(monkeypatch, caplog, epochs, ends_after):
+    steps = []
+    clock = SimpleNamespace(perf_counter=lambda: len(steps), monotonic=lambda: len(steps))  # A second a step.
+    for module in ("training.loop", "core.progress"):
+        monkeypatch.setattr(f"pairwright.{module}.time", clock)
+    with caplog.at_level(logging.INFO, "pairwright"):
+        train(
+            regression(before_each=lambda: steps.append(1)), replace(SCHEDULE, epochs=epochs), None, None, 100
+        )
+    assert len(steps) == ends_after
+    assert caplog.messages[0].endswith(f"about {ends_after - 30} seconds left")
 
 
 def test_accumulated_batches_are_one_large_batch():
