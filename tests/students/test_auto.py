@@ -9,6 +9,7 @@ import pytest
 
 from pairwright import Pair, api, load
 from pairwright.data.sample import sample_splits
+from pairwright.ensembles.auto.leaderboard import Leaderboard, Trial
 from pairwright.ensembles.auto.stacking import Stacker, forward_selection
 from pairwright.training import loop
 from tests.support import BI, column, labels_of, make_pairs, write_pairs
@@ -57,6 +58,19 @@ def test_it_tries_each_step_prints_and_saves_a_leaderboard_and_drops_random_enco
     assert board["members"] == ["features"] and "missing/model was not trained" in board["notes"][0]
     assert "pairs a second" in result.err and not Path("m/bi").exists()
     assert load("m").score(TEST).predicted == labels_of(TEST)
+
+
+@pytest.mark.parametrize(("of_the_blend", "explained"), [(0.516, True), (0.5289, False), (0.54, False)])
+def test_the_leaderboard_explains_a_result_that_is_not_its_highest_row(of_the_blend, explained):
+    trials = [
+        Trial(name=name, quality=quality, seconds=1, pairs_per_second=1, kept=True)
+        for name, quality in {"features": 0.437, "bi": 0.529, "their blend": of_the_blend}.items()
+    ]
+    stacker = Stacker(weights=[1, 1], biases=[0, 0])
+    board = Leaderboard(
+        metric="AP", dev_pairs=9, trials=trials, notes=[], members=["features", "bi"], stacker=stacker
+    )
+    assert ("does not have the highest AP" in str(board)) == explained
 
 
 def test_it_is_never_worse_on_dev_than_an_untrained_model_and_exports_it():

@@ -37,4 +37,13 @@ class Leaderboard(BaseModel):
             table.append((trial.name, *figures, "kept" * trial.kept))
         first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
         lines = ("  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in table)
-        return "\n".join([*map(str.rstrip, lines), *self.notes])
+        return "\n".join([*map(str.rstrip, lines), *self._why_not_the_highest(), *self.notes])
+
+    def _why_not_the_highest(self) -> list[str]:
+        kept = [trial for trial in self.trials if trial.kept]  # A blend comes after its members.
+        if not kept or all(round(each.quality, 3) <= round(kept[-1].quality, 3) for each in self.trials):
+            return []
+        return [
+            f"The result does not have the highest {self.metric}. It is chosen by cross-validated loss, "
+            "which is less noisy, among those that reach speed= if that is given."
+        ]
