@@ -16,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from benchmarks import training_speed
 from pairwright import InputError, Pair, load
 from pairwright.training.batching import length_groups, scoring_batches, training_batches
 from pairwright.training.checkpoint import Checkpoint
@@ -76,6 +77,13 @@ def test_the_time_left_allows_for_the_time_limit(monkeypatch, caplog, epochs, en
         )
     assert len(steps) == ends_after
     assert caplog.messages[0].endswith(f"about {ends_after - 30} seconds left")
+
+
+def test_the_speed_benchmark_still_drives_the_loop(tiny_bert, monkeypatch):
+    monkeypatch.setattr(training_speed, "MODEL", str(tiny_bert))
+    monkeypatch.setattr(training_speed, "time", SimpleNamespace(perf_counter=count().__next__))
+    rate, _ = training_speed.our_rate(make_pairs(64), steps=2)
+    assert rate == training_speed.BATCH  # The clock ticks once a step.
 
 
 def test_accumulated_batches_are_one_large_batch():
