@@ -3,8 +3,7 @@
 import math
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -114,11 +113,6 @@ class _Training:
         seconds = self._state.history.seconds + time.perf_counter() - self._clock
         return seconds / self._seconds if self._seconds else 0.0
 
-    @property
-    def _percent_done(self) -> int:
-        """Of the steps or of the time limit, whichever will end training."""
-        return min(100, math.floor(100 * max(self._done / len(self._steps), self._time_used)))
-
     def run(self) -> History:
         if self._checkpoint:
             self._checkpoint.restore(self._state)
@@ -142,37 +136,21 @@ class _Training:
     def _take_steps(self) -> None:
         left, patience = self._steps[self._done :], self._schedule.patience
         self._check_dev()  # The interruption may have come during a check.
-        with self._progress(left) as advance:
+        examples = sum(len(batch) for step in left for batch in step)
+        limit = self._seconds * (1 - self._time_used) if self._seconds else math.inf
+        with progress("Training", examples, time_limit=limit) as advance:
             for step in left:
                 if patience and self._state.history.checks_without_gain >= patience:
                     log.info(f"Stopping early: dev has not improved in the last {patience} check(s).")
                     return
                 self._update(step)
-                advance(step)
+                advance(sum(map(len, step)))
                 if self._time_used >= 1:
                     self._check_dev(due=True)
                     return
                 self._check_dev()
                 if self._checkpoint and self._checkpoint.due:
                     self._save()
-
-    @contextmanager
-    def _progress(self, steps: list[Step]) -> Iterator[Callable[[Step], None]]:
-        """Counts examples. Under a time limit, those would overstate the time left, so it counts percent."""
-        if not self._seconds:
-            with progress("Training", sum(len(batch) for step in steps for batch in step)) as advance:
-                yield lambda step: advance(sum(map(len, step)))
-            return
-        shown = self._percent_done
-        with progress("Training, in percent", 100 - shown) as advance:
-
-            def catch_up(_: Step) -> None:
-                nonlocal shown
-                if gain := self._percent_done - shown:
-                    shown += gain
-                    advance(gain)
-
-            yield catch_up
 
     def _update(self, step: Step) -> None:
         state, schedule = self._state, self._schedule

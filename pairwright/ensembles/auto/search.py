@@ -258,7 +258,7 @@ class ModelSearch:
         pool = [pair for pair in self._pool if (pair.text_a, pair.text_b) not in known]
         taught: list[Pair] = []
         size = math.ceil(speed_of(teacher.members) * self._options.time / 200)
-        with progress("Labelling the pool", len(pool)) as advance:
+        with progress("Labelling the pool", len(pool), time_limit=self._left(_POOL_LABELLED_BY)) as advance:
             for batch in chunked(pool, size):
                 if not batch or self._left(_POOL_LABELLED_BY) <= 0:
                     break
