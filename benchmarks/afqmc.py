@@ -49,7 +49,7 @@ ROWS = {
     "qwen-plus": Row("qwen:qwen-plus", published="0.700, 0.661"),
     "qwen2-lora": Row(f"lora:{QWEN}", 2, published="0.640, 0.653"),
     "smollm2-zero-shot": Row(f"local:{SMOL}", metric="weighted_f1"),
-    "smollm2-lora": Row(f"lora:{SMOL},time=3600", 1, "weighted_f1"),
+    "smollm2-lora": Row(f"lora:{SMOL},time=1800", 1, "weighted_f1"),
 }
 
 
@@ -65,21 +65,19 @@ def obstacle(name: str, given: Namespace) -> str | None:
 
 
 def measure(
-    name: str, spec: str, epochs: int, train: list[Pair], folder: Path, given: Namespace
+    name: str, spec: str, epochs: int, splits: dict[str, list[Pair]], place: Path, given: Namespace
 ) -> dict[str, Any]:
-    place, dev = folder / name, folder / "slice.jsonl"
     place.mkdir(exist_ok=True)
-    pairs = write_pairs(place / "train.jsonl", train)
+    pairs, dev, test = (write_pairs(place / f"{key}.jsonl", splits[key]) for key in ("train", "slice", "dev"))
     tuning: tuple[object, ...] = ("--dev", dev, "--train", pairs)
     if name in ("untrained-bert", "smollm2-zero-shot"):
         tuning = ("--dev", dev)
     elif ROWS[name].trains:
-        model = place / f"{epochs}x{len(train)}"
+        model = place / f"{epochs}x{len(splits['train'])}"
         if not model.exists():
             pairwright("train", spec, pairs, "--dev", dev, "-o", model)
         spec, tuning = str(model), ()
     budget = ("--budget", given.budget) if given.budget else ()
-    test = given.data / "afqmc" / "dev.jsonl.gz"
     pairwright("compare", test, spec, *tuning, *budget, "--currency", "CNY", "-o", place / "report")
     row = json.loads((place / "report" / "report.json").read_bytes())["matchers"][0]
     figures = {key: row[key] for key in ("metrics", "intervals", "pairs_per_second", "cost")}
@@ -106,7 +104,8 @@ def line(name: str, figures: dict[str, Any]) -> str:
         f"{figures['pairs_per_second']:,.0f}",
         "unknown" if price is None else "under 0.0001" if price < 0.0001 else f"{price:.4f}",
     ]
-    return f"| {name} | {' | '.join(cells)} |"
+    sample = f", on {figures['scored']:,} pairs" if figures.get("scored") else ""
+    return f"| {name}{sample} | {' | '.join(cells)} |"
 
 
 def table(folder: Path, obstacles: dict[str, str]) -> str:
@@ -128,26 +127,32 @@ def main() -> None:
     parser.add_argument("--only", choices=ROWS, nargs="+", default=ROWS)
     parser.add_argument("--epochs", type=int, help="in place of each row's own")
     parser.add_argument("--pairs", nargs="+", default=[], metavar="ROW=N", help="train a row on fewer pairs")
+    parser.add_argument("--scored", type=int, metavar="N", help="score N of dev, and that share of the slice")
     parser.add_argument("--budget", type=float, help="what the LLM's row may spend, in CNY")
     given = parser.parse_args()
     limits = dict(setting.split("=") for setting in given.pairs)
     data, folder = given.data / "afqmc", workspace("afqmc", fresh=False)
-    train = without(read_pairs(data / "train.jsonl.gz"), read_pairs(data / "dev.jsonl.gz"))
+    dev = read_pairs(data / "dev.jsonl.gz")
+    train = without(read_pairs(data / "train.jsonl.gz"), dev)
     train, held_out = hold_out(train, SLICE / len(train))
     write_pairs(folder / "slice.jsonl", held_out)
+    if given.scored:
+        held_out = sample_and_count(held_out, len(held_out) * given.scored // len(dev))[0]
+        dev = sample_and_count(dev, given.scored)[0]
     obstacles = {}
     for name in given.only:
         row, done = ROWS[name], folder / f"{name}.json"
         pairs = sample_and_count(train, int(limits.get(name, len(train))))[0]
         epochs = row.epochs and (given.epochs or row.epochs)
         spec = f"{row.spec},metric={row.metric}" + f",epochs={epochs}" * bool(epochs)
-        settings = {"spec": spec, "pairs": len(pairs), "epochs": epochs}
+        settings = {"spec": spec, "pairs": len(pairs), "epochs": epochs, "scored": given.scored}
         if done.exists() and settings.items() <= json.loads(done.read_bytes()).items():
             continue
         if cause := obstacle(name, given):
             obstacles[name] = cause
         else:
-            record(folder, settings | measure(name, spec, epochs, pairs, folder, given), name)
+            splits = {"train": pairs, "slice": held_out, "dev": dev}
+            record(folder, settings | measure(name, spec, epochs, splits, folder / name, given), name)
     (folder / "table.md").write_text(text := table(folder, obstacles), encoding="utf-8")
     print(text)
 
