@@ -91,7 +91,7 @@ def measure(
 def line(name: str, figures: dict[str, Any]) -> str:
     metrics, cost, trained = figures["metrics"], figures["cost"], figures.get("trained_on")
     (low, high), price = figures["intervals"]["accuracy"], cost["per_1000_pairs"]
-    training = ""
+    training, speed = "", figures["pairs_per_second"]
     if trained:
         epochs = f"{figures['epochs_done']:.2g} × " if "epochs_done" in figures else ""
         training = f"{epochs}{trained['pairs']:,}, {trained['seconds'] / 60:.0f} min"
@@ -101,7 +101,7 @@ def line(name: str, figures: dict[str, Any]) -> str:
         *(f"{metrics[key]:.3f}" for key in ("weighted_f1", "auc")),
         ROWS[name].published,
         training,
-        f"{figures['pairs_per_second']:,.0f}",
+        f"{speed:,.{1 if speed < 10 else 0}f}",
         "unknown" if price is None else "under 0.0001" if price < 0.0001 else f"{price:.4f}",
     ]
     sample = f", on {figures['scored']:,} pairs" if figures.get("scored") else ""
