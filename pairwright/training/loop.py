@@ -146,6 +146,8 @@ class _Training:
                 self._update(step)
                 advance(sum(map(len, step)))
                 if self._time_used >= 1:
+                    if self._done < len(self._steps):
+                        log.info(f"The time is up, after step {self._done:,} of {len(self._steps):,}.")
                     self._check_dev(due=True)
                     return
                 self._check_dev()

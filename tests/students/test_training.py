@@ -77,6 +77,7 @@ def test_the_time_left_allows_for_the_time_limit(monkeypatch, caplog, epochs, en
         )
     assert len(steps) == ends_after
     assert caplog.messages[0].endswith(f"about {ends_after - 30} seconds left")
+    assert ("The time is up, after step 100 of 3,000." in caplog.messages) == (epochs == 1000)
 
 
 def test_the_speed_benchmark_still_drives_the_loop(tiny_bert, monkeypatch):
