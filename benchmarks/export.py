@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.bi_losses import MULTILINGUAL
 from benchmarks.harness import OUT, arguments, pairwright, read_pairs, record, workspace, write_pairs
 from pairwright import load
-from pairwright.data.splits import without
+from pairwright.data.splits import sample_and_count, without
 from pairwright.export.runtime import Exported, Runtime, onnxruntime
 
 Texts = Sequence[tuple[str, str]]
@@ -93,13 +93,16 @@ def main() -> None:
     parser.add_argument("--model", type=Path, required=True, help="the cross-encoder that `afqmc` trained")
     parser.add_argument("--layers", type=int, nargs="*", default=[4], help="no number: do not shrink")
     parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--pool", type=int, metavar="N", help="shrink on N training pairs, and mined ones")
     given = parser.parse_args()
     folder, held_out = workspace(f"export/{given.model.name}", fresh=False), OUT / "afqmc" / "slice.jsonl"
     train, dev = (read_pairs(given.data / "afqmc" / f"{name}.jsonl.gz") for name in ("train", "dev"))
-    pool = write_pairs(folder / "pool.jsonl", without(train, dev))
+    train = without(train, dev)
+    train = sample_and_count(train, given.pool or len(train))[0]
+    pool = write_pairs(folder / "pool.jsonl", train)
     ways: dict[str, tuple[object, ...]] = {"default": ()}
     for layers in given.layers:
-        name = f"{layers} layers, {given.epochs} epochs"
+        name = f"{layers} layers, {given.epochs} epochs, pool of {len(train)}"
         ways[name] = ("--layers", layers, "--epochs", given.epochs, "--pool", pool)
     for name, words in ways.items():
         if not (folder / name).exists():
