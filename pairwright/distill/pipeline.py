@@ -29,7 +29,7 @@ from pairwright.distill.history import History, Purchase, pool_digest
 from pairwright.distill.random_sampling import learn_from_a_sample
 from pairwright.distill.round_plan import FEWEST_WORTH_ROUNDS, affordable, pairs_trained
 from pairwright.distill.settings import FEWEST_LABELS, DistillSettings
-from pairwright.distill.student import announce_training, choose_student
+from pairwright.distill.student import choose_student
 from pairwright.eval.comparison import Report, compare_systems
 from pairwright.eval.costs import Rates, labelling_cost
 from pairwright.eval.report import write_report
@@ -37,6 +37,7 @@ from pairwright.eval.settings import ReportSettings
 from pairwright.eval.splits import Splits, read_splits
 from pairwright.eval.systems import evaluate, missing_baselines, prepare_system, result_of_system
 from pairwright.search.scoring import check_binary
+from pairwright.training.estimates import announce_training
 from pairwright.training.teaching import calibrate_teacher, needs_calibration, score_within_share
 
 _BASELINES = ("majority", "bm25", "tfidf", "levenshtein")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.capabilities import EstimatesTraining, UsesPool
+from pairwright.core.matchers.capabilities import UsesPool
 from pairwright.core.matchers.kinds import check_registered
 from pairwright.core.matchers.loading import MatcherLike, as_matcher, load
 from pairwright.core.matchers.manifest import is_saved_matcher, read_manifest
@@ -17,7 +17,6 @@ from pairwright.core.records import fields_of
 from pairwright.core.runs.run import Run
 from pairwright.core.storage.digest import digest, digest_of_pairs
 from pairwright.core.text import language_of
-from pairwright.core.usage import duration
 from pairwright.distill.context import STUDENT, DistillContext, LabelBatch
 
 # On plain texts the default is a cross-encoder, whose folder also opens in sentence-transformers.
@@ -45,14 +44,6 @@ def choose_student(given: MatcherLike | None, teacher: Matcher, pairs: Sequence[
     if isinstance(student, UsesPool):
         student.use_pool(pairs)
     return student
-
-
-def announce_training(student: Matcher, pairs: Sequence[Pair], counts: Sequence[int], dev_count: int) -> None:
-    """A long wait shows before any label is bought. `counts` has the training pairs of each round."""
-    if isinstance(student, EstimatesTraining):
-        seconds = student.training_seconds(pairs[:_SAMPLE], sum(counts), dev_count * len(counts))
-        rounds = f" in {len(counts)} rounds, unless dev stops improving sooner," if len(counts) > 1 else ""
-        log.info(f"Training on {counts[-1]:,} pairs{rounds} will take about {duration(seconds)} here.")
 
 
 def train_student(context: DistillContext, pairs: list[Pair], dev: list[Pair], bought: LabelBatch) -> Matcher:

@@ -199,10 +199,7 @@ class TrainableMatcher(TokenizingMatcher):
             self.options = options
         scored = self.options.checks * dev_count / 3  # Scoring is a third of a training step.
         tokens = sum(task.lengths) * count / len(sample) + np.mean(task.lengths) * scored
-        return min(
-            float(seconds_per_token(task, options.batch_size) * tokens * options.epochs),
-            options.time or math.inf,
-        )
+        return float(seconds_per_token(task, options.batch_size) * tokens * options.epochs)
 
     def _warn_if_collapsed(self, dev: Sequence[Pair], scores: Scores) -> None:
         label, count = Counter(decide(self, scores).predicted).most_common(1)[0]

@@ -66,7 +66,7 @@ class EstimatesCost(Protocol):
 @runtime_checkable
 class EstimatesTraining(Protocol):
     def training_seconds(self, sample: Sequence[Pair], count: int, dev_count: int) -> float:
-        """How long `fit` would take on `count` pairs like these."""
+        """How long `fit` would take on `count` pairs like these, if no time limit ended it."""
 
 
 @runtime_checkable

@@ -28,7 +28,6 @@ from pairwright.distill.history import History, Purchase, pairs_of
 from pairwright.distill.pipeline import build_report, teacher_workload
 from pairwright.distill.settings import DistillSettings
 from pairwright.distill.student import (
-    announce_training,
     choose_student,
     fingerprint_of,
     reopen,
@@ -51,6 +50,7 @@ from pairwright.eval.report import write_report
 from pairwright.eval.systems import prepare_system
 from pairwright.search.index import Index
 from pairwright.search.scoring import check_binary
+from pairwright.training.estimates import announce_training
 from pairwright.training.teaching import calibrate_teacher, check_answered, score_within_share
 
 
