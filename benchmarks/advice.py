@@ -51,7 +51,8 @@ def verdict(size: int, only_dear: int, only_cheap: int, released: bool) -> str:
         "currency": "USD", "per_dollar": {"USD": 1.0}, "matchers": rows,
     }  # fmt: skip
     if released:
-        comparison._test_against_best(rows, [SimpleNamespace(scores=s) for s in scores], truth, "accuracy")
+        rank = comparison._test_against_best  # noqa: SLF001 (that release has no public name for it)
+        rank(rows, [SimpleNamespace(scores=s) for s in scores], truth, "accuracy")
     else:
         report["floor"] = recommendation.rank(rows, [[each] for each in scores], truth, "accuracy")
     advice = recommendation.recommend(report)

@@ -93,7 +93,8 @@ def instant(script: Path, answers: Path, folder: Path) -> Figures:
                 started = time.perf_counter()
                 assert matcher.score(pairs).answered.all()
                 rates[kind].append(len(pairs) / (time.perf_counter() - started))
-            rates["AsyncOpenAI"].append(asyncio.run(bare_rate(server, [matcher._messages(p) for p in pairs])))
+            prompts = list(map(matcher.prompt.messages, pairs))
+            rates["AsyncOpenAI"].append(asyncio.run(bare_rate(server, prompts)))
     return {name: [median(each), median(each) / median(rates["AsyncOpenAI"])] for name, each in rates.items()}
 
 

@@ -3,9 +3,11 @@
 import time
 
 import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from benchmarks.harness import arguments, record, sample, workspace
 from pairwright import Pair, api, load
+from pairwright.training.device import pick_device, scoring_dtype
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 REPLY_TOKENS = 2  # The least that such a loop can ask for: a word and its end.
@@ -20,6 +22,10 @@ def main() -> None:
         Pair(row["text_a"], row["text_b"])
         for row in sample(given.data / "quora" / "dev.jsonl.gz", given.pairs)
     ]
+    device, tokenizer = pick_device(None), AutoTokenizer.from_pretrained(MODEL)
+    model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=scoring_dtype(device, "auto")).to(device)
+    with torch.inference_mode():  # The first pass reads the weights from disk.
+        model(**tokenizer("a", return_tensors="pt").to(device))
     figures = {}
     for name, options in {
         "zero-shot": "",
@@ -31,7 +37,7 @@ def main() -> None:
         matcher.score(pairs)
         ours = len(pairs) / (time.perf_counter() - started)
 
-        model, tokenizer, some = matcher._engine._model, matcher._chat.tokenizer, pairs[: len(pairs) // 4]
+        some = pairs[: len(pairs) // 4]
         started = time.perf_counter()
         for pair in some:
             (prompt,) = api.render_prompt(matcher, pair.text_a, pair.text_b)

@@ -8,12 +8,20 @@ import torch
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from benchmarks.harness import arguments, record, sample, workspace
-from pairwright import Pair, load
+from pairwright import Pair
+from pairwright.core.matchers.spec import parse_spec
+from pairwright.encoders.cross import CrossMatcher
 from pairwright.training.batching import training_batches
 from pairwright.training.loop import Schedule, Task, train
 
 MODEL = "google-bert/bert-base-chinese"
 BATCH = 16
+
+
+class TimedCross(CrossMatcher):
+    def task(self, pairs: Sequence[Pair]) -> Task:
+        """What `fit` would train, so that a few of its batches can be timed."""
+        return self._task(pairs)
 
 
 def plain_rate(pairs: Sequence[Pair]) -> float:
@@ -35,8 +43,8 @@ def plain_rate(pairs: Sequence[Pair]) -> float:
 
 def our_rate(pairs: Sequence[Pair], steps: int) -> tuple[float, str]:
     """Times `steps` of an epoch's batches, taken evenly from the shortest to the longest."""
-    matcher = load(f"cross:{MODEL},device=cpu")
-    task = matcher._task(pairs)
+    matcher = TimedCross(parse_spec(f"cross:{MODEL},device=cpu"))
+    task = matcher.task(pairs)
     epoch = sorted(training_batches(task.lengths, BATCH, random.Random(0)), key=lambda b: task.lengths[b[-1]])
     batches = iter([epoch[0], *(epoch[(2 * step + 1) * len(epoch) // (2 * steps)] for step in range(steps))])
     moments = []
