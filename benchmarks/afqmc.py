@@ -38,8 +38,8 @@ ROWS = {
     "majority": Row("majority"),
     "bm25": Row("bm25", metric="weighted_f1"),
     "untrained-bert": Row(f"bi:{BERT}", metric="weighted_f1"),
-    "bi-cosine": Row(f"bi:{BERT},loss=cosine,batch_size=32,lr=5e-5", 2, published="0.734, 0.732"),
-    "bi-cosent": Row(f"bi:{BERT},loss=cosent,batch_size=32,lr=5e-5", 2),
+    "bi-cosine": Row(f"bi:{BERT},loss=cosine,batch_size=32", 2, published="0.734, 0.732"),
+    "bi-cosent": Row(f"bi:{BERT},loss=cosent,batch_size=32", 2),
     "bi-triplet": Row(f"bi:{BERT},loss=triplet,batch_size=32,lr=5e-5", 2, "weighted_f1", "0.697, 0.704"),
     "bi-triplet-hard": Row(
         f"bi:{BERT},loss=triplet,hard_negatives=true,batch_size=32,lr=5e-5", 1, "weighted_f1"

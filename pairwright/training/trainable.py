@@ -206,9 +206,15 @@ class TrainableMatcher(TokenizingMatcher):
         deserved = sum(pair.hard_label == label for pair in dev)
         # Where matches are truly rare, a model that finds about as few is right to.
         if count >= _NEARLY_ALL * len(dev) and len(dev) - count < (len(dev) - deserved) / 2:
+            advice = "try more labels, more epochs or another model."
+            if (lr := self._schedule().lr) > self._default_lr():
+                advice = (
+                    f"lr={lr:g} may have made it collapse, so try the default of {self._default_lr():g}. "
+                    f"If that fails too, {advice}"
+                )
             log.warning(
                 f"{self.name} gives {count / len(dev):.0%} of the dev pairs one class ({label}). It has "
-                "learned little: try more labels, more epochs or another model."
+                f"learned little: {advice}"
             )
 
     def write_files(self, folder: Path) -> None:

@@ -106,6 +106,13 @@ def test_a_student_that_gives_one_class_is_warned_of(caplog):
     assert "100% of the dev pairs one class (0)" in caplog.text
 
 
+@pytest.mark.parametrize(("rate", "blamed"), [("", False), (",lr=1e-5", False), (",lr=0.01", True)])
+def test_that_warning_blames_only_a_rate_above_the_default(caplog, tiny_bert, rate, blamed):
+    load(f"cross:{tiny_bert},epochs=1,threshold=2{rate}").fit(make_pairs(8), dev=make_pairs(8, start=8))
+    assert "more labels, more epochs" in caplog.text
+    assert ("may have made it collapse, so try the default of 0.0001" in caplog.text) == blamed
+
+
 def test_a_model_never_trained_on_pairs_refuses_to_score():
     with pytest.raises(InputError, match="never been trained"):
         load(BI.replace("bi:", "cross:")).score(TEXTS)
