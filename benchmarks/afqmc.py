@@ -53,6 +53,13 @@ ROWS = {
 }
 
 
+def splits_of(data: Path) -> tuple[list[Pair], list[Pair], list[Pair]]:
+    """The pairs to train on, the slice of train to choose on, and dev to report on."""
+    dev = read_pairs(data / "afqmc" / "dev.jsonl.gz")
+    train = without(read_pairs(data / "afqmc" / "train.jsonl.gz"), dev)
+    return *hold_out(train, SLICE / len(train)), dev
+
+
 def obstacle(name: str, given: Namespace) -> str | None:
     if name == "qwen-plus" and not (os.environ.get("DASHSCOPE_API_KEY") and given.budget):
         return "needs DASHSCOPE_API_KEY, and --budget in CNY"
@@ -131,10 +138,8 @@ def main() -> None:
     parser.add_argument("--budget", type=float, help="what the LLM's row may spend, in CNY")
     given = parser.parse_args()
     limits = dict(setting.split("=") for setting in given.pairs)
-    data, folder = given.data / "afqmc", workspace("afqmc", fresh=False)
-    dev = read_pairs(data / "dev.jsonl.gz")
-    train = without(read_pairs(data / "train.jsonl.gz"), dev)
-    train, held_out = hold_out(train, SLICE / len(train))
+    folder = workspace("afqmc", fresh=False)
+    train, held_out, dev = splits_of(given.data)
     write_pairs(folder / "slice.jsonl", held_out)
     if given.scored:
         held_out = sample_and_count(held_out, len(held_out) * given.scored // len(dev))[0]
