@@ -33,7 +33,7 @@ class Recipe:
 
 
 PLAIN = {"published": Recipe(), "margin 0.8": Recipe(margin=0.8), "cls": Recipe(pool="cls")}
-OURS = ("cosine", "cosent")
+OURS = ("cosine", "cosine,margin=0.8", "cosent")
 
 
 class PlainBiEncoder:

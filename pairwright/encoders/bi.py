@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 import torch
-from pydantic import model_validator
+from pydantic import Field, model_validator
 from sentence_transformers import SentenceTransformer
 from sentence_transformers.sentence_transformer.modules import Pooling
 from torch.nn import functional
@@ -19,7 +19,7 @@ from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.manifest import is_saved_matcher
 from pairwright.core.pair import Pair
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
-from pairwright.encoders.losses import OBJECTIVES, HardTriplet, LossName
+from pairwright.encoders.losses import MARGIN, OBJECTIVES, HardTriplet, LossName
 from pairwright.encoders.outputs import CosineMatcher, Vectors
 from pairwright.encoders.prefixes import UNPOOLED, Prefixes, PrefixOptions
 from pairwright.training.hub import loading_model, quietly
@@ -31,11 +31,17 @@ class BiOptions(EncoderOptions, PrefixOptions):
     """The model's own pooling by default, and mean for a plain BERT."""
     loss: LossName = "cosent"
     hard_negatives: bool = False
+    margin: float = Field(default=MARGIN, ge=0, lt=2)
+    """For `cosine`, the cosine that non-matches must fall below. For `triplet`, a gap in distance."""
 
     @model_validator(mode="after")
     def _refuse_what_cannot_learn(self) -> Self:
         if self.hard_negatives and self.loss != "triplet":
             raise ValueError("hard_negatives=true needs loss=triplet")
+        if self.margin != MARGIN and self.loss not in ("cosine", "triplet"):
+            raise ValueError("margin= needs loss=cosine or loss=triplet")
+        if self.margin >= 1 and self.loss == "cosine":
+            raise ValueError("with loss=cosine, margin must be below 1, or non-matches teach nothing")
         if self.batch_size == 1 and self.loss in ("cosent", "simcse") and "loss" in self.model_fields_set:
             raise ValueError(
                 f"loss={self.loss} compares the examples of a batch, so batch_size must exceed 1"
@@ -129,7 +135,7 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
                 raise InputError(f"{self.name} cannot weight pairs. Use cross.")
         self._ready_for_training()
         kind = HardTriplet if self.options.hard_negatives else OBJECTIVES[self.options.loss]
-        objective = kind(self._model, pairs, self.prefixes)
+        objective = kind(self._model, pairs, self.prefixes, self.options.margin)
         texts = objective.texts
         (encodings, cut), place = self._read_texts(texts), {text: index for index, text in enumerate(texts)}
         lengths = lengths_of(encodings)

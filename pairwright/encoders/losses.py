@@ -20,8 +20,10 @@ MARGIN = 0.3
 class BiObjective:
     examples: list[Pair]
 
-    def __init__(self, model: Any, pairs: Sequence[Pair], prefixes: Prefixes | None = None) -> None:
-        self._model, self.prefixes = model, prefixes or Prefixes()
+    def __init__(
+        self, model: Any, pairs: Sequence[Pair], prefixes: Prefixes | None = None, margin: float = MARGIN
+    ) -> None:
+        self._model, self.prefixes, self._margin = model, prefixes or Prefixes(), margin
         self.examples = self._examples_of(pairs)
 
     def _examples_of(self, pairs: Sequence[Pair]) -> list[Pair]:
@@ -61,7 +63,7 @@ class Cosine(BiObjective):
             return functional.mse_loss((first * second).sum(dim=1), labels)
         as_match, as_other = (
             functional.cosine_embedding_loss(
-                first, second, torch.full_like(labels, sign), MARGIN, reduction="none"
+                first, second, torch.full_like(labels, sign), self._margin, reduction="none"
             )
             for sign in (1, -1)
         )
@@ -91,8 +93,10 @@ class Simcse(BiObjective):
 class _Anchored(BiObjective):
     """Each match is an example, with its first text as the anchor. The other pairs supply negatives."""
 
-    def __init__(self, model: Any, pairs: Sequence[Pair], prefixes: Prefixes | None = None) -> None:
-        super().__init__(model, [pair for pair in pairs if pair.hard_label == 1], prefixes)
+    def __init__(
+        self, model: Any, pairs: Sequence[Pair], prefixes: Prefixes | None = None, margin: float = MARGIN
+    ) -> None:
+        super().__init__(model, [pair for pair in pairs if pair.hard_label == 1], prefixes, margin)
         self._relations = Relations(pairs)
         self._second_texts = [pair.text_b for pair in pairs]
         # Either text of a non-match may be drawn as a negative.
@@ -156,7 +160,7 @@ class Triplet(_Anchored):
         preference = self._preference(anchors.detach() @ candidates.detach().T, labelled)
         negatives = candidates[preference.masked_fill(~allowed, -torch.inf).argmax(dim=1)]
         parts = [vectors[usable] for vectors in (anchors, candidates[: len(anchors)], negatives)]
-        return losses.TripletLoss(self._model, triplet_margin=MARGIN).compute_loss_from_embeddings(
+        return losses.TripletLoss(self._model, triplet_margin=self._margin).compute_loss_from_embeddings(
             parts, None
         )
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from pairwright import InputError, Pair, load
 from pairwright.encoders.losses import Cosent, Cosine, HardTriplet, InBatch, Simcse, Triplet
 from pairwright.encoders.relations import Relations
+from pairwright.training.history import read_history
 from tests.support import BI, labels_of, make_pairs, write_pairs
 
 LOSSES = ["cosine", "triplet", "triplet,hard_negatives=true", "inbatch", "cosent"]
@@ -103,6 +104,17 @@ def test_every_loss_learns_what_the_pretrained_model_gets_wrong(loss):
     assert student.score(pairs).predicted == labels_of(pairs)
 
 
+@pytest.mark.parametrize(("loss", "sign"), [("cosine", -0.5), ("triplet", 1)])
+def test_the_margin_moves_the_first_loss_by_its_own_change(loss, sign, tiny_bert):
+    pairs, first = [Pair("cat", "it purrs", 1.0), Pair("cat", "it barks", 0.0)], []
+    for margin in (0.4, 0.5):
+        spec = f"bi:{tiny_bert},loss={loss},margin={margin},epochs=1,precision=fp32"
+        load(spec).fit(pairs, dev=pairs).save(folder := f"saved {margin}")
+        assert load(folder).options.margin == margin
+        first.append(read_history(Path(folder)).losses[0])
+    assert first[1] - first[0] == pytest.approx(sign * 0.1, abs=1e-3)
+
+
 @pytest.mark.parametrize("pool", ["cls", "mean", "max"])
 def test_each_pooling_is_what_it_says_and_is_saved(pool, tiny_bert):
     matcher = load(f"bi:{tiny_bert},pool={pool},precision=fp32")
@@ -135,7 +147,12 @@ def test_simcse_ignores_labels_and_takes_its_threshold_from_dev(tiny_bert, tmp_p
 
 @pytest.mark.parametrize(
     ("options", "fault"),
-    [("hard_negatives=true", "needs loss=triplet"), ("loss=simcse,batch_size=1", "must exceed 1")],
+    [
+        ("hard_negatives=true", "needs loss=triplet"),
+        ("loss=simcse,batch_size=1", "must exceed 1"),
+        ("margin=0.8", "needs loss=cosine or loss=triplet"),
+        ("loss=cosine,margin=1", "must be below 1"),
+    ],
 )
 def test_recipes_that_cannot_learn_are_refused(options, fault):
     with pytest.raises(InputError, match=fault):
