@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from collections import Counter
 
 import pytest
 
@@ -56,17 +57,23 @@ def test_the_bill_comes_close_to_the_budget_and_never_passes_it(provider, option
 
 
 def test_replies_that_were_billed_and_lost_count_against_the_budget(provider, hosted):
-    generator = random.Random(0)
+    generator, unanswered = random.Random(0), Counter()
 
     def behave(body):
+        prompt, tokens = str(body["messages"]), completion(body)["usage"]["prompt_tokens"]
         if generator.random() < 0.3:
-            provider.input_tokens += completion(body)["usage"]["prompt_tokens"]
+            provider.input_tokens += tokens
+            unanswered[prompt] += tokens
             return Drop()
+        del unanswered[prompt]
 
     provider.behave = behave
     with Run(budget=0.1) as run:
         load(hosted, price_in=10, price_out=30).score(make_pairs(500), run=run)
-    assert 0.07 < provider.bill(10, 30) <= 0.1
+    # Until a retry tells its size, a lost call counts a token for each byte: four times what is billed here.
+    # How many are still waiting for a retry when the money ends depends on timing.
+    overcounted = 3 * unanswered.total() * 10 / 1e6
+    assert 0.08 < provider.bill(10, 30) + overcounted <= 0.1
 
 
 def test_a_provider_that_ignores_the_output_limit_stops_a_budgeted_run(provider):
