@@ -69,11 +69,13 @@ def test_replies_that_were_billed_and_lost_count_against_the_budget(provider, ho
 
     provider.behave = behave
     with Run(budget=0.1) as run:
-        load(hosted, price_in=10, price_out=30).score(make_pairs(500), run=run)
+        # Low prices buy many calls, so those that wait for a retry at the end are a small share of the bill.
+        load(hosted, price_in=1, price_out=3).score(make_pairs(2000), run=run)
+    assert 0.07 < provider.bill(1, 3) <= 0.1
     # Until a retry tells its size, a lost call counts a token for each byte: four times what is billed here.
     # How many are still waiting for a retry when the money ends depends on timing.
-    overcounted = 3 * unanswered.total() * 10 / 1e6
-    assert 0.08 < provider.bill(10, 30) + overcounted <= 0.1
+    overcounted = 3 * unanswered.total() / 1e6
+    assert 0.08 < provider.bill(1, 3) + overcounted <= 0.1
 
 
 def test_a_provider_that_ignores_the_output_limit_stops_a_budgeted_run(provider):
