@@ -15,6 +15,7 @@ from benchmarks.afqmc import splits_of
 from benchmarks.bi_losses import MULTILINGUAL
 from benchmarks.harness import arguments, record, workspace
 from pairwright import Pair, load
+from pairwright.core.pair import chunked, sides_of
 from pairwright.data.splits import sample_and_count
 from pairwright.training.device import autocast, pick_dtype
 
@@ -50,7 +51,8 @@ class PlainBiEncoder:
         return functional.dropout(pooled, self.recipe.dropout, self.model.training)
 
     def sides(self, batch: Sequence[Pair]) -> tuple[torch.Tensor, torch.Tensor]:
-        return self.embed([pair.text_a for pair in batch]), self.embed([pair.text_b for pair in batch])
+        first, second = sides_of(batch)
+        return self.embed(first), self.embed(second)
 
     def fit(self, pairs: Sequence[Pair], epochs: int, lr: float) -> None:
         torch.manual_seed(0)
@@ -58,7 +60,7 @@ class PlainBiEncoder:
         optimizer = torch.optim.AdamW(self.model.train().parameters(), lr, weight_decay=0.01, fused=True)
         schedule = get_linear_schedule_with_warmup(optimizer, steps // 10, steps)
         for epoch in range(epochs):
-            for batch in batches(random.Random(epoch).sample(pairs, len(pairs))):
+            for batch in chunked(random.Random(epoch).sample(pairs, len(pairs)), BATCH):
                 signs = torch.tensor([1 if pair.label else -1 for pair in batch])
                 functional.cosine_embedding_loss(*self.sides(batch), signs, self.recipe.margin).backward()
                 torch.nn.utils.clip_grad_norm_(self.model.parameters(), 1.0)
@@ -69,11 +71,8 @@ class PlainBiEncoder:
 
     @torch.no_grad()
     def score(self, pairs: Sequence[Pair]) -> list[float]:
-        return torch.cat([functional.cosine_similarity(*self.sides(b)) for b in batches(pairs)]).tolist()
-
-
-def batches(pairs: Sequence[Pair]) -> list[Sequence[Pair]]:
-    return [pairs[start : start + BATCH] for start in range(0, len(pairs), BATCH)]
+        cosines = [functional.cosine_similarity(*self.sides(batch)) for batch in chunked(pairs, BATCH)]
+        return torch.cat(cosines).tolist()
 
 
 def main() -> None:
