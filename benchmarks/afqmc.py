@@ -39,7 +39,6 @@ ROWS = {
     "bm25": Row("bm25", metric="weighted_f1"),
     "untrained-bert": Row(f"bi:{BERT}", metric="weighted_f1"),
     "bi-cosine": Row(f"bi:{BERT},loss=cosine,batch_size=32", 2, published="0.734, 0.732"),
-    "bi-cosine-margin": Row(f"bi:{BERT},loss=cosine,margin=0.8,batch_size=32", 2),
     "bi-cosent": Row(f"bi:{BERT},loss=cosent,batch_size=32", 2),
     "bi-triplet": Row(f"bi:{BERT},loss=triplet,batch_size=32,lr=5e-5", 2, "weighted_f1", "0.697, 0.704"),
     "bi-triplet-hard": Row(
