@@ -2,9 +2,9 @@
 
 import numpy as np
 from pyarrow import parquet
-from sklearn.metrics import roc_curve
 
 from benchmarks.harness import OUT, arguments, record, workspace
+from pairwright.core.matchers.calibration import best_threshold
 
 
 def main() -> None:
@@ -14,12 +14,11 @@ def main() -> None:
         table = parquet.read_table(path).to_pydict()
         # The row's own matcher comes before the baselines.
         name = next(column for column in table if column.startswith("score:")).removeprefix("score:")
-        labels = np.array(table["label"])
-        false_rate, true_rate, _ = roc_curve(labels, table[f"score:{name}"])
-        accuracies = labels.mean() * true_rate + (1 - labels.mean()) * (1 - false_rate)
+        labels, scores = np.array(table["label"]), np.array(table[f"score:{name}"])
+        best = scores >= best_threshold(labels == 1, scores, "accuracy")
         figures[path.parents[1].name] = {
             "threshold_from_the_slice": float(np.mean(labels == table[f"predicted:{name}"])),
-            "best_threshold_on_dev": float(accuracies.max()),
+            "best_threshold_on_dev": float(np.mean(labels == best)),
         }
     record(workspace("afqmc_thresholds", fresh=True), figures)
 
