@@ -2,7 +2,7 @@
 
 import random
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -62,3 +62,36 @@ def test_long_answers_survive_but_no_repair_runs_beside_another_command(home):
             Ledger(home)
     with closing(Ledger(home)) as ledger:
         assert ledger.recall(list(answers)) == answers
+
+
+@pytest.mark.parametrize("size", [1, 300], ids=["a byte of a key", "a stretch"])
+def test_a_damaged_inner_page_hides_no_answer_of_another_page(home, monkeypatch, size):
+    """The keys of an inner page steer the search, so a changed one makes SQLite miss whole rows."""
+    monkeypatch.setattr("pairwright.llm_match.billing.ledger._MOST_BYTES_CHECKED_AT_OPENING", 0)
+    generator, path = random.Random(0), home / "ledger.sqlite"
+    keys = [generator.randbytes(16) for _ in range(200)]
+    with closing(Ledger(home)) as ledger:
+        ledger.record("m", dict.fromkeys(keys, Answer(text="Yes" * 40)))
+    with closing(sqlite3.connect(path)) as db:
+        db.execute("DROP TABLE checksums")
+        (root,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name = 'answers'").fetchone()
+    whole, end = path.read_bytes(), root * PAGE
+    places = {key: place for key in keys if (place := whole.find(key, end - PAGE, end)) >= 0}
+    assert len(places) > 5
+    for place in list(places.values()) * 4:
+        damaged, stop = bytearray(whole), min(place + size, end)
+        damaged[place:stop] = generator.choice([bytes, generator.randbytes])(stop - place)
+        path.write_bytes(damaged)
+        with closing(Ledger(home)) as ledger:
+            for key in set(keys) - set(places):
+                with suppress(sqlite3.DatabaseError):
+                    assert key in ledger.recall([key])
+
+
+def test_a_whole_ledger_is_not_called_damaged_for_keys_that_it_lacks(home):
+    generator = random.Random(0)
+    absent = [bytes(16), b"\xff" * 16, *(generator.randbytes(16) for _ in range(200))]
+    with closing(Ledger(home)) as ledger:
+        for more in (0, 1, 1, 1, 2000):
+            ledger.record("m", {generator.randbytes(16): Answer(text="Yes") for _ in range(more)})
+            assert ledger.recall(absent) == {}

@@ -25,6 +25,11 @@ from pairwright.llm_match.billing.ledger_format import (
 
 _KEYS_PER_QUERY = 500
 _MOST_BYTES_CHECKED_AT_OPENING = 32 * 2**20
+# A damaged key in an inner page sends SQLite's search to the wrong side of it, with no error. The search
+# then ends beside that key, so the row after it is out of order. `column1` is the key that was not found.
+_SEARCH_WENT_WRONG = """
+    (SELECT key FROM answers WHERE key < column1 ORDER BY key DESC LIMIT 1 OFFSET 1) >= column1
+    OR (SELECT key FROM answers WHERE key > column1 ORDER BY key LIMIT 1 OFFSET 1) <= column1"""
 
 
 def _is_damage(error: sqlite3.Error) -> bool:
@@ -125,10 +130,14 @@ class Ledger:
         found = {}
         for start in range(0, len(keys), _KEYS_PER_QUERY):
             some = keys[start : start + _KEYS_PER_QUERY]
-            query = f"""SELECT answers.*, checksum FROM (VALUES {", ".join(["(?)"] * len(some))})
+            query = f"""
+                SELECT answers.*, checksum, CASE WHEN answers.key IS NULL THEN {_SEARCH_WENT_WRONG} END
+                FROM (VALUES {", ".join(["(?)"] * len(some))})
                 LEFT JOIN answers ON answers.key = column1 LEFT JOIN checksums ON checksums.key = column1"""
             try:
-                for *row, checksum in self.db.execute(query, some).fetchall():
+                for *row, checksum, hidden in self.db.execute(query, some).fetchall():
+                    if hidden:
+                        raise sqlite3.DatabaseError("the answers are out of order")
                     if row[0] is not None or checksum is not None:
                         found[row[0]] = answer_of(row, checksum)
             except ValueError:
