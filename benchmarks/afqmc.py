@@ -45,6 +45,7 @@ ROWS = {
         f"bi:{BERT},loss=triplet,hard_negatives=true,batch_size=32,lr=5e-5", 1, "weighted_f1"
     ),
     "cross": Row(f"cross:{BERT},batch_size=32,lr=3e-5", 3, published="0.741, 0.741"),
+    "cross-both-orders": Row(f"cross:{BERT},batch_size=32,lr=3e-5,both_orders=true", 1),
     "auto": Row("auto,time=3600"),
     "qwen-plus": Row("qwen:qwen-plus", published="0.700, 0.661"),
     "qwen2-lora": Row(f"lora:{QWEN}", 2, published="0.640, 0.653"),
