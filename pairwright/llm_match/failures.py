@@ -113,7 +113,9 @@ def provider_error(
 ) -> CallFailed:
     name = str(code or "")
     action = classify(status, name, message, quota_is_final=quota_is_final)
-    text = f"{' '.join(str(part) for part in (status, code) if part)}: {' '.join(message.split())}"
+    # vLLM gives the status again as its code.
+    parts = dict.fromkeys(str(part) for part in (status, code) if part)
+    text = f"{' '.join(parts)}: {' '.join(message.split())}"
     # A gateway may lose a reply that the model gave, and report that with any of these, or with a 200.
     billed = action is Action.RETRY or (status or 0) >= 500 or status == 499
     return CallFailed(action, text, status, name, _retry_after(headers), maybe_billed=billed)

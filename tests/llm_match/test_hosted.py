@@ -3,7 +3,7 @@
 import pytest
 
 from pairwright import InputError, Pair, Run, api, load
-from pairwright.llm_match.failures import Action, classify
+from pairwright.llm_match.failures import Action, classify, provider_error
 from tests.loopback.model import completion, pairs_in, reply_to, with_logprobs
 from tests.loopback.server import Refusal
 from tests.support import KEY, labels_of, make_pairs, write_pairs
@@ -98,6 +98,11 @@ def test_a_local_server_needs_no_key(provider, monkeypatch):
 )
 def test_errors_are_classified_by_code_then_message_then_status(status, code, message, action):
     assert classify(status, code, message) is action
+
+
+@pytest.mark.parametrize(("code", "start"), [(400, "400"), ("400", "400"), (None, "400"), ("Bad", "400 Bad")])
+def test_an_error_gives_its_status_once(code, start):
+    assert str(provider_error(400, code, "Too long.", {})) == f"{start}: Too long."
 
 
 def test_at_openai_insufficient_quota_is_final():
