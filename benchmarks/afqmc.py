@@ -81,7 +81,7 @@ def measure(
     if name in ("untrained-bert", "smollm2-zero-shot"):
         tuning = ("--dev", dev)
     elif ROWS[name].trains:
-        model = place / f"{epochs}x{len(splits['train'])}"
+        model = place / (f"{epochs}x{len(splits['train'])}" + f"-seed{given.seed}" * bool(given.seed))
         if not model.exists():
             pairwright("train", spec, pairs, "--dev", dev, "-o", model)
         spec, tuning = str(model), ()
@@ -134,6 +134,7 @@ def main() -> None:
     parser = arguments(__doc__, data=True)
     parser.add_argument("--only", choices=ROWS, nargs="+", default=ROWS)
     parser.add_argument("--epochs", type=int, help="in place of each row's own")
+    parser.add_argument("--seed", type=int, default=0, help="for the rows that train for some epochs")
     parser.add_argument("--pairs", nargs="+", default=[], metavar="ROW=N", help="train a row on fewer pairs")
     parser.add_argument("--scored", type=int, metavar="N", help="score N of dev, and that share of the slice")
     parser.add_argument("--budget", type=float, help="what the LLM's row may spend, in CNY")
@@ -151,6 +152,8 @@ def main() -> None:
         pairs = sample_and_count(train, int(limits.get(name, len(train))))[0]
         epochs = row.epochs and (given.epochs or row.epochs)
         spec = f"{row.spec},metric={row.metric}" + f",epochs={epochs}" * bool(epochs)
+        if epochs and given.seed:
+            spec += f",seed={given.seed}"
         settings = {"spec": spec, "pairs": len(pairs), "epochs": epochs, "scored": given.scored}
         if done.exists() and settings.items() <= json.loads(done.read_bytes()).items():
             continue
