@@ -73,7 +73,7 @@ def obstacle(name: str, given: Namespace) -> str | None:
 
 
 def measure(
-    name: str, spec: str, epochs: int, splits: dict[str, list[Pair]], place: Path, given: Namespace
+    name: str, spec: str, variant: str, splits: dict[str, list[Pair]], place: Path, given: Namespace
 ) -> dict[str, Any]:
     place.mkdir(exist_ok=True)
     pairs, dev, test = (write_pairs(place / f"{key}.jsonl", splits[key]) for key in ("train", "slice", "dev"))
@@ -81,7 +81,7 @@ def measure(
     if name in ("untrained-bert", "smollm2-zero-shot"):
         tuning = ("--dev", dev)
     elif ROWS[name].trains:
-        model = place / (f"{epochs}x{len(splits['train'])}" + f"-seed{given.seed}" * bool(given.seed))
+        model = place / variant
         if not model.exists():
             pairwright("train", spec, pairs, "--dev", dev, "-o", model)
         spec, tuning = str(model), ()
@@ -152,8 +152,10 @@ def main() -> None:
         pairs = sample_and_count(train, int(limits.get(name, len(train))))[0]
         epochs = row.epochs and (given.epochs or row.epochs)
         spec = f"{row.spec},metric={row.metric}" + f",epochs={epochs}" * bool(epochs)
+        variant = f"{epochs}x{len(pairs)}"
         if epochs and given.seed:
             spec += f",seed={given.seed}"
+            variant += f"-seed{given.seed}"
         settings = {"spec": spec, "pairs": len(pairs), "epochs": epochs, "scored": given.scored}
         if done.exists() and settings.items() <= json.loads(done.read_bytes()).items():
             continue
@@ -161,7 +163,7 @@ def main() -> None:
             obstacles[name] = cause
         else:
             splits = {"train": pairs, "slice": held_out, "dev": dev}
-            record(folder, settings | measure(name, spec, epochs, splits, folder / name, given), name)
+            record(folder, settings | measure(name, spec, variant, splits, folder / name, given), name)
     (folder / "table.md").write_text(text := table(folder, obstacles), encoding="utf-8")
     print(text)
 
