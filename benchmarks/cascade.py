@@ -13,6 +13,14 @@ from benchmarks.harness import (
     rows_of_report,
     workspace,
 )
+from pairwright import Pair
+from pairwright.data.splits import pair_key
+
+
+def mistakes(answers: Path) -> int:
+    """A repeated pair counts once, by its first row, as in the certificate."""
+    rows = {pair_key(Pair(row["text_a"], row["text_b"])): row for row in reversed(read_jsonl(answers))}
+    return sum(row["predicted"] != row["label"] for row in rows.values())
 
 
 def main() -> None:
@@ -26,6 +34,7 @@ def main() -> None:
         pairwright("cascade", given.student, QWEN_ON_PRODUCTS, dev, "--target", given.target, "-o", cascade)
         pairwright("label", cascade, test, "-o", folder / "answers.jsonl")
         pairwright("compare", test, QWEN_ON_PRODUCTS, given.student, cascade, "-o", folder / "report")
+        pairwright("label", QWEN_ON_PRODUCTS, dev, "-o", folder / "dev_answers.jsonl")
     figures = {
         name: {key: [row["metrics"][key], row["intervals"][key]] for key in ("accuracy", "f1")} | row["cost"]
         for name, row in zip(
@@ -34,6 +43,7 @@ def main() -> None:
     }
     answerers = [row["answered_by"] for row in read_jsonl(folder / "answers.jsonl")]
     figures["teacher_share"] = answerers.count("teacher") / len(answerers)
+    figures["teacher_mistakes_on_dev"] = mistakes(folder / "dev_answers.jsonl")
     record(folder, figures | {"certificate": json.loads((cascade / "cascade.json").read_bytes())})
 
 
