@@ -38,7 +38,7 @@ def dedup(  # type: ignore[misc]
     gold: Source | Sequence[Source] | None = None,
     truth: Source | None = None,
     block: str | Sequence[str] | None = None,
-    average_linkage: bool = False,
+    average_linkage: bool | None = None,
     explain: bool = False,
     language: Language | None = None,
     ray: str | None = None,

@@ -41,14 +41,14 @@ def link(  # type: ignore[misc]
     gold: Source | Sequence[Source] | None = None,
     truth: Source | None = None,
     block: str | Sequence[str] | None = None,
-    rivals: bool = False,
+    rivals: bool | None = None,
     explain: bool = False,
     language: Language | None = None,
     ray: str | None = None,
 ) -> "int | DataFrame":
     """Write each left row beside its best match, and then the unmatched right rows.
 
-    Give a `teacher` to learn from, or a `matcher`. Returns the links' count, or without `output` the rows.
+    A `teacher` to learn from, or a `matcher`, is optional. Returns the links' count, or without `output` the rows.
     With `teacher` or `truth`, a report is written beside `output`, or is the rows' `attrs["report"]`.
 
     A stop raises `StoppedEarly`, and a matcher that answers no pair `InputError`. `output` still gets every

@@ -22,8 +22,13 @@ def dedup(
     ] = None,
     block: shared.Block = None,
     average_linkage: Annotated[
-        bool, Option("--average-linkage", help="With any --matcher, weigh all the pairs between two groups.")
-    ] = False,
+        bool | None,
+        Option(
+            "--average-linkage/--stars",
+            help="Weigh all the pairs between two groups, or only those with a centre. By default, the first for a trained matcher.",
+            show_default=False,
+        ),
+    ] = None,
     explain: shared.Explain = False,
     language: options.Language = None,
     ray: options.Ray = None,

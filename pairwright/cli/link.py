@@ -13,7 +13,8 @@ def link(
     output: options.MaybeFile = None,
     teacher: shared.Teacher = None,
     matcher: Annotated[
-        str | None, Option(metavar="SPEC", help="Who judges the candidates, if there is no teacher.")
+        str | None,
+        Option(metavar="SPEC", help="Who judges the candidates, if there is no teacher. By default tfidf."),
     ] = None,
     one_to_one: Annotated[bool, Option("--one-to-one", help="Link no right row twice either.")] = False,
     all_matches: Annotated[
@@ -27,8 +28,13 @@ def link(
     ] = None,
     block: shared.Block = None,
     rivals: Annotated[
-        bool, Option("--rivals", help="With any --matcher, weigh each candidate against the others.")
-    ] = False,
+        bool | None,
+        Option(
+            "--rivals/--no-rivals",
+            help="Weigh each candidate against the others. On, unless the matcher has threshold= or costs money.",
+            show_default=False,
+        ),
+    ] = None,
     explain: shared.Explain = False,
     language: options.Language = None,
     ray: options.Ray = None,

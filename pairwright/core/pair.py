@@ -40,6 +40,17 @@ class Pair:
         a, b = self.record_a, self.record_b
         return replace(self, text_a=self.text_b, text_b=self.text_a, record_a=b, record_b=a)
 
+    def without_field_names(self) -> "Pair":
+        """As plain texts of the records' values. Any two records share their names, which is no likeness."""
+        if self.record_a is None and self.record_b is None:
+            return self
+        a, b = _values(self.record_a) or self.text_a, _values(self.record_b) or self.text_b
+        return replace(self, text_a=a, text_b=b, record_a=None, record_b=None)
+
+
+def _values(record: Record | None) -> str:
+    return " | ".join(filter(None, record.values())) if record else ""
+
 
 def is_entailment(name: str) -> bool:
     return name.casefold() in _CLOSEST_CLASSES

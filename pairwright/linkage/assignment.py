@@ -1,13 +1,20 @@
 """Choosing among the accepted candidates: each row's best, a one-to-one assignment, or all."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import min_weight_full_bipartite_matching
+from scipy.optimize import linprog
 
 from pairwright.linkage.settings import Keep
+
+Rows = Mapping[int, Sequence[int]]
+"""Each record of a table, with its rows."""
+
+# The solver ignores gains under 1e-7. Scaled so, a tie-break counts, and so does a link of no affinity.
+_RESOLUTION, _ANY_LINK = 1000, 1e-6
 
 
 class Link(NamedTuple):
@@ -18,20 +25,38 @@ class Link(NamedTuple):
     """Ranks accepted links. It includes shared terms, since two variants often get the same score."""
 
 
-def choose(links: Sequence[Link], keep: Keep) -> list[Link]:
-    """In the left table's order, and the best first."""
-    ordered = sorted(links, key=lambda link: (link.left, -link.affinity, link.right))
-    if keep == "best":
-        return [link for i, link in enumerate(ordered) if not i or link.left != ordered[i - 1].left]
-    return _assigned(ordered) if keep == "one-to-one" and ordered else ordered
+def choose(links: Sequence[Link], keep: Keep, left: Rows, right: Rows) -> list[Link]:
+    """From links between records to links between rows, in the left table's order and the best first.
+
+    It chooses among the records, since two that each repeat 5,000 times have 25 million pairs of rows.
+    """
+    ordered = sorted(links, key=lambda link: (link.left, -link.affinity, right[link.right][0]))
+    chosen: list[Link] = []
+    if keep == "one-to-one":
+        free = [{record: iter(rows) for record, rows in side.items()} for side in (left, right)]
+        for link, count in zip(ordered, _assigned(ordered, left, right), strict=True):
+            rows = zip(islice(free[0][link.left], count), islice(free[1][link.right], count), strict=True)
+            chosen += [link._replace(left=a, right=b) for a, b in rows]
+    else:
+        for place, link in enumerate(ordered):
+            if keep == "all" or not place or link.left != ordered[place - 1].left:
+                partners = right[link.right] if keep == "all" else right[link.right][:1]
+                chosen += [link._replace(left=a, right=b) for a, b in product(left[link.left], partners)]
+    return sorted(chosen, key=lambda link: (link.left, -link.affinity, link.right))
 
 
-def _assigned(links: Sequence[Link]) -> list[Link]:
-    """The set with the most affinity in which no row appears twice."""
-    left, right, _, affinity = map(np.array, zip(*links, strict=True))
-    height, width = left.max() + 1, right.max() + 1
-    shape = (height, width)
-    # Each left row has a spare column, which means no link. The solver reads a zero as no edge, hence the 1.
-    gains = sparse.hstack([sparse.coo_array((1 + 1e-9 + affinity, (left, right)), shape), sparse.eye(height)])
-    partners = dict(zip(*min_weight_full_bipartite_matching(gains.tocsr(), maximize=True), strict=True))
-    return [link for link in links if partners[link.left] == link.right]
+def _assigned(links: Sequence[Link], left: Rows, right: Rows) -> list[int]:
+    """How many pairs of rows each link gets, for the most affinity with no row in two of them.
+
+    It is a transportation problem, so the simplex method's answer is in whole numbers.
+    """
+    if not links:
+        return []
+    uses, limits = [], []
+    for side, rows in enumerate((left, right)):
+        records, own = np.unique([link[side] for link in links], return_inverse=True)
+        uses.append(sparse.coo_array((np.ones(len(links)), (own, np.arange(len(links))))))
+        limits += [len(rows[record]) for record in records.tolist()]
+    gains = _RESOLUTION * np.array([link.affinity for link in links]) + _ANY_LINK
+    solved = linprog(-gains, A_ub=sparse.vstack(uses), b_ub=limits, method="highs-ds")
+    return np.rint(solved.x).astype(int).tolist()

@@ -18,7 +18,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
 from pairwright.core.scores import Floats
-from pairwright.linkage.candidates import Generator
+from pairwright.linkage.candidates import Generator, members_of
 from pairwright.linkage.evidence import CERTAIN, Answers
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.search.terms import Indices
@@ -109,11 +109,6 @@ def central_records(labels: Indices, scored: ScoredCandidates, repeats: Sequence
         np.add.at(support, own, chances * weights[other])
     order = np.lexsort((-support, labels))
     return order[np.searchsorted(labels[order], labels)]
-
-
-def members_of(labels: Indices) -> list[Indices]:
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 
 
 def _plausible_edges(

@@ -36,7 +36,7 @@ class FieldCandidates:
         self.texts, self._blocks, self._workers = records.texts, records.blocks, workers
         self._vectors = workers.embed(retriever, records.texts) if retriever else None
         fields, keys, cache = [], [], ValueCache()
-        for column in zip(*records.values(), strict=True):
+        for column in zip(*records.values, strict=True):
             values = [cache[text] for text in column]
             chunks = [values[start : start + _AT_ONCE] for start in range(0, len(values), _AT_ONCE)]
             weight = _AMOUNT_WEIGHT if field_type(values) in ("number", "date") else 1
@@ -107,6 +107,11 @@ def distinct_pairs(pairs: Indices) -> Indices:
     return np.stack([codes >> 32, codes & 0xFFFFFFFF], axis=1)
 
 
+def members_of(labels: Indices) -> list[Indices]:
+    order = np.argsort(labels, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
+
+
 def _terms(values: Sequence[Value]) -> Any:
     """Character n-grams survive typos. Words and pairs of words stay rare in a large table."""
 
@@ -140,6 +145,4 @@ def _as_pairs(nearest: Sequence[Indices]) -> Indices:
 
 
 def _by_block(blocks: Indices) -> dict[int, Indices]:
-    order = np.argsort(blocks, kind="stable")
-    distinct, starts = np.unique(blocks[order], return_index=True)
-    return dict(zip(distinct.tolist(), np.split(order, starts[1:]), strict=True))
+    return {int(blocks[members[0]]): members for members in members_of(blocks)}

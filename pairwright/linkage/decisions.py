@@ -1,7 +1,6 @@
 """From the candidates' scores to the links between rows."""
 
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 from numpy.typing import NDArray
@@ -53,9 +52,8 @@ def by_rivals(scored: ScoredCandidates, log_odds: Floats, answers: Answers) -> D
 def links_of(decisions: Decisions, records: DistinctRecords, keep: Keep) -> list[Link]:
     accepted, texts = decisions.accepted, records.texts
     columns = (each[accepted].tolist() for each in (decisions.pairs, decisions.scores, decisions.affinities))
-    links = [
-        Link(left, right, score, affinity + _TIE_BREAK * tie_score(texts[a], texts[b]))
+    between_records = [
+        Link(a, b, score, affinity + _TIE_BREAK * tie_score(texts[a], texts[b]))
         for (a, b), score, affinity in zip(*columns, strict=True)
-        for left, right in product(records.rows[0][a], records.rows[1][b])
     ]
-    return choose(links, keep)
+    return choose(between_records, keep, *records.rows)

@@ -4,6 +4,7 @@ import numpy as np
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.calibration import Calibration
 from pairwright.core.matchers.dry_run import is_dry_run
 from pairwright.core.matchers.loading import load
 from pairwright.core.matchers.workers import Workers
@@ -19,6 +20,7 @@ from pairwright.linkage.average_linkage import central_records, cluster_records
 from pairwright.linkage.candidates import Generator
 from pairwright.linkage.cluster import write_clusters
 from pairwright.linkage.inputs.known import true_groups
+from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.reporting import reasons
 from pairwright.linkage.reporting.agreement import agreement_on_clusters
@@ -26,10 +28,13 @@ from pairwright.linkage.reporting.measures import cluster_mistakes, measure_clus
 from pairwright.linkage.reporting.report import write_report
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import LinkageSettings
-from pairwright.linkage.star_clustering import star_clusters, symbol_classes
+from pairwright.linkage.star_clustering import star_clusters
+from pairwright.linkage.untrained import Guard, is_untrained
 from pairwright.search.terms import Indices
 
-_DEFAULT_MATCHER = "tfidf,threshold=0.85"
+_NEAR = 0.85
+"""The least similarity of a near repeat, for a matcher that has no threshold of its own."""
+_DEFAULT_MATCHER = f"tfidf,threshold={_NEAR}"
 _MORE_CALLS = "Merging the parts of a large cluster takes some more calls."
 
 
@@ -45,25 +50,43 @@ def dedup_table(source: Source, output: RowOutput, settings: LinkageSettings) ->
         job = LinkageJob([source], settings, run, default_matcher=_DEFAULT_MATCHER, form=exact_form)
         job.tables[0].check_fits_in(output.path, added=5 + len(reasons.COLUMNS) * settings.explain)
         truth = true_groups(job.truth, job.ids[0]) if job.truth else None
-        if settings.gold and not job.collective:
-            raise InputError("--gold needs --teacher, --average-linkage, or a matcher that --save wrote.")
+        if is_untrained(matcher := job.matcher) and not (job.teacher or _has_threshold(matcher)):
+            matcher.calibration = Calibration(_NEAR)
+        by_average = settings.collective
+        if by_average is None:
+            is_trained = not (
+                is_untrained(matcher) or matcher.capabilities.uses_prompts or matcher.capabilities.costs_money
+            )
+            by_average = bool(job.teacher or settings.gold or is_trained)
+        elif not by_average and (job.teacher or settings.gold):
+            raise InputError("--stars cannot weigh the answers of --teacher or --gold. Leave it out.")
         if is_default := settings.matcher is None and not job.teacher:
-            log.info(f"{_DEFAULT_MATCHER} finds the near repeats. To find paraphrases too, give --matcher.")
+            log.info("It finds near copies. To find paraphrases too, give --teacher or a trained --matcher.")
+        guard = (
+            Guard(job.records, as_copies=is_default) if is_untrained(matcher) and not job.teacher else None
+        )
 
         with workers_at(None if is_dry_run() else settings.ray) as workers:
             # 2. Find candidates, score them, and cluster.
-            generator = job.generator(workers)
-            if job.collective:
-                scored, centres = _by_average_linkage(job, generator, workers)
+            generator = job.generator(workers, by_field=by_average)
+            if by_average:
+                scored, centres = _by_average_linkage(job, guard, generator, workers)
             else:
-                scored, centres = _as_stars(job, job.matcher, generator, workers, by_symbols=is_default)
+                scored, centres = _as_stars(job, matcher, guard, generator, workers)
+            clusters = row_clusters(job.records, centres)
 
             # 3. Write the marked table, and measure it.
-            count = _write(job, output, centres, scored)
+            count = _write(job, output, centres, clusters, scored)
             job.save_matcher()
             if truth:
-                baseline, theirs = _as_stars(job, load(_DEFAULT_MATCHER), generator, workers, by_symbols=True)
-                figures = measure_clusters(centres, truth, scored.pairs, job.records)
+                figures = measure_clusters(clusters, truth, scored.pairs, job.records)
+                theirs, baseline = clusters, scored
+                if not is_default:
+                    copies = Guard(job.records, as_copies=True)
+                    baseline, centres_of_copies = _as_stars(
+                        job, load(_DEFAULT_MATCHER), copies, generator, workers
+                    )
+                    theirs = row_clusters(job.records, centres_of_copies)
                 figures["tfidf"] = measure_clusters(theirs, truth, baseline.pairs, job.records)
                 figures |= cluster_mistakes(centres, truth, scored, job)
                 write_report(job, output, {"clusters": count, **figures})
@@ -75,43 +98,56 @@ def dedup_table(source: Source, output: RowOutput, settings: LinkageSettings) ->
     return count
 
 
+def _has_threshold(matcher: Matcher) -> bool:
+    return matcher.calibrated or matcher.capabilities.gives_probabilities
+
+
 def _by_average_linkage(
-    job: LinkageJob, generator: Generator, workers: Workers
+    job: LinkageJob, guard: Guard | None, generator: Generator, workers: Workers
 ) -> tuple[ScoredCandidates, Indices]:
-    """Also returns each record's representative."""
+    """Also returns each record's centre."""
     count = job.settings.candidates
     pairs = job.with_gold(generator.close_pairs(job.records.left, count))
-    scored = job.score(pairs, generator, workers, dry_run_note=_MORE_CALLS)
+    scored = job.score(pairs, generator, workers, guard=guard, dry_run_note=_MORE_CALLS)
     job.settle_doubts(scored, lambda: cluster_records(generator, scored, job.answers, count).doubts)
     labels = cluster_records(generator, scored, job.answers, count).labels
-    return scored, central_records(labels, scored, _repeats(job))
+    centres = central_records(labels, scored, _repeats(job))
+    return scored, guard.parted(centres, scored.pairs[scored.accepted], job.answers) if guard else centres
 
 
 def _as_stars(
-    job: LinkageJob, matcher: Matcher, generator: Generator, workers: Workers, *, by_symbols: bool
+    job: LinkageJob, matcher: Matcher, guard: Guard | None, generator: Generator, workers: Workers
 ) -> tuple[ScoredCandidates, Indices]:
-    """With `by_symbols`, texts whose symbols differ never share a cluster."""
-    texts, scored = job.records.texts, job.scorer(matcher, workers, _MORE_CALLS)
-    classes = symbol_classes(texts) if by_symbols else np.zeros(len(texts), dtype=np.int64)
-    centres = np.arange(len(texts))
-    groups = star_clusters(generator, scored, classes, _repeats(job), job.settings.candidates)
-    for centre, members in groups.items():
-        centres[members] = centre
-    return scored, centres
+    scored = job.scorer(matcher, workers, guard, _MORE_CALLS)
+    centres = star_clusters(generator, scored, _repeats(job), job.settings.candidates)
+    return scored, guard.parted(centres, scored.pairs[scored.accepted], job.answers) if guard else centres
+
+
+def row_clusters(records: DistinctRecords, centres: Indices) -> Indices:
+    """For each row, the row that represents it: the first of the fullest in its cluster, or else the centre's.
+
+    Rows that say too little to be repeats stay apart, unless the matcher joined them to another row.
+    """
+    filled = np.array([sum(map(bool, values)) for values in records.values])
+    order = np.lexsort((centres != np.arange(len(centres)), -filled, centres))
+    fullest, sizes = order[np.searchsorted(centres[order], centres)], np.bincount(centres)
+    firsts = np.arange(len(records.of_row[0]))
+    for record, rows in records.rows[0].items():
+        if sizes[centres[record]] > 1 or (len(rows) > 1 and records.is_repeat(record)):
+            firsts[rows] = records.rows[0][fullest[record]][0]
+    return firsts
 
 
 def _repeats(job: LinkageJob) -> list[int]:
     return list(map(len, job.records.rows[0].values()))
 
 
-def _write(job: LinkageJob, output: RowOutput, centres: Indices, scored: ScoredCandidates) -> int:
+def _write(
+    job: LinkageJob, output: RowOutput, centres: Indices, clusters: Indices, scored: ScoredCandidates
+) -> int:
     (source,), records = job.tables, job.records
     errors = {record: error for pair, error in scored.errors.items() for record in pair}
-    of_row = records.of_row[0].tolist()
-    # An empty row is no duplicate.
-    firsts = [
-        records.rows[0][centres[record]][0] if record >= 0 else row for row, record in enumerate(of_row)
-    ]
+    of_row, firsts = records.of_row[0].tolist(), clusters.tolist()
     added: list[Row] = [
         {
             "representative": source.texts[first],
@@ -121,8 +157,9 @@ def _write(job: LinkageJob, output: RowOutput, centres: Indices, scored: ScoredC
         for row, (record, first) in enumerate(zip(of_row, firsts, strict=True))
     ]
     if job.settings.explain:
-        for cells, why in zip(added, reasons.for_clusters(job, centres, scored), strict=True):
+        for cells, why in zip(added, reasons.for_clusters(job, centres, clusters, scored), strict=True):
             cells |= why
-    exact, near = sum(_repeats(job)) - len(records), len(records) - len(np.unique(centres))
+    exact = len(firsts) - len(set(zip(of_row, firsts, strict=True)))
+    near = len(records) - len(np.unique(centres))
     log.info(f"Exact repeats: {exact:,}. Near ones: {near:,}.")
     return write_clusters(output, source, firsts, added)

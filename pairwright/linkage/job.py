@@ -24,12 +24,13 @@ from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.inputs.tables import read_blocks, read_tables
 from pairwright.linkage.learning.active_learning import ActiveLearning, InContext, most_doubtful
 from pairwright.linkage.learning.matcher import LinkageMatcher
-from pairwright.linkage.learning.teacher import Teacher, load_teacher
+from pairwright.linkage.learning.teacher import Teacher, asked_about_things
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import DEFAULT_LABELS, LinkageSettings
+from pairwright.linkage.untrained import Guard, is_untrained
 from pairwright.search.neighbours import CandidateGenerator
 from pairwright.search.retriever import choose_retriever, retriever_for
-from pairwright.search.scoring import PairScorer, check_binary
+from pairwright.search.scoring import check_binary
 from pairwright.search.terms import Indices
 
 _DECIDING_SHARE = 0.9
@@ -43,16 +44,15 @@ class LinkageJob:
 
     def __init__(
         self, sources: Sequence[Source], settings: LinkageSettings, run: Run, *,
-        default_matcher: str | None = None, form: Callable[[str], Hashable] = str,
+        default_matcher: str, form: Callable[[str], Hashable] = str,
     ) -> None:  # fmt: skip
         """Rows whose texts have the same `form` count as one record."""
         self.settings, self.run, teaches = settings, run, settings.teacher is not None
-        self.matcher = _student(settings) if teaches else _matcher(settings, default_matcher)
-        self.collective = settings.collective or isinstance(self.matcher, LinkageMatcher)
+        self.matcher = _student(settings) if teaches else as_matcher(settings.matcher or default_matcher)
         self.truth = None if settings.truth is None else open_known(settings.truth, settings.columns)
         hidden = [group_column(self.truth)] if self.truth and len(sources) == 1 else []
         given = with_fields_of(settings.columns, self.matcher)
-        self.tables, columns = read_tables(sources, given, propose=teaches, left_out=hidden)
+        self.tables, columns = read_tables(sources, given, name_one_field=teaches, left_out=hidden)
         if len({bool(table.fields) for table in self.tables}) > 1:
             lacking = next(table for table in self.tables if not table.fields)
             raise InputError(f"{lacking.name} has none of the matcher's fields. Name them with --fields.")
@@ -70,10 +70,13 @@ class LinkageJob:
             first, second = int(self.records.of_row[0][a]), int(self.records.of_row[-1][b])
             if min(first, second) >= 0 and first != second:
                 self.answers.gold[first, second] = float(is_match)
-        self.teacher = None
+        self.teacher, are_records = None, len(self.tables[0].fields) > 1
         if settings.teacher is not None:
-            teacher = load_teacher(settings.teacher, of_things=bool(last or self.tables[0].fields[1:]))
+            teacher = as_matcher(settings.teacher)
+            teacher = asked_about_things(settings.teacher, teacher) if last or are_records else teacher
             self.teacher = Teacher(teacher, self.records, settings.max_labels or DEFAULT_LABELS, run)
+        elif settings.matcher and are_records and not given.fields:
+            self.matcher = asked_about_things(settings.matcher, self.matcher)
         check_binary(self.teacher.matcher if self.teacher else self.matcher, run)
 
     @cached_property
@@ -81,21 +84,28 @@ class LinkageJob:
         texts = self.records.texts
         return self.settings.language or language_of(texts[:: len(texts) // _LANGUAGE_SAMPLE + 1])
 
-    def generator(self, workers: Workers) -> Generator:
+    def generator(self, workers: Workers, *, by_field: bool) -> Generator:
+        """Records are always searched by field, and plain texts only `by_field`."""
         given, texts = self.settings.retriever, self.records.texts
         if self.teacher:
             retriever = None if given is None else choose_retriever(given, texts)
         else:
             own = self.matcher.members if isinstance(self.matcher, LinkageMatcher) else {}
             retriever = retriever_for(self.matcher, given or next(iter(own.values()), None), texts)
-        if self.collective or self.settings.block or self.tables[0].fields:
+        if by_field or self.settings.block or self.tables[0].fields:
             return FieldCandidates(self.records, retriever, workers)
         return CandidateGenerator(texts, retriever, workers)
 
-    def scorer(self, matcher: Matcher, workers: Workers, dry_run_note: str = "") -> ScoredCandidates:
-        texts, tables = self.records.texts, self.tables
+    def scorer(
+        self, matcher: Matcher, workers: Workers, guard: Guard | None = None, dry_run_note: str = ""
+    ) -> ScoredCandidates:
+        """Only a matcher that has learned may link a row that says very little. A guard sees to that itself."""
+        records = self.records
+        unscored = records.vague if is_untrained(matcher) and not guard else records.blank
+        if self.answers.gold:
+            unscored = unscored & ~np.isin(np.arange(len(records)), as_array(self.answers.gold))
         return ScoredCandidates(
-            PairScorer(matcher, texts, self.run, sources=tables, dry_run_note=dry_run_note, workers=workers)
+            matcher, records, self.run, workers, unscored=unscored, guard=guard, dry_run_note=dry_run_note
         )
 
     def with_gold(self, pairs: Indices) -> Indices:
@@ -105,14 +115,14 @@ class LinkageJob:
 
     def score(
         self, pairs: Indices, generator: Generator, workers: Workers, *,
-        in_context: InContext | None = None, dry_run_note: str = "",
+        in_context: InContext | None = None, guard: Guard | None = None, dry_run_note: str = "",
     ) -> ScoredCandidates:  # fmt: skip
         """With a teacher, the matcher is trained first. `pairs` is then sorted."""
         if not (teacher := self.teacher):
-            (scored := self.scorer(self.matcher, workers, dry_run_note)).add(pairs)
+            (scored := self.scorer(self.matcher, workers, guard, dry_run_note)).add(pairs)
             return scored
         assert isinstance(self.matcher, LinkageMatcher)
-        if not len(pairs):
+        if not len(pairs := pairs[~self.records.blank[pairs].any(axis=1)]):
             raise InputError(
                 "No row is like another, so there is nothing to ask. Check --fields and --block."
             )
@@ -150,19 +160,13 @@ class LinkageJob:
         if self.teacher:
             self.teacher.log_summary()
         else:
-            scored.scorer.log_summary(self.tables[0], self.tables[-1], uses_threshold=not self.collective)
+            scored.log_summary()
 
     def raise_if_incomplete(self, scored: ScoredCandidates) -> None:
         if self.teacher:
             self.teacher.raise_if_cut_short()
         else:
-            scored.scorer.check_answered(self.tables[0], self.tables[-1])
-
-
-def _matcher(settings: LinkageSettings, default: str | None) -> Matcher:
-    if (given := default if settings.matcher is None else settings.matcher) is None:
-        raise InputError("Give --teacher to learn from an LLM, or --matcher to use a matcher as it is.")
-    return as_matcher(given)
+            scored.check_answered()
 
 
 def _student(settings: LinkageSettings) -> Matcher:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.dry_run import is_dry_run
 from pairwright.core.matchers.loading import load
 from pairwright.core.matchers.workers import Workers
@@ -33,6 +34,7 @@ from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import Keep, LinkageSettings
 from pairwright.search.terms import Indices
 
+_DEFAULT_MATCHER = "tfidf"
 _FOR_EACH_RIGHT_RECORD = 2
 
 
@@ -40,15 +42,16 @@ def link_tables(left: Source, right: Source, output: RowOutput, settings: Linkag
     """Returns the number of links."""
     with Run(budget=settings.budget, retry_failed=settings.retry_failed) as run:
         # 1. Read and check everything, before any money is spent.
-        job = LinkageJob([left, right], settings, run)
+        job = LinkageJob([left, right], settings, run, default_matcher=_DEFAULT_MATCHER)
         for table, other in (job.tables, job.tables[::-1]):
             table.check_fits_in(output.path, added=len(other.columns) + 2 + len(reasons.COLUMNS))
         truth = true_links(job.truth, job.ids) if job.truth else None
+        with_rivals = _takes_rivals(job.matcher) if settings.collective is None else settings.collective
 
         with workers_at(None if is_dry_run() else settings.ray) as workers:
             # 2. Find candidates, score them, and decide.
-            generator = job.generator(workers)
-            scored, decisions = _decide(job, generator, workers, keep)
+            generator = job.generator(workers, by_field=with_rivals or bool(job.teacher))
+            scored, decisions = _decide(job, generator, workers, keep, with_rivals=with_rivals)
             links = links_of(decisions, job.records, keep)
 
             # 3. Write the joined table, and measure it.
@@ -66,10 +69,6 @@ def link_tables(left: Source, right: Source, output: RowOutput, settings: Linkag
                 write_report(job, output, {"links": len(links), **agreement_on_links(job, links, decisions)})
 
         job.log_scoring(scored)
-        if job.tables[0].fields and not (job.collective or job.matcher.capabilities.uses_prompts):
-            log.info(
-                "--rivals also weighs each candidate against the others, which usually finds more links."
-            )
         alone = [len(job.tables[side].rows) - len({each[side] for each in links}) for side in (0, 1)]
         log.info(
             f"Wrote {counted(len(links), 'link')} to {output}. Rows without a link: "
@@ -79,13 +78,19 @@ def link_tables(left: Source, right: Source, output: RowOutput, settings: Linkag
     return len(links)
 
 
+def _takes_rivals(matcher: Matcher) -> bool:
+    """A typed threshold is meant to decide. Rivals add candidates, which a paid matcher would bill."""
+    return matcher.options.threshold is None and not matcher.capabilities.costs_money
+
+
 def _decide(
-    job: LinkageJob, generator: Generator, workers: Workers, keep: Keep
+    job: LinkageJob, generator: Generator, workers: Workers, keep: Keep, *, with_rivals: bool
 ) -> tuple[ScoredCandidates, Decisions]:
     records, count = job.records, job.settings.candidates
     pairs = generator.neighbours(records.left, records.right, count, skip_self=False)
-    if not job.collective:
+    if not with_rivals:
         scored = job.score(job.with_gold(pairs), generator, workers)
+        job.settle_doubts(scored, lambda: abs(scored.logits))
         return scored, by_threshold(scored, generator, job.answers)
     # A right record's rivals are known only if it looks for its own nearest too.
     back = generator.neighbours(

@@ -1,40 +1,83 @@
-"""The candidates that a job has scored so far. No pair is scored twice."""
+"""The candidates that a job has scored so far, with the cost and the failures. No pair is scored twice."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from itertools import starmap
 
 import numpy as np
+from numpy.typing import NDArray
 
+from pairwright.core.errors import InputError
+from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.dry_run import end_dry_run
+from pairwright.core.matchers.workers import Workers
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log, progress
+from pairwright.core.runs.run import Run
 from pairwright.core.scores import Floats
+from pairwright.core.usage import Usage, counted, spending
+from pairwright.data.splits import SAMPLE_SIZE
 from pairwright.linkage.candidates import codes_of
-from pairwright.linkage.evidence import RecordPair, logits_of, places_of
-from pairwright.search.scoring import PairScorer
+from pairwright.linkage.evidence import RecordPair, as_array, logits_of, places_of
+from pairwright.linkage.inputs.records import DistinctRecords
+from pairwright.linkage.untrained import Guard
 from pairwright.search.terms import Indices
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """Each pair is made as it is read, so that few are in memory. They can be read more than once."""
+
+    indices: Indices
+    make: Callable[[int, int], Pair]
+
+    def __iter__(self) -> Iterator[Pair]:
+        return starmap(self.make, self.indices)
 
 
 class ScoredCandidates:
     """The arrays are in the order of `pairs`, which is sorted."""
 
-    def __init__(self, scorer: PairScorer) -> None:
-        self.scorer, self.matcher = scorer, scorer.matcher
+    def __init__(
+        self, matcher: Matcher, records: DistinctRecords, run: Run, workers: Workers, *,
+        unscored: NDArray[np.bool_], guard: Guard | None = None, dry_run_note: str = "",
+    ) -> None:  # fmt: skip
+        """No pair with one of the `unscored` records is added."""
+        self.matcher, self.guard, self._records, self._unscored = matcher, guard, records, unscored
+        self._run, self._workers, self._dry_run_note, self._usage = run, workers, dry_run_note, Usage()
+        self._reads_names = matcher.capabilities.uses_prompts or bool(matcher.training.fields)
         self.pairs: Indices = np.empty((0, 2), dtype=np.int64)
         self.scores: Floats = np.empty(0)
         self.accepted = np.empty(0, dtype=bool)
         self.errors: dict[RecordPair, str] = {}
+        self.objections: dict[RecordPair, str] = {}
+        """The guard's, to pairs that the matcher accepted."""
+        # A matcher that weights rare terms learns from these which are rare.
+        sample = range(0, len(records), len(records) // SAMPLE_SIZE + 1)
+        matcher.prepare([self._pair(each, each) for each in sample])
 
     @property
     def logits(self) -> Floats:
-        return logits_of(self.matcher, self.scores)
+        scores = self.scores.copy()
+        scores[places_of(as_array(self.objections), self.pairs)] = np.nan
+        return logits_of(self.matcher, scores)
 
     def add(self, pairs: Indices) -> Indices:
         """Scores those that are new, in the order given, and returns their places."""
+        pairs = pairs[~self._unscored[pairs].any(axis=1)]
         firsts = np.sort(np.unique(codes_of(pairs), return_index=True)[1])
         new = pairs[firsts[places_of(pairs[firsts], self.pairs) < 0]]
         if not len(new) and len(self.pairs):
             return np.empty(0, dtype=np.int64)
-        scored = self.scorer(new)
-        self.errors |= {(int(new[at, 0]), int(new[at, 1])): error for at, error in scored.errors.items()}
+        scores, accepted = self._score(new)
+        for at in np.flatnonzero(accepted) if self.guard else ():
+            a, b = new[at].tolist()
+            if self.guard and (objection := self.guard.objection(a, b)):
+                self.objections[a, b], accepted[at] = objection, False
         order = np.argsort(codes_of(every := np.concatenate([self.pairs, new])))
         self.pairs = every[order]
-        self.scores = np.concatenate([self.scores, scored.scores])[order]
-        self.accepted = np.concatenate([self.accepted, scored.accepted])[order]
+        self.scores = np.concatenate([self.scores, scores])[order]
+        self.accepted = np.concatenate([self.accepted, accepted])[order]
         return np.flatnonzero(order >= len(order) - len(new))
 
     def replace_scores(self, pairs: Indices, scores: Floats) -> None:
@@ -42,3 +85,41 @@ class ScoredCandidates:
         held = (places := places_of(pairs, self.pairs)) >= 0
         self.scores[places[held]] = scores[held]
         self.accepted[places[held]] = scores[held] >= self.matcher.threshold
+
+    def log_summary(self) -> None:
+        scored = f"{self.matcher.name} scored {counted(len(self.pairs), 'pair')}."
+        log.info(f"{scored} {spending(self._usage)}".strip())
+        if self.errors:
+            log.warning(
+                f"{counted(len(self.errors), 'pair')} got no answer, and the column error marks the rows "
+                f"that this may affect. The first error: {self._first_error()}"
+            )
+
+    def check_answered(self) -> None:
+        self._run.raise_if_stopped()
+        if self.errors and len(self.errors) == len(self.pairs):
+            raise InputError(f"{self.matcher.name} answered no pair. The first error: {self._first_error()}")
+
+    def _pair(self, a: int, b: int) -> Pair:
+        if self.guard:
+            return self.guard.pair(a, b)
+        pair = self._records.pair(a, b)
+        return pair if self._reads_names else pair.without_field_names()
+
+    def _score(self, pairs: Indices) -> tuple[Floats, NDArray[np.bool_]]:
+        scores, accepted, done = np.empty(len(pairs)), np.empty(len(pairs), dtype=bool), 0
+        candidates = _Pairs(pairs, self._pair)
+        end_dry_run(self._run, lambda: [(self.matcher, candidates)], self._dry_run_note)
+        with progress("Scoring candidates", len(pairs)) as advance:
+            for chunk, found in self._workers.stream(self.matcher, candidates, self._run):
+                rows = slice(done, done + len(chunk))
+                scores[rows], accepted[rows] = found.scores, [label == 1 for label in found.predicted]
+                failed = zip(pairs[rows].tolist(), found.errors, strict=True)
+                self.errors |= {(a, b): error for (a, b), error in failed if error}
+                self._usage, done = self._usage + found.usage, rows.stop
+                advance(len(chunk))
+        return scores, accepted
+
+    def _first_error(self) -> str:
+        pair, error = next(iter(self.errors.items()))
+        return f"{self._records.place(*pair)}: {error}"

@@ -28,8 +28,8 @@ class LinkageSettings:
     teacher: MatcherLike | None
     retriever: MatcherLike | None
     candidates: int
-    collective: bool
-    """`--rivals`, or `--average-linkage`: a pair's decision also depends on other pairs' scores."""
+    collective: bool | None
+    """`--rivals`, or `--average-linkage`: a decision also depends on other pairs' scores. None for the default."""
     block: str | Sequence[str] | None
     max_labels: int | None
     gold: Sequence[Source]

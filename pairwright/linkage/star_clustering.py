@@ -1,53 +1,23 @@
 """Star clustering: every text in a cluster matches the cluster's representative."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 
-from pairwright.core.text import spelled_out
 from pairwright.linkage.candidates import Generator
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.search.terms import Indices
-from pairwright.search.ties import details
-
-_DIGITS = re.compile(r"\d+")
-_GROUPED_DIGITS = re.compile(r"\d{3,}(?:[- ]\d{3,})+")
-_PHONE_DIGITS = 10
 
 Groups = dict[int, list[int]]
 """The members of each cluster, by its representative (its centre)."""
 
 
-def symbol_classes(texts: Sequence[str]) -> Indices:
-    """A class number for each text. Texts with the same symbols get the same number."""
-
-    def ungrouped(found: re.Match[str]) -> str:
-        """The grouping of a telephone number's digits is ignored."""
-        digits = "".join(_DIGITS.findall(found[0]))
-        return digits if len(digits) >= _PHONE_DIGITS else found[0]
-
-    spelled = [_GROUPED_DIGITS.sub(ungrouped, spelled_out(text)) for text in texts]
-    numbers = [tuple(_DIGITS.findall(text)) for text in spelled]
-    symbols = [tuple(sorted(each for each in details(text) if not each.isalnum())) for text in spelled]
-    spacings: dict[object, set[tuple[str, ...]]] = defaultdict(set)
-    for marks, found in zip(symbols, numbers, strict=True):
-        spacings[marks, "".join(found)].add(found)
-    classes: dict[object, int] = {}
-    forms = (
-        # Numbers count only where another text has the same digits spaced differently: "1 5", "15".
-        (marks, found if len(spacings[marks, "".join(found)]) > 1 else ())
-        for marks, found in zip(symbols, numbers, strict=True)
-    )
-    return np.array([classes.setdefault(form, len(classes)) for form in forms])
-
-
 def star_clusters(
-    generator: Generator, scored: ScoredCandidates, classes: Indices, repeats: Sequence[int], candidates: int
-) -> Groups:
-    """`repeats` has the number of rows for each text. A text without a link may be in no group."""
-    links = _Links(scored, classes)
+    generator: Generator, scored: ScoredCandidates, repeats: Sequence[int], candidates: int
+) -> Indices:
+    """Each text's centre. `repeats` has the number of rows for each text."""
+    links = _Links(scored)
     links.add(generator.close_pairs(np.arange(len(generator.texts)), candidates))
     groups = _star_clustering(links.strengths, repeats)
     # Each text is compared with only a few neighbours, so a large cluster is first found in parts.
@@ -56,19 +26,22 @@ def star_clusters(
         links.add(pairs)
         if not _merge(groups, [(a, b) for a, b in pairs.tolist() if b in links.strengths[a]], links):
             break
-    return groups
+    centres = np.arange(len(repeats))
+    for centre, members in groups.items():
+        centres[members] = centre
+    return centres
 
 
 class _Links:
-    """The pairs that the matcher accepts. No pair is scored if its `classes` differ."""
+    """The pairs that the matcher accepts."""
 
-    def __init__(self, scored: ScoredCandidates, classes: Indices) -> None:
+    def __init__(self, scored: ScoredCandidates) -> None:
         self.strengths: dict[int, dict[int, float]] = defaultdict(dict)
-        self._scored, self._classes = scored, classes
+        self._scored = scored
 
     def add(self, pairs: Indices) -> None:
         scored = self._scored
-        new = scored.add(np.sort(pairs[self._classes[pairs[:, 0]] == self._classes[pairs[:, 1]]], axis=1))
+        new = scored.add(np.sort(pairs, axis=1))
         accepted = new[scored.accepted[new]]
         strengths = 1 + scored.scores[accepted] - scored.matcher.threshold
         for (a, b), strength in zip(scored.pairs[accepted].tolist(), strengths.tolist(), strict=True):

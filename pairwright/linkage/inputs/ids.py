@@ -19,7 +19,7 @@ class Ids:
         self._repeat: tuple[int, int] | None = None
         for row, name in enumerate(self.of_row):
             if name and self._rows.setdefault(_key(name), row) != row:
-                self._repeat = self._repeat or (self._rows[name], row)
+                self._repeat = self._repeat or (self._rows[_key(name)], row)
 
     def check_unique(self) -> None:
         if self._repeat:

@@ -2,11 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from pairwright.core.pair import Pair, Record
+from pairwright.core.pair import Pair
 from pairwright.data.listing import Listing
+from pairwright.linkage.inputs.field_roles import identifies, is_placeholder, is_rounded, roles_of
 
 Place = tuple[int, int]
 """A table's number, and a row's index in it."""
@@ -26,7 +29,7 @@ class DistinctRecords:
         """Rows share a record if they have the same `form` and block, unless they are to be kept `apart`."""
         self.tables = tables
         self.texts: list[str] = []
-        self._records: list[Record | None] = []
+        spelled: list[Sequence[str]] = []
         self.rows: list[dict[int, list[int]]] = []
         """For each table: each of its records, with its rows."""
         self.of_row = [np.full(len(table.texts), -1) for table in tables]
@@ -44,7 +47,7 @@ class DistinctRecords:
                 if key not in numbers:
                     numbers[key] = len(self.texts)
                     self.texts.append(text)
-                    self._records.append(table.records[row] if table.records else None)
+                    spelled.append(tuple(table.records[row].values()) if table.records else (text,))
                     block_of.append(block)
                 rows[numbers[key]].append(row)
                 self.of_row[side][row] = numbers[key]
@@ -52,17 +55,43 @@ class DistinctRecords:
         self.blocks = np.array(block_of)
         self.left, self.right = (np.array(list(self.rows[side])) for side in (0, -1))
         """The records of the first table, and of the last one."""
+        self._read_values(spelled)
+
+    def _read_values(self, spelled: Sequence[Sequence[str]]) -> None:
+        first = self.tables[0]
+        self.values = [tuple(["" if is_placeholder(value) else value for value in each]) for each in spelled]
+        """A placeholder or a rounded identifier counts as missing."""
+        self.roles = roles_of(first.fields or [" ".join(first.roles.texts)], self.values)
+        self.rounded: set[int] = set()
+        for record, values in enumerate(self.values):
+            if any(map(is_rounded, values)):
+                both = zip(values, self.roles, strict=True)
+                kept = [
+                    "" if is_rounded(v) and role not in ("amount", "incidental") else v for v, role in both
+                ]
+                self.values[record] = tuple(kept)
+                self.rounded |= {record} if self.values[record] != values else set()
+        self.blank = np.array([not any(values) for values in self.values])
 
     def __len__(self) -> int:
         return len(self.texts)
 
-    def values(self) -> list[tuple[str, ...]]:
-        both = zip(self.texts, self._records, strict=True)
-        return [tuple(record.values()) if record else (text,) for text, record in both]
+    @cached_property
+    def vague(self) -> NDArray[np.bool_]:
+        """The records that say too little to identify anything."""
+        return np.array([not identifies(values, self.roles) for values in self.values])
+
+    def is_repeat(self, record: int) -> bool:
+        """Whether its rows are one thing, and do not just look the same."""
+        return record not in self.rounded and identifies(self.values[record], self.roles)
 
     def pair(self, a: int, b: int) -> Pair:
-        return Pair(self.texts[a], self.texts[b], record_a=self._records[a], record_b=self._records[b])
+        if not (fields := self.tables[0].fields):
+            return Pair(self.texts[a], self.texts[b])
+        first, second = (dict(zip(fields, self.values[each], strict=True)) for each in (a, b))
+        return Pair(self.texts[a], self.texts[b], record_a=first, record_b=second)
 
-    def place(self, side: int, record: int) -> str:
-        """Its file and first row."""
-        return self.tables[side].place(self.rows[side][record][0])
+    def place(self, a: int, b: int) -> str:
+        """The file and first row of both records."""
+        sides = ((0, a), (-1, b))
+        return " with ".join(self.tables[side].place(self.rows[side][record][0]) for side, record in sides)

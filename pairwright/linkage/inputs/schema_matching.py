@@ -1,85 +1,148 @@
-"""Proposing `--fields`: which columns describe a record, and which column of the other table is the same."""
+"""Choosing what to compare: which columns describe a row, and which column of the other table is the same."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 from itertools import product
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
-from pairwright.core.tables.columns import listing
-from pairwright.core.tables.names import ID_NAMES, names_an_id, plain_name
+from pairwright.core.tables.columns import find_column, listing
+from pairwright.core.tables.names import plain_name
 from pairwright.core.tables.sides import field_value
 from pairwright.core.tables.table import Table
+from pairwright.data.columns import Columns, names_a_lone_text
+from pairwright.data.listing import JOINED_BY
 from pairwright.features.comparing.terms import terms_of
 from pairwright.features.preparing.field_types import field_type
 from pairwright.features.preparing.values import prepare
+from pairwright.linkage.inputs import column_names as names
+from pairwright.linkage.inputs.keys import Cells, own_keys
 
-_FEWEST_ROW_NUMBERS = 5
-_LEAST_OVERLAP = 0.1
+_LEAST_OVERLAP, _LEAST_CONTAINED = 0.1, 0.5
+_ADDED_BY_DEDUP = (
+    "cluster", "cluster_size", "representative", "is_representative", "error",
+    "status", "decided_by", "candidate", "candidate_score", "explanation",
+)  # fmt: skip
 
 
-def propose_fields(tables: list[Table], left_out: Collection[str]) -> list[str]:
-    """As `--fields` takes them. `left_out` names columns that must not be compared."""
-    usable = [_usable_columns(table, set(map(plain_name, left_out))) for table in tables]
-    pairs = {name: name for name in usable[0]} if len(tables) == 1 else _paired(*usable)
+def choose_columns(
+    tables: Sequence[Table], given: Columns, *, left_out: Collection[str], name_one_field: bool
+) -> Columns:
+    """`given`, with the fields of whole rows, or with the text of a list of texts.
+
+    A single column is read as a plain text, unless `name_one_field`.
+    """
+    cells = [_filled_columns(table, left_out) for table in tables]
+    flags = given.id.split("=", 1) if given.id else [None]
+    named = [
+        find_column(table.name, table.columns, "--id", flag, strict=False)
+        for table, flag in zip(tables, (flags[0], flags[-1]), strict=False)
+    ]
+    usable = [
+        {column: values for column, values in each.items() if column not in keys}
+        for each, keys in zip(cells, own_keys(cells, named), strict=True)
+    ]
+    texts = list(map(_text_of_list, usable))
+    if texts[0] and texts[-1] and any(len(each) > 1 for each in usable):
+        return replace(given, text_a=_spec(texts[0]), text_b=_spec(texts[-1]))
+    pairs = [([name], [name]) for name in usable[0]] if len(tables) == 1 else _paired(*usable)
     if not pairs:
         has = " ".join(f"{table.name} has {listing(table.columns)}." for table in tables)
         cause = "No column of one table is like a column of the other" if tables[1:] else "No column fits"
         raise InputError(f"{cause}. {has} Name the columns with --fields, as in --fields name=title,price.")
-    fields = [_spec(a) if a == b else f"{_spec(a)}={_spec(b)}" for a, b in pairs.items()]
+    if all(len(each) == 1 for each in usable) and not name_one_field:
+        return replace(given, text_a=_spec(*pairs[0][0]), text_b=_spec(*pairs[0][1]))
+    fields = [_spec(*a) if a == b else f"{_spec(*a)}={_spec(*b)}" for a, b in pairs]
     unused = [
         f" Not compared in {table.name}: {listing(rest)}."
-        for table, used in zip(tables, (pairs, pairs.values()), strict=False)
-        if (rest := [column for column in table.columns if column not in used])
+        for side, table in enumerate(tables)
+        if (rest := [column for column in table.columns if not any(column in each[side] for each in pairs)])
     ]
-    log.info(f"No --fields were given, so it uses --fields {','.join(fields)}.{''.join(unused)}")
-    return fields
+    log.info(f"It compares --fields {','.join(fields)}.{''.join(unused)}")
+    return replace(given, fields=fields)
 
 
-def _spec(column: str) -> str:
+def _spec(*columns: str) -> str:
     """Columns are found without their punctuation too."""
-    return column.replace("=", " ").replace(",", " ")
+    return JOINED_BY.join(column.replace("=", " ").replace(",", " ") for column in columns)
 
 
-def _usable_columns(table: Table, left_out: set[str]) -> dict[str, list[str]]:
-    """Each column that is filled, and holds neither ids nor row numbers, with its values."""
+def _filled_columns(table: Table, left_out: Collection[str]) -> Cells:
     rows, columns = list(table.rows()), {}
     if not rows:
         raise InputError(f"{table.name} is empty: it has no rows.")
+    hidden = set(map(plain_name, left_out))
+    if "is_representative" in table.columns:
+        hidden |= set(map(plain_name, _added_by_dedup(table.columns)))
     for column in table.columns:
-        is_id = plain_name(column) in (*ID_NAMES, *left_out) or names_an_id(column)
-        if is_id or any(isinstance(row.get(column), dict | bytes) for _, row in rows):
+        if plain_name(column) in hidden or any(isinstance(row.get(column), dict | bytes) for _, row in rows):
             continue
-        values = [value for number, row in rows if (value := field_value(table.name, number, row, column))]
-        if values and not _are_row_numbers(values):
+        if any(values := [field_value(table.name, number, row, column) for number, row in rows]):
             columns[column] = values
     return columns
 
 
-def _are_row_numbers(values: list[str]) -> bool:
-    counted = (values == [str(n) for n in range(first, first + len(values))] for first in (0, 1))
-    return len(values) >= _FEWEST_ROW_NUMBERS and any(counted)
+def _added_by_dedup(columns: Sequence[str]) -> list[str]:
+    """Also by an earlier run, whose columns have input_ in front. The user's own `status` stays."""
+    added = _ADDED_BY_DEDUP if "decided_by" in columns else _ADDED_BY_DEDUP[:5]
+    renamed = [column for column in columns if column.replace("input_", "") in _ADDED_BY_DEDUP]
+    return [*added, *renamed] if "input_is_representative" in columns else list(added)
 
 
-def _paired(left: dict[str, list[str]], right: dict[str, list[str]]) -> dict[str, str]:
+def _text_of_list(columns: Cells) -> str | None:
+    """The column of a log or a list of questions. Beside a name or a title, a `text` is only one field."""
+    found = list(filter(names.is_utterance, columns))
+    if not found and not any(map(names.is_heading, columns)):
+        found = list(filter(names.is_body, columns))
+    if len(columns) == 1:
+        found = list(columns)
+    return found[0] if len(found) == 1 else None
+
+
+def _paired(left: Cells, right: Cells) -> list[tuple[list[str], list[str]]]:
     """First by name, and then by the overlap of their values, in the left table's order."""
     named = {plain_name(column): column for column in right}
     pairs = {column: named.pop(plain_name(column)) for column in left if plain_name(column) in named}
-    ours = {column: _terms(values) for column, values in left.items() if column not in pairs}
-    theirs = {column: _terms(values) for column, values in right.items() if column not in pairs.values()}
+    if len(pairs) == len(left) == len(right):
+        return [([a], [b]) for a, b in pairs.items()]
+    ours, theirs = ({column: _terms(values) for column, values in cells.items()} for cells in (left, right))
     overlaps = {
         (a, b): len(ours[a] & theirs[b]) / math.sqrt(max(len(ours[a]) * len(theirs[b]), 1))
         for a, b in product(ours, theirs)
     }
     for a, b in sorted(overlaps, key=lambda pair: -overlaps[pair]):
-        if overlaps[a, b] >= _LEAST_OVERLAP and a not in pairs and b not in pairs.values():
+        # Texts that match by meaning alone share no terms.
+        fits = overlaps[a, b] >= _LEAST_OVERLAP or (names_a_lone_text([a]) and names_a_lone_text([b]))
+        if fits and a not in pairs and b not in pairs.values():
             pairs[a] = b
-    return {column: pairs[column] for column in left if column in pairs}
+    if len(left) == len(right) == 1:
+        pairs = dict(zip(left, right, strict=True))
+    lefts = _with_parts({b: a for a, b in pairs.items()}, ours, theirs)
+    rights = _with_parts(pairs, theirs, ours)
+    return [(lefts[pairs[a]], rights[a]) for a in left if a in pairs]
 
 
-def _terms(texts: list[str]) -> set[str]:
+def _with_parts(
+    partners: dict[str, str], own: dict[str, set[str]], other: dict[str, set[str]]
+) -> dict[str, list[str]]:
+    """For each paired column of the other table, this table's columns that it holds.
+
+    A full name holds both a first name and a surname, though only one of them was paired with it.
+    """
+    homes = {column: partner for partner, column in partners.items()}
+    for column, terms in own.items():
+        if column not in homes and partners:
+            # What the paired column says already is no further part.
+            held = {each: len(terms & other[each] - own[paired]) for each, paired in partners.items()}
+            if held[home := max(held, key=held.__getitem__)] > _LEAST_CONTAINED * len(terms):
+                homes[column] = home
+    return {partner: [column for column in own if homes.get(column) == partner] for partner in partners}
+
+
+def _terms(texts: Sequence[str]) -> set[str]:
     """Numbers, dates and codes count whole, so that they overlap with no text."""
-    values = [prepare(text) for text in dict.fromkeys(texts)]
+    values = [prepare(text) for text in dict.fromkeys(texts) if text]
     if field_type(values) in ("text", "chinese"):
         return {term for value in values for term in terms_of([value])}
     return {f"={value.compact}" for value in values}

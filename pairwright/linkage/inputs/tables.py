@@ -1,7 +1,6 @@
 """Opening the one or two tables of a job."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 from pairwright.core.progress import log
 from pairwright.core.tables.sides import field_columns
@@ -12,23 +11,19 @@ from pairwright.data.listing import Listing
 from pairwright.data.reader import Source, named
 from pairwright.data.texts import open_list
 from pairwright.features.preparing.values import prepare
-from pairwright.linkage.inputs.schema_matching import propose_fields
+from pairwright.linkage.inputs.schema_matching import choose_columns
 
 Block = tuple[str, ...]
 
 
 def read_tables(
-    sources: Sequence[Source], columns: Columns, *, propose: bool, left_out: Collection[str] = ()
+    sources: Sequence[Source], columns: Columns, *, name_one_field: bool, left_out: Collection[str] = ()
 ) -> tuple[list[Listing], Columns]:
-    """With `propose`, tables of several columns become records even without `--fields`.
-
-    Also returns `columns`, with those fields.
-    """
-    if propose and not (columns.fields or columns.text_a or columns.text_b):
+    """Unless `columns` says what to read, whole rows are read. Also returns `columns`, with that choice."""
+    if not (columns.fields or columns.text_a or columns.text_b):
         sources = tables = [open_list(named(source), columns) for source in sources]
         if any(len(table.columns) > 1 for table in tables):
-            ids = (columns.id or "").split("=")
-            columns = replace(columns, fields=propose_fields(tables, [*left_out, *filter(None, ids)]))
+            columns = choose_columns(tables, columns, left_out=left_out, name_one_field=name_one_field)
     return [Listing(source, columns, second=bool(side)) for side, source in enumerate(sources)], columns
 
 

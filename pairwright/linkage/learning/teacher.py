@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pairwright.core.errors import StoppedEarly
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.confidence import match_probabilities
-from pairwright.core.matchers.loading import MatcherLike, as_matcher, load
+from pairwright.core.matchers.loading import MatcherLike, load
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.scoring import billed, estimate_of, score_with_progress
 from pairwright.core.pair import Pair
@@ -19,14 +19,13 @@ from pairwright.linkage.inputs.records import DistinctRecords
 _PROMPT = "same_entity"
 
 
-def load_teacher(given: MatcherLike, *, of_things: bool) -> Matcher:
-    """Records and names are compared as things, unless the spec names a prompt."""
-    teacher = as_matcher(given)
-    has_prompt = teacher.folder or "prompt" in teacher.spec.options
-    if of_things and teacher.capabilities.uses_prompts and not (has_prompt or isinstance(given, Matcher)):
-        log.info(f"The teacher gets the prompt {_PROMPT}. prompt= in its spec names another.")
+def asked_about_things(given: MatcherLike, loaded: Matcher) -> Matcher:
+    """An LLM compares records and names as things, unless its spec names a prompt."""
+    has_prompt = loaded.folder or "prompt" in loaded.spec.options
+    if loaded.capabilities.uses_prompts and not (has_prompt or isinstance(given, Matcher)):
+        log.info(f"{loaded.name} gets the prompt {_PROMPT}. prompt= in its spec names another.")
         return load(given, prompt=_PROMPT)
-    return teacher
+    return loaded
 
 
 class Teacher:
@@ -85,8 +84,8 @@ class Teacher:
         return record | TrainingRecord.of_labels(self.usage)
 
     def first_failure(self) -> str:
-        (a, b), error = next(iter(self.failures.items()))
-        return f"{self._records.place(0, a)} with {self._records.place(-1, b)}: {error}"
+        pair, error = next(iter(self.failures.items()))
+        return f"{self._records.place(*pair)}: {error}"
 
     def log_summary(self) -> None:
         limit = " The budget allowed no more." if self._over_budget else ""

@@ -34,13 +34,13 @@ def measure_links(
 
 
 def measure_clusters(
-    centres: Indices, truth: dict[int, int], candidates: Indices, records: DistinctRecords
+    clusters: Indices, truth: dict[int, int], candidates: Indices, records: DistinctRecords
 ) -> dict[str, Any]:
     """Over the pairs of rows that `truth` names. The intervals resample the true groups."""
     rows, groups = as_array(list(truth.items())).T
     own = records.of_row[0][rows]
-    filled = np.where(own >= 0, own, len(records) + rows)  # An empty row is a record, and a cluster, alone.
-    table = _counts(groups, np.where(own >= 0, centres[own], filled))
+    filled = np.where(own >= 0, own, len(records) + rows)  # An empty row is a record alone.
+    table = _counts(groups, clusters[rows])
     sizes = table.sum(axis=1)
     right = (table.power(2).sum(axis=1) - sizes) / 2
     # A wrong pair has a row in each of two true groups, and counts half for each.

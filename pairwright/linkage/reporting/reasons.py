@@ -61,7 +61,8 @@ def for_links(
 
     def unlinked(side: int, row: int) -> _Reason:
         if (record := records.of_row[side][row]) < 0 or (place := best[side][record]) < 0:
-            return _Reason("no candidate")
+            is_vague = record >= 0 and records.vague[record]
+            return _Reason("no candidate", note=say("linkage.too_little", job.language) if is_vague else "")
         a, b = pairs[place].tolist()
         other = records.rows[1 - side][(b, a)[side]][0]
         reason = _Reason("rejected", (a, b), job.ids[1 - side].describe(other), decisions.scores[place])
@@ -82,23 +83,32 @@ def for_links(
     return _cells(job, (reason(a, b) for a, b in rows))
 
 
-def for_clusters(job: LinkageJob, centres: Indices, scored: ScoredCandidates) -> Iterator[Row]:
+def for_clusters(
+    job: LinkageJob, centres: Indices, clusters: Indices, scored: ScoredCandidates
+) -> Iterator[Row]:
     """A row in a cluster is explained by its closest member, and a row on its own by its best candidate."""
     records, pairs = job.records, scored.pairs
     logits = scored.logits + job.answers.log_odds(pairs)
     together = centres[pairs[:, 0]] == centres[pairs[:, 1]]
-    closest = closest_pairs(scored, np.where(together, logits, logits - 1000), len(records))
+    ranks = logits.copy()
+    ranks[places_of(as_array(scored.objections), pairs)] = 0  # Just behind the pairs that fit.
+    closest = closest_pairs(scored, np.where(together, ranks, ranks - 1000), len(records))
 
     def reason(row: int, record: int) -> _Reason:
         place = closest[record] if record >= 0 else -1
         if record >= 0 and len(own := records.rows[0][record]) > 1 and (place < 0 or not together[place]):
+            status, key = (
+                ("linked", "repeat") if clusters[own[0]] == clusters[own[1]] else ("rejected", "too_little")
+            )
             repeat = job.ids[0].describe(own[row == own[0]])
-            return _Reason("linked", None, repeat, note=say("linkage.repeat", job.language))
+            return _Reason(status, None, repeat, note=say(f"linkage.{key}", job.language))
         if place < 0:
             return _Reason("no candidate")
         a, b = pairs[place].tolist()
         other = job.ids[0].describe(records.rows[0][a + b - record][0])
         found = _Reason("linked" if together[place] else "rejected", (a, b), other, scored.scores[place])
+        if found.status == "rejected" and (objection := scored.objections.get((a, b))):
+            return found._replace(note=say(objection, job.language))
         if found.status == "rejected" and logits[place] >= 0:
             return found._replace(status="lost", note=say("linkage.outvoted", job.language))
         return found._replace(status="failed") if math.isnan(found.score) and not together[place] else found
