@@ -36,7 +36,9 @@ def write_csv(path: Path, rows: list[dict[str, str]]) -> Path:
 def shuffled(source: Path, folder: Path, seed: int, share: float = 1) -> Path:
     """The order of the rows changes the picks, and so the teacher's errors that are met."""
     rows = read_csv(source)
-    return write_csv(folder / source.name, random.Random(seed).sample(rows, int(share * len(rows))))
+    return write_csv(
+        folder / source.name.removesuffix(".gz"), random.Random(seed).sample(rows, int(share * len(rows)))
+    )
 
 
 def ran(output: Path, *words: object) -> Figures:
@@ -89,7 +91,7 @@ def recorded(given: argparse.Namespace) -> Figures:
     measured(given, job)
     for seed in given.seeds:
         student = workspace("records", fresh=False) / job.run_name(seed) / "out" / "student"
-        for way, flags in {"threshold": (), "rivals": ("--rivals",)}.items():
+        for way, flags in {"default": (), "no_rivals": ("--no-rivals",)}.items():
             folder = workspace(f"link/recorded-{way}-{seed}", fresh=True)
             words = abt_buy_tables(given.data / "abt_buy", folder, seed, 1)
             runs.setdefault(way, []).append(ran(folder / "joined.csv", *words, "--matcher", student, *flags))

@@ -48,7 +48,7 @@ def link(  # type: ignore[misc]
 ) -> "int | DataFrame":
     """Write each left row beside its best match, and then the unmatched right rows.
 
-    A `teacher` to learn from, or a `matcher`, is optional. Returns the links' count, or without `output` the rows.
+    It may be given a `teacher` or a `matcher`. Returns the links' count, or without `output` the rows.
     With `teacher` or `truth`, a report is written beside `output`, or is the rows' `attrs["report"]`.
 
     A stop raises `StoppedEarly`, and a matcher that answers no pair `InputError`. `output` still gets every

@@ -1,14 +1,18 @@
 """The bases of lexical matchers, and of those that weight terms by how rare they are."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.capabilities import Capabilities
-from pairwright.core.matchers.spec import Options
+from pairwright.core.matchers.manifest import Manifest
+from pairwright.core.matchers.spec import Options, Spec
 from pairwright.core.pair import Pair, texts_of
+from pairwright.core.runs.run import Run
+from pairwright.core.scores import Scores
 from pairwright.core.storage.parts import read_json
 from pairwright.core.term_weights import CorpusStatistics
 from pairwright.core.text import TokenUnit
@@ -19,15 +23,30 @@ _FILE = "corpus.json"
 
 class TokenOptions(Options):
     tokens: TokenUnit = "word"
+    field_names: bool = False
+    """Whether the names of a record's fields count as its text."""
 
 
 class LexicalMatcher(Matcher):
     options_type = TokenOptions
     options: TokenOptions
 
+    _fixed_options = ("field_names",)
+
     @property
     def capabilities(self) -> Capabilities:
         return replace(super().capabilities, lexical=True)
+
+    def _read(self, pairs: list[Pair]) -> list[Pair]:
+        return pairs if self.options.field_names else [pair.without_field_names() for pair in pairs]
+
+    def _score_batches(self, batches: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
+        return super()._score_batches(map(self._read, batches), run)
+
+    def _restore(self, folder: Path, manifest: Manifest, given: Spec) -> None:
+        super()._restore(folder, manifest, given)
+        if "field_names" not in manifest.options:  # Its threshold and statistics were fitted with the names.
+            self.options = self.options.model_copy(update={"field_names": True})
 
 
 class CorpusMatcher(LexicalMatcher, ObservingMatcher):
@@ -38,7 +57,7 @@ class CorpusMatcher(LexicalMatcher, ObservingMatcher):
         return self._corpus is None
 
     def learn(self, pairs: list[Pair]) -> None:
-        self._corpus = CorpusStatistics.of(texts_of(pairs), self.options.tokens)
+        self._corpus = CorpusStatistics.of(texts_of(self._read(pairs)), self.options.tokens)
 
     def write_files(self, folder: Path) -> None:
         content = asdict(self._corpus) if self._corpus else None

@@ -25,7 +25,7 @@ def dedup(
         bool | None,
         Option(
             "--average-linkage/--stars",
-            help="Weigh all the pairs between two groups, or only those with a centre. By default, the first for a trained matcher.",
+            help="Weigh all the pairs between two groups, as for a trained matcher, or only a centre's.",
             show_default=False,
         ),
     ] = None,

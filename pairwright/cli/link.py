@@ -31,7 +31,7 @@ def link(
         bool | None,
         Option(
             "--rivals/--no-rivals",
-            help="Weigh each candidate against the others. On, unless the matcher has threshold= or costs money.",
+            help="Weigh each candidate against the others. Off with threshold= or a paid matcher.",
             show_default=False,
         ),
     ] = None,

@@ -7,7 +7,7 @@ learned from labels.
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -83,7 +83,7 @@ def in_conflict(
 def is_abridged(short: str, long: str) -> bool:
     """Whether each word of `short` is in `long`, perhaps spelled otherwise."""
     ours, theirs = _marks(short).words, _marks(long).words
-    return bool(ours) and not _unexplained(_only_in(ours, theirs), theirs)
+    return bool(ours) and not any(_unexplained(_only_in(ours, theirs), theirs))
 
 
 def _differ(a: str, b: str, role: Role, as_copies: bool) -> bool:
@@ -101,8 +101,10 @@ def _differ(a: str, b: str, role: Role, as_copies: bool) -> bool:
         return True
     if _negates(only_ours, only_theirs) or _negates(only_theirs, only_ours):
         return True
-    rest = _unexplained(only_ours, theirs.words), _unexplained(only_theirs, ours.words)
-    if not (as_copies and all(rest)):
+    if not as_copies:
+        return False
+    rest = list(_unexplained(only_ours, theirs.words)), list(_unexplained(only_theirs, ours.words))
+    if not all(rest):
         return False
     # One wrong character is a typo in a long Chinese value, but makes a short name another.
     is_short = 3 * min(map(len, rest)) >= min(len(ours.words), len(theirs.words))
@@ -170,14 +172,12 @@ def _only_in(words: list[str], others: list[str]) -> list[str]:
     return [word for word in dict.fromkeys(words) if word not in known]
 
 
-def _unexplained(words: list[str], others: list[str]) -> list[str]:
+def _unexplained(words: list[str], others: list[str]) -> Iterator[str]:
     """Those that are no spelling of any of `others`."""
     joined, distinct = set(map("".join, pairwise(others))), set(others)
-    return [
-        word
-        for word in words
-        if word not in _SMALL_WORDS and word not in joined and not any(_are_one(word, each) for each in distinct)
-    ]
+    for word in words:
+        if not (word in _SMALL_WORDS or word in joined or any(_are_one(word, each) for each in distinct)):
+            yield word
 
 
 def _negates(words: list[str], others: list[str]) -> bool:
@@ -186,7 +186,9 @@ def _negates(words: list[str], others: list[str]) -> bool:
 
 def _are_reversed(ours: _Marks, theirs: _Marks) -> bool:
     """As "Paris to Rome" and "Rome to Paris" are."""
-    first, second = ({each for each in pairwise(marks.words) if each[0] in _DIRECTED} for marks in (ours, theirs))
+    first, second = (
+        {each for each in pairwise(marks.words) if each[0] in _DIRECTED} for marks in (ours, theirs)
+    )
     return bool(first - second) and bool(second - first) and set(ours.words) == set(theirs.words)
 
 

@@ -88,7 +88,9 @@ def dedup_table(source: Source, output: RowOutput, settings: LinkageSettings) ->
                     )
                     theirs = row_clusters(job.records, centres_of_copies)
                 figures["tfidf"] = measure_clusters(theirs, truth, baseline.pairs, job.records)
-                figures |= cluster_mistakes(centres, truth, scored, job)
+                figures |= {"is_baseline": is_default} | cluster_mistakes(centres, truth, scored, job)
+                if len(truth) < len(clusters):
+                    figures["rows_measured"] = len(truth)
                 write_report(job, output, {"clusters": count, **figures})
             elif job.teacher:
                 write_report(job, output, {"clusters": count, **agreement_on_clusters(job, centres, scored)})
@@ -124,7 +126,7 @@ def _as_stars(
 
 
 def row_clusters(records: DistinctRecords, centres: Indices) -> Indices:
-    """For each row, the row that represents it: the first of the fullest in its cluster, or else the centre's.
+    """For each row, the row that represents it: the fullest of its cluster, and of those the centre.
 
     Rows that say too little to be repeats stay apart, unless the matcher joined them to another row.
     """
@@ -133,7 +135,7 @@ def row_clusters(records: DistinctRecords, centres: Indices) -> Indices:
     fullest, sizes = order[np.searchsorted(centres[order], centres)], np.bincount(centres)
     firsts = np.arange(len(records.of_row[0]))
     for record, rows in records.rows[0].items():
-        if sizes[centres[record]] > 1 or (len(rows) > 1 and records.is_repeat(record)):
+        if sizes[centres[record]] > 1 or (len(rows) > 1 and records.is_one_thing(record)):
             firsts[rows] = records.rows[0][fullest[record]][0]
     return firsts
 

@@ -99,7 +99,7 @@ class LinkageJob:
     def scorer(
         self, matcher: Matcher, workers: Workers, guard: Guard | None = None, dry_run_note: str = ""
     ) -> ScoredCandidates:
-        """Only a matcher that has learned may link a row that says very little. A guard sees to that itself."""
+        """Only a trained matcher may link a row that says very little. A guard sees to that itself."""
         records = self.records
         unscored = records.vague if is_untrained(matcher) and not guard else records.blank
         if self.answers.gold:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -19,23 +20,28 @@ from pairwright.data.reader import Source
 from pairwright.data.table import Row
 from pairwright.distributed.workers import workers_at
 from pairwright.linkage.assignment import Link
-from pairwright.linkage.candidates import Generator, distinct_pairs
+from pairwright.linkage.candidates import FieldCandidates, Generator, distinct_pairs
 from pairwright.linkage.decisions import Decisions, by_rivals, by_threshold, links_of
 from pairwright.linkage.evidence import Answers
-from pairwright.linkage.inputs.known import true_links
+from pairwright.linkage.inputs.known import TrueLinks, true_links
+from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.learning.matcher import LinkageMatcher
 from pairwright.linkage.reporting import reasons
 from pairwright.linkage.reporting.agreement import agreement_on_links
-from pairwright.linkage.reporting.measures import link_mistakes, measure_links
+from pairwright.linkage.reporting.measures import covered, covers_only_some, link_mistakes, measure_links
 from pairwright.linkage.reporting.report import write_report
 from pairwright.linkage.rivals import CandidateGraph, RivalModel
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import Keep, LinkageSettings
 from pairwright.search.terms import Indices
+from pairwright.search.ties import tie_score
 
 _DEFAULT_MATCHER = "tfidf"
 _FOR_EACH_RIGHT_RECORD = 2
+_PER_TIE_SCORE = 4
+
+_Result = tuple[list[Link], Decisions]
 
 
 def link_tables(left: Source, right: Source, output: RowOutput, settings: LinkageSettings, keep: Keep) -> int:
@@ -58,13 +64,9 @@ def link_tables(left: Source, right: Source, output: RowOutput, settings: Linkag
             _write(job, output, links, decisions, scored)
             job.save_matcher()
             if truth:
-                baseline = job.scorer(load("tfidf"), workers)
-                baseline.add(decisions.pairs)
-                theirs = links_of(by_threshold(baseline, generator, Answers()), job.records, keep)
-                figures = measure_links(links, truth, decisions.pairs, job.records)
-                figures["tfidf"] = measure_links(theirs, truth, decisions.pairs, job.records)
-                figures |= link_mistakes(links, truth, decisions, job)
-                write_report(job, output, {"links": len(links), **figures})
+                is_default = with_rivals and job.matcher.name == _DEFAULT_MATCHER and not job.settings.gold
+                theirs = (links, decisions) if is_default else _by_default(job, workers, keep)
+                write_report(job, output, _measure(job, truth, (links, decisions), theirs))
             elif job.teacher:
                 write_report(job, output, {"links": len(links), **agreement_on_links(job, links, decisions)})
 
@@ -86,46 +88,105 @@ def _takes_rivals(matcher: Matcher) -> bool:
 def _decide(
     job: LinkageJob, generator: Generator, workers: Workers, keep: Keep, *, with_rivals: bool
 ) -> tuple[ScoredCandidates, Decisions]:
-    records, count = job.records, job.settings.candidates
-    pairs = generator.neighbours(records.left, records.right, count, skip_self=False)
+    pairs = job.with_gold(_candidates(job, generator, with_rivals=with_rivals))
     if not with_rivals:
-        scored = job.score(job.with_gold(pairs), generator, workers)
+        scored = job.score(pairs, generator, workers)
         job.settle_doubts(scored, lambda: abs(scored.logits))
         return scored, by_threshold(scored, generator, job.answers)
-    # A right record's rivals are known only if it looks for its own nearest too.
-    back = generator.neighbours(
-        records.right, records.left, min(count, _FOR_EACH_RIGHT_RECORD), skip_self=False
-    )
-    pairs = job.with_gold(distinct_pairs(np.concatenate([pairs, back[:, ::-1]])))
-    rivals = _Rivals(job, generator, one_to_one=keep == "one-to-one")
+    rivals = _Rivals(job.records, job.matcher, job.answers, generator, keep, learns=bool(job.teacher))
     scored = job.score(pairs, generator, workers, in_context=rivals.log_odds)
     job.settle_doubts(scored, lambda: abs(rivals.log_odds(scored.pairs, scored.logits)))
     return scored, by_rivals(scored, rivals.log_odds(scored.pairs, scored.logits), job.answers)
 
 
-class _Rivals:
-    """With a teacher, the model of rivals learns again from the answers so far, each time that it is used."""
+def _candidates(job: LinkageJob, generator: Generator, *, with_rivals: bool) -> Indices:
+    records, count = job.records, job.settings.candidates
+    pairs = generator.neighbours(records.left, records.right, count, skip_self=False)
+    if not with_rivals:
+        return pairs
+    # A right record's rivals are known only if it looks for its own nearest too.
+    back = generator.neighbours(
+        records.right, records.left, min(count, _FOR_EACH_RIGHT_RECORD), skip_self=False
+    )
+    in_both = np.intersect1d(records.left, records.right)
+    return distinct_pairs(np.concatenate([pairs, back[:, ::-1], np.stack([in_both, in_both], axis=1)]))
 
-    def __init__(self, job: LinkageJob, generator: Generator, *, one_to_one: bool) -> None:
-        self._job, self._generator = job, generator
+
+def _by_default(job: LinkageJob, workers: Workers, keep: Keep) -> _Result:
+    """What the same fields give with no teacher, matcher or gold labels."""
+    generator, matcher = FieldCandidates(job.records, None, workers), load(_DEFAULT_MATCHER)
+    (scored := job.scorer(matcher, workers)).add(_candidates(job, generator, with_rivals=True))
+    rivals = _Rivals(job.records, matcher, Answers(), generator, keep, learns=False)
+    decisions = by_rivals(scored, rivals.log_odds(scored.pairs, scored.logits), Answers())
+    return links_of(decisions, job.records, keep), decisions
+
+
+def _measure(job: LinkageJob, truth: TrueLinks, ours: _Result, theirs: _Result) -> dict[str, Any]:
+    links, decisions = ours
+    is_partial = covers_only_some(links, truth)
+
+    def judged(some: list[Link]) -> list[Link]:
+        return covered(some, truth) if is_partial else some
+
+    figures, baseline = (
+        measure_links(judged(some), truth.links, decided.pairs, job.records)
+        for some, decided in (ours, theirs)
+    )
+    if is_partial:
+        figures |= {
+            "rows_measured": len(truth.named[0]),
+            "links_not_measured": len(links) - len(judged(links)),
+        }
+    mistakes = link_mistakes(links, judged(links), truth.links, decisions, job)
+    return {
+        "links": len(links),
+        **figures,
+        "tfidf": baseline,
+        "is_baseline": ours[0] is theirs[0],
+        **mistakes,
+    }
+
+
+class _Rivals:
+    """If it `learns`, the model of rivals is fitted again to the answers each time that it is used."""
+
+    def __init__(
+        self, records: DistinctRecords, matcher: Matcher, answers: Answers, generator: Generator, keep: Keep,
+        *, learns: bool,
+    ) -> None:  # fmt: skip
+        self._matcher, self._answers, self._generator, self._learns = matcher, answers, generator, learns
+        self._texts = records.texts
         self._overlaps: Floats = np.empty(0)
-        self._exclusive = np.zeros((len(job.records), 2), dtype=bool)
-        for side, rows in enumerate(job.records.rows if one_to_one else ()):
+        self._exclusive = np.zeros((len(records), 2), dtype=bool)
+        for side, rows in enumerate(records.rows if keep == "one-to-one" else ()):
             self._exclusive[[record for record, own in rows.items() if len(own) == 1], side] = True
 
     def log_odds(self, pairs: Indices, logits: Floats) -> Floats:
         """`pairs` are all the candidates, or the same part of them each time."""
-        matcher, answers = self._job.matcher, self._job.answers
+        matcher, answers = self._matcher, self._answers
         if len(self._overlaps) != len(pairs):
             self._overlaps = self._generator.overlap(pairs).astype(float)
+        if not isinstance(matcher, LinkageMatcher):
+            logits = logits + self._tie_breaks(pairs, logits)
         graph = CandidateGraph(
             pairs, logits, self._overlaps, answers.log_odds(pairs), self._exclusive[pairs, [0, 1]]
         )
         if not isinstance(matcher, LinkageMatcher):
             return RivalModel().log_odds(graph)
-        if self._job.teacher:
+        if self._learns:
             matcher.rivals = matcher.rivals.fit(graph, answers.labels(pairs))
         return matcher.rivals.log_odds(graph)
+
+    def _tie_breaks(self, pairs: Indices, logits: Floats) -> Floats:
+        """A matcher may score C++ and C# alike, and as equal rivals both would lose.
+
+        So an identical text gains, and one that shares fewer numbers and symbols than a rival falls behind.
+        """
+        fitting, shifts = pairs[logits >= 0], np.zeros(len(pairs))
+        ties = np.array([tie_score(self._texts[a], self._texts[b]) for a, b in fitting.tolist()])
+        np.maximum.at(best := np.zeros(len(self._texts)), fitting[:, 0], ties)
+        shifts[logits >= 0] = np.floor(ties) + ties - best[fitting[:, 0]]
+        return _PER_TIE_SCORE * shifts
 
 
 def _write(

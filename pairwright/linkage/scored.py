@@ -43,7 +43,7 @@ class ScoredCandidates:
         unscored: NDArray[np.bool_], guard: Guard | None = None, dry_run_note: str = "",
     ) -> None:  # fmt: skip
         """No pair with one of the `unscored` records is added."""
-        self.matcher, self.guard, self._records, self._unscored = matcher, guard, records, unscored
+        self.matcher, self._guard, self._records, self._unscored = matcher, guard, records, unscored
         self._run, self._workers, self._dry_run_note, self._usage = run, workers, dry_run_note, Usage()
         self._reads_names = matcher.capabilities.uses_prompts or bool(matcher.training.fields)
         self.pairs: Indices = np.empty((0, 2), dtype=np.int64)
@@ -70,10 +70,11 @@ class ScoredCandidates:
         if not len(new) and len(self.pairs):
             return np.empty(0, dtype=np.int64)
         scores, accepted = self._score(new)
-        for at in np.flatnonzero(accepted) if self.guard else ():
-            a, b = new[at].tolist()
-            if self.guard and (objection := self.guard.objection(a, b)):
-                self.objections[a, b], accepted[at] = objection, False
+        if self._guard:
+            for at in np.flatnonzero(accepted):
+                a, b = new[at].tolist()
+                if objection := self._guard.objection(a, b):
+                    self.objections[a, b], accepted[at] = objection, False
         order = np.argsort(codes_of(every := np.concatenate([self.pairs, new])))
         self.pairs = every[order]
         self.scores = np.concatenate([self.scores, scores])[order]
@@ -101,9 +102,7 @@ class ScoredCandidates:
             raise InputError(f"{self.matcher.name} answered no pair. The first error: {self._first_error()}")
 
     def _pair(self, a: int, b: int) -> Pair:
-        if self.guard:
-            return self.guard.pair(a, b)
-        pair = self._records.pair(a, b)
+        pair = (self._guard or self._records).pair(a, b)
         return pair if self._reads_names else pair.without_field_names()
 
     def _score(self, pairs: Indices) -> tuple[Floats, NDArray[np.bool_]]:

@@ -29,7 +29,7 @@ class LinkageSettings:
     retriever: MatcherLike | None
     candidates: int
     collective: bool | None
-    """`--rivals`, or `--average-linkage`: a decision also depends on other pairs' scores. None for the default."""
+    """`--rivals` or `--average-linkage`: other pairs' scores count too. None lets the matcher choose."""
     block: str | Sequence[str] | None
     max_labels: int | None
     gold: Sequence[Source]

@@ -6,7 +6,7 @@ from rapidfuzz.distance import OSA
 
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
-from pairwright.core.records import BETWEEN_FIELDS
+from pairwright.core.records import BETWEEN_FIELDS, record_text
 from pairwright.linkage.candidates import members_of
 from pairwright.linkage.conflicts import COMPARED_BY_VALUE, in_conflict, is_abridged
 from pairwright.linkage.evidence import Answers
@@ -21,7 +21,7 @@ _ANCHORS = ("phone", "identifier", "address")
 def is_untrained(matcher: Matcher) -> bool:
     """An LLM needs no labels. A similarity that only had its threshold chosen has learned nothing."""
     able = matcher.capabilities
-    has_learned = bool(matcher.trained_on or matcher.folder) and not able.lexical
+    has_learned = bool(matcher.trained_on or matcher.folder) and (able.trains or not able.lexical)
     return not (has_learned or able.uses_prompts or able.costs_money)
 
 
@@ -34,10 +34,13 @@ class Guard:
         """The values that both have, without prices and times."""
         ours, theirs = self._shared(a, b)
         if not any(ours):
-            return self._records.pair(a, b).without_field_names()
+            return self._records.pair(a, b)
         if self._as_copies and self._is_copy(ours, theirs) and not self.conflict(a, b):
             theirs = ours
-        return Pair(_text(ours), _text(theirs))
+        if not (fields := self._records.tables[0].fields):
+            return Pair(ours[0], theirs[0])
+        first, second = (dict(zip(fields, values, strict=True)) for values in (ours, theirs))
+        return Pair(record_text(first), record_text(second), record_a=first, record_b=second)
 
     def _is_copy(self, ours: Sequence[str], theirs: Sequence[str]) -> bool:
         """A typo in a short row, or a shortened name at the same address, leaves few n-grams in common."""
@@ -47,19 +50,16 @@ class Guard:
             return True
         fields = [each for each in zip(ours, theirs, self._roles, strict=True) if each[0]]
         return any(role in _ANCHORS for *_, role in fields) and all(
-            role in COMPARED_BY_VALUE or x == y or is_abridged(x, y) or is_abridged(y, x) for x, y, role in fields
+            role in COMPARED_BY_VALUE or x == y or is_abridged(x, y) or is_abridged(y, x)
+            for x, y, role in fields
         )
 
     def objection(self, a: int, b: int) -> str | None:
         """Why the two records may not be merged, as the key of a message."""
         if self.conflict(a, b):
             return "linkage.conflict"
-        is_rounded = not self._records.rounded.isdisjoint((a, b))
-        return (
-            None
-            if not is_rounded and identifies(self._shared(a, b)[0], self._roles)
-            else "linkage.too_little"
-        )
+        are_known = all(map(self._records.is_one_thing, (a, b)))
+        return None if are_known and identifies(self._shared(a, b)[0], self._roles) else "linkage.too_little"
 
     def parted(self, centres: Indices, links: Indices, answers: Answers) -> Indices:
         """`centres`, with no conflict left in any cluster. Two records that conflict may both fit a third.

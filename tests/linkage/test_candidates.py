@@ -5,7 +5,7 @@ import pytest
 
 from pairwright import api
 from pairwright.core.tables.memory import memory_table
-from pairwright.linkage.inputs.schema_matching import propose_fields
+from pairwright.linkage.inputs.schema_matching import choose_columns
 from tests.linkage.jobs import write_csv
 from tests.support import read_jsonl
 
@@ -75,7 +75,8 @@ def test_columns_pair_by_name_or_by_their_values_and_ids_are_left_out():
     phones, counted = [f"1380013{n * 37:04}" for n in range(8)], range(1, 9)
     ours = pd.DataFrame({"序号": counted, "客户名称": names, "手机": phones, "City": "x", "备注": "已回访"})
     theirs = pd.DataFrame({"no": counted, "tel": phones[::-1], "city": "y", "firm_id": phones, "公司": names})
-    assert propose_fields([memory_table(ours), memory_table(theirs)], ()) == [
+    tables = [memory_table(ours), memory_table(theirs)]
+    assert choose_columns(tables, api.Columns(), left_out=(), name_one_field=True).fields == [
         "客户名称=公司",
         "手机=tel",
         "City=city",

@@ -70,9 +70,15 @@ def test_one_answer_settles_two_whole_groups_and_gold_is_final():
 
 
 def test_average_linkage_joins_the_parts_of_a_cluster_that_is_larger_than_its_candidates(cli):
-    texts = [f"northern lights coffee roasters {kind} {n}" for kind in ("ltd", "co") for n in range(20)]
+    branches = [f"{first}{second}ton" for first in ("ash", "bur", "car", "dal") for second in "aeiou"]
+    texts = [f"northern lights coffee roasters {kind} {each}" for kind in ("ltd", "co") for each in branches]
     write_csv("in.csv", [{"text": text} for text in [*texts, "harbour bakery"]])
-    assert cli("dedup", "in.csv", "--matcher", "jaccard", "--average-linkage", "-o", "out.jsonl").code == 0
+    assert (
+        cli(
+            "dedup", "in.csv", "--matcher", "jaccard,threshold=0.5", "--average-linkage", "-o", "out.jsonl"
+        ).code
+        == 0
+    )
     assert [row["cluster"] for row in read_jsonl(Path("out.jsonl"))] == [1] * 40 + [2]
 
 
@@ -80,7 +86,7 @@ def test_each_unlinked_row_says_what_happened_to_its_best_candidate(cli):
     ours = ["red leather sofa bed", "red leather sofa", "green garden ladder", "冰箱", ""]
     write_csv("a.csv", [{"id": f"a{n}", "name": name} for n, name in enumerate(ours)])
     write_csv("b.csv", [{"id": "b0", "name": "red leather sofa"}, {"id": "b1", "name": "garden hose reel"}])
-    words = "--matcher", "jaccard", "--one-to-one", "--explain", "--text-a", "name"
+    words = "--matcher", "jaccard", "--no-rivals", "--one-to-one", "--explain", "--text-a", "name"
     assert cli("link", "a.csv", "b.csv", *words, "-o", "out.jsonl").code == 0
     rows = read_jsonl(Path("out.jsonl"))
     assert [(row["status"], row["candidate"]) for row in rows] == [

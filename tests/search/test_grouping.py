@@ -20,14 +20,16 @@ OUT = Path("out.jsonl")
 def clusters_given(links, count, candidates=20):
     """The representative of each of `count` texts, under a matcher that accepts just `links`."""
     matcher = load("levenshtein", threshold=0.5)
+    # Digits would keep the texts apart, whatever the matcher says.
+    names = [f"text {first}{second}ber" for first in "bcdfghjklmp" for second in "aeiouyrwlhn"][:count]
 
     def score(pair):
-        return links.get((int(pair.text_a.split()[1]), int(pair.text_b.split()[1])), 0)
+        return links.get((names.index(pair.text_a), names.index(pair.text_b)), 0)
 
     matcher.score_batch = lambda pairs: plain_scores(list(map(score, pairs)))
-    texts = texts_file("texts", [f"text {number}" for number in range(count)])
+    texts = texts_file("texts", names)
     api.dedup(texts, matcher=matcher, candidates=candidates, output=OUT)
-    return [int(text.split()[1]) for text in column(OUT, "representative")]
+    return [names.index(text) for text in column(OUT, "representative")]
 
 
 def test_exact_and_near_repeats_share_a_cluster_and_no_row_is_lost(cli):

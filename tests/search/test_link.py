@@ -66,15 +66,24 @@ def test_a_spent_budget_still_writes_every_row_and_marks_those_not_judged(provid
     assert (code, len(rows)) == (3, 7) and all(row["error"] for row in rows[:4])
 
 
-@given(st.dictionaries(st.tuples(st.integers(0, 3), st.integers(0, 3)), st.floats(0, 2), max_size=8))
-def test_one_to_one_is_the_best_of_all_assignments(affinities):
-    links = [Link(left, right, 1, affinity) for (left, right), affinity in affinities.items()]
+@given(
+    st.dictionaries(st.tuples(st.integers(0, 3), st.integers(0, 3)), st.floats(0, 2), max_size=8),
+    st.integers(0, 3),
+    st.integers(0, 3),
+)
+def test_one_to_one_is_the_best_of_all_assignments(affinities, left_repeat, right_repeat):
+    rows = [
+        {each: [each, 4] if each == repeat else [each] for each in range(4)}
+        for repeat in (left_repeat, right_repeat)
+    ]
+    records = [Link(left, right, 1, affinity) for (left, right), affinity in affinities.items()]
+    links = choose(records, "all", *rows)
 
     def is_one_to_one(some):
         return len({link.left for link in some}) == len({link.right for link in some}) == len(some)
 
-    every = (some for size in range(5) for some in combinations(links, size) if is_one_to_one(some))
-    chosen = choose(links, "one-to-one")
-    assert is_one_to_one(chosen)
+    every = (some for size in range(6) for some in combinations(links, size) if is_one_to_one(some))
+    chosen = choose(records, "one-to-one", *rows)
+    assert is_one_to_one(chosen) and set(chosen) <= set(links)
     best = max(sum(link.affinity for link in some) for some in every)
     assert sum(link.affinity for link in chosen) == pytest.approx(best, abs=1e-6)

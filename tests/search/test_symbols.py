@@ -67,12 +67,14 @@ def test_a_row_is_linked_to_its_own_text(matcher, one_to_one, candidates):
     assert column(OUT, "right_text") == TEXTS
 
 
-@pytest.mark.parametrize("candidates", [1, 10])
-def test_a_row_is_linked_to_the_variant_with_its_symbols(candidates):
+@pytest.mark.parametrize(
+    ("candidates", "matcher"), [(1, "tfidf,threshold=0.3"), (10, "tfidf,threshold=0.3"), (10, None)]
+)
+def test_a_row_is_linked_to_the_variant_with_its_symbols(candidates, matcher):
     right = ["C++ guide", "C# guide", "C guide"]
     left = [f"{text}s" for text in reversed(right)]
     files = texts_file("left", left), texts_file("right", right)
-    api.link(*files, matcher="tfidf,threshold=0.3", candidates=candidates, output=OUT)
+    api.link(*files, matcher=matcher, candidates=candidates, output=OUT)
     assert column(OUT, "right_text") == right[::-1]
 
 
@@ -87,7 +89,7 @@ def test_dedup_merges_near_repeats_but_never_texts_whose_symbols_differ(seed):
     assert len(found) == len(forms) == len({cluster for cluster, _ in found})
 
 
-def test_dedup_ignores_how_a_telephone_number_is_grouped_and_a_named_matcher_decides_alone():
+def test_dedup_ignores_how_a_telephone_number_is_grouped_whichever_similarity_is_named():
     texts = texts_file("texts", ["Acme 555-123-4567", "Acme (555) 123 4567", "C++ guide", "C# guide"])
     assert api.dedup(texts, output=OUT) == 3
-    assert api.dedup(texts, matcher="tfidf", output=OUT) == 2
+    assert api.dedup(texts, matcher="tfidf", output=OUT) == 3

@@ -5,19 +5,24 @@ from collections.abc import Sequence
 from typing import Literal
 
 from pairwright.core.text import fold, is_chinese, letters
+from pairwright.data.listing import JOINED_BY
 from pairwright.features.preparing.field_types import field_type
 from pairwright.features.preparing.values import prepare
 from pairwright.linkage.inputs import column_names as names
 
-Role = Literal["text", "first name", "attribute", "address", "identifier", "phone", "date", "amount", "incidental"]
+Role = Literal[
+    "text", "first name", "attribute", "address", "identifier", "phone", "date", "amount", "incidental"
+]
 """An attribute is shared by many things. An incidental price or time may differ between copies of one."""
 
 _SAMPLE = 2000
 _PLACEHOLDER = re.compile(
-    r"#?n/?a|n\.a\.?|nan|nat|none|null|nil|\\n|tb[adc]|unknown|missing|undefined|blank|empty|no ?(name|data|value)"
-    r"|not (available|applicable|given|known|provided|specified|set)|#(ref|value|name|div/0)[!?]"
-    r"|x{3,}|[-—–_.?*/\s]+|0[-0/\s]{3,}|暂?无|空|未知|不详|待定|待补充|未填写?|未提供|缺失"
+    r"#?n/?a|n\.a\.?|nan|nat|none|null|nil|\\n|tb[adc]|unknown|missing|undefined|blank|empty"
+    r"|no ?(name|data|value)|not (available|applicable|given|known|provided|specified|set)"
+    r"|#(ref|value|name|div/0)[!?]|x{3,}|[-—–_.?*/\s]+|0[-0/\s]{3,}"
+    r"|暂?无|空|未知|不详|待定|待补充|未填写?|未提供|缺失"
 )
+_ANONYMOUS = re.compile(r"(unknown|anonymous|unnamed)( \w+)?|(未知|匿名)\w{0,2}", re.IGNORECASE)
 _LONGEST_PLACEHOLDER = 20
 # A spreadsheet keeps 15 digits, and shows a long number with an exponent.
 _ROUNDED = re.compile(r"\d([.,]\d{1,16})?[eE]\+(1\d|2\d)|\d{15}0{2,10}(\.0+)?")
@@ -31,6 +36,11 @@ def is_placeholder(value: str) -> bool:
     return len(value) <= _LONGEST_PLACEHOLDER and bool(_PLACEHOLDER.fullmatch(fold(value).strip("()[]<> ")))
 
 
+def is_anonymous(values: Sequence[str]) -> bool:
+    """Whether a row says only that it is somebody unknown, as "Unknown customer" does."""
+    return bool(_ANONYMOUS.fullmatch(" ".join(filter(None, values))))
+
+
 def is_rounded(value: str) -> bool:
     """Different identifiers look the same once a spreadsheet has rounded them."""
     return bool(_ROUNDED.fullmatch(value))
@@ -39,7 +49,7 @@ def is_rounded(value: str) -> bool:
 def roles_of(fields: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Role]:
     """`rows` have a value for each field."""
     if len(fields) == 1:
-        return ["first name" if names.is_first_name(fields[0]) else "text"]
+        return ["first name" if _is_first_name(fields[0]) else "text"]
     # A payment is told from the payee's other payments by its amount and its date.
     of_payments = any(map(names.is_amount, fields))
     sample = rows[:: len(rows) // _SAMPLE + 1]
@@ -78,11 +88,15 @@ def _role(name: str, texts: Sequence[str], of_payments: bool) -> Role:
         return "incidental"
     if names.is_address(name) and _have_digits(texts):
         return "address"
-    if names.is_first_name(name):
+    if _is_first_name(name):
         return "first name"
     if names.is_attribute(name) or kind == "number":
         return "attribute"
     return "identifier" if kind == "code" else "text"
+
+
+def _is_first_name(name: str) -> bool:
+    return names.is_first_name(name) and JOINED_BY not in name
 
 
 def _have_digits(texts: Sequence[str]) -> bool:

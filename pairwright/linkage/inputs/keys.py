@@ -22,7 +22,7 @@ def own_keys(tables: Sequence[Cells], named: Sequence[str | None]) -> list[set[s
     ]
     # A table has one key of its own. Beside it, a column such as member_id says who the row is about.
     guesses = [
-        None if any(not _are_row_numbers(cells[key]) or plain_name(key) in ID_NAMES for key in keys)
+        None if any(not _count_up(cells[key]) or plain_name(key) in ID_NAMES for key in keys)
         else _likely_key(cells, keys)
         for cells, keys in zip(tables, sure, strict=True)
     ]  # fmt: skip
@@ -35,7 +35,7 @@ def own_keys(tables: Sequence[Cells], named: Sequence[str | None]) -> list[set[s
 
 
 def _is_key(column: str, values: Sequence[str]) -> bool:
-    if plain_name(column) in ID_NAMES or _are_row_numbers(values):
+    if plain_name(column) in ID_NAMES or (len(values) >= _FEWEST_ROW_NUMBERS and _count_up(values)):
         return True
     is_unnamed = column == "column_1" and all(map(str.isdecimal, values))  # As pandas writes its index.
     return (is_unnamed or names.is_record_key(column)) and _are_unique(values)
@@ -72,7 +72,7 @@ def _are_unique(values: Sequence[str]) -> bool:
     return len(set(filled)) == len(filled) and 2 * len(filled) > len(values)
 
 
-def _are_row_numbers(values: Sequence[str]) -> bool:
+def _count_up(values: Sequence[str]) -> bool:
     filled = [value for value in values if value]
     counted = (all(value == str(n) for n, value in enumerate(filled, first)) for first in (0, 1))
-    return len(filled) >= _FEWEST_ROW_NUMBERS and any(counted)
+    return 2 * len(filled) > len(values) and any(counted)

@@ -34,6 +34,14 @@ class Gold:
     """Labelled pairs of records that are not in these tables. They only teach."""
 
 
+@dataclass(frozen=True)
+class TrueLinks:
+    links: set[RowPair]
+    named: tuple[set[int], set[int]]
+    """The left and the right rows whose partners the file gives, even if they have none."""
+    non_links: set[RowPair]
+
+
 def open_known(source: Source, columns: Columns) -> Table:
     """The first row names the columns."""
     table = open_table(source, Columns(encoding=columns.encoding, header=True))
@@ -57,7 +65,7 @@ def read_gold(files: Sequence[Table], ids: Sequence[Ids], columns: Columns) -> G
     return gold
 
 
-def true_links(file: Table, ids: Sequence[Ids]) -> set[RowPair]:
+def true_links(file: Table, ids: Sequence[Ids]) -> TrueLinks:
     if not (found := columns_of_ids(file.columns, ids) or id_columns(file, Columns(), strict=False)):
         rest = [column for column in file.columns if plain_name(column) not in LABEL_NAMES]
         if len(rest) != 2:
@@ -66,9 +74,16 @@ def true_links(file: Table, ids: Sequence[Ids]) -> set[RowPair]:
                 f"{listing(file.columns)}. Name them left_id and right_id."
             )
         found = rest[0], rest[1]
-    if not (links := {rows for rows, is_match in _pairs_of_ids(file, found, ids) if is_match}):
+    labelled = list(_pairs_of_ids(file, found, ids))
+    if not (links := {rows for rows, is_match in labelled if is_match}):
         raise InputError(f"{file.name} holds no true link.")
-    return links
+    named = {a for a, _ in links}, {b for _, b in links}
+    for number, row in file.rows():
+        names = [id_text(file.name, number, row, column) for column in found]
+        if bool(names[0]) != bool(names[1]):
+            side = bool(names[1])
+            named[side].add(ids[side].row(names[side], f"{file.name}, row {number}"))
+    return TrueLinks(links, named, {rows for rows, is_match in labelled if not is_match})
 
 
 def group_column(file: Table) -> str:

@@ -9,7 +9,13 @@ from numpy.typing import NDArray
 
 from pairwright.core.pair import Pair
 from pairwright.data.listing import Listing
-from pairwright.linkage.inputs.field_roles import identifies, is_placeholder, is_rounded, roles_of
+from pairwright.linkage.inputs.field_roles import (
+    identifies,
+    is_anonymous,
+    is_placeholder,
+    is_rounded,
+    roles_of,
+)
 
 Place = tuple[int, int]
 """A table's number, and a row's index in it."""
@@ -62,7 +68,7 @@ class DistinctRecords:
         self.values = [tuple(["" if is_placeholder(value) else value for value in each]) for each in spelled]
         """A placeholder or a rounded identifier counts as missing."""
         self.roles = roles_of(first.fields or [" ".join(first.roles.texts)], self.values)
-        self.rounded: set[int] = set()
+        self._rounded: set[int] = set()
         for record, values in enumerate(self.values):
             if any(map(is_rounded, values)):
                 both = zip(values, self.roles, strict=True)
@@ -70,7 +76,7 @@ class DistinctRecords:
                     "" if is_rounded(v) and role not in ("amount", "incidental") else v for v, role in both
                 ]
                 self.values[record] = tuple(kept)
-                self.rounded |= {record} if self.values[record] != values else set()
+                self._rounded |= {record} if self.values[record] != values else set()
         self.blank = np.array([not any(values) for values in self.values])
 
     def __len__(self) -> int:
@@ -81,9 +87,10 @@ class DistinctRecords:
         """The records that say too little to identify anything."""
         return np.array([not identifies(values, self.roles) for values in self.values])
 
-    def is_repeat(self, record: int) -> bool:
+    def is_one_thing(self, record: int) -> bool:
         """Whether its rows are one thing, and do not just look the same."""
-        return record not in self.rounded and identifies(self.values[record], self.roles)
+        values = self.values[record]
+        return record not in self._rounded and not is_anonymous(values) and identifies(values, self.roles)
 
     def pair(self, a: int, b: int) -> Pair:
         if not (fields := self.tables[0].fields):

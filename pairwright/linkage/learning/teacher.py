@@ -98,7 +98,11 @@ class Teacher:
                 f"The first is {self.first_failure()}"
             )
 
-    def raise_if_cut_short(self) -> None:
+    @property
+    def was_cut_short(self) -> bool:
         """The job is planned to fit the budget, so reaching it is no early stop."""
-        if self._run.stopped and not stopped_by(self._run, "budget"):
+        return bool(self._run.stopped) and not stopped_by(self._run, "budget")
+
+    def raise_if_cut_short(self) -> None:
+        if self.was_cut_short:
             raise StoppedEarly(self._run.stopped)

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from pairwright.core.messages import message, translate
 from pairwright.core.scores import Floats
 from pairwright.linkage.assignment import Link
 from pairwright.linkage.decisions import Decisions
 from pairwright.linkage.evidence import as_array, places_of
-from pairwright.linkage.inputs.known import RowPair
+from pairwright.linkage.inputs.known import RowPair, TrueLinks
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.scored import ScoredCandidates
@@ -19,6 +20,36 @@ from pairwright.search.terms import Indices
 
 _RESAMPLES = 2000
 _MISTAKES_SHOWN = 20
+_FEWEST_UNLISTED, _SHARE_UNLISTED = 2, 0.03
+
+
+class _Mistake(NamedTuple):
+    left: int
+    right: int
+    score: float
+    reason: str | None = None
+
+
+def covers_only_some(links: Sequence[Link], truth: TrueLinks) -> bool:
+    """Whether the truth leaves out rows that have a partner.
+
+    A link between two rows that it never names is then as sure as the right links are. Wrong ones seldom are.
+    """
+    right = [each.score for each in links if (each.left, each.right) in truth.links]
+    usual = float(np.median(right)) if right else math.inf
+    unlisted = sum(
+        each.score >= usual and not _is_covered(each, truth) and each.right not in truth.named[1]
+        for each in links
+    )
+    return unlisted >= max(_FEWEST_UNLISTED, _SHARE_UNLISTED * len(right))
+
+
+def covered(links: Sequence[Link], truth: TrueLinks) -> list[Link]:
+    return [each for each in links if _is_covered(each, truth)]
+
+
+def _is_covered(link: Link, truth: TrueLinks) -> bool:
+    return link.left in truth.named[0] or (link.left, link.right) in truth.non_links
 
 
 def measure_links(
@@ -54,13 +85,40 @@ def measure_clusters(
 
 
 def link_mistakes(
-    links: Sequence[Link], truth: set[RowPair], decisions: Decisions, job: LinkageJob
+    links: Sequence[Link],
+    measured: Sequence[Link],
+    truth: set[RowPair],
+    decisions: Decisions,
+    job: LinkageJob,
 ) -> dict[str, Any]:
-    """The surest wrong links, and the true ones that scored lowest."""
-    wrong = [(each.left, each.right, each.score) for each in links if (each.left, each.right) not in truth]
+    """The surest wrong ones of the `measured` links, and the true ones that scored lowest."""
+    wrong = [
+        _Mistake(each.left, each.right, each.score)
+        for each in measured
+        if (each.left, each.right) not in truth
+    ]
     missed = sorted(truth - {(each.left, each.right) for each in links})
-    scores = np.append(decisions.scores, np.nan)[places_of(_as_records(missed, job.records), decisions.pairs)]
-    return _worst(job, wrong, [(*rows, score) for rows, score in zip(missed, scores.tolist(), strict=True)])
+    places = places_of(_as_records(missed, job.records), decisions.pairs).tolist()
+    partners = [{each[side]: int(each[1 - side]) for each in reversed(links)} for side in (0, 1)]
+
+    def with_reason(a: int, b: int, place: int) -> _Mistake:
+        if place < 0:
+            return _Mistake(a, b, math.nan, message("linkage.no_candidate"))
+        if math.isnan(score := float(decisions.scores[place])):
+            return _Mistake(a, b, score, message("linkage.failed"))
+        for side, row in (
+            enumerate((a, b)) if decisions.accepted[place] or decisions.accepted_alone[place] else ()
+        ):
+            if row in partners[side]:
+                winner = job.ids[1 - side].describe(partners[side][row])
+                return _Mistake(
+                    a, b, score, message(("linkage.left_taken", "linkage.right_taken")[side], winner=winner)
+                )
+        return _Mistake(
+            a, b, score, message("linkage.no_lead" if decisions.accepted_alone[place] else "linkage.too_low")
+        )
+
+    return _worst(job, wrong, [with_reason(*rows, place) for rows, place in zip(missed, places, strict=True)])
 
 
 def cluster_mistakes(
@@ -72,10 +130,23 @@ def cluster_mistakes(
     clusters = centres[scored.pairs]
     together, same = clusters[:, 0] == clusters[:, 1], groups[:, 0] == groups[:, 1]
 
-    def listed(chosen: Any, between: Indices) -> list[tuple[int, int, float]]:
+    def mistake(at: int) -> _Mistake:
+        (a, b), score = scored.pairs[at].tolist(), float(scored.scores[at])
+        cause = (
+            "linkage.outvoted"
+            if scored.accepted[at]
+            else "linkage.failed"
+            if math.isnan(score)
+            else "linkage.too_low"
+        )
+        reason = None if together[at] else message(scored.objections.get((a, b), cause))
+        return _Mistake(int(rows[at, 0]), int(rows[at, 1]), score, reason)
+
+    def listed(chosen: Any, between: Indices) -> list[_Mistake]:
         places = np.flatnonzero(chosen & (groups.min(axis=1) >= 0))
-        places = places[np.unique(np.sort(between[places], axis=1), axis=0, return_index=True)[1]]
-        return [(int(rows[at, 0]), int(rows[at, 1]), float(scored.scores[at])) for at in places]
+        return list(
+            map(mistake, places[np.unique(np.sort(between[places], axis=1), axis=0, return_index=True)[1]])
+        )
 
     return _worst(job, listed(together & ~same, groups), listed(~together & same, clusters))
 
@@ -91,18 +162,17 @@ def shown_pair(job: LinkageJob, a: int, b: int, score: float) -> dict[str, Any]:
     }
 
 
-def _worst(
-    job: LinkageJob, wrong: list[tuple[int, int, float]], missed: list[tuple[int, int, float]]
-) -> dict[str, Any]:
-    def score(mistake: tuple[int, int, float]) -> float:
-        return -math.inf if math.isnan(mistake[2]) else mistake[2]
+def _worst(job: LinkageJob, wrong: list[_Mistake], missed: list[_Mistake]) -> dict[str, Any]:
+    def score(mistake: _Mistake) -> float:
+        return -math.inf if math.isnan(mistake.score) else mistake.score
 
-    orders = {
-        "worst_wrong": sorted(wrong, key=score, reverse=True),
-        "worst_missed": sorted(missed, key=score),
-    }
+    def shown(mistake: _Mistake) -> dict[str, Any]:
+        reason = {"reason": translate(mistake.reason, job.language)} if mistake.reason else {}
+        return shown_pair(job, mistake.left, mistake.right, mistake.score) | reason
+
     return {
-        key: [shown_pair(job, *each) for each in order[:_MISTAKES_SHOWN]] for key, order in orders.items()
+        "worst_wrong": list(map(shown, sorted(wrong, key=score, reverse=True)[:_MISTAKES_SHOWN])),
+        "worst_missed": list(map(shown, sorted(missed, key=score)[:_MISTAKES_SHOWN])),
     }
 
 

@@ -1,12 +1,14 @@
 """`FILE.report.json` and `FILE.report.html`, beside the output."""
 
 import json
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pairwright.core.messages import say
+from pairwright.core.messages import message, translate
 from pairwright.core.progress import log
-from pairwright.core.records import field_spec
+from pairwright.core.records import BETWEEN_FIELDS, field_spec, parse_record, record_text
 from pairwright.core.storage.outputs import keeping_edits
 from pairwright.data.output import RowOutput
 from pairwright.eval.pages import Report, render_page
@@ -14,6 +16,8 @@ from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.settings import report_paths
 
 FORMAT_VERSION = 1
+
+_LONGEST_ROW, _SHORTEST_VALUE = 240, 60
 
 
 def write_report(job: LinkageJob, output: RowOutput, figures: dict[str, Any]) -> None:
@@ -26,6 +30,7 @@ def write_report(job: LinkageJob, output: RowOutput, figures: dict[str, Any]) ->
         matcher="features" if job.teacher else job.matcher.spec.short_name,
         teacher=None,
         gold=len(job.answers.gold),
+        stopped=job.run.stopped if not job.teacher or job.teacher.was_cut_short else None,
         **figures,
     )
     if teacher := job.teacher:
@@ -34,9 +39,12 @@ def write_report(job: LinkageJob, output: RowOutput, figures: dict[str, Any]) ->
             "answers": teacher.answered,
             "cost": teacher.usage.cost,
             "currency": teacher.usage.currency,
+            "failures": len(teacher.failures),
         }
-    key, values = _headline(report)
-    report.page = render_page("linkage", report, headline=say(key, job.language, **values))
+    sentences = [*_caveats(report), *_headline(report)]
+    headline = ("" if job.language == "zh" else " ").join(translate(each, job.language) for each in sentences)
+    shorten = partial(_shortened, fields=job.tables[0].fields)
+    report.page = render_page("linkage", report, headline=headline, shorten=shorten)
     where = ""
     if output.path:
         pages = json.dumps(report, ensure_ascii=False, indent=2, allow_nan=False) + "\n", report.page
@@ -46,16 +54,41 @@ def write_report(job: LinkageJob, output: RowOutput, figures: dict[str, Any]) ->
             where = f" See {path}."
     elif output.frame is not None:
         output.frame.attrs["report"] = report
-    log.info(say(key, "en", **values) + where)
+    log.info(" ".join(sentences) + where)
 
 
-def _headline(report: Report) -> tuple[str, dict[str, Any]]:
+def _caveats(report: Report) -> list[str]:
+    """They come before the figures, which mislead without them."""
+    found: list[str] = [message("linkage.stopped", cause=report["stopped"])] if report["stopped"] else []
+    if "rows_measured" in report:
+        table = report["tables"][0]
+        found.append(
+            message(
+                "linkage.partial", measured=report["rows_measured"], rows=table["rows"], name=table["name"]
+            )
+        )
+    if report.get("links_not_measured"):
+        found.append(message("linkage.not_measured", links=report["links_not_measured"]))
+    return found
+
+
+def _headline(report: Report) -> list[str]:
     if "agreement" in report:
         key = "linkage.agreement" if report["sampled"] else "linkage.no_sample"
-        return key, {"share": report["agreement"], "sampled": report["sampled"]}
+        return [message(key, share=report["agreement"], sampled=report["sampled"])]
     if not (report["found_pairs"] and report["true_pairs"]):
-        return "linkage.counts", {"found": report["found_pairs"], "true": report["true_pairs"]}
+        return [message("linkage.counts", found=report["found_pairs"], true=report["true_pairs"])]
     key = "linkage.links_measured" if "links" in report else "linkage.clusters_measured"
-    return key, {name: report[name] for name in ("precision", "recall", "f1")} | {
-        "tfidf": report["tfidf"]["f1"]
-    }
+    shares = message(key, precision=report["precision"], recall=report["recall"])
+    if report["is_baseline"]:
+        return [shares, message("linkage.f1", f1=report["f1"])]
+    return [shares, message("linkage.f1_beside", f1=report["f1"], tfidf=report["tfidf"]["f1"])]
+
+
+def _shortened(text: str, fields: Sequence[str]) -> str:
+    """Each field on its own, so that a long one hides no other."""
+    record = parse_record(text, fields) if fields else None
+    values = list(record.values()) if record else text.split(BETWEEN_FIELDS)
+    most = max(_LONGEST_ROW // len(values), _SHORTEST_VALUE)
+    cut = [value if len(value) <= most else value[: most - 1] + "…" for value in values]
+    return record_text(dict(zip(record, cut, strict=True))) if record else BETWEEN_FIELDS.join(cut)
