@@ -1,6 +1,7 @@
 """What the benchmarks of FAQ search share."""
 
 import csv
+import gzip
 import random
 from collections import Counter
 from collections.abc import Iterable
@@ -15,7 +16,7 @@ EXAMPLES = 10
 
 
 def read_csv(path: Path) -> Rows:
-    with path.open(encoding="utf-8-sig", newline="") as lines:
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig", newline="") as lines:
         return list(csv.DictReader(lines))
 
 

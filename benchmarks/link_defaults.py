@@ -55,7 +55,7 @@ def hostile(_: argparse.Namespace) -> Figures:
 
 
 def clusterers(given: argparse.Namespace) -> Figures:
-    """A matcher learns from the gold labels of candidates among some groups, and de-duplicates other groups."""
+    """A matcher learns from labelled candidates among some groups, and de-duplicates other groups."""
     figures = {}
     for name, kind in (
         ("chicago_sites", "features"),
