@@ -1,5 +1,8 @@
 """De-duplication: finding the rows of one table that describe the same thing."""
 
+from copy import copy
+from typing import Any
+
 import numpy as np
 
 from pairwright.core.errors import InputError
@@ -19,6 +22,7 @@ from pairwright.distributed.workers import workers_at
 from pairwright.linkage.average_linkage import central_records, cluster_records
 from pairwright.linkage.candidates import Generator
 from pairwright.linkage.cluster import write_clusters
+from pairwright.linkage.guards import Guard, UntrainedGuard, is_untrained
 from pairwright.linkage.inputs.known import true_groups
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.job import LinkageJob
@@ -29,7 +33,6 @@ from pairwright.linkage.reporting.report import write_report
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import LinkageSettings
 from pairwright.linkage.star_clustering import star_clusters
-from pairwright.linkage.untrained import Guard, is_untrained
 from pairwright.search.terms import Indices
 
 _NEAR = 0.85
@@ -50,21 +53,15 @@ def dedup_table(source: Source, output: RowOutput, settings: LinkageSettings) ->
         job = LinkageJob([source], settings, run, default_matcher=_DEFAULT_MATCHER, form=exact_form)
         job.tables[0].check_fits_in(output.path, added=5 + len(reasons.COLUMNS) * settings.explain)
         truth = true_groups(job.truth, job.ids[0]) if job.truth else None
-        if is_untrained(matcher := job.matcher) and not (job.teacher or _has_threshold(matcher)):
-            matcher.calibration = Calibration(_NEAR)
-        by_average = settings.collective
-        if by_average is None:
-            is_trained = not (
-                is_untrained(matcher) or matcher.capabilities.uses_prompts or matcher.capabilities.costs_money
-            )
-            by_average = bool(job.teacher or settings.gold or is_trained)
-        elif not by_average and (job.teacher or settings.gold):
-            raise InputError("--stars cannot weigh the answers of --teacher or --gold. Leave it out.")
-        if is_default := settings.matcher is None and not job.teacher:
+        is_default, by_average = settings.matcher is None and not job.teacher, _takes_average_linkage(job)
+        guard = Guard(job.records)
+        if is_untrained(job.matcher) and not job.teacher:
+            guard = UntrainedGuard(job.records, as_copies=is_default)
+            if not (job.matcher.calibrated or job.matcher.capabilities.gives_probabilities):
+                job.matcher = copy(job.matcher)  # The caller's own keeps its threshold.
+                job.matcher.calibration = Calibration(_NEAR)
+        if is_default:
             log.info("It finds near copies. To find paraphrases too, give --teacher or a trained --matcher.")
-        guard = (
-            Guard(job.records, as_copies=is_default) if is_untrained(matcher) and not job.teacher else None
-        )
 
         with workers_at(None if is_dry_run() else settings.ray) as workers:
             # 2. Find candidates, score them, and cluster.
@@ -72,22 +69,17 @@ def dedup_table(source: Source, output: RowOutput, settings: LinkageSettings) ->
             if by_average:
                 scored, centres = _by_average_linkage(job, guard, generator, workers)
             else:
-                scored, centres = _as_stars(job, matcher, guard, generator, workers)
-            clusters = row_clusters(job.records, centres)
+                scored, centres = _as_stars(job, job.matcher, guard, generator, workers)
+            clusters = _row_clusters(job.records, centres)
 
             # 3. Write the marked table, and measure it.
             count = _write(job, output, centres, clusters, scored)
             job.save_matcher()
             if truth:
                 figures = measure_clusters(clusters, truth, scored.pairs, job.records)
-                theirs, baseline = clusters, scored
-                if not is_default:
-                    copies = Guard(job.records, as_copies=True)
-                    baseline, centres_of_copies = _as_stars(
-                        job, load(_DEFAULT_MATCHER), copies, generator, workers
-                    )
-                    theirs = row_clusters(job.records, centres_of_copies)
-                figures["tfidf"] = measure_clusters(theirs, truth, baseline.pairs, job.records)
+                figures["tfidf"] = (
+                    dict(figures) if is_default else _measure_default(job, truth, generator, workers)
+                )
                 figures |= {"is_baseline": is_default} | cluster_mistakes(centres, truth, scored, job)
                 if len(truth) < len(clusters):
                     figures["rows_measured"] = len(truth)
@@ -100,12 +92,26 @@ def dedup_table(source: Source, output: RowOutput, settings: LinkageSettings) ->
     return count
 
 
-def _has_threshold(matcher: Matcher) -> bool:
-    return matcher.calibrated or matcher.capabilities.gives_probabilities
+def _takes_average_linkage(job: LinkageJob) -> bool:
+    """It scores more pairs than stars do, which is too slow or too dear with an LLM."""
+    has_answers, able = bool(job.teacher or job.settings.gold), job.matcher.capabilities
+    if job.settings.collective is None:
+        return has_answers or not (is_untrained(job.matcher) or able.uses_prompts or able.costs_money)
+    if has_answers and not job.settings.collective:
+        raise InputError("--stars cannot weigh the answers of --teacher or --gold. Leave it out.")
+    return job.settings.collective
+
+
+def _measure_default(
+    job: LinkageJob, truth: dict[int, int], generator: Generator, workers: Workers
+) -> dict[str, Any]:
+    guard = UntrainedGuard(job.records, as_copies=True)
+    scored, centres = _as_stars(job, load(_DEFAULT_MATCHER), guard, generator, workers)
+    return measure_clusters(_row_clusters(job.records, centres), truth, scored.pairs, job.records)
 
 
 def _by_average_linkage(
-    job: LinkageJob, guard: Guard | None, generator: Generator, workers: Workers
+    job: LinkageJob, guard: Guard, generator: Generator, workers: Workers
 ) -> tuple[ScoredCandidates, Indices]:
     """Also returns each record's centre."""
     count = job.settings.candidates
@@ -114,18 +120,18 @@ def _by_average_linkage(
     job.settle_doubts(scored, lambda: cluster_records(generator, scored, job.answers, count).doubts)
     labels = cluster_records(generator, scored, job.answers, count).labels
     centres = central_records(labels, scored, _repeats(job))
-    return scored, guard.parted(centres, scored.pairs[scored.accepted], job.answers) if guard else centres
+    return scored, guard.parted(centres, scored.pairs[scored.accepted], job.answers)
 
 
 def _as_stars(
-    job: LinkageJob, matcher: Matcher, guard: Guard | None, generator: Generator, workers: Workers
+    job: LinkageJob, matcher: Matcher, guard: Guard, generator: Generator, workers: Workers
 ) -> tuple[ScoredCandidates, Indices]:
     scored = job.scorer(matcher, workers, guard, _MORE_CALLS)
     centres = star_clusters(generator, scored, _repeats(job), job.settings.candidates)
-    return scored, guard.parted(centres, scored.pairs[scored.accepted], job.answers) if guard else centres
+    return scored, guard.parted(centres, scored.pairs[scored.accepted], job.answers)
 
 
-def row_clusters(records: DistinctRecords, centres: Indices) -> Indices:
+def _row_clusters(records: DistinctRecords, centres: Indices) -> Indices:
     """For each row, the row that represents it: the fullest of its cluster, and of those the centre.
 
     Rows that say too little to be repeats stay apart, unless the matcher joined them to another row.

@@ -18,6 +18,7 @@ from pairwright.core.text import Language, language_of
 from pairwright.data.reader import Source, with_fields_of
 from pairwright.linkage.candidates import FieldCandidates, Generator, distinct_pairs
 from pairwright.linkage.evidence import Answers, as_array
+from pairwright.linkage.guards import Guard, is_untrained
 from pairwright.linkage.inputs.ids import find_ids
 from pairwright.linkage.inputs.known import group_column, open_known, read_gold
 from pairwright.linkage.inputs.records import DistinctRecords
@@ -27,7 +28,6 @@ from pairwright.linkage.learning.matcher import LinkageMatcher
 from pairwright.linkage.learning.teacher import Teacher, asked_about_things
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import DEFAULT_LABELS, LinkageSettings
-from pairwright.linkage.untrained import Guard, is_untrained
 from pairwright.search.neighbours import CandidateGenerator
 from pairwright.search.retriever import choose_retriever, retriever_for
 from pairwright.search.scoring import check_binary
@@ -131,7 +131,7 @@ class LinkageJob:
         end_dry_run(self.run, lambda: [(teacher.matcher, teacher.as_pairs(some.tolist()))], note)
         learning = ActiveLearning(self.matcher, teacher, self.records, self.answers, self._gold.elsewhere)
         trained = learning.run(pairs, generator, in_context)
-        (scored := self.scorer(self.matcher, workers)).add(pairs)
+        (scored := self.scorer(self.matcher, workers, guard)).add(pairs)
         # The answers are weighed on their own, so they must not also count through the matcher.
         scored.replace_scores(trained.labelled, trained.held_out_scores)
         return scored

@@ -19,8 +19,8 @@ from pairwright.core.usage import Usage, counted, spending
 from pairwright.data.splits import SAMPLE_SIZE
 from pairwright.linkage.candidates import codes_of
 from pairwright.linkage.evidence import RecordPair, as_array, logits_of, places_of
+from pairwright.linkage.guards import Guard
 from pairwright.linkage.inputs.records import DistinctRecords
-from pairwright.linkage.untrained import Guard
 from pairwright.search.terms import Indices
 
 

@@ -144,6 +144,19 @@ def test_rows_that_identify_nothing_are_no_exact_repeats(taught, provider, monke
     assert set(marked["explanation"][:12]) == {"too little is known to tell that it is the same"}
 
 
+def test_only_gold_joins_two_national_numbers_and_a_teacher_may_forgive_a_typo(provider, monkeypatch):
+    monkeypatch.setattr(model, "is_match", lambda a, b: a[:10] == b[:10])
+    numbers = ("QQ100001A", "QQ473920C", "QQ100010A", "")
+    rows = [
+        *((f"r{n}", "Leo Pike", each) for n, each in enumerate(numbers)),
+        ("r4", "Ruby Nash", "QQ200002B"),
+    ]
+    found = clusters(rows, "id name national_id", teacher=TEACHER)
+    assert found[0] == found[2] != found[1]
+    gold = pd.DataFrame({"id_a": ["r0"], "id_b": ["r1"]})
+    assert clusters(rows, "id name national_id", teacher=TEACHER, gold=gold)[:2] == [0, 0]
+
+
 def test_a_list_of_placeholders_or_first_names_has_no_repeats():
     assert clusters(["N/A", "无", "Unknown customer"] * 2) == list(range(6))
     assert clusters([(1, "Maya"), (2, "Maya")], "id first_name") == [0, 1]

@@ -29,12 +29,16 @@ is_attribute = Named(
     "性别 年龄 城市 省 地区 国家 邮编 类别 分类 类型 状态 来源 品牌 颜色 币种",
 )
 """Many different things share such a value."""
-is_public_identifier = Named(
-    "tax vat tin ein ssn sec security social national citizen passport licence license nhs npi insurance "
-    "registration iban card isbn issn doi ean upc gtin vin imei serial model part",
-    "身份证 证件 护照 税 信用代码 社保 注册号 执照 卡号 车牌 条码 条形码 型号 序列号",
+is_legal_identifier = Named(
+    "tax_(id|no|number|code) vat_(id|no|number) tin ein ssn soc_sec social_security national citizen nhs npi",
+    "身份证 税号 纳税人 信用代码",
 )
-"""It names the thing in the world, so it is evidence even where every row has its own."""
+"""A person or a company has only one."""
+_is_other_identifier = Named(
+    "passport licence license insurance registration iban card isbn issn doi ean upc gtin vin imei serial "
+    "model part",
+    "证件 护照 社保 注册号 执照 卡号 车牌 条码 条形码 型号 序列号",
+)
 is_record_key = Named("uuid guid pk row_id record_id rec_id ^row$ ^index$ ^no$ ^unnamed", "序号 行号 主键")
 may_be_key = Named("id no nr num number code sku ref key", "号$ 编码 代码")
 is_utterance = Named(
@@ -43,3 +47,8 @@ is_utterance = Named(
 )
 is_body = Named("^text$ ^texts$ ^content$ ^comment$ ^review$", "^文本$ ^内容$ ^评论$ ^留言$")
 is_heading = Named("^name$ ^title$ ^address$", "^名称$ ^标题$ ^商品$ ^姓名$ ^地址$")
+
+
+def is_public_identifier(column: str) -> bool:
+    """It names the thing in the world, so it is evidence even where every row has its own."""
+    return is_legal_identifier(column) or _is_other_identifier(column)

@@ -74,6 +74,8 @@ def _role(name: str, texts: Sequence[str], of_payments: bool) -> Role:
     is_clock = all(_CLOCK.fullmatch(value.folded) for value in values)
     if names.is_phone(name) and kind in ("code", "number", "date"):
         return "phone"
+    if names.is_legal_identifier(name) and _have_digits(texts):
+        return "identifier"
     if kind == "code" and (names.may_be_key(name) or names.is_public_identifier(name)):
         return "attribute" if names.is_attribute(name) else "identifier"
     if names.is_amount(name):
