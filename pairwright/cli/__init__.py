@@ -5,7 +5,7 @@ import io
 import logging
 import signal
 import sys
-from typing import NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -31,6 +31,7 @@ from pairwright.cli import (
     serve,
     train,
 )
+from pairwright.cli.command import Command
 from pairwright.core.errors import InputError, Interrupted, StoppedEarly
 
 app = typer.Typer(
@@ -62,8 +63,26 @@ for command in (
     cluster.cluster,
     serve.serve,
 ):
-    app.command()(command)
+    app.command(cls=Command)(command)
 app.add_typer(prompts.app, name="prompts")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"pairwright {version('pairwright')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _own_flags(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -3,12 +3,13 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from pairwright.cli import options
+from pairwright.cli.command import Command
 from pairwright.cli.spending import run_or_estimate
 
 app = Typer(help="List, show and tune prompts.", no_args_is_help=True)
 
 
-@app.command("list")
+@app.command("list", cls=Command)
 def list_prompts() -> None:
     """List the built-in templates."""
     from pairwright import api
@@ -18,7 +19,7 @@ def list_prompts() -> None:
     print("\nWithout _en or _zh, as in prompt=intent, each pair gets the template of its language.")
 
 
-@app.command()
+@app.command(cls=Command)
 def show(name: Annotated[str, Argument(metavar="NAME", help="A built-in template, or a file.")]) -> None:
     """Print a template, to read or to copy."""
     from pairwright import api
@@ -26,7 +27,7 @@ def show(name: Annotated[str, Argument(metavar="NAME", help="A built-in template
     print("\n".join(f"{{# {title} #}}\n{source}" for title, source in api.show_prompt(name).items()), end="")
 
 
-@app.command()
+@app.command(cls=Command)
 def tune(
     spec: options.Spec,
     dev: Annotated[str, Argument(metavar="DEV", help="Labelled pairs or queries. A third is held out.")],

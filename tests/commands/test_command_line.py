@@ -2,10 +2,13 @@ import json
 import shlex
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
+from typer.main import get_command
 
 from pairwright import load
+from pairwright.cli import app
 from tests.support import column, labels_of, make_pairs, write_pairs
 
 TEACHER = "qwen:qwen-plus"
@@ -114,3 +117,41 @@ def test_a_prompt_can_be_seen_without_a_key(provider, cli, monkeypatch):
         True,
     )
     assert cli("match", TEACHER, "a", "b").code == 2
+
+
+def test_the_version_is_the_installed_one(cli):
+    done = cli("--version")
+    assert (done.code, done.out) == (0, f"pairwright {version('pairwright')}\n")
+
+
+def commands_of(command, words=()):
+    for word, child in getattr(command, "commands", {}).items():
+        yield from commands_of(child, (*words, word))
+    if not hasattr(command, "commands"):
+        yield words, command
+
+
+def test_every_command_refuses_every_flag_of_one_value_that_is_given_twice(cli):
+    tried = set()
+    for words, command in commands_of(get_command(app)):
+        for flag in command.params:
+            if flag.param_type_name == "option" and not (flag.multiple or flag.is_flag):
+                done = cli(*words, f"{flag.opts[0]}=1", flag.opts[-1], "2")
+                assert done.code == 2 and f"{flag.opts[-1]} is given twice" in done.err, words
+                tried.add((*words, flag.opts[0]))
+    assert {("prompts", "tune", "--output"), ("link", "--fields"), ("distill", "--budget")} <= tried
+
+
+@pytest.mark.parametrize(
+    "words",
+    ["bm25 -o a.csv --output b.csv", "bm25 -o a.csv --header --no-header", "bm25,name=a,name=b -o a.csv"],
+)
+def test_nothing_is_written_when_a_setting_is_given_twice(files, cli, tmp_path, words):
+    done = cli("label", *words.split(), "good.jsonl")
+    assert done.code == 2 and "given twice" in done.err and not list(tmp_path.glob("[ab].csv"))
+
+
+def test_a_flag_that_may_be_repeated_and_a_text_that_spells_a_flag_are_not_refused(files, cli, tmp_path):
+    write_pairs(tmp_path / "dev.jsonl", make_pairs(60))
+    assert cli("prompts", "tune", TEACHER, "dev.jsonl", "--shots", 1, "--shots", 2, "--dry-run").code == 0
+    assert cli("match", "levenshtein", "--", "--budget", "--budget").code == 0
