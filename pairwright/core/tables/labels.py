@@ -11,6 +11,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.pair import Label
 from pairwright.core.progress import log
 from pairwright.core.tables.grades import Scale, grades_advice
+from pairwright.core.tables.label_lists import label_text, listed_labels
 from pairwright.core.text import fold
 
 NO_LABEL = "-"
@@ -35,6 +36,8 @@ _RAREST_THIRD_CLASS = 0.05
 
 def parse_label(value: Any) -> Label | None:
     """A number, or else the text of the cell; None for an empty one."""
+    if (listed := listed_labels(value)) is not None and len(listed) < 2:
+        value = next(iter(listed), None)
     return None if value is None else _parse(str(value))
 
 
@@ -62,7 +65,7 @@ def could_be_label(cell: str, scale: Scale | None = None) -> bool:
 
 def read_labels(file: str, column: str, cells: Sequence[tuple[int, Any]]) -> list[Label | None]:
     """The labels of numbered cells. None stands for an empty cell, and for a mark that means no label."""
-    texts = [_text(cell) for _, cell in cells]
+    texts = [label_text(file, number, {column: cell}, column) for number, cell in cells]
     counts = Counter(filter(None, texts))
     # Beside `+`, a dash is a class.
     labels = {text: _parse(text) for text in counts if "+" in counts or text not in _DASHES}
@@ -97,7 +100,7 @@ def read_grades(file: str, column: str, cells: Sequence[tuple[int, Any]], scale:
     low, high = scale
     grades: list[float | None] = []
     for number, cell in cells:
-        text = _text(cell)
+        text = label_text(file, number, {column: cell}, column)
         grade = _parse_grade(text)
         if grade is not None and low <= grade <= high:
             grades.append((grade - low) / (high - low))
@@ -117,10 +120,6 @@ def _parse_grade(cell: str) -> float | None:
         return float(_DECIMAL_COMMA.sub(".", fold(cell).replace("−", "-")))
     except ValueError:
         return None
-
-
-def _text(cell: Any) -> str:
-    return "" if cell is None or cell != cell else str(cell).strip()
 
 
 def warn_of_spellings(file: str, column: str, names: Iterable[str]) -> None:

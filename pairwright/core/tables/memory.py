@@ -146,8 +146,21 @@ def _arrow_table(name: str, given: Any) -> Table:
         parts = (table.slice(start, _ROWS_AT_ONCE) for start in range(0, len(table), _ROWS_AT_ONCE))
         return enumerate(row for part in parts for row in part.to_pylist())
 
-    # Without this option, a stored pandas index would leave the columns.
-    return Table(name, columns, rows, to_pandas=lambda: table.to_pandas(ignore_metadata=True))
+    return Table(name, columns, rows, to_pandas=lambda: _arrow_to_pandas(table))
+
+
+def _arrow_to_pandas(table: Any) -> Any:
+    """Left to itself, pyarrow turns integers beside a null into floats, and a long id loses digits."""
+    import pandas
+    import pyarrow as pa
+
+    # Without `ignore_metadata`, a stored pandas index would leave the columns.
+    frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    for name, column in zip(table.schema.names, table.columns, strict=True):
+        if pa.types.is_integer(column.type) and column.null_count:
+            values = column.fill_null(0).to_numpy()
+            frame[name] = pandas.arrays.IntegerArray(values.copy(), frame[name].isna().to_numpy(copy=True))
+    return frame
 
 
 def _rows_of_columns(name: str, columns: Mapping[Any, Any]) -> list[Row]:

@@ -24,6 +24,7 @@ from pairwright.core.tables.columns import (
     other_roles,
 )
 from pairwright.core.tables.grades import grades_advice, parse_scale
+from pairwright.core.tables.label_lists import label_text, listed_labels
 from pairwright.core.tables.labels import parse_label, read_grades, read_labels
 from pairwright.core.tables.names import ID_LIKE, names_an_id
 from pairwright.core.tables.sides import (
@@ -179,8 +180,7 @@ class PairTable:
             rows = self.with_labels()
         pairs, left_out = [], Counter[str]()
         for number, pair in rows:
-            mark = pair.label is None and cell_text(self.name, number, pair.fields, str(self.roles.label))
-            if mark:
+            if mark := pair.label is None and self._no_label_mark(number, pair):
                 left_out[f"with '{mark}', which means no label"] += 1
             elif pair.label is None and pair.fields.get("error"):  # A row that `label` could not answer.
                 left_out["with an error and no label"] += 1
@@ -193,6 +193,11 @@ class PairTable:
         if not (matches_suffice and {pair.hard_label for pair in pairs} == {1}):
             check_labels(pairs, self.name)
         return pairs
+
+    def _no_label_mark(self, number: int, pair: Pair) -> str:
+        column = str(self.roles.label)
+        is_empty_list = listed_labels(pair.fields.get(column)) == []
+        return "[]" if is_empty_list else label_text(self.name, number, pair.fields, column)
 
     def _first_cells(self, column: str) -> list[str]:
         cells = (row.get(column) for _, row in islice(self.table.rows(), _ROWS_LOOKED_AT))

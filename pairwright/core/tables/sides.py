@@ -16,6 +16,7 @@ from pairwright.core.tables.columns import (
     listing,
 )
 from pairwright.core.tables.names import ID_NAMES, LABEL_NAMES, names_an_id, plain_name
+from pairwright.core.tables.numbers import whole_number
 from pairwright.core.tables.table import Row, Table, cell_text
 from pairwright.core.tables.twins import find_twins
 
@@ -163,7 +164,7 @@ def id_text(file: str, number: int, row: Row, column: str) -> str:
     """In pandas, one missing value turns a column of whole numbers into floats."""
     value = row.get(column)
     return (
-        str(int(value))
+        str(whole_number(value))
         if isinstance(value, float) and value.is_integer()
         else cell_text(file, number, row, column)
     )

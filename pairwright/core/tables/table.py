@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pairwright.core.errors import InputError
+from pairwright.core.tables.numbers import without_exponent
 from pairwright.core.text import is_blank
 
 MAX_ROW_CHARACTERS = 1_000_000
@@ -61,7 +62,7 @@ def cell_text(file: str, number: int, row: Mapping[str, Any], column: str) -> st
         raise InputError(f"{file}, row {number}: '{column}' holds a {type(value).__name__}, not text.")
     if isinstance(value, float) and math.isinf(value):
         raise InputError(f"{file}, row {number}: '{column}' holds a number that is too large to read.")
-    return "" if value is None or value != value else str(value)  # NaN is how pandas writes a gap.
+    return "" if value is None or value != value else without_exponent(value)  # pandas writes a gap as NaN.
 
 
 def too_long(name: str, number: int) -> InputError:

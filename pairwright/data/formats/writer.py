@@ -18,6 +18,7 @@ from typing import IO, Any
 
 from pairwright.core.errors import InputError
 from pairwright.core.storage.atomic import check_writable, replacing
+from pairwright.core.tables.numbers import EXACT_IN_A_FLOAT, without_exponent
 from pairwright.core.tables.table import Row
 from pairwright.data.formats.formulas import guard
 from pairwright.data.table import extension
@@ -25,6 +26,10 @@ from pairwright.data.table import extension
 _XLSX_ROWS = 1_048_575
 _XLSX_COLUMNS = 16_384
 XLSX_CELL_CHARACTERS = 32_767
+_XLSX_LONG_NUMBER = 10**8
+"""From here, Excel's usual format and width show a number as 1.38E+10."""
+_XLSX_TOO_LONG_NUMBER = 10**15
+"""Excel keeps 15 digits, so a longer id goes in as text."""
 _DATE_FORMATS = {
     datetime: "yyyy-mm-dd hh:mm:ss",
     date: "yyyy-mm-dd",
@@ -85,7 +90,7 @@ def _is_missing(value: Any) -> bool:
 def _as_text(value: Any) -> str:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
-    return "" if _is_missing(value) else str(value)
+    return "" if _is_missing(value) else without_exponent(value)
 
 
 def _write_delimited(
@@ -136,7 +141,7 @@ def _write_xlsx(out: IO[bytes], columns: Sequence[str], rows: Rows, wrapped: Seq
 
 def _fill_sheet(book: Any, sheet: Any, columns: Sequence[str], rows: Rows, wrapped: Sequence[str]) -> None:
     formats = {kind: book.add_format({"num_format": code}) for kind, code in _DATE_FORMATS.items()}
-    dated = set()
+    every_digit, widened = book.add_format({"num_format": 1}), set()
     sheet.freeze_panes(1, 0)
     for position in map(columns.index, wrapped):
         sheet.set_column(position, position, 60, book.add_format({"text_wrap": True}))
@@ -148,16 +153,19 @@ def _fill_sheet(book: Any, sheet: Any, columns: Sequence[str], rows: Rows, wrapp
         for position, value in enumerate(row.get(column) for column in columns):
             if _is_missing(value) or value == "":
                 continue
-            # Excel keeps 15 digits, so a longer id goes in as text.
-            if isinstance(value, float) or (isinstance(value, int) and abs(value) < 10**15):
-                sheet.write(number, position, value)
+            if isinstance(value, int | float) and abs(value) < _XLSX_TOO_LONG_NUMBER:
+                if abs(value) >= _XLSX_LONG_NUMBER and value == int(value):
+                    sheet.write_number(number, position, value, every_digit)
+                    widened.add(position)
+                else:
+                    sheet.write(number, position, value)
             elif _is_excel_date(value):
                 style = next(style for kind, style in formats.items() if isinstance(value, kind))
                 sheet.write_datetime(number, position, value, style)
-                dated.add(position)
+                widened.add(position)
             else:
                 sheet.write_string(number, position, _as_text(value)[:XLSX_CELL_CHARACTERS])
-    for position in dated:  # In a narrow column, Excel shows a date as ####.
+    for position in widened:  # In a narrow column, Excel shows ####.
         sheet.set_column(position, position, 20)
 
 
@@ -174,6 +182,7 @@ def _write_parquet(out: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
     import pyarrow.parquet as pq
 
     types = {column: pa.null() for column in columns}
+    too_long_for_floats: set[str] = set()
     remaining, batches = iter(rows), 0
     with tempfile.TemporaryFile() as spool:
         while batch := list(islice(remaining, 16_384)):
@@ -185,6 +194,10 @@ def _write_parquet(out: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
                     ]
                     types[column] = pa.unify_schemas(both, promote_options="permissive")[0].type
                 except (pa.ArrowException, OverflowError):
+                    types[column] = pa.string()
+                if any(type(value) is int and abs(value) > EXACT_IN_A_FLOAT for value in values[column]):
+                    too_long_for_floats.add(column)
+                if column in too_long_for_floats and pa.types.is_floating(types[column]):
                     types[column] = pa.string()
             pickle.dump(values, spool)
             batches += 1

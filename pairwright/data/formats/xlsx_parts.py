@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 from zipfile import ZipFile
 
 SHEET = re.compile(r"xl/worksheets/[^/]+\.xml")
+_STYLES = "xl/styles.xml"
 _BARE_PART = re.compile(
     r".*(/|\.rels)|\[Content_Types]\.xml|docProps/.*|xl/(theme|printerSettings)/.*"
     r"|xl/(workbook|styles|sharedStrings|worksheets/[^/]+)\.xml"
@@ -15,7 +16,8 @@ _BEYOND_VALUES = re.compile(
     rb'|sheetProtection)[\s/>]|<[^>]* (?:hidden="(?:1|true)"|t="e")'
 )
 _STYLE_IN_USE = re.compile(rb'<[^>]* s(?:tyle)?="(\d{1,9})"')
-_PLAIN_FORMATS = {str(number) for number in (0, *range(14, 23), 45, 46, 47, 49)}  # General, dates and text.
+# General, whole numbers, dates and text.
+_PLAIN_FORMATS = {str(number) for number in (0, 1, *range(14, 23), 45, 46, 47, 49)}
 _DATE_FORMAT = re.compile(r"general|.*(yy|h]?:mm).*", re.IGNORECASE)
 
 
@@ -33,14 +35,20 @@ def holds_only_values(book: ZipFile) -> bool:
     return used <= {0} or used <= _plain_styles(book)
 
 
+def own_number_formats(book: ZipFile) -> dict[str, str]:
+    """Those that are not built into Excel, by their ids."""
+    if _STYLES not in book.namelist():
+        return {}
+    formats = ElementTree.fromstring(book.read(_STYLES)).findall("{*}numFmts/*")
+    return {each.get("numFmtId", ""): each.get("formatCode", "") for each in formats}
+
+
 def _plain_styles(book: ZipFile) -> set[int]:
-    root = ElementTree.fromstring(book.read("xl/styles.xml"))
-    formats = _PLAIN_FORMATS | {
-        each.get("numFmtId", "")
-        for each in root.findall("{*}numFmts/*")
-        if _DATE_FORMAT.fullmatch(each.get("formatCode", ""))
-    }
-    styles = root.findall("{*}cellXfs/*")
+    dates = {key for key, code in own_number_formats(book).items() if _DATE_FORMAT.fullmatch(code)}
+    formats, styles = (
+        _PLAIN_FORMATS | dates,
+        ElementTree.fromstring(book.read(_STYLES)).findall("{*}cellXfs/*"),
+    )
 
     def look(style: ElementTree.Element) -> object:
         return [style.get(key) for key in ("fontId", "fillId", "borderId")], [each.attrib for each in style]
