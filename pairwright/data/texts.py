@@ -14,6 +14,7 @@ from pairwright.core.tables.table import Table
 from pairwright.core.usage import counted
 from pairwright.data.columns import Columns, lone_text_column
 from pairwright.data.formats.delimited import header_separator
+from pairwright.data.formats.grid import has_word_above_numbers
 from pairwright.data.reader import PairFile, Source, encoding_of, named, open_table
 from pairwright.data.table import extension, read_lines
 
@@ -57,5 +58,9 @@ def _plain_lines(path: Path, given: Columns) -> Table | None:
     tabbed = 2 * sum("\t" in line.strip() for _, line in rows) > len(rows)
     if tabbed or (rows and (header_separator([rows[0][1]], given) or rows[0][1].startswith('{"'))):
         return None
-    name = rows.pop(0)[1].strip() if given.header and rows else "text"
+    has_header = given.header
+    if has_header is None and rows and has_word_above_numbers([[line] for _, line in rows[:200]]):
+        log.info(f"{path}: row {rows[0][0]} is read as the header. If it is data, give --no-header.")
+        has_header = True
+    name = rows.pop(0)[1].strip() if has_header and rows else "text"
     return Table(str(path), [name], lambda: ((number, {name: line}) for number, line in rows))

@@ -1,11 +1,13 @@
+import csv
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from pairwright import InputError
 from pairwright.api import Columns
 from pairwright.data.listing import Listing
-from pairwright.data.reader import read_labelled
+from pairwright.data.reader import open_table, read_labelled
 
 RASA = """version: "3.1"
 nlu:
@@ -99,3 +101,49 @@ def test_rasa_is_read_as_texts_and_intents():
 def test_a_broken_table_is_not_read_as_lines(name, content, message):
     with pytest.raises(InputError, match=message):
         listing(name, content)
+
+
+def saved(rows, extension):
+    path = Path(f"a.{extension}")
+    if extension == "xlsx":
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        book.save(path)
+    else:
+        with path.open("w", encoding="utf-8", newline="") as out:
+            csv.writer(out).writerows(rows)
+    return path
+
+
+@pytest.mark.parametrize("extension", ["csv", "xlsx"])
+@pytest.mark.parametrize("lone_texts", [False, True])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [("vendor", "town", "staff"), ("Acme", "Rome", 12)],
+        [("供应商", "所在地", "注册资本（万元）"), ("华星", "北京", 50.5), ("东方", "上海", 80)],
+        [("vendor", "What do they sell?", "Net $"), ("Acme", "tea", "1,200.50")],
+        [("vendor", "remarks", "town", "phone2"), ("Acme", "", "Rome", "555-0100")],
+        [("", "vendor", "town", "staff"), (0, "Acme", "Rome", "N/A"), (1, "Zeta", "Oslo", 7)],
+        [("ours", "theirs", "same"), ("mug", "cup", 1)],
+        [("No", "vendor", "town"), (7, "Acme", "Rome")],
+    ],
+)
+def test_a_word_above_numbers_is_a_header_however_short_the_file(rows, lone_texts, extension):
+    table = open_table(saved(rows, extension), Columns(), lone_texts=lone_texts)
+    assert table.columns[1:] == list(rows[0][1:]) and len(list(table.rows())) == len(rows) - 1
+
+
+@pytest.mark.parametrize("extension", ["csv", "xlsx", "txt"])
+def test_a_word_above_one_column_of_numbers_is_a_header(extension):
+    assert Listing(saved([["barcode"], [6901234567892]], extension), None).texts == ["6901234567892"]
+
+
+@pytest.mark.parametrize(
+    ("first", "below"), [("N/A", 12), ("yes", 0), ("A-102", 103), ("12B", 14), ("11010119900307123X", 110101)]
+)
+def test_a_value_above_numbers_is_no_header(first, below):
+    rows = [("red mug", "red cup", first), ("rug", "mat", below)]
+    table = open_table(saved(rows, "csv"), Columns(text_a="1", text_b="2"))
+    assert len(list(table.rows())) == 2

@@ -1,5 +1,6 @@
 """From rows of cells to a table: finds the header, or names the columns of a file that has none."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import islice
@@ -10,6 +11,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.tables.columns import listing
 from pairwright.core.tables.grades import parse_scale
+from pairwright.core.tables.label_lists import listed_labels
 from pairwright.core.tables.labels import could_be_label, parse_label
 from pairwright.core.tables.names import ID_LIKE, is_name_like, sounds_like_a_header
 from pairwright.core.tables.table import Row, Table, distinct_names
@@ -19,6 +21,12 @@ from pairwright.data.formats.delimited import Cells
 
 _MOST_TITLE_ROWS = 20
 _MOST_LIST_TITLE_ROWS = 5
+_NUMBER = re.compile(r"[\W_]*\d[\d\W_]*([eE][+-]?\d+)?")
+"""Also with signs and separators, as amounts, dates and phone numbers have."""
+_CODE = re.compile(r"\d.*|[A-Za-z]{1,3}[\W_]?\d[\w-]+")
+_NO_VALUE = {"", "-", "--", "—", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown", "无", "未知"}
+_YES_OR_NO = {"yes", "no", "true", "false", "是", "否"}
+_LEAST_SHARE_OF_NUMBERS = 0.9
 
 
 def grid_table(name: str, cells: Callable[[], Cells], given: Columns, *, lone_texts: bool = False) -> Table:
@@ -80,6 +88,7 @@ def _find_header(
     if is_list:  # A blank row sets a title apart.
         after_gap = [i for i in range(1, len(top)) if head[i][0] > head[i - 1][0] + 1]
         usual = [i for i in (0, *after_gap[:1]) if sounds_like_a_header([*map(_text, rows[i])])]
+        usual = usual or [i for i in (0, *after_gap[:1]) if has_word_above_numbers(rows[i:])]
         start, guessed = usual[-1] if usual else 0, bool(usual)
     else:
         guessed = _looks_like_header(rows[start:], given)
@@ -110,6 +119,8 @@ def _looks_like_header(rows: Sequence[Sequence[Any]], given: Columns) -> bool:
     below = [_column(rows[1:], index) for index in range(len(first))]
     if first == [str(index) for index in range(len(first))]:  # As pandas names columns.
         return True
+    if has_word_above_numbers(rows):
+        return True
     is_label = _label_test(given)
     for cell, values in zip(first, below, strict=True):
         if cell and _mostly(is_label, values):
@@ -118,11 +129,27 @@ def _looks_like_header(rows: Sequence[Sequence[Any]], given: Columns) -> bool:
         return True
     if not all(below) or not all(map(is_name_like, first)):
         return False
-    columns = list(zip(first, below, strict=True))
-    if any(len(values) > 2 and all(map(_is_number, values)) and cell.isalpha() for cell, values in columns):
-        return True
     return not (given.text_a or "").isdecimal() and all(
-        len(cell) < 0.7 * median(map(len, values)) for cell, values in columns
+        len(cell) < 0.7 * median(map(len, values)) for cell, values in zip(first, below, strict=True)
+    )
+
+
+def has_word_above_numbers(rows: Sequence[Sequence[Any]]) -> bool:
+    for index, cell in enumerate(map(_text, rows[0])):
+        values = [value for value in _column(rows[1:], index) if value.casefold() not in _NO_VALUE]
+        numbers = list(filter(_NUMBER.fullmatch, values))
+        is_label = cell.casefold() in _YES_OR_NO and all(map(could_be_label, numbers))
+        if _is_word(cell) and not is_label and len(numbers) >= _LEAST_SHARE_OF_NUMBERS * len(values) > 0:
+            return True
+    return False
+
+
+def _is_word(cell: str) -> bool:
+    """Or a few words, as in "price (USD)". A code such as A-102 and a mark such as N/A are values."""
+    if len(cell) > 40 or len(cell.split()) > 5 or not any(map(str.isalpha, cell)):
+        return False
+    return not (
+        cell.casefold() in _NO_VALUE or _CODE.fullmatch(cell) or _is_number(cell) or listed_labels(cell)
     )
 
 
