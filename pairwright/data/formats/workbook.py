@@ -5,48 +5,61 @@ import zlib
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
+from pairwright.core.tables.columns import listing
+from pairwright.core.tables.numbers import whole_number
 from pairwright.core.tables.table import Table
 from pairwright.data.columns import Columns, header_strength, names_a_list
 from pairwright.data.formats.grid import grid_table
+from pairwright.data.formats.number_formats import cell_formats, padded, pads_any_number
 from pairwright.data.formats.sheet_size import check_size
 from pairwright.data.table import open_bytes
 
+SheetRows = list[tuple[int, list[Any]]]
+
 
 def workbook_table(path: Path, given: Columns, *, lone_texts: bool) -> Table:
-    """The first sheet whose header names the texts, else the first that holds anything."""
+    """The first visible sheet whose header names the texts, else the first that holds anything."""
     with open_bytes(path) as stream:
         content = io.BytesIO(stream.read())
     try:
         if is_zipfile(content):
             check_size(str(path), ZipFile(content))
+        has_padding = is_zipfile(content) and pads_any_number(ZipFile(content))
         content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
-        sheets = {name: _rows(book.get_sheet_by_name(name)) for name in book.sheet_names}
-    except (CalamineError, BadZipFile, zlib.error, RuntimeError) as error:
+        hidden = [each.name for each in book.sheets_metadata if each.visible != SheetVisibleEnum.Visible]
+        visible = {name: book.get_sheet_by_name(name) for name in book.sheet_names if name not in hidden}
+        sheets = {name: rows for name, sheet in visible.items() if (rows := _rows(sheet))}
+    except (CalamineError, BadZipFile, zlib.error, RuntimeError, ParseError) as error:
         raise InputError(f"{path} is not a readable workbook: {error}") from error
-    filled = [name for name, rows in sheets.items() if rows]
-    if not filled:
-        raise InputError(f"{path} is empty.")
+    if not sheets:
+        advice = (
+            f" Hidden sheets are not read: unhide {listing(hidden)} if the data is there." if hidden else ""
+        )
+        raise InputError(f"{path} is empty.{advice}")
 
     def names_texts(name: str) -> bool:
         head = [row for _, row in sheets[name][:20]]
         return any(header_strength(r, given) >= 2 or (lone_texts and names_a_list(r, given)) for r in head)
 
-    chosen = max(filled, key=names_texts)
-    if len(filled) > 1:
-        log.warning(f"{path} has {len(filled)} sheets with data. Only '{chosen}' is read.")
+    chosen = max(sheets, key=names_texts)
+    if len(sheets) > 1:
+        log.warning(f"{path} has {len(sheets)} sheets with data. Only '{chosen}' is read.")
     rows = sheets[chosen]
+    if has_padding:
+        _restore_zeros(path, content, visible[chosen], rows)
     table = grid_table(str(path), lambda: iter(rows), given, lone_texts=lone_texts)
-    return replace(table, unread="its other sheets") if len(filled) > 1 else table
+    return replace(table, unread="its other sheets") if len(sheets) > 1 or hidden else table
 
 
-def _rows(sheet: Any) -> list[tuple[int, list[Any]]]:
+def _rows(sheet: Any) -> SheetRows:
     if sheet.start is None:
         return []
     # The rows count from the top of the sheet, and the columns from the first that is used.
@@ -59,4 +72,20 @@ def _rows(sheet: Any) -> list[tuple[int, list[Any]]]:
 
 def _as_typed(cell: Any) -> Any:
     """Excel keeps every number as a float: 7 must not come back as 7.0."""
-    return int(cell) if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53 else cell
+    return whole_number(cell) if isinstance(cell, float) and cell.is_integer() else cell
+
+
+def _restore_zeros(path: Path, content: io.BytesIO, sheet: Any, rows: SheetRows) -> None:
+    """A number that its format pads with zeros becomes the text that Excel shows."""
+    if not (with_numbers := {number: row for number, row in rows if int in map(type, row)}):
+        return
+    try:
+        for number, formats in cell_formats(content, sheet.name, max(with_numbers)):
+            row = with_numbers.get(number, [])
+            for at, cell in enumerate(row):
+                if type(cell) is int and (code := formats.get(sheet.start[1] + at)):
+                    row[at] = padded(cell, code) or cell
+    except (KeyError, IndexError, OSError, TypeError, ValueError, ParseError) as error:
+        raise InputError(
+            f"{path}: its number formats cannot be read ({error}). Save it again in Excel."
+        ) from error

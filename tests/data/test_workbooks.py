@@ -1,0 +1,99 @@
+"""A workbook is read as Excel shows it."""
+
+import sys
+from pathlib import Path
+
+import openpyxl
+import pytest
+
+from pairwright import InputError, api
+from pairwright.data.columns import Columns
+from pairwright.data.reader import PairFile, open_table
+from pairwright.data.rewriting import what_a_rewrite_loses
+
+HEADER = ("text_a", "text_b", "code")
+
+
+def save(*cells, corner="A1"):
+    """Each cell is a number and its format."""
+    book = openpyxl.Workbook()
+    book.active.append(HEADER)
+    for row, (value, code) in enumerate(cells, 2):
+        book.active.append(("a", "b", value))
+        book.active.cell(row, 3).number_format = code
+    start = book.active[corner]
+    book.active.move_range(f"A1:C{len(cells) + 1}", rows=start.row - 1, cols=start.column - 1)
+    book.save("in.xlsx")
+    return "in.xlsx"
+
+
+def codes(path):
+    return [row["code"] for _, row in open_table(path, Columns()).rows()]
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_a_hidden_sheet_is_neither_read_nor_written_over(state, caplog):
+    book = openpyxl.Workbook()
+    for row in [HEADER[:2], ("old", "pair")]:
+        book.active.append(row)
+    book.active.sheet_state, book.active = state, book.create_sheet("new")
+    book.save(path := Path("in.xlsx"))
+    with pytest.raises(InputError, match="unhide 'Sheet'"):
+        PairFile(path)
+    book["new"].append(("a new text", "its twin"))
+    book.save(path)
+    assert [pair.text_a for pair in PairFile(path)] == ["a new text"] and "sheets" not in caplog.text
+    assert what_a_rewrite_loses(path, None) == "its other sheets"
+
+
+SHOWN = [
+    (7, "000", "007"),
+    (2134, "00000", "02134"),
+    (123456, "00000", "123456"),
+    (0, "00", "00"),
+    (2134, "000000_ ;[Red]\\-000000\\ ", "002134"),
+    (2134, "[$-804]000000;@", "002134"),
+    (12345678, "000\\-00\\-0000", "012-34-5678"),
+    (42, '"INV-"0000', "INV-0042"),
+    (612345678, '0#" "##" "##" "##" "##', "06 12 34 56 78"),
+    (2155550100, "\\0General", "02155550100"),
+    (2134, "[<=99999]00000;00000\\-0000", "02134"),
+    (21341234, "[<=99999]00000;00000\\-0000", "02134-1234"),
+    (-7, "000", -7),
+    (1.5, "000", 1.5),
+    (7, "General", 7),
+    (7, "0_ ", 7),
+    (1200, "#,##0", 1200),
+    (12, '0.00" kg"', 12),
+    (1, "00%", 1),
+    (True, "00", True),
+]
+
+
+@pytest.mark.parametrize("corner", ["A1", "C4"])
+def test_leading_zeros_in_a_format_survive_and_amounts_stay_numbers(corner):
+    assert codes(save(*(cell[:2] for cell in SHOWN), corner=corner)) == [cell[2] for cell in SHOWN]
+
+
+@pytest.mark.parametrize("extension", ["csv", "jsonl", "xlsx", "parquet"])
+def test_codes_and_long_numbers_reach_every_output_as_excel_shows_them(extension):
+    source = save((2134, "00000"), (1.10101199003071e17, "General"), (9.87654321098765e19, "0"))
+    api.label("levenshtein", source, output=f"out.{extension}")
+    assert list(map(str, codes(f"out.{extension}"))) == [
+        "02134",
+        "110101199003071000",
+        "98765432109876500000",
+    ]
+
+
+def test_excel_shows_every_digit_of_a_number_that_was_written():
+    api.label("levenshtein", [dict(zip(HEADER, ("a", "b", 6901234567892), strict=True))], output="out.xlsx")
+    sheet = openpyxl.load_workbook("out.xlsx").active
+    assert (sheet["C2"].value, sheet["C2"].number_format) == (6901234567892, "0")
+    assert sheet.column_dimensions["C"].width > 15 and what_a_rewrite_loses(Path("out.xlsx"), None) is None
+
+
+def test_the_formats_of_cells_are_read_only_where_one_pads(monkeypatch):
+    source = save((7, "#,##0.0"), (8, "0_ "))
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    assert codes(source) == [7, 8]
