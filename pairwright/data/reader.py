@@ -118,6 +118,8 @@ def with_fields_of(columns: Columns | None, *matchers: Matcher) -> Columns:
     """With the fields that the matchers were trained on, unless `columns` says what to read."""
     given = columns or Columns()
     trained = {each.name: each.training for each in matchers if each.training.fields}
+    if not (trained or given.fields) and any(each.trained_on for each in matchers):
+        return TrainedColumns(**vars(given))
     if not trained or ((given.text_a or given.text_b) and not given.tables):
         return given
     if given.fields:

@@ -133,3 +133,8 @@ def test_pairs_of_ids_are_called_so(cli):
     Path("a.csv").write_text("ltable_id,rtable_id,label\n0,2,1\n3,4,0\n")
     for flags in ([], ["--text-a", "ltable_id", "--text-b", "rtable_id"]):
         assert "seem to hold ids, not texts" in cli("audit", "a.csv", *flags).err
+
+
+def test_spellings_of_one_class_are_one_class():
+    names = ["Neutral.", "neutral", "ＮＥＵＴＲＡＬ", "neutral", "a1", "A1"]
+    assert [label for *_, label in triples(file_with(names))] == [*["neutral"] * 4, "a1", "A1"]

@@ -75,14 +75,43 @@ def test_json_numbers_stay_as_they_are_spelled():
     assert pd.read_parquet("out.parquet")["price_a"].tolist() == [1.5]
 
 
-def test_without_fields_the_flag_is_named(cli):
+def test_without_fields_a_name_is_read_with_its_other_twin_columns(cli):
     write("p.csv", "label,name_left,brand_left,name_right,brand_right\n1,a,X,b,X\n0,a,X,b,Y\n")
     plain = cli("audit", "p.csv", "--json")
-    assert "--fields name,brand" in plain.err and json.loads(plain.out)["files"][0]["conflicts"] == 1
+    assert "a record of 'name', 'brand'" in plain.err and json.loads(plain.out)["files"][0]["conflicts"] == 0
     records = cli("audit", "p.csv", "--json", "--fields", "name,brand")
     assert not records.err and json.loads(records.out)["files"][0]["conflicts"] == 0
     assert "--fields brand" in cli("audit", products("q.csv")).err
     assert "no twin columns for the field 'size'" in cli("audit", "p.csv", "--fields", "name,size").err
+
+
+def test_a_text_with_twin_columns_beside_it_stays_a_text_and_a_label_is_no_field():
+    header = "id_a,id_b,{0}_a,{0}_b,city_a,city_b,score_a,score_b\n1,2,x,y,Rome,Oslo,1,1\n"
+    assert texts(write("p.csv", header.format("question"))) == [("x", "y")]
+    assert texts(write("p.csv", header.format("name"))) == [("name: x | city: Rome", "name: y | city: Oslo")]
+    assert texts("p.csv", text_a="name_a", text_b="name_b") == [("x", "y")]
+
+
+def test_a_matcher_that_was_trained_on_names_alone_gets_names_alone():
+    rows = [
+        {"name_a": p.text_a, "name_b": p.text_b, "city_a": "Rome", "city_b": "Oslo", "label": p.label}
+        for p in make_pairs(20)
+    ]
+    api.train("tfidf", rows, output="m", columns=Columns(text_a="name_a", text_b="name_b"))
+    expected = load("m").score(make_pairs(20)).scores.tolist()
+    assert api.label("m", rows)["score"].tolist() == load("m").score(rows).scores.tolist() == expected
+    assert api.train("tfidf", rows, output="records").training.fields == ["name", "city"]
+
+
+def test_a_second_file_without_the_fields_is_refused():
+    with pytest.raises(InputError, match="no twin columns for the field 'name'"):
+        api.train(
+            "tfidf",
+            products("p.csv"),
+            dev=make_pairs(20, 100),
+            output="m",
+            columns=Columns(fields=["name=title"]),
+        )
 
 
 def test_several_columns_are_joined_as_for_link():

@@ -93,7 +93,7 @@ def test_a_doubtful_encoding_is_named_with_its_flag(cli):
 
 
 @pytest.mark.parametrize("other", ["REPAY", "repay.", "ｒｅｐａｙ"])
-def test_two_spellings_of_an_intent_or_a_class_get_a_warning(cli, other):
+def test_two_spellings_of_an_intent_or_a_class_are_named(cli, other):
     Path("a.csv").write_bytes(delimited([("text", "intent"), ("pay", "repay"), ("owe", other)], "utf-8-sig"))
     Path("b.csv").write_bytes(delimited([PAIRS[0], ("a", "b", "repay"), ("c", "d", other)], "utf-8-sig"))
     for command in ("index a.csv --retriever bm25 -o i", "audit b.csv"):

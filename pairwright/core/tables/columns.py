@@ -14,6 +14,7 @@ from pairwright.core.tables.names import (
     GROUP_NAMES,
     LABEL_NAMES,
     POSITIVES,
+    RECORD_NAMES,
     TEXT_NAMES,
     names_an_id,
     plain_name,
@@ -57,7 +58,10 @@ class Columns:
 
 
 class TrainedColumns(Columns):
-    """Its `fields` come from a matcher, not from a flag. A table that has none of them is read as texts."""
+    """Its `fields` come from a matcher, not from a flag. A table that has none of them is read as texts.
+
+    Without any, the matcher was trained on plain texts, and is given no records.
+    """
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,21 @@ def assign_roles(table: Table, given: Columns, *, strict: bool) -> Roles:
     roles = other_roles(table, given, Roles(text_a, text_b), strict=strict)
     unnamed = table.in_memory and (text_a, text_b, *table.columns[2:]) == ("0", "1", "2")
     return replace(roles, label="2") if unnamed else roles
+
+
+def default_fields(table: Table, given: Columns) -> list[str]:
+    """Every field that has twin columns, where the texts would else be the records' names alone."""
+    twins = twin_fields(table.columns)
+    fields = [field for field in twins if plain_name(field) not in (*LABEL_NAMES, *GRADE_NAMES, *GROUP_NAMES)]
+    if len(fields) < 2 or given.text_a or given.text_b or given.tables or isinstance(given, TrainedColumns):
+        return []
+    by_name = by_plain_name(table.columns)
+    texts = {(by_name[a], by_name[b]) for a, b in TEXT_NAMES if a in by_name and b in by_name}
+    names = {twins[field] for field in fields if plain_name(field) in RECORD_NAMES}
+    if not texts or not texts <= names:
+        return []
+    log.info(f"{table.name}: each side is read as a record of {listing(fields)}. --fields chooses others.")
+    return fields
 
 
 def check_not_repeated(table: Table, columns: Sequence[str]) -> None:

@@ -91,8 +91,9 @@ def read_labels(file: str, column: str, cells: Sequence[tuple[int, Any]]) -> lis
             f"{file}, row {cells[texts.index(text)][0]}: unknown label '{shown}' in the column '{column}'. "
             f"{cause} --label names another column."
         )
-    warn_of_spellings(file, column, (label for label in labels.values() if isinstance(label, str)))
-    return [labels.get(text) for text in texts]
+    read = [labels.get(text) for text in texts]
+    usual = usual_spellings(file, column, (label for label in read if isinstance(label, str)))
+    return [usual[label] if isinstance(label, str) else label for label in read]
 
 
 def read_grades(file: str, column: str, cells: Sequence[tuple[int, Any]], scale: Scale) -> list[float | None]:
@@ -120,6 +121,21 @@ def _parse_grade(cell: str) -> float | None:
         return float(_DECIMAL_COMMA.sub(".", fold(cell).replace("−", "-")))
     except ValueError:
         return None
+
+
+def usual_spellings(file: str, column: str, names: Iterable[str]) -> dict[str, str]:
+    """Names that differ only in case, width or a full stop are one, in its commonest spelling.
+
+    A name with a digit may be an id, in which case counts.
+    """
+    first_of: dict[str, str] = {}
+    usual = {}
+    for name, _ in Counter(names).most_common():
+        key = name if any(map(str.isdigit, name)) else fold(name).rstrip(".。") or name
+        usual[name] = first_of.setdefault(key, name)
+        if usual[name] != name:
+            log.info(f"{file}: '{usual[name]}' and '{name}' in the column '{column}' are read as one name.")
+    return usual
 
 
 def warn_of_spellings(file: str, column: str, names: Iterable[str]) -> None:

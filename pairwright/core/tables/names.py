@@ -42,6 +42,8 @@ LONE_TEXT_NAMES = {
     *_NUMBERED,
     *_NUMBERED_ZH,
 } - {"s", "q"}
+RECORD_NAMES = ("name", "title", "名称", "标题", "商品")
+"""Texts that name a thing, which its other fields then describe."""
 ID_NAMES = ("id", "faqid", "entryid", "编号")
 INTENT_NAMES = ("intent", "intentname", "意图", "意图名称")
 GROUP_NAMES = ("group", "queryid", "questionid", "qid", "分组")

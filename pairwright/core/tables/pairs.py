@@ -18,6 +18,7 @@ from pairwright.core.tables.columns import (
     Roles,
     TrainedColumns,
     assign_roles,
+    default_fields,
     find_columns,
     ids_advice,
     listing,
@@ -56,7 +57,7 @@ class PairTable:
     ) -> None:
         """`tables` are those of `given`, opened."""
         self.table, self.name = table, table.name
-        self.fields = parse_fields(given.fields) if given.fields else list(table.fields)
+        self.fields = parse_fields(given.fields or ()) or list(table.fields) or default_fields(table, given)
         """Of its records. Empty for plain texts."""
         self.scale = (0.0, 1.0) if table.graded else parse_scale(given.scale)
         """Of its labels, where they are grades."""
@@ -101,11 +102,9 @@ class PairTable:
         texts = [self.roles.text_a, self.roles.text_b]
         a, b = (find_columns(self.name, self.table.columns, "", each, strict=True) for each in texts)
         if self.fields and not any(parse_record(cell, self.fields) for cell in self._first_cells(a[0])):
-            if main and not isinstance(given, TrainedColumns):
+            if not isinstance(given, TrainedColumns):
                 raise no_twins(self.table, self.fields[0])
-            log.warning(
-                f"{self.name} has no columns for {listing(self.fields)}, so it is read as plain texts."
-            )
+            log.warning(f"{self.name} holds plain texts, and no records of {listing(self.fields)}.")
             self.fields = []
         if self.fields or len(a + b) > 2:
             self._sides = text_side(self.name, a, self.fields), text_side(self.name, b, self.fields)
