@@ -1,6 +1,7 @@
 """From results to the content of `report.json`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import compress
 from statistics import stdev
 from typing import Any, get_args
 
@@ -14,14 +15,16 @@ from pairwright.core.messages import message, translate
 from pairwright.core.metrics.classification import DecisionMetric, tally_by_score
 from pairwright.core.metrics.ranking import rankable_groups
 from pairwright.core.pair import Pair
+from pairwright.core.scores import Scores
 from pairwright.eval.costs import Rates, break_even, cost_at_volume
 from pairwright.eval.details.mistakes import Details, mistakes_of
 from pairwright.eval.details.provenance import Inputs, provenance
 from pairwright.eval.details.slices import slices_of
+from pairwright.eval.failures import asked_count, failed_pairs, failures_as_wrong
 from pairwright.eval.pages import Report as Report
 from pairwright.eval.recommendation import rank, recommend
 from pairwright.eval.settings import ReportSettings
-from pairwright.eval.statistics import Headline, measure_ranking_runs, measure_runs
+from pairwright.eval.statistics import Headline, Measurement, measure_ranking_runs, measure_runs
 from pairwright.eval.systems import SystemResult
 from pairwright.eval.truth import Truth
 from pairwright.eval.wording.advice import sentence
@@ -63,12 +66,13 @@ def compare_systems(
     truth = Truth.of(test, [name for result in results for name in result.matcher.classes])
     headline, groups = metric or headline_metric(truth), rankable_groups(test)
     names = [translate(name, language) for name in display_names(results)]
+    judged = [[failures_as_wrong(run, truth) for run in result.runs] for result in results]
     rows = [
-        _row(result, name, test, truth, groups, headline, rates, settings)
-        for result, name in zip(results, names, strict=True)
+        _row(result, runs, name, test, truth, groups, headline, rates, settings)
+        for result, runs, name in zip(results, judged, names, strict=True)
     ]
-    floor = rank(rows, [result.runs for result in results], truth, headline)
-    remarks, warnings = _remarks(results, names, test, headline)
+    floor = rank(rows, judged, truth, headline)
+    remarks, warnings = _remarks(results, rows, test, headline)
     specs = {result.matcher.name: name for result, name in zip(results, names, strict=True)}
 
     def worded(texts: Sequence[str]) -> list[str]:
@@ -116,13 +120,17 @@ def _test(name: str, truth: Truth) -> dict[str, Any]:
 
 
 def _row(
-    result: SystemResult, name: str, test: Sequence[Pair], truth: Truth, groups: Sequence[list[int]],
-    headline: Headline, rates: Rates, settings: ReportSettings,
+    result: SystemResult, judged: Sequence[Scores], name: str, test: Sequence[Pair], truth: Truth,
+    groups: Sequence[list[int]], headline: Headline, rates: Rates, settings: ReportSettings,
 ) -> dict[str, Any]:  # fmt: skip
+    """`judged` are its runs, with their failures as wrong answers."""
     matcher, scores, usage = result.matcher, result.scores, result.scores.usage
-    found = measure_runs(truth, result.runs)
-    ranking = measure_ranking_runs(test, groups, result.runs, settings.top)
-    answered = int(scores.answered.sum())
+    found = on_answered = measure_runs(truth, result.runs)
+    failed = int(np.logical_or.reduce([failed_pairs(run) for run in result.runs]).sum())
+    if failed:
+        found = _with_calibration_of(on_answered, measure_runs(truth, judged))
+    ranking = measure_ranking_runs(test, groups, judged, settings.top)
+    is_timed = usage.seconds and scores.answered.any()
     row = {
         "name": result.name,
         "display_name": name,
@@ -131,19 +139,22 @@ def _row(
         "is_reference": result.is_reference,
         "is_constant": matcher.capabilities.constant,
         "coverage": float(np.logical_and.reduce([run.answered for run in result.runs]).mean()),
+        "asked": max(map(asked_count, result.runs)),
+        "failed": failed,
         "threshold": None if matcher.classes else matcher.threshold,
         "calibrated": not _never_calibrated(result),
         "metrics": found.metrics | ranking.metrics,
         "intervals": found.intervals | ranking.intervals,
+        "metrics_on_answered": on_answered.metrics,
         "standing": "unranked",
         "against_best": None,
-        "pairs_per_second": answered / usage.seconds if usage.seconds and answered else None,
+        "pairs_per_second": asked_count(scores) / usage.seconds if is_timed else None,
         "latency_seconds": result.latency,
         "input_tokens": round(usage.input_tokens),
         "output_tokens": round(usage.output_tokens),
         "cost": cost_at_volume(result, rates, settings.volume),
         **mistakes_of(result, test, truth, by_rank=headline == "spearman"),
-        "precision_recall": _curve(result, truth),
+        "precision_recall": _curve(judged[0], truth),
     }
     if result.seeds:
         by_seed = [own | ranked for own, ranked in zip(found.by_run, ranking.by_run, strict=True)]
@@ -154,6 +165,19 @@ def _row(
             for each, metrics in zip(result.seeds, by_seed, strict=True)
         ]
     return row
+
+
+def _with_calibration_of(on_answered: Measurement, found: Measurement) -> Measurement:
+    """A failed pair states no probability, so calibration is measured on the others."""
+
+    def merged(ours: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+        return ours | {name: value for name, value in theirs.items() if name == "calibration_error"}
+
+    return Measurement(
+        merged(found.metrics, on_answered.metrics),
+        merged(found.intervals, on_answered.intervals),
+        list(map(merged, found.by_run, on_answered.by_run)),
+    )
 
 
 def _break_even(results: Sequence[SystemResult], names: Sequence[str], rates: Rates) -> list[dict[str, Any]]:
@@ -169,10 +193,10 @@ def _break_even(results: Sequence[SystemResult], names: Sequence[str], rates: Ra
     ]
 
 
-def _curve(result: SystemResult, truth: Truth) -> list[list[float]]:
+def _curve(scores: Scores, truth: Truth) -> list[list[float]]:
     """Recall and precision as the threshold falls. Bare yes-or-no answers give no curve."""
-    kept, values = result.scores.answered, result.scores.scores
-    is_match = truth.gold[kept] == truth.classes.index(1 if truth.binary else result.scores.classes[0])
+    kept, values = scores.answered, scores.scores
+    is_match = truth.gold[kept] == truth.classes.index(1 if truth.binary else scores.classes[0])
     if not (is_graded(values) and is_match.any()) or not np.ptp(values[kept]):
         return []
     _, matches, others = tally_by_score(is_match, values[kept], truth.weights[kept][None])
@@ -191,7 +215,7 @@ def _never_calibrated(result: SystemResult) -> bool:
 
 
 def _remarks(
-    results: Sequence[SystemResult], names: Sequence[str], test: Sequence[Pair], headline: Headline
+    results: Sequence[SystemResult], rows: Sequence[dict[str, Any]], test: Sequence[Pair], headline: Headline
 ) -> tuple[list[str], list[str]]:
     """Notes on each matcher, and warnings of what weakens the advice."""
     tested = (
@@ -200,15 +224,13 @@ def _remarks(
     notes: list[str] = []
     warnings: list[str] = []
     uncalibrated = []
-    for result, name in zip(results, names, strict=True):
-        matcher, scores, own = result.matcher, result.scores, list[str]()
+    for result, row in zip(results, rows, strict=True):
+        matcher, scores, name = result.matcher, result.scores, row["display_name"]
+        own = list(_unanswered(result, row, headline))
         for note in matcher.notes(scores) if isinstance(matcher, ReportsNotes) else []:
             notes.append(message("report.note_on", name=name, note=recognised(note)))
             if note.endswith(message("report.reused_dev")):
                 warnings.append(message("report.note_on", name=name, note=message("report.reused_dev")))
-        if failed := next(filter(None, ([e for e in run.errors if e] for run in result.runs)), None):
-            cause = recognised(shortened(failed[0]))
-            own.append(message("report.failed", name=name, failed=len(failed), pairs=len(test), cause=cause))
         if headline != "spearman" and _never_calibrated(result):
             key = "report.trained_without_dev" if matcher.calibrated else "report.never_calibrated"
             notes.append(message(key, name=name, threshold=matcher.threshold))
@@ -220,3 +242,20 @@ def _remarks(
     if uncalibrated:
         warnings.append(message("report.uncalibrated", names=", ".join(uncalibrated)))
     return notes, warnings
+
+
+def _unanswered(result: SystemResult, row: dict[str, Any], headline: Headline) -> Iterator[str]:
+    """What it failed on, and what it was never asked about."""
+    pairs, rest = len(result.scores), row["metrics_on_answered"][headline]
+    failures = [error for run in result.runs for error in compress(run.errors, failed_pairs(run))]
+    values = {"name": row["display_name"], "pairs": pairs}
+    if failures:
+        key = "report.failed" if rest is not None and not result.is_reference else "report.failed_unmeasured"
+        cause = recognised(shortened(failures[0] or ""))
+        metric = message(f"metrics.{headline}")
+        yield message(key, **values, failed=row["failed"], metric=metric, rest=rest, cause=cause)
+    for run in result.runs:
+        if unasked := list(compress(run.errors, ~(run.answered | failed_pairs(run)))):
+            cause = recognised(shortened(unasked[0] or ""))
+            yield message("report.unasked", **values, unasked=len(unasked), cause=cause)
+            break

@@ -9,6 +9,7 @@ from pairwright.core.errors import InputError, suggest
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.scoring import billed
 from pairwright.core.matchers.spec import parse_spec
+from pairwright.eval.failures import asked_count
 from pairwright.eval.systems import SystemResult
 from pairwright.llm_match.billing.prices import price_table
 
@@ -56,13 +57,11 @@ class Rates:
 
 
 def cost_per_1000(result: SystemResult, rates: Rates) -> float | None:
-    usage, answered = billed(result.matcher, result.scores.usage), int(result.scores.answered.sum())
+    usage = billed(result.matcher, result.scores.usage)
     bill = rates.convert(usage.cost, usage.currency) if result.matcher.capabilities.costs_money else 0.0
-    return (
-        1000 * (bill + rates.machine(usage.machine_seconds)) / answered
-        if bill is not None and answered
-        else None
-    )
+    if bill is None or not result.scores.answered.any():
+        return None
+    return 1000 * (bill + rates.machine(usage.machine_seconds)) / asked_count(result.scores)
 
 
 def labelling_cost(record: TrainingRecord, rates: Rates) -> float | None:
@@ -76,7 +75,7 @@ def cost_at_volume(result: SystemResult, rates: Rates, volume: int) -> dict[str,
     if cost["per_1000_pairs"] is None or cost["one_off"] is None:
         return cost | {"total": None, "machine": None, "noise": None}
     seconds = billed(result.matcher, result.scores.usage).machine_seconds
-    times = volume / int(result.scores.answered.sum())
+    times = volume / asked_count(result.scores)
     machine = rates.machine(seconds * times + record.seconds + record.labels_machine_seconds)
     return cost | {
         "total": cost["per_1000_pairs"] * volume / 1000 + cost["one_off"],

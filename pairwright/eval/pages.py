@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cache
 from html import escape
 from pathlib import Path
@@ -47,8 +48,10 @@ def check_report_folder(folder: Path, inputs: Sequence[object]) -> None:
         check_not_input(folder / name, inputs)
 
 
-def write_pages(folder: Path, template: str, report: Report, **context: Any) -> None:
-    """All three are rendered before any is written, in the report's `language`, or else in English.
+def write_pages(
+    folder: Path, template: str, report: Report, *, predictions: bytes | None = None, **context: Any
+) -> None:
+    """In the report's `language`, or else in English. All files are whole before any replaces an older one.
 
     Templates get that as `language`, and the message catalogue as `t(key, **values)`.
     """
@@ -59,9 +62,11 @@ def write_pages(folder: Path, template: str, report: Report, **context: Any) -> 
         render_page(template, report, **context),
     ]
     report.page = pages[-1]
-    for name, page in zip(PAGES, pages, strict=True):
-        with keeping_edits(folder / name) as draft:
-            draft.write_text(page, encoding="utf-8")
+    with ExitStack() as drafts:
+        for name, page in zip(PAGES, pages, strict=True):
+            drafts.enter_context(keeping_edits(folder / name)).write_text(page, encoding="utf-8")
+        if predictions is not None:
+            drafts.enter_context(keeping_edits(folder / PREDICTIONS)).write_bytes(predictions)
 
 
 def render_page(template: str, report: Report, **context: Any) -> str:

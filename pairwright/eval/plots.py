@@ -26,7 +26,8 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _GREY = "#6b7280"
 _LEAST_COST = 0.01
 # In inches.
-_WIDTH, _AXES_HEIGHT, _LEFT, _BELOW_AXES, _LEGEND_LINE = 4.9, 2.5, 0.7, 0.55, 0.2
+_WIDTH, _AXES_HEIGHT, _BELOW_AXES, _LEGEND_LINE = 4.9, 2.5, 0.55, 0.2
+_EDGE = 0.08
 _LEGEND_WIDTH = 54
 """In Latin letters, of which a Chinese character takes two."""
 _STYLE: Any = {
@@ -104,7 +105,9 @@ def precision_recall(report: Row) -> str | None:
             colour, metrics = colour_of(index, row), row["metrics"]
             lines = axes.plot(*zip(*row["precision_recall"], strict=True), color=colour, lw=1.6)
             if binary and metrics["recall"]:
-                lines += axes.plot(metrics["recall"], metrics["precision"], "o", color=colour, ms=7)
+                lines += axes.plot(
+                    metrics["recall"], metrics["precision"], "o", color=colour, ms=7, clip_on=False
+                )
             legend.append((lines[0], _label(index, row)))
         axes.set(xlim=(0, 1.02), ylim=(0, 1.02))
         return legend
@@ -118,13 +121,14 @@ def payback(line: Row, report: Row, number: int) -> str:
         end = 3 * max(line["pairs"], 1)
         teacher = [0, end * line["teacher_per_1000_pairs"] / 1000]
         student = [line["one_off"], line["one_off"] + end * line["student_per_1000_pairs"] / 1000]
-        axes.axvline(line["pairs"], color=_GREY, ls="--", lw=1)
         legend = [
             (axes.plot([0, end], teacher, color=_COLOURS[0])[0], line["teacher_display_name"]),
             (axes.plot([0, end], student, color=_COLOURS[1])[0], line["student_display_name"]),
+            (axes.axvline(line["pairs"], color=_GREY, ls="--", lw=1), message("plots.paid_back")),
         ]
         axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
+        axes.yaxis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
         axes.set(xlim=(0, end), ylim=(0, None))
         return legend
 
@@ -143,7 +147,8 @@ def learning_curve(report: Row) -> str:
         kept = next(point for point, each in zip(points, rounds, strict=True) if each["kept"])
         star = axes.plot(*kept, "*", color=_COLOURS[0], ms=16)[0]
         axes.set(xlim=(0, 1.05 * points[-1][0]))
-        axes.xaxis.set_major_locator(MaxNLocator(5))
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=not priced))
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
         axes.margins(y=0.15)
         return [(line, recognised(report["learning_curve"]["rating"])), (star, message("plots.kept"))]
 
@@ -152,7 +157,8 @@ def learning_curve(report: Row) -> str:
 
 
 def _tick(value: float) -> str:
-    return f"{value:,.0f}" if value >= 1 else f"{value:g}"
+    """In full, with neither an exponent nor a factor above the axis."""
+    return f"{value:,.12f}".rstrip("0").rstrip(".") if value < 1000 else f"{value:,.0f}"
 
 
 def _cost_tick(value: float) -> str:
@@ -173,6 +179,16 @@ def _lines(name: str) -> str:
     return "\n".join(lines.values())
 
 
+def _place(figure: Figure, axes: Axes, bottom: float, height: float) -> None:
+    """As wide as the labels beside the axes allow. Their width depends on the figures."""
+    axes.set_position((0.15, bottom, 0.8, height))
+    frame, labelled = axes.get_window_extent(), axes.get_tightbbox()
+    assert labelled
+    left = (_EDGE + (frame.x0 - labelled.x0) / figure.dpi) / _WIDTH
+    right = (_EDGE + (labelled.x1 - frame.x1) / figure.dpi) / _WIDTH
+    axes.set_position((left, bottom, 1 - left - max(right, 0.05), height))
+
+
 def _svg(name: str, draw: Callable[[Axes], Legend], language: Language, x: str, y: str) -> str:
     with rc_context(_STYLE | {"svg.hashsalt": name}), warnings.catch_warnings():
         # matplotlib only measures the text here, so a glyph that its own font lacks does no harm.
@@ -184,10 +200,8 @@ def _svg(name: str, draw: Callable[[Axes], Legend], language: Language, x: str, 
         below = _LEGEND_LINE * sum(1 + label.count("\n") for label in labels) + 0.1
         height = below + _BELOW_AXES + _AXES_HEIGHT + 0.1
         figure.set_size_inches(_WIDTH, height)
-        axes.set_position(
-            (_LEFT / _WIDTH, (below + _BELOW_AXES) / height, 0.95 - _LEFT / _WIDTH, _AXES_HEIGHT / height)
-        )
         axes.set(xlabel=translate(x, language), ylabel=translate(y, language))
+        _place(figure, axes, (below + _BELOW_AXES) / height, _AXES_HEIGHT / height)
         figure.legend(
             handles, labels, loc="upper left", bbox_to_anchor=(0.01, below / height), borderaxespad=0,
             markerscale=0.7, fontsize=9.5, labelspacing=0.4, frameon=False,

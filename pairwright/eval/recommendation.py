@@ -13,7 +13,7 @@ from pairwright.eval.costs import saves_enough
 from pairwright.eval.statistics import SIGNIFICANCE, Headline, PairedTest, holm, paired_test
 from pairwright.eval.truth import Truth
 
-LEAST_COVERAGE = 0.9
+LEAST_SHARE_ASKED = 0.9
 
 _POWER = NormalDist().inv_cdf(0.8)
 # How many standard errors a true gap needs, in order to show four times in five.
@@ -28,12 +28,13 @@ def rank(
 ) -> dict[str, Any]:
     """Sets each row's `standing` and `against_best`, and returns the floor: the best constant answer.
 
-    A matcher that skipped many pairs is tested on the rest, but cannot lead.
+    `runs` have their failures as wrong answers. A matcher that was never asked about many pairs is tested on
+    the rest, but cannot lead.
     """
     measured = [
         i for i, row in enumerate(rows) if row["metrics"][metric] is not None and not row["is_reference"]
     ]
-    ranked = [i for i in measured if rows[i]["coverage"] >= LEAST_COVERAGE]
+    ranked = [i for i in measured if min(run.answered.mean() for run in runs[i]) >= LEAST_SHARE_ASKED]
     ranked.sort(key=lambda i: -rows[i]["metrics"][metric])
     floor, constant = _floor(truth, metric)
     if not ranked:
@@ -96,6 +97,7 @@ def recommend(report: Row) -> dict[str, Any]:
     - `cheaper`: it is within the margin of the best.
     - `level`: others come close, and more pairs would not change the advice.
     - `best_so_far`: more pairs might.
+    - `unfinished`: another was asked about too few pairs to be ranked, and may be better.
     - `floor`: no matcher is shown to beat a constant answer.
     """
     metric, margin = report["metric"], report["margin"]
@@ -125,6 +127,9 @@ def recommend(report: Row) -> dict[str, Any]:
     for row in others:
         if row["against_best"]["at_least"] >= -margin and saves_enough(row, choice, report):
             choice = row
+    for row in report["matchers"]:
+        if row["standing"] == "unranked" and row["against_best"] and not _is_behind(row):
+            return advice("unfinished", choice, row)
     if choice is not best:
         return advice("cheaper", choice, best)
     for row in others:

@@ -6,8 +6,8 @@ from typing import Any
 from pairwright.core.messages import message
 from pairwright.core.metrics.ranking import metric_names
 from pairwright.eval.details.mistakes import disagreements, further_mistakes
-from pairwright.eval.details.predictions import write_predictions
-from pairwright.eval.pages import PREDICTIONS, Report, write_pages
+from pairwright.eval.details.predictions import predictions_file
+from pairwright.eval.pages import Report, write_pages
 from pairwright.eval.wording import advice, method
 from pairwright.eval.wording.index import IndexWords, UpdateWords
 from pairwright.eval.wording.terms import currency_name, metric_name, title, volume_name
@@ -27,6 +27,7 @@ def write_report(folder: Path, report: Report) -> None:
         folder,
         "comparison",
         report,
+        predictions=predictions_file(details) if details else None,
         headline=title(metric_name(report), language),
         metric_name=metric_name(report),
         graded=graded,
@@ -53,8 +54,6 @@ def write_report(folder: Path, report: Report) -> None:
         curve=report.get("learning_curve"),
         rounds_plot=plots.learning_curve(report) if "learning_curve" in report else None,
     )
-    if details:
-        write_predictions(folder / PREDICTIONS, details)
     report.details = None  # They hold every model, and the caller may keep the report or pickle it.
 
 

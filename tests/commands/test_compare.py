@@ -1,9 +1,12 @@
+import errno
 import json
 from dataclasses import replace
+from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
-from pairwright import api
+from pairwright import StoppedEarly, api
 from tests.loopback.model import pairs_in
 from tests.support import CROSS, make_pairs, write_jsonl, write_pairs
 
@@ -59,7 +62,7 @@ def test_neither_skipping_pairs_nor_equalling_the_majority_earns_a_recommendatio
         tmp_path / "t.jsonl", picky=lambda n, label: label if n < 50 else None, coin=wrong_below(98)
     )
     report = api.compare(test, ["column:picky", "column:coin"], output="out")
-    assert (report["matchers"][0]["coverage"], report["matchers"][0]["standing"]) == (0.25, "unranked")
+    assert (report["matchers"][0]["coverage"], report["matchers"][0]["standing"]) == (0.25, "behind")
     assert report["recommendation"]["matcher"] is None
 
 
@@ -128,3 +131,19 @@ def test_named_classes_are_compared_with_the_majority(tmp_path):
         "column:old": 0.975,
         "majority": 0.5,
     }
+
+
+def test_a_report_and_its_predictions_are_replaced_together_or_not_at_all(tmp_path, monkeypatch):
+    def files():
+        return {path.name: path.read_bytes() for path in (tmp_path / "out").iterdir() if path.name[0] != "."}
+
+    test = recorded(tmp_path / "t.jsonl", 40, old=wrong_below(4), new=wrong_below(2))
+    api.compare(test, ["column:old"], output="out")
+    before = files()
+    with monkeypatch.context() as patch, pytest.raises(StoppedEarly):
+        patch.setattr(Path, "write_bytes", Mock(side_effect=OSError(errno.ENOSPC, "full")))
+        api.compare(test, ["column:new"], output="out")
+    assert files() == before
+    api.compare(test, ["column:new"], output="out")
+    assert files().keys() == before.keys()
+    assert all(b"column:new" in each and b"column:old" not in each for each in files().values())

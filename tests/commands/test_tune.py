@@ -46,6 +46,18 @@ def test_a_prompt_that_nothing_beats_is_kept(provider, dev):
     assert report["best"] == "untuned" and report["sentence"].startswith("No variant beat")
 
 
+def test_a_lead_of_one_pair_does_not_change_the_prompt(provider, dev):
+    seen = []
+
+    def slips_once(body):
+        seen.append(body)
+        return completion(body, {"Yes": "No", "No": "Yes"}[reply_to(body)]) if body == seen[0] else None
+
+    provider.behave = slips_once
+    report = api.tune_prompt("openai:m", dev, output="tuned", prompts=["same_product"], shots=[0])
+    assert [row["fixed"] for row in report["variants"]] == [0, 1] and report["best"] == "untuned"
+
+
 def test_a_spent_budget_stops_the_tuning_and_the_command_resumes(provider, dev, cli, tmp_path):
     command = ("prompts", "tune", "qwen:qwen-plus", dev, "--prompt", "intent", "--shots", 0, "-o", "tuned")
     assert (cli(*command, "--budget", 0.01).code, (tmp_path / "tuned").exists()) == (3, False)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from pairwright import api
+from pairwright.eval import plots
 from tests.eval.recorded import compared, rows_of, wrong_on
 from tests.support import make_pairs, write_jsonl, write_pairs
 
@@ -72,7 +73,8 @@ OVERFLOWING = """() => [...document.querySelectorAll("td, th, p, li, summary, se
         const box = each.getBoundingClientRect();
         const frame = (each.closest("svg") ?? document.body).getBoundingClientRect();
         const spills = !each.closest("svg, select") && each.scrollWidth > each.clientWidth + 1;
-        const beyond = Math.max(frame.left - box.left, box.right - frame.right, box.bottom - frame.bottom);
+        const beyond = Math.max(
+            frame.left - box.left, box.right - frame.right, frame.top - box.top, box.bottom - frame.bottom);
         return box.width && (spills || beyond > 1);
     }).map(each => each.textContent)"""
 A4 = round((210 - 2 * 12) / 25.4 * 96)
@@ -143,3 +145,23 @@ def test_the_page_stays_small_however_long_the_texts_are(tmp_path):
     rows = rows_of(2100, **systems, text_a=lambda n, _: f"{n}" + '长"' * 200, text_b=lambda n, _: "<" * 400)
     compared(tmp_path, rows, *(f"column:{name}" for name in systems))
     assert (tmp_path / "out" / "report.html").stat().st_size < 3e6
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+@pytest.mark.parametrize(("once", "per_1000"), [(0.0004, 0.01), (3.2, 0.5), (2e6, 0.02)])
+def test_the_titles_and_figures_of_the_payback_chart_stay_in_the_picture(
+    visit, tmp_path, language, once, per_1000
+):
+    line = {
+        "one_off": once,
+        "teacher_per_1000_pairs": per_1000,
+        "student_per_1000_pairs": 0,
+        "pairs": round(1000 * once / per_1000),
+        "teacher_display_name": "teacher",
+        "student_display_name": "student",
+    }
+    chart = plots.payback(line, {"currency": "USD", "language": language}, 0)
+    (path := tmp_path / "chart.html").write_text(f'<meta charset="utf-8">{chart}', encoding="utf-8")
+    page = visit(path)
+    assert page.evaluate(OVERFLOWING) == []
+    assert not [text for text in page.locator("text").all_text_contents() if "1e" in text]

@@ -38,6 +38,7 @@ def mistakes_of(result: SystemResult, test: Sequence[Pair], truth: Truth, *, by_
     return {
         "errors": int(counts.sum() - counts.trace()),
         "confusion": counts.astype(int).tolist(),
+        "unanswered": np.bincount(truth.gold[~kept], minlength=len(truth.classes)).tolist(),
         "worst_pairs": [_shown(result, test, index, by_rank) for index in worst],
     }
 

@@ -1,15 +1,14 @@
 """`predictions.parquet`: a row for each test pair, with every matcher's score and answer."""
 
-from pathlib import Path
+import io
 from typing import Any
 
-from pairwright.core.storage.outputs import keeping_edits
 from pairwright.eval.details.mistakes import Details
 
 FORMAT_VERSION = 1
 
 
-def write_predictions(path: Path, details: Details) -> None:
+def predictions_file(details: Details) -> bytes:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -40,5 +39,6 @@ def write_predictions(path: Path, details: Details) -> None:
             arrays[f"predicted:{name}"] = array(scores.predicted)
             if not scores.answered.all():
                 arrays[f"error:{name}"] = array(scores.errors)
-    with keeping_edits(path) as draft:
-        pq.write_table(pa.table(arrays, metadata={"format_version": str(FORMAT_VERSION)}), draft)
+    content = io.BytesIO()
+    pq.write_table(pa.table(arrays, metadata={"format_version": str(FORMAT_VERSION)}), content)
+    return content.getvalue()

@@ -8,7 +8,9 @@ import numpy as np
 
 from pairwright.core.errors import InputError, suggest
 from pairwright.core.pair import Pair
+from pairwright.core.scores import Scores
 from pairwright.core.tables.columns import find_columns
+from pairwright.eval.failures import failures_as_wrong
 from pairwright.eval.statistics import Headline, measure_runs
 from pairwright.eval.systems import SystemResult
 from pairwright.eval.truth import Truth
@@ -35,17 +37,23 @@ def slices_of(
     numbers = {value: number for number, value in enumerate(values)}
     slice_of = np.array([numbers.get(cell, len(values) - 1) for cell in cells])
 
-    def figures(result: SystemResult, among: Any) -> dict[str, Any]:
+    judged = [(result, [failures_as_wrong(run, truth) for run in result.runs]) for result in results]
+
+    def figures(result: SystemResult, runs: list[Scores], among: Any) -> dict[str, Any]:
         lacks_matches = metric == "f1" and truth.binary and not truth.gold[among].any()
         if result.is_reference or lacks_matches:
             return {"name": result.name, "value": None, "interval": None}
-        found = measure_runs(truth, result.runs, only=metric, among=among)
+        found = measure_runs(truth, runs, only=metric, among=among)
         return {"name": result.name, "value": found.metrics[metric], "interval": found.intervals.get(metric)}
 
     slices = []
     for number, value in enumerate(values):
         among = slice_of == number
         slices.append(
-            {"value": value, "pairs": int(among.sum()), "matchers": [figures(r, among) for r in results]}
+            {
+                "value": value,
+                "pairs": int(among.sum()),
+                "matchers": [figures(*each, among) for each in judged],
+            }
         )
     return {"column": column, "values": slices}

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from pairwright.core.messages import message, say
+from pairwright.core.messages import message, say, translate
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.core.text import Language
 from pairwright.core.usage import spending
 from pairwright.eval.comparison import headline_metric
+from pairwright.eval.failures import failures_as_wrong
 from pairwright.eval.pages import Report, write_pages
 from pairwright.eval.prompt_search.search import TuningResult
 from pairwright.eval.prompt_search.successive_halving import PromptCandidate
@@ -26,9 +27,10 @@ _SHOWN_PAIRS = 5
 def tuning_report(result: TuningResult, chosen: DecisionMetric | None, language: Language | None) -> Report:
     truth = Truth.of(result.held_out, result.best.matcher.classes)
     metric = chosen or headline_metric(truth)
+    judged = {role: failures_as_wrong(scores, truth) for role, scores in result.on_held_out.items()}
     held_out = {}
     for role, scores in result.on_held_out.items():
-        metrics, intervals = measure(truth, scores)
+        metrics, intervals = measure(truth, judged[role])
         coverage = float(scores.answered.mean())
         held_out[role] = {
             "title": say(f"tuning.{role}", "en"),
@@ -36,7 +38,7 @@ def tuning_report(result: TuningResult, chosen: DecisionMetric | None, language:
             "metrics": metrics,
             "intervals": intervals,
         }
-    test = paired_test(truth, result.on_held_out["tuned"], result.on_held_out["calibrated"], metric)
+    test = paired_test(truth, judged["tuned"], judged["calibrated"], metric)
     skipped = sum(len(result.tuning) - candidate.seen for candidate in result.candidates)
     report = {
         "format_version": FORMAT_VERSION,
@@ -94,14 +96,17 @@ def _sentence(report: dict[str, Any], unchanged: bool) -> str:
         return message("common.no_answer") if value is None else f"{value:.3f}"
 
     clear = report["p_value"] is None or report["p_value"] < SIGNIFICANCE
-    return say(
+    said = message(
         "tuning.unchanged" if unchanged else "tuning.changed",
-        report["language"],
         best=recognised(report["best"]),
         metric=message(f"metrics.{report['metric']}"),
         pairs=report["pairs"]["held_out"],
         doubt="" if clear else message("tuning.doubt"),
         **{role: figure(role) for role in report["held_out"]},
+    )
+    has_failures = any(0 < row["coverage"] < 1 for row in report["held_out"].values())
+    return translate(
+        message("advice.with_failures", advice=said) if has_failures else said, report["language"]
     )
 
 

@@ -20,7 +20,12 @@ from pairwright.core.scores import Floats, Scores
 from pairwright.core.text import language_of
 from pairwright.core.usage import Usage
 from pairwright.data.splits import hold_out
-from pairwright.eval.prompt_search.successive_halving import PromptCandidate, losses, successive_halving
+from pairwright.eval.prompt_search.successive_halving import (
+    PromptCandidate,
+    is_clearly_ahead,
+    losses,
+    successive_halving,
+)
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.prompts.template import built_in_names, find_templates
 
@@ -81,6 +86,8 @@ def tune(
         with_examples = list(_example_choices(best.name, best.matcher, bank, errors, counts))
         best = successive_halving([best, *with_examples], tuning, run)
         candidates, usage = candidates + with_examples, on_bank.usage
+    if not is_clearly_ahead(best, untuned, tuning):
+        best = untuned
     if not best.scores.answered.any():
         raise InputError(f"{given.name} answered no pair. The first error: {best.scores.errors[0]}")
 

@@ -92,5 +92,9 @@ def successive_halving(
         size *= 2
 
 
+def is_clearly_ahead(candidate: PromptCandidate, of: PromptCandidate, pairs: Sequence[Pair]) -> bool:
+    return _is_clearly_behind(of.losses(pairs) - candidate.losses(pairs))
+
+
 def _is_clearly_behind(excess: Floats) -> bool:
     return bool(excess.mean() > _CLEARLY_BEHIND * excess.std(ddof=1) / np.sqrt(len(excess)))

@@ -11,6 +11,12 @@ Row = Mapping[str, Any]
 
 
 def sentence(advice: Row, report: Row) -> str:
+    said = _advice(advice, report)
+    has_failures = any(row["failed"] and row["standing"] != "unranked" for row in report["matchers"])
+    return message("advice.with_failures", advice=said) if has_failures else said
+
+
+def _advice(advice: Row, report: Row) -> str:
     metric, rows = report["metric"], {row["name"]: row for row in report["matchers"]}
     choice, other, reason = rows.get(advice["matcher"]), rows.get(advice["alternative"]), advice["reason"]
     more = advice["more_pairs"]
@@ -22,7 +28,11 @@ def sentence(advice: Row, report: Row) -> str:
         "more": message("advice.more_pairs", pairs=more) if more else "",
     }
     if other:
-        values |= {"other": other["display_name"], "theirs": other["metrics"][metric]}
+        values |= {
+            "other": other["display_name"],
+            "theirs": other["metrics"][metric],
+            "asked": other["asked"],
+        }
     if choice is None:
         values |= {"constant": constant_name(report), "floor": report["floor"]["metrics"][metric]}
         is_ahead = other and other["metrics"][metric] > values["floor"]
@@ -57,7 +67,7 @@ def cards(report: Row) -> list[dict[str, Any]]:
     choice, other = rows.get(advice["matcher"]), rows.get(advice["alternative"])
     floor = {"display_name": constant_name(report), "is_reference": False, **report["floor"]}
     if choice:
-        role = "for_now" if advice["reason"] == "best_so_far" else "recommended"
+        role = "for_now" if advice["reason"] in ("best_so_far", "unfinished") else "recommended"
         shown = [(role, choice), ("alternative", other) if other else ("floor", floor)]
     else:
         shown = [("best_matcher", other), ("floor", floor)] if other else []
@@ -76,14 +86,19 @@ def _quality(row: Row, report: Row) -> list[str]:
     metrics = row["metrics"]
     if row["is_reference"]:
         return [message("advice.is_reference")]
+    failures = (
+        [message("advice.fails", share=_of_100(row["failed"] / row["asked"]))] if row.get("failed") else []
+    )
     if report["metric"] == "spearman":
-        return [message("advice.follows_grades", value=metrics["spearman"]), message("advice.spearman_means")]
+        follows = message("advice.follows_grades", value=metrics["spearman"])
+        return [follows, message("advice.spearman_means"), *failures]
     key = "advice.right" if report["measure"] == "accuracy" else "advice.agrees"
-    lines: list[str] = [message(key, share=_of_100(metrics["accuracy"]))]
+    lines: list[str] = [message(key, share=_of_100(metrics["accuracy"])), *failures]
     if list(report["test"]["classes"]) == ["0", "1"]:
         lines.append(message("advice.finds", share=_of_100(metrics["recall"])))
         if metrics["recall"]:
-            lines.append(message("advice.claims", share=_of_100(metrics["precision"])))
+            precision = row.get("metrics_on_answered", metrics)["precision"]  # A failure claims no match.
+            lines.append(message("advice.claims", share=_of_100(precision)))
     return lines
 
 

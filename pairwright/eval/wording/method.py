@@ -5,7 +5,7 @@ from typing import Any
 
 from pairwright.core.messages import message
 from pairwright.eval.costs import LEAST_DOLLARS_SAVED, LEAST_SHARE_SAVED
-from pairwright.eval.recommendation import LEAST_COVERAGE
+from pairwright.eval.recommendation import LEAST_SHARE_ASKED
 from pairwright.eval.resampling import RESAMPLES
 from pairwright.eval.statistics import SIGNIFICANCE
 from pairwright.eval.wording.notes import recognised
@@ -63,6 +63,7 @@ def method(report: Row) -> list[str]:
         "stratified": test["strata"],
         "seeds": any("seeds" in row for row in report["matchers"]),
         "graded": test["graded"],
+        "failures": any(row["failed"] for row in report["matchers"]),
         "behind": True,
         "advice": True,
         "majority": any(row["kind"] == "majority" for row in report["matchers"]),
@@ -70,7 +71,7 @@ def method(report: Row) -> list[str]:
         "prices": True,
     }
     values = {
-        "resamples": RESAMPLES, "units": units, "significance": SIGNIFICANCE, "coverage": LEAST_COVERAGE,
+        "resamples": RESAMPLES, "units": units, "significance": SIGNIFICANCE, "asked": LEAST_SHARE_ASKED,
         "test": message("method.t_test" if graded else "method.permutation_test"), "margin": report["margin"],
         "share": LEAST_SHARE_SAVED, "least": least, "volume": volume_name(report["volume"]), "rates": rates,
         "hour": amount(report["hour_price"], currency),
