@@ -23,6 +23,7 @@ def parquet(columns):
 
 SOURCES = {
     "polars": lambda: pl.DataFrame(TEXTS | {"id": IDS}),
+    "128 bits": lambda: pl.DataFrame(TEXTS | {"id": pl.Series(IDS, dtype=pl.Int128)}),
     "arrow": lambda: pa.table(TEXTS | {"id": IDS}),
     "unsigned batch": lambda: pa.record_batch(TEXTS | {"id": pa.array(IDS, pa.uint64())}),
     "dictionary": lambda: pa.table(TEXTS | {"id": pa.array(IDS).dictionary_encode()}),

@@ -102,7 +102,7 @@ def memory_table(source: Any, role: str = "") -> Table:
     elif _is_a(source, "pandas", "DataFrame"):
         table = _pandas_table(name, source)
     elif kind:
-        table = _arrow_table(name, source.to_arrow() if kind == "DataFrame" else source)
+        table = _arrow_table(name, _polars_to_arrow(source) if kind == "DataFrame" else source)
     elif isinstance(source, Mapping):
         table = _list_table(name, _rows_of_columns(name, source))
     elif isinstance(source, Iterable) and not isinstance(source, bytes):
@@ -136,6 +136,13 @@ def _pandas_table(name: str, frame: Any) -> Table:
         return zip(_numbers(frame.index, len(frame)), cells(), strict=False)
 
     return Table(name, columns, rows, index=frame.index, to_pandas=lambda: frame)
+
+
+def _polars_to_arrow(frame: Any) -> Any:
+    """Arrow has no integers of 128 bits, so they become text."""
+    return frame.cast(
+        {name: str for name, kind in frame.schema.items() if str(kind).endswith("Int128")}
+    ).to_arrow()
 
 
 def _arrow_table(name: str, given: Any) -> Table:

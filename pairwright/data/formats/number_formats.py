@@ -15,8 +15,8 @@ _TOKEN = re.compile(r'"[^"]*"|\[[^]]*]|[\\_*].|General|.', re.IGNORECASE | re.DO
 _CONDITION = re.compile(r"\[(<=|>=|<|>|=)(\d{1,18})]")
 _HOLDS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt, "=": operator.eq}
 _DIGIT_PLACES = ("0", "#", "?", "general")
-_NOT_OF_A_CODE = set(".,%@ebdhmsy")
-"""They belong to amounts, dates and texts."""
+_NOT_OF_A_CODE = set(".,%/@ebdhmsy")
+"""They belong to amounts, fractions, dates and texts."""
 
 Padding = Callable[[int], str]
 
