@@ -120,6 +120,10 @@ def test_pairs_that_the_budget_did_not_reach_are_not_wrong_and_nothing_is_called
     )
     assert f"asked about only {provider.billed} of the 100 pairs" in advice["sentence"]
 
+    with pytest.raises(StoppedEarly):
+        api.compare("t.jsonl", ["qwen:qwen-plus"], output="out", budget=0)
+    assert "That leaves out qwen-plus, which has 1.000" in Path("out/report.md").read_text(encoding="utf-8")
+
 
 def test_tuning_counts_refusals_as_wrong_on_the_held_out_pairs(provider, tmp_path):
     provider.behave = refusing(20)

@@ -11,7 +11,11 @@ Row = Mapping[str, Any]
 
 
 def sentence(advice: Row, report: Row) -> str:
-    said = _advice(advice, report)
+    said, metric = _advice(advice, report), report["metric"]
+    for row in report["matchers"] if advice["reason"] == "floor" else ():
+        if row["standing"] == "unranked" and row["metrics"][metric] is not None and not row["is_reference"]:
+            values = {"other": row["display_name"], "theirs": row["metrics"][metric], "asked": row["asked"]}
+            said = message("advice.with_unranked", advice=said, **values)
     has_failures = any(row["failed"] and row["standing"] != "unranked" for row in report["matchers"])
     return message("advice.with_failures", advice=said) if has_failures else said
 
