@@ -11,6 +11,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.pair import Label
 from pairwright.core.progress import log
 from pairwright.core.tables.grades import Scale, grades_advice
+from pairwright.core.tables.label_lists import label_text, listed_labels
 from pairwright.core.text import fold
 
 NO_LABEL = "-"
@@ -35,6 +36,8 @@ _RAREST_THIRD_CLASS = 0.05
 
 def parse_label(value: Any) -> Label | None:
     """A number, or else the text of the cell; None for an empty one."""
+    if (listed := listed_labels(value)) is not None and len(listed) < 2:
+        value = next(iter(listed), None)
     return None if value is None else _parse(str(value))
 
 
@@ -62,7 +65,7 @@ def could_be_label(cell: str, scale: Scale | None = None) -> bool:
 
 def read_labels(file: str, column: str, cells: Sequence[tuple[int, Any]]) -> list[Label | None]:
     """The labels of numbered cells. None stands for an empty cell, and for a mark that means no label."""
-    texts = [_text(cell) for _, cell in cells]
+    texts = [label_text(file, number, {column: cell}, column) for number, cell in cells]
     counts = Counter(filter(None, texts))
     # Beside `+`, a dash is a class.
     labels = {text: _parse(text) for text in counts if "+" in counts or text not in _DASHES}
@@ -88,8 +91,9 @@ def read_labels(file: str, column: str, cells: Sequence[tuple[int, Any]]) -> lis
             f"{file}, row {cells[texts.index(text)][0]}: unknown label '{shown}' in the column '{column}'. "
             f"{cause} --label names another column."
         )
-    warn_of_spellings(file, column, (label for label in labels.values() if isinstance(label, str)))
-    return [labels.get(text) for text in texts]
+    read = [labels.get(text) for text in texts]
+    usual = usual_spellings(file, column, (label for label in read if isinstance(label, str)))
+    return [usual[label] if isinstance(label, str) else label for label in read]
 
 
 def read_grades(file: str, column: str, cells: Sequence[tuple[int, Any]], scale: Scale) -> list[float | None]:
@@ -97,7 +101,7 @@ def read_grades(file: str, column: str, cells: Sequence[tuple[int, Any]], scale:
     low, high = scale
     grades: list[float | None] = []
     for number, cell in cells:
-        text = _text(cell)
+        text = label_text(file, number, {column: cell}, column)
         grade = _parse_grade(text)
         if grade is not None and low <= grade <= high:
             grades.append((grade - low) / (high - low))
@@ -119,8 +123,19 @@ def _parse_grade(cell: str) -> float | None:
         return None
 
 
-def _text(cell: Any) -> str:
-    return "" if cell is None or cell != cell else str(cell).strip()
+def usual_spellings(file: str, column: str, names: Iterable[str]) -> dict[str, str]:
+    """Names that differ only in case, width or a full stop are one, in its commonest spelling.
+
+    A name with a digit may be an id, in which case counts.
+    """
+    first_of: dict[str, str] = {}
+    usual = {}
+    for name, _ in Counter(names).most_common():
+        key = name if any(map(str.isdigit, name)) else fold(name).rstrip(".。") or name
+        usual[name] = first_of.setdefault(key, name)
+        if usual[name] != name:
+            log.info(f"{file}: '{usual[name]}' and '{name}' in the column '{column}' are read as one name.")
+    return usual
 
 
 def warn_of_spellings(file: str, column: str, names: Iterable[str]) -> None:

@@ -102,7 +102,7 @@ def memory_table(source: Any, role: str = "") -> Table:
     elif _is_a(source, "pandas", "DataFrame"):
         table = _pandas_table(name, source)
     elif kind:
-        table = _arrow_table(name, source.to_arrow() if kind == "DataFrame" else source)
+        table = _arrow_table(name, _polars_to_arrow(source) if kind == "DataFrame" else source)
     elif isinstance(source, Mapping):
         table = _list_table(name, _rows_of_columns(name, source))
     elif isinstance(source, Iterable) and not isinstance(source, bytes):
@@ -138,6 +138,13 @@ def _pandas_table(name: str, frame: Any) -> Table:
     return Table(name, columns, rows, index=frame.index, to_pandas=lambda: frame)
 
 
+def _polars_to_arrow(frame: Any) -> Any:
+    """Arrow has no integers of 128 bits, so they become text."""
+    return frame.cast(
+        {name: str for name, kind in frame.schema.items() if str(kind).endswith("Int128")}
+    ).to_arrow()
+
+
 def _arrow_table(name: str, given: Any) -> Table:
     columns = distinct_names(given.schema.names)
     table = given if columns == given.schema.names else given.rename_columns(columns)
@@ -146,8 +153,21 @@ def _arrow_table(name: str, given: Any) -> Table:
         parts = (table.slice(start, _ROWS_AT_ONCE) for start in range(0, len(table), _ROWS_AT_ONCE))
         return enumerate(row for part in parts for row in part.to_pylist())
 
-    # Without this option, a stored pandas index would leave the columns.
-    return Table(name, columns, rows, to_pandas=lambda: table.to_pandas(ignore_metadata=True))
+    return Table(name, columns, rows, to_pandas=lambda: _arrow_to_pandas(table))
+
+
+def _arrow_to_pandas(table: Any) -> Any:
+    """Left to itself, pyarrow turns integers beside a null into floats, and a long id loses digits."""
+    import pandas
+    import pyarrow as pa
+
+    # Without `ignore_metadata`, a stored pandas index would leave the columns.
+    frame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
+    for name, column in zip(table.schema.names, table.columns, strict=True):
+        if pa.types.is_integer(column.type) and column.null_count:
+            values = column.fill_null(0).to_numpy()
+            frame[name] = pandas.arrays.IntegerArray(values.copy(), frame[name].isna().to_numpy(copy=True))
+    return frame
 
 
 def _rows_of_columns(name: str, columns: Mapping[Any, Any]) -> list[Row]:

@@ -18,12 +18,14 @@ from pairwright.core.tables.columns import (
     Roles,
     TrainedColumns,
     assign_roles,
+    default_fields,
     find_columns,
     ids_advice,
     listing,
     other_roles,
 )
 from pairwright.core.tables.grades import grades_advice, parse_scale
+from pairwright.core.tables.label_lists import label_text, listed_labels
 from pairwright.core.tables.labels import parse_label, read_grades, read_labels
 from pairwright.core.tables.names import ID_LIKE, names_an_id
 from pairwright.core.tables.sides import (
@@ -55,7 +57,7 @@ class PairTable:
     ) -> None:
         """`tables` are those of `given`, opened."""
         self.table, self.name = table, table.name
-        self.fields = parse_fields(given.fields) if given.fields else list(table.fields)
+        self.fields = parse_fields(given.fields or ()) or list(table.fields) or default_fields(table, given)
         """Of its records. Empty for plain texts."""
         self.scale = (0.0, 1.0) if table.graded else parse_scale(given.scale)
         """Of its labels, where they are grades."""
@@ -100,11 +102,9 @@ class PairTable:
         texts = [self.roles.text_a, self.roles.text_b]
         a, b = (find_columns(self.name, self.table.columns, "", each, strict=True) for each in texts)
         if self.fields and not any(parse_record(cell, self.fields) for cell in self._first_cells(a[0])):
-            if main and not isinstance(given, TrainedColumns):
+            if not isinstance(given, TrainedColumns):
                 raise no_twins(self.table, self.fields[0])
-            log.warning(
-                f"{self.name} has no columns for {listing(self.fields)}, so it is read as plain texts."
-            )
+            log.warning(f"{self.name} holds plain texts, and no records of {listing(self.fields)}.")
             self.fields = []
         if self.fields or len(a + b) > 2:
             self._sides = text_side(self.name, a, self.fields), text_side(self.name, b, self.fields)
@@ -179,8 +179,7 @@ class PairTable:
             rows = self.with_labels()
         pairs, left_out = [], Counter[str]()
         for number, pair in rows:
-            mark = pair.label is None and cell_text(self.name, number, pair.fields, str(self.roles.label))
-            if mark:
+            if mark := pair.label is None and self._no_label_mark(number, pair):
                 left_out[f"with '{mark}', which means no label"] += 1
             elif pair.label is None and pair.fields.get("error"):  # A row that `label` could not answer.
                 left_out["with an error and no label"] += 1
@@ -193,6 +192,11 @@ class PairTable:
         if not (matches_suffice and {pair.hard_label for pair in pairs} == {1}):
             check_labels(pairs, self.name)
         return pairs
+
+    def _no_label_mark(self, number: int, pair: Pair) -> str:
+        column = str(self.roles.label)
+        is_empty_list = listed_labels(pair.fields.get(column)) == []
+        return "[]" if is_empty_list else label_text(self.name, number, pair.fields, column)
 
     def _first_cells(self, column: str) -> list[str]:
         cells = (row.get(column) for _, row in islice(self.table.rows(), _ROWS_LOOKED_AT))
