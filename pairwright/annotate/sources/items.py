@@ -48,8 +48,9 @@ def distinct(name: str, items: Iterable[Item], key: Callable[[Item], Hashable] =
 
 
 def number_in(cell: object) -> float | None:
+    """Excel may have saved it with a decimal comma."""
     try:
-        return number if math.isfinite(number := float(str(cell))) else None
+        return number if math.isfinite(number := float(str(cell).replace(",", "."))) else None
     except ValueError:
         return None
 

@@ -2,22 +2,31 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import product
 
 from pairwright.annotate.sources.items import Candidates, distinct, item_id, number_in, score_hint
 from pairwright.annotate.task import MATCH, NO_MATCH, Item, Task
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.records import BETWEEN_FIELDS, parse_fields, parse_record, record_text, right_name
+from pairwright.core.tables.columns import find_column
 from pairwright.core.tables.names import names_an_id
 from pairwright.core.tables.sides import field_value
 from pairwright.core.tables.table import Row, Table
+from pairwright.core.text import tokenize
 from pairwright.core.usage import counted
 from pairwright.data.columns import Columns
+from pairwright.data.result_notes import ResultNotes
 
 _Side = dict[str, str]
+_Field = tuple[str, str]
+"""Its column on the left, and on the right."""
 
 _KNOWN = -1e6
 """The doubt of a pair that a gold label decided."""
+_LINKS_COMPARED = 200
+_ALIKE = 0.2
+"""The share of words that two columns have in common in the links, if they hold the same field."""
 
 
 def is_link_result(columns: Sequence[str]) -> bool:
@@ -25,9 +34,8 @@ def is_link_result(columns: Sequence[str]) -> bool:
     return has_sides and {"score", "error"} <= set(columns) and "predicted" not in columns
 
 
-def read_links(table: Table, name: str, given: Columns) -> Candidates:
+def read_links(table: Table, name: str, given: Columns, notes: ResultNotes | None) -> Candidates:
     left, right = ([c.removeprefix(s) for c in table.columns if c.startswith(s)] for s in ("left_", "right_"))
-    shown = _shown_fields(table.name, left, right, given)
 
     def side(prefix: str, names: Sequence[str], number: int, row: Row) -> _Side:
         values = {each: field_value(table.name, number, row, f"{prefix}_{each}") for each in names}
@@ -40,9 +48,14 @@ def read_links(table: Table, name: str, given: Columns) -> Candidates:
 
     lefts = _Partners([a for a, _, _ in rows if a], {candidate(r) for a, _, r in rows if not a} - {""}, left)
     rights = _Partners([b for _, b, _ in rows if b], {candidate(r) for _, b, r in rows if not b} - {""}, left)
-    scores = [score for a, b, row in rows if a and b and (score := number_in(row["score"])) is not None]
-    # The threshold is not in the file. It lies under the weakest link, and for a probability at one half.
-    threshold = min([*scores, 0.5]) if max(scores, default=0) <= 1 else min(scores)
+    if given.fields:
+        pairs = _named_fields(table.name, left, right, given.fields)
+    elif noted := _noted_fields(left, right, notes):
+        pairs = noted
+    else:
+        pairs = _guessed_fields(left, right, [(a, b) for a, b, _ in rows if a and b][:_LINKS_COMPARED])
+    shown = {x if x == y else f"{x} / {y}": (x, y) for x, y in pairs}
+    threshold = notes.threshold if notes else _guessed_threshold(rows)
     items, alone = [], 0
     for a, b, row in rows:
         linked = bool(a and b)
@@ -74,22 +87,54 @@ def read_links(table: Table, name: str, given: Columns) -> Candidates:
     return Candidates(task, distinct(table.name, once, lambda item: item.id), is_scored=True)
 
 
-def _shown_fields(file: str, left: list[str], right: list[str], given: Columns) -> dict[str, tuple[str, str]]:
-    """Each line of the table on the page, with its left and its right column."""
-    if not given.fields:
-        names = [name for name in dict.fromkeys([*left, *right]) if not names_an_id(name)] or left
-        shown = {name: (name, name) for name in names}
-        only_left, only_right = ([name for name in names if name not in other] for other in (right, left))
-        if len(only_left) == len(only_right) == 1:
-            del shown[only_left[0]], shown[only_right[0]]
-            return {f"{only_left[0]} / {only_right[0]}": (only_left[0], only_right[0]), **shown}
-        return shown
-    fields = {str(name): (name, right_name(name)) for name in parse_fields(given.fields)}
-    for a, b in fields.values():
+def _named_fields(file: str, left: list[str], right: list[str], specs: Sequence[str]) -> list[_Field]:
+    fields = [(str(name), right_name(name)) for name in parse_fields(specs)]
+    for a, b in fields:
         if a not in left or b not in right:
             lacking = f"left_{a}" if a not in left else f"right_{b}"
             raise InputError(f"{file} has no column '{lacking}' (--fields).")
     return fields
+
+
+def _noted_fields(left: list[str], right: list[str], notes: ResultNotes | None) -> list[_Field]:
+    """`link` takes a field's column in any spelling, by position, or by its name in the other table."""
+
+    def find(columns: list[str], *names: str) -> str:
+        return next(filter(None, (find_column("", columns, "", name, strict=False) for name in names)), "")
+
+    names = [(str(name), right_name(name)) for name in parse_fields(notes.fields if notes else ())]
+    fields = [(find(left, a, b), find(right, b, a)) for a, b in names]
+    return fields if all(map(all, fields)) else []
+
+
+def _guessed_fields(left: list[str], right: list[str], links: Sequence[tuple[_Side, _Side]]) -> list[_Field]:
+    """Columns of different names are one field if the links give them the same words, or none else is left."""
+
+    def likeness(field: _Field) -> float:
+        words = [(set(tokenize(a[field[0]])), set(tokenize(b[field[1]]))) for a, b in links]
+        shares = [len(a & b) / len(a | b) for a, b in words if a and b]
+        return sum(shares) / max(len(shares), 1)
+
+    names = [name for name in dict.fromkeys([*left, *right]) if not names_an_id(name)] or left
+    only_left, only_right = ([name for name in names if name not in other] for other in (right, left))
+    candidates = {field: likeness(field) for field in product(only_left, only_right)}
+    partners: dict[str, str] = {}
+    for a, b in sorted(candidates, key=lambda field: -candidates[field]):
+        if (candidates[a, b] >= _ALIKE or len(candidates) == 1) and not (
+            a in partners or b in partners.values()
+        ):
+            partners[a] = b
+    return [(name, partners.get(name, name)) for name in names if name not in partners.values()]
+
+
+def _guessed_threshold(rows: Sequence[tuple[_Side, _Side, Row]]) -> float:
+    """It lies between the best rejected candidate and the weakest link. A probability's is one half."""
+    own = [(bool(a and b), row) for a, b, row in rows if row.get("decided_by") not in ("gold", "teacher")]
+    links = (number_in(row["score"]) for linked, row in own if linked)
+    rejected = (number_in(row.get("candidate_score")) for _, row in own if row.get("status") == "rejected")
+    high = min((score for score in links if score is not None), default=1)
+    low = max((score for score in rejected if score is not None and score < high), default=0)
+    return 0.5 if low < 0.5 <= high <= 1 else (low + high) / 2
 
 
 class _Partners:

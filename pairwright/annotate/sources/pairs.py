@@ -28,6 +28,7 @@ from pairwright.core.tables.table import Table
 from pairwright.core.usage import spending
 from pairwright.data.columns import Columns, is_search_output
 from pairwright.data.reader import PairFile, Source, cell_text, display_name, open_table
+from pairwright.data.result_notes import read_notes
 from pairwright.data.splits import SAMPLE_SIZE
 from pairwright.distill import review
 from pairwright.distill.context import STUDENT
@@ -62,7 +63,8 @@ def read_pairs(source: Source, columns: Columns, purpose: Purpose | None) -> Can
             f"{table.name} holds pairs that a model picked, so no sample of it is a fair gold set."
         )
     if is_link_result(table.columns):
-        return read_links(table, name, columns)
+        notes = read_notes(Path(source), table) if isinstance(source, str | os.PathLike) else None
+        return read_links(table, name, columns, notes)
     return _distill_review(table, name, parse_fields(columns.fields or _student_fields(source)))
 
 
