@@ -27,14 +27,28 @@ class Labels:
 
     def add(self, event: Event) -> None:
         self.last_number = event.number
+        own, of_item = self._by_annotator[event.annotator], self._events[event.item]
         if event.action == "undo":
-            if undone := self._by_annotator[event.annotator].pop(event.undoes or 0, None):
+            if undone := own.pop(event.undoes or 0, None):
                 self._events[undone.item].remove(undone)
+        elif event.action == "note":
+            if noted := own.get(event.undoes or 0):
+                own[noted.number] = of_item[of_item.index(noted)] = noted._replace(note=event.note)
         elif event.label in self._valid:
-            self._events[event.item].append(event)
-            self._by_annotator[event.annotator][event.number] = event
+            event = event._replace(action="dispute") if self._overrules_unseen(event) else event
+            of_item.append(event)
+            own[event.number] = event
         else:
             self._outdated.add(event.item)
+
+    def _overrules_unseen(self, event: Event) -> bool:
+        """Whether another label came in between the showing of a conflict and this settlement of it."""
+        return event.seen is not None and any(
+            other.number > event.seen
+            and other.label != event.label
+            and (other.annotator, other.source) != (event.annotator, event.source)
+            for other in self.standing(event.item)
+        )
 
     @property
     def outdated(self) -> int:
@@ -53,23 +67,40 @@ class Labels:
         """Each person's latest label."""
         return {event.annotator: event for event in self.of(item) if event.action == "label"}
 
+    def answers(self, item: str) -> dict[str, Event]:
+        """Each person's latest label or settlement."""
+        return {event.annotator: event for event in self.of(item) if event.action != "skip"}
+
+    def last_vote(self, item: str) -> int:
+        """Its number. Whoever settles a conflict has seen at least the labels that made it."""
+        return max((vote.number for vote in self.votes(item).values()), default=0)
+
     def has_seen(self, item: str, annotator: str) -> bool:
         return any(event.annotator == annotator for event in self.of(item))
 
-    def label(self, item: str) -> str | None:
-        """None without a label, and in a conflict. A settlement stands until someone contradicts it."""
-        votes = self.votes(item).values()
+    def standing(self, item: str) -> list[Event]:
+        """The answers that count. A settlement stands for all before it, until someone contradicts it."""
         settled = next((each for each in reversed(self.of(item)) if each.action == "settle"), None)
-        if settled and all(vote.number < settled.number or vote.label == settled.label for vote in votes):
-            return settled.label
-        labels = {vote.label for vote in votes}
+        since = settled.number if settled else 0
+        later = [each for each in self.answers(item).values() if each.number >= since]
+        if settled and all(each.label == settled.label for each in later):
+            return later
+        return [*self.votes(item).values(), *(each for each in later if each.action != "label")]
+
+    def label(self, item: str) -> str | None:
+        """None without a label, and in a conflict."""
+        events = self.of(item)
+        # Most items have one event or none, and the page counts them all after each key.
+        labels = {each.label for each in (self.standing(item) if len(events) > 1 else events)}
         return labels.pop() if len(labels) == 1 else None
 
     def in_conflict(self, item: str) -> bool:
-        return len(self.of(item)) > 1 and len(self.votes(item)) > 1 and self.label(item) is None
+        return len(self.of(item)) > 1 and len({each.label for each in self.standing(item)}) > 1
 
     def note(self, item: str) -> str:
-        return "; ".join(dict.fromkeys(event.note for event in self.of(item) if event.note))
+        """A correction's note replaces that of the answer which it corrects."""
+        latest = {(event.annotator, event.action): event.note for event in self.of(item)}
+        return "; ".join(dict.fromkeys(filter(None, latest.values())))
 
     def __iter__(self) -> Iterator[Event]:
         return iter(sorted(chain.from_iterable(self._events.values()), key=lambda event: event.number))

@@ -1,47 +1,54 @@
 """The work of `annotate`, from top to bottom."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
+from pairwright.annotate.flags import Request, with_remembered
+from pairwright.annotate.importing import import_sheets
 from pairwright.annotate.page.server import PageServer
 from pairwright.annotate.page.session import Session
-from pairwright.annotate.planning import Request, plan
+from pairwright.annotate.planning import plan
 from pairwright.annotate.project import Project
 from pairwright.annotate.results import write_results
+from pairwright.annotate.sheet import Cell, Filled, Sheet, item_and_annotator
+from pairwright.annotate.sheet_reading import read_sheet
 from pairwright.annotate.store import Store
 from pairwright.annotate.summary import sentences, summarise
-from pairwright.annotate.workbook import read_sheet, write_sheets
-from pairwright.core.errors import Interrupted
+from pairwright.annotate.workbook import CONFLICTS, sheet_name, write_sheets
+from pairwright.core.errors import InputError, Interrupted
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.core.usage import counted
-from pairwright.data.reader import Source
+from pairwright.data.reader import Source, display_name
+
+_OVERLAP = 0.1
 
 
 def annotate_into(
     folder: Path, request: Request, *,
-    overlap: float, sheets: Sequence[Source], excel: Sequence[str], port: int | None, budget: float | None,
+    sheets: Sequence[Source], excel: Sequence[str], port: int | None, budget: float | None,
 ) -> dict[str, Any]:  # fmt: skip
     """Without a `port`, no page is served."""
     # The port is taken first, so that a busy one is reported before any work.
     with nullcontext() if port is None else PageServer(port) as server:
         store = Store(folder)
+        earlier, kept = store.read() if store.revision() else (None, [])
+        request = with_remembered(request, earlier)
         with Run(budget=budget) as run:
-            task, items, given = plan(request, store, run)
+            task, items, given = plan(request, earlier, kept, folder, run)
         store.save(task, items)
-        project = Project(store, overlap)
-        project.record(given)
+        project = Project(store, _OVERLAP if request.overlap is None else request.overlap)
         if count := project.labels.outdated:
             log.warning(
                 f"The catalogue no longer has the key of {counted(count, 'label')}. They are asked again."
             )
-        if sheets:
-            events = [
-                event for each in sheets for event in read_sheet(project, each, request.columns.encoding)
-            ]
-            log.info(f"Imported {counted(len(events), 'row')}: {project.record(events):,} new or changed.")
+        if earlier and not earlier.flags:
+            _find_sheets_without_id(project)
+        filled = [*filter(None, [given]), *_named_sheets(project, sheets, request.columns.encoding)]
+        import_sheets(project, [*filled, *_sheets_in_the_way(project, excel, filled)])
         if server:
             _serve(server, project)
     written = write_results(project) | (write_sheets(project, excel) if excel else {})
@@ -52,6 +59,50 @@ def annotate_into(
     ]:
         log.info(line)
     return summary | {"files": list(map(str, written))}
+
+
+def _named_sheets(project: Project, sources: Sequence[Source], encoding: str | None) -> list[Filled]:
+    sheets = []
+    for source in sources:
+        sheets += (found := read_sheet(project, source, encoding))
+        if not any(map(_has_answers, found)):
+            log.warning(f"{display_name(source)} holds no label and no note.")
+    return sheets
+
+
+def _sheets_in_the_way(project: Project, annotators: Sequence[str], read: Sequence[Filled]) -> list[Filled]:
+    """A file that --excel may replace is imported first, so that no filled cell is set aside unread."""
+    sheets, done = [], {each.file for each in read}
+    for name in [*map(sheet_name, annotators), CONFLICTS] if annotators else ():
+        if (path := project.store.folder / name).is_file() and str(path.resolve()) not in done:
+            try:
+                sheets += (found := read_sheet(project, path, None))
+            except InputError as error:
+                raise InputError(
+                    f"{error} --excel would replace this file: correct it, or move it."
+                ) from error
+            if any(map(_has_answers, found)):
+                log.info(f"{path} has filled cells, so it is imported first.")
+    return sheets
+
+
+def _has_answers(sheet: Filled) -> bool:
+    return any(cell != Cell() for cell in sheet.cells.values())
+
+
+def _find_sheets_without_id(project: Project) -> None:
+    """Version 1 did not store which items it handed out, but its sheets in the folder show it."""
+    out: dict[str, list[str]] = defaultdict(list)
+    for path in sorted(project.store.folder.glob("sheet-*.xlsx")):
+        with suppress(InputError):  # Its fault is named when it is imported.
+            for key in (key for filled in read_sheet(project, path, None) for key in filled.cells):
+                item, name = item_and_annotator(key)
+                out[name].append(item)
+    known = {sheet.annotator for sheet in project.sheets.values()}
+    found = [
+        Sheet(id=f"out with {n}", annotator=n, items=[*dict.fromkeys(out[n])]) for n in out.keys() - known
+    ]
+    project.record([], found)
 
 
 def _serve(server: PageServer, project: Project) -> None:

@@ -1,15 +1,16 @@
 """Which items a folder gets. A rerun keeps those that it has, and may add more."""
 
-from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from pairwright.annotate import gold
+from pairwright.annotate.flags import Request, asks_nothing_new, flags_of
+from pairwright.annotate.sheet import Filled, item_and_annotator
 from pairwright.annotate.sources.items import Candidates
 from pairwright.annotate.sources.pairs import add_answers, read_pairs, score_items
 from pairwright.annotate.sources.queries import Catalogue, read_queries
-from pairwright.annotate.store import Event, Store
-from pairwright.annotate.task import Item, Purpose, Sample, Task
+from pairwright.annotate.task import Item, Sample, Task
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.dry_run import end_dry_run
@@ -17,8 +18,7 @@ from pairwright.core.matchers.loading import load
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
-from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, with_fields_of
+from pairwright.data.reader import with_fields_of
 from pairwright.search.index import Index
 
 _GOLD_SIZE, _REVIEW_SIZE = 400, 1000
@@ -27,20 +27,14 @@ _RARE = 0.15
 _UNRELATED = 0.1
 
 
-@dataclass(frozen=True)
-class Request:
-    source: Source
-    catalogue: Source | None
-    matcher: Matcher | Index | None
-    columns: Columns
-    purpose: Purpose | None
-    sample: int | None
-    stratify: bool | None
-
-
-def plan(request: Request, store: Store, run: Run) -> tuple[Task, list[Item], list[Event]]:
+def plan(
+    request: Request, earlier: Task | None, kept: list[Item], folder: Path, run: Run
+) -> tuple[Task, list[Item], Filled | None]:
     """The task, its items in the order of asking, and the labels that the file holds already."""
-    earlier, kept = store.read() if store.revision() else (None, [])
+    if earlier and asks_nothing_new(request, earlier):
+        end_dry_run(run, list)
+        flags = earlier.flags and earlier.flags.model_copy(update={"overlap": request.overlap})
+        return earlier.model_copy(update={"flags": flags}), kept, None
     matcher, catalogue = request.matcher if isinstance(request.matcher, Matcher) else None, None
     if request.catalogue is not None or isinstance(request.matcher, Index):
         catalogue = Catalogue(request.catalogue, request.matcher, request.columns)
@@ -54,10 +48,11 @@ def plan(request: Request, store: Store, run: Run) -> tuple[Task, list[Item], li
         raise InputError("--stratify is for a gold set of pairs.")
     if earlier and (earlier.purpose, earlier.kind) != (task.purpose, task.kind):
         what = "a gold set" if earlier.purpose == "gold" else "a review"
-        raise InputError(
-            f"{store.folder} holds {what} of {earlier.kind}, from {earlier.name}. Name a new folder."
-        )
+        raise InputError(f"{folder} holds {what} of {earlier.kind}, from {earlier.name}. Name a new folder.")
 
+    # Version 1 did not store --sample, and an import must not grow its review to the default size.
+    is_size_unknown = bool(earlier and not earlier.flags and request.imports and not request.sample)
+    task.flags = None if is_size_unknown else flags_of(request, earlier)
     if task.purpose == "gold":
         items = _gold_items(request, found, earlier, kept, matcher, run)
     else:
@@ -65,7 +60,8 @@ def plan(request: Request, store: Store, run: Run) -> tuple[Task, list[Item], li
             catalogue.add_answers(found.items, run)
         elif not found.is_scored:
             add_answers(found, matcher, run)
-        items = _review_items(found, request.sample or _REVIEW_SIZE, earlier, kept)
+        size = len(kept) if is_size_unknown else request.sample or _REVIEW_SIZE
+        items = _review_items(found, size, earlier, kept)
     if catalogue:
         task.suggested_by = catalogue.digest
         is_same = earlier is not None and earlier.suggested_by == catalogue.digest
@@ -137,7 +133,7 @@ def _draw(found: Candidates, size: int, matcher: Matcher | None, stratify: bool 
         log.info(
             f"{scorer.name} takes {share:.0%} of the pairs for matches, so the sample is stratified."
             if stratify
-            else "The sample is drawn at random. If matches are rare, give --stratify and a new folder."
+            else "The sample is drawn at random."
         )
     sample = gold.draw_sample(shuffled, size, population, scores.scores, stratify=stratify)
     return sample.model_copy(update={"scored_by": scorer.name})
@@ -155,8 +151,13 @@ def _are_candidates(items: list[Item], tfidf: Scores) -> bool:
 def _review_items(found: Candidates, size: int, earlier: Task | None, kept: list[Item]) -> list[Item]:
     """The most doubtful first. What the folder had from earlier results stays, after them."""
     task, ranked = found.task, sorted(found.items, key=lambda item: -item.doubt)
-    wanted = {event.item for event in found.labels} | {item.id for item in (*ranked[:size], *kept)}
+    cells = found.labels.cells if found.labels else {}
+    wanted = {item_and_annotator(key)[0] for key, cell in cells.items() if cell.typed}
+    wanted |= {item.id for item in (*ranked[:size], *kept)}
     items = {item.id: item for item in ranked if item.id in wanted}
+    for old in kept:
+        if new := items.get(old.id):
+            new.earlier_fields = [each for each in (*old.earlier_fields, old.fields) if each != new.fields]
     if len(items) < len(ranked):
         log.info(
             f"The review holds the {len(items):,} most doubtful of {len(ranked):,}. --sample sets how many."

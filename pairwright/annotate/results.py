@@ -6,9 +6,10 @@ from pathlib import Path
 
 from pairwright.annotate.gold import weights_of
 from pairwright.annotate.project import Project
-from pairwright.annotate.task import Sample, Split
+from pairwright.annotate.task import Sample, Split, Task
 from pairwright.core.progress import log
 from pairwright.core.storage.outputs import keeping_edits
+from pairwright.core.tables.names import LABEL_NAMES, plain_name
 from pairwright.data.formats.writer import write_rows
 from pairwright.data.table import Row
 
@@ -23,12 +24,16 @@ def write_results(project: Project) -> dict[Path, int]:
     """Returns each file's count of rows. A file that would have none is not started."""
     labelled, task = project.labelled(), project.task
     label = "match" if task.kind == "queries" else "label"
+    kept, renamed = _kept_columns(task)
+    labels = [label, *(column for column in kept if column == task.label_column)]
     rows = {
-        item: project.items[item].row | {label: value, "note": project.labels.note(item)}
+        item: {renamed.get(column, column): cell for column, cell in project.items[item].row.items()}
+        | dict.fromkeys(labels, value)
+        | {"note": project.labels.note(item)}
         for item, value in labelled.items()
     }
     weighted = ["stratum", "weight"] if task.sample and task.sample.stratum_sizes else []
-    columns = [*task.columns, label, *weighted, "note"]
+    columns = list(dict.fromkeys([*kept, label, *weighted, "note"]))
     tables: dict[str, _Table] = {GOLD: (columns, list(rows.values()))}
     if task.sample:
         tables = {
@@ -43,6 +48,27 @@ def write_results(project: Project) -> dict[Path, int]:
                 write_rows(draft, header, content)
             written[path] = len(content)
     return written
+
+
+def _kept_columns(task: Task) -> tuple[list[str], dict[str, str]]:
+    """The input's columns, and new names for those that a command could read as labels.
+
+    The column that `--label` named keeps its name and place, for the new labels.
+    """
+    if (task.kind, task.purpose) != ("pairs", "gold"):
+        return task.columns, {}
+    named = task.label_column if task.label_column not in ("stratum", "weight", "note") else None
+    renamed = {}
+    for column in task.columns:
+        if column == named or (plain_name(column) in LABEL_NAMES and column not in task.text_columns):
+            renamed[column] = f"input_{column}"
+            while renamed[column] in task.columns:
+                renamed[column] = f"input_{renamed[column]}"
+    columns = [renamed.get(column, column) for column in task.columns]
+    if named and (old := renamed.get(named, f"input_{named}")) in columns:
+        columns[columns.index(old)] = named
+        columns.append(old)
+    return columns, renamed
 
 
 def _split(sample: Sample, split: Split, rows: Mapping[str, Row]) -> list[Row]:

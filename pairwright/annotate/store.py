@@ -1,42 +1,68 @@
-"""`annotations.sqlite`: the task, its items, and a log of events to which rows are only ever added."""
+"""`annotations.sqlite`: the task, its items and sheets, and a log of events that only ever grows."""
 
 import json
+import os
 import sqlite3
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Literal, NamedTuple
+from urllib.parse import quote
 
 from pydantic import ValidationError
 
+from pairwright.annotate.sheet import Sheet
 from pairwright.annotate.task import Item, Task
 from pairwright.core.errors import InputError, StoppedEarly, first_line
 
 FILE = "annotations.sqlite"
-FORMAT_VERSION = 1
 
-_SCHEMA = (
+_FIRST_SCHEMA = (
     "CREATE TABLE task (revision INTEGER PRIMARY KEY AUTOINCREMENT, content TEXT NOT NULL)",
     "CREATE TABLE items (position INTEGER PRIMARY KEY, content TEXT NOT NULL)",
     """CREATE TABLE events (
         number INTEGER PRIMARY KEY, item TEXT NOT NULL, annotator TEXT NOT NULL, action TEXT NOT NULL,
         label TEXT, note TEXT NOT NULL, undoes INTEGER, time INTEGER NOT NULL
     )""",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
 )
+_SHEETS_AND_SOURCES = (
+    "ALTER TABLE events ADD COLUMN source TEXT",
+    "ALTER TABLE events ADD COLUMN seen INTEGER",
+    """CREATE TABLE sheets (
+        revision INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, content TEXT NOT NULL
+    )""",
+)
+_MIGRATIONS = (_FIRST_SCHEMA, _SHEETS_AND_SOURCES)
+"""Each leads from the version that is its index to the next."""
+FORMAT_VERSION = len(_MIGRATIONS)
 
 
 class Event(NamedTuple):
     item: str
     annotator: str
-    action: Literal["label", "skip", "settle", "undo"]
+    action: Literal["label", "skip", "settle", "dispute", "undo", "note"]
+    """`dispute` is never stored. `Labels` makes it of a settlement that came too late."""
     label: str | None = None
     note: str = ""
     undoes: int | None = None
+    """The event that `undo` takes back, or whose note `note` replaces."""
     time: int = 0
     number: int = 0
     """The store sets it, and `time`."""
+    source: str | None = ""
+    """The id of the sheet from which it came. Empty for the page, and None in format version 1."""
+    seen: int | None = None
+    """For a settlement: the number of the last event when the conflict was shown."""
+
+    def undoing(self) -> "Event":
+        return Event(self.item, self.annotator, "undo", undoes=self.number)
+
+
+def address(path: PurePath) -> str:
+    r"""SQLite refuses a URI with a host, which `as_uri` makes of \\nas\team. So it goes into the path."""
+    posix = path.as_posix()
+    return "file://" + quote(os.fsencode(posix if posix.startswith("/") else f"/{posix}"), safe="/:")
 
 
 class Store:
@@ -62,27 +88,46 @@ class Store:
         """Replaces the task and its items. The events stay."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._transaction("IMMEDIATE", mode="rwc") as db:
-            for statement in () if self._version(db) else _SCHEMA:
-                db.execute(statement)
+            self._migrate(db)
             db.execute("DELETE FROM task")
             db.execute("DELETE FROM items")
             db.execute("INSERT INTO task (content) VALUES (?)", [json.dumps(task.model_dump())])
             contents = (json.dumps(item.model_dump(), default=str) for item in items)
             db.executemany("INSERT INTO items VALUES (?, ?)", enumerate(contents))
 
-    def append(self, events: Iterable[Event]) -> None:
+    def upgrade(self) -> None:
+        with self._transaction("IMMEDIATE") as db:
+            self._migrate(db)
+
+    def append(self, events: Iterable[Event], sheets: Iterable[Sheet] = ()) -> None:
         """All of them, or none."""
         now = int(time.time())
         with self._transaction("IMMEDIATE") as db:
             db.executemany(
-                f"INSERT INTO events ({', '.join(Event._fields)}) VALUES (?, ?, ?, ?, ?, ?, ?, NULL)",
-                (event._replace(time=now)[:-1] for event in events),
+                f"INSERT INTO events ({', '.join(Event._fields)}) VALUES (?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)",
+                ((*event[:6], now, event.source, event.seen) for event in events),
+            )
+            db.executemany(
+                "REPLACE INTO sheets (id, content) VALUES (?, ?)",
+                ((sheet.id, json.dumps(sheet.model_dump())) for sheet in sheets),
             )
 
     def events(self, after: int = 0) -> list[Event]:
         with self._transaction() as db:
             query = f"SELECT {', '.join(Event._fields)} FROM events WHERE number > ? ORDER BY number"
             return [Event(*row) for row in db.execute(query, [after])]
+
+    def sheets(self, after: int = 0) -> dict[int, Sheet]:
+        """By revision, which grows whenever one is stored."""
+        with self._transaction() as db:
+            rows = db.execute("SELECT revision, content FROM sheets WHERE revision > ? ORDER BY 1", [after])
+            return {revision: Sheet.model_validate(json.loads(content)) for revision, content in rows}
+
+    def _migrate(self, db: sqlite3.Connection) -> None:
+        for version in range(self._version(db), FORMAT_VERSION):
+            for statement in _MIGRATIONS[version]:
+                db.execute(statement)
+            db.execute(f"PRAGMA user_version = {version + 1}")
 
     def _version(self, db: sqlite3.Connection) -> int:
         version = db.execute("PRAGMA user_version").fetchone()[0]
@@ -95,9 +140,9 @@ class Store:
     @contextmanager
     def _transaction(self, locking: str = "DEFERRED", *, mode: str = "rw") -> Iterator[sqlite3.Connection]:
         # Opened anew each time, so that no label goes into a file that has been moved or deleted.
-        address = f"{self.path.resolve().as_uri()}?mode={mode}"
+        uri = f"{address(self.path.absolute())}?mode={mode}"
         try:
-            with closing(sqlite3.connect(address, uri=True, timeout=20, isolation_level=None)) as db:
+            with closing(sqlite3.connect(uri, uri=True, timeout=20, isolation_level=None)) as db:
                 db.execute("PRAGMA synchronous = EXTRA")
                 db.execute(f"BEGIN {locking}")
                 yield db

@@ -1,5 +1,6 @@
 """What is to be labelled. These records are stored, so their fields keep their names and meanings."""
 
+from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel
@@ -31,6 +32,8 @@ class Item(BaseModel):
     """In a review: what else is known of that label, such as its score."""
     doubt: float = 0
     """In a review: the higher, the earlier it is asked."""
+    earlier_fields: list[list[tuple[str, str, str]]] = []
+    """What `fields` were in earlier runs. A sheet that is still out may show those."""
 
     def pair(self) -> Pair:
         a, b = ({field[0]: field[side] for field in self.fields} or None for side in (1, 2))
@@ -68,6 +71,25 @@ class Sample(BaseModel):
     scored_by: str = ""
 
 
+class Reading(BaseModel):
+    """How one input file was read."""
+
+    columns: dict[str, Any] = {}
+    """The column flags that were given."""
+    digest: str = ""
+    catalogue: str = ""
+    """Its digest."""
+    has_matcher: bool = False
+    has_tables: bool = False
+
+
+class Flags(BaseModel):
+    sample: int | None = None
+    overlap: float | None = None
+    readings: dict[str, Reading] = {}
+    """By the file's name."""
+
+
 class Task(BaseModel):
     name: str
     kind: Literal["pairs", "links", "queries"]
@@ -80,6 +102,11 @@ class Task(BaseModel):
     suggested_by: str = ""
     """A digest of the index that made the suggestions."""
     sample: Sample | None = None
+    text_columns: list[str] = []
+    label_column: str | None = None
+    """The input's column that `--label` named."""
+    flags: Flags | None = None
+    """None where format version 1 has filled the folder."""
 
     @property
     def labels(self) -> list[str]:
@@ -92,8 +119,12 @@ class Task(BaseModel):
     def is_binary(self) -> bool:
         return self.kind != "queries" and not self.classes
 
-    def offered(self, item: Item) -> list[str]:
-        """The labels to offer. For a gold set their order must not give the model's answer away."""
+    def offered(self, item: Item, given: Sequence[str] = ()) -> list[str]:
+        """The labels to offer, with those `given` already.
+
+        For a gold set their order must not give the model's answer away.
+        """
         if self.kind != "queries":
             return self.labels
-        return [*(sorted(item.suggestions) if self.purpose == "gold" else item.suggestions), NO_ANSWER]
+        likely = sorted(item.suggestions) if self.purpose == "gold" else item.suggestions
+        return [*filter(None, dict.fromkeys([*given, *likely])), NO_ANSWER]

@@ -1,7 +1,6 @@
-"""Labelling in Excel: a sheet for each person to fill in, and reading it back."""
+"""Labelling in Excel: a sheet for each person to fill in, and one for the conflicts."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,26 +10,35 @@ from xlsxwriter.utility import xl_rowcol_to_cell
 
 from pairwright.annotate.differences import Runs, mark_differences
 from pairwright.annotate.project import Project
-from pairwright.annotate.sources.pairs import pair_label
-from pairwright.annotate.sources.queries import SUGGESTIONS
-from pairwright.annotate.store import Event
+from pairwright.annotate.sharing import share_out
+from pairwright.annotate.sheet import Sheet
 from pairwright.annotate.task import MATCH, NO_ANSWER, NO_MATCH, Item
-from pairwright.core.errors import InputError, suggest
+from pairwright.core.storage.digest import digest
 from pairwright.core.storage.outputs import keeping_edits
-from pairwright.core.text import canonical, language_of, letters
-from pairwright.data.columns import Columns
+from pairwright.core.text import is_chinese, language_of
 from pairwright.data.formats.writer import XLSX_CELL_CHARACTERS
-from pairwright.data.reader import Source, cell_text, open_table
 
-_WORDS = {
+WORDS = {
     "en": {MATCH: "yes", NO_MATCH: "no", NO_ANSWER: "no answer"},
     "zh": {MATCH: "是", NO_MATCH: "否", NO_ANSWER: "无答案"},
 }
-_CONFLICTS = "conflicts.xlsx"
-_DISPUTED = "answers"
+CONFLICTS = "conflicts.xlsx"
+DISPUTED = "answers"
 """The column by which a sheet of conflicts is known."""
-_LETTERS_CHECKED = 100
+SHEET_ID = "sheet"
+_HIDDEN = ("item", SHEET_ID)
 _WIDTHS = {"item": 4, "text": 50, "text_a": 50, "text_b": 50, "annotator": 12}
+_LONGEST_INLINE_LIST = 255
+
+
+def names_in(typed: str) -> list[str]:
+    """A space parts 张三 from 李四, but not Li from Wei, nor the characters of 张 三."""
+    names = []
+    for part in re.split(r"[,，、;；/／\n]", typed.strip(",，、;； ")):
+        words = part.split()
+        are_names = words and all(len(word) > 1 and all(map(is_chinese, word)) for word in words)
+        names += words if are_names else [part.strip()]
+    return names
 
 
 def sheet_name(annotator: str) -> str:
@@ -40,24 +48,24 @@ def sheet_name(annotator: str) -> str:
 
 def write_sheets(project: Project, annotators: Sequence[str]) -> dict[Path, int]:
     """Shares out what is still to be labelled. Conflicts get a sheet of their own, for the first person."""
-    shares: dict[str, list[str]] = {name: [] for name in annotators}
-    for item in project.items:
-        free = sorted(
-            (n for n in shares if not project.labels.has_seen(item, n)), key=lambda n: len(shares[n])
-        )
-        for name in free[: project.labels_wanted(item)]:
-            shares[name].append(item)
+    shares, seen = share_out(project, annotators), project.labels.last_number
     sheets = [(sheet_name(name), name, items) for name, items in shares.items()]
     written = {}
-    for file, name, items in [*sheets, (_CONFLICTS, annotators[0], project.conflicts())]:
-        if items:
-            with keeping_edits(path := project.store.folder / file) as draft:
-                _Sheet(project, draft).write(items, name, settling=file == _CONFLICTS)
-            written[path] = len(items)
+    for file, name, items in [*sheets, (CONFLICTS, annotators[0], project.conflicts())]:
+        if not items:
+            continue
+        id_, settling = f"s{digest([file, name, items, seen])}", file == CONFLICTS
+        sheet = project.sheets.get(id_, Sheet(id=id_, annotator=name, seen=seen))
+        with keeping_edits(path := project.store.folder / file) as draft:
+            _Workbook(project, draft).write(items, sheet, settling=settling)
+        earlier = [] if settling else [s for s in project.sheets.values() if s.annotator == name and s.items]
+        replaced = [each.model_copy(update={"items": []}) for each in earlier]
+        project.record([], [*replaced, sheet.model_copy(update={"items": [] if settling else items})])
+        written[path] = len(items)
     return written
 
 
-def _texts(item: Item) -> dict[str, Runs]:
+def text_cells(item: Item) -> dict[str, Runs]:
     if len(item.texts) == 1:
         return {"text": [(item.texts[0], False)]}
     if not item.fields:
@@ -69,10 +77,10 @@ def _texts(item: Item) -> dict[str, Runs]:
     return sides
 
 
-class _Sheet:
+class _Workbook:
     def __init__(self, project: Project, path: Path) -> None:
         self._project, self._book = project, xlsxwriter.Workbook(path, {"in_memory": True})
-        self._words = _WORDS[language_of(item.texts[0] for item in project.items.values())]
+        self._words = WORDS[language_of(item.texts[0] for item in project.items.values())]
         # As text, so that Excel turns a typed key such as 007 or 1-2 into no number or date.
         self._plain = self._book.add_format({"text_wrap": True, "valign": "top", "num_format": "@"})
         self._to_fill = self._book.add_format(
@@ -80,16 +88,28 @@ class _Sheet:
         )
         self._marked = self._book.add_format({"bold": True, "font_color": "#B45309"})
 
-    def write(self, items: Sequence[str], annotator: str, *, settling: bool) -> None:
+    def write(self, items: Sequence[str], owner: Sheet, *, settling: bool) -> None:
         task, sheet = self._project.task, self._book.add_worksheet("labels")
-        rows = [self._row(self._project.items[item], annotator, settling) for item in items]
+        options = [self._options(self._project.items[item], settling) for item in items]
+        # Excel's own list holds no comma, and few characters. Otherwise each row lists its options.
+        fits = (
+            not any("," in each for each in options[0]) and len(",".join(options[0])) <= _LONGEST_INLINE_LIST
+        )
+        width = 0 if task.kind != "queries" and fits else max(map(len, options))
+        rows = [
+            self._row(self._project.items[item], settling)
+            | {f"option_{n + 1}": title for n, title in enumerate([*titles, *[""] * width][:width])}
+            | {"annotator": owner.annotator, SHEET_ID: owner.id}
+            for item, titles in zip(items, options, strict=True)
+        ]
         columns = list(rows[0])
         self._fill(sheet, rows)
-        choices: Any = [self._title(label) for label in task.labels]
-        if task.kind == "queries":
+        choices: Any = options[0]
+        if width:
             first = columns.index("option_1")
-            ends = (xl_rowcol_to_cell(1, column, col_abs=True) for column in (first, first + SUGGESTIONS))
+            ends = (xl_rowcol_to_cell(1, column, col_abs=True) for column in (first, first + width - 1))
             choices = f"={':'.join(ends)}"
+        if task.kind == "queries":
             entries = [{"option": e.title, "example": e.texts[0], "reply": e.answer} for e in task.entries]
             self._fill(self._book.add_worksheet("catalogue"), entries)
         at = columns.index("label")
@@ -105,26 +125,27 @@ class _Sheet:
         is_named = label in self._project.entries or label in self._project.task.classes
         return self._project.title(label) if is_named else self._words.get(label, label)
 
-    def _row(self, item: Item, annotator: str, settling: bool) -> dict[str, Any]:
-        task, labels = self._project.task, self._project.labels
-        row: dict[str, Any] = {"item": item.id, **_texts(item), "label": "", "note": ""}
+    def _options(self, item: Item, settling: bool) -> list[str]:
+        answers = self._project.labels.standing(item.id) if settling else []
+        offered = self._project.task.offered(item, [each.label or "" for each in answers])
+        return [self._title(label) for label in offered]
+
+    def _row(self, item: Item, settling: bool) -> dict[str, Any]:
+        row: dict[str, Any] = {"item": item.id, **text_cells(item), "label": "", "note": ""}
         if settling:
-            votes = labels.votes(item.id).values()
-            row[_DISPUTED] = "\n".join(
-                f"{v.annotator}: {self._title(v.label or '')} {v.note}".strip() for v in votes
+            answers = self._project.labels.standing(item.id)
+            row[DISPUTED] = "\n".join(
+                f"{each.annotator}: {self._title(each.label or '')} {each.note}".strip() for each in answers
             )
-        if task.purpose == "review":
+        if self._project.task.purpose == "review":
             row["model"] = "" if item.answer is None else self._title(item.answer)
-        if task.kind == "queries":
-            titles = [*map(self._title, task.offered(item)), *[""] * SUGGESTIONS]
-            row |= {f"option_{n + 1}": titles[n] for n in range(SUGGESTIONS + 1)}
-        return row | {"annotator": annotator}
+        return row
 
     def _fill(self, sheet: Any, rows: Sequence[dict[str, Any]]) -> None:
         sheet.freeze_panes(1, 0)
         sheet.write_row(0, 0, list(rows[0]), self._book.add_format({"bold": True}))
         for at, column in enumerate(rows[0]):
-            sheet.set_column(at, at, _WIDTHS.get(column, 26), None, {"hidden": column == "item"})
+            sheet.set_column(at, at, _WIDTHS.get(column, 26), None, {"hidden": column in _HIDDEN})
             style = self._to_fill if column in ("label", "note") else self._plain
             for number, row in enumerate(rows, 1):
                 runs = [(row[column], False)] if isinstance(row[column], str) else row[column]
@@ -143,68 +164,3 @@ class _Sheet:
             sheet.write_rich_string(row, column, *parts, style)
         else:
             sheet.write_string(row, column, text, style)
-
-
-def read_sheet(project: Project, source: Source, encoding: str | None) -> list[Event]:
-    """Its rows may have been sorted, filtered or deleted. One that has a note but no label is a skip."""
-    table = open_table(source, Columns(encoding=encoding, header=True, label="label"))
-    if lacking := [column for column in ("item", "label", "annotator") if column not in table.columns]:
-        raise InputError(
-            f"{table.name} has no column '{lacking[0]}'. --import takes a sheet that --excel wrote."
-        )
-    keys, events = _keys_by_name(project), dict[tuple[str, str], Event]()
-    for number, row in table.rows():
-        id_, cell, note, name = (
-            cell_text(table.name, number, row, c) for c in ("item", "label", "note", "annotator")
-        )
-        if not (cell or note):
-            continue
-        place = f"{table.name}, row {number}"
-        if (item := project.items.get(id_)) is None:
-            raise InputError(f"{place}: this row is not one of those in {project.store.folder}.")
-        for column, runs in _texts(item).items():
-            written = letters("".join(piece for piece, _ in runs))[:_LETTERS_CHECKED]
-            if (
-                column in row
-                and letters(cell_text(table.name, number, row, column))[:_LETTERS_CHECKED] != written
-            ):
-                raise InputError(
-                    f"{place}: '{column}' is not the text that was written there. Was it edited, or was the "
-                    "sheet sorted without its hidden first column?"
-                )
-        if not name:
-            raise InputError(f"{place}: 'annotator' is empty.")
-        event = Event(item.id, name, "skip", None, note)
-        if cell:
-            label = (
-                _key(keys, cell, place)
-                if project.task.kind == "queries"
-                else pair_label(project.task, cell, place)
-            )
-            event = Event(item.id, name, "settle" if _DISPUTED in table.columns else "label", label, note)
-        if events.setdefault((item.id, name), event).label != event.label:
-            raise InputError(f"{place}: an earlier row gives the same item another label.")
-    return list(events.values())
-
-
-def _keys_by_name(project: Project) -> dict[str, str]:
-    """A query's label may be a key, its title, or an entry's text that no other key has."""
-    entries = project.task.entries
-    texts = {(canonical(text), each.key) for each in entries for text in (*each.texts, each.key)}
-    counts = Counter(text for text, _ in texts)
-    return (
-        {text: key for text, key in texts if counts[text] == 1}
-        | {canonical(words[NO_ANSWER]): NO_ANSWER for words in _WORDS.values()}
-        | {each.title: each.key for each in entries}
-        | {each.key: each.key for each in entries}
-    )
-
-
-def _key(keys: dict[str, str], cell: str, place: str) -> str:
-    if (key := keys.get(cell, keys.get(canonical(cell)))) is None:
-        hint = suggest(cell, filter(None, set(keys.values())))
-        advice = (
-            hint if hint.endswith("?") else "Copy an option from the sheet 'catalogue', or write 'no answer'."
-        )
-        raise InputError(f"{place}: the catalogue has no '{cell[:40]}'. {advice}")
-    return key

@@ -27,7 +27,7 @@ def annotate(
     sample: int | None = None,
     purpose: Literal["gold", "review"] | None = None,
     stratify: bool | None = None,
-    overlap: float = 0.1,
+    overlap: float | None = None,
     excel: str | Sequence[str] = (),
     sheets: Source | Sequence[Source] | None = None,
     page: bool = True,
@@ -38,23 +38,21 @@ def annotate(
     """Serve the labelling page until interrupted, write the labels into `output`, and return a summary.
 
     `excel` names people who get a workbook each, and `sheets` are such workbooks, filled in. With either,
-    or without `page`, it returns at once.
+    or without `page`, it returns at once. `output` remembers `sample`, `overlap`, `purpose` and `columns`.
     """
+    from pairwright.annotate.flags import Request
     from pairwright.annotate.pipeline import annotate_into
-    from pairwright.annotate.planning import Request
     from pairwright.annotate.results import FILES
-    from pairwright.annotate.workbook import sheet_name
+    from pairwright.annotate.workbook import names_in, sheet_name
     from pairwright.search.storage import is_saved_index
 
     if sample is not None:
         check_positive("--sample", sample)
-    if not 0 <= overlap <= 1:
+    if overlap is not None and not 0 <= overlap <= 1:
         raise InputError(f"--overlap is a share from 0 to 1, not {overlap}.")
     if purpose not in (None, "gold", "review"):
         raise InputError(f"--purpose is gold or review, not {purpose}.")
-    names = [
-        each.strip() for each in (excel.replace("，", ",").split(",") if isinstance(excel, str) else excel)
-    ]
+    names = names_in(excel) if isinstance(excel, str) else [each.strip() for each in excel]
     files = {sheet_name(name).casefold() for name in names if 0 < len(name) <= _LONGEST_NAME}
     if len(files) < len(names):
         raise InputError(
@@ -67,14 +65,18 @@ def annotate(
     if isinstance(matcher, str | os.PathLike):
         matcher = Index.load(matcher) if is_saved_index(Path(matcher)) else as_matcher(matcher)
     assert isinstance(matcher, Matcher | Index | None)
-    request = Request(named(source), catalogue, matcher, columns or Columns(), purpose, sample, stratify)
+    request = Request(
+        named(source),
+        catalogue,
+        matcher,
+        columns or Columns(),
+        purpose,
+        sample,
+        stratify,
+        overlap,
+        bool(filled),
+    )
     serves = page and not (names or filled or is_dry_run())
     return annotate_into(
-        folder,
-        request,
-        overlap=overlap,
-        sheets=filled,
-        excel=names,
-        port=port if serves else None,
-        budget=budget,
+        folder, request, sheets=filled, excel=names, port=port if serves else None, budget=budget
     )

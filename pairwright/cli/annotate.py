@@ -35,8 +35,9 @@ def annotate(
         ),
     ] = None,
     overlap: Annotated[
-        float, Option(metavar="SHARE", help="The share that a second person labels too.")
-    ] = 0.1,
+        float | None,
+        Option(metavar="SHARE", help="The share that a second person labels too. By default 0.1."),
+    ] = None,
     excel: Annotated[
         str | None, Option(metavar="NAMES", help="Write a workbook for each of these people, and exit.")
     ] = None,

@@ -5,6 +5,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Thread
 
+import openpyxl
+
 from pairwright import api
 from pairwright.annotate.page.server import PageServer
 from pairwright.annotate.page.session import Message, Session
@@ -56,6 +58,32 @@ def read_csv(path):
         return list(csv.DictReader(file))
 
 
+def fill(name, answer, change=lambda rows: rows):
+    """As a person would, who may also sort or delete rows."""
+    book = openpyxl.load_workbook(name)
+    sheet = book["labels"]
+    header, *values = sheet.values
+    rows = [dict(zip(header, row, strict=True)) for row in values]
+    sheet.delete_rows(2, len(rows))
+    for row in change([row | {"label": answer(row)} for row in rows]):
+        sheet.append(list(row.values()))
+    book.save(name)
+    return rows
+
+
+def right(row):
+    return "是" if "kettle" in row["text_b"] else "No"
+
+
+def rows_of(name):
+    header, *values = openpyxl.load_workbook(name)["labels"].values
+    return [dict(zip(header, row, strict=True)) for row in values]
+
+
+def write_cells(name, item, **cells):
+    fill(name, lambda row: row["label"], lambda rows: [r | cells if r["item"] == item else r for r in rows])
+
+
 class Person:
     """Sends what the page would."""
 
@@ -72,8 +100,14 @@ class Person:
 
     def decide(self, label, note=""):
         item = self.item
-        self.view = self.send("decide", item=item.id, label=label, note=note)
+        self.view = self.send("decide", item=item.id, label=label, note=note, seen=self.view["seen"])
         return item
+
+    def correct(self, item, label, note=""):
+        """In the list of their own labels."""
+        self.queue = "mine"
+        self.view = self.send("next", item=item)
+        self.decide(label, note)
 
     def undo(self):
         self.view = self.send("undo", event=self.view["undo"])

@@ -4,7 +4,8 @@ import pytest
 from playwright.sync_api import expect
 
 from benchmarks.annotate import trial
-from tests.annotate.support import pool, project, read_csv, serving, start, start_queries
+from pairwright.annotate.page.session import Session
+from tests.annotate.support import Person, pool, project, read_csv, serving, start, start_queries
 from tests.search.faq import table
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
@@ -152,3 +153,80 @@ def test_the_page_stays_on_an_item_that_was_not_saved(browser):
 def test_no_acknowledged_label_is_lost_to_kill_9_with_two_browsers(browser, tmp_path):
     figures = trial(browser, tmp_path, kills=2, items=600)
     assert figures["acknowledged"] >= 20 and figures["lost"] == figures["stored_twice"] == 0
+
+
+def test_an_earlier_label_is_found_and_changed_without_undoing_the_later_ones(browser):
+    start(pool(60))
+    first, *_ = Person("Li").label(55, answer=lambda item: "1")
+    with serving() as url:
+        page = enter(browser, url, viewport={"width": 390, "height": 740})
+        page.get_by_role("button", name="My labels 55").click()
+        rows = page.locator("#rows button")
+        expect(rows).to_have_count(50)
+        page.get_by_role("button", name="Show more").click()
+        expect(rows).to_have_count(55)
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+        page.fill("#filter", first.texts[0].upper())
+        expect(rows).to_have_count(1)
+        after(page, rows.click)
+        expect(page.locator("#choices button").first).to_contain_text("your label")
+        assert after(page, "0") == first.id
+        expect(rows).to_contain_text("No match")
+        expect(page.locator("#files")).to_contain_text("test.csv")
+        labelled = project().labelled()
+        assert (labelled.pop(first.id), list(labelled.values())) == ("0", ["1"] * 54)
+        after(page, "u")
+        expect(page.locator("#choices button").first).to_contain_text("your label")
+    assert page.faults == []
+
+
+def test_two_browsers_that_settle_a_conflict_differently(browser):
+    start(pool(1))
+    for name, label in (("Li", "1"), ("Wang", "0")):
+        Person(name, Session(project(1))).decide(label)
+    with serving() as url:
+        first, second = enter(browser, url, "Zhao"), enter(browser, url, "钱七", locale="zh-CN")
+        for page in (first, second):
+            after(page, page.locator("#settle").click)
+        after(first, "1")
+        second.keyboard.press("0")
+        expect(second.locator("#notice")).to_contain_text("仍是分歧")
+        expect(second.locator("#remarks")).to_contain_text("Zhao 的裁定: 匹配")
+        expect(second.locator("#saved")).to_be_empty()
+    assert len(project().conflicts()) == 1
+
+
+def test_a_typed_note_stays_with_its_item_and_a_name_of_spaces_is_refused(browser):
+    start(pool(3))
+    with serving() as url:
+        page = enter(browser, url)
+        page.fill("#note", "half a thought")
+        for name in ("Skipped 0", "To label"):
+            after(page, page.get_by_role("button", name=name).click)
+        expect(page.locator("#note")).to_have_value("half a thought")
+        page.reload()
+        expect(page.locator("#note")).to_have_value("half a thought")
+        item = after(page, "1")
+        assert project().labels.note(item) == "half a thought"
+        expect(page.locator("#note")).to_have_value("")
+
+        page.click("#rename")
+        page.fill("#name", " \u3000")
+        page.press("#name", "Enter")
+        expect(page.locator("#error")).to_have_text("Type your name first.")
+
+
+@pytest.mark.parametrize(
+    ("key", "notice", "label"), [("1", "", "1"), ("0", "replaces it", "0"), ("s", "label stands", "1")]
+)
+def test_a_save_whose_reply_is_lost_is_not_called_unsaved(browser, key, notice, label):
+    start(pool(3))
+    with serving() as url:
+        page = enter(browser, url)
+        page.route("**/decide", lambda route: route.fetch() and route.abort())
+        page.keyboard.press("1")
+        expect(page.locator("#error")).to_contain_text("may or may not have been saved")
+        page.unroute("**/decide")
+        item = after(page, key)
+        expect(page.locator("#notice")).to_contain_text(notice)
+        assert project().labelled() == {item: label} and page.is_visible("#notice") == bool(notice)

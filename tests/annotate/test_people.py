@@ -1,6 +1,6 @@
 import sqlite3
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pytest
 from hypothesis import given
@@ -10,7 +10,7 @@ from pairwright import InputError
 from pairwright.annotate.differences import mark_differences
 from pairwright.annotate.labels import Labels
 from pairwright.annotate.page.session import Session
-from pairwright.annotate.store import Event
+from pairwright.annotate.store import FORMAT_VERSION, Event, address
 from tests.annotate.support import Person, pool, project, read_csv, start, truth
 
 
@@ -127,11 +127,22 @@ def test_a_label_is_refused_if_it_cannot_be_stored():
         li.decide("1")
 
 
+def test_a_store_on_a_network_drive_has_an_address_that_sqlite_takes(tmp_path):
+    assert address(PureWindowsPath(r"\\nas\team\a.sqlite")) == "file:////nas/team/a.sqlite"
+    assert address(PureWindowsPath(r"C:\gold 1\a.sqlite")) == "file:///C:/gold%201/a.sqlite"
+    folder = tmp_path / "金 #1?%20"
+    assert start(pool(4), output=folder)["items"] == 4
+    # Where two slashes mean the root, the same form leads to the local file.
+    share = PureWindowsPath(f"/{folder.as_posix()}/annotations.sqlite")
+    with closing(sqlite3.connect(f"{address(share)}?mode=ro", uri=True)) as db:
+        assert share.drive and db.execute("SELECT count(*) FROM items").fetchone() == (4,)
+
+
 def test_a_newer_or_damaged_store_is_left_as_it_is():
     start(pool(4))
     store = Path("out/annotations.sqlite")
     with closing(sqlite3.connect(store)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
     for content, complaint in ((store.read_bytes(), "Upgrade pairwright"), (b"mine" * 100, "not a database")):
         store.write_bytes(content)
         with pytest.raises(InputError, match=complaint):

@@ -4,25 +4,8 @@ import openpyxl
 import pytest
 
 from pairwright import InputError
-from tests.annotate.support import QUERIES, pool, project, read_csv, start, start_queries
+from tests.annotate.support import QUERIES, fill, pool, project, read_csv, right, start, start_queries
 from tests.search.faq import table, texts_file
-
-
-def fill(name, answer, change=lambda rows: rows):
-    """As a person would, who may also sort or delete rows."""
-    book = openpyxl.load_workbook(name)
-    sheet = book["labels"]
-    header, *values = sheet.values
-    rows = [dict(zip(header, row, strict=True)) for row in values]
-    sheet.delete_rows(2, len(rows))
-    for row in change([row | {"label": answer(row)} for row in rows]):
-        sheet.append(list(row.values()))
-    book.save(name)
-    return rows
-
-
-def right(row):
-    return "是" if "kettle" in row["text_b"] else "No"
 
 
 def test_the_round_trip_with_two_people_and_a_conflict(cli):
@@ -87,9 +70,9 @@ def test_a_faulty_sheet_imports_nothing(change, complaint):
 
 def test_a_filled_sheet_is_never_written_over():
     start(pool(6), excel="Li")
-    fill("out/sheet-Li.xlsx", right)
+    fill("out/sheet-Li.xlsx", lambda row: None, lambda rows: [rows[0] | {"label": "yes"}, *rows[1:]])
     filled = Path("out/sheet-Li.xlsx").read_bytes()
-    start("pool.jsonl", excel="Li")
+    assert start("pool.jsonl", excel="Li")["labelled"] == 1
     assert Path("out/sheet-Li-edited-1.xlsx").read_bytes() == filled
 
 

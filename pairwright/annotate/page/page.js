@@ -14,6 +14,10 @@ let busy = false;
 let found = null;  // The search's results, while there is a search.
 let selected = 0;
 let searching = Promise.resolve();
+let listed = {rows: [], more: false};  // The person's own labels.
+
+// The server may have acted on a request whose reply did not arrive.
+class NoReply extends Error {}
 
 function element(tag, ...children) {
   const made = document.createElement(tag);
@@ -30,6 +34,9 @@ function showError(message) {
   $("error").hidden = !message;
 }
 
+// A note that is typed but not saved stays with its item, whatever else is shown in between.
+const draftKey = item => JSON.stringify(["note", annotator, item.id]);
+
 async function post(route, body) {
   let reply, content;
   try {
@@ -41,7 +48,7 @@ async function post(route, body) {
     });
     content = await reply.json();
   } catch {
-    throw new Error(words.unreachable);
+    throw new NoReply(words.unreachable);
   }
   if (!reply.ok) throw new Error(content.error);
   return content;
@@ -51,18 +58,21 @@ async function post(route, body) {
 async function step(route, body = {}, message = "") {
   if (busy) return;
   busy = true;
+  const left = view?.item;
   try {
     view = await post(route, body);
   } catch (error) {
     $("saved").textContent = "";
-    showError(route === "next" ? error.message : words.notSaved(error.message));
+    const outcome = error instanceof NoReply ? words.perhapsSaved : words.notSaved;
+    showError(route === "next" ? error.message : outcome(error.message));
     return;
   } finally {
     busy = false;
   }
   showError("");
-  $("saved").textContent = message;
-  $("note").value = view.note ?? view.item?.note ?? "";
+  $("saved").textContent = view.notice && view.notice.kind !== "replaced" ? "" : message;
+  if (route === "decide") sessionStorage.removeItem(draftKey(left));
+  $("note").value = view.item ? sessionStorage.getItem(draftKey(view.item)) ?? view.note ?? view.item.note : "";
   $("search").value = "";
   found = null;
   list("files", []);
@@ -71,16 +81,33 @@ async function step(route, body = {}, message = "") {
   scrollTo(0, 0);
   clearTimeout(summaryTimer);
   summaryTimer = setTimeout(refreshSummary, SUMMARY_DELAY_MS);
+  if (isListing()) listOwn();
+  // Files that were written when the work ended must not keep a label that has been corrected since.
   if (route === "decide" && !view.item) write();
+}
+
+const isListing = () => view.queue === "mine" && !view.item;
+
+async function listOwn(earlier = []) {
+  const text = $("filter").value;
+  try {
+    const {rows, more} = await post("mine", {text, start: earlier.length});
+    if (text !== $("filter").value || !view) return;  // A late reply.
+    listed = {rows: [...earlier, ...rows], more};
+    drawOwn();
+  } catch (error) {
+    showError(error.message);
+  }
 }
 
 function decide(label, title) {
   if (!view?.item) return;
+  if (label === null && view.queue === "mine") return void step("next");
   const message = label === null ? words.wasSkipped : words.saved(title);
-  step("decide", {item: view.item.id, label, note: $("note").value}, message);
+  step("decide", {item: view.item.id, label, note: $("note").value, seen: view.seen}, message);
 }
 
-const choose = choice => choice && decide(choice.label, titleOf(choice.label, choice.title));
+const choose = choice => choice && decide(choice.label, named(choice));
 const skip = () => decide(null);
 const undo = () => view?.undo && step("undo", {event: view.undo}, words.undone);
 
@@ -103,6 +130,8 @@ function titleOf(label, title) {
   return label === "" ? words.noAnswer : title ?? view.item.choices.find(c => c.label === label)?.title ?? label;
 }
 
+const named = choice => titleOf(choice.label, choice.title);
+
 function keyOf(choice, index) {
   if (choice.label === "" || (view.task.binary && choice.label === "0")) return "0";
   return index < NUMBERED_CHOICES ? String(index + 1) : "";
@@ -112,7 +141,7 @@ function draw() {
   words = WORDS[language];
   document.documentElement.lang = language === "zh" ? "zh-CN" : "en";
   for (const each of document.querySelectorAll("[data-word]")) each.textContent = words[each.dataset.word];
-  for (const id of ["search", "note"]) $(id).placeholder = $(id).ariaLabel = words[id];
+  for (const id of ["search", "note", "filter"]) $(id).placeholder = $(id).ariaLabel = words[id];
   $("welcome").hidden = Boolean(annotator);
   $("work").hidden = !(annotator && view);
   $("rename").hidden = !annotator;
@@ -132,11 +161,17 @@ function draw() {
   $("item").hidden = $("skip").disabled = !item;
   $("item").dataset.id = item?.id ?? "";
   $("undo").disabled = !view.undo;
-  $("done").hidden = Boolean(item);
+  $("skip").lastElementChild.textContent = view.queue === "mine" && item ? words.back : words.skip;
+  const {notice} = view;
+  $("notice").hidden = !notice;
+  $("notice").textContent = notice ? words.notices[notice.kind](notice.title !== undefined && named(notice)) : "";
+  $("own").hidden = !(isListing() && view.mine);
+  $("done").hidden = Boolean(item) || !$("own").hidden;
   $("done-title").textContent = words.done[view.queue];
   $("settle").hidden = !view.conflicts;
   $("settle").textContent = words.settle(view.conflicts);
   if (item) drawItem(task, item);
+  drawOwn();
   drawSummary();
 }
 
@@ -152,8 +187,9 @@ function drawItem(task, item) {
     ["teacher", "student"].includes(name) ? titleOf(value) : Object.hasOwn(words.values, value) ? words.values[value] : value;
   const hints = Object.entries(item.hints ?? {}).filter(([name]) => name in words.hints)
     .map(([name, value]) => words.hints[name] + (value && `: ${spelled(name, value)}`));
-  const votes = item.votes.map(vote => `${vote.annotator}: ${titleOf(vote.label)}${vote.note && ` (${vote.note})`}`);
-  list("remarks", [hints.join(" · "), ...votes]);
+  const votes = item.votes.map(vote =>
+    `${vote.settles ? words.settledBy(vote.annotator) : vote.annotator}: ${titleOf(vote.label)}${vote.note && ` (${vote.note})`}`);
+  list("remarks", [hints.join(" · "), ...votes, view.holders.length && words.onSheet(view.holders)]);
   drawChoices();
 }
 
@@ -163,7 +199,8 @@ function drawChoices() {
     const isSelected = Boolean(found) && index === selected;
     const key = found ? isSelected && "↵" : keyOf(choice, index);
     const source = choice.label === item.answer && element("em", "feedback" in item.hints ? words.feedback : words.model);
-    const text = element("span", titleOf(choice.label, choice.title), source, choice.detail && element("small", choice.detail));
+    const own = choice.label === view.own && element("em", words.yours);
+    const text = element("span", named(choice), own, source, choice.detail && element("small", choice.detail));
     const button = element("button", key && element("kbd", key), text);
     button.classList.toggle("selected", isSelected);
     // The second click of a double click would label the next item unseen.
@@ -171,6 +208,22 @@ function drawChoices() {
     return button;
   });
   $("choices").replaceChildren(...(buttons.length ? buttons : [element("small", words.nothingFound)]));
+}
+
+function drawOwn() {
+  const rows = (isListing() ? listed.rows : []).map(({id, texts, own, final, note}) => {
+    const outcome = !final ? words.inConflict : final.label !== own.label && words.settledAs(named(final));
+    const button = element(
+      "button",
+      element("span", ...texts.map(text => element("span", text)), note && element("small", note)),
+      element("span", element("em", named(own)), outcome && element("small", outcome)),
+    );
+    button.dataset.id = id;
+    button.addEventListener("click", () => step("next", {item: id}));
+    return button;
+  });
+  list("rows", rows.length || !$("filter").value ? rows : [words.noneOfYours]);
+  $("more").hidden = !listed.more;
 }
 
 function drawSummary() {
@@ -212,6 +265,7 @@ function pressed(event) {
 async function keyInBox(event) {
   // These keys belong to the input method. Safari ends the composition first, and says so only by 229.
   if (event.isComposing || event.keyCode === 229) return;
+  if (event.target === $("filter") && event.key === "Enter") return;
   const inSearch = event.target === $("search");
   if (event.key === "Escape" || (event.key === "Enter" && !inSearch)) {
     event.target.blur();
@@ -246,23 +300,31 @@ document.addEventListener("keydown", event => {
 });
 
 $("search").addEventListener("input", () => { searching = search(); });
+$("note").addEventListener("input", () => sessionStorage.setItem(draftKey(view.item), $("note").value));
+$("filter").addEventListener("input", () => listOwn());
+$("more").addEventListener("click", () => listOwn(listed.rows));
 $("skip").addEventListener("click", event => event.detail < 2 && skip());
 $("undo").addEventListener("click", undo);
 $("write").addEventListener("click", write);
 $("settle").addEventListener("click", () => step("next", {queue: "conflicts"}));
 for (const button of document.querySelectorAll("[data-queue]")) {
-  button.addEventListener("click", () => step("next", {queue: button.dataset.queue}));
+  button.addEventListener("click", () => {
+    $("filter").value = "";
+    step("next", {queue: button.dataset.queue});
+  });
 }
 $("language").addEventListener("click", () => {
   localStorage.language = language = language === "zh" ? "en" : "zh";
   $("saved").textContent = "";
   draw();
+  if (!annotator) showError("");
 });
 
 function askName() {
   $("name").value = annotator || (localStorage.annotator ?? "");
   sessionStorage.annotator = annotator = "";
   view = undefined;
+  listed = {rows: [], more: false};
   draw();
   $("name").focus();
   $("name").select();
@@ -273,6 +335,7 @@ $("welcome").addEventListener("submit", async event => {
   event.preventDefault();
   localStorage.annotator = sessionStorage.annotator = annotator = $("name").value.trim();
   if (annotator) await step("next");
+  else showError(words.noName);
 });
 
 if (annotator) {

@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
-from pairwright.annotate.store import Event
+from pairwright.annotate.sheet import Filled
 from pairwright.annotate.task import Item, Task
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
@@ -19,8 +19,8 @@ class Candidates:
     items: list[Item]
     is_scored: bool = False
     """Whether the items have a model's answer and its doubt already."""
-    labels: list[Event] = field(default_factory=list)
-    """Those that the user has written into the file."""
+    labels: Filled | None = None
+    """Where the file has a column for the user's own."""
 
 
 def item_id(content: object) -> str:

@@ -108,10 +108,10 @@ def _noted_fields(left: list[str], right: list[str], notes: ResultNotes | None) 
 
 
 def _guessed_fields(left: list[str], right: list[str], links: Sequence[tuple[_Side, _Side]]) -> list[_Field]:
-    """Columns of different names are one field if the links give them the same words, or none else is left."""
+    """Two columns are one field if the links give them the same words, or if no other is left over."""
 
     def likeness(field: _Field) -> float:
-        words = [(set(tokenize(a[field[0]])), set(tokenize(b[field[1]]))) for a, b in links]
+        words = [(set(tokenize(a[field[0]], "word")), set(tokenize(b[field[1]], "word"))) for a, b in links]
         shares = [len(a & b) / len(a | b) for a, b in words if a and b]
         return sum(shares) / max(len(shares), 1)
 

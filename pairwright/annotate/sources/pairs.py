@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from pairwright.annotate.results import ADDED
+from pairwright.annotate.sheet import Cell, Filled, cell_key
 from pairwright.annotate.sources.items import Candidates, distinct, item_id, number_in, score_hint
 from pairwright.annotate.sources.links import is_link_result, read_links
-from pairwright.annotate.store import Event
 from pairwright.annotate.task import MATCH, NO_MATCH, Item, Purpose, Task
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
@@ -57,7 +57,7 @@ def read_pairs(source: Source, columns: Columns, purpose: Purpose | None) -> Can
             raise InputError(f"{error} {_QUERIES}") from None
         raise
     if file:
-        return _plain_pairs(file, name, purpose or "gold")
+        return _plain_pairs(file, name, purpose or "gold", names_label=bool(columns.label))
     if purpose == "gold":
         raise InputError(
             f"{table.name} holds pairs that a model picked, so no sample of it is a fair gold set."
@@ -74,16 +74,17 @@ def _item(pair: Pair) -> Item:
     return Item(id=item_id(texts), texts=texts, fields=fields, row=dict(pair.fields))
 
 
-def _plain_pairs(file: PairFile, name: str, purpose: Purpose) -> Candidates:
+def _plain_pairs(file: PairFile, name: str, purpose: Purpose, *, names_label: bool) -> Candidates:
     items = distinct(file.name, map(_item, file))
     if purpose == "review":
         return Candidates(Task(name=name, kind="pairs", purpose=purpose, columns=_REVIEW_COLUMNS), items)
     layout = Layout(file.table.columns, ADDED)
     for item in items:
         item.row = layout.row(item.row, {})
-    return Candidates(
-        Task(name=name, kind="pairs", purpose=purpose, columns=layout.columns[: -len(ADDED)]), items
-    )
+    task = Task(name=name, kind="pairs", purpose=purpose, columns=layout.columns[: -len(ADDED)])
+    task.text_columns = f"{file.roles.text_a},{file.roles.text_b}".split(",")
+    task.label_column = file.roles.label if names_label else None
+    return Candidates(task, items)
 
 
 def _student_fields(source: Source) -> list[str]:
@@ -101,7 +102,7 @@ def _distill_review(table: Table, name: str, fields: list[str]) -> Candidates:
     answers = {cell(*row, column) for row in rows for column in ("teacher", "student")} - {""}
     classes = [] if answers <= {MATCH, NO_MATCH} else sorted(answers)
     task = Task(name=name, kind="pairs", purpose="review", columns=_REVIEW_COLUMNS, classes=classes)
-    items, labels = [], []
+    items, labels = [], Filled(review.FILE, str(Path(table.name).resolve()), False, {})
     for number, pair in rows:
         a, b = (parse_record(text, fields) if fields else None for text in (pair.text_a, pair.text_b))
         item = _item(replace(pair, record_a=a, record_b=b))
@@ -109,9 +110,9 @@ def _distill_review(table: Table, name: str, fields: list[str]) -> Candidates:
         item.answer, item.doubt = cell(number, pair, "teacher") or None, number_in(item.row["doubt"]) or 0
         item.hints = {column: cell(number, pair, column) for column in ("teacher", "student")}
         items.append(item)
+        labels.cells.setdefault(key := cell_key(item.id, review.FILE), Cell())
         if (written := cell(number, pair, "label")) and all(item.texts):
-            label = pair_label(task, written, f"{table.name}, row {number}")
-            labels.append(Event(item.id, review.FILE, "label", label))
+            labels.cells[key] = Cell(pair_label(task, written, f"{table.name}, row {number}"), typed=written)
     return Candidates(task, distinct(table.name, items, lambda item: item.id), True, labels)
 
 
