@@ -153,6 +153,8 @@ def test_a_correction_does_not_overrule_a_settlement(conflict):
     Person("Zhao", queue="conflicts").decide("1")
     Person("Wang").correct(conflict, "0", note="only a note")
     assert project().labelled() == {conflict: "1"}
+    shown = Person("Wang", queue="mine").send("next", item=conflict)["item"]["votes"]
+    assert [(each["annotator"], each["label"]) for each in shown] == [("Zhao", "1")]
     (li := Person("Li")).correct(conflict, "0")
     assert li.view["notice"] == {"kind": "reopened"} and project().conflicts() == [conflict]
 

@@ -50,6 +50,15 @@ def test_a_review_shows_the_results_fields_and_starts_at_its_threshold(name):
     assert asked() == (["name / title", "shelf / stock"], [0.72, 0.69, 0.8, 0.52, 0.912, 0.97])
 
 
+def test_the_notes_fit_what_link_writes():
+    left = table("left", [{"name": f"red kettle k{n}", "price": n, "shelf": "top"} for n in range(3)])
+    right = table("right", [{"title": f"red kettle k{n}", "price": n, "stock": 4} for n in range(3)])
+    columns = Columns(fields="name=title,price")
+    api.link(left, right, matcher="tfidf,threshold=0.3", columns=columns, output="joined.xlsx")
+    write_notes(Path("joined.xlsx"), fields=columns.fields, threshold=0.3)
+    assert start("joined.xlsx")["items"] == 3 and asked()[0] == ["name / title", "price"]
+
+
 def test_without_notes_the_fields_and_the_threshold_are_read_from_the_rows():
     start(result(rejected=[0.52, 0.69, 0.6]))
     fields, scores = asked()

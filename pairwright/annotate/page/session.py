@@ -14,6 +14,7 @@ from pairwright.annotate.store import Event
 from pairwright.annotate.summary import summarise
 from pairwright.annotate.task import Item
 from pairwright.core.errors import InputError
+from pairwright.core.records import BETWEEN_FIELDS
 from pairwright.core.text import letters
 
 Queue = Literal["open", "conflicts", "skipped", "mine"]
@@ -143,7 +144,11 @@ class Session:
         return sorted(latest.values(), key=lambda event: -event.number)
 
     def _listed(self, event: Event) -> Reply:
-        final, texts = self._project.labels.label(event.item), self._project.items[event.item].texts
+        final, item = self._project.labels.label(event.item), self._project.items[event.item]
+        values = [
+            BETWEEN_FIELDS.join(filter(None, (field[side] for field in item.fields))) for side in (1, 2)
+        ]
+        texts = values if item.fields else item.texts
         return {
             "id": event.item,
             "texts": [t if len(t) <= _LISTED_CHARACTERS else f"{t[:_LISTED_CHARACTERS]}…" for t in texts],
@@ -217,7 +222,9 @@ class Session:
     def _shown(self, item: Item, queue: Queue, own: Event | None) -> Reply:
         """For a gold set it holds no score, stratum or split, and others' labels only in a conflict."""
         task, labels = self._project.task, self._project.labels
-        is_shown = queue == "conflicts" or (own is not None and own.action != "label")
+        is_shown = queue == "conflicts" or (
+            own is not None and (own.action != "label" or self._is_settled(item.id))
+        )
         votes = labels.standing(item.id) if is_shown else []
         given = [each.label or "" for each in [*votes, *filter(None, [own])]]
         shown: Reply = {
