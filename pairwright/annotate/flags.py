@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,6 @@ from pairwright.core.matchers.base import Matcher
 from pairwright.core.progress import log
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source, display_name
-from pairwright.data.table import open_bytes
 from pairwright.distill import review
 from pairwright.search.index import Index
 
@@ -121,8 +121,8 @@ def _file(source: Source | None) -> Path:
 
 
 def _digest(source: Source | None) -> str:
-    """Empty for what is no file."""
-    if not (path := _file(source)).is_file():
-        return ""
-    with open_bytes(path) as stream:
-        return hashlib.file_digest(stream, "sha256").hexdigest()  # type: ignore[arg-type]
+    """Empty for what is no readable file. The reader then says why."""
+    if (path := _file(source)).is_file():
+        with suppress(OSError), path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    return ""

@@ -20,11 +20,12 @@ def import_sheets(project: Project, sheets: Sequence[Filled]) -> None:
         for key, what in (
             ("replaced", "Labels that replace the same person's earlier one"),
             ("emptied", "Labels taken back, since their cells were emptied"),
+            ("outdated", "Cells that do not count, since another copy of the sheet has changed them"),
             ("disputed", "Conflicts that stay, since someone has answered otherwise in the meantime"),
         )
         if counts[key]
     ]
-    if counts["filled"] or counts["emptied"]:
+    if counts["filled"] or others:
         log.info(
             f"Imported {counted(counts['filled'], 'row')}: {counts['new']:,} new or changed.{''.join(others)}"
         )
@@ -52,6 +53,7 @@ class _Import:
             # It must differ from both: an old copy of the sheet must not revert a newer one.
             was = before.get(key, Cell())
             now = last if cell.label in (was.label, last.label) else cell
+            self._counts["outdated"] += now.label != cell.label
             now = now._replace(note=last.note if cell.note == was.note else cell.note)
             events += self._events(key, last, now) if now != last else []
             if now != Cell() or key in sheet.counted:

@@ -33,7 +33,7 @@ _LONGEST_INLINE_LIST = 255
 
 def names_in(typed: str) -> list[str]:
     """A space parts 张三 from 李四, but not Li from Wei, nor the characters of 张 三."""
-    names = []
+    names: list[str] = []
     for part in re.split(r"[,，、;；/／\n]", typed.strip(",，、;； ")):
         words = part.split()
         are_names = words and all(len(word) > 1 and all(map(is_chinese, word)) for word in words)

@@ -88,7 +88,7 @@ def test_an_emptied_cell_leaves_a_label_that_the_page_gave(item):
     assert label_after(LI, item) == "0"
 
 
-def test_a_blank_or_older_copy_of_a_sheet_reverts_nothing():
+def test_a_blank_or_older_copy_of_a_sheet_reverts_nothing(cli):
     start(pool(6), excel="Li")
     first, second = (row["item"] for row in fill(shutil.copy(LI, "monday.xlsx"), lambda row: "yes")[:2])
     assert label_after("monday.xlsx", first) == "1"
@@ -97,6 +97,8 @@ def test_a_blank_or_older_copy_of_a_sheet_reverts_nothing():
     for name in ("friday.xlsx", "monday.xlsx", shutil.copy("monday.xlsx", "backup.xlsx"), LI):
         assert label_after(name, first) == "0"
         assert len(project().labelled()) == 5 and second not in project().labelled()
+    said = cli("annotate", "pool.jsonl", "--import", "monday.xlsx", "-o", "out").err
+    assert "another copy of the sheet has changed them: 2." in said
 
 
 def test_a_note_can_be_changed_and_removed():
