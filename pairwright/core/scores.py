@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.core.errors import InputError
+from pairwright.core.tables.numbers import EXACT_IN_A_FLOAT
 from pairwright.core.usage import Usage
 
 if TYPE_CHECKING:
@@ -55,12 +56,15 @@ class Scores:
 
 
 def frame_of(columns: Mapping[str, list[Any]]) -> "DataFrame":
-    """Whole numbers beside missing values stay whole numbers."""
+    """Whole numbers beside missing values stay whole numbers, and long ones keep every digit."""
     import pandas
 
     def typed(values: list[Any]) -> Any:
         is_whole = set(map(type, values)) == {int, type(None)} and all(abs(v or 0) < 2**63 for v in values)
-        return pandas.array(values, dtype="Int64") if is_whole else values
+        if is_whole:
+            return pandas.array(values, dtype="Int64")
+        is_long = any(type(value) is int and abs(value) > EXACT_IN_A_FLOAT for value in values)
+        return pandas.Series(values, dtype=object) if is_long and set(map(type, values)) != {int} else values
 
     return pandas.DataFrame({name: typed(values) for name, values in columns.items()})
 

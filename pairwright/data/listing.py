@@ -10,7 +10,8 @@ from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.records import parse_fields, right_name
 from pairwright.core.tables.columns import find_column, listing
-from pairwright.core.tables.labels import warn_of_spellings
+from pairwright.core.tables.label_lists import label_text
+from pairwright.core.tables.labels import usual_spellings
 from pairwright.core.tables.sides import field_columns, field_value, record_side, text_side
 from pairwright.core.tables.table import Row, Table
 from pairwright.data.columns import Columns, assign_list_roles, check_flags_fit
@@ -54,7 +55,17 @@ class Listing:
 
     def cells(self, column: str | None) -> list[str]:
         """A column as text; all empty for no column."""
-        return [cell_text(self.name, number, row, column) if column else "" for number, row in self.numbered]
+        if column and column == self.roles.intent:
+            return list(self._intents)
+        read = label_text if column == self.roles.match else cell_text
+        return [read(self.name, number, row, column) if column else "" for number, row in self.numbered]
+
+    @cached_property
+    def _intents(self) -> list[str]:
+        column = str(self.roles.intent)
+        names = [label_text(self.name, number, row, column) for number, row in self.numbered]
+        usual = usual_spellings(self.name, column, names)
+        return [usual[name] for name in names]
 
     def place(self, index: int) -> str:
         return f"{self.name}, row {self.numbered[index][0]}"
@@ -62,8 +73,6 @@ class Listing:
     def check_flags_fit(self) -> None:
         """For the file that --id and --label must fit."""
         check_flags_fit(self.name, self.columns, self._given)
-        if self.roles.intent:
-            warn_of_spellings(self.name, self.roles.intent, self.cells(self.roles.intent))
 
     def check_fits_in(self, output: Path | None, *, added: int = 5) -> None:
         """`added` counts the output's other columns."""

@@ -1,5 +1,6 @@
 """Opening any source: a file, a Hugging Face data set, or a table in memory."""
 
+import codecs
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -25,7 +26,7 @@ from pairwright.data.formats.grid import grid_table
 from pairwright.data.formats.rasa import rasa_table
 from pairwright.data.formats.structured import json_table, parquet_table
 from pairwright.data.formats.workbook import workbook_table
-from pairwright.data.table import extension, guess_encoding, read_lines
+from pairwright.data.table import extension, guess_encoding, open_bytes, read_lines
 
 Source = str | os.PathLike[str] | Iterable[Any] | Table | ArrowTable
 """A file's name, `hf:…`, a DataFrame, an Arrow table, a `datasets.Dataset` or a list."""
@@ -59,6 +60,10 @@ def open_table(source: Source, given: Columns, *, lone_texts: bool = False) -> T
 
 
 def encoding_of(path: Path, given: Columns) -> str:
+    """--encoding serves all of a command's files, except those marked as UTF-8, as our own CSVs are."""
+    with open_bytes(path) as stream:
+        if stream.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8:
+            return "utf-8"
     encoding = given.encoding or guess_encoding(path)
     if not given.encoding and encoding.lower() in ("windows-1252", "cp1252"):
         # Almost any bytes pass for it, so a file with few Chinese words can be misjudged.

@@ -52,6 +52,7 @@ def test_ids_beside_a_gap_keep_their_digits(source):
 def test_json_ids_that_fit_no_column_type_keep_their_digits(ids, tmp_path):
     source = write_jsonl(tmp_path / "in.jsonl", [{"text_a": "a", "text_b": "b", "id": each} for each in ids])
     expected = [each and str(each) for each in ids]
+    assert ids_in(api.label("levenshtein", source)) == expected
     for extension in ("csv", "json", "xlsx", "parquet"):
         api.label("levenshtein", source, output=f"out.{extension}")
         assert ids_in(f"out.{extension}") == expected

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+import xlwt
 
 from pairwright import InputError, api
 from pairwright.data.columns import Columns
@@ -74,6 +75,16 @@ SHOWN = [
 @pytest.mark.parametrize("corner", ["A1", "C4"])
 def test_leading_zeros_in_a_format_survive_and_amounts_stay_numbers(corner):
     assert codes(save(*(cell[:2] for cell in SHOWN), corner=corner)) == [cell[2] for cell in SHOWN]
+
+
+def test_leading_zeros_survive_in_an_xls_file():
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("pairs")
+    for row, (value, code, _) in enumerate([("code", "General", None), *SHOWN]):
+        for column, cell in enumerate((*HEADER[:2], value)):
+            sheet.write(row + 2, column + 1, cell, xlwt.easyxf(num_format_str=code))
+    book.save("in.xls")
+    assert codes("in.xls") == [cell[2] for cell in SHOWN]
 
 
 @pytest.mark.parametrize("extension", ["csv", "jsonl", "xlsx", "parquet"])

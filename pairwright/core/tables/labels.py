@@ -138,16 +138,6 @@ def usual_spellings(file: str, column: str, names: Iterable[str]) -> dict[str, s
     return usual
 
 
-def warn_of_spellings(file: str, column: str, names: Iterable[str]) -> None:
-    """Names that differ only in case, width or a full stop are probably one, but may be meant as two."""
-    seen: dict[str, str] = {}
-    for name in dict.fromkeys(filter(None, names)):
-        if (first := seen.setdefault(fold(name).rstrip(".。"), name)) != name:
-            log.warning(
-                f"{file}: '{first}' and '{name}' in the column '{column}' count as two different names."
-            )
-
-
 def _words_as_classes(file: str, labels: dict[str, Label | None], counts: Counter[str]) -> dict[str, str]:
     """Words such as same, similar and different are classes, where 1 and 0 would lose a distinction."""
     meanings = {text: meaning for text in labels if (meaning := _MEANINGS.get(_word(text)))}

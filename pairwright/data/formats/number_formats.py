@@ -4,10 +4,11 @@ import io
 import operator
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import lru_cache
-from zipfile import ZipFile
+from itertools import islice
+from zipfile import ZipFile, is_zipfile
 
 from pairwright.data.formats.xlsx_parts import own_number_formats
 
@@ -19,16 +20,38 @@ _NOT_OF_A_CODE = set(".,%/@ebdhmsy")
 """They belong to amounts, fractions, dates and texts."""
 
 Padding = Callable[[int], str]
+RowFormats = Iterator[tuple[int, dict[int, str]]]
 
 
-def pads_any_number(book: ZipFile) -> bool:
-    """A quick look at the styles, since reading each cell's format takes far longer than its value."""
-    codes = own_number_formats(book).values()
+def cell_formats(content: io.BytesIO, sheet: str, last_row: int) -> RowFormats:
+    """Each row's number, and its formats by their columns from 0.
+
+    They take far longer to read than the values, so there are none unless some format pads.
+    """
+    return (_xlsx_formats if is_zipfile(content) else _xls_formats)(content, sheet, last_row)
+
+
+def _any_pads(codes: Iterable[str]) -> bool:
     return any(padding for code in codes for _, padding in _sections(code))
 
 
-def cell_formats(content: io.BytesIO, sheet: str, last_row: int) -> Iterator[tuple[int, dict[int, str]]]:
-    """Each row's number, and the formats of its numbers by their columns from 0."""
+def _xls_formats(content: io.BytesIO, sheet: str, last_row: int) -> RowFormats:
+    import xlrd
+
+    options = {"formatting_info": True, "on_demand": True, "logfile": io.StringIO()}
+    try:
+        with xlrd.open_workbook(file_contents=content.getvalue(), **options) as book:
+            codes = [book.format_map[style.format_key].format_str or "" for style in book.xf_list]
+            rows = book.sheet_by_name(sheet).get_rows() if _any_pads(codes) else ()
+            for number, row in enumerate(islice(rows, last_row), 1):
+                yield number, {column: codes[cell.xf_index] for column, cell in enumerate(row)}
+    except (xlrd.XLRDError, xlrd.compdoc.CompDocError) as error:
+        raise ValueError(error) from error
+
+
+def _xlsx_formats(content: io.BytesIO, sheet: str, last_row: int) -> RowFormats:
+    if not _any_pads(own_number_formats(ZipFile(content)).values()):
+        return
     import openpyxl
 
     with warnings.catch_warnings():

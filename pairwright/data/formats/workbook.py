@@ -17,11 +17,14 @@ from pairwright.core.tables.numbers import whole_number
 from pairwright.core.tables.table import Table
 from pairwright.data.columns import Columns, header_strength, names_a_list
 from pairwright.data.formats.grid import grid_table
-from pairwright.data.formats.number_formats import cell_formats, padded, pads_any_number
+from pairwright.data.formats.number_formats import cell_formats, padded
 from pairwright.data.formats.sheet_size import check_size
 from pairwright.data.table import open_bytes
 
 SheetRows = list[tuple[int, list[Any]]]
+
+_ANNOTATORS_CATALOGUE = ["option", "example", "reply"]
+"""Heads the second sheet that `annotate --excel` writes. People look things up there, and it is no data."""
 
 
 def workbook_table(path: Path, given: Columns, *, lone_texts: bool) -> Table:
@@ -31,19 +34,21 @@ def workbook_table(path: Path, given: Columns, *, lone_texts: bool) -> Table:
     try:
         if is_zipfile(content):
             check_size(str(path), ZipFile(content))
-        has_padding = is_zipfile(content) and pads_any_number(ZipFile(content))
         content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
         hidden = [each.name for each in book.sheets_metadata if each.visible != SheetVisibleEnum.Visible]
         visible = {name: book.get_sheet_by_name(name) for name in book.sheet_names if name not in hidden}
         sheets = {name: rows for name, sheet in visible.items() if (rows := _rows(sheet))}
-    except (CalamineError, BadZipFile, zlib.error, RuntimeError, ParseError) as error:
+    except (CalamineError, BadZipFile, zlib.error, RuntimeError) as error:
         raise InputError(f"{path} is not a readable workbook: {error}") from error
     if not sheets:
         advice = (
             f" Hidden sheets are not read: unhide {listing(hidden)} if the data is there." if hidden else ""
         )
         raise InputError(f"{path} is empty.{advice}")
+
+    if "labels" in sheets and "catalogue" in sheets and sheets["catalogue"][0][1] == _ANNOTATORS_CATALOGUE:
+        del sheets["catalogue"]
 
     def names_texts(name: str) -> bool:
         head = [row for _, row in sheets[name][:20]]
@@ -53,8 +58,7 @@ def workbook_table(path: Path, given: Columns, *, lone_texts: bool) -> Table:
     if len(sheets) > 1:
         log.warning(f"{path} has {len(sheets)} sheets with data. Only '{chosen}' is read.")
     rows = sheets[chosen]
-    if has_padding:
-        _restore_zeros(path, content, visible[chosen], rows)
+    _restore_zeros(path, content, visible[chosen], rows)
     table = grid_table(str(path), lambda: iter(rows), given, lone_texts=lone_texts)
     return replace(table, unread="its other sheets") if len(sheets) > 1 or hidden else table
 
