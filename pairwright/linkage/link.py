@@ -11,12 +11,14 @@ from pairwright.core.matchers.dry_run import is_dry_run
 from pairwright.core.matchers.loading import load
 from pairwright.core.matchers.workers import Workers
 from pairwright.core.progress import log
+from pairwright.core.records import field_spec
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.usage import counted
 from pairwright.data.listing import EMPTY_TEXT
 from pairwright.data.output import RowOutput
 from pairwright.data.reader import Source
+from pairwright.data.result_notes import write_notes
 from pairwright.data.table import Row
 from pairwright.distributed.workers import workers_at
 from pairwright.linkage.assignment import Link
@@ -62,6 +64,11 @@ def link_tables(left: Source, right: Source, output: RowOutput, settings: Linkag
 
             # 3. Write the joined table, and measure it.
             _write(job, output, links, decisions, scored)
+            if output.path:
+                fields = list(map(field_spec, job.tables[0].fields))
+                write_notes(
+                    output.path, fields=fields, threshold=0.5 if with_rivals else job.matcher.threshold
+                )
             job.save_matcher()
             if truth:
                 is_default = with_rivals and job.matcher.name == _DEFAULT_MATCHER and not job.settings.gold

@@ -55,7 +55,6 @@ def test_the_notes_fit_what_link_writes():
     right = table("right", [{"title": f"red kettle k{n}", "price": n, "stock": 4} for n in range(3)])
     columns = Columns(fields="name=title,price")
     api.link(left, right, matcher="tfidf,threshold=0.3", columns=columns, output="joined.xlsx")
-    write_notes(Path("joined.xlsx"), fields=columns.fields, threshold=0.3)
     assert start("joined.xlsx")["items"] == 3 and asked()[0] == ["name / title", "price"]
 
 
