@@ -23,10 +23,13 @@ from pairwright.linkage.inputs.field_roles import Role
 from pairwright.search.ties import details
 
 COMPARED_BY_VALUE = ("date", "amount", "phone", "identifier")
+ANCHORS = ("phone", "identifier", "address")
+"""Few things share such a value."""
+_WORDED = ("text", "first name", "attribute", "address")
 
 _HAN = "\u3400-\u9fff"
 _WORDS = re.compile(rf"[{_HAN}]|[^\W\d_{_HAN}]+")
-_DIGITS = re.compile(r"\d+")
+_DIGITS, _WHOLE = re.compile(r"\d+"), re.compile(r"\d+(\.0+)?")
 _GROUPED_DIGITS = re.compile(r"(?<!\d)\d{3,}+(?:[- ]\d{3,}+)+")
 _PHONE_DIGITS, _LOCAL_DIGITS = 10, 7
 _NO_NUMBER = re.compile(
@@ -43,12 +46,13 @@ _CODES = re.compile(
     """,
     re.VERBOSE,
 )
-_CAPITALS, _SHORT_LATIN = re.compile(r"\b[A-Z]{2,5}\b"), re.compile(r"(?<![A-Za-z])[A-Za-z]{1,5}(?![A-Za-z])")
+_CAPITALS, _SHORT_LATIN = re.compile(r"\b[A-Z]{2,6}\b"), re.compile(r"(?<![A-Za-z])[A-Za-z]{1,5}(?![A-Za-z])")
 _TELLING = re.compile(
-    r"[^\Wai\u3400-\u9fff]|x{0,3}(ix|iv|v?i{0,3})(?<!^i)|x{0,3}[sl]|jr|sr|[ns][ew]|(nor|sou)th(ea|we)st"
+    r"[^\Wai\u3400-\u9fff]|(xl|l?x{0,3})(ix|iv|v?i{0,3})(?<!^i)|x{0,3}[sl]|jr|sr|[ns][ew]|(nor|sou)th(ea|we)st"
     r"|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(thir|four|fif|six|seven|eigh|nine)teen"
     r"|(twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand|million|half|twice"
     r"|first|second|third|(four|fif|six|seven|eigh|nin|ten)th"
+    r"|pro|max|plus|mini|ultra|lite|[b-df-hj-np-tv-xz]{5,}"
     r"|[甲乙丙丁东西南北上下左右男女百千万半]"
 )
 _NEGATION = re.compile("no|not|non|never|neither|nor|none|nothing|nobody|without|[不没无非未别勿否莫]")
@@ -56,7 +60,20 @@ _INITIAL = re.compile(r"(?<![\w.])([A-Z])\.(?![A-Za-z]\.)")
 _DOTTED = re.compile(r"\b(?:[A-Za-z]\.){2,}")
 _SAME_AS = {"north": "n", "south": "s", "east": "e", "west": "w", "senior": "sr", "junior": "jr"}
 _NEGATING_PREFIXES = ("un", "non", "dis", "de", "in", "im", "il", "ir", "anti")
-_SMALL_WORDS = {"a", "an", "the", "my", "our", "this", "that", "of", "and", "at", "please"}
+_SMALL_WORDS = {
+    "a",
+    "an",
+    "the",
+    "my",
+    "our",
+    "this",
+    "that",
+    "of",
+    "and",
+    "at",
+    "please",
+    *"的地得了吗呢啊吧呀请",
+}
 _DIRECTED = {"to", "from", "into", "从", "到", "给", "成"}
 _SHORTEST_WITH_A_TYPO, _SHORTEST_WITH_TWO = 4, 9
 _SHORTEST_ACRONYM, _LONGEST_ABBREVIATION = 3, 4
@@ -76,8 +93,13 @@ def in_conflict(
     first: Sequence[str], second: Sequence[str], roles: Sequence[Role], *, as_copies: bool
 ) -> bool:
     """A missing value forbids nothing. `as_copies` also forbids one word in the place of another."""
-    fields = zip(first, second, roles, strict=True)
-    return any(a and b and a != b and _differ(a, b, role, as_copies) for a, b, role in fields)
+    fields = [(a, b, role) for a, b, role in zip(first, second, roles, strict=True) if a and b]
+    is_anchored = any(role in ANCHORS for *_, role in fields)
+    return any(
+        _differ(a, b, role) or (as_copies and role in _WORDED and _has_other_words(a, b, is_anchored))
+        for a, b, role in fields
+        if a != b
+    )
 
 
 def is_abridged(short: str, long: str) -> bool:
@@ -86,10 +108,10 @@ def is_abridged(short: str, long: str) -> bool:
     return bool(ours) and not any(_unexplained(_only_in(ours, theirs), theirs))
 
 
-def _differ(a: str, b: str, role: Role, as_copies: bool) -> bool:
+def _differ(a: str, b: str, role: Role) -> bool:
     if role == "incidental":
         return False
-    if role in COMPARED_BY_VALUE:
+    if role in COMPARED_BY_VALUE or (role == "attribute" and _WHOLE.fullmatch(a) and _WHOLE.fullmatch(b)):
         return not _same_value(a, b, role)
     ours, theirs = _marks(a), _marks(b)
     if (ours.numbers, ours.symbols) != (theirs.numbers, theirs.symbols) or _are_reversed(ours, theirs):
@@ -97,18 +119,20 @@ def _differ(a: str, b: str, role: Role, as_copies: bool) -> bool:
     if "".join(ours.words) == "".join(theirs.words):
         return False
     only_ours, only_theirs = _only_in(ours.words, theirs.words), _only_in(theirs.words, ours.words)
-    if _tells_apart(ours, theirs) or _tells_apart(theirs, ours):
-        return True
-    if _negates(only_ours, only_theirs) or _negates(only_theirs, only_ours):
-        return True
-    if not as_copies:
-        return False
-    rest = list(_unexplained(only_ours, theirs.words)), list(_unexplained(only_theirs, ours.words))
-    if not all(rest):
-        return False
-    # One wrong character is a typo in a long Chinese value, but makes a short name another.
-    is_short = 3 * min(map(len, rest)) >= min(len(ours.words), len(theirs.words))
-    return is_short or not any(all(map(is_chinese, words)) for words in rest)
+    is_negated = _negates(only_ours, only_theirs) or _negates(only_theirs, only_ours)
+    return is_negated or _tells_apart(ours, theirs) or _tells_apart(theirs, ours)
+
+
+def _has_other_words(a: str, b: str, is_anchored: bool) -> bool:
+    """Whether each has a word that is no spelling of one of the other's."""
+    ours, theirs = _marks(a).words, _marks(b).words
+    rest = [
+        list(_unexplained(_only_in(own, other), other)) for own, other in ((ours, theirs), (theirs, ours))
+    ]
+    if is_anchored and all(map(is_chinese, rest[0] + rest[1])):
+        # At the same address, one wrong character is a typo in a long name, but makes a short one another.
+        return all(rest) and 3 * min(map(len, rest)) >= min(len(ours), len(theirs))
+    return all(rest)
 
 
 def _tells_apart(ours: _Marks, theirs: _Marks) -> bool:
@@ -192,10 +216,15 @@ def _are_reversed(ours: _Marks, theirs: _Marks) -> bool:
     return bool(first - second) and bool(second - first) and set(ours.words) == set(theirs.words)
 
 
+def _sound(character: str) -> str:
+    """Many typists do not tell zh from z, or ng from n."""
+    return re.sub(r"(?<=[zcs])h|(?<=n)g", "", "".join(syllables(character)))
+
+
 def _are_one(a: str, b: str) -> bool:
     """A typo, an abbreviation, or characters that sound the same."""
     if is_chinese(a) or is_chinese(b):
-        return syllables(a) == syllables(b)
+        return _sound(a) == _sound(b)
     short, long = sorted((a, b), key=len)
     if 1 < len(short) <= _LONGEST_ABBREVIATION and short[0] == long[0] and len(long) > len(short) + 1:
         return LCSseq.similarity(short, long) == len(short)

@@ -9,7 +9,7 @@ from pairwright.core.pair import Pair
 from pairwright.core.records import BETWEEN_FIELDS, record_text
 from pairwright.core.text import letters
 from pairwright.linkage.candidates import members_of
-from pairwright.linkage.conflicts import COMPARED_BY_VALUE, in_conflict, is_abridged
+from pairwright.linkage.conflicts import ANCHORS, COMPARED_BY_VALUE, in_conflict, is_abridged
 from pairwright.linkage.evidence import Answers
 from pairwright.linkage.inputs.column_names import is_legal_identifier
 from pairwright.linkage.inputs.field_roles import identifies
@@ -17,8 +17,7 @@ from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.search.terms import Indices
 
 _TYPOS_IN_AN_IDENTIFIER = 2
-_LETTERS_PER_TYPO = 12
-_ANCHORS = ("phone", "identifier", "address")
+_LETTERS_PER_TYPO, _CHARACTERS_PER_TYPO_IF_ANCHORED = 12, 6
 
 
 def is_untrained(matcher: Matcher) -> bool:
@@ -128,7 +127,11 @@ class UntrainedGuard(Guard):
         if typos and OSA.distance(first, second, score_cutoff=typos) <= typos:
             return True
         fields = [each for each in zip(ours, theirs, self._roles, strict=True) if each[0]]
-        return any(role in _ANCHORS for *_, role in fields) and all(
-            role in COMPARED_BY_VALUE or x == y or is_abridged(x, y) or is_abridged(y, x)
-            for x, y, role in fields
+        return any(role in ANCHORS for *_, role in fields) and all(
+            role in (*COMPARED_BY_VALUE, "attribute") or _is_variant(x, y) for x, y, role in fields
         )
+
+
+def _is_variant(a: str, b: str) -> bool:
+    typos = min(len(a), len(b)) // _CHARACTERS_PER_TYPO_IF_ANCHORED
+    return OSA.distance(a, b, score_cutoff=typos) <= typos or is_abridged(a, b) or is_abridged(b, a)

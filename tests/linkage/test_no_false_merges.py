@@ -33,7 +33,8 @@ DIFFERENT = [
     (EN, "John A. Smith", "John B. Smith"), (EN, "Bob Lee Jr", "Bob Lee Sr"), (EN, "3 to 5", "5 to 3"),
     (EN, "North Gate", "South Gate"), (ZH, "一号电池", "五号电池"), (ZH, "A座门卡", "B座门卡"),
     (ZH, "甲型", "乙型"), (ZH, "含糖饮料", "不含糖饮料"), (ZH, "etc卡", "vip卡"),
-    (ZH, "教材上册", "教材下册"), (ZH, "第Ⅱ代", "第Ⅲ代"), (ZH, "订单１２３", "订单１２４"),
+    (ZH, "教材上册", "教材下册"), (EN, "bowl xlvii", "bowl xlviii"), (EN, "ticket qxklmp", "ticket qxklmr"),
+    (EN, "a 15 Pro", "a 15 Pro Max"), (ZH, "第Ⅱ代", "第Ⅲ代"), (ZH, "订单１２３", "订单１２４"),
 ]  # fmt: skip
 
 
@@ -56,6 +57,7 @@ def test_a_pretrained_encoder_is_guarded_too_and_still_finds_paraphrases():
 def test_a_near_copy_has_no_other_word_and_no_other_direction():
     for a, b in (("a sofa", "a desk"), ("goods from Paris to Rome", "goods from Rome to Paris")):
         assert clusters([EN.format(a), EN.format(b)]) == [0, 1], (a, b)
+    assert clusters([ZH.format("白色水壶"), ZH.format("黑色水壶")]) == [0, 1]
 
 
 def test_copies_with_a_typo_or_another_spelling_merge():
@@ -92,6 +94,24 @@ def test_whole_rows_are_compared_and_prices_times_and_gaps_forbid_nothing(change
 def test_two_chinese_names_at_one_address_stay_apart_unless_they_sound_the_same():
     rows = [(name, "北京市海淀区中关村大街27号", "13800138000") for name in ("王小明", "王小红", "王晓明")]
     assert clusters(rows, "姓名 地址 电话") == [0, 1, 0]
+
+
+def test_a_wrong_character_in_a_long_name_or_a_lost_zero_in_a_postcode_parts_nothing():
+    rows = [
+        ("北京华信科技有限公司", "中山路8号", "010-88886666"),
+        ("北京华信科技有限公同", "中山路8号", "88886666"),
+    ]
+    assert clusters(rows, "名称 地址 电话") == [0, 0]
+    assert clusters(
+        [("Corner Deli", code, "4 Elm Ave") for code in ("02134", "2134.0")], "name zip street"
+    ) == [0, 0]
+
+
+def test_two_orders_of_the_same_thing_are_two_orders():
+    assert clusters([(f"INV-{n}", "Acme Ltd", "kettle") for n in (7, 8)], "invoice_no customer item") == [
+        0,
+        1,
+    ]
 
 
 def test_payments_differ_by_amount_and_date_and_people_by_birth_date():
@@ -160,6 +180,7 @@ def test_only_gold_joins_two_national_numbers_and_a_teacher_may_forgive_a_typo(p
 def test_a_list_of_placeholders_or_first_names_has_no_repeats():
     assert clusters(["N/A", "无", "Unknown customer"] * 2) == list(range(6))
     assert clusters([(1, "Maya"), (2, "Maya")], "id first_name") == [0, 1]
+    assert clusters([("Maya", "", "")] * 2, "name email phone") == [0, 1]
     assert clusters([(1, "Acme"), (2, "Acme")], "id name") == [0, 0]
 
 

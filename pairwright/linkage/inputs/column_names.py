@@ -19,7 +19,7 @@ class Named:
 is_phone = Named("phone telephone tel mobile cell fax", "电话 手机 传真 联系方式")
 is_address = Named("address addr street", "地址 住址")
 is_birth_date = Named("birth birth_date birthday born dob", "出生 生日")
-is_amount = Named("amount amt", "金额")
+is_amount = Named("amount amt ^total$", "金额")
 is_price = Named("price cost fee msrp total balance salary spent revenue", "价 费 余额 工资")
 is_time = Named("time date datetime timestamp ts created updated modified", "时间 日期")
 is_first_name = Named("first_name given_name forename middle_name", "^名$")
@@ -39,13 +39,14 @@ _is_other_identifier = Named(
     "model part",
     "证件 护照 社保 注册号 执照 卡号 车牌 条码 条形码 型号 序列号",
 )
+is_receipt_number = Named("order invoice receipt transaction payment", "订单 发票 流水 交易")
 is_record_key = Named("uuid guid pk row_id record_id rec_id ^row$ ^index$ ^no$ ^unnamed", "序号 行号 主键")
 may_be_key = Named("id no nr num number code sku ref key", "号$ 编码 代码")
 is_utterance = Named(
     "^question$ ^query$ ^utterance$ ^sentence$ ^message$ user_(question|query|message)$",
-    "问题$ 问句$ 提问$ 标准问$ ^句子$ 消息(内容)?$",
+    "问题$ 问句$ 提问$ 标准问$ ^句子$ (消息|咨询|聊天|对话|提问|留言|反馈)内容$ ^消息$ 用户输入",
 )
-is_body = Named("^text$ ^texts$ ^content$ ^comment$ ^review$", "^文本$ ^内容$ ^评论$ ^留言$")
+is_body = Named("text$ ^texts$ ^content$ ^comment$ ^review$", "^文本$ ^内容$ ^评论$ ^留言$")
 is_heading = Named("^name$ ^title$ ^address$", "^名称$ ^标题$ ^商品$ ^姓名$ ^地址$")
 
 

@@ -68,7 +68,8 @@ def identifies(values: Sequence[str], roles: Sequence[Role]) -> bool:
 
 
 def _role(name: str, texts: Sequence[str], of_payments: bool) -> Role:
-    values = [prepare(text) for text in texts if text]
+    if not (values := [prepare(text) for text in texts if text]):
+        return "incidental" if names.is_price(name) or names.is_time(name) else "text"
     kind = field_type(values)
     is_money = kind == "number" and all(_MONEY.search(value.folded) for value in values)
     is_clock = all(_CLOCK.fullmatch(value.folded) for value in values)

@@ -31,6 +31,8 @@ def own_keys(tables: Sequence[Cells], named: Sequence[str | None]) -> list[set[s
             None if guess and _is_shared(guess, tables[side], tables[1 - side]) else guess
             for side, guess in enumerate(guesses)
         ]
+    elif guesses[0] and names.is_receipt_number(guesses[0]):
+        guesses = [None]  # Two orders of the same thing are two orders.
     return [keys | {guess} if guess else keys for keys, guess in zip(sure, guesses, strict=True)]
 
 

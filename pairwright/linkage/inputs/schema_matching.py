@@ -46,6 +46,10 @@ def choose_columns(
     texts = list(map(_text_of_list, usable))
     if texts[0] and texts[-1] and any(len(each) > 1 for each in usable):
         return replace(given, text_a=_spec(texts[0]), text_b=_spec(texts[-1]))
+    if len(tables) == 1 and len(usable[0]) == 1 and not names.is_utterance(*usable[0]):
+        # A name is less sure to be a repeat where the address is missing than where none was asked for.
+        empty = [name for name in tables[0].columns if name not in (*cells[0], *_ADDED_BY_DEDUP, *left_out)]
+        usable[0] |= dict.fromkeys(empty, ())
     pairs = [([name], [name]) for name in usable[0]] if len(tables) == 1 else _paired(*usable)
     if not pairs:
         has = " ".join(f"{table.name} has {listing(table.columns)}." for table in tables)
