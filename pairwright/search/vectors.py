@@ -31,13 +31,17 @@ class VectorIndex:
         self.graph: Any = None
         if saved_graph:
             with suppress(ValueError, RuntimeError):
-                self.graph = usearch.Index.restore(saved_graph)
+                self.graph = usearch.Index.restore(saved_graph.read_bytes())
             if self.graph is None or len(self.graph) != len(vectors):
                 raise ValueError(f"{saved_graph.name} does not hold the graph of the vectors.")
         elif len(vectors) > MOST_WITHOUT_A_GRAPH:
             self.graph = usearch.Index(ndim=vectors.shape[1], metric="cos", dtype="i8")
             # On one thread the graph is the same every time, and so a rerun asks an LLM about the same pairs.
             self.graph.add(np.arange(len(vectors)), vectors, threads=1)
+
+    def save_graph(self, path: Path) -> None:
+        """Through bytes, as it is read, since on Windows usearch opens only paths in ASCII."""
+        path.write_bytes(self.graph.save())
 
     def nearest(self, queries: Vectors, count: int) -> list[Indices]:
         """For each query, the nearest first."""
