@@ -1,6 +1,6 @@
 """The work of the commands `index` and `search`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,12 +14,14 @@ from pairwright.data.listing import Listing
 from pairwright.data.output import RowOutput
 from pairwright.data.results import Layout
 from pairwright.data.table import Row
-from pairwright.search.catalogue import entries, read_catalogue, read_queries
+from pairwright.search.catalogue import Document, entries, read_catalogue, read_queries
+from pairwright.search.fitting.examples import Carried, carry_examples
 from pairwright.search.fitting.tuning import tuning_workload
 from pairwright.search.index import Index
 from pairwright.search.ranker import QUERIES_AT_ONCE, Found, Ranker
 from pairwright.search.retriever import choose_retriever
 from pairwright.search.scoring import check_binary
+from pairwright.search.storage import is_saved_index, saved_documents
 
 
 def index_catalogue(
@@ -34,8 +36,10 @@ def index_catalogue(
     if index:
         index.update(documents, has_intents=has_intents)
     else:
-        embedder = choose_retriever(retriever, catalogue.texts)
-        index = Index.build(documents, embedder, has_intents=has_intents, learn=learn)
+        examples, retired = _examples_in(folder, documents)
+        embedder, has_intents = choose_retriever(retriever, catalogue.texts), has_intents or bool(examples)
+        index = Index.build([*documents, *examples], embedder, has_intents=has_intents, learn=learn)
+        index.ranker.retired = retired
     if reranker is not None:
         index.add_reranker(reranker)
     ranker = index.ranker
@@ -47,18 +51,25 @@ def index_catalogue(
         log.info(spent)
     learned = f" Learned intents: {len(ranker.retrieval.numbers):,}." if ranker.retrieval.intents else ""
     log.info(f"Saved the index in {folder}. Entries: {len(entries(documents)):,}.{learned}")
-    if index.threshold is None:
-        log.info(
-            "Every query gets its best hit. To allow “no match”, give --dev some queries with no answer."
-        )
-    else:
+    if index.threshold is not None:
         log.info(f"A score under {index.threshold:.3g} is no match.")
     if ranker.unanswerable:
         known = len(ranker.unanswerable.texts)
-        log.info(f"So is a query that is more like one of the {known:,} dev queries with no answer.")
+        log.info(f"A query that is more like one of the {known:,} dev queries with no answer is no match.")
     if ranker.flags_doubts:
         log.info("A match that the catalogue may not cover is marked in the column doubtful.")
     return index
+
+
+def _examples_in(folder: Path, documents: Sequence[Document]) -> Carried:
+    """Those of the index that is about to be replaced, since they were paid for."""
+    old = saved_documents(folder) if is_saved_index(folder) else []
+    # A catalogue with no text in common is another one, in which the same ids mean other things.
+    is_edited = not {each.text for each in entries(old)}.isdisjoint(each.text for each in entries(documents))
+    carried = carry_examples(old, documents, by_id=is_edited)
+    if kept := {each.text for each in carried.examples}:
+        log.info(f"Kept from the index in {folder}: {counted(len(kept), 'example')} that it had learned.")
+    return carried
 
 
 def search_table(index: Index, source: Listing, output: RowOutput, run: Run, top: int) -> int:

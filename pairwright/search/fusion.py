@@ -1,7 +1,7 @@
 """Weighted reciprocal rank fusion of several rankings."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 Ranking = Sequence[int]
 
@@ -20,15 +20,3 @@ def reciprocal_rank_fusion(
         for rank, item in enumerate(ranking):
             totals[item] += weights.get(source, 0.0) / (_DAMPING + rank)
     return sorted(totals, key=lambda item: (-totals[item], -priority(item)))
-
-
-def best_weights(
-    choices: Iterable[dict[str, float]], known: Sequence[tuple[Mapping[str, Ranking], int]]
-) -> dict[str, float]:
-    """By the mean reciprocal rank of the right answers. The first choice wins a tie."""
-
-    def quality(weights: dict[str, float]) -> float:
-        found = ((reciprocal_rank_fusion(rankings, weights), answer) for rankings, answer in known)
-        return sum(1 / (1 + order.index(answer)) for order, answer in found if answer in order)
-
-    return max(choices, key=quality)

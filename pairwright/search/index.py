@@ -67,14 +67,14 @@ class Index:
             settings.reranker_weight, settings.score_from = 1.0, "reranker"
 
     def tune(self, dev: Sequence[Query], run: Run) -> None:
-        """Choose the weights and the threshold on queries whose answers are known."""
+        """Change the weights and thresholds, where queries with known answers clearly show better ones."""
         from pairwright.search.fitting.tuning import tune
 
         tune(self.ranker, dev, run)
 
     @property
     def threshold(self) -> float | None:
-        """A score under it is no match. None where the best hit always counts."""
+        """A score under it is no match. None where dev has not set one."""
         return self.ranker.settings.threshold
 
     def search(self, queries: Iterable[str | None], *, top: int = 1, run: Run | None = None) -> list[Found]:

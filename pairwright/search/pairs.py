@@ -9,7 +9,7 @@ from pairwright.core.progress import log
 from pairwright.data.columns import Columns
 from pairwright.data.listing import Listing
 from pairwright.data.reader import Source
-from pairwright.search.catalogue import Query, read_catalogue, read_queries
+from pairwright.search.catalogue import Query, read_catalogue, read_queries, right_keys
 from pairwright.search.index import Index
 from pairwright.search.retriever import choose_retriever
 
@@ -21,21 +21,21 @@ def labelled_pairs(
 ) -> list[Pair]:
     """Pair each query with the closest entry of each of its best keys. A query's pairs form a group.
 
-    `with_answer` adds the right key where it is not among those. `fields` has each pair's `key`. The last
-    label of a text counts, and no reranker is called.
+    `with_answer` adds the right keys that are not among those. `fields` has each pair's `key`. No reranker
+    is called.
     """
-    ranker, answers, pairs = index.ranker, dict(queries), []
+    ranker, answers, pairs = index.ranker, right_keys(queries), []
     for number, query in enumerate(ranker.retrieve(list(answers), candidates), 1):
-        answer = answers[query.text]
+        right = answers[query.text]
         found = {entry.key: entry for entry in ranker.shortlist(query, candidates).entries}
-        if with_answer and answer and answer not in found:
-            found[answer] = ranker.retrieval.closest_entry(query, answer)
+        if with_answer:
+            found |= {key: ranker.retrieval.closest_entry(query, key) for key in right if key not in found}
         # A text that stands under two keys makes one pair, which matches if either key is right.
         keys = {entry.text: key for key, entry in reversed(found.items())}
-        keys |= {entry.text: key for key, entry in found.items() if key == answer}
+        keys |= {entry.text: key for key, entry in found.items() if key in right}
         for text, key in reversed(keys.items()):
             fields = {"group": number, "key": key}
-            pairs.append(Pair(query.text, text, float(key == answer), group=str(number), fields=fields))
+            pairs.append(Pair(query.text, text, float(key in right), group=str(number), fields=fields))
     return pairs
 
 
@@ -49,5 +49,7 @@ def pairs_of_files(
     index = Index.build(documents, choose_retriever(retriever, faq.texts), has_intents=bool(faq.roles.intent))
     pairs = labelled_pairs(labelled, index)
     check_labels(pairs, f"the pairs made of {asked.name}")
-    log.info(f"Made {len(pairs):,} pairs of the {len(labelled):,} queries and their nearest entries.")
+    log.info(
+        f"Made {len(pairs):,} pairs of the {len(right_keys(labelled)):,} queries and their nearest entries."
+    )
     return pairs

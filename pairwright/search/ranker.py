@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import accumulate, islice
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +16,7 @@ from pairwright.search.ranking.settings import Settings
 from pairwright.search.ties import exactness
 
 if TYPE_CHECKING:  # `pairwright.api` imports this module, and must not import scikit-learn.
+    from pairwright.search.ranking.relatedness import Relatedness
     from pairwright.search.ranking.retrieval import Retrieval, Retrieved
     from pairwright.search.ranking.unanswerable import Unanswerable
 
@@ -31,12 +33,14 @@ class Hit:
     """The key's entry that is most like the query."""
     entry: dict[str, Any]
     """That entry's row in the catalogue."""
+    title: str = ""
+    """What to show a person: the intent, or else the standard question. It is never a bare id."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Found:
     match: str | None = None
-    """The first hit's key. None where the index's thresholds say no match, or the query failed."""
+    """The first hit's key. None where the catalogue has no answer, or the query failed."""
     score: float | None = None
     hits: list[Hit] = field(default_factory=list)
     """The best first, whatever the threshold."""
@@ -57,6 +61,8 @@ class Shortlist:
     leads: Sequence[float] = ()
     """For each entry: by how much a dev query without an answer is closer to the query."""
     known_share: float = 1.0
+    unrelated: bool = False
+    """The query shares neither words nor meaning with the catalogue."""
 
     @property
     def rankings(self) -> dict[str, list[int]]:
@@ -76,6 +82,14 @@ class Ranker:
     reranker: Matcher | None
     usage: Usage = field(default_factory=Usage)
     unanswerable: "Unanswerable | None" = None
+    retired: Sequence[Document] = ()
+    """Entries that have left the catalogue, and their examples. They are not searched."""
+
+    @cached_property
+    def _relatedness(self) -> "Relatedness":
+        from pairwright.search.ranking.relatedness import Relatedness
+
+        return Relatedness(self.retrieval, self.retriever)
 
     def retrieve(self, texts: Sequence[str], top: int) -> Iterator["Retrieved"]:
         from pairwright.search.retriever import embed
@@ -91,8 +105,12 @@ class Ranker:
 
     def shortlists(self, queries: Iterator["Retrieved"], top: int, run: Run | None) -> Iterator[Shortlist]:
         """With a `run`, the reranker scores them too."""
+        count = max(top, RERANKED) if run else top
         while some := list(islice(queries, QUERIES_AT_ONCE)):
-            lists = [self.shortlist(query, max(top, RERANKED) if run else top) for query in some]
+            lists = [
+                replace(self.shortlist(query, count), unrelated=self._relatedness.is_unrelated(query))
+                for query in some
+            ]
             yield from self._reranked(some, lists, run) if run else lists
 
     def shortlist(self, query: "Retrieved", count: int) -> Shortlist:
@@ -129,7 +147,10 @@ class Ranker:
             entry = shortlist.entries[rank]
             # Ranks decide the order, so a score is capped at that of the previous hit.
             score = min(scores[rank : rank + 1] + [hit.score for hit in hits[-1:]])
-            hits.append(Hit(key=entry.key, score=score, text=entry.text, entry=dict(entry.fields)))
+            title = self.retrieval.title(entry.key)
+            hits.append(
+                Hit(key=entry.key, score=score, text=entry.text, entry=dict(entry.fields), title=title)
+            )
         settled = self.retrieval.trusts_exact_texts and shortlist.exactness(order[0])
         if not (settled or self.passes(hits[0])) or self._is_unanswerable(shortlist, order[0]):
             return Found(score=hits[0].score, hits=hits)
@@ -137,13 +158,17 @@ class Ranker:
         return Found(match=hits[0].key, score=hits[0].score, hits=hits, doubtful=doubtful)
 
     @property
-    def flags_doubts(self) -> bool:
+    def _reranker_decides(self) -> bool:
         """A reranker with a threshold has judged the pair itself, which is better evidence."""
-        settings = self.settings
-        judged = settings.score_from == "reranker" and settings.threshold is not None
-        return settings.doubt_threshold is not None and not judged
+        return self.settings.score_from == "reranker" and self.settings.threshold is not None
+
+    @property
+    def flags_doubts(self) -> bool:
+        return self.settings.doubt_threshold is not None and not self._reranker_decides
 
     def _is_unanswerable(self, shortlist: Shortlist, rank: int) -> bool:
+        if shortlist.unrelated and not self._reranker_decides:
+            return True
         margin = self.settings.unanswerable_margin
         if margin is None or not shortlist.leads or shortlist.exactness(rank):
             return False

@@ -10,6 +10,7 @@ from pairwright.core.errors import InputError, first_line
 from pairwright.core.matchers.capabilities import Embedder
 from pairwright.core.matchers.loading import load
 from pairwright.core.matchers.manifest import holds_file, read_record, write_record
+from pairwright.core.progress import log
 from pairwright.core.storage.outputs import check_not_input, check_replaceable, replacing_folder
 from pairwright.core.storage.parts import read_array, read_json
 from pairwright.data.formats.writer import write_rows
@@ -27,6 +28,7 @@ _PARTS = _SETTINGS, _DOCUMENTS, _VECTORS, _GRAPH, _INTENT_ROWS, _INTENT_WEIGHTS,
     "retriever", "reranker",
 )  # fmt: skip
 _OF_UNANSWERABLE = _UNANSWERABLE, _UNANSWERABLE_VECTORS = "unanswerable.jsonl", "unanswerable.npy"
+_RETIRED = "retired.jsonl"
 
 
 class _Text(BaseModel):
@@ -45,12 +47,13 @@ def check_index_saveable(folder: Path, inputs: Iterable[object]) -> None:
 def save_ranker(ranker: Ranker, folder: Path) -> None:
     retrieval = ranker.retrieval
     with replacing_folder(folder, _SETTINGS) as draft:
-        rows = (each.model_dump(mode="json") for each in retrieval.documents)
-        write_rows(draft / _DOCUMENTS, list(Document.model_fields), rows)
+        _write_documents(draft / _DOCUMENTS, retrieval.documents)
+        if ranker.retired:
+            _write_documents(draft / _RETIRED, ranker.retired)
         if dense := retrieval.dense:
             np.save(draft / _VECTORS, dense.vectors)
             if dense.graph is not None:
-                dense.graph.save(draft / _GRAPH)
+                dense.save_graph(draft / _GRAPH)
         if intents := retrieval.intents:
             np.save(draft / _INTENT_ROWS, intents.rows)
             np.save(draft / _INTENT_WEIGHTS, intents.weights)
@@ -63,6 +66,21 @@ def save_ranker(ranker: Ranker, folder: Path) -> None:
                 matcher.save(draft / name)
         contents = {"documents": len(retrieval.documents), "parts": sorted(p.name for p in draft.iterdir())}
         write_record(draft / _SETTINGS, ranker.settings.model_copy(update=contents))
+
+
+def _write_documents(path: Path, documents: Iterable[Document]) -> None:
+    write_rows(path, list(Document.model_fields), (each.model_dump(mode="json") for each in documents))
+
+
+def saved_documents(folder: Path) -> list[Document]:
+    """With the retired ones. It reads no other part, so a damaged index does not lose its examples."""
+    documents: list[Document] = []
+    for path in filter(Path.is_file, (folder / _DOCUMENTS, folder / _RETIRED)):
+        try:
+            documents += read_json(path, Document, lines=True)
+        except ValueError:
+            log.warning(f"{path} is damaged, so any examples that it held are not kept.")
+    return documents
 
 
 def load_ranker(folder: Path) -> Ranker:
@@ -101,7 +119,8 @@ def _read(folder: Path, settings: Settings) -> Ranker:
         if matcher and not matcher.capabilities.costs_money:
             matcher.prepare()  # Load the weights now, since an update may later replace the folder.
     unanswerable = _read_unanswerable(folder, retrieval) if _UNANSWERABLE in parts else None
-    return Ranker(retrieval, settings, retriever, reranker, unanswerable=unanswerable)
+    retired = read_json(folder / _RETIRED, Document, lines=True) if _RETIRED in parts else []
+    return Ranker(retrieval, settings, retriever, reranker, unanswerable=unanswerable, retired=retired)
 
 
 def _read_unanswerable(folder: Path, retrieval: Retrieval) -> Unanswerable:
@@ -120,7 +139,7 @@ def _check_parts(folder: Path, settings: Settings) -> set[str]:
     """Returns the names of the parts. Older settings list none, but imply some."""
     if not settings.weights:
         raise ValueError(f"{_SETTINGS} has no weights.")
-    present = {name for name in (*_PARTS, *_OF_UNANSWERABLE) if (folder / name).exists()}
+    present = {name for name in (*_PARTS, *_OF_UNANSWERABLE, _RETIRED) if (folder / name).exists()}
     needed = {*settings.parts, *[_RERANKER] * bool(settings.reranker_weight)}
     by_meaning = "dense" in settings.weights or (settings.recipe and settings.recipe.meaning_share)
     if by_meaning or present & {_VECTORS, _RETRIEVER}:

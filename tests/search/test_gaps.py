@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from pairwright import api, load
+from pairwright.serve.query_log import QueryLog
 from tests.loopback import model
 from tests.search.faq import ROWS, table, texts_file
 from tests.support import BI, column, read_jsonl
@@ -16,6 +17,7 @@ WEATHER = [f"{start} sunny weather forecast" for start in ("good", "local", "bri
 MUSIC = [f"{start} jazz guitar music" for start in ("loud", "soft", "old", "slow")]
 COVERED = ["my card got stolen", "I want my money back", "track the parcel"]
 LOG = [*MUSIC, *COVERED, *WEATHER, WEATHER[0], ""]
+VAGUE = "want jazz guitars, banjos, harps, kazoos, ukuleles"
 OUT = Path("gaps.jsonl")
 
 
@@ -50,13 +52,13 @@ def test_nonsense_is_doubtful_or_unmatched_and_a_paraphrase_is_not(retriever, de
     strange = index.search(["asdfgh", "明天天气", "sunny weather forecast"])
     assert all(found.doubtful or found.match is None for found in strange)
     assert all(found.match and not found.doubtful for found in index.search(COVERED))
-    assert index.threshold is None and all(found.match for found in strange if found.hits)
-    assert api.load_index("faq").search(["asdfgh"])[0].doubtful == strange[0].doubtful
+    assert index.threshold is None and strange[0].match is None
+    assert api.load_index("faq").search(["asdfgh"]) == index.search(["asdfgh"])
 
 
 def test_search_marks_a_doubtful_match_and_keeps_it(cli):
     api.index(table("faq", ROWS), retriever="bm25", output="faq")
-    result = cli("search", "faq", texts_file("asked", ["asdfgh", COVERED[0], ""]), "-o", "out.jsonl")
+    result = cli("search", "faq", texts_file("asked", [VAGUE, COVERED[0], ""]), "-o", "out.jsonl")
     assert column(Path("out.jsonl"), "doubtful") == [True, False, False]
     assert "2 with a match. Doubtful among them: 1." in result.err
 
@@ -100,6 +102,15 @@ def test_feedback_in_a_served_log_overrules_the_index():
     log = table("log", [{"format_version": 1, "text": t, "match": m, "labelled": f} for t, m, f in rows])
     frame = api.gaps(api.index(ROWS, retriever="bm25", output="faq"), log)
     assert sorted(frame["text"]) == sorted([COVERED[0], COVERED[1], MUSIC[0], MUSIC[0]])
+
+
+def test_an_answer_that_is_only_called_wrong_is_a_gap_and_no_further_message():
+    log, index = QueryLog(Path("log.jsonl"), None), api.index(ROWS, retriever="bm25", output="faq")
+    for text, found in zip(COVERED, index.search(COVERED), strict=True):
+        log.add_query(text, found)
+    log.add_feedback(COVERED[0], "lost_card", wrong=True)
+    log.add_feedback(COVERED[1], "delivery", wrong=True)  # The index has stopped giving that answer.
+    assert list(api.gaps(index, log.path)["text"]) == [COVERED[0]]
 
 
 def test_a_teacher_checks_each_group_and_drafts_its_question(gaps, provider):

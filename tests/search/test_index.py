@@ -68,26 +68,6 @@ def test_an_update_embeds_only_new_texts_and_a_new_intent_is_found_at_once(monke
     assert {hit.key for hit in removed.hits} == {"pin", "lost_card", "delivery", "修改地址"}
 
 
-def test_dev_sets_a_threshold_for_no_match_which_an_update_keeps():
-    answers = {"stolen card": "lost_card", "late parcel": "delivery-0", "sunny weather": "", "good music": ""}
-    dev = table("dev", [{"text": text, "intent": answer} for text, answer in answers.items()])
-    threshold = api.index(table("faq", ROWS), retriever="bm25", dev=dev, output="faq").threshold
-    index = api.index(table("faq", ROWS[1:]), update=True, output="faq")
-    assert matches(index, "refund my purchase", "jazz guitars") == ["refund", None]
-    assert index.threshold == threshold
-
-
-def test_dev_moves_the_fusion_away_from_words_that_mislead():
-    entries = {"cat": "a small cat", "sofa": "a comfortable sofa", "law": "please tell me about taxes"}
-    faq = table("faq", [{"id": key, "text": text} for key, text in entries.items()])
-    asked = {"tell me about kittens": "cat", "tell me about couches": "sofa"}
-    dev = table("dev", [{"text": text, "id": key} for text, key in asked.items()])
-    retriever = load(BI)
-    plain, tuned = (api.index(faq, retriever=retriever, dev=file, output="faq") for file in (None, dev))
-    assert matches(plain, *asked) == ["law", "law"]
-    assert (matches(tuned, *asked), tuned.threshold) == (["cat", "sofa"], None)
-
-
 def test_a_first_place_in_one_ranking_beats_two_low_places():
     rankings = {"dense": [1, 2, 3, 4, 9], "bm25": [5, 6, 7, 8, 9]}
     assert reciprocal_rank_fusion(rankings, {"dense": 0.5, "bm25": 0.5})[:2] == [1, 5]
@@ -103,18 +83,13 @@ def test_an_llm_reranks_and_a_spent_budget_leaves_every_row_marked(provider, cli
     assert column(Path("out.jsonl"), "match") == ["sofa", None]
 
 
-def test_a_reranker_that_does_not_help_on_dev_is_not_asked_again(provider):
-    dev = table("dev", [{"text": "order sofa", "id": "sofa"}, {"text": "order kettle", "id": "kettle"}])
-    index = api.index(table("faq", THINGS), retriever="bm25", reranker="openai:m", dev=dev, output="faq")
-    asked = len(provider.requests)
-    assert matches(index, "camera") == ["camera"] and len(provider.requests) == asked > 0
-
-
 def test_a_large_catalogue_is_searched_through_a_saved_graph(tiny_bert, monkeypatch):
     monkeypatch.setattr(vectors, "MOST_WITHOUT_A_GRAPH", 2)
-    built = api.index(table("faq", ROWS), retriever=f"bi:{tiny_bert}", output="faq")
-    assert Path("faq/graph.usearch").exists()
-    assert api.load_index("faq").search(["my parcel"], top=3) == built.search(["my parcel"], top=3)
+    built = api.index(table("faq", ROWS), retriever=f"bi:{tiny_bert}", output="知识库")
+    # Earlier releases let usearch write the file itself.
+    built.ranker.retrieval.dense.graph.save("by_path.usearch")
+    assert Path("知识库/graph.usearch").read_bytes() == Path("by_path.usearch").read_bytes()
+    assert api.load_index("知识库").search(["my parcel"], top=3) == built.search(["my parcel"], top=3)
     points = np.random.default_rng(0).normal(size=(500, 32)).astype(np.float32)
     points /= np.linalg.norm(points, axis=1, keepdims=True)
     assert [near[0] for near in vectors.VectorIndex(points).nearest(points, 3)] == list(range(500))
@@ -149,15 +124,3 @@ def test_a_damaged_or_newer_index_is_named():
     Path("faq/index.json").write_text(json.dumps({"format_version": 2}))
     with pytest.raises(InputError, match="Upgrade pairwright"):
         api.load_index("faq")
-
-
-def test_a_query_like_one_that_dev_leaves_unanswered_is_no_match_until_an_entry_covers_it():
-    fees = ["my card has a yearly fee", "yearly fee of my card", "why the yearly fee on my card"]
-    answers = {"card gone": "lost_card", "late parcel": "delivery", "money please": "refund"}
-    dev = [{"text": text, "match": answers.get(text)} for text in [*answers, *fees]]
-    api.index(ROWS, retriever="bm25", dev=dev, output="faq")
-    fee, lost = api.load_index("faq").search(["my card was charged a yearly fee", "stolen card"])
-    assert (fee.match, fee.hits[0].key, lost.match) == (None, "lost_card", "lost_card")
-    assert matches(api.index(ROWS[:-1], update=True, output="faq"), "yearly fee for my card") == [None]
-    added = [{"id": "fee", "intent": "fee", "text": text} for text in ("the yearly fee", "a fee for my card")]
-    assert matches(api.index([*ROWS, *added], update=True, output="faq"), "yearly fee for my card") == ["fee"]

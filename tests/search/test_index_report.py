@@ -64,6 +64,13 @@ def test_the_page_and_the_terminal_lead_with_the_index(distill, browser, languag
     assert page.locator("img").count() == 0 and page.evaluate("document.documentElement.scrollWidth") <= 390
 
 
+def test_a_query_with_several_right_entries_counts_once_and_any_is_right(distill):
+    others = [{"text": row["text"].upper(), "match": "faq-ladder"} for row in RIGHT[:3]]
+    index = distill("--test", table("test", [*others, *RIGHT, RIGHT[0]]))[1]["index"]
+    assert (index["queries"], index["accuracy"], index["confused"]) == (12, 1, [])
+    assert [row["queries"] for row in index["by_intent"]] == [3] * 4
+
+
 def test_a_reranker_that_is_off_is_neither_stored_nor_said_to_pay(distill):
     said, report = distill()
     assert (report["index"]["reranks"], report["break_even"]) == (False, [])

@@ -96,6 +96,18 @@ def test_of_a_served_log_only_the_last_feedback_on_each_text_counts(index, caplo
         read(table("log", [rows[1] | {"format_version": 2}]), index)
 
 
+def test_wrong_alone_is_no_label_and_takes_back_only_the_answer_that_it_names(index):
+    wrong = {"labelled": False, "wrong": True}
+    rows = [
+        served("pay me", "refund", True),
+        served("pay me", "delivery", False) | wrong,
+        served("it is late", "refund", True),
+        served("it is late", "refund", False) | wrong,
+        served("hello", "refund", False) | wrong,
+    ]
+    assert read(table("log", rows), index) == read(pd.DataFrame(rows), index) == [("pay me", "refund")]
+
+
 @pytest.mark.parametrize(
     ("row", "queries", "preferring_pairs"),
     [
@@ -124,6 +136,8 @@ def test_a_query_is_paired_with_its_nearest_entries_and_its_answer(index):
         ("late parcel", "delivery", 0, "2"),
     ]  # fmt: skip
     assert pairs[0].text_b == "my card was stolen"
+    both = labelled_pairs([*queries[:1], Query("stolen card", "lost_card")], index, 1)
+    assert [(p.fields["key"], p.label) for p in both] == [("lost_card", 1), ("refund", 1)]
     assert [p.label for p in labelled_pairs(queries, index, 1, with_answer=False)] == [0, 0]
 
 

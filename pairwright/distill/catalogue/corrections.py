@@ -8,17 +8,52 @@ from pairwright.core.text import canonical
 from pairwright.data.splits import pair_key
 from pairwright.distill.catalogue.inputs import CANDIDATES, FaqInputs
 from pairwright.distill.gold import Gold
-from pairwright.distill.history import History
+from pairwright.distill.history import History, StoredPair
 from pairwright.search.catalogue import Query
+from pairwright.search.catalogue.moves import key_moves, texts_by_key
 from pairwright.search.pairs import labelled_pairs
 
 
 def add_corrections(history: History, faq: FaqInputs) -> None:
     """The last answer for a text wins, and --gold comes after the log."""
+    history.catalogue |= texts_by_key(faq.documents)
+    _add_wrong_answers(history, faq)
     new = [query for query in faq.feedback if history.feedback.get(query.text, "") != query.key]
     history.feedback |= dict(faq.feedback)
-    every = (*history.corrections.items(), *new, *faq.corrections)
+    confirmed = {(text, key or "") for text, key in new}
+    history.wrong = [each for each in history.wrong if each not in confirmed]
+    every = (*history.corrections.items(), *map(faq.in_catalogue, new), *faq.corrections)
     history.corrections = dict({canonical(text): (text, key) for text, key in every}.values())
+
+
+def _add_wrong_answers(history: History, faq: FaqInputs) -> None:
+    """Each takes back a correction that gave that answer, and labels its pair as no match."""
+    seen = set(history.wrong)
+    for said in (each for each in faq.wrong if (each.text, each.key or "") not in seen):
+        history.wrong.append((said.text, said.key or ""))
+        if history.feedback.get(said.text, "") == said.key:
+            del history.feedback[said.text]
+        text, key = faq.in_catalogue(said)
+        history.corrections = {
+            other: answer
+            for other, answer in history.corrections.items()
+            if answer != key or canonical(other) != canonical(text)
+        }
+        if key and key in history.catalogue:
+            history.gold.append(
+                StoredPair.of(Pair(text, history.catalogue[key][0], 0.0, fields={"key": key}))
+            )
+
+
+def follow_catalogue(history: History, faq: FaqInputs) -> None:
+    """Give the labels and corrections the keys that their entries have in the edited catalogue."""
+    before, after = history.catalogue or faq.served, texts_by_key(faq.documents)
+    moves = key_moves(before, after)
+    for stored in (*history.train, *history.held_out, *history.gold):
+        if (key := stored.row.get("key")) in moves:
+            stored.row["key"] = moves[key]
+    history.corrections = {text: key and moves.get(key, key) for text, key in history.corrections.items()}
+    history.catalogue = {moves[key]: list(texts) for key, texts in before.items()} | after
 
 
 def usable_corrections(history: History, faq: FaqInputs) -> list[Query]:

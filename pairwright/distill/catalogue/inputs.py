@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from pairwright.core.checks import check_labels
 from pairwright.core.messages import message
@@ -23,7 +24,10 @@ from pairwright.search.catalogue import (
     open_queries,
     read_catalogue,
     read_queries,
+    right_keys,
 )
+from pairwright.search.catalogue.moves import key_moves, texts_by_key
+from pairwright.search.catalogue.queries import read_feedback
 from pairwright.search.index import Index
 from pairwright.search.retriever import choose_retriever
 
@@ -43,7 +47,11 @@ class FaqInputs:
     queries: dict[str, list[Query]]
     """The dev and test queries, where those files hold queries rather than pairs."""
     feedback: list[Query]
-    """In a log that `serve` wrote."""
+    """In a log that `serve` wrote. Its keys are those of the index that was served."""
+    wrong: list[Query]
+    """Likewise, the answers that were only said to be wrong."""
+    served: dict[str, list[str]]
+    """The texts of each key of the index in use. Empty in a first run."""
     corrections: list[Query]
     """In the --gold files that hold queries."""
     gold_files: list[Source]
@@ -59,6 +67,14 @@ class FaqInputs:
         """In their canonical form."""
         queries = (query.text for each in self.queries.values() for query in each)
         return set(map(canonical, (*queries, *(pair.text_a for pair in self.splits.held_out))))
+
+    @cached_property
+    def moves(self) -> dict[str, str]:
+        """For each key of the index in use, its key in the catalogue as it now stands."""
+        return key_moves(self.served, texts_by_key(self.documents))
+
+    def in_catalogue(self, feedback: Query) -> Query:
+        return Query(feedback.text, feedback.key and self.moves.get(feedback.key, feedback.key))
 
     def mine_pool(self) -> list[Pair]:
         return as_pool(mine_against(self.texts, self.index, CANDIDATES), self.log_name)
@@ -80,17 +96,21 @@ def read_faq_inputs(settings: DistillSettings, catalogue: Source, current: Index
     if "dev" in queries:
         queries["dev"] = [query for query in queries["dev"] if canonical(query.text) not in tested]
 
-    def corrections_in(file: Listing, source: Source) -> list[Query]:
-        if found := read_queries(file, documents, faq.roles.id, held_out=False):
+    def corrections_in(file: Listing, source: Source, named: Sequence[Document]) -> list[Query]:
+        if found := read_queries(file, named, faq.roles.id, held_out=False):
             notes.append(message("index.corrections", file=display_name(source), count=len(found)))
             log.info(notes[-1])
         return found
 
-    feedback = corrections_in(asked, settings.pool) if is_serve_log(asked.columns) else []
+    served = current.ranker.retrieval.documents if current else []
+    feedback, wrong = list[Query](), list[Query]()
+    if is_serve_log(asked.columns):
+        feedback = corrections_in(asked, settings.pool, [*served, *documents])
+        wrong = [Query(row.text, row.answer or None) for row in read_feedback(asked).wrong]
     corrections, gold_files = list[Query](), list[Source]()
     for source in settings.gold:
         if holds_queries(source, columns):
-            corrections += corrections_in(open_queries(source, columns), source)
+            corrections += corrections_in(open_queries(source, columns), source, documents)
         else:
             gold_files.append(source)
 
@@ -103,13 +123,16 @@ def read_faq_inputs(settings: DistillSettings, catalogue: Source, current: Index
         notes.append(message("notes.texts_left_out", count=f"{left_out:,}"))
         log.info(notes[-1])
     name = digest([sorted(asked.distinct), sorted({each.key for each in documents})])
-    return FaqInputs(index, asked.name, kept, name, splits, queries, feedback, corrections, gold_files, notes)
+    return FaqInputs(
+        index, asked.name, kept, name, splits, queries, feedback, wrong, texts_by_key(served), corrections,
+        gold_files, notes,
+    )  # fmt: skip
 
 
 def _as_pairs(queries: Sequence[Query], index: Index, role: str) -> list[Pair]:
     """Mined as the pool is, so that the student's threshold suits the pairs that it will score."""
-    answers = dict(queries)
+    answers = right_keys(queries)
     mined = mine_against(list(answers), index, CANDIDATES)
-    pairs = [replace(pair, label=float(pair.fields["key"] == answers[pair.text_a])) for pair in mined]
+    pairs = [replace(pair, label=float(pair.fields["key"] in answers[pair.text_a])) for pair in mined]
     check_labels(pairs, f"the pairs made of the {role} queries")
     return pairs

@@ -16,7 +16,7 @@ from pairwright.distill.history import History
 from pairwright.eval.pages import Report
 from pairwright.eval.wording.index import IndexWords
 from pairwright.eval.wording.terms import shortened
-from pairwright.search.catalogue import Query, entries
+from pairwright.search.catalogue import Query, entries, right_keys
 from pairwright.search.index import Found, Index
 
 PRECISIONS = (0.9, 0.95)
@@ -31,7 +31,16 @@ class Answers:
 
     @classmethod
     def of(cls, index: Index, queries: Sequence[Query], run: Run) -> Self:
-        return cls(queries, index.search([query.text for query in queries], run=run))
+        """A query with several right keys counts once: under its best hit if that is one of them."""
+        answers = right_keys(queries)
+        found = index.search(list(answers), run=run)
+        once = [
+            Query(
+                text, each.hits[0].key if each.hits and each.hits[0].key in keys else next(iter(keys), None)
+            )
+            for (text, keys), each in zip(answers.items(), found, strict=True)
+        ]
+        return cls(once, found)
 
     @property
     def right(self) -> list[bool]:
@@ -56,8 +65,8 @@ def add_index_section(
     documents = index.ranker.retrieval.documents
     section: dict[str, Any] = {
         "measured_on": role,
-        "queries": len(queries),
-        "already_learned": len(every) - len(queries),
+        "queries": len(right_keys(queries)),
+        "already_learned": len(right_keys(every)) - len(right_keys(queries)),
         "intents": len(index.ranker.retrieval.numbers),
         "entries": len(entries(documents)),
         "examples": len({each.text for each in documents if each.role == "example"}),
@@ -66,7 +75,7 @@ def add_index_section(
     }
     if queries:
         dev = first_query_set(history, faq, "dev")
-        answers, names = Answers.of(index, queries, run), key_names(index)
+        answers, names = Answers.of(index, queries, run), key_names(index) | key_names(faq.index)
         alone = Index(replace(faq.index.ranker))
         if dev.role == "dev":  # As `index --dev` would, so that both may say “no match”.
             alone.ranker.settings = alone.ranker.settings.model_copy()
@@ -88,12 +97,8 @@ def add_index_section(
 
 def key_names(index: Index) -> dict[str, str]:
     """A key that is a bare id also gets its first entry's text."""
-    documents = index.ranker.retrieval.documents
-    named = {each.key for each in documents if each.role == "name" or each.key == each.text}
-    return {
-        each.key: each.key if each.key in named else f"{each.key}: {shortened(each.text)}"
-        for each in reversed(entries(documents))
-    }
+    titles = {key: index.ranker.retrieval.title(key) for key in index.ranker.retrieval.numbers}
+    return {key: key if title == key else f"{key}: {shortened(title)}" for key, title in titles.items()}
 
 
 def _accuracy(answers: Answers) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Updating an index from a new log, new corrections, and the catalogue as it now stands."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
@@ -13,10 +14,15 @@ from pairwright.core.storage.outputs import keeping_edits
 from pairwright.core.text import canonical
 from pairwright.data.pool import Pool
 from pairwright.data.reader import Source
-from pairwright.distill.catalogue.corrections import add_corrections, with_corrections
+from pairwright.distill.catalogue.corrections import add_corrections, follow_catalogue, with_corrections
 from pairwright.distill.catalogue.inputs import read_faq_inputs
 from pairwright.distill.catalogue.report import add_index_section
-from pairwright.distill.catalogue.teaching import examples_from, first_query_set, without_idle_reranker
+from pairwright.distill.catalogue.teaching import (
+    examples_from,
+    first_query_set,
+    not_overruled,
+    without_idle_reranker,
+)
 from pairwright.distill.context import INDEX, POOL, STUDENT, DistillContext, LabelBatch
 from pairwright.distill.gold import Gold
 from pairwright.distill.history import History, pairs_of
@@ -27,10 +33,31 @@ from pairwright.distill.updating.decision import Decision, compare_indexes
 from pairwright.distill.updating.selection import MOST_HELD_OUT, buy_until_matched, shuffled, text_pairs
 from pairwright.distill.updating.versions import CANDIDATE
 from pairwright.eval.pages import Report
+from pairwright.search.catalogue import Document
 from pairwright.search.fitting.building import build_ranker
-from pairwright.search.index import Index
+from pairwright.search.fitting.examples import carry_examples
+from pairwright.search.index import Found, Index
+from pairwright.search.ranker import Ranker
 
 _TEXTS_SEARCHED_PER_LABEL = 5
+
+
+class _WithNewKeys(Index):
+    """The index in use, answering with the edited catalogue's keys, so that a new id is no wrong answer."""
+
+    def __init__(self, index: Index, moves: Mapping[str, str]) -> None:
+        super().__init__(index.ranker)
+        self._moves = moves
+
+    def search(self, queries: Iterable[str | None], *, top: int = 1, run: Run | None = None) -> list[Found]:
+        return [
+            replace(
+                found,
+                match=found.match and self._moves[found.match],
+                hits=[replace(hit, key=self._moves[hit.key]) for hit in found.hits],
+            )
+            for found in super().search(queries, top=top, run=run)
+        ]
 
 
 class IndexUpdate:
@@ -38,10 +65,13 @@ class IndexUpdate:
         self, settings: DistillSettings, catalogue: Source, current: Index, history: History, run: Run
     ) -> None:
         self._settings, self._history, self._run = settings, history, run
-        self._current = self._candidate = current
         ranker = current.ranker
         _check_same_retriever(settings.retriever, ranker.retriever)
         faq = self._faq = read_faq_inputs(settings, catalogue, current)
+        self._current = _WithNewKeys(current, faq.moves)
+        self._candidate: Index = self._current
+        self._carried = carry_examples([*ranker.retrieval.documents, *ranker.retired], faq.documents)
+        follow_catalogue(history, faq)
         add_corrections(history, faq)
         self.inputs, self.splits, self.notes = faq.digest, faq.splits, faq.notes
         self.gold_files: Sequence[Source] = faq.gold_files
@@ -57,18 +87,29 @@ class IndexUpdate:
         )
         self._catalogue_changed = old != new
         without_answer = [query for query in faq.queries.get("dev", []) if query.key is None]
-        self._gets_threshold = current.threshold is None and bool(without_answer)
-        self.has_other_changes = self._catalogue_changed or self._gets_threshold
+        is_tuned = current.threshold is not None or ranker.unanswerable is not None
+        self._may_get_threshold = bool(without_answer) and not is_tuned
         self._held_out: set[str] = set()
+
+    @cached_property
+    def has_other_changes(self) -> bool:
+        """A dev set that would change no setting is nothing new. Finding out may call a paid reranker."""
+        if self._catalogue_changed or not self._may_get_threshold:
+            return self._catalogue_changed
+        trial = Index(replace(self._current.ranker))
+        trial.tune(self._faq.queries["dev"], self._run)
+        return trial.ranker.settings != self._current.ranker.settings
 
     def new_pairs(self, most: int | None) -> Pool:
         history, searching = self._history, Index(self._current.ranker)
         known = [*history.labelled, *pairs_of(history.gold)]
-        settled = set(map(canonical, [*history.corrections, *(p.text_a for p in known if p.hard_label == 1)]))
+        standing = [*not_overruled(history.labelled, history), *pairs_of(history.gold)]
+        matched = (pair.text_a for pair in standing if pair.hard_label == 1)
+        settled = set(map(canonical, [*history.corrections, *matched]))
         texts = shuffled([text for text in self._faq.texts if canonical(text) not in settled])
         texts = texts if most is None else texts[: most * _TEXTS_SEARCHED_PER_LABEL]
         if texts and self._catalogue_changed:
-            searching.update(self._faq.documents, has_intents=True)
+            searching = Index(self._rebuilt(self._carried.examples))
         pairs, self._held_out = text_pairs(
             texts,
             searching,
@@ -104,16 +145,20 @@ class IndexUpdate:
 
     def judge(self, student: Matcher | None) -> Decision:
         old, dev = self._current.ranker, first_query_set(self._history, self._faq, "dev")
-        documents = [*self._faq.documents, *examples_from(self._history, self._faq, self._current)]
-        ranker = build_ranker(documents, old.retriever, old.settings.learns, old, update=True)
+        ranker = self._rebuilt(examples_from(self._history, self._faq, self._current))
         candidate = without_idle_reranker(
             Index(replace(ranker, reranker=student if self.needs_student else old.reranker))
         )
-        if self._gets_threshold:
+        if self._may_get_threshold:
             candidate.tune(dev.queries, self._run)
         self._candidate = without_idle_reranker(candidate)
         self._candidate.save(self._settings.folder / CANDIDATE / INDEX)
         return compare_indexes(self._current, self._candidate, dev, self._run)
+
+    def _rebuilt(self, examples: Sequence[Document]) -> Ranker:
+        old, documents = self._current.ranker, [*self._faq.documents, *examples]
+        ranker = build_ranker(documents, old.retriever, old.settings.learns, old, update=True)
+        return replace(ranker, retired=self._carried.retired)
 
     def add_to_report(self, report: Report, *, replaced: bool) -> None:
         in_use, earlier = (self._candidate, self._current) if replaced else (self._current, None)

@@ -91,7 +91,7 @@ def _uncovered(index: Index, messages: Messages, source: Listing, run: Run) -> d
         for start in range(0, len(texts), QUERIES_AT_ONCE):
             some = texts[start : start + QUERIES_AT_ONCE]
             for text, found in zip(some, index.search(some, top=HITS_CHECKED, run=run), strict=True):
-                if text in messages.unanswerable:
+                if text in messages.unanswerable or (text, found.match) in messages.wrong:
                     uncovered[text] = replace(found, match=None)
                 elif found.error:
                     errors[text] = f"{source.place(messages.rows[text][0])}: {found.error}"

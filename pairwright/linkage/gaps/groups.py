@@ -13,7 +13,7 @@ from pairwright.core.text import tokenize
 from pairwright.data.columns import is_serve_log
 from pairwright.data.listing import Listing
 from pairwright.linkage.cluster import find_topics
-from pairwright.search.catalogue.queries import feedback_rows, labelled_rows
+from pairwright.search.catalogue.queries import Feedback, read_feedback
 from pairwright.search.index import Found
 from pairwright.search.retriever import embed
 from pairwright.search.terms import TfidfVectors
@@ -30,6 +30,8 @@ class Messages:
     """The indices of the log's rows, by their text."""
     unanswerable: set[str]
     """The texts whose feedback says that they have no answer."""
+    wrong: set[tuple[str, str]]
+    """Each a text, and a key that feedback says is not its answer."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +48,8 @@ class Group:
 
 def read_messages(log: Listing) -> Messages:
     """In a log of `serve`, feedback is no further message. A text whose feedback names a match is covered."""
-    feedback, answers = set[int](), dict[str, str]()
-    if is_serve_log(log.columns):
-        feedback = set(feedback_rows(log))
-        answers = {row.text: row.answer for row in labelled_rows(log)} if feedback else {}
+    said = read_feedback(log) if is_serve_log(log.columns) else Feedback([], [], [])
+    feedback, answers = set(said.places), {row.text: row.answer for row in said.right}
     rows: dict[str, list[int]] = {}
     for at, text in enumerate(log.texts):
         if at not in feedback:
@@ -57,7 +57,7 @@ def read_messages(log: Listing) -> Messages:
     for at in sorted(feedback):
         rows.setdefault(log.texts[at], [at])
     open_rows = {text: places for text, places in rows.items() if text and not answers.get(text)}
-    return Messages(open_rows, answers.keys() & open_rows.keys())
+    return Messages(open_rows, answers.keys() & open_rows.keys(), {(r.text, r.answer) for r in said.wrong})
 
 
 def group_messages(found: Mapping[str, Found], messages: Messages, retriever: Matcher | None) -> list[Group]:

@@ -40,6 +40,25 @@ class LabelledRow(NamedTuple):
     """As the file spells it. Empty for no answer."""
 
 
+class Feedback(NamedTuple):
+    places: list[int]
+    """The indices of the log's rows that came from `/feedback`."""
+    right: list[LabelledRow]
+    wrong: list[LabelledRow]
+    """Answers that were only said to be wrong. That does not say whether the catalogue has a right one."""
+
+
+def right_keys(queries: Iterable[Query]) -> dict[str, list[str]]:
+    """Each query once, with the keys of all its rows. Any of them is right. With none, no match is."""
+    spellings: dict[str, str] = {}
+    answers: dict[str, list[str]] = {}
+    for text, key in queries:
+        keys = answers.setdefault(spellings.setdefault(canonical(text), text), [])
+        if key and key not in keys:
+            keys.append(key)
+    return answers
+
+
 def query_texts(queries: Iterable[Any]) -> list[str]:
     """Read as a table's cells are, so None, NaN and pandas.NA are empty."""
     if isinstance(queries, str) or frame_kind(queries) not in (None, "Series"):
@@ -128,11 +147,11 @@ def read_queries(
 
 
 def labelled_rows(file: Listing) -> list[LabelledRow]:
-    """The rows that carry a label. In a log of `serve`, that is the last feedback on each text."""
+    """The rows that carry a label. In a log of `serve`, that is the last right answer for each text."""
     column = answer_column(file)
     rows = list(map(LabelledRow, count(), file.texts, file.cells(column)))
     if is_serve_log(file.columns):
-        rows = list({rows[at].text: rows[at] for at in feedback_rows(file)}.values())
+        rows = read_feedback(file).right
     elif is_search_output(file.columns) and column == file.roles.match:
         # A query that failed has an empty match, and that does not say that it has no answer.
         errors = file.cells(by_plain_name(file.columns)["error"])
@@ -155,15 +174,36 @@ def answer_column(file: Listing) -> str:
     return column
 
 
-def feedback_rows(file: Listing) -> Iterator[int]:
-    """The indices of the rows of `serve`'s log that came from `/feedback`."""
+def read_feedback(file: Listing) -> Feedback:
+    """Of a log of `serve`. On each text, later feedback overrules what it contradicts."""
     by_name = by_plain_name(file.columns)
-    versions, flags = (file.cells(by_name[name]) for name in ("formatversion", "labelled"))
-    for at, (version, labelled) in enumerate(zip(versions, flags, strict=True)):
-        if version.isdecimal() and int(version) > _LOG_VERSION:
-            raise InputError(f"{file.place(at)} has format version {version}. Upgrade pairwright to read it.")
-        if labelled.casefold() in ("true", "1"):
-            yield at
+    versions, matches, labelled, wrong = (
+        file.cells(by_name.get(name)) for name in ("formatversion", "match", "labelled", "wrong")
+    )
+    right: dict[str, LabelledRow] = {}
+    rejected: dict[tuple[str, str], LabelledRow] = {}
+    places = []
+    for row in map(LabelledRow, count(), file.texts, matches):
+        if (version := versions[row.at]).isdecimal() and int(version) > _LOG_VERSION:
+            raise InputError(
+                f"{file.place(row.at)} has format version {version}. Upgrade pairwright to read it."
+            )
+        if _is_true(wrong[row.at]):
+            rejected[row.text, row.answer] = row
+            if row.text in right and right[row.text].answer == row.answer:
+                del right[row.text]
+        elif _is_true(labelled[row.at]):
+            right[row.text] = row
+            rejected.pop((row.text, row.answer), None)
+        else:
+            continue
+        places.append(row.at)
+    return Feedback(places, list(right.values()), list(rejected.values()))
+
+
+def _is_true(cell: str) -> bool:
+    """pandas writes 1.0 in a column that has empty cells."""
+    return cell.casefold() in ("true", "1", "1.0")
 
 
 class KeyFinder:

@@ -1,6 +1,7 @@
 """From a catalogue's documents to the parts of an index."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from pairwright.core.matchers.base import Matcher
 from pairwright.core.progress import log
 from pairwright.search.catalogue import Document, entries, has_similar_questions
 from pairwright.search.fitting.doubt import estimate_doubt_threshold
+from pairwright.search.fitting.examples import carry_examples
 from pairwright.search.ranker import Ranker
 from pairwright.search.ranking.intents import MOST_DOCUMENTS, IntentModel, choose_params
 from pairwright.search.ranking.retrieval import Retrieval
@@ -43,7 +45,7 @@ def build_ranker(
             log.warning("Adding or removing intents changes the scores. Give --dev to set a new threshold.")
     ranker = Ranker(retrieval, settings, retriever, earlier.reranker if earlier else None)
     settings.doubt_threshold = estimate_doubt_threshold(ranker)
-    if earlier and settings.threshold is not None:
+    if earlier:
         ranker.unanswerable = _still_unanswerable(earlier, ranker)
     if not ranker.unanswerable:
         settings.unanswerable_margin = None
@@ -51,21 +53,21 @@ def build_ranker(
 
 
 def update_ranker(old: Ranker, documents: Sequence[Document], has_intents: bool) -> Ranker:
-    """The examples that a teacher labelled stay, unless their key is gone."""
+    """The examples that a teacher labelled follow their entries."""
     before, after = ({(d.key, d.text) for d in entries(ds)} for ds in (old.retrieval.documents, documents))
     log.info(f"Entries added or changed: {len(after - before):,}. Gone or changed: {len(before - after):,}.")
-    keys = {key for key, _ in after}
-    examples = [each for each in old.retrieval.documents if each.role == "example" and each.key in keys]
+    examples, retired = carry_examples([*old.retrieval.documents, *old.retired], documents)
     has_intents = old.settings.learns and bool(has_intents or examples or has_similar_questions(documents))
-    return build_ranker([*documents, *examples], old.retriever, has_intents, old, update=True)
+    ranker = build_ranker([*documents, *examples], old.retriever, has_intents, old, update=True)
+    return replace(ranker, retired=retired)
 
 
 def _still_unanswerable(old: Ranker, new: Ranker) -> Unanswerable | None:
     """Without the queries that a new or changed entry may now answer."""
     if not (known := old.unanswerable):
         return None
-    before = {(each.key, each.text) for each in entries(old.retrieval.documents)}
-    changed = {each.key for each in entries(new.retrieval.documents) if (each.key, each.text) not in before}
+    before = {each.text for each in entries(old.retrieval.documents)}
+    changed = {each.key for each in entries(new.retrieval.documents) if each.text not in before}
     kept = [
         row
         for row, query in enumerate(new.retrieval.retrieve(known.texts, known.vectors, _HITS_THAT_MAY_ANSWER))

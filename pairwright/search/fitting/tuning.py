@@ -1,7 +1,12 @@
-"""Choosing an index's fusion weights and threshold on queries whose answers are known."""
+"""Choosing an index's fusion weights and thresholds on queries whose answers are known.
 
-from collections.abc import Sequence
+Each setting stays as it is, unless another is clearly better on those queries.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,97 +15,176 @@ from pairwright.core.matchers.calibration import best_threshold
 from pairwright.core.matchers.dry_run import Workload
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
-from pairwright.search.catalogue import Query
-from pairwright.search.fusion import best_weights
+from pairwright.search.catalogue import Query, right_keys
+from pairwright.search.fitting.evidence import FEWEST_QUERIES, is_clearly_better
+from pairwright.search.fusion import Ranking, reciprocal_rank_fusion
 from pairwright.search.ranker import RERANKED, Ranker, Shortlist
 from pairwright.search.ranking.retrieval import Retrieved
-from pairwright.search.ranking.settings import Settings
 from pairwright.search.ranking.unanswerable import Unanswerable
 
-Answered = Sequence[tuple[Query, Shortlist]]
+Weights = dict[str, float]
+Known = Sequence[tuple[Mapping[str, Ranking], Collection[int]]]
+"""Each query's rankings, and the items in them that are right."""
+
 _STEPS = 4
 _MARGINS = (0.0, 0.025, 0.05, 0.1, 0.2)
+_FEWEST_TO_SHOW_NO_GAIN = 30
+
+
+class _Asked(NamedTuple):
+    keys: list[str]
+    """The right ones. Empty where nothing should match."""
+    query: Retrieved
+    shortlist: Shortlist
 
 
 def tune(ranker: Ranker, dev: Sequence[Query], run: Run) -> None:
-    retrieved, settings = list(ranker.retrieve([query.text for query in dev], RERANKED)), ranker.settings
-    settings.weights = _fusion_weights(ranker, dev, retrieved)
-    ranker.unanswerable = _unanswerable(ranker, dev, retrieved)
+    answers = right_keys(dev)
+    if (count := _with_answer(answers)) < FEWEST_QUERIES:
+        log.info(
+            f"Dev changes no setting. It needs {FEWEST_QUERIES} queries with an answer, and has {count}."
+        )
+        return
+    retrieved = list(ranker.retrieve(list(answers), RERANKED))
+    ranker.settings = ranker.settings.model_copy(update={"weights": _fusion(ranker, answers, retrieved)})
     lists = list(ranker.shortlists(iter(retrieved), RERANKED, run if ranker.reranker else None))
     run.raise_if_stopped()
-    answered = [(query, each) for query, each in zip(dev, lists, strict=True) if not each.error]
-    if not answered:
+    asked = [each for each in map(_Asked, answers.values(), retrieved, lists) if not each.shortlist.error]
+    if not asked:
         raise InputError(f"The reranker answered no dev query. The first error: {lists[0].error}")
-    if ranker.reranker:
-        settings.reranker_weight = _reranker_weight(answered)
-    sources = ["reranker"] * bool(settings.reranker_weight) + ["retrieval"]
-    margins = [None, *(_MARGINS if ranker.unanswerable else ())]
-    trials = [_with_threshold(ranker, answered, *choice) for choice in product(margins, sources)]
-    right, ranker.settings = max(trials, key=lambda trial: trial[0])
-    if ranker.settings.unanswerable_margin is None:
-        ranker.unanswerable = None
-    _log_choice(ranker, right / len(answered), len(answered))
+    if sum(bool(each.keys) for each in asked) >= FEWEST_QUERIES:  # The reranker may have failed on some.
+        if ranker.reranker:
+            ranker.settings = _reranking(ranker, asked).settings
+        right = _tune_no_match(ranker, asked)
+        _log_choice(ranker, right / len(asked), len(asked))
 
 
 def tuning_workload(ranker: Ranker, dev: Sequence[Query]) -> Workload:
-    if dev and ranker.reranker:
-        texts = [query.text for query in dev]
-        ranker.settings.weights = _fusion_weights(ranker, dev, list(ranker.retrieve(texts, RERANKED)))
-        yield ranker.reranker, ranker.pairs_to_rerank(texts, RERANKED)
+    answers = right_keys(dev)
+    if ranker.reranker and _with_answer(answers) >= FEWEST_QUERIES:
+        ranker.settings.weights = _fusion(ranker, answers, list(ranker.retrieve(list(answers), RERANKED)))
+        yield ranker.reranker, ranker.pairs_to_rerank(list(answers), RERANKED)
 
 
-def _fusion_weights(ranker: Ranker, dev: Sequence[Query], retrieved: Sequence[Retrieved]) -> dict[str, float]:
+def _with_answer(answers: Mapping[str, list[str]]) -> int:
+    return sum(map(bool, answers.values()))
+
+
+def _fusion(ranker: Ranker, answers: Mapping[str, list[str]], retrieved: Sequence[Retrieved]) -> Weights:
     sources, numbers = ranker.retrieval.sources, ranker.retrieval.numbers
     grid = (steps for steps in product(range(_STEPS + 1), repeat=len(sources)) if sum(steps) == _STEPS)
     choices = [{name: step / _STEPS for name, step in zip(sources, steps, strict=True)} for steps in grid]
-    known = [(each.rankings, numbers[q.key]) for q, each in zip(dev, retrieved, strict=True) if q.key]
-    return best_weights([ranker.settings.weights, *choices], known)
+    known = [(each.rankings, {numbers[key] for key in answers[each.text]}) for each in retrieved]
+    return _best_weights(ranker.settings.weights, choices, known)
 
 
-def _reranker_weight(answered: Answered) -> float:
-    """The smallest weight wins a tie, since reranking takes time."""
-    choices = ({"retrieval": 1 - step / _STEPS, "reranker": step / _STEPS} for step in range(_STEPS + 1))
+def _reranking(ranker: Ranker, asked: Sequence[_Asked]) -> Ranker:
+    """Reranking takes time, so it is also turned off where many queries show no gain from it."""
+
+    def weights(share: float) -> Weights:
+        return {"retrieval": 1 - share, "reranker": share}
+
     known = [
-        (each.rankings, rank)
-        for query, each in answered
-        for rank, entry in enumerate(each.entries)
-        if entry.key == query.key
+        (shortlist.rankings, {rank for rank, entry in enumerate(shortlist.entries) if entry.key in keys})
+        for keys, _, shortlist in asked
+        if keys
     ]
-    return best_weights(choices, known)["reranker"]
+    choices = [weights(step / _STEPS) for step in range(_STEPS + 1)]
+    best = _best_weights(weights(ranker.settings.reranker_weight), choices, known)
+    chosen, off = _with(ranker, reranker_weight=best["reranker"]), _with(ranker, reranker_weight=0)
+    if ranker.settings.score_from == "reranker":
+        off = _with(off, score_from="retrieval", threshold=None)
+    ranks_better = sum(_reciprocal_ranks(best, known)) > sum(_reciprocal_ranks(weights(0), known))
+    helps = ranks_better or sum(_right(chosen, asked)) > sum(_right(off, asked))
+    return chosen if best["reranker"] and (helps or len(known) < _FEWEST_TO_SHOW_NO_GAIN) else off
 
 
-def _unanswerable(
-    ranker: Ranker, dev: Sequence[Query], retrieved: Sequence[Retrieved]
-) -> Unanswerable | None:
-    found = {each.text: each.vector for query, each in zip(dev, retrieved, strict=True) if not query.key}
+def _best_weights(current: Weights, choices: Sequence[Weights], known: Known) -> Weights:
+    """By the mean reciprocal rank. The smallest change wins a tie, so that no ranking is lost for nothing."""
+    nearest_first = sorted(choices, key=lambda each: sum(abs(each[n] - current.get(n, 0)) for n in each))
+    best = max(nearest_first, key=lambda each: round(sum(_reciprocal_ranks(each, known)), 9))
+    is_better = is_clearly_better(_reciprocal_ranks(best, known), _reciprocal_ranks(current, known))
+    return best if is_better else current
+
+
+def _reciprocal_ranks(weights: Weights, known: Known) -> list[float]:
+    """Of each query's first right item."""
+    orders = ((reciprocal_rank_fusion(rankings, weights), right) for rankings, right in known)
+    return [
+        next((1 / rank for rank, item in enumerate(order, 1) if item in right), 0.0)
+        for order, right in orders
+    ]
+
+
+def _tune_no_match(ranker: Ranker, asked: Sequence[_Asked]) -> int:
+    """The threshold, and then the margin. Returns how many queries are answered correctly."""
+    sources = ["reranker"] * bool(ranker.settings.reranker_weight) + ["retrieval"]
+    trials = [_with_best_threshold(_with(ranker, score_from=source), asked) for source in sources]
+    right = _take_if_better(ranker, _right(ranker, asked), trials, asked)
+    if unanswerable := _unanswerable(ranker, asked):
+        asked = [each._replace(shortlist=_with_leads(each, unanswerable)) for each in asked]
+        trials = [_with(replace(ranker, unanswerable=unanswerable), unanswerable_margin=m) for m in _MARGINS]
+        if ranker.settings.threshold is not None:
+            trials = [_with_best_threshold(each, asked) for each in trials]
+        right = _take_if_better(ranker, right, trials, asked)
+    return sum(right)
+
+
+def _take_if_better(
+    ranker: Ranker, right: list[bool], trials: Sequence[Ranker], asked: Sequence[_Asked]
+) -> list[bool]:
+    """`right` says which queries `ranker` answers correctly. Returns the same for what it becomes."""
+    best, results = max(((each, _right(each, asked)) for each in trials), key=lambda trial: sum(trial[1]))
+    if not is_clearly_better(results, right):
+        return right
+    ranker.settings, ranker.unanswerable = best.settings, best.unanswerable
+    return results
+
+
+def _with(ranker: Ranker, **settings: object) -> Ranker:
+    return replace(ranker, settings=ranker.settings.model_copy(update=settings))
+
+
+def _right(ranker: Ranker, asked: Sequence[_Asked]) -> list[bool]:
+    matches = ((each.keys, ranker.decide(each.shortlist).match) for each in asked)
+    return [match in keys if keys else match is None for keys, match in matches]
+
+
+def _unanswerable(ranker: Ranker, asked: Sequence[_Asked]) -> Unanswerable | None:
+    found = {each.query.text: each.query.vector for each in asked if not each.keys}
     vectors = [vector for vector in found.values() if vector is not None]
     return (
         Unanswerable(list(found), np.stack(vectors) if vectors else None, ranker.retrieval) if found else None
     )
 
 
-def _with_threshold(
-    ranker: Ranker, answered: Answered, margin: float | None, source: str
-) -> tuple[int, Settings]:
-    """How many dev queries are answered correctly at the best threshold, and the settings for that."""
-    choice = {"score_from": source, "unanswerable_margin": margin, "threshold": None}
-    settings = ranker.settings = ranker.settings.model_copy(update=choice)
-    found = [(query.key, ranker.decide(each)) for query, each in answered]
+def _with_leads(asked: _Asked, unanswerable: Unanswerable) -> Shortlist:
+    keys = [entry.key for entry in asked.shortlist.entries]
+    return replace(asked.shortlist, leads=unanswerable.leads(asked.query, keys))
+
+
+def _with_best_threshold(ranker: Ranker, asked: Sequence[_Asked]) -> Ranker:
+    unlimited = _with(ranker, threshold=None)
+    found = [(each.keys, unlimited.decide(each.shortlist)) for each in asked]
     # A query that gets the wrong key is wrong on either side of the threshold.
-    usable = [(bool(key), each.score) for key, each in found if each.match and key in (None, each.match)]
-    # Those that the margin refuses still count a quarter, since it misses the topics that dev lacks.
+    usable = [(bool(keys), f.score) for keys, f in found if f.match and (not keys or f.match in keys)]
+    # Those that are refused anyway still count a quarter, since the margin misses the topics that dev lacks.
     usable = 4 * usable + [
-        (False, each.score) for key, each in found if each.hits and not (key or each.match)
+        (False, each.score) for keys, each in found if each.hits and not (keys or each.match)
     ]
-    if not all(is_right for is_right, _ in usable):
-        is_right, scores = map(np.array, zip(*usable, strict=True))
-        settings.threshold = best_threshold(is_right, scores, "accuracy")
-    return sum(ranker.decide(each).match == query.key for query, each in answered), settings
+    if all(is_right for is_right, _ in usable):
+        return unlimited
+    is_right, scores = map(np.array, zip(*usable, strict=True))
+    return _with(ranker, threshold=best_threshold(is_right, scores, "accuracy"))
 
 
 def _log_choice(ranker: Ranker, accuracy: float, count: int) -> None:
     weights = ", ".join(f"{name} {weight:g}" for name, weight in ranker.settings.weights.items() if weight)
-    log.info(f"Weights chosen on {count:,} dev queries: {weights}. Accuracy on them: {accuracy:.1%}.")
+    log.info(f"Weights after {count:,} dev queries: {weights}. Accuracy on them: {accuracy:.1%}.")
     if ranker.reranker:
         weight = ranker.settings.reranker_weight
-        log.info(f"The reranker's weight is {weight:g}." if weight else "Reranking is off: it did not help.")
+        log.info(
+            f"The reranker's weight is {weight:g}."
+            if weight
+            else "Reranking is off: dev shows no clear gain."
+        )

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 from operator import itemgetter
 from typing import Any
 
@@ -48,12 +49,15 @@ class Retrieval:
             self._documents_of[self._key_of[index]].append(index)
             if each.role == "entry":
                 self._entries_of[self._key_of[index]].append(index)
+        self._named = {each.key for each in documents if each.role == "name"}
         self.trusts_exact_texts = has_similar_questions(documents)
         """A team adds a similar question to settle that very query, so the classifier may not overrule it."""
         self._variants = Variants({index: d.text for index, d in enumerate(documents) if d.role == "entry"})
         self._terms = TfidfVectors([each.text for each in documents])
         self._bm25 = bm25s.BM25()
-        self._bm25.index([tokenize(each.text, "word") for each in documents], show_progress=False)
+        words = [tokenize(each.text, "word") for each in documents]
+        self._bm25.index(words, show_progress=False)
+        self.words = frozenset(chain.from_iterable(words))
 
     @property
     def sources(self) -> list[str]:
@@ -109,6 +113,10 @@ class Retrieval:
     def closest_entry(self, query: Retrieved, key: str) -> Document:
         similarity = self._similarity(query, self._entries_of[self.numbers[key]])
         return self.documents[max(similarity, key=similarity.__getitem__)]
+
+    def title(self, key: str) -> str:
+        """What a person knows the key by: an intent's name, or else its first entry's text."""
+        return key if key in self._named else self.documents[self._entries_of[self.numbers[key]][0]].text
 
     def key_similarities(self, query: Retrieved, keys: Sequence[str]) -> list[float]:
         """For each key, the similarity of its document that is most like the query."""
