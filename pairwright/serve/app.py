@@ -54,7 +54,8 @@ def create_app(
     router = APIRouter(dependencies=[Depends(HTTPBearer())] if key else [])
     router.post("/match")(routes.match)
     router.post("/search")(routes.search)
-    router.post("/feedback")(routes.feedback)
+    router.post("/feedback", response_model_exclude_defaults=True)(routes.feedback)
+    router.post("/entries")(routes.entries)
     for version in ("v1", "v2"):
         router.post(f"/{version}/rerank", response_model_exclude_none=True)(routes.rerank)
     router.post("/v1/embeddings")(routes.embeddings)
@@ -75,6 +76,7 @@ class _Routes:
             waiting=self._batcher.waiting,
             name=service.name,
             models=service.models,
+            fields=service.fields,
             saved_at=service.saved_at,
             reload_failed=self._source.reload_failed,
         )
@@ -95,7 +97,7 @@ class _Routes:
         return schemas.SearchReply(**asdict(found))
 
     async def feedback(self, body: schemas.Feedback) -> schemas.Feedback:
-        """Logs the right answer to a query, for the next update to learn. The reply is what was logged."""
+        """Logs a query's right answer, or a wrong one, for the next update. The reply is what was logged."""
         if not self._log:
             raise HTTPException(
                 404, "This server keeps no log, so it takes no feedback. Start it with --log."
@@ -106,10 +108,17 @@ class _Routes:
         if match and match not in index.ranker.retrieval.numbers:
             raise HTTPException(422, f"match: the catalogue has no '{match}'. Send null for no answer.")
         try:
-            await asyncio.to_thread(self._log.add_feedback, body.query, match)
+            await asyncio.to_thread(self._log.add_feedback, body.query, match, wrong=body.wrong)
         except OSError as error:
             raise HTTPException(503, f"The feedback was not saved: {error.strerror}.") from None
-        return schemas.Feedback(query=body.query, match=match)
+        return schemas.Feedback(query=body.query, match=match, wrong=body.wrong)
+
+    async def entries(self, body: schemas.EntriesRequest) -> schemas.EntriesReply:
+        """Entries by their id, question or answer, to choose one as feedback. It is free, and not logged."""
+        service = self._service("/entries")
+        _reject_blanks({"query": body.query})
+        (found,) = await self._submit(service.look_up, [(body.query, body.top)])
+        return schemas.EntriesReply(entries=found)
 
     async def rerank(self, body: schemas.RerankRequest) -> schemas.RerankReply:
         """The documents from most to least relevant, as Cohere's and Jina's clients expect them."""
@@ -149,7 +158,7 @@ class _Routes:
         return schemas.EmbeddingsReply(model=service.name, data=data)
 
     def _routes_of(self, service: Service) -> list[str]:
-        return [*service.routes, *["/feedback"] * (self._log is not None and service.index is not None)]
+        return [*service.routes, *(["/feedback", "/entries"] if self._log and service.index else [])]
 
     def _service(self, route: str) -> Service:
         service = self._source.service

@@ -41,11 +41,12 @@ class QueryLog:
         else:
             self._failing = False
 
-    def add_feedback(self, text: str, match: str | None) -> None:
-        """It is on the disk when this returns."""
-        self._append(text, Found(match=match), labelled=True)
+    def add_feedback(self, text: str, match: str | None, *, wrong: bool = False) -> None:
+        """It is on the disk when this returns. With `wrong`, it says only that `match` is not right."""
+        # To a reader that does not know `wrong`, such a row is a doubtful answer, and never a label.
+        self._append(text, Found(match=match, doubtful=wrong), labelled=not wrong, wrong=wrong)
 
-    def _append(self, text: str, found: Found, *, labelled: bool) -> None:
+    def _append(self, text: str, found: Found, *, labelled: bool, wrong: bool = False) -> None:
         row = {
             "format_version": FORMAT_VERSION,
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
@@ -54,6 +55,7 @@ class QueryLog:
             "score": found.score,
             "doubtful": None if labelled else found.doubtful,
             "labelled": labelled,
+            "wrong": wrong,
         }
         line = (json.dumps(row, ensure_ascii=False) + "\n").encode()
         with self.path.open("a+b", buffering=0) as file:
@@ -64,7 +66,7 @@ class QueryLog:
                 if (written := file.write(line)) < len(line):
                     file.truncate(file.tell() - written)  # Half a row would make the whole log unreadable.
                     raise OSError(0, "the disk is full")
-            if labelled:
+            if labelled or wrong:
                 os.fsync(file.fileno())
 
 

@@ -47,6 +47,8 @@ class Hit(BaseModel):
     score: float
     text: str
     entry: dict[str, Any]
+    title: str
+    """What to show a person: the intent, or else the standard question."""
 
 
 class SearchReply(BaseModel):
@@ -62,6 +64,23 @@ class Feedback(BaseModel):
 
     query: Text
     match: Text | None
+    wrong: bool = False
+    """Says instead that `match` is not the right answer, and nothing about which one is."""
+
+
+class EntriesRequest(BaseModel):
+    query: Text
+    top: int = Field(default=10, ge=1, le=MOST_RESULTS)
+
+
+class Entry(BaseModel):
+    key: str
+    title: str
+    text: str
+
+
+class EntriesReply(BaseModel):
+    entries: list[Entry]
 
 
 class Passage(BaseModel):
@@ -136,6 +155,8 @@ class Health(BaseModel):
     name: str
     models: list[str]
     """The matcher, or an index's retriever and reranker."""
+    fields: list[str]
+    """Of the records that `/match` compares. Empty for plain texts."""
     saved_at: datetime | None
     """When the version that answers was saved."""
     reload_failed: bool

@@ -14,6 +14,7 @@ from pairwright.data.results import ResultLayout
 from pairwright.data.sides import Side, fields_for, read_pair
 from pairwright.data.table import Row
 from pairwright.search.index import Found, Index
+from pairwright.search.lookup import look_up
 from pairwright.training.observing import awaits_statistics
 
 
@@ -30,9 +31,9 @@ class Service:
         self.matcher = next(filter(None, matchers), None)
         self.embedder = next((each for each in reversed(matchers) if isinstance(each, Embedder)), None)
         self.models = [each.spec.short_name for each in reversed(matchers) if each] or ["bm25"]
-        self._fields = fields_for(self.matcher, fields) if self.matcher else []
+        self.fields = fields_for(self.matcher, fields) if self.matcher else []
         for matcher in filter(None, matchers):
-            _check_servable(matcher, run, self._fields)
+            _check_servable(matcher, run, self.fields)
 
     @property
     def routes(self) -> list[str]:
@@ -51,13 +52,13 @@ class Service:
         if self.index is not None:
             self.search([(self.index.ranker.retrieval.documents[0].text, 1)])
         else:
-            side = dict.fromkeys(self._fields, "a") or "a"
+            side = dict.fromkeys(self.fields, "a") or "a"
             self.match([(side, side)])
 
     def match(self, sides: list[tuple[Side, Side]]) -> list[Row]:
         assert self.matcher
         resume_after_outage(self.run)
-        pairs = [read_pair(a, b, self._fields) for a, b in sides]
+        pairs = [read_pair(a, b, self.fields) for a, b in sides]
         return list(ResultLayout([], self.matcher).rows(pairs, self.matcher.score(pairs, run=self.run)))
 
     def search(self, queries: list[tuple[str, int]]) -> list[Found]:
@@ -66,6 +67,17 @@ class Service:
         texts, tops = zip(*queries, strict=True)
         found = self.index.search(texts, top=max(tops), run=self.run)
         return [replace(each, hits=each.hits[:top]) for each, top in zip(found, tops, strict=True)]
+
+    def look_up(self, queries: list[tuple[str, int]]) -> list[list[Row]]:
+        assert self.index is not None
+        ranker = self.index.ranker
+        return [
+            [
+                {"key": each.key, "title": ranker.retrieval.title(each.key), "text": each.text}
+                for each in look_up(ranker, clean_text(text), top)
+            ]
+            for text, top in queries
+        ]
 
     def embed(self, texts: list[str]) -> Sequence[Any]:
         assert isinstance(self.embedder, Embedder)

@@ -42,9 +42,9 @@ class ServiceSource:
             self._name = served.spec.short_name if isinstance(served, Matcher) else "index"
             self._open = lambda: served
         else:
-            self._name, self._open = Path(served).name, partial(load, served)
             is_folder = is_saved_index(Path(served)) or is_saved_matcher(Path(served))
             spec = Spec(str(served)) if is_folder else parse_spec(str(served))
+            self._name, self._open = spec.short_name, partial(load, served)
             if is_folder or is_saved_matcher(Path(spec.head)):
                 self.folder = Path(spec.head).absolute()  # Not resolved, since a link may be moved too.
                 self._name = self.folder.name

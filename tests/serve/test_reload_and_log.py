@@ -12,8 +12,10 @@ from threading import Event
 import pytest
 
 from pairwright import api, load
+from pairwright.core.runs.run import Run
 from pairwright.search.catalogue import Query, open_queries, read_queries
 from pairwright.serve.query_log import QueryLog
+from pairwright.serve.source import ServiceSource
 from tests.search.faq import ROWS, table
 from tests.serve.running import serving
 from tests.support import make_pairs, read_jsonl, wait_until
@@ -101,7 +103,10 @@ def test_the_log_holds_queries_and_feedback_and_reads_as_labelled_queries():
             return served.client.post(route, json=body)
 
         found = [post("/search", query=query).json() for query in ("my parcel\nis late", "asdfgh", " ")]
-        assert [each["doubtful"] for each in found[:2]] == [False, True]
+        assert [(each["match"], each["doubtful"]) for each in found[:2]] == [
+            ("delivery", False),
+            (None, False),
+        ]
         assert post("/feedback", query="钱呢", match="delivery").status_code == 200
         assert post("/feedback", query="钱呢", match="refund").json() == {"query": "钱呢", "match": "refund"}
         assert post("/feedback", query="asdfgh", match=None).status_code == 200
@@ -132,6 +137,12 @@ def test_a_log_that_would_do_harm_is_refused(cli, served, log, complaint):
     rows = Path("rows.jsonl").read_bytes()
     result = cli("serve", served, "--log", log, "--port", 0)
     assert (result.code, complaint in result.err, Path("rows.jsonl").read_bytes()) == (2, True, rows)
+
+
+def test_an_llm_is_named_by_its_model(provider):
+    with Run() as run:
+        source = ServiceSource(f"openai:my-model,base_url={provider.url},prompt=intent", run, None)
+    assert (source.service.name, source.service.models) == ("my-model", ["my-model"])
 
 
 def test_a_full_disk_leaves_no_half_row():
