@@ -89,6 +89,10 @@ class History(BaseModel):
     """The user's answer to each query. None for no answer."""
     feedback: dict[str, str | None] = {}
     """What `serve`'s log last said, so that a log that only grows does not undo a later correction."""
+    wrong: list[tuple[str, str]] = []
+    """Likewise, each text and match that the log only called wrong."""
+    catalogue: dict[str, list[str]] = {}
+    """The texts of each key that its labels and corrections name. Older histories lack it."""
     based_on: str | None = None
     """The `fingerprint` of the history that was in use when this one was made. None before any update."""
     decision: dict[str, Any] | None = None

@@ -88,7 +88,8 @@ def run(cli, provider, monkeypatch):
 
 
 def test_the_second_week_adds_to_the_first_and_can_be_undone(run, provider, home):
-    table("dev", [*queries([1, 2], "my qq"), {"text": "jjj", "match": ""}])
+    unanswerable = [{"text": f"jjj{n} my", "match": ""} for n in range(12)]
+    table("dev", [*queries([1, 2], "my qq"), *queries([1], "my ww"), *unanswerable])
     run(f"log1.jsonl {FIRST} --dev dev.jsonl")
     first, threshold, bought = (
         contents("run/index"),

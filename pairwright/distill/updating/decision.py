@@ -49,9 +49,10 @@ class Decision:
 
 
 def compare_indexes(current: Index, candidate: Index, dev: QuerySet, run: Run) -> Decision:
-    if not (queries := unseen_by(current, dev.queries)):
+    if not (rows := unseen_by(current, dev.queries)):
         return Decision("index", dev.role)
-    old, new = (Answers.of(index, queries, run) for index in (current, candidate))
+    old, new = (Answers.of(index, rows, run) for index in (current, candidate))
+    queries = new.queries
     if any(each.error for each in (*old.found, *new.found)):  # A paid reranker may have run out of money.
         run.raise_if_stopped()
     names = key_names(current) | key_names(candidate)
@@ -59,7 +60,7 @@ def compare_indexes(current: Index, candidate: Index, dev: QuerySet, run: Run) -
     for query, before, after, *outcome in zip(
         queries, old.found, new.found, old.right, new.right, strict=True
     ):
-        answers = (key and names[key] for key in (query.key, before.match, after.match))
+        answers = (key and names.get(key, key) for key in (query.key, before.match, after.match))
         changes.get((outcome[0], outcome[1]), []).append(Change([shortened(query.text)], *answers))
     before_share, after_share = (sum(each.right) / len(queries) for each in (old, new))
     return Decision("index", dev.role, "accuracy", len(queries), before_share, after_share, *changes.values())

@@ -24,8 +24,10 @@ class Subject(Protocol):
     notes: list[str]
     needs_student: bool
     """Whether the student is trained again even without --student."""
-    has_other_changes: bool
-    """Besides the labels."""
+
+    @property
+    def has_other_changes(self) -> bool:
+        """Besides the labels."""
 
     def new_pairs(self, most: int | None) -> Pool:
         """Those that have no label yet. At most `most` of them will be bought."""
