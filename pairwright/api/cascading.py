@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from pairwright.api.writing import writing
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
@@ -33,11 +34,14 @@ def cascade(
     for flag, share in {"--target": target, "--confidence": confidence}.items():
         if not 0 < share < 1:
             raise InputError(f"{flag} must lie between 0 and 1, as 0.95 does, and {share:g} does not.")
-    first, second = as_matcher(student), as_matcher(teacher)
-    source = PairFile(dev, with_fields_of(columns, first, second))
-    check_saveable(folder, [dev, *tables_of(columns), *named_paths(first, second)])
-    check_not_replaced(folder, model_folders(first, second))
-    for part in (first.folder, second.folder):
-        if part and part.resolve() == folder.resolve():
-            raise InputError(f"The cascade may not replace {part}, which is one of its parts.")
-    return build_cascade(first, second, source, folder, target=target, confidence=confidence, budget=budget)
+    with writing(folder):
+        first, second = as_matcher(student), as_matcher(teacher)
+        source = PairFile(dev, with_fields_of(columns, first, second))
+        check_saveable(folder, [dev, *tables_of(columns), *named_paths(first, second)])
+        check_not_replaced(folder, model_folders(first, second))
+        for part in (first.folder, second.folder):
+            if part and part.resolve() == folder.resolve():
+                raise InputError(f"The cascade may not replace {part}, which is one of its parts.")
+        return build_cascade(
+            first, second, source, folder, target=target, confidence=confidence, budget=budget
+        )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pairwright.api.writing import writing
 from pairwright.core.errors import InputError, check_positive
 from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
 from pairwright.core.metrics.classification import DecisionMetric
@@ -56,7 +57,7 @@ def compare(
     columns = with_fields_of(columns, *systems)
     splits, notes = read_splits(test=test, dev=dev, train=train, columns=columns, main="test")
     check_report_folder(Path(output), [test, dev, train, *tables_of(columns), *named_paths(*systems)])
-    with Run(budget=budget, retry_failed=retry_failed) as run:
+    with writing(output), Run(budget=budget, retry_failed=retry_failed) as run:
         return run_comparison(
             systems, splits, Path(output), run, test=test, others={"dev": dev, "train": train}, notes=notes,
             metric=metric, seeds=seeds, settings=settings, currency=currency, hour_price=hour_price,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+from pairwright.api.writing import writing
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.metrics.classification import DecisionMetric
@@ -47,27 +48,28 @@ def distill(
     from pairwright.distill.pipeline import run_pipeline
     from pairwright.distill.updating.earlier import check_updatable, recorded_teacher
     from pairwright.distill.updating.pipeline import run_update
+    from pairwright.distill.updating.versions import SUBFOLDERS
 
     dev, test, catalogue = (
         None if source is None else named(source, role)
         for role, source in {"dev": dev, "test": test, "catalogue": catalogue}.items()
     )
-    if update:
-        check_updatable(Path(output), with_catalogue=catalogue is not None)
-    elif teacher is None:
-        raise InputError("Name the teacher with --teacher, such as qwen:qwen-plus.")
-    teacher = as_matcher(recorded_teacher(Path(output)) if teacher is None else teacher)
-    if catalogue is None:
-        learners = [student, Path(output, STUDENT) if update else None]
-        columns = with_fields_of(columns, teacher, *map(as_matcher, filter(None, learners)))
-    settings = DistillSettings(
-        pool=named(pool, "pool"), teacher=teacher, folder=Path(output), student=student, dev=dev, test=test,
-        gold=named_sources(gold, "gold"),
-        catalogue=catalogue, retriever=retriever, budget=budget, max_labels=max_labels, select=select,
-        metric=metric, currency=currency, hour_price=hour_price, columns=columns, retry_failed=retry_failed,
-        language=language,
-    )  # fmt: skip
-    return run_update(settings) if update else run_pipeline(settings)
+    with writing(output, *SUBFOLDERS):
+        if update:
+            check_updatable(Path(output), with_catalogue=catalogue is not None)
+        elif teacher is None:
+            raise InputError("Name the teacher with --teacher, such as qwen:qwen-plus.")
+        teacher = as_matcher(recorded_teacher(Path(output)) if teacher is None else teacher)
+        if catalogue is None:
+            learners = [student, Path(output, STUDENT) if update else None]
+            columns = with_fields_of(columns, teacher, *map(as_matcher, filter(None, learners)))
+        settings = DistillSettings(
+            pool=named(pool, "pool"), teacher=teacher, folder=Path(output), student=student, dev=dev,
+            test=test, gold=named_sources(gold, "gold"), catalogue=catalogue, retriever=retriever,
+            budget=budget, max_labels=max_labels, select=select, metric=metric, currency=currency,
+            hour_price=hour_price, columns=columns, retry_failed=retry_failed, language=language,
+        )  # fmt: skip
+        return run_update(settings) if update else run_pipeline(settings)
 
 
 def restore(folder: str | os.PathLike[str], *, candidate: bool = False) -> None:
@@ -75,6 +77,7 @@ def restore(folder: str | os.PathLike[str], *, candidate: bool = False) -> None:
 
     With `candidate`, put in use the update that was not taken instead.
     """
-    from pairwright.distill.updating.versions import restore_version
+    from pairwright.distill.updating.versions import SUBFOLDERS, restore_version
 
-    restore_version(Path(folder), candidate=candidate)
+    with writing(folder, *SUBFOLDERS):
+        restore_version(Path(folder), candidate=candidate)

@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from typing import Literal, get_args
 
+from pairwright.api.writing import writing
 from pairwright.core.errors import InputError, check_positive, suggest
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
@@ -42,9 +43,10 @@ def export(
     from pairwright.export.pipeline import ExportSettings, export_matcher
 
     settings = ExportSettings(tolerance, precision, layers, epochs)
-    return export_matcher(
-        original, folder, settings, dev=dev, pool=pool, columns=with_fields_of(columns, original)
-    )
+    with writing(folder):
+        return export_matcher(
+            original, folder, settings, dev=dev, pool=pool, columns=with_fields_of(columns, original)
+        )
 
 
 def _check_arguments(

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from pairwright.api.writing import writing
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.loading import MatcherLike
 from pairwright.core.runs.run import Run
@@ -35,7 +36,7 @@ def index(
     if update and (retriever or not learn):
         raise InputError("--update keeps the retriever and --no-learn. To change them, leave out --update.")
     faq, queries = Listing(catalogue, columns), None if dev is None else Listing(dev, columns, second=True)
-    with Run(budget=budget) as run:
+    with writing(folder), Run(budget=budget) as run:
         return index_catalogue(
             faq, queries, folder, run, retriever=retriever, reranker=reranker, learn=learn, update=update
         )

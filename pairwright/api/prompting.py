@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pairwright.api.writing import writing
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
 from pairwright.core.matchers.manifest import MANIFEST, check_saveable
@@ -57,25 +58,26 @@ def tune_prompt(
 
     check_metric(metric)
     check_language(language)
-    untuned = as_matcher(matcher)
-    inputs = [dev, catalogue, *tables_of(columns), *(prompts or ()), *named_paths(untuned, retriever)]
-    check_saveable(Path(output), inputs)
-    check_not_replaced(Path(output), model_folders(untuned))
-    if not isinstance(untuned, LlmMatcher):
-        raise InputError(f"{untuned.name} is no LLM, so it has no prompt to tune.")
-    if not holds_queries(dev := named(dev), columns, prefer_pairs=catalogue is None):
-        pairs = read_labelled(dev, with_fields_of(columns, untuned), main=True)
-    elif catalogue is None:
-        raise InputError(f"{display_name(dev)} holds labelled queries. Name their FAQ with --catalogue.")
-    else:
-        pairs = pairs_of_files(dev, named(catalogue, "catalogue"), retriever, columns)
-    with Run(budget=budget) as run:
-        result = tune(untuned, pairs, display_name(dev), prompts, shots, run)
-    report = tuning_report(result, metric, language)
-    result.best.matcher.training = TrainingRecord.of_fields(fields_of(pairs)) | TrainingRecord(
-        tuned_on_pairs=len(result.tuning), variant=result.best.name
-    )
-    with replacing_folder(Path(output), MANIFEST) as draft:
-        result.best.matcher.save(draft)
-        write_tuning_report(draft, report)
+    with writing(output):
+        untuned = as_matcher(matcher)
+        inputs = [dev, catalogue, *tables_of(columns), *(prompts or ()), *named_paths(untuned, retriever)]
+        check_saveable(Path(output), inputs)
+        check_not_replaced(Path(output), model_folders(untuned))
+        if not isinstance(untuned, LlmMatcher):
+            raise InputError(f"{untuned.name} is no LLM, so it has no prompt to tune.")
+        if not holds_queries(dev := named(dev), columns, prefer_pairs=catalogue is None):
+            pairs = read_labelled(dev, with_fields_of(columns, untuned), main=True)
+        elif catalogue is None:
+            raise InputError(f"{display_name(dev)} holds labelled queries. Name their FAQ with --catalogue.")
+        else:
+            pairs = pairs_of_files(dev, named(catalogue, "catalogue"), retriever, columns)
+        with Run(budget=budget) as run:
+            result = tune(untuned, pairs, display_name(dev), prompts, shots, run)
+        report = tuning_report(result, metric, language)
+        result.best.matcher.training = TrainingRecord.of_fields(fields_of(pairs)) | TrainingRecord(
+            tuned_on_pairs=len(result.tuning), variant=result.best.name
+        )
+        with replacing_folder(Path(output), MANIFEST) as draft:
+            result.best.matcher.save(draft)
+            write_tuning_report(draft, report)
     return report

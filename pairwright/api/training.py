@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from pairwright.api.writing import writing
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.capabilities import UsesPool
@@ -31,21 +32,22 @@ def train(
     For `bi:` with `loss=simcse`, `pairs` may be a list of texts. `auto` and `features` also learn from the
     unlabelled pairs in `pool`.
     """
-    learner = as_matcher(matcher)
-    check_saveable(Path(output), [pairs, dev, pool, *tables_of(columns), *named_paths(learner)])
-    check_not_replaced(Path(output), model_folders(learner))
-    splits, _ = read_splits(
-        train=pairs,
-        dev=dev,
-        columns=with_fields_of(columns, learner),
-        main="train",
-        labelled=learner.capabilities.learns_from != "texts",
-        matches_suffice=learner.capabilities.learns_from == "matches",
-    )
-    if pool is not None:
-        if not isinstance(learner, UsesPool):
-            raise InputError(f"{learner.name} cannot learn from unlabelled pairs, so it takes no --pool.")
-        learner.use_pool(
-            read_pool(PairFile(pool, with_fields_of(columns, learner), main=False), splits.dev).pairs
+    with writing(output):
+        learner = as_matcher(matcher)
+        check_saveable(Path(output), [pairs, dev, pool, *tables_of(columns), *named_paths(learner)])
+        check_not_replaced(Path(output), model_folders(learner))
+        splits, _ = read_splits(
+            train=pairs,
+            dev=dev,
+            columns=with_fields_of(columns, learner),
+            main="train",
+            labelled=learner.capabilities.learns_from != "texts",
+            matches_suffice=learner.capabilities.learns_from == "matches",
         )
-    return fit_and_save(learner, splits.train, splits.dev, Path(output), budget)
+        if pool is not None:
+            if not isinstance(learner, UsesPool):
+                raise InputError(f"{learner.name} cannot learn from unlabelled pairs, so it takes no --pool.")
+            learner.use_pool(
+                read_pool(PairFile(pool, with_fields_of(columns, learner), main=False), splits.dev).pairs
+            )
+        return fit_and_save(learner, splits.train, splits.dev, Path(output), budget)

@@ -10,13 +10,13 @@ from operator import add
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.manifest import MANIFEST, read_manifest, write_manifest, write_record
+from pairwright.core.matchers.manifest import MANIFEST, read_manifest, write_record
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.metrics.validation import validation_metric, validation_metric_name
 from pairwright.core.pair import Pair, has_grades, named_classes
 from pairwright.core.progress import log
 from pairwright.core.storage.digest import digest, digest_of_pairs
-from pairwright.core.storage.outputs import keeping_edits, record_part
+from pairwright.core.storage.outputs import keeping_edits
 from pairwright.core.usage import counted
 from pairwright.distill.context import STUDENT, DistillContext, LabelBatch, Outcome
 from pairwright.distill.round_log import FILE, Result, RoundLog, name_of
@@ -189,8 +189,8 @@ class ActiveLearning:
         # Rounds that brought no gain were paid for too.
         whole = manifest.trained_on | self._provenance().model_dump(exclude_unset=True)
         if whole != manifest.trained_on:
-            write_manifest(self._folder, manifest.model_copy(update={"trained_on": whole}))
-            record_part(self._folder / MANIFEST)
+            with keeping_edits(self._folder / MANIFEST) as draft:
+                write_record(draft, manifest.model_copy(update={"trained_on": whole}))
         return self._picker(), self._log.best
 
     def _provenance(self, rounds: int | None = None) -> TrainingRecord:

@@ -1,7 +1,7 @@
 """No command destroys an input, or a file that the user added or edited."""
 
 import json
-import re
+import os
 import shutil
 from pathlib import Path
 
@@ -9,9 +9,11 @@ import openpyxl
 import pytest
 from typer.main import get_command
 
-from pairwright import api
+from pairwright import api, load
 from pairwright.cli import app
-from pairwright.core.storage.outputs import INVENTORY
+from pairwright.core.storage.inventory import INVENTORY
+from pairwright.core.storage.outputs import replacing_folder
+from tests.commands.killing import writer_of
 from tests.loopback.model import completion, reply_to
 from tests.support import make_pairs, read_jsonl, write_jsonl, write_pairs
 
@@ -63,6 +65,7 @@ def run(cli, provider, monkeypatch, request):
     write_log("log.jsonl", range(40))
     reviewed = {"text_a": "a sofa", "text_b": "my sofa", "teacher": 0, "student": 1, "doubt": 0.9, "label": 1}
     write_jsonl(Path("review.jsonl"), [reviewed])
+    monkeypatch.setattr("pairwright.core.storage.locking._LONGEST_PAUSE", 0.001)
     monkeypatch.setattr("pairwright.api.demonstrating.TEACHER", "tfidf")
     monkeypatch.setattr("pairwright.api.demonstrating.STUDENT", "bm25")
 
@@ -86,18 +89,67 @@ def test_every_command_with_an_output_is_covered():
 
 
 @pytest.mark.parametrize(("line", "folder"), SAVING.values(), ids=SAVING)
-def test_a_saved_folder_is_replaced_only_if_nothing_of_the_users_is_lost(run, line, folder):
+def test_the_users_files_in_a_saved_folder_stay_and_block_nothing(run, line, folder):
+    def add(*names):
+        for path in (Path(folder, name) for name in names):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text("mine")
+            mine[path] = path.stat().st_ino
+
+    mine = {}
+    add("README.md", ".git/HEAD")
     run(line)
-    assert "edited" not in run(line).err
-    for name in ("notes.txt", ".git/HEAD", "tokenizer.model", "student/notes.txt"):
-        mine = Path(folder, name)
-        new = None if mine.parent.exists() else mine.parent
-        mine.parent.mkdir(exist_ok=True)
-        mine.write_text("mine")
-        before = contents("out")
-        assert "would be lost" in run(line, code=2).err
-        assert contents("out") == before
-        shutil.rmtree(new) if new else mine.unlink()
+    add("notes.txt", "tokenizer.model", "student/notes.txt", "docs/config.json")
+    marker = Path(folder, "index.json" if line.startswith("index") else "matcher.json")
+    first = marker.stat().st_ino
+    assert "kept as" not in run(line.replace("--student bm25", "--student tfidf")).err
+    assert {path: path.stat().st_ino for path in mine} == mine and marker.stat().st_ino != first
+    assert {path.read_text() for path in mine} == {"mine"}
+    assert not list(Path().rglob(".pairwright-*"))
+    (api.load_index if line.startswith("index") else load)(folder)
+
+
+def test_an_input_may_be_kept_in_the_models_folder(run):
+    run("train tfidf dev.jsonl -o model")
+    shutil.copy("dev.jsonl", "model/mine.jsonl")
+    run("train bm25 model/mine.jsonl -o model")
+    assert load("model").spec.kind == "bm25" and read_jsonl(Path("model/mine.jsonl"))
+
+
+def test_a_file_whose_name_a_new_save_needs_is_kept_under_a_printed_name(run):
+    run("train levenshtein dev.jsonl -o model")
+    Path("model/corpus.json").write_text("mine")
+    assert "corpus-edited-1.json" in run("train tfidf dev.jsonl -o model").err
+    assert Path("model/corpus-edited-1.json").read_text() == "mine" and load("model").spec.kind == "tfidf"
+
+
+def test_a_saves_own_readme_is_replaced_until_the_user_edits_it():
+    def save(text):
+        with replacing_folder(Path("model"), "matcher.json") as draft:
+            for name in ("matcher.json", "README.md"):
+                (draft / name).write_text(text)
+        return Path("model/README.md").read_text()
+
+    assert [save("first"), save("second")] == ["first", "second"]
+    Path("model/README.md").write_text("mine")
+    assert [save("third"), save("fourth")] == ["mine", "mine"]
+
+
+def test_a_later_kind_without_its_inventory_is_replaced_and_copied(run):
+    shutil.copytree(STORED.parent / "later_kinds_1/auto", "model", ignore=shutil.ignore_patterns(INVENTORY))
+    trees = Path("model/features/trees.txt").read_bytes()
+    run("train tfidf dev.jsonl -o model")
+    assert not Path("model/features").exists()
+    assert Path("model-edited-1/features/trees.txt").read_bytes() == trees
+
+
+@pytest.mark.parametrize(
+    "line", [line for line, _ in SAVING.values()] + ["compare dev.jsonl tfidf -o out", "demo -o out"]
+)
+def test_a_folder_that_another_command_writes_is_refused(run, provider, line):
+    with writer_of("out"):
+        assert "another pairwright command is writing it" in run(line, code=2).err
+    assert not provider.requests and not Path("out").exists() and not list(Path().glob(".pairwright-*"))
 
 
 def test_an_edited_part_is_kept_beside_the_folder(run):
@@ -113,16 +165,16 @@ def test_a_folder_of_the_first_release_is_replaced_on_the_same_terms(run, stored
     shutil.copytree(stored, "out")
     line = SAVING["index" if stored.name == "index" else "train"][0]
     Path("out/report.md").write_text("mine")
-    assert "report.md would be lost" in run(line, code=2).err
-    Path("out/report.md").unlink()
     run(line)
-    assert Path("out", INVENTORY).exists()
+    run(line.replace("-o out", "-o fresh"))
+    assert Path("out/report.md").read_text() == "mine" and Path("out", INVENTORY).exists()
+    assert {path.name for path in Path("out").iterdir()} == {"report.md", *os.listdir("fresh")}  # noqa: PTH208
 
 
 @pytest.mark.parametrize(
     "line",
     [
-        "train tfidf model/mine.jsonl -o model",
+        "index empty/documents.jsonl --retriever bm25 -o empty",
         "index index/documents.jsonl --retriever bm25 -o index",
         "search index log.jsonl -o index/documents.jsonl",
         "label model dev.jsonl -o model/corpus.json",
@@ -137,10 +189,11 @@ def test_an_input_is_never_replaced(run, line):
     for setup in ("train tfidf dev.jsonl -o model", "index faq.jsonl --retriever bm25 -o index"):
         run(setup)
     run(f"distill log.jsonl {FROM_LOG}")
-    shutil.copy("dev.jsonl", "model/mine.jsonl")
+    Path("empty").mkdir()
+    shutil.copy("faq.jsonl", "empty/documents.jsonl")
     Path("link.jsonl").symlink_to("log.jsonl")
     before = contents(".")
-    assert re.search(r"input|mine\.jsonl would be lost", run(line, code=2).err)
+    assert "input" in run(line, code=2).err
     assert contents(".") == before
 
 

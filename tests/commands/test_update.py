@@ -231,17 +231,17 @@ def test_what_cannot_be_updated_is_refused_before_anything_is_bought(run, provid
     assert "nothing to update" in run("log1.jsonl --update", code=2).err
     assert "--teacher" in run("log1.jsonl", code=2).err
     run(f"log1.jsonl {FIRST.replace('plus', f'plus,base_url={provider.url}')}")
-    Path("run/previous").mkdir()
-    Path("run/previous/notes.txt").write_text("mine")
+    Path("elsewhere").mkdir()
+    Path("run/previous").symlink_to("../elsewhere")
     before, bought, update = (
         contents("run"),
         len(provider.requests),
         "log2.jsonl --update --teacher qwen:qwen-plus",
     )
     assert "Name the teacher" in run("log2.jsonl --update", code=2).err
-    assert "notes.txt would be lost" in run(update, code=2).err
+    assert "previous cannot be a link" in run(update, code=2).err
     assert contents("run") == before
-    shutil.rmtree("run/previous")
+    Path("run/previous").unlink()
     table("typo", [{"text": "a", "match": "faq-sofas"}])
     for line, complaint in {
         f"{update} --retriever tfidf": "keeps the retriever",

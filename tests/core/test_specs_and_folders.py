@@ -1,9 +1,12 @@
+import errno
 import json
+import os
+from pathlib import Path
 
 import pytest
 
 from pairwright import InputError, load
-from pairwright.core.storage.atomic import replacing
+from pairwright.core.storage.atomic import check_writable, replacing
 from tests.support import CROSS, make_pairs
 
 
@@ -39,8 +42,16 @@ def test_saving_replaces_a_matcher_but_never_other_files(tmp_path):
     load("bm25").save(tmp_path / "saved")
     load("levenshtein").save(tmp_path / "saved")
     assert {path.name for path in (tmp_path / "saved").iterdir()} == {"matcher.json", ".pairwright.json"}
-    with pytest.raises(InputError, match="no saved matcher"):
-        load("bm25").save(tmp_path)
+    load("bm25").save(tmp_path)
+    assert (load(tmp_path).spec.kind, load(tmp_path / "saved").spec.kind) == ("bm25", "levenshtein")
+
+
+@pytest.mark.parametrize("name", ["index.json", "model.safetensors", "student/matcher.json"])
+def test_a_matcher_is_not_saved_into_another_models_folder(tmp_path, name):
+    (theirs := tmp_path / "theirs" / name).parent.mkdir(parents=True)
+    theirs.write_text("{}")
+    with pytest.raises(InputError, match=f"no saved matcher, and the model that {name}"):
+        load("bm25").save(tmp_path / "theirs")
 
 
 @pytest.mark.parametrize(
@@ -73,3 +84,24 @@ def test_a_draft_in_use_is_not_taken_for_abandoned(tmp_path):
         with replacing(tmp_path / "out.csv") as second:
             second.write_text("second")
     assert (tmp_path / "out.csv").read_text() == "first"
+
+
+def test_an_output_is_built_in_a_folder_with_the_usual_permissions(tmp_path):
+    """On Windows an output keeps those of the folder in which it was built."""
+    (tmp_path / "plain").mkdir()
+    with replacing(tmp_path / "out.csv") as draft:
+        draft.write_text("new")
+        assert draft.parent.stat().st_mode == (tmp_path / "plain").stat().st_mode
+
+
+def test_a_folder_that_denies_new_files_is_tried_once(tmp_path, monkeypatch):
+    tried = []
+
+    def deny(path, *_, **__):
+        tried.append(Path(path))
+        raise PermissionError(errno.EACCES, "Access is denied")
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match=r"out\.csv: Access is denied"):
+        patch.setattr(os, "open", deny)
+        check_writable(tmp_path / "out.csv", folder=False)
+    assert [path.parent for path in tried] == [tmp_path]

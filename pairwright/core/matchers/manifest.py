@@ -12,6 +12,7 @@ from pairwright.core.matchers.calibration import PlattScaling
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.storage.atomic import write_text
 from pairwright.core.storage.outputs import check_not_input, check_replaceable
+from pairwright.core.storage.recovery import recover_for_reading
 
 MANIFEST = "matcher.json"
 FORMAT_VERSION = 1
@@ -44,6 +45,8 @@ def is_saved_matcher(folder: Path) -> bool:
 
 
 def holds_file(folder: Path, name: str) -> bool:
+    """Every reader of a saved folder starts here, so it finds a whole version even after a kill."""
+    recover_for_reading(folder)
     try:
         return (folder / name).is_file()
     except OSError:  # A long spec is no valid path.

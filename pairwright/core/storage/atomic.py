@@ -1,90 +1,64 @@
 """Outputs are built aside and renamed into place, so that none is ever half written."""
 
-import errno
 import os
-import shutil
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from pairwright.core.errors import InputError, StoppedEarly
-
-_ASIDE, _LOCK = ".pairwright-", ".pairwright-lock"
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+from pairwright.core.errors import InputError
+from pairwright.core.storage.drafts import (
+    is_out_of_room,
+    is_work,
+    naming_disk_errors,
+    seal,
+    work_folder,
+    work_name,
+)
 
 
 def check_writable(path: Path, *, folder: bool) -> None:
     """Fail now, before any work or money goes into an output that cannot be written."""
-    try:
-        if path.exists() and path.is_dir() != folder:
-            found, wanted = ("a file", "a folder") if folder else ("a folder", "a file")
-            raise InputError(f"Cannot write {path}: it is {found}, and {wanted} is needed.")
-        if path.exists() and not (folder or path.is_file()):
-            raise InputError(f"Cannot write {path}: it is not a regular file.")
-        home = next(
-            place
-            for place in (path, *path.absolute().parents)
-            if place.exists() and (folder or place != path)
-        )
-        tempfile.TemporaryFile(dir=home).close()
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+    with naming_disk_errors(path):
+        try:
+            if path.exists() and path.is_dir() != folder:
+                found, wanted = ("a file", "a folder") if folder else ("a folder", "a file")
+                raise InputError(f"Cannot write {path}: it is {found}, and {wanted} is needed.")
+            if path.exists() and not (folder or path.is_file()):
+                raise InputError(f"Cannot write {path}: it is not a regular file.")
+            # On Windows, `tempfile` would try two billion names in a folder that denies them all.
+            probe = nearest_existing(path if folder else path.absolute().parent) / work_name("draft")
+            probe.touch(exist_ok=False)
+            probe.unlink()
+        except OSError as error:
+            if is_out_of_room(error):
+                raise
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def nearest_existing(path: Path) -> Path:
+    return next(place for place in (path, *path.absolute().parents) if place.exists())
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a free path. The file or folder built there replaces `path` if the block succeeds."""
+    """Yield a free path. If the block succeeds, a file there replaces `path`, or a folder becomes `path`."""
     target = path.resolve()
-    try:
+    with naming_disk_errors(path):
         target.parent.mkdir(parents=True, exist_ok=True)
-        _remove_abandoned_drafts(target)
-        with (
-            tempfile.TemporaryDirectory(prefix=_ASIDE, dir=target.parent) as aside,
-            FileLock(Path(aside, _LOCK)),
-        ):
-            draft = Path(aside, target.name)
-            yield draft
-            if draft.is_file():
-                with draft.open("r+b") as written:
-                    os.fsync(written.fileno())
-            # safetensors ignores the umask, so a service run by another user could read all but the weights.
-            for weights in draft.rglob("*.safetensors"):
-                weights.chmod(draft.stat().st_mode & 0o666)
-            _swap(draft, target)
-    except OSError as error:
-        if error.errno in _NO_ROOM:
-            raise StoppedEarly(f"There is no room on the disk for {path}.") from error
-        if isinstance(error, PermissionError):
-            raise InputError(f"Cannot write {path}: {error.strerror}. Is it open elsewhere?") from error
-        raise
-
-
-def _remove_abandoned_drafts(target: Path) -> None:
-    """A killed process leaves its draft behind, but not its lock."""
-    for aside in target.parent.glob(f"{_ASIDE}*"):
-        with suppress(Timeout, OSError):
-            if (aside / target.name).exists():
-                with FileLock(aside / _LOCK, blocking=False):
-                    shutil.rmtree(aside)
-
-
-def _swap(draft: Path, target: Path) -> None:
-    if not target.is_dir():
-        draft.replace(target)
-        return
-    # A folder cannot be renamed over another. The old one stays in sight until the new one stands.
-    old = target.rename(target.with_name(f"{target.name}.old{draft.parent.name}"))
-    try:
-        draft.rename(target)
-    except BaseException:
-        old.rename(target)
-        raise
-    shutil.rmtree(old)
+        with work_folder(target.parent, "draft") as work:
+            yield (draft := work / target.name)
+            if not is_work(target):
+                seal(draft)
+            draft.replace(target)
 
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as draft:
         draft.write_text(text, encoding="utf-8")
+
+
+def free_name(path: Path, word: str) -> Path:
+    stem, suffix = (path.stem, path.suffix) if path.is_file() else (path.name, "")
+    names = (path.with_name(f"{stem}-{word}-{number}{suffix}") for number in count(1))
+    return next(name for name in names if not os.path.lexists(name))

@@ -42,8 +42,8 @@ from pairwright.distill.updating.versions import (
     CANDIDATE,
     PREVIOUS,
     check_versions,
+    clear_candidate,
     promote_candidate,
-    remove_candidate,
 )
 from pairwright.eval.comparison import Report
 from pairwright.eval.report import write_report
@@ -83,8 +83,8 @@ def run_update(settings: DistillSettings) -> Report:
         if settings.student is not None or subject.needs_student or current is None:
             given = untrained_student(folder, history) if settings.student is None else settings.student
             learner = choose_student(given, teacher, sample, run)
-            for name in (STUDENT, PREVIOUS, CANDIDATE):
-                check_not_replaced(folder / name, model_folders(learner))
+            for version in (folder, folder / PREVIOUS, folder / CANDIDATE):
+                check_not_replaced(version / STUDENT, model_folders(learner))
         student = learner or current
         assert student
         context = DistillContext(teacher, student, pool, most, gold, splits, folder, run)
@@ -110,10 +110,9 @@ def run_update(settings: DistillSettings) -> Report:
             current is None or in_use.student not in (None, learner.name)
         )
         if history.fingerprint != in_use.fingerprint or subject.has_other_changes or other_student:
+            clear_candidate(folder, student=learner is None)
             if learner:
                 trained = _train(context, gold.added_to(train), history, current)
-            else:
-                remove_candidate(folder, [STUDENT])
             decision = subject.judge(trained).as_section() | {"labels": len(bought.labelled)}
             history.decision = decision if decision["replaced"] else None
             history.write(folder / CANDIDATE)
@@ -143,9 +142,9 @@ def run_update(settings: DistillSettings) -> Report:
             report["update"] = section
         if bought.labelled:
             review.write_review(folder / review.FILE, kept, bought.labelled, run, teacher.capabilities.scale)
+        write_report(folder / CANDIDATE if replaced else folder, report)
         if replaced:
             promote_candidate(folder, in_use)
-        write_report(folder, report)
         run.raise_if_stopped()
     return report
 

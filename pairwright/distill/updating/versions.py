@@ -1,101 +1,149 @@
 """The three versions in a folder: the one in use, the previous one, and a candidate."""
 
-import shutil
+import os
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.manifest import MANIFEST, check_saveable
+from pairwright.core.matchers.manifest import MANIFEST
 from pairwright.core.progress import log
+from pairwright.core.storage.inventory import INVENTORY, Inventory, hash_of, read_inventory, write_inventory
+from pairwright.core.storage.journal import Swap, swapping
 from pairwright.core.storage.outputs import (
-    INVENTORY,
     check_not_input,
     check_replaceable,
-    keeping_edits,
-    replacing_folder,
+    copy_save,
+    keep_if_edited,
+    move_save,
+    remove_save,
 )
 from pairwright.distill import history
 from pairwright.distill.context import INDEX, STUDENT
 from pairwright.eval.pages import REPORT_FILES
 
 PREVIOUS, CANDIDATE = "previous", "candidate"
+SUBFOLDERS = (STUDENT, INDEX, PREVIOUS, CANDIDATE)
 
-_FOLDERS = {STUDENT: MANIFEST, INDEX: "index.json"}
+_SAVES = {STUDENT: MANIFEST, INDEX: "index.json"}
 _FILES = (*REPORT_FILES, history.FILE)
+_RESTORING = ".pairwright-restoring"
+"""From a restore's swap until its end. A reader may finish the swap, and a rerun must not swap back."""
 
 
 def check_versions(folder: Path, inputs: Sequence[object]) -> None:
-    check_replaceable(folder / PREVIOUS, history.FILE)
-    for name in (PREVIOUS, CANDIDATE):
-        check_not_input(folder / name, inputs)
-    check_saveable(folder / CANDIDATE / STUDENT)
-    check_replaceable(folder / CANDIDATE / INDEX, _FOLDERS[INDEX])
+    for version in (folder, folder / PREVIOUS, folder / CANDIDATE):
+        for name, marker in _SAVES.items():
+            check_replaceable(version / name, marker)
+        for name in (*_SAVES, *_FILES):
+            check_not_input(version / name, inputs)
+    for path in (folder / version / name for version in ("", PREVIOUS, CANDIDATE) for name in SUBFOLDERS):
+        if path.is_symlink() or os.path.ismount(path):
+            raise InputError(
+                f"Versions move within {folder}, so {path} cannot be a link or a disk of its own. "
+                "Make it a plain folder, and link to it from elsewhere."
+            )
 
 
-def promote_candidate(folder: Path, current: history.History | None = None) -> None:
+def clear_candidate(folder: Path, *, student: bool) -> None:
+    """Remove what a new candidate does not replace. Anything that the user put there stays."""
+    candidate = folder / CANDIDATE
+    if candidate.is_dir():
+        with swapping(folder) as swap:
+            if student:
+                remove_save(swap, candidate / STUDENT)
+            for name in REPORT_FILES:
+                keep_if_edited(candidate / name)
+                swap.remove(candidate / name)
+
+
+def promote_candidate(folder: Path, current: history.History) -> None:
     """`current` is the history of the version in use, for a folder from before `history.json`."""
-    with replacing_folder(folder / PREVIOUS, history.FILE) as previous:
-        _copy(folder, previous)
-        if current and not (previous / history.FILE).exists():
-            current.write(previous)
-    _put_in_use(folder / CANDIDATE, folder)
-    remove_candidate(folder)
-
-
-def remove_candidate(folder: Path, names: Sequence[str] = (*_FOLDERS, history.FILE, INVENTORY)) -> None:
-    """Anything else that the user put there stays."""
-    for path in (folder / CANDIDATE / name for name in names):
-        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-    with suppress(OSError):
-        (folder / CANDIDATE).rmdir()
+    if not (folder / history.FILE).exists():
+        current.write(folder)
+    with swapping(folder) as swap:
+        _put_in_use(swap, folder / CANDIDATE)
 
 
 def restore_version(folder: Path, *, candidate: bool) -> None:
     """The version in use becomes the previous one, so a second call undoes the first."""
-    source = folder / (CANDIDATE if candidate else PREVIOUS)
-    if not (source / history.FILE).is_file():
-        if not candidate and (folder.parent / PREVIOUS / history.FILE).is_file():
-            raise InputError(f"Name the folder that `distill` wrote, which is {folder.parent}.")
-        when = "an update that was not taken" if candidate else "an update has replaced what is in use"
-        raise InputError(f"There is no {source}. It exists only after {when}.")
-    _check_opens(source)
-    check_versions(folder, [])
-    for name, marker in _FOLDERS.items():
-        check_replaceable(folder / name, marker)
-    if candidate:
-        promote_candidate(folder)
-        log.info(
-            "The report is still that of the replaced version. The last update's command writes it anew."
-        )
-    else:
-        with replacing_folder(source, history.FILE) as previous:
-            _copy(folder, previous)
-            _put_in_use(source, folder)
+    source, note = folder / (CANDIDATE if candidate else PREVIOUS), folder.resolve() / _RESTORING
+    if not (note.is_file() and note.read_bytes() == _note_of(source, folder)):
+        _check_restorable(source)
+        with swapping(folder) as swap:
+            _put_in_use(swap, source)
+            swap.draft(folder / _RESTORING).write_bytes(_note_of(source, source))
     log.info(f"The version from {source} is in use. The one that it replaced is now {folder / PREVIOUS}.")
+    if not (folder / REPORT_FILES[0]).exists():
+        log.info("It has no report yet. The last update's command writes one.")
+    note.unlink()
 
 
-def _check_opens(version: Path) -> None:
+def _note_of(source: Path, version: Path) -> bytes:
+    """Holds for the same command, and only while `version` is in use."""
+    return f"{source.name} {hash_of(version / history.FILE)}".encode()
+
+
+def _check_restorable(source: Path) -> None:
     from pairwright.core.matchers.loading import load
     from pairwright.search.index import Index
 
-    history.History.read(version)
-    Index.load(version / INDEX) if (version / INDEX).exists() else load(version / STUDENT)
+    folder, is_candidate = source.parent, source.name == CANDIDATE
+    if not (source / history.FILE).is_file():
+        if not is_candidate and (folder.parent / PREVIOUS / history.FILE).is_file():
+            raise InputError(f"Name the folder that `distill` wrote, which is {folder.parent}.")
+        when = "an update that was not taken" if is_candidate else "an update has replaced what is in use"
+        raise InputError(f"There is no {source}. It exists only after {when}.")
+    history.History.read(source)
+    Index.load(source / INDEX) if (source / INDEX / _SAVES[INDEX]).exists() else load(source / STUDENT)
+    check_versions(folder, [])
 
 
-def _copy(folder: Path, target: Path) -> None:
-    for name in (*_FOLDERS, *_FILES):
-        if (path := folder / name).exists():
-            (shutil.copytree if path.is_dir() else shutil.copy2)(path, target / name)
+def _put_in_use(swap: Swap, source: Path) -> None:
+    """Plan that `source` comes into use, and that what is in use becomes the previous version."""
+    folder, previous = swap.folder, swap.folder / PREVIOUS
+    arriving = [name for name, marker in _SAVES.items() if (source / name / marker).exists()]
+    for name in arriving:
+        move_save(swap, source / name, folder / name)
+    _move_files(swap, source, folder)
+    if _is_half_promoted(source, arriving):
+        for name in arriving:
+            remove_save(swap, folder / name)
+        _remove_files(swap, folder)
+    else:
+        if source != previous:
+            for name in _SAVES:
+                remove_save(swap, previous / name)
+            _remove_files(swap, previous)
+        for name in _SAVES:
+            if name in arriving:
+                move_save(swap, folder / name, previous / name)
+            else:  # An index can be updated without its student, which then belongs to both versions.
+                copy_save(folder / name, swap.draft(previous / name))
+        _move_files(swap, folder, previous)
+    swap.remove(folder / _RESTORING)
 
 
-def _put_in_use(version: Path, folder: Path) -> None:
-    """Each part is replaced whole, so a running `serve` never meets half of one."""
-    for name, marker in _FOLDERS.items():
-        if (version / name).exists():
-            with replacing_folder(folder / name, marker) as draft:
-                shutil.copytree(version / name, draft, dirs_exist_ok=True)
+def _move_files(swap: Swap, source: Path, target: Path) -> None:
+    names = [name for name in _FILES if (source / name).is_file()]
+    for name in names:
+        keep_if_edited(source / name)
+        swap.move(source / name, target / name)
+    others = {name: digest for name, digest in read_inventory(target).files.items() if name not in _FILES}
+    moved = {name: hash_of(source / name) for name in names}
+    write_inventory(swap.draft(target), Inventory(files=others | moved))
+    swap.remove(source / INVENTORY)
+
+
+def _remove_files(swap: Swap, version: Path) -> None:
     for name in _FILES:
-        if (version / name).exists():
-            with keeping_edits(folder / name) as draft:
-                shutil.copyfile(version / name, draft)
+        keep_if_edited(version / name)
+        swap.remove(version / name)
+    swap.remove(version / INVENTORY)
+
+
+def _is_half_promoted(source: Path, saves: Sequence[str]) -> bool:
+    """Version 0.1, if it was killed, could leave the candidate in use beside the previous one's history."""
+    folder = source.parent
+    parts = [[read_inventory(version / name).parts for name in saves] for version in (source, folder)]
+    same_history = hash_of(folder / history.FILE) == hash_of(folder / PREVIOUS / history.FILE)
+    return source.name == CANDIDATE and same_history and all(parts[0]) and parts[0] == parts[1]
