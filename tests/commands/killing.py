@@ -69,7 +69,7 @@ def _arrange(fault, at):
             os.kill(os.getpid(), signal.Signals[fault])
 
     def fill_disk(event, arguments):
-        creates = event == "open" and arguments[2] & os.O_CREAT and str(arguments[0]).endswith((".json", "l"))
+        creates = event == "open" and arguments[2] & os.O_CREAT and ".pairwright" in str(arguments[0])
         if (creates or event == "os.rename") and next(steps) >= at:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 

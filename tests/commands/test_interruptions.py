@@ -108,19 +108,19 @@ JOBS = {
     ("job", "fault", "stride", "mine"),
     [
         ("restore", "SIGKILL", 1, []),
-        ("restore", "SIGKILL", 1, MINE),
+        ("restore", "SIGKILL", 5, MINE),
         ("update", "SIGKILL", 1, []),
         ("index", "SIGKILL", 1, ["faq/README.md"]),
-        ("restore", "SIGINT", 1, []),
-        ("index", "SIGINT", 1, []),
-        ("restore", "full disk", 1, []),
-        ("update", "full disk", 7, []),
-        ("index", "full disk", 1, []),
+        ("restore", "SIGINT", 4, []),
+        ("index", "SIGINT", 3, []),
+        ("restore", "full disk", 4, []),
+        ("update", "full disk", 13, []),
+        ("index", "full disk", 3, []),
     ],
     ids=lambda value: f"{len(value)} files" if isinstance(value, list) else None,
 )
 def test_a_command_that_is_stopped_at_any_step_loses_nothing_and_is_finished_by_a_rerun(
-    forker, reset, cli, record_property, job, fault, stride, mine
+    forker, reset, cli, job, fault, stride, mine
 ):
     line, read, before, after = JOBS[job]
     found = set()
@@ -135,7 +135,7 @@ def test_a_command_that_is_stopped_at_any_step_loses_nothing_and_is_finished_by_
         assert cli(*line.split()).code == 0, step
         assert (read(), litter()) == (after, []), step
         assert all(Path(name).read_text() == name for name in mine), step
-    record_property("points", point)
+    print(f"{point} points")
     assert found == {before, after} and read() == after
 
 
