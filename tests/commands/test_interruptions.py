@@ -45,7 +45,7 @@ def two_weeks(forker, tmp_path_factory):
         for name, start in {"dev": 0, "test": 50}.items():
             rows = [
                 {"text_a": p.text_a, "text_b": p.text_b, "label": p.hard_label, "truth": p.hard_label}
-                for p in make_pairs(12, start)
+                for p in make_pairs(40, start)
             ]
             write_jsonl(Path(f"{name}.jsonl"), rows)
         for name, things in {"faq": THINGS[:3], "more": THINGS}.items():
@@ -146,6 +146,29 @@ def test_a_limit_on_file_sizes_changes_nothing(forker, reset, cli, job, size):
     line, read, before, after = JOBS[job]
     assert forker.run(line, fault="file size", at=size) == [3] and read() == before
     assert cli(*line.split()).code == 0 and (read(), litter()) == (after, [])
+
+
+def test_an_index_and_its_student_change_versions_together(forker, reset, cli):
+    def read():
+        return [
+            (len(api.load_index(f"{each}/index").ranker.retrieval.numbers), load(f"{each}/student").spec.kind)
+            for each in ("taught", "taught/previous")
+        ]
+
+    for name, start in {"log1": 0, "log2": 100}.items():
+        rows = [{"text": f"{n} order a {THINGS[n % 3]}"} for n in range(start, start + 20)]
+        write_jsonl(Path(f"{name}.jsonl"), rows)
+    given = "--teacher levenshtein,threshold=0.7 -o taught"
+    first = f"distill log1.jsonl --catalogue faq.jsonl --retriever bm25 --student tfidf {given}"
+    assert forker.run(first) == [0]
+    assert forker.run(f"distill log2.jsonl --catalogue more.jsonl --update --student bm25 {given}") == [0]
+    expected = [(4, "bm25"), (3, "tfidf")]
+    for step in range(1, 30, 4):
+        assert forker.run("restore taught", fault="SIGKILL", at=step) != [0]
+        assert read() in (expected, expected[::-1])
+        assert cli("restore", "taught").code == 0
+        expected.reverse()
+        assert (read(), litter()) == (expected, [])
 
 
 def test_a_restore_copies_no_version(forker, reset):

@@ -138,6 +138,7 @@ def test_a_worse_index_is_not_taken_and_its_labels_wait(run, provider):
 
     shutil.copytree("run", "forced")
     run("restore forced --candidate")
+    assert not Path("forced/report.html").exists() and Path("forced/previous/report.html").exists()
     assert (
         matches(["cushion my qq"], "forced/index") == ["faq-kettle"]
         and contents("forced/previous/index") == first
@@ -303,3 +304,16 @@ def test_a_matcher_of_records_that_a_bad_teacher_would_spoil_stays(run):
     assert contents("run/student") == first and load("run/candidate/student").training.fields == fields.split(
         ","
     )
+
+
+@pytest.mark.parametrize("label", [0, 1])
+def test_held_out_labels_of_one_class_are_not_mixed_with_learned_ones(run, label):
+    one_class = [pair for pair in make_pairs(100, 300) if pair.hard_label == label]
+    files = {"dev": make_pairs(40), "test": make_pairs(20, 50), "a": make_pairs(60, 100), "b": one_class}
+    for name, pairs in files.items():
+        write_pairs(Path(f"{name}.jsonl"), pairs, labelled=name in ("dev", "test"))
+    run(
+        "distill a.jsonl --teacher qwen:qwen-plus --student features --dev dev.jsonl --test test.jsonl -o run"
+    )
+    said = run("distill b.jsonl --update --dev dev.jsonl -o run").out
+    assert report()["test"]["pairs"] == len(one_class) // 5 and "all of one class" in said

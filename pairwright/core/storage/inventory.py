@@ -25,7 +25,7 @@ _FIRST_RELEASE_NAMES = re.compile(
 # A later folder may have lost its inventory in a copy.
 _LATER_NAMES = re.compile(
     r"(features|rivals|leaderboard|prefixes|chat_format)\.json|features\.npz|trees\.txt"
-    r"|unanswerable\.(jsonl|npy)|features|bi|cross|base"
+    r"|unanswerable\.(jsonl|npy)|retired\.jsonl|features|bi|cross|base"
 )
 _TUNING_REPORT = ("report.json", "report.md", "report.html")
 

@@ -13,7 +13,7 @@ from pairwright.core.matchers.manifest import is_saved_matcher
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.scoring import billed
 from pairwright.core.messages import say
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, has_grades
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run, stopped_by
 from pairwright.core.scores import Scores
@@ -126,17 +126,17 @@ def run_update(settings: DistillSettings) -> Report:
         kept.name = str(folder / STUDENT)
         paid = replace(bought, scores=replace(bought.scores, usage=history.usage))
         # The matchers' table decides nothing here, so too few held-out labels for it do not stop an update.
-        too_few = not splits.test and len({pair.hard_label for pair in held_out}) < 2
-        held_out = [*held_out, *train[-MOST_HELD_OUT:]] if too_few else held_out
+        lack = None if splits.test else _lack_in(held_out)
+        held_out = train[-MOST_HELD_OUT:] if lack == "none_held_out" else held_out
         outcome = Outcome(kept, paid, train, held_out, [])
         report = build_report(
-            settings,
+            replace(settings, metric="accuracy") if lack == "one_class_held_out" else settings,
             context if kept is trained else replace(context, student=kept),
             outcome,
             _stored_answers(teacher, held_out, history, run) if tested is None else tested,
             [*notes, *gold.notes],
         )
-        report["warnings"] += [say("update.too_few_held_out", report["language"])] * too_few
+        report["warnings"] += [say(f"update.{lack}", report["language"])] if lack else []
         subject.add_to_report(report, replaced=replaced)
         if section := decision or in_use.decision:
             report["update"] = section
@@ -217,6 +217,14 @@ def _split(subject: Subject, context: DistillContext, history: History) -> tuple
         for part in (history.train, history.held_out)
     )
     return without(train, held_out), held_out
+
+
+def _lack_in(held_out: list[Pair]) -> str | None:
+    """The key of the warning, where these cannot stand in for a test file."""
+    if not held_out:
+        return "none_held_out"
+    has_one_class = len({pair.hard_label for pair in held_out}) == 1 and not has_grades(held_out)
+    return "one_class_held_out" if has_one_class else None
 
 
 def _train(context: DistillContext, pairs: list[Pair], history: History, current: Matcher | None) -> Matcher:
