@@ -130,7 +130,7 @@ def test_a_command_that_is_stopped_at_any_step_loses_nothing_and_is_finished_by_
             break
         assert codes == [STOPPED[fault]], step
         assert all(Path(name).read_text() == name for name in mine), step
-        if point % 2:  # Otherwise the rerun is the first to open the folder.
+        if point % 2 == 0:  # Otherwise the rerun is the first to open the folder.
             found.add(read())
         assert cli(*line.split()).code == 0, step
         assert (read(), litter()) == (after, []), step
