@@ -139,6 +139,7 @@ def test_a_worse_index_is_not_taken_and_its_labels_wait(run, provider):
 
     shutil.copytree("run", "forced")
     run("restore forced --candidate")
+    assert not Path("forced/report.html").exists() and Path("forced/previous/report.html").exists()
     assert (
         matches(["cushion my qq"], "forced/index") == ["faq-kettle"]
         and contents("forced/previous/index") == first
@@ -232,17 +233,17 @@ def test_what_cannot_be_updated_is_refused_before_anything_is_bought(run, provid
     assert "nothing to update" in run("log1.jsonl --update", code=2).err
     assert "--teacher" in run("log1.jsonl", code=2).err
     run(f"log1.jsonl {FIRST.replace('plus', f'plus,base_url={provider.url}')}")
-    Path("run/previous").mkdir()
-    Path("run/previous/notes.txt").write_text("mine")
+    Path("elsewhere").mkdir()
+    Path("run/previous").symlink_to("../elsewhere")
     before, bought, update = (
         contents("run"),
         len(provider.requests),
         "log2.jsonl --update --teacher qwen:qwen-plus",
     )
     assert "Name the teacher" in run("log2.jsonl --update", code=2).err
-    assert "notes.txt would be lost" in run(update, code=2).err
+    assert "previous cannot be a link" in run(update, code=2).err
     assert contents("run") == before
-    shutil.rmtree("run/previous")
+    Path("run/previous").unlink()
     table("typo", [{"text": "a", "match": "faq-sofas"}])
     for line, complaint in {
         f"{update} --retriever tfidf": "keeps the retriever",
@@ -304,3 +305,16 @@ def test_a_matcher_of_records_that_a_bad_teacher_would_spoil_stays(run):
     assert contents("run/student") == first and load("run/candidate/student").training.fields == fields.split(
         ","
     )
+
+
+@pytest.mark.parametrize("label", [0, 1])
+def test_held_out_labels_of_one_class_are_not_mixed_with_learned_ones(run, label):
+    one_class = [pair for pair in make_pairs(100, 300) if pair.hard_label == label]
+    files = {"dev": make_pairs(40), "test": make_pairs(20, 50), "a": make_pairs(60, 100), "b": one_class}
+    for name, pairs in files.items():
+        write_pairs(Path(f"{name}.jsonl"), pairs, labelled=name in ("dev", "test"))
+    run(
+        "distill a.jsonl --teacher qwen:qwen-plus --student features --dev dev.jsonl --test test.jsonl -o run"
+    )
+    said = run("distill b.jsonl --update --dev dev.jsonl -o run").out
+    assert report()["test"]["pairs"] == len(one_class) // 5 and "all of one class" in said
