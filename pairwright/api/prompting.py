@@ -19,6 +19,7 @@ from pairwright.core.text import Language
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source, display_name, named, read_labelled, tables_of, with_fields_of
 from pairwright.eval.comparison import check_metric
+from pairwright.eval.pages import remove_predictions
 from pairwright.eval.prompt_search.report import tuning_report, write_tuning_report
 from pairwright.eval.prompt_search.search import tune
 from pairwright.llm_match.matcher import LlmMatcher
@@ -80,4 +81,5 @@ def tune_prompt(
         with replacing_folder(Path(output), MANIFEST) as draft:
             result.best.matcher.save(draft)
             write_tuning_report(draft, report)
+            remove_predictions(Path(output))
     return report

@@ -9,6 +9,7 @@ from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.records import fields_of, parse_record
+from pairwright.core.tables.label_lists import label_text
 from pairwright.core.usage import counted
 from pairwright.data.columns import Columns
 from pairwright.data.reader import PairFile, Source, display_name, open_table
@@ -77,7 +78,7 @@ def _labelled_rows(file: PairFile, teacher: Matcher) -> list[Pair]:
             continue
         if fault := blank_error(pair):
             raise InputError(f"{file.name}, row {number}: {fault}.")
-        if (cell := pair.fields.get(str(file.roles.label))) in teacher.classes:
+        if (cell := label_text(file.name, number, pair.fields, str(file.roles.label))) in teacher.classes:
             pair = replace(pair, label=cell)  # On its own, a class such as "same" reads as 1.
         if pair.hard_label not in (teacher.classes or (0, 1)):
             answers = ", ".join(teacher.classes) or "1 and 0"

@@ -142,6 +142,8 @@ def _check_parts(folder: Path, settings: Settings) -> set[str]:
     present = {name for name in (*_PARTS, *_OF_UNANSWERABLE, _RETIRED) if (folder / name).exists()}
     needed = {*settings.parts, *[_RERANKER] * bool(settings.reranker_weight)}
     by_meaning = "dense" in settings.weights or (settings.recipe and settings.recipe.meaning_share)
+    if settings.parts:  # Anything else is the user's, such as a note in the folder of a former reranker.
+        present &= needed
     if by_meaning or present & {_VECTORS, _RETRIEVER}:
         needed |= {_VECTORS, _RETRIEVER}
     if missing := needed - present:

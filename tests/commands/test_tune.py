@@ -58,6 +58,20 @@ def test_a_lead_of_one_pair_does_not_change_the_prompt(provider, dev):
     assert [row["fixed"] for row in report["variants"]] == [0, 1] and report["best"] == "untuned"
 
 
+@pytest.mark.parametrize("tuned_before", [False, True])
+def test_no_predictions_outlive_the_comparison_that_a_tuning_report_replaces(
+    provider, tmp_path, tuned_before
+):
+    def tune():
+        return api.tune_prompt("openai:m", DEV[:60], output="out", prompts=["intent"], shots=[0])
+
+    if tuned_before:
+        tune()
+    api.compare(DEV[:20], ["tfidf"], output="out")
+    assert tune()["sentence"] in (tmp_path / "out" / "report.md").read_text(encoding="utf-8")
+    assert not (tmp_path / "out" / "predictions.parquet").exists()
+
+
 def test_a_spent_budget_stops_the_tuning_and_the_command_resumes(provider, dev, cli, tmp_path):
     command = ("prompts", "tune", "qwen:qwen-plus", dev, "--prompt", "intent", "--shots", 0, "-o", "tuned")
     assert (cli(*command, "--budget", 0.01).code, (tmp_path / "tuned").exists()) == (3, False)

@@ -142,7 +142,7 @@ THEIRS = [{"id": "b1", "name": "kettle, red"}]
         ({"t.csv": "id_a,id_b\na1,b1\n", "theirs.csv": "name\nkettle\n"}, ["--truth", "t.csv"], "--id"),
         ({}, ["--block", "city"], "no column 'city' (--block)"),
         ({}, ["--matcher", "tfidf"], "not both"),
-        ({"linker/notes.txt": "mine"}, ["--save", "linker"], "notes.txt would be lost"),
+        ({"linker/index.json": "{}"}, ["--save", "linker"], "holds no saved matcher"),
     ],
 )
 def test_bad_input_is_refused_before_any_money_is_spent(files, words, said, provider, cli):

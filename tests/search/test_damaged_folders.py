@@ -52,6 +52,15 @@ def test_a_damaged_index_names_the_file(retriever, learn, monkeypatch):
     check_every_damage("faq", api.load_index, [*Path("faq").glob("*.*"), *Path("faq/reranker").iterdir()])
 
 
+def test_a_file_of_the_users_is_not_taken_for_a_part_of_an_index():
+    api.index(table("faq", ROWS), retriever="bm25", reranker="tfidf", output="faq")
+    Path("faq/reranker/notes.txt").write_text("mine")
+    Path("faq/vectors.npy").write_text("mine")
+    api.index("faq.jsonl", retriever="bm25", output="faq")
+    assert api.load_index("faq").ranker.reranker is None
+    assert Path("faq/reranker/notes.txt").read_text() == "mine"
+
+
 def test_an_index_that_does_not_list_its_parts_is_checked_too():
     folder = Path(shutil.copytree(STORED / "index", "faq"))
     check_every_damage(folder, api.load_index, list(folder.glob("*.*")))

@@ -105,7 +105,6 @@ def test_a_large_catalogue_is_searched_through_a_saved_graph(tiny_bert, monkeypa
         (ROWS, ["--retriever", "levenshtein"], "cannot retrieve"),
         (ROWS, ["--dev", "dev.jsonl"], "dev.jsonl, row 1: the catalogue has no 'refunds'. Did you mean"),
         (ROWS, ["--update"], "--update keeps"),
-        (ROWS, ["-o", "."], "would be lost"),
     ],
 )
 def test_bad_input_is_named_and_the_old_index_stays(rows, words, complaint, cli):

@@ -11,6 +11,7 @@ from pairwright.core.runs.run import Run
 from pairwright.distill.catalogue.report import Answers, key_names
 from pairwright.distill.catalogue.teaching import QuerySet, unseen_by
 from pairwright.eval.comparison import headline_metric
+from pairwright.eval.failures import failures_as_wrong
 from pairwright.eval.statistics import measure
 from pairwright.eval.truth import Truth
 from pairwright.eval.wording.terms import shortened
@@ -81,5 +82,5 @@ def compare_matchers(
     ]
     fixed = [each for each in changes if each.after == each.right]
     broke = [each for each in changes if each.before == each.right]
-    qualities = [measure(truth, scores)[0][metric] for scores in (old, new)]
+    qualities = [measure(truth, failures_as_wrong(scores, truth))[0][metric] for scores in (old, new)]
     return Decision("student", role, metric, len(pairs), qualities[0], qualities[1], fixed, broke)
