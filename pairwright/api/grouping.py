@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
+from pairwright.api.writing import writing
 from pairwright.core.matchers.loading import MatcherLike, named_paths
 from pairwright.core.text import Language
 from pairwright.data.columns import Columns
@@ -62,7 +63,8 @@ def dedup(  # type: ignore[misc]
     settings.check_outputs((out := RowOutput(output)).path, [texts])
     if out.path:
         check_rewrite(out.path, texts, columns, ())
-    count = dedup_table(named(texts), out, settings)
+    with writing(save):
+        count = dedup_table(named(texts), out, settings)
     return count if out.path else out.frame
 
 

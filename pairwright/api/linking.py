@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
+from pairwright.api.writing import writing
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.loading import MatcherLike
 from pairwright.core.storage.outputs import check_not_input
@@ -69,5 +70,6 @@ def link(  # type: ignore[misc]
     settings.check_outputs((out := RowOutput(output)).path, [left, right])
     if out.path:
         check_not_input(out.path, [left, right])
-    count = link_tables(named(left, "left"), named(right, "right"), out, settings, keep)
+    with writing(save):
+        count = link_tables(named(left, "left"), named(right, "right"), out, settings, keep)
     return count if out.path else out.frame

@@ -14,12 +14,12 @@ from pairwright.core.messages import check_language
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.core.records import fields_of
 from pairwright.core.runs.run import Run
-from pairwright.core.storage.outputs import check_not_replaced, replacing_folder
+from pairwright.core.storage.outputs import check_not_replaced, remove_written, replacing_folder
 from pairwright.core.text import Language
 from pairwright.data.columns import Columns
 from pairwright.data.reader import Source, display_name, named, read_labelled, tables_of, with_fields_of
 from pairwright.eval.comparison import check_metric
-from pairwright.eval.pages import remove_predictions
+from pairwright.eval.pages import PREDICTIONS
 from pairwright.eval.prompt_search.report import tuning_report, write_tuning_report
 from pairwright.eval.prompt_search.search import tune
 from pairwright.llm_match.matcher import LlmMatcher
@@ -81,5 +81,5 @@ def tune_prompt(
         with replacing_folder(Path(output), MANIFEST) as draft:
             result.best.matcher.save(draft)
             write_tuning_report(draft, report)
-            remove_predictions(Path(output))
+        remove_written(Path(output, PREDICTIONS))  # Those of a comparison whose report is now replaced.
     return report

@@ -6,10 +6,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pairwright.core.scores import frame_of
+from pairwright.core.storage.outputs import remove_written
 from pairwright.data.formats.writer import Rows, write_rows
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+
+def report_paths(output: Path) -> tuple[Path, Path]:
+    return Path(f"{output}.report.json"), Path(f"{output}.report.html")
 
 
 class RowOutput:
@@ -34,6 +39,8 @@ class RowOutput:
         """
         if self.path:
             write_rows(self.path, columns, rows)
+            for report in report_paths(self.path):  # It describes the rows that were there before.
+                remove_written(report)
             return
         import pandas
 

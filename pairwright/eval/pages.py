@@ -13,7 +13,6 @@ import jinja2
 
 from pairwright.core.messages import say, translate
 from pairwright.core.storage.atomic import check_writable
-from pairwright.core.storage.inventory import hash_of, read_inventory
 from pairwright.core.storage.outputs import check_not_input, keeping_edits
 from pairwright.core.text import Language
 from pairwright.core.usage import money
@@ -47,12 +46,6 @@ def check_report_folder(folder: Path, inputs: Sequence[object]) -> None:
     for name in REPORT_FILES:
         check_writable(folder / name, folder=False)
         check_not_input(folder / name, inputs)
-
-
-def remove_predictions(folder: Path) -> None:
-    """Those of a comparison whose report is about to be replaced. A file that the user wrote stays."""
-    if read_inventory(folder).has_written(PREDICTIONS, hash_of(folder / PREDICTIONS)):
-        (folder / PREDICTIONS).unlink(missing_ok=True)
 
 
 def write_pages(

@@ -14,6 +14,7 @@ from pairwright.core.storage.outputs import check_not_input
 from pairwright.core.text import Language
 from pairwright.data.columns import Columns
 from pairwright.data.formats.writer import check_output
+from pairwright.data.output import report_paths
 from pairwright.data.reader import Source
 from pairwright.distill.settings import FEWEST_LABELS
 
@@ -67,9 +68,3 @@ class LinkageSettings:
             check_not_input(path, [*tables, *others])
         if self.save:
             check_saveable(self.save, [*tables, *others])
-            if output and output.resolve().is_relative_to(self.save.resolve()):
-                raise InputError(f"--save replaces the folder {self.save}, so -o must be outside it.")
-
-
-def report_paths(output: Path) -> tuple[Path, Path]:
-    return Path(f"{output}.report.json"), Path(f"{output}.report.html")

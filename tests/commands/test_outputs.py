@@ -241,7 +241,7 @@ def test_an_edited_review_is_kept_whole(run):
     book.create_sheet("notes")["A1"] = "mine"
     book.save("out/review.xlsx")
     edited = Path("out/review.xlsx").read_bytes()
-    said = run(f"{DISTILL} --select active --student tfidf -o out").err
+    said = run(f"{DISTILL.replace('bm25', 'tfidf')} --select active -o out").err
     assert said.count("kept as") == 1 and "review-edited-1.xlsx" in said
     assert Path("out/review-edited-1.xlsx").read_bytes() == edited
 

@@ -119,3 +119,13 @@ def test_the_report_says_that_the_teacher_stopped_early(provider, cli, monkeypat
     provider.behave = lambda body: Refusal(400, "Arrearage") if provider.billed >= 45 else None
     assert cli(*LINK, "--teacher", TEACHER, "--truth", "links.csv", "-o", "out.jsonl").code == 3
     assert ">The job stopped early" in Path("out.jsonl.report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("later", [LINK, ("dedup", "ours.csv"), ("label", "tfidf", "ours.csv", "--text-a", "name", "--text-b", "price")])
+def test_no_report_outlives_the_file_that_it_describes(later, cli, monkeypatch):
+    write_products(monkeypatch)
+    assert cli(*LINK, "--truth", "links.csv", "-o", "out.jsonl").code == 0
+    Path("out.jsonl.report.html").write_text("my notes")
+    assert cli(*later, "-o", "out.jsonl").code == 0
+    assert [path.read_text() for path in Path().glob("out.jsonl.report*")] == ["my notes"]
+    assert not Path("out.jsonl.report.html").exists()

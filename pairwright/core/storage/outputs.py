@@ -146,6 +146,13 @@ def keep_if_edited(path: Path) -> None:
         log.warning(f"{path} {cause}, so it is kept as {copy}.")
 
 
+def remove_written(path: Path) -> None:
+    """For a file from `keeping_edits` that is out of date. One that pairwright never wrote stays."""
+    if path.name in read_inventory(path.parent).files:
+        keep_if_edited(path)
+        path.unlink(missing_ok=True)
+
+
 def set_aside(folder: Path, names: Iterable[str]) -> Path:
     """Copy these into a new folder within `folder`. The originals stay, since a service may be using them."""
     with replacing(target := free_name(folder / "earlier", "run")) as draft:

@@ -10,10 +10,9 @@ from pairwright.core.messages import message, translate
 from pairwright.core.progress import log
 from pairwright.core.records import BETWEEN_FIELDS, field_spec, parse_record, record_text
 from pairwright.core.storage.outputs import keeping_edits
-from pairwright.data.output import RowOutput
+from pairwright.data.output import RowOutput, report_paths
 from pairwright.eval.pages import Report, render_page
 from pairwright.linkage.job import LinkageJob
-from pairwright.linkage.settings import report_paths
 
 FORMAT_VERSION = 1
 
