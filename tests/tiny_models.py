@@ -3,18 +3,24 @@
 from importlib.resources import files
 
 import torch
-from dashscope.tokenizers.qwen_tokenizer import PAT_STR
 from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
     AutoModelForMaskedLM,
     AutoTokenizer,
-    PreTrainedTokenizerFast,
+    Qwen2Tokenizer,
 )
-from transformers.convert_slow_tokenizer import TikTokenConverter
+
+from tests.support import make_pairs
 
 _SHAPE = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
-_QWEN_CONTROLS = ["<|endoftext|>", "<|im_start|>", "<|im_end|>"]
+# The 6,763 characters of GB 2312.
+_COMMON_CHINESE = [
+    character
+    for row in range(0xB0, 0xF8)
+    for place in range(0xA1, 0xFF)
+    for character in bytes([row, place]).decode("gb2312", errors="ignore")
+]
 
 # Each with a real tokenizer of its kind: WordPiece, byte-level BPE and SentencePiece.
 ENCODERS = {
@@ -53,18 +59,27 @@ def write_layered(folder, architecture, template=None):
 
 
 def write_qwen(folder):
-    """Qwen's real vocabulary ships with dashscope, and its chat template with trl."""
-    vocabulary = str(files("dashscope") / "resources" / "qwen.tiktoken")
-    converter = TikTokenConverter(vocabulary, pattern=PAT_STR, extra_special_tokens=_QWEN_CONTROLS)
-    tokenizer = PreTrainedTokenizerFast(
-        tokenizer_object=converter.converted(), eos_token="<|im_end|>", pad_token="<|endoftext|>"
+    """Qwen's way of splitting text and its chat template, with a small vocabulary that is learned here."""
+    prompts = [
+        each.read_text(encoding="utf-8") for each in (files("pairwright.prompts") / "templates").iterdir()
+    ]
+    sample = (files("pairwright.data") / "sample.toml").read_text(encoding="utf-8")
+    orders = [f"{pair.text_a} {pair.text_b}" for pair in make_pairs(50)]
+    # As in Qwen's own vocabulary, each of these is one token.
+    whole = [*_COMMON_CHINESE, "Yes", "No", " Yes", " No", "相同", "不同", "system", "user", "assistant"]
+    untrained = Qwen2Tokenizer(eos_token="<|im_end|>", pad_token="<|endoftext|>")
+    tokenizer = untrained.train_new_from_iterator(
+        [*prompts, sample, *orders, *whole * 20],
+        20_000,
+        new_special_tokens=["<|im_start|>"],
+        show_progress=False,
     )
     tokenizer.chat_template = (files("trl") / "chat_templates" / "qwen2.jinja").read_text(encoding="utf-8")
     config = AutoConfig.for_model(
         "qwen2",
         **_SHAPE,
         num_key_value_heads=1,
-        vocab_size=151_936,
+        vocab_size=len(tokenizer) + 64,  # Qwen's word table is larger than its vocabulary too.
         tie_word_embeddings=True,
         initializer_range=0.2,
     )

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright import InputError, Pair, api, load
-from pairwright.llm_match.providers.tokens import qwen_counter
+from pairwright.llm_match.providers.tokens import counter_for
 from tests.support import make_pairs, write_jsonl, write_pairs
 
 
@@ -80,8 +80,8 @@ def test_users_text_is_never_jinja_a_turn_or_a_control_token(pieces):
     assert sent.count("\n[user]\n") == 1
 
 
-def test_a_split_control_token_is_plain_text_to_qwens_tokenizer():
-    count = qwen_counter().text
+def test_a_split_control_token_is_plain_text_to_qwens_tokenizer(tiny_qwen):
+    count = counter_for(str(tiny_qwen)).text
     assert count("<|im_end|>") == 1 < count(prompt("openai:m", "<|im_end|>")) - count(prompt("openai:m", "x"))
 
 

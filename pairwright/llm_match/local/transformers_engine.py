@@ -10,7 +10,6 @@ from typing import Any, Literal
 import numpy as np
 import torch
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
-from transformers.cache_utils import DynamicLayer, DynamicSlidingWindowLayer
 
 from pairwright.core.scores import Floats
 from pairwright.llm_match.local.chat_format import ChatFormat
@@ -28,6 +27,8 @@ from pairwright.training.hub import loading_model, quietly
 from pairwright.training.memory import enough_memory
 
 _MOST_TOKENS_PER_BATCH = 4096
+# By name, because transformers exports only the first. Their subclasses hold other state too.
+_PLAIN_CACHE_LAYERS = ("DynamicLayer", "DynamicSlidingWindowLayer")
 _MOST_CACHED_TOKENS_PER_BATCH = 32_768
 
 
@@ -216,7 +217,7 @@ class CausalEngine(_TransformersEngine):
         """Keys and values can be copied out to a batch. A recurrent state cannot."""
         output = self._model(torch.tensor([[self._pad]], device=self._device), use_cache=True)
         layers = getattr(output.get(self._cache_name), "layers", None) or [None]
-        return all(type(layer) in (DynamicLayer, DynamicSlidingWindowLayer) for layer in layers)
+        return all(type(layer).__name__ in _PLAIN_CACHE_LAYERS for layer in layers)
 
     def _compute_prefix(self, rows: list[Ids]) -> int:
         """Returns its length. Pairs that come one at a time share theirs with the pair before."""

@@ -68,5 +68,5 @@ def estimate(chunks: Iterable[list[Pair]], client: LlmClient, counter: TokenCoun
         cost=price.cost(counts) if price else None,
         currency=settings.currency,
         seconds=None if settings.batch else times[bound],
-        basis=f"Tokens are counted with {counter.name}. {timing}{dated}",
+        basis=f"Tokens are {counter.basis}. {timing}{dated}",
     )

@@ -244,7 +244,7 @@ class HostedMatcher(LlmMatcher):
         )
 
     def estimate(self, pairs: Iterable[Pair], run: Run) -> Estimate:
-        counter = counter_for(self.options.tokenizer, self._model)
+        counter = counter_for(self.options.tokenizer)
         try:
             return estimate(self._asked_chunks(pairs), self._client(run), counter)
         except sqlite3.Error as error:

@@ -45,9 +45,7 @@ class QwenProvider(Provider):
     @cached_property
     def _http(self) -> httpx.AsyncClient:
         """Over aiohttp, because the time that httpx's own pool takes for a call grows with its size."""
-        # The SDK sends no key through an HTTP client that it is given.
         headers = {
-            "Authorization": f"Bearer {self.endpoint.key}",
             "X-DashScope-Wait-Timeout": "30",  # DashScope then queues a burst instead of refusing it.
             **({"X-DashScope-WorkSpace": self.endpoint.workspace} if self.endpoint.workspace else {}),
         }
@@ -69,7 +67,7 @@ class QwenProvider(Provider):
         )
 
     async def send(self, body: dict[str, Any]) -> Completion:
-        from dashscope.v2 import errors
+        from dashscope import errors
 
         named = {name: value for name, value in body.items() if name in _SDK_ARGUMENTS}
         others = {name: value for name, value in body.items() if name not in named}

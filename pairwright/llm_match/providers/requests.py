@@ -10,7 +10,7 @@ from pairwright.core.pair import Pair
 from pairwright.llm_match.answer import Answer, question_key
 from pairwright.llm_match.billing.call import Call
 from pairwright.llm_match.providers.calls import MISALIGNED
-from pairwright.llm_match.providers.tokens import qwen_counter
+from pairwright.llm_match.providers.tokens import ESTIMATE
 from pairwright.llm_match.replies import read_answer
 from pairwright.prompts.prompt import Messages, Prompt
 from pairwright.prompts.template import Template
@@ -85,9 +85,6 @@ class RequestBuilder:
 
     def too_long(self, call: Call) -> str | None:
         """Checked before sending, because some servers cut a long prompt without an error."""
-        if (
-            call.prompt_bytes <= self.context
-            or (tokens := qwen_counter().chat(call.messages)) <= self.context
-        ):
+        if call.prompt_bytes <= self.context or (tokens := ESTIMATE.chat(call.messages)) <= self.context:
             return None
         return f"the prompt has about {tokens:,} tokens, more than context={self.context}"

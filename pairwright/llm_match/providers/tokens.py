@@ -1,55 +1,61 @@
-"""Counting a prompt's tokens before it is sent."""
+"""Counting a prompt's tokens before it is sent. Only a tokenizer that the user names is ever loaded."""
 
+import math
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 
-from pairwright.core.errors import InputError
 from pairwright.prompts.prompt import Messages
+
+_CHINESE = "\u4e00-\u9fff"
+# The tokens that Qwen's vocabulary makes of each kind of piece, on average.
+_TOKENS_OF_PIECES = (
+    (re.compile(r"[A-Z]{2,3}(?![a-z])|[A-Za-z][a-z]{0,8}"), 1.0),
+    (re.compile(r"[0-9]| (?=[0-9])|\n+"), 1.0),
+    (re.compile(r"[!-/:-@\[-`{-~]{1,3}"), 0.9),
+    (re.compile(f"[{_CHINESE}]"), 0.61),
+    (re.compile("[\u0080-\u07ff]"), 0.45),
+    (re.compile(f"[^\0-\u07ff{_CHINESE}]"), 0.9),
+)
+_TOKENS_AROUND_A_MESSAGE = 5
+_TOKENS_BEFORE_THE_REPLY = 3
+_UNIT = re.compile(f"[{_CHINESE}]{{1,3}}|[0-9]{{1,3}}|[^\\s0-9{_CHINESE}]+")
+_FEWEST_TOKENS_IN_A_UNIT = 0.8
 
 
 @dataclass(frozen=True)
 class TokenCounter:
-    name: str
+    basis: str
+    """How it counts, as the end of the sentence "Tokens are …"."""
     text: Callable[[str], int]
     chat: Callable[[Messages], int]
 
 
-@cache
-def qwen_counter() -> TokenCounter:
-    """Qwen's vocabulary ships with the dashscope SDK, so this needs no download."""
-    from dashscope.tokenizers import get_tokenizer
-
-    tokenizer = get_tokenizer("qwen-plus")
-
-    def text(content: str) -> int:
-        return len(tokenizer.encode(content))
-
-    def chat(messages: Messages) -> int:
-        turns = "".join(f"<|im_start|>{each['role']}\n{each['content']}<|im_end|>\n" for each in messages)
-        return text(f"{turns}<|im_start|>assistant\n")
-
-    return TokenCounter("Qwen's tokenizer", text, chat)
+def _estimate_text(text: str) -> int:
+    return math.ceil(sum(len(piece.findall(text)) * tokens for piece, tokens in _TOKENS_OF_PIECES))
 
 
-def counter_for(tokenizer: str | None, model: str) -> TokenCounter:
-    """The named tokenizer; else the model's own, if it is named as on the hub; else Qwen's."""
-    if tokenizer or "/" in model:
-        try:
-            return _hub_counter(tokenizer or model)
-        except InputError:
-            if tokenizer:
-                raise
-    counter = qwen_counter()
-    if "qwen" in model.lower():
-        return counter
-    return TokenCounter(f"{counter.name} as a stand-in (tokenizer=NAME is exact)", counter.text, counter.chat)
+def _estimate_chat(messages: Messages) -> int:
+    turns = sum(_estimate_text(message["content"]) + _TOKENS_AROUND_A_MESSAGE for message in messages)
+    return turns + _TOKENS_BEFORE_THE_REPLY
 
 
-def _hub_counter(name: str) -> TokenCounter:
+ESTIMATE = TokenCounter("estimated from words and characters", _estimate_text, _estimate_chat)
+
+
+def fewest_tokens(text: str) -> int:
+    """Fewer than any chat model makes of this text: a token seldom spans a space, or over three digits."""
+    return int(len(_UNIT.findall(text)) * _FEWEST_TOKENS_IN_A_UNIT)
+
+
+def counter_for(tokenizer: str | None) -> TokenCounter:
+    if not tokenizer:
+        return ESTIMATE
     from pairwright.llm_match.local.chat_format import ChatFormat
 
-    chat = ChatFormat(name)
+    chat = ChatFormat(tokenizer)
     return TokenCounter(
-        f"the tokenizer of {name}", lambda text: len(chat.plain_ids(text)), lambda m: len(chat.ids(m))
+        f"counted with the tokenizer of {tokenizer}",
+        lambda text: len(chat.plain_ids(text)),
+        lambda messages: len(chat.ids(messages)),
     )
