@@ -31,6 +31,7 @@ class CallFailed(Exception):
     retry_after: float | None = None
     maybe_billed: bool = False
     unreachable: bool = False
+    timed_out: bool = False
 
     def __str__(self) -> str:
         return self.message[:400]

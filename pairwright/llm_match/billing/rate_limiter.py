@@ -4,9 +4,10 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
+from pairwright.llm_match.billing.server_queue import RoundTrip, ServerQueue
+
 _CATCH_UP_SECONDS = 0.02
 _HEADROOM = 0.99
-_WINDOW_GROWTH = 0.5
 _WIDEST_WINDOW_BEFORE_AN_ANSWER = 4
 _TOLERATED_THROTTLING = 0.05
 _SLOWEST_RATE = 0.2
@@ -25,12 +26,13 @@ class RateLimiter:
     """It only calculates: the caller supplies the time and does the waiting.
 
     The first call goes alone. Each answer then widens the window of calls in flight, by half
-    of itself every round trip. From the first 429, sends are also spaced evenly. That rate is reviewed
-    every second: it falls to what the provider accepted, and rises slowly while nearly all is accepted.
+    of itself every round trip, until they wait in the server's queue. From the first 429, sends are also
+    spaced evenly. That rate is reviewed every second: it falls to what the provider accepted, and rises
+    slowly while nearly all is accepted.
     Calls are spaced rather than sent in bursts because providers enforce a minute's limit by the second.
     """
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, timeout: float) -> None:
         self.limits = limits
         self.window = 1.0
         self.rate: float | None = None
@@ -38,6 +40,7 @@ class RateLimiter:
         self.failing_since: float | None = None
         self.paused_until = 0.0
         self.tokens_per_byte = 0.34
+        self._queue = ServerQueue(timeout)
         self._next_send = 0.0
         self._recent_sends: deque[float] = deque(maxlen=256)
         self._review_start = 0.0
@@ -57,14 +60,18 @@ class RateLimiter:
         gap = max(60 / rpm / _HEADROOM, 60 * tokens / tpm / _HEADROOM, 1 / (self.rate or math.inf))
         self._next_send = max(self._next_send, now - _CATCH_UP_SECONDS) + gap
 
-    def on_answer(self, prompt_bytes: int, input_tokens: int | None) -> None:
+    def on_answer(self, prompt_bytes: int, input_tokens: int | None, trip: RoundTrip) -> None:
         self.answered += 1
         self.failing_since = None
-        self.window = min(self.window + _WINDOW_GROWTH, self.limits.concurrency)
+        self.window = min(self._queue.window_after_answer(self.window, trip), self.limits.concurrency)
         if input_tokens:
             self.tokens_per_byte += (input_tokens / prompt_bytes - self.tokens_per_byte) / min(
                 self.answered, 20
             )
+
+    def on_queue_timeout(self, load: int, answered_meanwhile: int) -> None:
+        if self.answered:  # Before any answer, the server may still be loading its model.
+            self.window = self._queue.window_after_timeout(self.window, load, answered_meanwhile)
 
     def on_failure(self, now: float, *, throttled: bool, retry_after: float | None) -> None:
         self.failing_since = self.failing_since or now

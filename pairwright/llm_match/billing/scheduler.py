@@ -20,6 +20,7 @@ from pairwright.llm_match.billing.budget import Budget
 from pairwright.llm_match.billing.call import Call, CallSettings
 from pairwright.llm_match.billing.ledger import Ledger
 from pairwright.llm_match.billing.rate_limiter import RateLimiter
+from pairwright.llm_match.billing.server_queue import RoundTrip
 from pairwright.llm_match.failures import CallFailed
 
 _ATTEMPTS_TO_REACH = 3
@@ -36,6 +37,8 @@ class _ModelTraffic:
     admit_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     send_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     in_flight: int = 0
+    at_server: int = 0
+    """Those in flight that are not between two attempts."""
     busy_until: float = 0.0
     answered: dict[bool, float] = field(default_factory=dict)
     """When the latest call to be answered was sent, for packs and for single pairs."""
@@ -59,6 +62,9 @@ class _OpenCall:
     worker: str | None
     reserved: float | None = None
     sent: float = 0.0
+    load: int = 0
+    """The calls at the server when it was sent, itself included."""
+    answered_before: int = 0
     failed: float = 0.0
     throttled: bool = False
     failures: int = 0
@@ -116,7 +122,7 @@ class RequestScheduler:
         None if some of its questions are answered by now, or are being asked by another call.
         """
         if (traffic := self._traffic.get(model)) is None:
-            traffic = self._traffic[model] = _ModelTraffic(RateLimiter(settings.limits))
+            traffic = self._traffic[model] = _ModelTraffic(RateLimiter(settings.limits, settings.timeout))
         async with traffic.admit_lock:
             while traffic.in_flight >= int(traffic.limiter.window) and not self._run.stop:
                 await self._changed.wait()
@@ -137,18 +143,21 @@ class RequestScheduler:
     async def wait_to_send(self, call_id: int, worst_case: float) -> None:
         """Reserve the worst case of one attempt, and wait for the rate limit. Raises `RunStopped`."""
         call = self._open_calls[call_id]
-        request, limiter = call.request, call.traffic.limiter
-        async with call.traffic.send_lock:
+        request, traffic, limiter = call.request, call.traffic, call.traffic.limiter
+        async with traffic.send_lock:
             while not self._run.stop and call.reserved is None:
-                if self.budget.reserve(amount := worst_case + call.traffic.excess):
+                if traffic.at_server >= int(limiter.window):  # It has narrowed since the call was admitted.
+                    await self._changed.wait()
+                elif self.budget.reserve(amount := worst_case + traffic.excess):
                     call.reserved = amount
+                    traffic.at_server += 1
                 elif self.budget.reservations:  # Calls in flight will cost less than they reserved.
                     await self._changed.wait()
                 else:
                     await self.stop_for_budget(call.settings.currency)
             while not self._run.stop and (delay := limiter.delay(time.monotonic())) > 0:
                 await asyncio.sleep(min(delay, 0.2))
-            call.sent = time.monotonic()
+            call.sent, call.load, call.answered_before = time.monotonic(), traffic.at_server, limiter.answered
             limiter.on_send(call.sent, request.prompt_bytes, request.most_output + call.settings.thinking)
         self._raise_if_stopped()
 
@@ -166,6 +175,9 @@ class RequestScheduler:
         too_long = (failure.retry_after or 0) > patience
         retry_after = None if too_long else failure.retry_after
         limiter.on_failure(now, throttled=failure.throttled and not row_is_suspect, retry_after=retry_after)
+        # If a later call was answered, this one hung, and did not wait in a queue.
+        if failure.timed_out and max(call.traffic.answered.values(), default=0.0) <= call.sent:
+            limiter.on_queue_timeout(call.load, limiter.answered - call.answered_before)
         if failure.unreachable and not limiter.answered and call.failures >= _ATTEMPTS_TO_REACH:
             self._stop("outage", f"Cannot reach {call.model}: {failure}.")
         return too_long or now - (limiter.failing_since or now) > patience
@@ -271,7 +283,8 @@ class RequestScheduler:
     def _note_answer(self, call: _OpenCall, input_tokens: int | None) -> None:
         traffic, request = call.traffic, call.request
         traffic.answered[request.packed] = max(traffic.answered.get(request.packed, 0.0), call.sent)
-        traffic.limiter.on_answer(request.prompt_bytes, input_tokens)
+        trip = RoundTrip(time.monotonic() - call.sent, call.load)
+        traffic.limiter.on_answer(request.prompt_bytes, input_tokens, trip)
 
     def _pay(self, call: _OpenCall, cost: float, *, lost: bool = False) -> None:
         call.traffic.excess += max(cost - (call.reserved or cost), 0)
@@ -284,6 +297,7 @@ class RequestScheduler:
             call.lost_calls += lost and self._open_calls.get(call.traffic.probing_call or -1) is not call
             self.budget.settle(call.reserved, call.reserved if lost else 0.0)
             call.reserved = None
+            call.traffic.at_server -= 1
         self._wake()
 
     def _wake(self) -> None:

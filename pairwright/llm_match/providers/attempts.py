@@ -195,7 +195,8 @@ class Attempts:
                 return await self._provider.send(self._provider.body(call, parameters))
         except TimeoutError:
             late = f"no reply within timeout={self._settings.timeout:g} seconds"
-            raise CallFailed(Action.RETRY, late, maybe_billed=True) from None
+            advice = "for a slow server, raise timeout= or lower concurrency="
+            raise CallFailed(Action.RETRY, f"{late} ({advice})", maybe_billed=True, timed_out=True) from None
 
     async def _fail(self, failure: CallFailed) -> NoReturn:
         failure = self._provider.endpoint.scrubbed(failure)
