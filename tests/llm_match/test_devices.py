@@ -1,5 +1,6 @@
 """Precision and device memory of the LLMs that run here."""
 
+import subprocess
 import sys
 from importlib.machinery import ModuleSpec
 from importlib.resources import files
@@ -68,7 +69,7 @@ def gpu(monkeypatch):
     """The shares of memory in use. As vLLM does, an engine starts only if its share is free."""
     used = []
 
-    def start(name, gpu_memory_utilization=0.9, **settings):
+    def start(name, gpu_memory_utilization=1, **settings):
         if sum(used) + gpu_memory_utilization > 1:
             raise ValueError("Free memory on device is less than desired GPU memory utilization.")
         used.append(gpu_memory_utilization)
@@ -93,3 +94,35 @@ def test_vllm_gives_its_memory_back_and_makes_room_for_another(gpu, tiny_qwen):
     gpu.append(0.5)
     with pytest.raises(InputError, match=r"out of memory.*gpu_memory_utilization="):
         whole._engine.warm_up()
+
+
+def test_vllm_leaves_room_for_an_encoder_that_is_on_the_gpu(gpu, tiny_qwen, monkeypatch):
+    gpu.append(0.25)
+    monkeypatch.setattr("pairwright.training.device.free_device_memory", lambda: None)
+    monkeypatch.setattr(torch.cuda, "is_initialized", lambda: True)
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda: (12, 16))
+    load(f"vllm:{tiny_qwen}")._engine.warm_up()
+    assert gpu == [0.25, pytest.approx(0.9 * 0.75)]
+
+
+SPAWNING_VLLM = """
+import multiprocessing
+
+def LLM(name, **settings):
+    engine = multiprocessing.get_context("spawn").Process(target=print, args=["engine"])
+    engine.start()
+    engine.join()
+"""
+UNGUARDED_SCRIPT = """
+import sys
+import pairwright
+
+print("script", flush=True)
+pairwright.load(f"vllm:{sys.argv[1]}")._engine.warm_up()
+"""
+
+
+def test_a_script_without_a_main_guard_runs_once_when_vllm_spawns_its_engine(tiny_qwen):
+    Path("vllm.py").write_text(SPAWNING_VLLM)
+    Path("script.py").write_text(UNGUARDED_SCRIPT)
+    assert subprocess.check_output([sys.executable, "script.py", tiny_qwen]).split() == [b"script", b"engine"]

@@ -1,10 +1,13 @@
 """`vllm:`, with the engine in this process."""
 
 import os
-from collections.abc import Sequence
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from importlib.util import find_spec
+from types import ModuleType
 from typing import Any, Literal
 
 import numpy as np
@@ -35,7 +38,7 @@ _DEFAULT_SHARE = 0.9
 
 
 class VllmOptions(InProcessOptions):
-    """Those below have vLLM's own names and defaults."""
+    """Those below have vLLM's own names, and its defaults apart from the share of memory."""
 
     dtype: Literal["auto", "bfloat16", "float16", "float32"] = "auto"
     enforce_eager: bool | None = None
@@ -88,8 +91,11 @@ class VllmEngine:
         from vllm import LLM
 
         self._make_room()
+        # Without a share, vLLM takes all the memory, and an encoder beside it gets none.
+        settings = {"gpu_memory_utilization": _DEFAULT_SHARE * _free_share()} | self._settings
         try:
-            llm = LLM(self._name, enable_prefix_caching=True, trust_remote_code=False, **self._settings)
+            with _without_the_main_script():
+                llm = LLM(self._name, enable_prefix_caching=True, trust_remote_code=False, **settings)
         except (RuntimeError, ValueError, OSError) as error:
             # The engine starts in a process of its own, and often only its log names the cause.
             raise InputError(
@@ -102,7 +108,7 @@ class VllmEngine:
 
     @property
     def share(self) -> float:
-        """Of each GPU's memory. vLLM starts only if that much is free."""
+        """Of each GPU's memory, at most. vLLM starts only if its share is free."""
         return self._settings.get("gpu_memory_utilization", _DEFAULT_SHARE)
 
     def _make_room(self) -> None:
@@ -145,3 +151,23 @@ class VllmEngine:
             requests, SamplingParams(temperature=0, **sampling), use_tqdm=False, lora_request=adapter
         )
         return [result.outputs[0] for result in results]
+
+
+def _free_share() -> float:
+    """Of the GPU's memory, once this process has put a model there. Asking sooner would itself take some."""
+    import torch
+
+    if not torch.cuda.is_initialized():
+        return 1.0
+    free, total = torch.cuda.mem_get_info()
+    return free / total
+
+
+@contextmanager
+def _without_the_main_script() -> Iterator[None]:
+    """Once CUDA is in use, vLLM spawns its engine, and a spawned process first runs the user's script."""
+    script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = script
