@@ -8,6 +8,9 @@ from typing import Any
 TokenChoices = list[tuple[str, list[tuple[str, float]]]]
 """Tokens of a reply, each with the likeliest tokens at its place and their log-probabilities."""
 
+PLACEHOLDER_LOGPROB = -9000
+"""Providers write -9999 for a token whose probability they do not give."""
+
 GAVE_UP = "gave up"
 """Starts the error of a temporary failure. The next run asks again without being told to."""
 
@@ -25,6 +28,13 @@ class Answer:
     seconds: float = 0.0
     """Its share of the wall time of the run that bought it."""
     latency: float | None = None
+
+    @property
+    def has_logprobs(self) -> bool:
+        """A list of nothing but 0 and placeholders only repeats the reply."""
+        return any(
+            PLACEHOLDER_LOGPROB < logprob < 0 for _, choices in self.tokens or () for _, logprob in choices
+        )
 
     @property
     def gave_up(self) -> bool:

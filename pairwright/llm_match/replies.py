@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from pairwright.core.text import fold
-from pairwright.llm_match.answer import Answer, TokenChoices
+from pairwright.llm_match.answer import PLACEHOLDER_LOGPROB, Answer, TokenChoices
 from pairwright.prompts.template import Answers, scale_of
 
 _THINKING = re.compile(r"\A.*</think>", re.DOTALL)
@@ -46,7 +46,6 @@ _OTHER_GRADE = re.compile(
     rf"(?:^|[,;:(\n。]|\.\s|\b(?:or|maybe|perhaps)|或者?|也许|可能是?)\s*({_NUMBER})\s*分?\s*(?=$|[,.;)\n。])"
 )
 _PACKED_LINE = re.compile(r"\W*(\d+)\s*[.:)、：．]\s*(.+)")
-_PLACEHOLDER_LOGPROB = -9000
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +124,7 @@ def read_answer(answer: Answer, answers: Answers, *, with_reason: bool) -> Parse
         return None
     reason = (reason or "").strip() if with_reason else None
     at_end = with_reason or "</think>" in answer.text
-    if answer.tokens and (found := _from_logprobs(answer.tokens, answers, label, at_end)):
+    if answer.has_logprobs and (found := _from_logprobs(answer.tokens or [], answers, label, at_end)):
         return ParsedAnswer(*found, reason)
     return ParsedAnswer(dict.fromkeys(answers.values(), 0.0) | {label: 1.0}, "reply", reason)
 
@@ -148,7 +147,7 @@ def _from_logprobs(
         return None
     label, choices = places[-1 if at_end else 0]
     known = [
-        (token, math.exp(min(logprob, 0))) for token, logprob in choices if logprob > _PLACEHOLDER_LOGPROB
+        (token, math.exp(min(logprob, 0))) for token, logprob in choices if logprob > PLACEHOLDER_LOGPROB
     ]
     masses = dict.fromkeys(answers.values(), 0.0)
     for token, probability in known:

@@ -164,6 +164,56 @@ def test_a_row_that_the_server_rejects_or_cuts_in_silence_gets_no_label(provider
     assert "read only 100 tokens" in scores.errors[1]
 
 
+LONG_TEXTS = {
+    "English": lambda tokens: "where is my parcel today " * (tokens // 5),
+    "Chinese": lambda tokens: "我的快递今天到哪里了" * (tokens // 6),
+}
+
+
+@pytest.mark.parametrize("text", LONG_TEXTS.values(), ids=LONG_TEXTS)
+@pytest.mark.parametrize(("tokens", "read"), [(8000, 4096), (4400, 4096), (4400, 2050), (8000, 3000)])
+def test_a_prompt_that_is_cut_to_ollamas_context_gets_no_label(provider, text, tokens, read):
+    provider.behave = lambda body: completion(body, usage={"prompt_tokens": read})
+    scores = load("openai:m").score([(text(tokens) + " sofa", "sofa")])
+    assert scores.predicted == [None]
+    assert f"read only {read:,} tokens" in scores.errors[0] and "OLLAMA_CONTEXT_LENGTH" in scores.errors[0]
+
+
+def test_a_whole_prompt_is_not_taken_for_a_cut_one(provider):
+    """Some tokenizers make one token of three digits, and a count may be a usual context by chance."""
+    counts = iter([3000, 4096])
+    provider.behave = lambda body: completion(body, usage={"prompt_tokens": next(counts)})
+    assert load("openai:m").score([("123456789" * 1000 + " sofa", "sofa")]).predicted == [1]
+    counts = iter([6000, 4096])
+    pairs = [(LONG_TEXTS["English"](tokens) + "sofa", "sofa") for tokens in (6100, 4200)]
+    assert load("openai:m,concurrency=1").score(pairs).predicted == [1, 1]
+
+
+@pytest.mark.parametrize("fast_calls", [0, 130], ids=["always slow", "turns slow"])
+def test_a_server_that_answers_one_call_at_a_time_loses_no_row(provider, fast_calls):
+    """As Ollama at two seconds a call, with the times divided by 50."""
+    slot, pairs = asyncio.Lock(), make_pairs(fast_calls + 130)
+
+    async def behave(body):
+        async with slot:
+            await asyncio.sleep(0.04 if provider.billed >= fast_calls else 0)
+
+    provider.behave = behave
+    assert load("openai:m,timeout=1.2,patience=2.4").score(pairs).predicted == labels_of(pairs)
+    assert len(provider.requests) <= len(pairs) + (64 if fast_calls else 13)
+
+
+def test_placeholders_are_no_log_probabilities(provider, cli):
+    def behave(body):
+        reply = completion(body, top={"Yes": 1, "No": 1})
+        reply["choices"][0]["logprobs"]["content"][0]["top_logprobs"][1]["logprob"] = -9999
+        return reply
+
+    provider.behave = behave
+    assert "no log-probabilities" in cli("match", "openai:m", "a sofa", "my sofa").err
+    assert load("openai:m").score([("a sofa", "my sofa")]).extras["score_from"] == ["reply"]
+
+
 def test_hundreds_of_calls_are_in_flight_at_once_across_chunks(provider):
     crowd = asyncio.Event()
 

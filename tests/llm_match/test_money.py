@@ -1,12 +1,17 @@
 """Prices, the dry run and the budget, each checked against the provider's own bill."""
 
 import asyncio
+import json
+import os
 import random
+import subprocess
+import sys
 from collections import Counter
 
 import pytest
 
-from pairwright import InputError, Run, api, load
+from pairwright import InputError, Pair, Run, api, load
+from pairwright.llm_match.providers.tokens import ESTIMATE
 from tests.loopback.model import completion
 from tests.loopback.server import Drop, Refusal
 from tests.support import column, labels_of, make_pairs, write_pairs
@@ -40,6 +45,51 @@ def test_cached_and_thinking_tokens_have_their_own_prices_from_the_users_table(p
     provider.behave = lambda body: completion(body, usage=usage)
     used = load(hosted, thinking=100).score(make_pairs(1)).usage
     assert (used.cost, used.currency) == (pytest.approx((40 * 10 + 60 * 2 + 50 * 80) / 1e6), "USD")
+
+
+@pytest.mark.parametrize("name", ["cache_write_tokens", "cache_creation_input_tokens"])
+def test_tokens_written_to_the_cache_cost_a_quarter_more(provider, hosted, name):
+    usage = {"prompt_tokens": 100, "prompt_tokens_details": {name: 80}, "completion_tokens": 1}
+    provider.behave = lambda body: completion(body, usage=usage)
+    used = load(hosted, price_in=10, price_out=30).score(make_pairs(1)).usage
+    assert used.cost == pytest.approx((20 * 10 + 80 * 12.5 + 30) / 1e6)
+
+
+def test_the_budget_holds_if_every_byte_is_a_token_that_is_written_to_the_cache(provider):
+    def behave(body):
+        read = sum(len(message["content"].encode()) for message in body["messages"])
+        details = {"cache_write_tokens": read}
+        return completion(body, usage={"prompt_tokens": read, "prompt_tokens_details": details})
+
+    provider.behave = behave
+    with Run(budget=0.2) as run:
+        load(PRICED).score([Pair(f"{'7' * 2000}{n} sofa", "sofa") for n in range(20)], run=run)
+    assert run.stop.reason == "budget"
+    assert 0.15 < provider.bill(12.5, 30) <= 0.2
+
+
+@pytest.mark.parametrize(
+    ("spec", "currency"),
+    [
+        ("openai:gpt-6-luna", "USD"),
+        ("openai:gpt-6-luna,thinking=500", "USD"),
+        ("qwen:qwen-plus,thinking=500", "CNY"),
+        *(
+            (f"qwen:qwen3.7-plus,region={region},workspace=w", "CNY")
+            for region in (
+                "cn-beijing",
+                "ap-southeast-1",
+                "us-east-1",
+                "eu-central-1",
+                "cn-hongkong",
+                "ap-northeast-1",
+            )
+        ),
+    ],
+)
+def test_current_models_have_a_price_in_every_region(spec, currency):
+    found = api.estimate(spec, make_pairs(2), budget=1)
+    assert found.cost > 0 and found.currency == currency
 
 
 @pytest.mark.parametrize("options", ["", ",pack=5", ",batch=true", ",swap=true"])
@@ -97,7 +147,7 @@ def test_a_spent_budget_writes_every_row_exits_3_and_resumes(provider, cli, tmp_
     assert cli(*command[:-1], 0).code == 0
 
 
-@pytest.mark.parametrize("spec", ["openai:m", "qwen:qwen-plus,thinking=100"])
+@pytest.mark.parametrize("spec", ["openai:m", "qwen:qwen-max,thinking=100", "qwen:qwen-plus,context=200000"])
 def test_a_budget_without_a_price_is_refused(provider, spec):
     with Run(budget=1) as run, pytest.raises(InputError, match="price_in="):
         load(spec).score(make_pairs(1), run=run)
@@ -127,6 +177,49 @@ def test_the_dry_run_prints_calls_tokens_money_and_time(cli, provider, tmp_path)
     result = cli("label", "qwen:qwen-plus-2025-12-01", pairs, "--dry-run", "--budget", 0.01)
     assert all(part in result.out for part in ("600", "CNY", "5 minutes", "rpm=120", "budget covers"))
     assert (result.code, provider.requests) == (0, [])
+
+
+NO_NETWORK = """
+import json, sys
+from pairwright import api
+
+reached, network = [], ("socket.connect", "socket.getaddrinfo")
+sys.addaudithook(lambda event, args: event in network and reached.append(args))
+pairs = [("a sofa", "my sofa"), ("花呗怎么还款" * 2000, "如何还花呗"), ("long " * 40_000, "sofa")]
+found = [api.estimate(f"{spec},price_in=1,price_out=1", pairs, budget=1) for spec in sys.argv[1:]]
+print(json.dumps([str(reached), [each.calls for each in found], [each.basis for each in found]]))
+"""
+
+
+def test_a_dry_run_and_the_check_against_the_context_open_no_connection(tmp_path):
+    specs = ["qwen:qwen-plus", "openai:gpt-6-luna", "openai:Qwen/Qwen2.5-7B-Instruct"]
+    closed = {"HTTPS_PROXY": "http://127.0.0.1:9", "HF_HOME": str(tmp_path / "hub")}
+    printed = subprocess.check_output([sys.executable, "-c", NO_NETWORK, *specs], env=os.environ | closed)
+    reached, calls, bases = json.loads(printed)
+    assert (reached, calls) == ("[]", [2, 2, 2])
+    assert all("Tokens are estimated" in basis for basis in bases)
+
+
+# The counts are those of Qwen's own vocabulary.
+QWEN_COUNTS = {
+    "I ordered a kettle last week, and it still has not arrived. Where is my parcel?": 19,
+    "我上周买了一个电水壶，到现在还没有收到，请问快递到哪里了？": 18,
+    "name: Sony DSC-W150 digital camera | price: 249.99 | phone: 3125550147": 35,
+    "名称: 华为Mate 60 Pro 手机 12GB+512GB | 价格: 6999元 | 地址: 北京市海淀区中关村大街27号": 47,
+}
+
+
+@pytest.mark.parametrize(("text", "tokens"), QWEN_COUNTS.items(), ids=range(len(QWEN_COUNTS)))
+def test_the_estimate_is_close_to_qwens_count(text, tokens):
+    assert ESTIMATE.text(text) == pytest.approx(tokens, rel=0.2)
+
+
+def test_a_named_tokenizer_counts_exactly(tiny_qwen):
+    from transformers import AutoTokenizer
+
+    found = api.estimate(f"openai:m,tokenizer={tiny_qwen}", make_pairs(1))
+    sent = api.render_prompt(f"local:{tiny_qwen}", make_pairs(1)[0].text_a, make_pairs(1)[0].text_b)[0]
+    assert found.input_tokens == len(AutoTokenizer.from_pretrained(tiny_qwen)(sent).input_ids)
 
 
 USAGES = {

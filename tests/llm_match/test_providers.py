@@ -58,6 +58,31 @@ def test_a_model_works_without_options(provider, server, batch):
     assert len(provider.batches.jobs) == batch
 
 
+@pytest.mark.parametrize(("tokens", "effort"), [(500, "low"), (8000, "medium")])
+def test_thinking_is_switched_on_where_it_is_off_by_default(provider, tokens, effort):
+    refusal = Refusal(400, "unsupported_value", "'temperature' needs reasoning_effort to be 'none'.")
+    provider.behave = lambda body: refusal if "temperature" in body else None
+    assert load("openai:m", thinking=tokens).score(PAIRS).predicted == labels_of(PAIRS)
+    sent = provider.requests[-1]
+    assert (sent["reasoning_effort"], sent["thinking"]) == (effort, {"type": "enabled"})
+    assert sent["chat_template_kwargs"] == {"enable_thinking": True}
+
+
+@pytest.mark.parametrize(
+    ("spec", "fault"),
+    [
+        ("qwen:qwen-plus,region=us-east-1", "no batch jobs in us-east-1"),
+        ("qwen:unlisted,region=eu-central-1", "no batch jobs in eu-central-1"),
+        ("qwen:qwen-flash,region=ap-southeast-1", "no batch jobs for qwen-flash in ap-southeast-1"),
+    ],
+)
+def test_batch_is_refused_before_any_call_where_dashscope_has_none(provider, spec, fault):
+    with pytest.raises(InputError, match=fault):
+        load(spec, batch=True).score(PAIRS)
+    assert not provider.paths
+    assert load(spec).score(PAIRS).predicted == labels_of(PAIRS)
+
+
 def test_extra_body_is_sent_saved_and_part_of_the_question(provider, hosted):
     load(hosted).score(PAIRS[:1])
     load(hosted + ',extra_body={"min_p": 0.5, "temperature": null}').save("saved")

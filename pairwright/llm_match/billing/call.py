@@ -12,6 +12,7 @@ from pairwright.prompts.template import Answers
 
 _TOKENS_AROUND_A_MESSAGE = 8
 _TOKENS_AROUND_A_CHAT = 40  # Room for a system prompt that the server adds.
+_SHORTEST_CACHED_PROMPT = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,9 +37,15 @@ class Call:
     def worst_case(self, thinking: int) -> TokenCounts:
         """No tokenizer makes more tokens of a text than it has bytes."""
         framing = _TOKENS_AROUND_A_CHAT + _TOKENS_AROUND_A_MESSAGE * len(self.messages)
-        return TokenCounts(
-            input=self.prompt_bytes + framing, output=self.most_output + thinking, thinking=thinking
-        )
+        output = TokenCounts(input=0, output=self.most_output + thinking, thinking=thinking)
+        return worst_with_input(output, self.prompt_bytes + framing)
+
+
+def worst_with_input(counts: TokenCounts, tokens: int) -> TokenCounts:
+    """`counts` with this much input, at its dearest: a provider may write a long prompt to its cache."""
+    return replace(
+        counts, input=tokens, cached=0, cache_written=tokens if tokens >= _SHORTEST_CACHED_PROMPT else 0
+    )
 
 
 @dataclass(frozen=True)

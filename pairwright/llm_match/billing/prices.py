@@ -12,6 +12,7 @@ from pydantic import (
     ConfigDict,
     NonNegativeFloat,
     PositiveFloat,
+    PositiveInt,
     StringConstraints,
     ValidationError,
 )
@@ -65,6 +66,10 @@ class Price(BaseModel):
 class ListedPrice(Price):
     rpm: PositiveFloat | None = None
     tpm: PositiveFloat | None = None
+    up_to: PositiveInt | None = None
+    """The most input tokens at this price. A longer prompt costs more."""
+    batch: bool = True
+    """False where the provider takes no batch jobs for the model."""
 
 
 class PriceTable(BaseModel):

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from pairwright.llm_match.answer import GAVE_UP, Answer
+from pairwright.llm_match.billing.call import worst_with_input
 from pairwright.llm_match.billing.prices import Price, TokenCounts
 from pairwright.llm_match.failures import EMPTY_REPLY, CallFailed, is_transient
 from pairwright.llm_match.providers.completion import Completion
@@ -22,7 +23,7 @@ def billed_counts(completion: Completion, worst: TokenCounts) -> TokenCounts:
     if counts is None:
         return replace(worst, output=most_output)
     if counts.input * MOST_BYTES_IN_A_TOKEN < worst.input:
-        counts = replace(counts, input=worst.input, cached=0, cache_written=0)
+        counts = worst_with_input(counts, worst.input)
     if counts.output * MOST_BYTES_IN_A_TOKEN < max(written, 1):
         counts = replace(counts, output=most_output)
     return counts

@@ -7,20 +7,15 @@ from pairwright.core.errors import InputError
 from pairwright.core.runs.event_loop import loop_of, result_of
 from pairwright.core.usage import Usage
 from pairwright.llm_match.answer import Answer
-from pairwright.llm_match.billing.call import Call
+from pairwright.llm_match.billing.call import Call, worst_with_input
 from pairwright.llm_match.billing.scheduler import RunStopped
 from pairwright.llm_match.failures import CallFailed
 from pairwright.llm_match.providers.attempts import THINKING_ADVICE, Attempts, ClientState
-from pairwright.llm_match.providers.calls import (
-    MOST_BYTES_IN_A_TOKEN,
-    answers_from,
-    billed_counts,
-    failed_answers,
-)
+from pairwright.llm_match.providers.calls import answers_from, billed_counts, failed_answers
 from pairwright.llm_match.providers.completion import Completion
+from pairwright.llm_match.providers.cut_prompts import CutDetector
 
 _GRACE_SECONDS = 10
-_LONG_PROMPT_BYTES = 8000
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +34,7 @@ class LlmClient(ClientState):
 
     def __post_init__(self) -> None:
         loop = loop_of(self.run)
+        self._cuts = CutDetector()
         self._in_flight: set[asyncio.Task[CallResult]] = set()
         self.run.resources.on_close(lambda: result_of(loop.submit(self._close())))
 
@@ -96,11 +92,10 @@ class LlmClient(ClientState):
         answers = answers_from(
             completion, counts, price, len(call.keys), call.answers if call.packed else None
         )
-        read = (completion.counts or worst).input
-        if _LONG_PROMPT_BYTES < call.prompt_bytes > MOST_BYTES_IN_A_TOKEN * read:
-            cut = f"the server read only {read:,} tokens of a {call.prompt_bytes:,}-byte prompt"
+        may_cut = not self.provider.endpoint.refuses_long_prompts
+        if may_cut and completion.counts and (cut := self._cuts.error_for(call, completion.counts.input)):
             answers = [replace(answer, error=answer.error or cut) for answer in answers]
         recorded = {key: replace(a, latency=latency) for key, a in zip(call.keys, answers, strict=True)}
         self.has_answered = True
-        lost_cost = price.cost(replace(worst, input=counts.input)) if price else None
+        lost_cost = price.cost(worst_with_input(worst, counts.input)) if price else None
         return await self.scheduler.finish(call_id, recorded, answered=True, lost_cost=lost_cost)

@@ -76,7 +76,8 @@ def _counts(usage: Any) -> TokenCounts | None:
         thinking = number(written.get("reasoning_tokens"))
         # Some servers leave thinking out of the output, and show it only in its own count or in the total.
         output = max(output + thinking * (thinking > output), number(usage.get("total_tokens")) - prompt)
-        cached, stored = number(read.get("cached_tokens")), number(read.get("cache_creation_input_tokens"))
+        cached = number(read.get("cached_tokens"))
+        stored = number(read.get("cache_creation_input_tokens") or read.get("cache_write_tokens"))
     except (AttributeError, OverflowError, TypeError, ValueError):
         return None
     if not prompt or cached + stored > prompt:

@@ -24,7 +24,7 @@ from pairwright.core.runs.run import Run
 from pairwright.core.usage import Estimate, Usage
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.call import CallSettings
-from pairwright.llm_match.billing.prices import Currency, find_listing
+from pairwright.llm_match.billing.prices import Currency, ListedPrice, find_listing
 from pairwright.llm_match.billing.scheduler import scheduler_of
 from pairwright.llm_match.matcher import REASON_TOKENS, Answered, LlmMatcher
 from pairwright.llm_match.providers.batch.runner import BatchRun
@@ -34,6 +34,7 @@ from pairwright.llm_match.providers.estimate import estimate
 from pairwright.llm_match.providers.options import HostedOptions, checked_url
 from pairwright.llm_match.providers.provider import Endpoint, Provider
 from pairwright.llm_match.providers.proxy import proxy_settings
+from pairwright.llm_match.providers.regions import BATCH_REGIONS, REGIONS_WITHOUT_BATCH_JOBS
 from pairwright.llm_match.providers.requests import RequestBuilder
 from pairwright.llm_match.providers.tokens import counter_for
 from pairwright.prompts.prompt import Messages
@@ -78,10 +79,13 @@ class HostedMatcher(LlmMatcher):
         return self._find_endpoint(self.options.base_url or self._environment_url, key)
 
     @cached_property
+    def _listing(self) -> ListedPrice | None:
+        return find_listing([self._endpoint.host, *self._price_places()], self._model)
+
+    @cached_property
     def _settings(self) -> CallSettings:
-        listing = find_listing([self._endpoint.host, *self._price_places()], self._model)
         currency = "CNY" if "qwen" in f"{self.spec.kind}{self._model}".lower() else "USD"
-        return self.options.call_settings(self._model, listing, currency)
+        return self.options.call_settings(self._model, self._listing, currency)
 
     @property
     def _asks_for_logprobs(self) -> bool:
@@ -131,12 +135,28 @@ class HostedMatcher(LlmMatcher):
                 f"folder names. If you trust it, set {self._url_variables[0]} to it, or add "
                 ",base_url=… to the spec."
             )
+        self._check_batch()
         self._check_price(run)
         if not self._endpoint.key and self._needs_key() and not is_dry_run():
             raise MissingKey(
                 f"{self.spec.head} needs a key. Set the environment variable {self._key_variable}."
             )
         proxy_settings(self._endpoint.url)
+
+    def _check_batch(self) -> None:
+        if not self.options.batch:
+            return
+        place = self._price_places()[0]
+        if place in REGIONS_WITHOUT_BATCH_JOBS:
+            raise InputError(
+                f"DashScope has no batch jobs in {place}, only in {' and '.join(BATCH_REGIONS)}. "
+                "Remove batch=true."
+            )
+        if self._listing and not self._listing.batch:
+            raise InputError(
+                f"The price table lists no batch jobs for {self._model} in {place}. Remove batch=true, or "
+                "choose a model that has them, such as qwen-plus."
+            )
 
     def _check_price(self, run: Run) -> None:
         price = self._settings.price
@@ -151,6 +171,11 @@ class HostedMatcher(LlmMatcher):
             raise InputError(
                 f"--budget needs a price, and that of {self._model} at {self._endpoint.host} is unknown. Add "
                 "price_in= and price_out= (per million tokens) to the spec."
+            )
+        if isinstance(price, ListedPrice) and price.up_to and self.options.context > price.up_to:
+            raise InputError(
+                f"--budget needs a price, and that of {self._model} is known only for prompts of up to "
+                f"{price.up_to:,} tokens. Lower context=, or add price_in= and price_out= to the spec."
             )
         if (currency := run.resources.get(Currency, lambda: price.currency)) != price.currency:
             raise InputError(f"One --budget cannot cap spending in both {currency} and {price.currency}.")
@@ -227,7 +252,7 @@ class HostedMatcher(LlmMatcher):
                 future.cancel()
 
     def _missing_logprobs_notice(self, answers: Sequence[Answer]) -> str | None:
-        bare = {not answer.tokens for answer in answers if answer.text.strip() and not answer.error}
+        bare = {not answer.has_logprobs for answer in answers if answer.text.strip() and not answer.error}
         if True not in bare or not self.options.logprobs or self.options.pack > 1:
             return None
         steps = "whole grades" if self.capabilities.scale else "0 or 1"
@@ -236,7 +261,7 @@ class HostedMatcher(LlmMatcher):
                 f"Some answers of {self._model} have no log-probabilities, so they score {steps}. "
                 "`pairwright label --retry-bare` buys them again."
             )
-        model = "qwen-plus-2025-12-01" if "qwen" in self._model.lower() else "OpenAI's gpt-4o-mini"
+        model = "qwen-plus-2025-12-01" if "qwen" in self._model.lower() else "OpenAI's gpt-6-luna"
         how = "" if self._asks_for_logprobs else ", without batch=true"
         return (
             f"The answers of {self._model} have no log-probabilities, so scores are {steps}. For scores in "

@@ -3,19 +3,22 @@
 from typing import Any
 
 from pairwright.llm_match.providers.hosted import HostedMatcher
-from pairwright.llm_match.providers.openai_sdk import OPENAI_HOST, OpenAiProvider
-from pairwright.llm_match.providers.provider import Endpoint, Provider
+from pairwright.llm_match.providers.openai_sdk import OpenAiProvider
+from pairwright.llm_match.providers.provider import OPENAI_HOST, Endpoint, Provider
 from pairwright.llm_match.providers.regions import region_of
 
-_THINKING_OFF = {
-    "chat_template_kwargs": {"enable_thinking": False},  # vLLM, SGLang and llama.cpp
-    "reasoning_effort": "none",  # Ollama
-    "thinking": {"type": "disabled"},  # DeepSeek
-}
+_TOKENS_FOR_MEDIUM_EFFORT = 4000
+
+
+def _effort(thinking: int) -> str:
+    """Always sent, because models differ in their default. A reply whose thinking is cut off is lost."""
+    if not thinking:
+        return "none"
+    return "low" if thinking < _TOKENS_FOR_MEDIUM_EFFORT else "medium"
 
 
 class OpenAiMatcher(HostedMatcher):
-    model_example = "gpt-4o-mini"
+    model_example = "gpt-6-luna"
     _url_variables = ("OPENAI_BASE_URL",)
     _key_variable = "OPENAI_API_KEY"
 
@@ -35,9 +38,11 @@ class OpenAiMatcher(HostedMatcher):
             parameters |= {"logprobs": True, "top_logprobs": 5 if at_dashscope else 20}
         if at_dashscope:
             return OpenAiProvider(self._endpoint, self._model, parameters | self._qwen_thinking())
+        parameters["reasoning_effort"] = _effort(options.thinking)  # OpenAI and Ollama
         if self._endpoint.host == OPENAI_HOST:
             parameters["max_completion_tokens"] = 0
-            parameters |= {} if options.thinking else {"reasoning_effort": "none"}
-        elif not options.thinking:
-            parameters |= _THINKING_OFF
+        else:
+            thinks = bool(options.thinking)
+            parameters["chat_template_kwargs"] = {"enable_thinking": thinks}  # vLLM, SGLang and llama.cpp
+            parameters["thinking"] = {"type": "enabled" if thinks else "disabled"}  # DeepSeek
         return OpenAiProvider(self._endpoint, self._model, parameters, extra_output=options.thinking)

@@ -15,15 +15,17 @@ from pairwright.llm_match.failures import Action, CallFailed
 from pairwright.llm_match.providers.completion import Completion
 from pairwright.llm_match.providers.regions import shared_identity
 
+OPENAI_HOST = "api.openai.com"
+
 # Parameters that a call can do without, each with the words by which an error may name it.
 _OPTIONAL = {
     "top_logprobs": "top_logprobs",
     "logprobs": r"logprobs?|log.probabilit\w+",
+    "temperature": "temperature",  # Before the effort, which its refusal may name too.
     "enable_thinking": "enable_thinking",
     "chat_template_kwargs": "chat_template_kwargs",
     "reasoning_effort": r"reasoning.effort|reasoningeffort|(?<=')none(?=')",
     "thinking": "thinking",
-    "temperature": "temperature",
     "seed": "seed",
 }
 # The likeliest causes, where an error names none.
@@ -45,6 +47,11 @@ class Endpoint:
     def identity(self) -> str:
         """Equal for endpoints that give the same answers. Part of the ledger's keys."""
         return shared_identity(self.url)
+
+    @property
+    def refuses_long_prompts(self) -> bool:
+        """Other servers may cut them in silence."""
+        return self.host == OPENAI_HOST or self.identity == "dashscope"
 
     def scrubbed(self, failure: CallFailed) -> CallFailed:
         """A copy without the key in its message. Providers quote a rejected key, whole or in part."""

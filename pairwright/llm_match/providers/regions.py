@@ -1,12 +1,15 @@
-"""DashScope's addresses."""
+"""DashScope's regions and their addresses."""
 
 import re
-from typing import Literal
+from typing import Literal, get_args
 from urllib.parse import urlsplit
 
 from pairwright.core.errors import InputError
 
 Region = Literal["cn-beijing", "ap-southeast-1", "cn-hongkong", "us-east-1", "eu-central-1", "ap-northeast-1"]
+
+BATCH_REGIONS = ("cn-beijing", "ap-southeast-1")
+REGIONS_WITHOUT_BATCH_JOBS = set(get_args(Region)) - set(BATCH_REGIONS)
 
 COMPATIBLE_PATH = "/compatible-mode/v1"
 NATIVE_PATH = "/api/v1"

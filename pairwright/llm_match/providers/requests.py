@@ -43,7 +43,7 @@ class RequestBuilder:
             return False
         if not read_answer(answer, self.prompt.template_for(pair).answers, with_reason=self.prompt.reason):
             return self.retry_failed
-        return self.retry_bare and not packed and not answer.tokens
+        return self.retry_bare and not packed and not answer.has_logprobs
 
     def probe(self, call: Call) -> Call:
         """A call of the same form about a harmless pair. Each is new, so that no cache can answer it."""
