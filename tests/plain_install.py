@@ -29,6 +29,7 @@ COMMANDS = [
     words for kind, code in README if kind == "sh" for words in commands(code) if words[0] == "pairwright"
 ]
 MAIN_JOB = next(words for words in COMMANDS if words[1] == "distill")
+FIRST_WITHOUT_PAIRS = next(number for number, words in enumerate(COMMANDS) if words[1] == "link")
 QWEN, OPENAI = "qwen:qwen-plus", "openai:gpt-6-luna"
 
 # The README matches Chinese and English texts with one student, so its pairs are Chinese.
@@ -138,27 +139,22 @@ def run_main_job(words, teacher):
     return {row["kind"] for row in report["matchers"]}
 
 
-def test_every_command_runs_from_the_wheel(teacher):
-    for words in COMMANDS:
+def follow(some_commands, teacher):
+    for words in some_commands:
         if words is MAIN_JOB:
             assert {"auto", "qwen"} <= run_main_job(words, teacher)
-            for kind, code in README:
-                if kind == "python":
-                    run(["python", "-c", code])
         elif words[1] == "serve":
             serve(words)
         else:
             run(words)
 
 
-def test_the_main_job_runs_from_a_git_url_without_a_student(teacher, monkeypatch, tmp_path):
-    if not (ROOT / ".git").exists():
-        pytest.skip("this is no git checkout")
-    pip_install("--no-deps", "--target", "site", f"git+{ROOT.as_uri()}")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
-    assert run(["python", "-c", "import pairwright; print(pairwright.__file__)"]).startswith(str(tmp_path))
-    assert "--student" not in MAIN_JOB and "--budget" in MAIN_JOB and after("--teacher", MAIN_JOB) == QWEN
-    assert {"auto", "qwen"} <= run_main_job(MAIN_JOB, teacher)
+# In this order, each of two processes gets a long test and a short one.
+def test_the_commands_for_pairs_run_from_the_wheel(teacher):
+    follow(COMMANDS[:FIRST_WITHOUT_PAIRS], teacher)
+    for kind, code in README:
+        if kind == "python":
+            run(["python", "-c", code])
 
 
 def test_the_commands_that_pay_run_through_openai(teacher, home):
@@ -174,3 +170,17 @@ def test_the_commands_that_pay_run_through_openai(teacher, home):
             before = teacher.billed
             run(["run/student" if word == "fast" else word for word in words])
             assert (teacher.billed == before) == ("--dry-run" in words)
+
+
+def test_the_commands_for_tables_and_an_faq_run_from_the_wheel(teacher):
+    follow(COMMANDS[FIRST_WITHOUT_PAIRS:], teacher)
+
+
+def test_the_main_job_runs_from_a_git_url_without_a_student(teacher, monkeypatch, tmp_path):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is no git checkout")
+    pip_install("--no-deps", "--target", "site", f"git+{ROOT.as_uri()}")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    assert run(["python", "-c", "import pairwright; print(pairwright.__file__)"]).startswith(str(tmp_path))
+    assert "--student" not in MAIN_JOB and "--budget" in MAIN_JOB and after("--teacher", MAIN_JOB) == QWEN
+    assert {"auto", "qwen"} <= run_main_job(MAIN_JOB, teacher)
