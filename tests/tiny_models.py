@@ -21,6 +21,7 @@ _COMMON_CHINESE = [
     for place in range(0xA1, 0xFF)
     for character in bytes([row, place]).decode("gb2312", errors="ignore")
 ]
+_EMOJI = [chr(code) for code in range(0x1F600, 0x1F650)]
 
 # Each with a real tokenizer of its kind: WordPiece, byte-level BPE and SentencePiece.
 ENCODERS = {
@@ -66,7 +67,19 @@ def write_qwen(folder):
     sample = (files("pairwright.data") / "sample.toml").read_text(encoding="utf-8")
     orders = [f"{pair.text_a} {pair.text_b}" for pair in make_pairs(50)]
     # As in Qwen's own vocabulary, each of these is one token.
-    whole = [*_COMMON_CHINESE, "Yes", "No", " Yes", " No", "相同", "不同", "system", "user", "assistant"]
+    whole = [
+        *_COMMON_CHINESE,
+        *_EMOJI,
+        "Yes",
+        "No",
+        " Yes",
+        " No",
+        "相同",
+        "不同",
+        "system",
+        "user",
+        "assistant",
+    ]
     untrained = Qwen2Tokenizer(eos_token="<|im_end|>", pad_token="<|endoftext|>")
     tokenizer = untrained.train_new_from_iterator(
         [*prompts, sample, *orders, *whole * 20],
