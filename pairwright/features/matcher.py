@@ -26,6 +26,7 @@ from pairwright.core.tables.given import PairsLike
 from pairwright.core.text import language_of
 from pairwright.features.comparing.comparer import CHUNK, Comparer, Comparisons
 from pairwright.features.comparing.terms import Array
+from pairwright.features.learning.trees import import_lightgbm
 from pairwright.features.model import FeatureModel
 from pairwright.features.preparing.values import Record
 
@@ -108,6 +109,7 @@ class FeaturesMatcher(CompositeMatcher):
             self._load_member(folder, _EMBEDDING)
 
     def _adapt(self, given: Preparation) -> list[str]:
+        import_lightgbm()
         self._load_embedding()
         if given.train and not given.will_fit:
             self.fit(given.train, run=given.run)

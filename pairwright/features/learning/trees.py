@@ -1,20 +1,43 @@
 """Boosted trees. LightGBM is imported on use, since that takes seconds."""
 
+import sys
+from types import ModuleType
 from typing import Any, Self
 
 import numpy as np
 
 from pairwright.core.cpu import usable_cores
+from pairwright.core.errors import InputError, first_line
 from pairwright.features.comparing.terms import Array
 
 _ROUNDS = 120
 
 
+def import_lightgbm() -> ModuleType:
+    try:
+        import lightgbm
+    except OSError as error:
+        remedy = {
+            "darwin": "run `brew install libomp`",
+            "linux": "install libgomp, as with `apt-get install libgomp1`",
+        }.get(sys.platform, "install Microsoft's Visual C++ Redistributable")
+        raise InputError(
+            f"LightGBM cannot be loaded. It needs the system's OpenMP library, so {remedy}. "
+            f"Cause: {first_line(error)}"
+        ) from error
+    return lightgbm
+
+
+def _threads() -> int:
+    """On macOS, LightGBM and torch load two OpenMP runtimes, and a second thread of LightGBM's crashes."""
+    return 1 if sys.platform == "darwin" else usable_cores()
+
+
 class Trees:
     def __init__(self, text: str) -> None:
-        import lightgbm
-
-        self.text = text
+        lightgbm, self.text = import_lightgbm(), text
+        # Loading takes no `num_threads`, and uses that of the last call that did.
+        lightgbm.Dataset(np.zeros((1, 1)), params={"num_threads": 1, "verbose": -1}).construct()
         try:
             self.booster = lightgbm.Booster(model_str=text)
         except lightgbm.basic.LightGBMError as error:
@@ -25,8 +48,7 @@ class Trees:
         cls, inputs: Array, signs: Array, targets: Array, weights: Array, start: Array, seed: int
     ) -> Self:
         """Learn what to add to the logits `start`. An input with a sign moves a match only that way."""
-        import lightgbm
-
+        lightgbm = import_lightgbm()
         count, outputs = targets.shape
         settings: dict[str, Any] = {
             "learning_rate": 0.08,
@@ -40,7 +62,7 @@ class Trees:
             "seed": seed % 2**31,
             "deterministic": True,
             "force_col_wise": True,
-            "num_threads": usable_cores() if count >= 20_000 else 1,  # on fewer, threads only wait
+            "num_threads": _threads() if count >= 20_000 else 1,  # on fewer, threads only wait
             "verbose": -1,
         }
         if outputs == 1:
@@ -64,5 +86,5 @@ class Trees:
 
     def _predict(self, inputs: Array, **what: Any) -> Array:
         return np.asarray(
-            self.booster.predict(inputs, num_threads=usable_cores() if len(inputs) >= 500 else 1, **what)
+            self.booster.predict(inputs, num_threads=_threads() if len(inputs) >= 500 else 1, **what)
         )
