@@ -1,8 +1,9 @@
 """What bi- and cross-encoders share."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from pairwright.encoders.outputs import scores_of_logits
 from pairwright.training.batching import length_groups, scoring_batches, tokens_per_batch
 from pairwright.training.classifier import Classifier, ClassifierOptions
 from pairwright.training.coverage import Alphabet, CutScores, length_limit
-from pairwright.training.device import autocast
+from pairwright.training.device import autocast, pick_dtype
 from pairwright.training.memory import enough_memory
 from pairwright.training.options import TrainingOptions
 from pairwright.training.trainable import TrainableMatcher
@@ -83,6 +84,17 @@ class EncoderMatcher(TrainableMatcher):
             self.network.to("cpu")
             self._released = True
         super().release()
+
+    def on_cpu(self) -> Self:
+        """Itself, or else a copy in main memory."""
+        if self.device.type == "cpu":
+            return self
+        self.release()
+        moved = copy.deepcopy(self)
+        moved.device = torch.device("cpu")
+        moved.dtype = pick_dtype(moved.device, self.options.precision)
+        moved.network.to(moved.device)
+        return moved
 
     def _use_device(self) -> None:
         if self._released:

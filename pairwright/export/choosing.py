@@ -21,7 +21,7 @@ class Candidate:
     precision: str
     matcher: OnnxMatcher
     speedup: float
-    """How many times as fast as the original it scores here."""
+    """How many times as fast as the original it scores on this CPU."""
 
 
 def candidates(
@@ -35,12 +35,13 @@ def candidates(
 
     That is from `first` to the most exact, or without it from the fastest to the slowest.
     """
-    sample = timing_sample(validator.pairs, validator.original)
+    rival = original.on_cpu()  # An export runs on the CPU alone.
+    sample = timing_sample(rival, validator.pairs)
 
     def timed(graphs: Sequence[Exported]) -> list[Candidate]:
         matchers = [_as_matcher(original, graph) for graph in graphs]
         names = [graph.config.precision for graph in graphs]
-        return list(map(Candidate, names, matchers, speedups(original, matchers, sample)))
+        return list(map(Candidate, names, matchers, speedups(rival, matchers, sample)))
 
     if first:
         for graph in exports(source, PRECISIONS[PRECISIONS.index(first) :], calibration):
@@ -48,7 +49,7 @@ def candidates(
     else:
         found = sorted(timed(list(exports(source, PRECISIONS, calibration))), key=lambda each: -each.speedup)
         speeds = ", ".join(f"{each.precision} {each.speedup:.2f}" for each in found)
-        log.info(f"Speeds here, where the original's is 1: {speeds}.")
+        log.info(f"Speeds on this CPU, where the original's is 1: {speeds}.")
         yield from found
 
 
@@ -63,7 +64,8 @@ def first_within(
             break
         log.warning(f"In {name}, {verdict.evidence}, which loses more than the tolerance of {tolerance:g}.")
     log.info(
-        f"In {name}, {verdict.evidence}, so {name} is kept. It is {candidate.speedup:.1f} times as fast here."
+        f"In {name}, {verdict.evidence}, so {name} is kept. "
+        f"It is {candidate.speedup:.1f} times as fast on this CPU."
     )
     return candidate, scores
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
-from pairwright.core.scores import Scores
 from pairwright.training.coverage import silent_run
 
 _SECONDS_A_TURN = 1.5
@@ -15,11 +14,15 @@ _TURNS = 3
 _FEWEST_PAIRS = 8
 
 
-def timing_sample(pairs: Sequence[Pair], scores: Scores) -> list[Pair]:
+def timing_sample(original: Matcher, pairs: Sequence[Pair]) -> list[Pair]:
     """Enough for one turn. They are of middling length, and so fill batches as those of a long input do."""
-    count = max(_FEWEST_PAIRS, round(_SECONDS_A_TURN * len(pairs) / scores.usage.seconds))
-    start = max(0, (len(pairs) - count) // 2)
-    return sorted(pairs, key=lambda pair: len(pair.text_a) + len(pair.text_b))[start : start + count]
+    ordered = sorted(pairs, key=lambda pair: len(pair.text_a) + len(pair.text_b))
+
+    def middle(count: int) -> list[Pair]:
+        return ordered[max(0, (len(ordered) - count) // 2) :][:count]
+
+    few = middle(_FEWEST_PAIRS)
+    return middle(max(_FEWEST_PAIRS, round(_SECONDS_A_TURN * len(few) / _seconds(original, few))))
 
 
 def speedups(original: Matcher, others: Sequence[Matcher], sample: Sequence[Pair]) -> list[float]:

@@ -1,23 +1,57 @@
 """Where models run, and at what precision."""
 
 import gc
+import re
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import Any, Literal
 
 import torch
 
 from pairwright.core.errors import InputError
+from pairwright.core.progress import log
 
 Precision = Literal["auto", "bf16", "fp32"]
 
 
 def pick_device(wanted: str | None) -> torch.device:
     if wanted is None:
-        return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        found = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+        if fault := _missing_kernels(found):
+            _warn_once(f"The CPU is used. {fault}")
+            return torch.device("cpu")
+        return found
     try:
-        return torch.empty(0, device=wanted).device
+        device = torch.empty(0, device=wanted).device
     except (RuntimeError, AssertionError) as error:
         raise InputError(f"device={wanted} cannot be used here: {error}") from error
+    if fault := _missing_kernels(device):
+        raise InputError(f"device={wanted} cannot be used here. {fault}")
+    return device
+
+
+def _missing_kernels(device: torch.device) -> str | None:
+    """torch calls a card available even where its build has no code that the card can run."""
+    if device.type != "cuda" or torch.version.cuda is None:  # ROCm's cards are called cuda too.
+        return None
+    card = torch.cuda.get_device_capability(device)
+    built = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    # Machine code runs on later cards of its generation, and PTX (`compute`) on any later card.
+    if not built or any(
+        (int(major), int(minor)) <= card and (form == "compute" or int(major) == card[0])
+        for form, major, minor in built
+    ):
+        return None
+    build = "the cu126 build" if card < (7, 5) else "a later CUDA build"
+    return (
+        f"This build of torch cannot run on the {torch.cuda.get_device_name(device)}, whose compute "
+        f"capability is {card[0]}.{card[1]}. To use that card, install {build} of torch."
+    )
+
+
+@cache
+def _warn_once(message: str) -> None:
+    log.warning(message)
 
 
 def pick_dtype(device: torch.device, precision: Precision) -> torch.dtype:

@@ -20,10 +20,11 @@ _POOLED = 10
 
 def dynamic_pool(images: Tensor, mask_a: Tensor, mask_b: Tensor, side: int) -> Tensor:
     """Cuts the real part of each image into side × side cells, and keeps each cell's largest value."""
-    sizes = zip(images.unbind(), mask_a.sum(dim=1).tolist(), mask_b.sum(dim=1).tolist(), strict=True)
-    return torch.stack(
-        [functional.adaptive_max_pool2d(each[:, :i, :j], (side, side)) for each, i, j in sizes]
-    )
+    # On Apple silicon, adaptive pooling is wrong for sizes that do not divide.
+    source = images.cpu() if images.device.type == "mps" else images
+    sizes = zip(source.unbind(), mask_a.sum(dim=1).tolist(), mask_b.sum(dim=1).tolist(), strict=True)
+    pooled = [functional.adaptive_max_pool2d(each[:, :i, :j], (side, side)) for each, i, j in sizes]
+    return torch.stack(pooled).to(images.device)
 
 
 class MatchPyramid(Network):
