@@ -13,6 +13,7 @@ from pairwright.core.pair import Pair
 from pairwright.core.scores import Floats
 
 _HASHES_KEPT = 32
+_PENALTY = 0.1
 
 
 def best_threshold(
@@ -46,16 +47,25 @@ class PlattScaling:
     def fit(
         cls, is_match: NDArray[Any], scores: Floats, *, on_log_odds: bool, weights: Floats | None = None
     ) -> "PlattScaling":
-        from sklearn.linear_model import LogisticRegression
+        from scipy.optimize import minimize
 
         feature = log_odds(scores) if on_log_odds else scores
         centre, spread = feature.mean(), feature.std() or 1.0
-        shares = None if weights is None else weights / weights.mean()  # The penalty stays as strong.
-        curve = LogisticRegression(C=10).fit(((feature - centre) / spread)[:, None], is_match, shares)
-        slope = curve.coef_[0, 0] / spread
+        standard, wanted = (feature - centre) / spread, np.asarray(is_match, dtype=np.float64)
+        # With a mean of 1, the penalty stays as strong.
+        shares = np.ones(len(scores)) if weights is None else weights / weights.mean()
+
+        def loss(curve: Floats) -> tuple[float, Floats]:
+            logits = curve[0] * standard + curve[1]
+            gaps = shares * ((1 + np.tanh(logits / 2)) / 2 - wanted)
+            value = shares @ (np.logaddexp(0, logits) - wanted * logits) + _PENALTY * curve[0] ** 2 / 2
+            return value, np.array([gaps @ standard + _PENALTY * curve[0], gaps.sum()])
+
+        steepness, offset = minimize(loss, np.zeros(2), jac=True, method="L-BFGS-B").x
+        slope = steepness / spread
         if slope <= 0:  # Scores that say nothing on dev must not come out reversed.
             return cls(0.0, float(log_odds(np.average(is_match, weights=weights))), on_log_odds)
-        return cls(float(slope), float(curve.intercept_[0] - slope * centre), on_log_odds)
+        return cls(float(slope), float(offset - slope * centre), on_log_odds)
 
     def __call__(self, scores: Floats) -> Floats:
         feature = log_odds(scores) if self.on_log_odds else scores
