@@ -1,30 +1,35 @@
 """What bi- and cross-encoders share."""
 
 import copy
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
+from torch.utils.checkpoint import checkpoint
 
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.manifest import is_saved_matcher
 from pairwright.core.pair import Pair, sides_of
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
+from pairwright.encoders.casing import fold_unknown_capitals
 from pairwright.encoders.outputs import scores_of_logits
 from pairwright.training.batching import length_groups, scoring_batches, tokens_per_batch
 from pairwright.training.classifier import Classifier, ClassifierOptions
 from pairwright.training.coverage import Alphabet, CutScores, length_limit
 from pairwright.training.device import autocast, pick_dtype
+from pairwright.training.lengths import LEAST_LIMIT, fitting_length
 from pairwright.training.memory import enough_memory
 from pairwright.training.options import TrainingOptions
 from pairwright.training.trainable import TrainableMatcher
 
-TRAINING_LENGTH = 96
-"""The default `max_length` in training. The trained model keeps it."""
+_MOST_TOKENS_KEPT = 3072
+"""Of one training batch, whose activations are all held until the backward pass."""
 
 Encodings = dict[str, list[list[int]]]
 
@@ -37,7 +42,6 @@ class EncoderOptions(TrainingOptions):
 class EncoderMatcher(TrainableMatcher):
     options_type = EncoderOptions
     options: EncoderOptions
-    _training_length = TRAINING_LENGTH
     _positions: int
     """The highest `max_length` that the model allows."""
     _in_use = _released = False
@@ -46,6 +50,11 @@ class EncoderMatcher(TrainableMatcher):
     def _source(self) -> str:
         """The folder or hub name that the weights come from."""
         return str(self.folder or self.spec.model)
+
+    @property
+    def _is_saved(self) -> bool:
+        """Whether the weights are a saved matcher's, which says how its texts are read."""
+        return bool(self.folder) or is_saved_matcher(Path(self._source))
 
     def transformer(self) -> tuple[Any, Any]:
         """The Hugging Face model and its tokenizer, loaded on first use."""
@@ -111,19 +120,26 @@ class EncoderMatcher(TrainableMatcher):
             raise InputError(f"layers={layers}, but {self._source} has only {config.num_hidden_layers}.")
         return config_for_layers(config, range(layers)) if layers else {}
 
-    def _limit_length(self, config: Any, tokenizer: Any) -> None:
-        # RoBERTa-style models reserve two positions for an offset.
-        positions = getattr(config, "max_position_embeddings", 512) - 2 * ("roberta" in config.model_type)
-        wanted, self._positions = self.options.max_length, positions
-        if wanted and wanted > positions:
-            raise InputError(f"max_length={wanted}, but {self._source} reads at most {positions} tokens.")
-        tokenizer.model_max_length = wanted or min(tokenizer.model_max_length, positions)
+    def _set_up_tokenizer(self, model: Any, tokenizer: Any) -> None:
+        """A pretrained model reads all that it has positions for, whatever limit it is published with."""
+        wanted, self._positions = self.options.max_length, _positions_of(model)
+        if wanted and wanted > self._positions:
+            raise InputError(
+                f"max_length={wanted}, but {self._source} reads at most {self._positions} tokens."
+            )
+        if self._is_saved:
+            tokenizer.model_max_length = wanted or min(tokenizer.model_max_length, self._positions)
+        else:
+            tokenizer.model_max_length = wanted or self._positions
+            fold_unknown_capitals(tokenizer)
 
-    def _ready_for_training(self) -> None:
+    def _ready_for_training(self, pairs: Sequence[Pair]) -> None:
         model, tokenizer = self.transformer()
         self._use_device()
-        if not (self.options.max_length or self.folder):
-            tokenizer.model_max_length = min(tokenizer.model_max_length, self._training_length)
+        if not self.options.max_length:
+            tokenizer.model_max_length = self._positions
+            if self._positions > LEAST_LIMIT:
+                tokenizer.model_max_length = fitting_length(lengths_of(self.inputs(pairs)), self._positions)
         # Word embeddings are up to four fifths of the weights, and a batch touches few of them.
         model.get_input_embeddings().weight.requires_grad_(False)
 
@@ -164,8 +180,13 @@ class EncoderMatcher(TrainableMatcher):
         """One training batch, in order, computed in passes of similar length."""
         lengths = [len(encodings["input_ids"][row]) for row in rows]
         groups = length_groups(lengths, tokens_per_batch(self.device.type) // 16)
+        forward: Callable[[dict[str, Any]], torch.Tensor] = self.forward
+        if sum(len(group) * lengths[group[-1]] for group in groups) > _MOST_TOKENS_KEPT:
+            # Each pass keeps only its output, and is computed again for its gradient.
+            groups = list(scoring_batches(lengths, _MOST_TOKENS_KEPT))
+            forward = partial(checkpoint, self.forward, use_reentrant=False)
         with autocast(self.device, self.dtype):
-            parts = [self.forward(self.padded(encodings, [rows[i] for i in group])) for group in groups]
+            parts = [forward(self.padded(encodings, [rows[i] for i in group])) for group in groups]
         return torch.cat(parts)[np.argsort(np.concatenate(groups)).tolist()]
 
     def _infer(self, encodings: Encodings) -> NDArray[Any]:
@@ -205,6 +226,14 @@ class EncoderClassifier(EncoderMatcher, Classifier):
             return scores_of_logits(np.zeros((0, len(self.classes) or 1)))
         encodings, cut = self._read_pairs(pairs)
         return CutScores.of(scores_of_logits(self._logits(encodings)), sum(cut))
+
+
+def _positions_of(model: Any) -> int:
+    """RoBERTa, MPNet and their kin count positions from the one after their padding token."""
+    positions: int = getattr(model.config, "max_position_embeddings", 0)
+    table = getattr(getattr(model.base_model, "embeddings", None), "position_embeddings", None)
+    padding: int | None = getattr(table, "padding_idx", None)
+    return positions - (0 if padding is None else padding + 1) if positions > 0 else LEAST_LIMIT
 
 
 def config_for_layers(config: Any, kept: Sequence[int]) -> dict[str, Any]:

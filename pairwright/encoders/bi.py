@@ -16,7 +16,6 @@ from transformers import AutoConfig
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.capabilities import Capabilities
-from pairwright.core.matchers.manifest import is_saved_matcher
 from pairwright.core.pair import Pair
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
 from pairwright.encoders.losses import MARGIN, OBJECTIVES, HardTriplet, LossName
@@ -68,14 +67,14 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
         if self.options.pool:
             pooled = getattr(model[1], "include_prompt", True)
             model[1] = Pooling(config.hidden_size, pooling_mode=self.options.pool, include_prompt=pooled)
-        self._limit_length(config, model.tokenizer)
+        self._set_up_tokenizer(model[0].auto_model, model.tokenizer)
         return model.eval()
 
     @cached_property
     def prefixes(self) -> Prefixes:
-        model, source = self._model, Path(self._source)
-        if self.folder or is_saved_matcher(source):
-            prefixes = Prefixes.read(source)
+        model = self._model
+        if self._is_saved:
+            prefixes = Prefixes.read(Path(self._source))
         else:
             prefixes = Prefixes.of_model(model.prompts, model.default_prompt_name)
         prefixes = prefixes.overridden(self.options)
@@ -133,7 +132,7 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
             self._check_classes(pairs)
             if len({pair.weight for pair in pairs}) > 1:
                 raise InputError(f"{self.name} cannot weight pairs. Use cross.")
-        self._ready_for_training()
+        self._ready_for_training(pairs)
         kind = HardTriplet if self.options.hard_negatives else OBJECTIVES[self.options.loss]
         objective = kind(self._model, pairs, self.prefixes, self.options.margin)
         texts = objective.texts

@@ -20,8 +20,6 @@ from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task
 
 _HEAD_READS_FIRST_TOKEN = ("bert", "roberta", "xlm-roberta")
-_RERANKER_TRAINING_LENGTH = 512
-"""A reranker's template alone fills most of `TRAINING_LENGTH`."""
 
 
 class CrossMatcher(EncoderClassifier):
@@ -53,9 +51,10 @@ class CrossMatcher(EncoderClassifier):
             config = AutoConfig.from_pretrained(self._source, trust_remote_code=False)
             self._reranker = self._load_reranker(config) if is_causal(config) and not classes else None
             if self._reranker:
-                self._training_length, self._head_is_untrained = _RERANKER_TRAINING_LENGTH, False
-                self._limit_length(config, self._reranker.model.tokenizer)
-                return self._reranker.model.transformers_model, self._reranker.model.tokenizer
+                self._head_is_untrained = False
+                model, tokenizer = self._reranker.model.transformers_model, self._reranker.model.tokenizer
+                self._set_up_tokenizer(model, tokenizer)
+                return model, tokenizer
             has_head = any("SequenceClassification" in name for name in config.architectures or ())
             config.update(self._config_overrides(config))
             if classes is not None or not has_head:
@@ -71,7 +70,7 @@ class CrossMatcher(EncoderClassifier):
                 use_safetensors=True if self.folder else None,
             )
             tokenizer = AutoTokenizer.from_pretrained(self._source, trust_remote_code=False)
-        self._limit_length(config, tokenizer)
+        self._set_up_tokenizer(model, tokenizer)
         if is_causal(config):  # Its head needs a padding token to find the last real token.
             tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
             model.config.pad_token_id = tokenizer.pad_token_id
@@ -103,7 +102,7 @@ class CrossMatcher(EncoderClassifier):
         classes = self._classes_to_learn(pairs)
         if classes != self.classes or (not classes and len(self._head_names()) > 1):
             self._loaded = self._load(classes)
-        self._ready_for_training()
+        self._ready_for_training(pairs)
         self._head_is_untrained = False
         objective = Objective(pairs, classes, self.options)
         encodings, cut = self._read_pairs(objective.pairs)

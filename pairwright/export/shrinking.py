@@ -25,6 +25,7 @@ from pairwright.training.loop import Schedule, Task, train
 from pairwright.training.timing import seconds_per_token
 
 _BATCH_SIZE = 32
+_USUAL_LENGTH = 96
 _LEARNING_RATE = 1e-4
 _OUTPUT_SHARE = 0.1
 """A pair has one output and thousands of states. With a larger share, the output's noisier gradient rules."""
@@ -48,9 +49,8 @@ def shrink(
         pool = [*pool, *mined]
     shallow, encodings = _cut(original, layers), original.inputs(pool)
     lengths = lengths_of(encodings)
-    task = Task(
-        shallow.network, lengths, _Loss(original, shallow, runs, encodings), recipe=f"merged {runs} {epochs}"
-    )
+    loss = _Loss(original, shallow, runs, encodings)
+    task = Task(shallow.network, lengths, loss, recipe=f"merged {runs} {epochs}", usual_length=_USUAL_LENGTH)
     checkpoint = Checkpoint(shallow.fingerprint(task, pool), original.options.checkpoint_minutes)
     seconds = duration(
         seconds_per_token(task, _BATCH_SIZE) * (epochs * sum(lengths) + tokens_merged(encodings))

@@ -22,6 +22,7 @@ from pairwright.llm_match.local.transformers_engine import LocalMatcher, LocalOp
 from pairwright.llm_match.local.weights import AdapterShape, TunedFormat, Weights, tuned_manifest
 from pairwright.training.class_weights import ClassWeights, weighted_targets
 from pairwright.training.device import scoring_dtype
+from pairwright.training.lengths import LEAST_LIMIT, fitting_length
 from pairwright.training.loop import Task
 from pairwright.training.options import TrainingOptions
 from pairwright.training.trainable import TrainableMatcher
@@ -31,7 +32,8 @@ _ALL_LINEAR = "all-linear"
 
 class LoraOptions(TrainingOptions, LocalOptions):
     batch_size: PositiveInt = 8
-    max_length: PositiveInt | None = 512
+    max_length: PositiveInt | None = 8192
+    """Unless it is given, the first training lowers it to suit the prompts."""
     class_weights: ClassWeights = None
     rank: PositiveInt = 16
     alpha: PositiveInt | PositiveFloat | None = None
@@ -103,6 +105,10 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
                 "Choose one that answers in those classes, such as prompt=nli."
             )
         self._check_classes(pairs)
+        if "max_length" not in self.options.model_fields_set:
+            whole = [len(self._chat.ids(self.prompt.messages(pair))) for pair in pairs]
+            fitting = fitting_length(whole, self._context)
+            self.options = self.options.model_copy(update={"max_length": fitting})
         asked = self._asked(pairs)
         prompts = [array("i", self._chat.ids(self.prompt.messages(pair))) for pair in asked]
         if (longest := max(map(len, prompts))) > self._room:
@@ -128,7 +134,7 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
 
         cut = set(texts_of(pairs)) - set(texts_of(asked))
         recipe = hashlib.sha256(b"".join(prompts) + repr(answers).encode()).hexdigest()
-        return Task(model, list(map(len, prompts)), loss, len(cut), recipe)
+        return Task(model, list(map(len, prompts)), loss, len(cut), recipe, usual_length=LEAST_LIMIT)
 
     def _answer_ids(self, pairs: Sequence[Pair], labels: Sequence[float | str]) -> list[list[Ids]]:
         """[pair, label]: the tokens whose probabilities scoring reads."""

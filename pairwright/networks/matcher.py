@@ -18,7 +18,7 @@ from pairwright.core.pair import Pair, texts_of
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.text import TokenUnit, language_of
+from pairwright.core.text import TokenUnit, language_of, units_in_order
 from pairwright.data.word_vectors import read_word_vectors
 from pairwright.encoders.outputs import scores_of_logits
 from pairwright.networks.embedding import Embedding
@@ -28,9 +28,11 @@ from pairwright.training.batching import length_groups, scoring_batches, tokens_
 from pairwright.training.classifier import Classifier, ClassifierOptions, Objective
 from pairwright.training.coverage import Alphabet, CutScores, length_limit
 from pairwright.training.device import Precision, autocast
+from pairwright.training.lengths import LEAST_LIMIT, fitting_length
 from pairwright.training.loop import Task
 
 _CONFIG, _WEIGHTS = "network.json", "network.safetensors"
+_USUAL_LENGTH = 128
 _MAX_PRETRAINED = 100_000
 """Vectors kept from the top of a file, where the commonest words are, besides the training texts' words."""
 
@@ -45,7 +47,8 @@ class NetworkOptions(ClassifierOptions):
     dimensions: PositiveInt = 128
     """Of a token's vector, unless `embeddings` decides."""
     hidden: int = Field(default=128, ge=4)
-    max_length: PositiveInt = 64
+    max_length: PositiveInt | None = None
+    """The first training sets it from the texts."""
     dropout: float = Field(default=0.1, ge=0, lt=1)
 
 
@@ -68,6 +71,8 @@ class NetworkMatcher(Classifier):
     options_type: ClassVar[type[NetworkOptions]] = NetworkOptions
     options: NetworkOptions
     _architecture: ClassVar[type[Network]]
+    _length_range: ClassVar[tuple[int, int]] = (LEAST_LIMIT, 1024)
+    """For the default `max_length`. Memory grows with the product of the two texts' lengths."""
     batch_size = 2048
     _config: NetworkConfig | None = None
     _is_timing_copy = False
@@ -87,8 +92,12 @@ class NetworkMatcher(Classifier):
         return self._config.vocabulary.alphabet if self._config else None
 
     @property
+    def _max_length(self) -> int:
+        return self.options.max_length or self._length_range[0]
+
+    @property
     def length_limit(self) -> str:
-        return length_limit(self.options.max_length, "To read more, train it with a higher max_length=.")
+        return length_limit(self._max_length, "To read more, train it with a higher max_length=.")
 
     def _default_lr(self) -> float:
         return 2e-3
@@ -125,6 +134,10 @@ class NetworkMatcher(Classifier):
         options = self.options
         unit = options.tokens or ("char" if language_of(texts) == "zh" else "word")
         vocabulary = Vocabulary(unit=unit)
+        if not options.max_length:
+            least, most = self._length_range
+            fitting = fitting_length([len(units_in_order(text, unit)) for text in texts], most, least)
+            self.options = options.model_copy(update={"max_length": fitting})
         if not options.embeddings:
             self._build(NetworkConfig(classes=classes, dimensions=options.dimensions, vocabulary=vocabulary))
             return
@@ -143,7 +156,7 @@ class NetworkMatcher(Classifier):
         classes = self._classes_to_learn(pairs)
         objective = Objective(pairs, classes, self.options)
         vocabulary = self._prepare_network(texts_of(pairs), classes)
-        encoded = EncodedPairs(objective.pairs, vocabulary, self.options.max_length, self.device)
+        encoded = EncodedPairs(objective.pairs, vocabulary, self._max_length, self.device)
 
         def loss(batch: list[int]) -> Tensor:
             rows, parts, auxiliary = objective.rows(batch), [], []
@@ -154,7 +167,8 @@ class NetworkMatcher(Classifier):
             logits = torch.cat(parts)[np.argsort(np.concatenate(groups)).tolist()]
             return objective.loss(logits, batch) + sum(auxiliary)
 
-        return replace(objective.task(self.network, encoded.lengths, loss), truncated=encoded.truncated)
+        task = objective.task(self.network, encoded.lengths, loss)
+        return replace(task, truncated=encoded.truncated, usual_length=_USUAL_LENGTH)
 
     def training_seconds(self, sample: Sequence[Pair], count: int, dev_count: int) -> float:
         """On a copy, so that the sample does not change the vocabulary."""
@@ -169,10 +183,11 @@ class NetworkMatcher(Classifier):
     def score_batch(self, pairs: list[Pair]) -> Scores:
         self._check_trained()
         assert self._config
-        encoded = EncodedPairs(pairs, self._config.vocabulary, self.options.max_length, self.device)
+        encoded = EncodedPairs(pairs, self._config.vocabulary, self._max_length, self.device)
         logits = np.zeros((len(pairs), len(self.classes) or 1))
+        sizes = [length * max(1, length // _USUAL_LENGTH) for length in encoded.lengths]  # Grids are square.
         with torch.no_grad():
-            for batch in scoring_batches(encoded.lengths, 2 * tokens_per_batch(self.device.type)):
+            for batch in scoring_batches(sizes, 2 * tokens_per_batch(self.device.type)):
                 logits[batch] = self._logits(encoded, batch).cpu().numpy()
         return CutScores.of(scores_of_logits(logits), encoded.cut_pairs)
 

@@ -64,7 +64,7 @@ class OverBertMatcher(EncoderClassifier):
                 use_safetensors=True if self.folder else None,
             )
             tokenizer = AutoTokenizer.from_pretrained(self._source, trust_remote_code=False)
-        self._limit_length(config, tokenizer)
+        self._set_up_tokenizer(model, tokenizer)
         return model.to(self.device).eval(), tokenizer
 
     def transformer(self) -> tuple[Any, Any]:
@@ -86,7 +86,7 @@ class OverBertMatcher(EncoderClassifier):
         objective = Objective(pairs, classes, self.options)
         if classes != self._classes:
             self._add_head(classes)
-        self._ready_for_training()
+        self._ready_for_training(pairs)
         return replace(self._task_for(objective), fresh=list(self._head.parameters()))
 
     def training_seconds(self, sample: Sequence[Pair], count: int, dev_count: int) -> float:

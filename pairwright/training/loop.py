@@ -10,7 +10,7 @@ import torch
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log, progress
-from pairwright.training.batching import training_batches
+from pairwright.training.batching import scoring_batches, training_batches
 from pairwright.training.checkpoint import Checkpoint, State
 from pairwright.training.history import History
 from pairwright.training.memory import enough_memory, reusing_freed_memory
@@ -39,6 +39,15 @@ class Task:
     """Stands for whatever decides the examples besides the pairs and the options, such as a prompt."""
     fresh: Sequence[torch.nn.Parameter] = ()
     """Weights that start from nothing on top of pretrained ones, and so learn at a higher rate."""
+    usual_length: int | None = None
+    """Given where the loss is a plain mean. A batch of longer examples is then computed in parts."""
+
+    def parts(self, batch: list[int], size: int) -> list[list[int]]:
+        """None has more tokens than `size` examples of the usual length, unless it is a single example."""
+        lengths = [self.lengths[index] for index in batch]
+        if self.usual_length is None or max(lengths) * len(batch) <= size * self.usual_length:
+            return [batch]
+        return [[batch[i] for i in part] for part in scoring_batches(lengths, size * self.usual_length)]
 
 
 @dataclass(frozen=True)
@@ -160,7 +169,7 @@ class _Training:
         torch.manual_seed(random.Random(f"{schedule.seed} {self._done}").getrandbits(63))
         self._task.model.train()
         total = 0.0
-        for batch in step:
+        for batch in (part for whole in step for part in self._task.parts(whole, schedule.batch_size)):
             loss = self._task.loss(batch) * len(batch) / sum(map(len, step))
             loss.backward()
             total += loss.item()

@@ -18,7 +18,8 @@ def seconds_per_token(task: Task, batch_size: int) -> float:
     with reusing_freed_memory(), enough_memory("training", TO_SAVE_MEMORY):
         for batch in training_batches(task.lengths, batch_size, random.Random(0))[:_MOST_BATCHES]:
             before = time.perf_counter()
-            task.loss(batch).backward()
+            for part in task.parts(batch, batch_size):
+                task.loss(part).backward()
             gradient = next(weight.grad for weight in task.model.parameters() if weight.grad is not None)
             gradient.sum().item()  # Waits for a GPU to finish.
             task.model.zero_grad()

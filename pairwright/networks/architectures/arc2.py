@@ -20,6 +20,7 @@ from pairwright.networks.vocabulary import Texts
 _ROUNDS = 3
 _INITIAL_STD = 3.0
 _FEW_FILTERS = 64
+_LEAST_LENGTH = 64
 
 
 class Arc2(Network):
@@ -38,7 +39,7 @@ class Arc2(Network):
         second, third = (nn.Conv2d(size, narrow, 3, padding=1) for size in (wide, narrow))
         nn.init.uniform_(second.weight[:, :, 1, 1], 0, 2 / wide)
         self.convolutions = nn.ModuleList([second, third])
-        self.side = math.ceil(options.max_length / 2**_ROUNDS)
+        self.side = math.ceil((options.max_length or _LEAST_LENGTH) / 2**_ROUNDS)
         self.head = perceptron(narrow * self.side**2, wide, outputs, dropout=options.dropout)
 
     def forward(self, a: Texts, b: Texts) -> Tensor:
@@ -55,3 +56,4 @@ class Arc2(Network):
 
 class Arc2Matcher(NetworkMatcher):
     _architecture = Arc2
+    _length_range = (_LEAST_LENGTH, 512)  # Its perceptron has weights for each cell of the largest grid.
