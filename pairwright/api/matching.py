@@ -57,7 +57,7 @@ def render_prompt(
 
 def _pair(judge: Matcher, a: Side, b: Side, fields: Sequence[str] | None) -> Pair:
     pair = read_pair(a, b, fields_for(judge, fields))
-    if fault := blank_error(pair):
+    if fault := blank_error(pair) or judge.training.record_errors([pair])[0]:
         raise InputError(f"Cannot match: {fault}.")
     if isinstance(judge, LlmMatcher):
         judge.read_examples_like([pair])

@@ -1,6 +1,6 @@
 import json
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -29,8 +29,9 @@ def match(
     A record is a JSON object, or a text such as "name: kettle | brand: Norvo".
     """
     from pairwright import api, load
+    from pairwright.core.records import json_record
 
-    matcher, a, b = load(spec), _side(text_a), _side(text_b)
+    matcher, a, b = load(spec), json_record(text_a) or text_a, json_record(text_b) or text_b
     if show_prompt:
         print(*api.render_prompt(matcher, a, b, fields=fields), sep="\n\n", end="\n\n", flush=True)
     try:
@@ -42,13 +43,3 @@ def match(
         if not show_prompt:
             raise
         print(f"Nothing was sent. {error}", file=sys.stderr)
-
-
-def _side(text: str) -> str | dict[str, Any]:
-    """A JSON object of plain values is a record, with its numbers as they are written."""
-    try:
-        value = json.loads(text, parse_float=str, parse_int=str)
-    except (ValueError, RecursionError):
-        return text
-    is_record = isinstance(value, dict) and value and not any(isinstance(v, dict) for v in value.values())
-    return value if is_record else text

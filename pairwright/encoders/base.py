@@ -136,6 +136,8 @@ class EncoderMatcher(TrainableMatcher):
     def _ready_for_training(self, pairs: Sequence[Pair]) -> None:
         model, tokenizer = self.transformer()
         self._use_device()
+        fold_unknown_capitals(tokenizer)
+        vars(self).pop("alphabet", None)
         if not self.options.max_length:
             tokenizer.model_max_length = self._positions
             if self._positions > LEAST_LIMIT:

@@ -22,7 +22,7 @@ from pairwright.core.matchers.scoring import billed, estimate_of, latency_of
 from pairwright.core.matchers.spec import Options, Spec
 from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import log
-from pairwright.core.records import fields_of
+from pairwright.core.records import fields_of, plain_sides
 from pairwright.core.runs.run import Run, resume_after_outage, using
 from pairwright.core.scores import Scores
 from pairwright.core.tables.given import PairsLike, to_learn_from
@@ -59,6 +59,8 @@ class CascadeMatcher(CompositeMatcher):
         cascade.training = cascade._one_off_costs([student], billed(teacher, usage))
         if fields := student.training.fields or fields_of(dev):
             cascade.training |= TrainingRecord(fields=fields)
+            if plain := student.training.plain_sides or plain_sides(dev if fields_of(dev) else []):
+                cascade.training |= TrainingRecord(plain_sides=plain)
         return cascade
 
     def _check_members(self) -> None:

@@ -15,10 +15,11 @@ from torch.nn import functional
 
 from pairwright.core.progress import progress
 from pairwright.encoders.base import EncoderMatcher, Encodings, lengths_of
+from pairwright.training.batching import scoring_batches
 
 _MERGEABLE = ("bert", "roberta", "xlm-roberta")
 _TOKENS_FITTED, _TOKENS_RATED = 24_000, 6_000
-_BATCH_SIZE = 16
+_TOKENS_PER_BATCH = 1024
 _RIDGE = 0.2
 """As a share of a typical input's variance."""
 _LEAST_RESIDUAL_GAIN, _LEAST_NORM_GAIN = 0.3, 0.1
@@ -72,9 +73,9 @@ def _importance(original: EncoderMatcher, model: Any, encodings: Encodings) -> t
         for layer in model.encoder.layer:
             for dense in (layer.attention.output.dense, layer.output.dense):
                 hooks.enter_context(dense.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0])))
-        for start in range(0, len(rows), _BATCH_SIZE):
+        for batch in scoring_batches(lengths_of(encodings)[: len(rows)], _TOKENS_PER_BATCH):
             seen.clear()
-            inputs = original.padded(encodings, rows[start : start + _BATCH_SIZE])
+            inputs = original.padded(encodings, batch)
             outputs = original.forward(dict(inputs))
             direction = torch.randn(outputs.shape, generator=generator).sign().to(outputs.device)
             effects = []

@@ -19,6 +19,7 @@ from pairwright.core.matchers.manifest import MANIFEST, Manifest, write_manifest
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.spec import MACHINE_OPTIONS, Options, Spec, read_options
 from pairwright.core.pair import Pair, chunked, named_classes
+from pairwright.core.records import as_records
 from pairwright.core.runs.run import Run, using
 from pairwright.core.scores import BatchScores, Scores, as_scores, concatenate, with_gaps
 from pairwright.core.storage.outputs import replacing_folder
@@ -150,6 +151,8 @@ class Matcher:
             self.check(sample, active)
         if not will_fit:
             self._check_trained()
+            if sample and all(errors := self.training.record_errors(sample)):
+                raise InputError(f"{self.name} compares records, and got none: {errors[0]}.")
             for pairs in (dev, test):
                 if labelled := [pair for pair in pairs if pair.label is not None]:
                     self._check_classes(labelled)
@@ -180,18 +183,11 @@ class Matcher:
         pairs = to_score(pairs, self._columns())
         with using(run) as active:
             self.check((), active)
-            waiting: deque[tuple[list[Pair], list[str | None]]] = deque()
-
-            def scorable(source: Iterable[Pair]) -> Iterator[list[Pair]]:
-                for batch in chunked(source, self.batch_size):
-                    waiting.append((batch, errors := list(map(blank_error, batch))))
-                    yield [pair for pair, error in zip(batch, errors, strict=True) if not error]
-
-            for scores in self._score_batches(scorable(self._first_pass(pairs, active)), active):
-                batch, errors = waiting.popleft()
+            batches = chunked(self._first_pass(pairs, active), self.batch_size)
+            for batch, scores in self._answers(batches, active):
                 if not run:
                     active.raise_if_stopped()
-                yield batch, decide(self, with_gaps(scores, errors))
+                yield batch, scores
 
     def calibrate(self, dev: PairsLike, *, run: Run | None = None, scores: Scores | None = None) -> Self:
         """Choose the threshold, and the curve from scores to probabilities, on labelled pairs.
@@ -229,7 +225,7 @@ class Matcher:
         """Write a folder that `pairwright.load` opens."""
         check_registered(self.spec.kind, type(self))
         with replacing_folder(Path(folder), MANIFEST) as draft:
-            self.write_files(draft)
+            self._write_folder(draft)
             manifest = Manifest(
                 kind=self.spec.kind,
                 model=self.spec.model,
@@ -276,6 +272,27 @@ class Matcher:
             found = ", ".join(wanted) or "1 and 0"
             raise InputError(f"{self.name} answers {', '.join(self.classes)}, but the labels are {found}.")
 
+    def _row_errors(self, pairs: Sequence[Pair]) -> list[str | None]:
+        """For each pair, why it can get no verdict."""
+        errors = zip(pairs, self.training.record_errors(pairs), strict=True)
+        return [blank_error(pair) or error for pair, error in errors]
+
+    def _answers(self, batches: Iterable[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Scores]]:
+        """Each batch with its decided scores. A pair that has a row error never reaches the kind."""
+        waiting: deque[tuple[list[Pair], list[str | None]]] = deque()
+        # A paid matcher gets its texts as they are, since the ledger knows its answers by them.
+        fields = [] if self.capabilities.costs_money else self.training.named_fields
+
+        def scorable() -> Iterator[list[Pair]]:
+            for batch in batches:
+                read = [as_records(pair, fields) for pair in batch] if fields else batch
+                waiting.append((batch, errors := self._row_errors(read)))
+                yield [pair for pair, error in zip(read, errors, strict=True) if not error]
+
+        for scores in self._score_batches(scorable(), run):
+            batch, errors = waiting.popleft()
+            yield batch, decide(self, with_gaps(scores, errors))
+
     def _first_pass(self, pairs: Iterable[Pair], run: Run) -> Iterable[Pair]:
         """Read the whole input once before scoring it, where the kind needs to, and return it."""
         return pairs
@@ -287,6 +304,9 @@ class Matcher:
             given = self.score_batch(batch) if batch or self.classes or self.extra_columns else []
             scores = as_scores(given, len(batch), len(self.classes), self.name)
             yield replace(scores, usage=replace(scores.usage, seconds=time.perf_counter() - started))
+
+    def _write_folder(self, folder: Path) -> None:
+        self.write_files(folder)
 
     def _saved_options(self) -> dict[str, Any]:
         """Fixed options are saved even at their defaults, which a later release may change."""

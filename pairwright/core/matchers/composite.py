@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from pairwright.core.matchers.base import Matcher, Preparation, decide
+from pairwright.core.matchers.base import Matcher, Preparation
 from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.loading import load
 from pairwright.core.matchers.record import TrainingRecord
@@ -61,8 +61,8 @@ class CompositeMatcher(Matcher):
     def _member_scores(self, member: Matcher, batches: Iterable[list[Pair]], run: Run) -> Iterator[Scores]:
         """Batch for batch, with the member's decisions, and its time counted as this machine's."""
         # `stream` would cut the batches anew, and they must stay aligned with the other members'.
-        for scores in member._score_batches(iter(batches), run):  # noqa: SLF001
-            yield replace(decide(member, scores), usage=billed(member, scores.usage))
+        for _, scores in member._answers(batches, run):  # noqa: SLF001
+            yield replace(scores, usage=billed(member, scores.usage))
 
     def _one_off_costs(self, members: Iterable[Matcher], extra: Usage) -> TrainingRecord:
         """What these members' labels and training took, and `extra`."""

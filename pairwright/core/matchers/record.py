@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict
 
 from pairwright.core.pair import Pair
-from pairwright.core.records import fields_of, right_name
+from pairwright.core.records import Side, fields_of, plain_sides, record_error, renamed_field, right_name
 from pairwright.core.usage import Usage
 
 
@@ -41,12 +41,25 @@ class TrainingRecord(BaseModel):
     """Of the records that it learned from. Empty for plain texts."""
     right_names: dict[str, str] = {}
     """The fields whose column has another name on the right, as in `--fields name=title`."""
+    plain_sides: list[Side] = []
+    """Where it learned from plain texts, opposite records."""
 
     @classmethod
     def of_pairs(cls, pairs: Sequence[Pair]) -> Self:
         """Their number, and their fields if they are records."""
         fields = fields_of(pairs)
-        return cls(pairs=len(pairs)) | cls.of_fields(fields)
+        record = cls(pairs=len(pairs)) | cls.of_fields(fields)
+        return record | cls(plain_sides=plain) if fields and (plain := plain_sides(pairs)) else record
+
+    def record_errors(self, pairs: Sequence[Pair]) -> list[str | None]:
+        """For each pair, why it is not what was learned from: it lacks a record."""
+        fields = self.named_fields
+        return [record_error(pair, fields, self.plain_sides) if fields else None for pair in pairs]
+
+    @property
+    def named_fields(self) -> list[str]:
+        """Each carries its name on the right."""
+        return [renamed_field(f, self.right_names[f]) if f in self.right_names else f for f in self.fields]
 
     @classmethod
     def of_fields(cls, fields: Sequence[str]) -> Self:
