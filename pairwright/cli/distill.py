@@ -19,7 +19,7 @@ def distill(
     ] = None,
     output: options.MaybeFolder = None,
     student: Annotated[
-        str | None, Option(metavar="SPEC", help="Who learns. By default, a model for the pool's language.")
+        str | None, Option(metavar="SPEC", help="Who learns. By default auto, which tries several kinds.")
     ] = None,
     dev: options.Dev = None,
     test: Annotated[

@@ -11,36 +11,31 @@ from pairwright.core.matchers.loading import MatcherLike, as_matcher, load
 from pairwright.core.matchers.manifest import is_saved_matcher, read_manifest
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.students import saving_on_interrupt
-from pairwright.core.pair import Pair, texts_of
+from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.records import fields_of
 from pairwright.core.runs.run import Run
 from pairwright.core.storage.digest import digest, digest_of_pairs
-from pairwright.core.text import language_of
 from pairwright.distill.context import STUDENT, DistillContext, LabelBatch
+from pairwright.training.unknown_texts import check_readable
 
-# On plain texts the default is a cross-encoder, whose folder also opens in sentence-transformers.
-_CROSS_ENCODERS = {"en": "cross:cross-encoder/stsb-roberta-base", "zh": "cross:google-bert/bert-base-chinese"}
 _SAMPLE = 500
 
 
 def choose_student(given: MatcherLike | None, teacher: Matcher, pairs: Sequence[Pair], run: Run) -> Matcher:
     """Loads it now, so that a wrong name shows before any label is bought."""
-    sample = pairs[:_SAMPLE]
-    default = "auto" if fields_of(sample) else _CROSS_ENCODERS[language_of(texts_of(sample))]
-    student = as_matcher(default if given is None else given)
+    student = as_matcher("auto" if given is None else given)
     if student.capabilities.costs_money or student.capabilities.frozen:
         raise InputError(f"{student.name} cannot be a student: it learns nothing from labels. Try auto.")
     check_registered(student.spec.kind, type(student))
     student.prepare(will_fit=True, run=run)
     if teacher.classes and not student.capabilities.learns_classes:
-        raise InputError(f"{student.name} cannot learn named classes. Use a cross: student.")
+        raise InputError(f"{student.name} cannot learn named classes. Use auto, or a cross: student.")
     if student.capabilities.uses_prompts and set(student.classes) != set(teacher.classes):
         raise InputError(
             f"{student.name} and its teacher answer in different classes. Give both one prompt=."
         )
-    advice = " --student auto usually gives a faster one, and takes at most ten minutes."
-    log.info(f"The student is {student.name}.{advice if given is None and default != 'auto' else ''}")
+    check_readable(student, pairs[:_SAMPLE], "sampled")
+    log.info(f"The student is {student.name}.{' It trains for at most ten minutes.' * (given is None)}")
     if isinstance(student, UsesPool):
         student.use_pool(pairs)
     return student

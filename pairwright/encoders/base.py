@@ -79,7 +79,7 @@ class EncoderMatcher(TrainableMatcher):
 
     @cached_property
     def alphabet(self) -> Alphabet:
-        return Alphabet.of_tokenizer(self.transformer()[1])
+        return Alphabet.of_tokenizer(self.transformer()[1], reads_bytes=False)
 
     @property
     def length_limit(self) -> str:

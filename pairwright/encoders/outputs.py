@@ -10,10 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.core.pair import Pair
-from pairwright.core.progress import progress
+from pairwright.core.progress import log, progress
 from pairwright.core.scores import Scores, plain_scores
+from pairwright.core.usage import counted
 from pairwright.encoders.prefixes import Prefixes
 from pairwright.training.coverage import Coverage, CutScores, TokenizingMatcher
+from pairwright.training.unknown_texts import quoted
 
 Vectors = NDArray[np.float32]
 
@@ -42,7 +44,10 @@ class CosineMatcher(TokenizingMatcher):
         raise NotImplementedError
 
     def embed(self, texts: Sequence[str]) -> Vectors:
-        """A row of unit length for each text, read with the model's default prefix."""
+        """A row of unit length for each text, read with the model's default prefix.
+
+        A text that is mostly outside the vocabulary gets zeros, and so is like no other.
+        """
         return self._embed(texts, self.prefixes.default, "text")
 
     def embed_queries(self, texts: Sequence[str]) -> Vectors:
@@ -57,8 +62,12 @@ class CosineMatcher(TokenizingMatcher):
     def _embedded(self) -> dict[str, Coverage]:
         return {}
 
+    @cached_property
+    def _unread(self) -> set[str]:
+        return set()
+
     def _embed(self, texts: Sequence[str], prefix: str, noun: str) -> Vectors:
-        """Warns about cut texts only the first time, since a service calls this for each request."""
+        """Warns about cut and unknown texts only the first time, since a service calls this for each request."""
         parts, cut, is_long = [], 0, len(texts) > _TEXTS_AT_ONCE
         with progress("Embedding", len(texts)) if is_long else nullcontext(int) as advance:
             for start in range(0, len(texts) or 1, _TEXTS_AT_ONCE):
@@ -68,10 +77,19 @@ class CosineMatcher(TokenizingMatcher):
                 advance(len(flags))
         coverage = self._embedded.setdefault(noun, Coverage(self.name))
         announced = coverage.cut
-        self._count_coverage(coverage, texts, len(texts), cut)
+        self._count_coverage(coverage, len(texts), cut)
         if not announced:
             coverage.announce(noun)
-        return np.concatenate(parts)
+        found = np.concatenate(parts)
+        if unknown := self.unknown_texts(texts):
+            found[[text in unknown for text in texts]] = 0
+            if noun not in self._unread:
+                self._unread.add(noun)
+                log.warning(
+                    f"{self.name} gives no meaning to {counted(len(unknown), noun)} mostly outside its "
+                    f"vocabulary, such as {quoted(min(unknown))}."
+                )
+        return found
 
     def score_batch(self, pairs: list[Pair]) -> Scores:
         return self._cosines(OrderedDict(), pairs)

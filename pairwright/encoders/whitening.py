@@ -10,9 +10,11 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, PositiveInt
 
+from pairwright.core.checks import check_labels
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.calibration import Calibration
 from pairwright.core.matchers.capabilities import Capabilities
+from pairwright.core.matchers.dev_size import deciding
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.spec import Spec
 from pairwright.core.pair import Pair
@@ -28,6 +30,7 @@ from pairwright.encoders.whitener import FEWEST_TEXTS, Whitener
 from pairwright.training.coverage import Alphabet
 from pairwright.training.device import Precision
 from pairwright.training.observing import ObservingMatcher
+from pairwright.training.unknown_texts import split_readable
 
 _ENCODER, _MEAN, _KERNEL = "encoder", "mean.npy", "kernel.npy"
 _MOST_TEXTS = 10_000
@@ -98,13 +101,18 @@ class WhiteningMatcher(ObservingMatcher, CosineMatcher):
         self.learn(train)
         self.training = TrainingRecord.of_pairs(train)
         self.calibration = Calibration()
-        if dev is None and not {0, 1} <= {pair.hard_label for pair in labelled}:
-            return self
-        return self.calibrate(labelled if dev is None else dev, run=run)
+        if dev is not None:
+            check_labels(dev, "dev")
+        if dev := deciding(dev):
+            return self.calibrate(dev, run=run)
+        has_both = {0, 1} <= {pair.hard_label for pair in labelled}
+        return self._calibrate_on_training(labelled, run) if has_both else self
 
     def learn(self, pairs: list[Pair]) -> None:
         query, document = self.prefixes.query, self.prefixes.document
-        sides = (side for pair in pairs for side in ((query, pair.text_a), (document, pair.text_b)))
+        self.fails_unknown_texts = True
+        readable = split_readable(self, pairs)[0]
+        sides = (side for pair in readable for side in ((query, pair.text_a), (document, pair.text_b)))
         texts = list(dict.fromkeys(prefix + text for prefix, text in sides if not is_blank(text)))
         texts = random.Random(0).sample(texts, min(len(texts), _MOST_TEXTS))
         if len(texts) < FEWEST_TEXTS:

@@ -12,6 +12,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.calibration import hashes_of, is_graded
 from pairwright.core.matchers.confidence import margins
+from pairwright.core.matchers.dev_size import can_decide
 from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.messages import message
@@ -137,9 +138,11 @@ def _after_calibrating(student: Matcher, pairs: list[Pair], run: Run) -> list[Pa
     if student.calibrated or student.classes:
         return pairs
     rest, tuning = hold_out(pairs, _SHARE_FOR_A_THRESHOLD)
+    if not can_decide(tuning):
+        return pairs
     scores = student.score(tuning, run=run)
     run.raise_if_stopped()
-    if len({pair.hard_label for pair in tuning}) < 2 or not is_graded(scores.scores):
+    if not is_graded(scores.scores):
         return pairs
     log.info(
         f"{student.name} has no threshold yet: {len(tuning):,} dev pairs choose it, and the rest certify."

@@ -42,7 +42,7 @@ class OnnxMatcher(TokenizingMatcher):
 
     @cached_property
     def alphabet(self) -> Alphabet:
-        return Alphabet.of_tokenizer(self._runtime.tokenizer)
+        return Alphabet.of_tokenizer(self._runtime.tokenizer, reads_bytes=False)
 
     @property
     def length_limit(self) -> str:

@@ -8,10 +8,12 @@ from typing import Any
 
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.composite import CompositeMatcher
+from pairwright.core.matchers.dev_size import can_decide, deciding
 from pairwright.core.matchers.loading import load
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
+from pairwright.core.tables.memory import pair_of
 from pairwright.data.columns import Columns
 from pairwright.data.pool import read_pool
 from pairwright.data.reader import PairFile, Source, read_labelled
@@ -20,6 +22,7 @@ from pairwright.encoders.base import EncoderMatcher
 from pairwright.export.choosing import candidates, first_within
 from pairwright.export.shrinking import check_shrinkable, shrink
 from pairwright.export.validation import ExportValidator
+from pairwright.training.unknown_texts import split_readable
 
 _MOST_UNLABELLED_CHECKS = 500
 # What shrinking may cost without a warning. The two are about the same loss.
@@ -45,13 +48,14 @@ def export_matcher(
         unlabelled = read_pool(PairFile(pool, columns), checks).pairs
     for encoder in encoders_in(original) if settings.layers is not None else ():
         check_shrinkable(encoder, settings.layers or 0)
-    if not checks:
+    if not (checks and deciding(checks)):
+        checks = []
         spare = len(unlabelled) if settings.layers is None else len(unlabelled) // 10
         if held := min(spare, _MOST_UNLABELLED_CHECKS):
             checks, unlabelled = unlabelled[:held], unlabelled[held:]
-        checks = [replace(pair, label=None) for pair in checks or sample_splits()["test"]]
+        checks = [replace(pair, label=None) for pair in checks or _built_in_pairs(original)]
         pairs = f"{len(checks):,} {'pool' if held else 'built-in English'} pairs"
-        log.info(f"Without --dev, the export is checked on {pairs}, and the threshold stays as it is.")
+        log.info(f"Without dev, the export is checked on {pairs}, and the threshold stays as it is.")
 
     def converted(matcher: Matcher) -> Matcher:
         if isinstance(matcher, CompositeMatcher):  # Its other members, and its own calibration, stay.
@@ -63,7 +67,8 @@ def export_matcher(
             return matcher
         # A cosine inside a model of named classes has no labels of its own to be checked against.
         own = checks if matcher.classes == original.classes else [replace(p, label=None) for p in checks]
-        return _export_encoder(matcher, ExportValidator.of(matcher, own), unlabelled, settings)
+        validator = ExportValidator.of(matcher, own)
+        return _export_encoder(matcher, validator, split_readable(matcher, unlabelled)[0], settings)
 
     if not encoders_in(original):
         log.info(f"{original.name} holds no encoder, so it is saved as it is.")
@@ -72,6 +77,12 @@ def export_matcher(
     threshold = "" if exported.classes else f", with the threshold {exported.threshold:.3g}"
     log.info(f"Saved the export in {folder}{threshold}.")
     return load(folder)
+
+
+def _built_in_pairs(original: Matcher) -> list[Pair]:
+    """For a matcher of records, each text is the first field's value."""
+    pairs, fields = sample_splits()["test"], original.training.fields
+    return [pair_of({fields[0]: p.text_a}, {fields[0]: p.text_b}) for p in pairs] if fields else pairs
 
 
 def encoders_in(matcher: Matcher) -> list[EncoderMatcher]:
@@ -94,7 +105,7 @@ def _export_encoder(
     tried = candidates(original, source, validator, pool or validator.pairs, settings.precision)
     kept, scores = first_within(settings.tolerance, before, tried, validator)
     matcher = kept.matcher
-    if not validator.labelled:
+    if not can_decide(validator.pairs):
         matcher.calibration = original.calibration
     elif not matcher.classes:
         matcher.calibrate(validator.pairs, scores=scores)
@@ -114,7 +125,7 @@ def _warn_of_slowness(original: EncoderMatcher, speedup: float, settings: Export
         "leave out --precision" if settings.precision else "raise --tolerance, or shrink it with --layers"
     )
     log.warning(
-        f"The export is SLOWER here than {original.name}: it has {speedup:.2f} of its speed. "
+        f"The export is SLOWER on this CPU than {original.name}: it has {speedup:.2f} of its speed. "
         f"It still needs no torch. For speed, keep the original, or {advice}."
     )
 

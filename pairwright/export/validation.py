@@ -2,16 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
+from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.metrics.correlation import spearman
 from pairwright.core.metrics.validation import validation_metric, validation_metric_name, weighted_metric
 from pairwright.core.pair import Pair, has_grades
+from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Floats, Scores
+from pairwright.core.usage import counted
 from pairwright.training.coverage import silent_run
 
 _RESAMPLES = 200
@@ -35,6 +39,14 @@ class ExportValidator:
     def of(cls, original: Matcher, pairs: Sequence[Pair]) -> "ExportValidator":
         with Run() as run:
             scores = score_with_progress(original, pairs, run, "Checking the original")
+        if not scores.answered.any():
+            raise InputError(
+                f"{original.name} answers none of the pairs that check the export: {scores.errors[0]}. "
+                "Give --dev or --pool, with pairs like those that it will meet."
+            )
+        if not scores.answered.all():
+            log.info(f"The check leaves out {counted(int((~scores.answered).sum()), 'pair')} with no score.")
+            return cls.of(original, list(compress(pairs, scores.answered)))
         return cls(pairs, scores, original.classes)
 
     @property

@@ -144,6 +144,7 @@ class FeaturesMatcher(CompositeMatcher):
             self.members[_EMBEDDING] = member
 
     def _cosines(self, pairs: Sequence[Pair]) -> Array | None:
+        """NaN where the model cannot read a text. The other comparisons then decide."""
         return np.asarray(self.members[_EMBEDDING].score(pairs).scores) if self.members else None
 
 

@@ -99,6 +99,10 @@ class NetworkMatcher(Classifier):
     def length_limit(self) -> str:
         return length_limit(self._max_length, "To read more, train it with a higher max_length=.")
 
+    def _readable(self, pairs: list[Pair], role: str) -> list[Pair]:
+        """Training adds their tokens to the vocabulary."""
+        return pairs
+
     def _default_lr(self) -> float:
         return 2e-3
 

@@ -8,17 +8,16 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Self
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.pair import Pair, texts_of
+from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import BatchScores, Scores, as_scores
 from pairwright.core.usage import counted
+from pairwright.training.unknown_texts import VocabularyMatcher
 
 # WordPiece makes a whole word unknown if one letter is.
 _PIECES = re.compile(r"[A-Za-z]+|\S")
 _MOST_PIECES_KEPT = 65_536
-_QUOTED_CHARACTERS = 40
 
 
 class Alphabet:
@@ -28,26 +27,30 @@ class Alphabet:
         self._knows = lru_cache(_MOST_PIECES_KEPT)(knows)
 
     @classmethod
-    def of_tokenizer(cls, tokenizer: Any) -> Self:
-        """Of `transformers` or `tokenizers`. Byte-level BPE has no unknown token, and falls back to bytes."""
+    def of_tokenizer(cls, tokenizer: Any, *, reads_bytes: bool = True) -> Self:
+        """Of `transformers` or `tokenizers`. Byte-level BPE spells a character that it lacks as bytes.
+
+        An LLM has met such bytes often enough to read them. An encoder has not.
+        """
 
         def knows(piece: str) -> bool:
             encoded = tokenizer.encode(piece, add_special_tokens=False)
             ids = getattr(encoded, "ids", encoded)
             spelled = "".join(tokenizer.decode([each], skip_special_tokens=True) for each in ids)
-            return bool(spelled.strip()) and "\ufffd" not in spelled
+            return bool(spelled.strip()) and (reads_bytes or "\ufffd" not in spelled)
 
         return cls(knows)
 
-    def first_unknown(self, texts: Sequence[str]) -> str | None:
-        """The first text of whose letters, digits and symbols it lacks more than half."""
+    def unknown(self, texts: Sequence[str]) -> set[str]:
+        """The texts of whose letters, digits and symbols it lacks more than half."""
         lacking = {each for each in set("".join(texts)) if _is_content(each) and not self._knows(each)}
+        found = set()
         for text in texts if lacking else ():
             if not lacking.isdisjoint(text):
                 pieces = [piece for piece in _PIECES.findall(text) if _is_content(piece[0])]
                 if 2 * sum(len(piece) for piece in pieces if not self._knows(piece)) > sum(map(len, pieces)):
-                    return text
-        return None
+                    found.add(text)
+        return found
 
 
 def _is_content(character: str) -> bool:
@@ -75,21 +78,12 @@ class Coverage:
     cut: int = 0
     limit: str = ""
     """A sentence that gives `max_length`, and how to raise it."""
-    unknown_text: str | None = None
     silent: bool = False
 
     def add(self, other: "Coverage") -> None:
         self.seen += other.seen
         self.cut += other.cut
         self.limit = other.limit or self.limit
-        if other.unknown_text and not self.unknown_text:
-            self.unknown_text = other.unknown_text
-            if not self.silent:
-                log.warning(
-                    f"The vocabulary of {self.name} lacks most of the text "
-                    f"{self.unknown_text[:_QUOTED_CHARACTERS]!r}, so its scores for such texts are not "
-                    "reliable. Choose a model that knows the texts' language and symbols."
-                )
 
     def take(self) -> "Coverage":
         """The counts since the last call, for a worker to send to the driver."""
@@ -124,7 +118,7 @@ def length_limit(tokens: int, advice: str = "Set a higher max_length= to read mo
     return f"Text beyond max_length={tokens} tokens is not read. {advice}"
 
 
-class TokenizingMatcher(Matcher):
+class TokenizingMatcher(VocabularyMatcher):
     """A kind with a vocabulary and a length limit. It says what it did not read."""
 
     @property
@@ -136,10 +130,12 @@ class TokenizingMatcher(Matcher):
         """A sentence that gives `max_length`, and how to raise it."""
         raise NotImplementedError
 
-    def _count_coverage(self, coverage: Coverage, texts: Sequence[str], seen: int, cut: int) -> None:
-        alphabet = self.alphabet if texts and not coverage.unknown_text else None
-        unknown = alphabet.first_unknown(texts) if alphabet else None
-        coverage.add(Coverage(self.name, seen, cut, self.length_limit if cut else "", unknown))
+    def _unknown_among(self, texts: Sequence[str]) -> set[str]:
+        alphabet = self.alphabet if texts else None
+        return alphabet.unknown(texts) if alphabet else set()
+
+    def _count_coverage(self, coverage: Coverage, seen: int, cut: int) -> None:
+        coverage.add(Coverage(self.name, seen, cut, self.length_limit if cut else ""))
 
     def _batch_scorer(self) -> Callable[[list[Pair]], BatchScores]:
         """Scores the batches of one stream, and may remember its work from one to the next."""
@@ -151,5 +147,5 @@ class TokenizingMatcher(Matcher):
             started = time.perf_counter()
             scores = as_scores(score(batch), len(batch), len(self.classes), self.name)
             cut = scores.cut if isinstance(scores, CutScores) else 0
-            self._count_coverage(coverage_of(run, self.name), texts_of(batch), len(batch), cut)
+            self._count_coverage(coverage_of(run, self.name), len(batch), cut)
             yield replace(scores, usage=replace(scores.usage, seconds=time.perf_counter() - started))

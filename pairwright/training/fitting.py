@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.dev_size import FEWEST_PAIRS
 from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.matchers.students import saving_on_interrupt
 from pairwright.core.pair import Pair
@@ -28,5 +29,5 @@ def fit_and_save(
     threshold = "" if learner.classes else f", with the threshold {learner.threshold:.3g}"
     log.info(f"Saved {learner.name} in {output}{threshold}.")
     if not (learner.calibrated or learner.classes):
-        log.info("That is the default threshold. Give --dev to have one chosen.")
+        log.info(f"That is the default threshold. A --dev of {FEWEST_PAIRS} pairs or more chooses one.")
     return learner

@@ -10,6 +10,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher, decide
 from pairwright.core.matchers.calibration import is_graded
 from pairwright.core.matchers.confidence import match_probabilities
+from pairwright.core.matchers.dev_size import can_decide, warn_of_small_dev
 from pairwright.core.matchers.scoring import estimate_of, score_with_progress
 from pairwright.core.pair import Pair, has_grades
 from pairwright.core.progress import log
@@ -57,6 +58,9 @@ def needs_calibration(teacher: Matcher, gold: Sequence[Pair]) -> bool:
 def calibrate_teacher(teacher: Matcher, gold: Sequence[Pair], pool: Sequence[Pair], run: Run) -> None:
     """A teacher that only says yes or no is not asked: nothing could be tuned."""
     if not gold or not needs_calibration(teacher, gold):
+        return
+    if not can_decide(gold):
+        warn_of_small_dev(gold, f"{teacher.name} keeps its threshold of {teacher.threshold:.3g}")
         return
     probe = teacher.score(pool[:PROBE], run=run)
     if probe.answered.any() and not is_graded(probe.scores):

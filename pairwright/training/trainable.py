@@ -18,11 +18,13 @@ from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher, decide
 from pairwright.core.matchers.calibration import Calibration
 from pairwright.core.matchers.capabilities import Capabilities
+from pairwright.core.matchers.dev_size import deciding
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.spec import MACHINE_OPTIONS
 from pairwright.core.metrics.validation import validation_metric, validation_metric_name
 from pairwright.core.pair import Label, Pair, has_grades, named_classes, texts_of
 from pairwright.core.progress import log
+from pairwright.core.records import fields_of
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.storage.digest import digest, digest_of_pairs
@@ -33,13 +35,15 @@ from pairwright.training.checkpoint import Checkpoint
 from pairwright.training.coverage import TokenizingMatcher, silent_run
 from pairwright.training.device import free_device_memory, pick_device, pick_dtype
 from pairwright.training.history import History, read_history, write_history
+from pairwright.training.holding_out import hold_out_dev
 from pairwright.training.loop import Schedule, Task, train
 from pairwright.training.matches import as_matches, with_random_non_matches
 from pairwright.training.options import TrainingOptions
 from pairwright.training.timing import seconds_per_token
+from pairwright.training.unknown_texts import without_unreadable
 
 _HELD_OUT_SHARE = 0.1
-_MOST_HELD_OUT = 2000
+_MOST_FOR_A_THRESHOLD = 2000
 _NEARLY_ALL = 0.98
 _FREE_TO_CHANGE = {*MACHINE_OPTIONS, "checkpoint_minutes", "metric", "threshold"}
 
@@ -83,6 +87,7 @@ class TrainableMatcher(TokenizingMatcher):
     def fit(self, pairs: PairsLike, *, dev: PairsLike | None = None, run: Run | None = None) -> Self:
         """Train, and choose the checkpoint and threshold on `dev`, or else on a held-out slice."""
         started = time.perf_counter()
+        self.fails_unknown_texts = True
         training, held_out = self._split(*self._training_pairs(pairs, dev))
         torch.manual_seed(self.options.seed)
         task = self._task(training)
@@ -94,6 +99,7 @@ class TrainableMatcher(TokenizingMatcher):
             log.info(f"Cut to fit: {counted(task.truncated, 'training text')}. max_length= sets the limit.")
         checkpoint = Checkpoint(self.fingerprint(task, training, held_out), self.options.checkpoint_minutes)
         best: list[tuple[float, Scores]] = []
+        self.training = TrainingRecord.of_pairs(training)  # Dev is read as these pairs are.
 
         def validate() -> tuple[str, float]:
             with silent_run(self.name) if best else nullcontext(run) as active:
@@ -119,7 +125,9 @@ class TrainableMatcher(TokenizingMatcher):
             if not self.classes:
                 self.calibrate(held_out, scores=best[0][1])
             self._warn_if_collapsed(held_out, best[0][1])
-        self.training = TrainingRecord.of_pairs(training) | TrainingRecord(
+        else:
+            self._set_threshold_without_dev(training)
+        self.training |= TrainingRecord(
             dev_pairs=len(held_out),
             dev_ratings=history.dev_ratings or [rating for rating, _ in best],
             best_epoch=math.ceil(history.best_step / history.steps_per_epoch),
@@ -129,6 +137,26 @@ class TrainableMatcher(TokenizingMatcher):
         checkpoint.remove()
         self._unfinished = ""
         return self
+
+    def _set_threshold_without_dev(self, training: list[Pair]) -> None:
+        """Training moves a score that is no probability, so the training pairs show where it divides."""
+        labelled = [pair for pair in training if pair.label is not None]
+        if self.classes or not {0, 1} <= {pair.hard_label for pair in labelled}:
+            return
+        if self._learns_probabilities:
+            self.calibration = Calibration(0.5)
+            return
+        share = _MOST_FOR_A_THRESHOLD / len(labelled)
+        sample = hold_out(labelled, share, self.options.seed)[1] if share < 1 else labelled
+        with silent_run(self.name) as run:
+            self._fit_calibration(sample, self._calibration_scores(sample, run, None))
+
+    @property
+    def _learns_probabilities(self) -> bool:
+        return self.capabilities.gives_probabilities
+
+    def _readable(self, pairs: list[Pair], role: str) -> list[Pair]:
+        return without_unreadable(self, pairs, role)
 
     def _schedule(self) -> Schedule:
         settings = self.options.model_dump(include={field.name for field in fields(Schedule)})
@@ -149,32 +177,31 @@ class TrainableMatcher(TokenizingMatcher):
     def _split(self, pairs: list[Pair], dev: list[Pair] | None) -> tuple[list[Pair], list[Pair]]:
         if fault := next(filter(None, map(blank_error, pairs + (dev or []))), None):
             raise InputError(f"Cannot train on a pair in which {fault}.")
+        if dev and fields_of(pairs) and all(errors := TrainingRecord.of_pairs(pairs).record_errors(dev)):
+            raise InputError(f"The training pairs are records, but in dev {errors[0]}.")
+        pairs, dev = self._readable(pairs, "training"), dev and self._readable(dev, "dev")
         if self.capabilities.learns_from == "matches" and dev and (matches := as_matches(dev)):
             dev = with_random_non_matches(matches, self.options.seed)
         if self.capabilities.learns_from == "matches" and (matches := as_matches(pairs)):
             if len({pair.text_b for pair in matches}) < 2:
                 raise InputError("training: matches alone need two different second texts at least.")
             pairs = matches
-            if dev is None:
-                return pairs, []
         elif self.capabilities.learns_from != "texts":
             check_labels(pairs, "training")
         elif len(texts_of(pairs)) < 2:
             raise InputError("training: two different texts at least are needed.")
-        elif dev is None and not {0, 1} <= {pair.hard_label for pair in pairs}:
+        if dev is not None:
+            check_labels(dev, "dev")
+            if self.capabilities.learns_from != "texts" and named_classes(dev) and not named_classes(pairs):
+                raise InputError(
+                    "The dev pairs have named classes, but the training pairs have binary labels."
+                )
+        if dev := deciding(dev):
+            return pairs, dev
+        labels = {pair.hard_label for pair in pairs} - {None}
+        if len(labels) < 2 or (self.capabilities.learns_from == "texts" and not {0, 1} <= labels):
             return pairs, []
-        if dev is None:
-            share = min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(pairs))
-            kept, dev = hold_out(pairs, share, self.options.seed)
-            if self.capabilities.learns_from == "matches" and len({pair.hard_label for pair in dev}) < 2:
-                return pairs, []
-            pairs, dev = kept, [pair for pair in dev if pair.label is not None]
-            log.info(f"No dev pairs were given, so {len(dev):,} training pairs are held out as dev.")
-            check_labels(dev, "too few training pairs to hold some out, so give --dev. Held out")
-        check_labels(dev, "dev")
-        if self.capabilities.learns_from != "texts" and named_classes(dev) and not named_classes(pairs):
-            raise InputError("The dev pairs have named classes, but the training pairs have binary labels.")
-        return pairs, dev
+        return hold_out_dev(pairs, _HELD_OUT_SHARE, self.options.seed)
 
     def before_training(self) -> Matcher | None:
         """None where the model starts from nothing, or has no head for pairs."""

@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -14,6 +15,7 @@ from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.calibration import Calibration, is_graded
 from pairwright.core.matchers.capabilities import Capabilities
+from pairwright.core.matchers.dev_size import can_decide, deciding, warn_of_small_dev
 from pairwright.core.matchers.kinds import check_registered, kind_of
 from pairwright.core.matchers.manifest import MANIFEST, Manifest, write_manifest
 from pairwright.core.matchers.record import TrainingRecord
@@ -163,14 +165,15 @@ class Matcher:
     def fit(self, pairs: PairsLike, *, dev: PairsLike | None = None, run: Run | None = None) -> Self:
         """Learn from labelled pairs, and calibrate on `dev`."""
         train, given_dev = self._training_pairs(pairs, dev)
-        held_out = train if given_dev is None else given_dev
-        for labelled, role in ((train, "training"), (held_out, "dev")):
+        for labelled, role in ((train, "training"), (train if given_dev is None else given_dev, "dev")):
             check_labels(labelled, role)
             if not self.capabilities.learns_classes:
                 self._check_classes(labelled)
         self.learn(train)
         self.training = TrainingRecord.of_pairs(train)
-        return self.calibrate(held_out, run=run)
+        if given_dev is not None and (self.capabilities.costs_money or deciding(given_dev)):
+            return self.calibrate(given_dev, run=run)
+        return self._calibrate_on_training(train, run)
 
     def score(self, pairs: PairsLike, *, run: Run | None = None) -> Scores:
         """Score every pair. Without a `run`, having to stop early raises `StoppedEarly`."""
@@ -193,32 +196,21 @@ class Matcher:
         """Choose the threshold, and the curve from scores to probabilities, on labelled pairs.
 
         Give its `scores` for them, if you have them already. A stratified sample is weighed back.
+        Pairs that are too few to decide change nothing.
         """
         pairs = self._dev_pairs(dev)
         check_labels(pairs, "dev")
         self._check_classes(pairs)
-        weights, earlier = sampling_weights(pairs), self.calibration.dev_hashes
         if self.classes:
-            self.calibration = self.calibration.with_dev(pairs, earlier)
+            self.calibration = self.calibration.with_dev(pairs, self.calibration.dev_hashes)
             return self
-        if scores is None:
-            scores = self.score(pairs, run=run)
-            if run and self.capabilities.costs_money and not scores.answered.all():
-                run.raise_if_stopped()
-        is_match = [pair.hard_label == 1 for pair, ok in zip(pairs, scores.answered, strict=True) if ok]
-        if len(set(is_match)) < 2:
-            cause = next(filter(None, scores.errors), "none")
-            raise InputError(f"{self.name} answered too few dev pairs to calibrate. First error: {cause}")
-        values, on_log_odds = scores.scores[scores.answered], self.capabilities.gives_probabilities
-        self.calibration = Calibration(0.5)
-        if is_graded(values):
-            self.calibration = Calibration.fit(
-                is_match,
-                values,
-                self.options.metric,
-                on_log_odds=on_log_odds,
-                weights=weights[scores.answered],
-            ).with_dev(pairs, earlier)
+        if can_decide(pairs):
+            scores = self._calibration_scores(pairs, run, scores)
+            pairs_answered = list(compress(pairs, scores.answered))
+            if can_decide(pairs_answered):
+                return self._fit_calibration(pairs, scores)
+            pairs = pairs_answered
+        warn_of_small_dev(pairs, f"{self.name} keeps its threshold of {self.threshold:.3g}")
         return self
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -254,6 +246,36 @@ class Matcher:
     def _dev_pairs(self, dev: PairsLike) -> list[Pair]:
         """The argument of `calibrate`, as a list of pairs."""
         return to_learn_from(dev, self._columns(), "dev", "labels")
+
+    def _calibrate_on_training(self, train: list[Pair], run: Run | None) -> Self:
+        """One half suits a probability. Any other score has no threshold to fall back on."""
+        if self.classes or self.capabilities.gives_probabilities or can_decide(train):
+            return self.calibrate(train, run=run)
+        return self._fit_calibration(train, self._calibration_scores(train, run, None))
+
+    def _calibration_scores(self, pairs: list[Pair], run: Run | None, scores: Scores | None) -> Scores:
+        if scores is None:
+            scores = self.score(pairs, run=run)
+            if run and self.capabilities.costs_money and not scores.answered.all():
+                run.raise_if_stopped()
+        if len({pair.hard_label for pair in compress(pairs, scores.answered)}) < 2:
+            cause = next(filter(None, scores.errors), "none")
+            raise InputError(f"{self.name} answered too few dev pairs to calibrate. First error: {cause}")
+        return scores
+
+    def _fit_calibration(self, pairs: list[Pair], scores: Scores) -> Self:
+        values, earlier = scores.scores[scores.answered], self.calibration.dev_hashes
+        weights = sampling_weights(pairs)[scores.answered]
+        self.calibration = Calibration(0.5)
+        if is_graded(values):
+            self.calibration = Calibration.fit(
+                [pair.hard_label == 1 for pair in compress(pairs, scores.answered)],
+                values,
+                self.options.metric,
+                on_log_odds=self.capabilities.gives_probabilities,
+                weights=weights,
+            ).with_dev(pairs, earlier)
+        return self
 
     def _adapt(self, given: Preparation) -> list[str]:
         """The part of `prepare` that may change the matcher."""

@@ -45,7 +45,7 @@ class Capabilities:
 @runtime_checkable
 class Embedder(Protocol):
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """A row of unit length for each text."""
+        """A row of unit length for each text, and of zeros for one that the model cannot read."""
 
 
 @runtime_checkable

@@ -12,7 +12,8 @@ class Trial(BaseModel):
     spec: str | None = None
     """None for a blend."""
     trained: bool = True
-    quality: float
+    quality: float | None
+    """None where the pairs were too few to rate it."""
     seconds: float
     """Of loading and training."""
     pairs_per_second: float
@@ -33,7 +34,8 @@ class Leaderboard(BaseModel):
     def __str__(self) -> str:
         table = [("", f"{self.metric} on {self.dev_pairs:,} dev pairs", "seconds", "pairs a second", "")]
         for trial in self.trials:
-            figures = f"{trial.quality:.3f}", f"{trial.seconds:,.0f}", f"{trial.pairs_per_second:,.0f}"
+            quality = "–" if trial.quality is None else f"{trial.quality:.3f}"
+            figures = quality, f"{trial.seconds:,.0f}", f"{trial.pairs_per_second:,.0f}"
             table.append((trial.name, *figures, "kept" * trial.kept))
         first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
         lines = ("  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in table)
@@ -41,7 +43,8 @@ class Leaderboard(BaseModel):
 
     def _why_not_the_highest(self) -> list[str]:
         kept = [trial for trial in self.trials if trial.kept]  # A blend comes after its members.
-        if not kept or all(round(each.quality, 3) <= round(kept[-1].quality, 3) for each in self.trials):
+        highest = max(round(each.quality or 0, 3) for each in self.trials)
+        if not kept or round(kept[-1].quality or 0, 3) == highest:
             return []
         return [
             f"The result does not have the highest {self.metric}. It is chosen by cross-validated loss, "

@@ -6,12 +6,13 @@ from itertools import tee
 from pathlib import Path
 from typing import Self
 
-from pairwright.core.checks import check_labels, check_trainable, never_trained
+from pairwright.core.checks import check_trainable, never_trained
 from pairwright.core.errors import InputError, Interrupted
 from pairwright.core.matchers.base import Matcher, Preparation
 from pairwright.core.matchers.calibration import Calibration
 from pairwright.core.matchers.capabilities import Capabilities, Explains
 from pairwright.core.matchers.composite import CompositeMatcher
+from pairwright.core.matchers.dev_size import can_decide, deciding
 from pairwright.core.matchers.loading import load
 from pairwright.core.matchers.manifest import read_manifest, read_record, write_record
 from pairwright.core.matchers.record import TrainingRecord
@@ -28,6 +29,7 @@ from pairwright.ensembles.auto import leaderboard
 from pairwright.ensembles.auto.leaderboard import Leaderboard
 from pairwright.ensembles.auto.search import AutoOptions, ModelSearch
 from pairwright.ensembles.auto.stacking import logits_of
+from pairwright.training.holding_out import hold_out_dev
 
 _HELD_OUT_SHARE, _MOST_DEV = 0.15, 2000
 _MEMBER_NAMES = ("features", "bi", "cross", "base")
@@ -120,22 +122,26 @@ class AutoMatcher(CompositeMatcher):
             self._load_member(folder, name, **device if is_torch else {})
 
     def _split(self, train: list[Pair], dev: list[Pair] | None) -> tuple[list[Pair], list[Pair]]:
-        if dev is None:
-            train, dev = hold_out(train, min(_HELD_OUT_SHARE, _MOST_DEV / len(train)), self.options.seed)
-            log.info(f"No dev pairs were given, so {len(dev):,} training pairs are held out as dev.")
-            check_labels(dev, "too few training pairs to hold some out, so give --dev. Held out")
-        check_trainable(dev, "dev")
+        """Dev is empty where there are too few pairs for one."""
+        if dev is not None:
+            check_trainable(dev, "dev")
+            if all(errors := TrainingRecord.of_pairs(train).record_errors(dev)):
+                raise InputError(f"The training pairs are records, but in dev {errors[0]}.")
+        if not (dev := deciding(dev)):
+            train, dev = hold_out_dev(train, _HELD_OUT_SHARE, self.options.seed)
         if unknown := {pair.hard_label for pair in dev} - {pair.hard_label for pair in train}:
             raise InputError(f"The dev pairs have the label {unknown.pop()}, which no training pair has.")
         # Each candidate scores dev several times, which must not take the time for training.
         most = min(_MOST_DEV, max(300, round(2 * self.options.time)))
-        return train, dev if len(dev) <= most else hold_out(dev, most / len(dev), self.options.seed)[1]
+        sample = dev if len(dev) <= most else hold_out(dev, most / len(dev), self.options.seed)[1]
+        return train, sample if can_decide(sample) else dev
 
     def _keep(self, search: ModelSearch, train: list[Pair], dev: list[Pair]) -> None:
         blend, self.leaderboard = search.finish()
         self.members = {member.step: member.matcher for member in blend.members}
-        self.calibration = Calibration()
-        self.calibrate(dev, scores=self._as_scores(blend.on_dev))
+        self.calibration = Calibration(None if self.classes else 0.5)
+        if search.dev:
+            self.calibrate(search.dev, scores=self._as_scores(blend.on_dev))
         self.training = TrainingRecord.of_pairs(train) | TrainingRecord(
             dev_pairs=len(dev), seconds=search.seconds
         )
@@ -144,7 +150,8 @@ class AutoMatcher(CompositeMatcher):
     def _adapt(self, given: Preparation) -> list[str]:
         if given.train and not given.will_fit:
             self.fit(given.train, run=given.run)
-        return [] if given.will_fit else super()._adapt(given)
+        # `features` is its first step, and a missing library must show before labels are bought.
+        return self.selector().prepare(will_fit=True) if given.will_fit else super()._adapt(given)
 
     def _check_trained(self) -> None:
         self._trained()
@@ -161,7 +168,9 @@ class AutoMatcher(CompositeMatcher):
         ]
         for parts in zip(*streams, strict=True):
             scores = self._as_scores(stacker(list(map(logits_of, members, parts))))
-            yield replace(scores, usage=Usage(seconds=sum(part.usage.seconds for part in parts)))
+            rows = zip(*(part.errors for part in (*parts, scores)), strict=True)
+            errors = [next(filter(None, row), None) for row in rows]
+            yield replace(scores, errors=errors, usage=Usage(seconds=sum(p.usage.seconds for p in parts)))
 
     def _as_scores(self, table: Floats) -> Scores:
         return as_scores(table if self.classes else table[:, 1], len(table), len(self.classes), self.name)

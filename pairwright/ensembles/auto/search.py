@@ -8,6 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from pydantic import NonNegativeInt, PositiveFloat
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.capabilities import EstimatesTraining, UsesPool
+from pairwright.core.matchers.dev_size import can_decide
 from pairwright.core.matchers.loading import load
 from pairwright.core.matchers.spec import Options
 from pairwright.core.metrics.validation import validation_metric, validation_metric_name
@@ -25,16 +27,22 @@ from pairwright.core.runs.run import Run
 from pairwright.core.scores import Floats, plain_scores
 from pairwright.core.text import language_of
 from pairwright.core.usage import duration
+from pairwright.ensembles.auto.folds import out_of_fold_logits
 from pairwright.ensembles.auto.leaderboard import Leaderboard, Trial
 from pairwright.ensembles.auto.stacking import Stacker, forward_selection, logits_of
-from pairwright.ensembles.auto.steps import STEPS, Step
+from pairwright.ensembles.auto.steps import MULTILINGUAL, STEPS, Step
 from pairwright.training.coverage import silent_run
+from pairwright.training.unknown_texts import split_readable
 
 _SAMPLE = 96
 _SECONDS_TO_IMPORT_TORCH = 30
 _SECONDS_TO_SAVE = 4
 """For each encoder."""
 _MARGIN = 0.03
+_CANNOT_READ = "its vocabulary lacks too many of the texts"
+_TOO_FEW = "there are too few labelled pairs"
+_LEAST_READ = 0.98
+"""A blend fails every pair that a member cannot read, so an encoder must read this share of them."""
 # Shares of `time`, where a model that is too slow teaches a faster one.
 _TEACHER_TRAINED_BY, _POOL_LABELLED_BY = 0.3, 0.85
 
@@ -78,9 +86,12 @@ class ModelSearch:
     def __init__(
         self, options: AutoOptions, train: list[Pair], dev: list[Pair], pool: Sequence[Pair], run: Run
     ) -> None:
-        self._options, self._train, self._dev, self._pool, self._run = options, train, dev, pool, run
+        self._options, self._train, self._pool, self._run = options, train, pool, run
+        self._holds_out = bool(dev)
+        self.dev = dev = dev or (train if can_decide(train) else [])
+        """Without held-out pairs, the training pairs rate what has not learned from them, if they can."""
         self._classes = named_classes(train)
-        self._metric = validation_metric_name(self._classes, graded=has_grades(dev))
+        self._metric = validation_metric_name(self._classes, graded=has_grades(dev or train))
         self._truth = (
             np.array([pair.label for pair in dev], dtype=np.float64)
             if has_grades(dev)
@@ -99,14 +110,16 @@ class ModelSearch:
 
     def run(self) -> None:
         self._try_features("features", self._train)
+        if not self.dev:
+            self._notes.append("The pairs are too few to choose on, so no encoder was tried.")
+            return
         for step in STEPS[language_of(texts_of(self._train[:500]))]:
-            model = getattr(self._options, step.name) or step.model
-            try:
-                if model != "none" and (why := self._try_encoder(replace(step, model=model))):
-                    self._notes.append(f"{step.kind}:{model} was not trained: {why}.")
-            except InputError as error:  # Such as a model that cannot be downloaded.
-                self._notes.append(f"{step.kind}:{model} was not trained. {error}")
-        if self._options.speed and self._pool:
+            given = getattr(self._options, step.name)
+            if given and given != "none":
+                self._try_step(replace(step, model=given, fewest_labels=0))
+            elif not given:
+                self._try_step(step, instead=MULTILINGUAL if step.name != "base" else None)
+        if self._options.speed and self._pool and self._holds_out:
             teacher = self._select(fast_enough=False)
             if speed_of(teacher.members) < self._options.speed:
                 self._teach_a_faster_kind(teacher)
@@ -124,7 +137,7 @@ class ModelSearch:
             self._notes.append(f"Nothing reaches speed={self._options.speed:g} here, so the fastest is kept.")
         return blend, Leaderboard(
             metric=self._metric,
-            dev_pairs=len(self._dev),
+            dev_pairs=len(self.dev),
             trials=trials,
             notes=self._notes,
             members=[member.step for member in blend.members],
@@ -134,17 +147,32 @@ class ModelSearch:
     def _left(self, share: float = 1.0) -> float:
         return share * self._options.time - self.seconds - self._reserved
 
+    def _try_step(self, step: Step, instead: str | None = None) -> None:
+        """`instead` is the model for texts that the step's own cannot read."""
+        try:
+            why = self._try_encoder(step)
+        except InputError as error:  # Such as a model that cannot be downloaded.
+            self._notes.append(f"{step.kind}:{step.model} was not trained. {error}")
+            return
+        if why:
+            self._notes.append(f"{step.kind}:{step.model} was not trained: {why}.")
+        if why == _CANNOT_READ and instead and instead != step.model:
+            self._try_step(replace(step, model=instead))
+
     def _try_features(self, name: str, train: list[Pair]) -> None:
         started, matcher = self.seconds, load("features", seed=self._options.seed)
         assert isinstance(matcher, UsesPool)
         matcher.use_pool(self._pool)
-        self._add("features", name, matcher.fit(train, run=self._run), started)
+        logits = out_of_fold_logits(matcher, train, self._run) if self.dev and not self._holds_out else None
+        self._add("features", name, matcher.fit(train, run=self._run), started, logits=logits)
 
     def _try_encoder(self, step: Step) -> str | None:
         """Returns why it was not trained, if it was not."""
         fewest = min(step.fewest_pairs, len(self._train))
         if step.kind == "bi" and (self._classes or len({pair.weight for pair in self._train}) > 1):
             return "it cannot learn named classes or weighted pairs"
+        if len(self._train) < step.fewest_labels or not (self._holds_out or step.kind == "bi"):
+            return _TOO_FEW
         if self._seconds_per_work:  # Known without downloading or loading the model.
             if why := self._why_not(self._seconds_per_work * step.work, fewest):
                 return why
@@ -152,13 +180,16 @@ class ModelSearch:
             return "there was too little time left"
         started, matcher = self.seconds, self._load(step)
         assert isinstance(matcher, EstimatesTraining)
-        sample = random.Random(0).sample(self._train, min(_SAMPLE, len(self._train)))
+        readable = split_readable(matcher, self._train)[0]
+        if len(readable) < _LEAST_READ * len(self._train) - 1:
+            return _CANNOT_READ
+        sample = random.Random(0).sample(readable, min(_SAMPLE, len(readable)))
         per_pair = matcher.training_seconds(sample, 1, 0) / _epochs(matcher)
         self._seconds_per_work = per_pair / step.work
         name = f"{step.kind}:{matcher.spec.short_name}"
         if step.kind == "bi" and not self._why_not(per_pair, 0):
             self._add(step.name, f"{name}, untrained", copy.deepcopy(matcher), started, trained=False)
-        if why := self._why_not(per_pair, fewest):
+        if why := self._why_not(per_pair, fewest) if self._holds_out else _TOO_FEW:
             return why
         self._reserved += _SECONDS_TO_SAVE
         self._fit_within(matcher, self._train, self._training_time(per_pair))
@@ -171,7 +202,7 @@ class ModelSearch:
     def _training_time(self, per_pair: float) -> float:
         """What is left after scoring dev twice more: to choose the checkpoint, and for the leaderboard."""
         share = _TEACHER_TRAINED_BY if self._is_too_slow(per_pair) else 1
-        return self._left(share) - 2 * len(self._dev) * per_pair / 3
+        return self._left(share) - 2 * len(self.dev) * per_pair / 3
 
     def _why_not(self, per_pair: float, pairs: int) -> str | None:
         if self._is_too_slow(per_pair) and not self._pool:
@@ -204,33 +235,44 @@ class ModelSearch:
         log.info(f"Training {matcher.name} for at most {duration(seconds)}.")
         options = matcher.options
         matcher.options = options.model_copy(update={"time": max(seconds, 1)})
-        matcher.fit(train, dev=self._dev, run=self._run)
+        matcher.fit(train, dev=self.dev, run=self._run)
         matcher.options = options
 
-    def _add(self, step: str, name: str, matcher: Matcher, started: float, *, trained: bool = True) -> None:
+    def _add(
+        self, step: str, name: str, matcher: Matcher, started: float, *,
+        trained: bool = True, logits: Floats | None = None,
+    ) -> None:  # fmt: skip
+        """`logits` replaces its own for dev, where it has learned from those pairs."""
         seconds = self.seconds - started
         with silent_run(matcher.name) as run:  # Training has said what was cut.
-            scores = matcher.score(self._dev, run=run)
-        matcher.calibrate(self._dev, scores=scores)
+            scores = matcher.score(self.dev or self._train, run=run)
+        if logits is None:
+            logits = logits_of(matcher, scores)
+            if self.dev:
+                matcher.calibrate(self.dev, scores=scores)
         matcher.release()
-        logits = logits_of(matcher, scores)
+        # The few pairs that it cannot read count as average ones.
+        logits = np.where(np.isnan(logits), np.nanmean(logits, axis=0), logits)
         trial = Trial(
             name=name,
             spec=matcher.name,
             trained=trained,
-            quality=self._quality(logits),
+            quality=self._quality(logits) if self.dev else None,
             seconds=seconds,
             pairs_per_second=len(scores) / scores.usage.seconds,
         )
         self.candidates.append(Candidate(step, matcher, logits, trial))
-        log.info(f"{name}: {self._metric} on dev {trial.quality:.3f}")
+        if self.dev:
+            log.info(f"{name}: {self._metric} on dev {trial.quality:.3f}")
 
     def _quality(self, table: Floats) -> float:
         if self._classes:
             return float(np.mean(table.argmax(axis=1) == self._truth))
-        return validation_metric(self._dev, plain_scores(table[:, 1]))
+        return validation_metric(self.dev, plain_scores(table[:, 1]))
 
     def _select(self, *, fast_enough: bool) -> Blend:
+        if not self.dev:
+            return Blend(self.candidates, Stacker(weights=[1], biases=[0] * (len(self._classes) or 2)))
         slowest = (self._options.speed or 0) if fast_enough else 0
 
         def allowed(numbers: list[int]) -> bool:
@@ -247,7 +289,7 @@ class ModelSearch:
             if (
                 not each.trial.trained
                 and allowed([number])
-                and each.trial.quality > self._quality(best.on_dev)
+                and self._quality(each.logits) > self._quality(best.on_dev)
             ):
                 best = blend([each])
         return best
@@ -267,7 +309,8 @@ class ModelSearch:
                     [logits_of(each, each.score(batch, run=self._run)) for each in members]
                 )
                 labels = [self._classes[row.argmax()] if self._classes else float(row[1]) for row in table]
-                taught += [replace(pair, label=label) for pair, label in zip(batch, labels, strict=True)]
+                answered = compress(zip(batch, labels, strict=True), ~np.isnan(table[:, 0]))
+                taught += [replace(pair, label=label) for pair, label in answered]
                 advance(len(batch))
         if taught:
             self._try_features(f"features, taught on {len(taught):,} more pairs", [*self._train, *taught])

@@ -12,6 +12,8 @@ from pairwright.core.matchers.calibration import log_odds
 from pairwright.core.metrics.correlation import rank_losses
 from pairwright.core.scores import Floats, Scores
 
+LEAST_PROBABILITY = 1e-7
+
 _FOLDS, _REPEATS = 5, 2
 _PENALTY = 1.0
 _STANDARD_ERRORS = 0.5
@@ -24,7 +26,7 @@ Truth = NDArray[Any]
 def logits_of(matcher: Matcher, scores: Scores) -> Floats:
     """A column for each class. With binary labels, the column for no match is 0."""
     if matcher.classes and scores.probabilities is not None:
-        return np.log(np.maximum(scores.probabilities, 1e-7))
+        return np.log(np.maximum(scores.probabilities, LEAST_PROBABILITY))
     match = log_odds(scores.scores) if matcher.capabilities.gives_probabilities else scores.scores
     return np.stack([np.zeros_like(match), match], axis=1)
 
@@ -107,7 +109,8 @@ def _targets(truth: Truth, classes: int) -> Floats:
 
 
 def _softmax(logits: Floats) -> Floats:
-    return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
+    with np.errstate(invalid="ignore"):  # A pair that a member failed stays NaN.
+        return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
 
 
 def _losses(probabilities: Floats, targets: Floats) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pairwright.core.text import Language
 
-_MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 @dataclass(frozen=True)
@@ -17,17 +17,19 @@ class Step:
     """Millions of weights outside the word table. From these, one step's time predicts the next one's."""
     fewest_pairs: int
     """It is left out unless the time allows training on this many pairs, or on all."""
+    fewest_labels: int = 0
+    """With fewer training pairs it is not worth its download, unless the user names a model."""
 
 
 STEPS: dict[Language, list[Step]] = {
     "en": [
         Step("bi", "bi", "sentence-transformers/all-MiniLM-L6-v2", 11, 200),
         Step("cross", "cross", "cross-encoder/ms-marco-MiniLM-L6-v2", 11, 2000),
-        Step("base", "cross", "cross-encoder/stsb-roberta-base", 85, 3000),
+        Step("base", "cross", "cross-encoder/stsb-roberta-base", 85, 3000, 500),
     ],
     "zh": [
-        Step("bi", "bi", _MULTILINGUAL, 21, 200),
-        Step("cross", "cross", _MULTILINGUAL, 21, 2000),
-        Step("base", "cross", "google-bert/bert-base-chinese", 85, 3000),
+        Step("bi", "bi", MULTILINGUAL, 21, 200),
+        Step("cross", "cross", MULTILINGUAL, 21, 2000),
+        Step("base", "cross", "google-bert/bert-base-chinese", 85, 3000, 500),
     ],
 }
