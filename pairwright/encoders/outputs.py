@@ -67,7 +67,7 @@ class CosineMatcher(TokenizingMatcher):
         return set()
 
     def _embed(self, texts: Sequence[str], prefix: str, noun: str) -> Vectors:
-        """Warns about cut and unknown texts only the first time, since a service calls this for each request."""
+        """Warns about cut and unknown texts only once, since a service calls this for each request."""
         parts, cut, is_long = [], 0, len(texts) > _TEXTS_AT_ONCE
         with progress("Embedding", len(texts)) if is_long else nullcontext(int) as advance:
             for start in range(0, len(texts) or 1, _TEXTS_AT_ONCE):

@@ -3,9 +3,32 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from logging import ERROR, getLogger
+from pathlib import Path
 
 from pairwright.core.errors import InputError, first_line
 from pairwright.training.memory import enough_memory
+
+_SECONDS_TO_ANSWER = 10
+
+
+def is_on_disk(model: str) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    return Path(model).is_dir() or isinstance(try_to_load_from_cache(model, "config.json"), str)
+
+
+def hub_answers(model: str) -> bool:
+    """By one request. A download tries again for minutes where the hub is blocked."""
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.errors import HfHubHTTPError
+
+    try:
+        get_hf_file_metadata(hf_hub_url(model, "config.json"), timeout=_SECONDS_TO_ANSWER)
+    except HfHubHTTPError as error:
+        return error.response.status_code < 500
+    except Exception:  # The errors are those of the hub's HTTP client, which differs between its releases.
+        return False
+    return True
 
 
 @contextmanager

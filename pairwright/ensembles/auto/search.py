@@ -9,7 +9,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import compress
-from pathlib import Path
 
 import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat
@@ -32,6 +31,7 @@ from pairwright.ensembles.auto.leaderboard import Leaderboard, Trial
 from pairwright.ensembles.auto.stacking import Stacker, forward_selection, logits_of
 from pairwright.ensembles.auto.steps import MULTILINGUAL, STEPS, Step
 from pairwright.training.coverage import silent_run
+from pairwright.training.hub import hub_answers, is_on_disk
 from pairwright.training.unknown_texts import split_readable
 
 _SAMPLE = 96
@@ -102,6 +102,7 @@ class ModelSearch:
         """For one training pair and a million weights, as last measured."""
         self.candidates: list[Candidate] = []
         self._notes: list[str] = []
+        self._hub_answers: bool | None = None
 
     @property
     def seconds(self) -> float:
@@ -178,6 +179,8 @@ class ModelSearch:
                 return why
         elif self._left() < _SECONDS_TO_IMPORT_TORCH * ("torch" not in sys.modules) + _SECONDS_TO_SAVE:
             return "there was too little time left"
+        if not self._can_get(step.model):
+            return "it is not on this machine, and huggingface.co (or HF_ENDPOINT) cannot be reached"
         started, matcher = self.seconds, self._load(step)
         assert isinstance(matcher, EstimatesTraining)
         readable = split_readable(matcher, self._train)[0]
@@ -211,6 +214,14 @@ class ModelSearch:
             return "there was too little time left"
         return None
 
+    def _can_get(self, model: str) -> bool:
+        if is_on_disk(model):
+            return True
+        if self._hub_answers is None:
+            with self._paused_for_download(model):
+                self._hub_answers = hub_answers(model)
+        return self._hub_answers
+
     def _load(self, step: Step, **options: object) -> Matcher:
         settings = {"seed": self._options.seed, **options}
         if self._options.device:
@@ -222,10 +233,7 @@ class ModelSearch:
 
     @contextmanager
     def _paused_for_download(self, model: str) -> Iterator[None]:
-        from huggingface_hub import try_to_load_from_cache
-
-        before = time.monotonic()
-        is_here = Path(model).is_dir() or isinstance(try_to_load_from_cache(model, "config.json"), str)
+        before, is_here = time.monotonic(), is_on_disk(model)
         try:
             yield
         finally:

@@ -40,8 +40,9 @@ class Explainer:
                     break
                 field, topic = self.groups[group]
                 rose = bool(moves[row, group] > 0)
-                if topic == "cosine" and pairs.cosines is not None and not np.isnan(pairs.cosines[row]):
-                    phrases = [Phrase("cosine", None, (f"{pairs.cosines[row]:.2f}",))]
+                if topic == "cosine" and pairs.cosines is not None:
+                    cosine = pairs.cosines[row]
+                    phrases = [] if np.isnan(cosine) else [Phrase("cosine", None, (f"{cosine:.2f}",))]
                 elif topic == "learned":
                     phrases = self._learned(describer.left, describer.right, int(outputs[row]), rose)
                 else:

@@ -55,6 +55,6 @@ def _sums(terms: sparse.csr_array) -> Array:
 def _select(terms: sparse.csr_array, known: Array) -> sparse.csr_array:
     """The same rows, with one column for each known term."""
     places = np.searchsorted(known, terms.indices)
-    kept = np.append(known, -1)[places] == terms.indices
+    kept = np.concatenate([known, [-1]])[places] == terms.indices
     starts = np.concatenate([[0], np.cumsum(kept)])[terms.indptr]
     return sparse.csr_array((np.ones(starts[-1]), places[kept], starts), (terms.shape[0], len(known)))
