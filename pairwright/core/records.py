@@ -14,6 +14,7 @@ BETWEEN_FIELDS = " | "
 
 Side = Literal["first", "second"]
 
+_NO_RECORD = "text is no record of this matcher's fields"
 _PART_ENDS = re.compile(r"[|｜\r\n]")
 _NAMED_PART = re.compile(r"([^:：]+)[:：](.*)")
 
@@ -121,8 +122,12 @@ def record_error(pair: Pair, fields: Sequence[str], plain: Sequence[Side]) -> st
         is_record = any(name in record for name in fields) if record else parse_record(text, fields)
         if not is_record and side not in plain:
             example = BETWEEN_FIELDS.join(f"{name}: …" for name in fields)
-            return f"the {side} text is no record of this matcher's fields (write '{example}', or JSON)"
+            return f"the {side} {_NO_RECORD} (write '{example}', or JSON)"
     return None
+
+
+def is_no_record(error: str) -> bool:
+    return _NO_RECORD in error
 
 
 def _values(record: Mapping[str, str] | None, text: str, fields: Sequence[str]) -> tuple[str, ...]:
