@@ -54,6 +54,7 @@ SAVED = {
         output=folder,
     ),
 }
+WORDS = ["order", "for", "the", "my", "sofa", "camera"]
 TOLERANCE = 0.05  # For bf16 and int8.
 
 CHINESE = [Pair("花呗怎么还款 还款", "花呗如何还钱 还款", 1.0), Pair("借呗的利息是多少", "今天天气很好", 0.0)]
@@ -69,16 +70,16 @@ def matcher(request, provider, tmp_path, tiny_bert):
     if spec in SAVED:
         matcher = SAVED[spec](tmp_path / "made")
     else:
-        vectors = write_vectors(tmp_path / "vectors.txt", ["order", "my", "sofa", "camera", *"花呗还款借天"])
+        vectors = write_vectors(tmp_path / "vectors.txt", [*WORDS, *"花呗还款借天"])
         matcher = load(spec.format(bert=tiny_bert, vectors=vectors))
     if spec in FROM_NOTHING or spec.startswith(("whitening", "features", "auto")):
-        matcher.fit(make_pairs(40), dev=make_pairs(10, start=40))
+        matcher.fit(make_pairs(40), dev=make_pairs(20, start=40))
     return matcher
 
 
 @pytest.fixture
 def pairs(matcher):
-    return PAIRS[:4] if "flan" in matcher.name else PAIRS  # Its vocabulary has no Chinese.
+    return PAIRS[:4] if "flan" in matcher.name else PAIRS  # It has no tokens for a Chinese prompt's answers.
 
 
 def tolerance(matcher):
@@ -92,8 +93,9 @@ def test_every_kind_is_covered():
 
 
 def test_the_contract(matcher, pairs):
-    assert len(set(matcher.score(pairs).scores)) > 1 or matcher.name == "majority"
-    matcher.calibrate(make_pairs(60) if matcher.name == "cascade" else pairs[:4])
+    assert len(set(matcher.score(pairs[:4]).scores)) > 1 or matcher.name == "majority"
+    dev = [replace(pair, fields={"theirs": pair.label / 2}) for pair in make_pairs(60)]
+    matcher.calibrate(dev if matcher.name == "cascade" else dev[:20])
     testing.check_matcher(matcher, pairs, tolerance(matcher))
 
 

@@ -4,10 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from pairwright import InputError, Pair, Run, api, load
+from pairwright import InputError, Pair, api, load
 from pairwright.data.reader import PairFile
 from pairwright.data.sample import write_sample
-from pairwright.distill import student as students
 from tests.loopback.model import completion, pairs_in, reply_to
 from tests.loopback.server import Refusal
 from tests.support import CROSS, column, labels_of, make_pairs, write_pairs
@@ -121,15 +120,14 @@ def test_arrears_keep_the_labels_and_train_nothing(provider, files, cli, tmp_pat
     assert column(tmp_path / "out" / "labels.jsonl", "predicted").count(None) == 50
 
 
-@pytest.mark.parametrize(
-    ("text", "model"), [("where is my order", "roberta"), ("花呗怎么还款", "bert-base-chinese")]
-)
-def test_the_default_student_suits_the_pools_language(monkeypatch, caplog, text, model):
-    chosen = []
-    monkeypatch.setattr(students, "as_matcher", lambda spec: chosen.append(spec) or load("bm25"))
-    caplog.set_level("INFO", "pairwright")
-    students.choose_student(None, load("tfidf"), [Pair(text, text)], Run())
-    assert model in chosen[0] and "--student auto usually gives a faster one" in caplog.text
+def test_the_default_student_is_auto_and_an_update_keeps_another_kind(files, cli, tmp_path):
+    first = cli("distill", files["pool"], "--teacher", TEACHER, "--max-labels", 40, "-o", "out")
+    assert first.code == 0 and load("out/student").spec.kind == "auto"
+    assert load("out/student").score(POOL).predicted == labels_of(POOL)
+
+    api.distill(files["pool"], teacher=TEACHER, student="tfidf", output="old")
+    api.distill(make_pairs(40, start=500), update=True, output="old")
+    assert {load(each.parent).spec.kind for each in tmp_path.glob("old/**/matcher.json")} == {"tfidf"}
 
 
 def test_the_demos_files_share_no_message(tmp_path):

@@ -1,18 +1,21 @@
 """`auto`: choosing, blending, keeping to a time and a speed, and teaching a faster kind."""
 
 import json
+import socket
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from pairwright import Pair, api, load
 from pairwright.data.sample import sample_splits
 from pairwright.ensembles.auto.leaderboard import Leaderboard, Trial
 from pairwright.ensembles.auto.stacking import Stacker, forward_selection
 from pairwright.training import loop
-from tests.support import BI, column, labels_of, make_pairs, write_pairs
+from tests.support import BI, CROSS, column, labels_of, make_pairs, write_pairs
+from tests.tiny_models import write_encoder
 
 TRAIN, DEV, TEST = make_pairs(80), make_pairs(40, start=100), make_pairs(40, start=200)
 TREES_ALONE = "auto,bi=none,cross=none,base=none"
@@ -90,7 +93,7 @@ def test_it_is_never_worse_on_dev_than_an_untrained_model_and_exports_it():
 
 
 def test_a_time_limit_ends_training_early_with_a_check_on_dev(tiny_bert):
-    student = load(f"cross:{tiny_bert},epochs=100000,time=1.5").fit(TRAIN[:16], dev=DEV[:8])
+    student = load(f"cross:{tiny_bert},epochs=100000,time=1.5").fit(TRAIN[:16], dev=DEV[:20])
     history = student._history
     assert history.dev_steps[-1] == len(history.losses) < 100_000
 
@@ -157,3 +160,67 @@ def test_under_auto_a_fast_model_picks_the_rounds_and_a_rerun_trains_nothing(pro
     assert json.loads(Path("out/report.json").read_bytes())["matchers"][1]["metrics"]["accuracy"] == 1
     billed, again = provider.billed, cli(*words)
     assert (provider.billed, "so it is kept" in again.err, "Round " in again.err) == (billed, True, False)
+
+
+def test_the_encoders_that_it_keeps_open_in_sentence_transformers(monkeypatch):
+    monkeypatch.setattr("pairwright.ensembles.auto.search.forward_selection", lambda *_: [0, 2, 3])
+    splits, texts = sample_splits(), [(pair.text_a, pair.text_b) for pair in TEST[:4]]
+    models = {"bi": BI.removeprefix("bi:"), "cross": CROSS.removeprefix("cross:"), "base": "none"}
+    monkeypatch.setattr("pairwright.ensembles.auto.search.ModelSearch._quality", lambda *_: 0.5)
+    load("auto", **models).fit(splits["pool"][:16], dev=splits["dev"][:24]).save("run/student")
+    theirs = CrossEncoder("run/student/cross").predict(texts)
+    assert load("run/student/cross,precision=fp32").score(texts).scores == pytest.approx(theirs, abs=1e-4)
+    theirs = SentenceTransformer("run/student/bi").encode(list(texts[0]))
+    assert load("run/student/bi,precision=fp32").embed(texts[0]) == pytest.approx(theirs, abs=1e-4)
+
+
+def test_pairs_too_few_to_hold_out_still_choose_between_features_and_an_untrained_encoder():
+    splits = sample_splits()
+    auto = load("auto").fit(splits["pool"][:50])
+    names = [trial.name for trial in auto.leaderboard.trials if trial.spec]
+    assert names == ["features", "bi:all-MiniLM-L6-v2, untrained"] and "bi" in auto.members
+    assert auto.training.pairs == 50 and auto.leaderboard.trials[0].quality < 0.9
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_pairs_too_few_to_choose_on_train_features_alone(named):
+    def labelled(pairs):
+        return [replace(p, label="same" if p.label else "other") for p in pairs] if named else pairs
+
+    load("auto").fit(labelled(TRAIN[:16])).save("m")
+    auto = load("m")
+    assert (list(auto.members), auto.threshold) == (["features"], 0.5)
+    assert auto.score(TEST).predicted == labels_of(labelled(TEST))
+
+
+def test_a_small_pool_does_not_fetch_the_base_model():
+    notes = load("auto,bi=none,cross=none").fit(TRAIN).leaderboard.notes
+    assert notes == [
+        "cross:cross-encoder/stsb-roberta-base was not trained: there are too few labelled pairs."
+    ]
+
+
+def test_without_a_hub_it_trains_what_is_on_this_machine(tiny_bert, monkeypatch):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        monkeypatch.setattr("huggingface_hub.hf_hub_url", lambda model, name: f"{address}/{model}/{name}")
+        board = load(f"auto,bi=some/model,cross={tiny_bert},base=none").fit(TRAIN).leaderboard
+    assert [trial.name.partition(":")[0] for trial in board.trials] == ["features", "cross"]
+    assert "cannot be reached" in board.notes[0]
+
+
+def test_an_encoder_that_cannot_read_the_pairs_gives_way_to_a_multilingual_one(tmp_path, monkeypatch):
+    multilingual = write_encoder(tmp_path / "multilingual", "xlm-roberta")
+    monkeypatch.setattr("pairwright.ensembles.auto.search.MULTILINGUAL", str(multilingual))
+    thai = [Pair(f"สั่งซื้อสินค้า {n}", "ยกเลิกคำสั่งซื้อ", float(n % 2)) for n in range(10)]
+    board = load("auto,cross=none,base=none").fit([*TRAIN, *thai], dev=DEV).leaderboard
+    assert "lacks too many of the texts" in board.notes[0] and "bi:multilingual" in str(board)
+
+
+def test_a_blend_fails_the_rows_that_its_encoder_cannot_read(tiny_bert, monkeypatch):
+    monkeypatch.setattr("pairwright.ensembles.auto.search.forward_selection", lambda *_: [0, 1])
+    odd = Pair("花呗怎么还款", "my sofa", 0.0)
+    auto = load(f"auto,bi=none,cross={tiny_bert},base=none").fit([*TRAIN, odd], dev=[*DEV, odd.swapped()])
+    scores = auto.score([odd, TEST[0]])
+    assert scores.predicted == [None, 1] and "outside the model's vocabulary" in scores.errors[0]

@@ -1,12 +1,14 @@
-"""Notices about what a model does not read."""
+"""What a model does not read."""
 
+import json
 import random
+from pathlib import Path
 
 import pytest
 from tokenizers import Tokenizer
 from transformers import AutoTokenizer
 
-from pairwright import Pair, Run, api, load
+from pairwright import InputError, Pair, Run, api, load
 from pairwright.training.coverage import Alphabet
 from tests.support import SMALL, make_pairs, write_pairs
 from tests.tiny_models import ENCODERS
@@ -26,7 +28,7 @@ ENGLISH = ["How do I repay my loan?", "Thanks a lot 😀😀", "café déjà vu�
         "local:{qwen},max_length=200,swap=true",
     ],
 )
-def test_cut_pairs_are_counted_once_in_a_run(spec, tiny_bert, tiny_qwen, caplog):
+def test_cut_pairs_are_counted_once_in_a_run_and_unknown_texts_fail(spec, tiny_bert, tiny_qwen, caplog):
     matcher = load(spec.removeprefix("onnx-").format(bert=tiny_bert, qwen=tiny_qwen))
     matcher.fit(make_pairs(40), dev=make_pairs(4))
     if spec.startswith("onnx"):
@@ -40,8 +42,13 @@ def test_cut_pairs_are_counted_once_in_a_run(spec, tiny_bert, tiny_qwen, caplog)
         matcher.score(LONG[:1], run=run)
     (notice,) = caplog.messages
     assert "4 of 6 pairs were cut" in notice and f"max_length={200 if 'local' in spec else 32}" in notice
-    matcher.score([CHINESE, CHINESE[::-1], EMOJI])
-    assert caplog.text.count("lacks most of the text") == ("qwen" not in spec)
+    matcher.save("saved")
+    for each in (matcher, load("saved")):
+        scores = each.score([CHINESE, ("my sofa", EMOJI[0]), ("my sofa", "my camera")])
+        assert scores.answered.tolist() == ["qwen" in spec, "qwen" in spec, True]
+        assert (
+            "qwen" in spec or scores.errors[1] == "the second text is mostly outside the model's vocabulary"
+        )
 
 
 def test_exactly_the_pairs_that_exceed_the_limit_are_counted(tiny_bert, caplog):
@@ -53,18 +60,19 @@ def test_exactly_the_pairs_that_exceed_the_limit_are_counted(tiny_bert, caplog):
 
 
 def test_each_command_says_it_once(cli, tiny_bert, tmp_path):
-    labelled = [*make_pairs(6), *(Pair(p.text_a, p.text_b, float(n % 2)) for n, p in enumerate(LONG[:2]))]
+    labelled = [*make_pairs(18), *(Pair(p.text_a, p.text_b, float(n % 2)) for n, p in enumerate(LONG[:2]))]
     path = write_pairs(tmp_path / "in.jsonl", labelled)
     training = write_pairs(tmp_path / "train.jsonl", make_pairs(6, start=50))
     for words in (
-        ("train", f"cross:{tiny_bert},epochs=3", training, "--dev", path, "-o", "student"),
+        ("train", f"cross:{tiny_bert},epochs=3,max_length=96", training, "--dev", path, "-o", "student"),
         ("label", "student", path, "-o", "out.csv"),
         ("export", "student", "--dev", path, "-o", "fast"),
     ):
         result = cli(*words)
-        assert (result.code, result.err.count("2 of 8 pairs were cut")) == (0, 1), result.err
+        assert (result.code, result.err.count("2 of 20 pairs were cut")) == (0, 1), result.err
     assert "1 of 1 pair was cut" in cli("match", "fast", "order " * 300, "b").err
-    assert "lacks most of the text" in cli("match", "student", *EMOJI).err
+    answer = json.loads(cli("match", "student", *EMOJI).out)
+    assert (answer["score"], answer["predicted"]) == (None, None) and "vocabulary" in answer["error"]
 
 
 def test_embedding_says_the_first_time_that_it_cuts(tiny_bert, caplog):
@@ -82,5 +90,44 @@ def test_embedding_says_the_first_time_that_it_cuts(tiny_bert, caplog):
 )
 def test_only_texts_that_the_vocabulary_mostly_lacks_are_unknown(library, architecture, unknown):
     tokenizer = library.from_pretrained(ENCODERS[architecture][0])
-    alphabet = Alphabet.of_tokenizer(tokenizer)
-    assert [text for text in ENGLISH + CHINESE + EMOJI if alphabet.first_unknown([text])] == unknown
+    alphabet = Alphabet.of_tokenizer(tokenizer, reads_bytes=False)
+    assert alphabet.unknown(ENGLISH + CHINESE + EMOJI) == set(unknown)
+
+
+def test_training_leaves_out_a_few_unreadable_pairs_and_refuses_another_language(tiny_bert, caplog):
+    odd = [Pair(f"{CHINESE[0]}{n}", CHINESE[1], float(n % 2)) for n in range(30)]
+    student = load(f"cross:{tiny_bert},epochs=1")
+    student.fit([*make_pairs(20), *odd[:2]], dev=[*make_pairs(20, start=20), odd[2]])
+    assert (student.training.pairs, student.training.dev_pairs) == (20, 20)
+    assert "Left out: 2 training pairs" in caplog.text and "Left out: 1 dev pair" in caplog.text
+    with pytest.raises(InputError, match="cannot read 30 of the 30 training pairs"):
+        student.fit(odd)
+
+
+def test_distill_buys_nothing_for_a_student_that_cannot_read_the_pool(provider, tiny_bert):
+    pool = [(f"{CHINESE[0]}{n}", CHINESE[1]) for n in range(30)]
+    with pytest.raises(InputError, match="cannot read"):
+        api.distill(pool, teacher="qwen:qwen-plus", student=f"cross:{tiny_bert}", output="run")
+    assert not provider.requests
+
+
+def test_a_cascade_hands_the_teacher_what_its_student_cannot_read(provider, tiny_bert):
+    cascade = api.cascade(f"bi:{tiny_bert}", "qwen:qwen-plus", make_pairs(80), target=0.9, output="sure")
+    cascade.certificate.width = 0
+    assert cascade.score([CHINESE, ("a sofa", "my sofa")]).extras["answered_by"] == ["teacher", "student"]
+
+
+def test_an_unknown_text_has_no_embedding_and_features_then_compares_its_words(tiny_bert):
+    vectors = load(f"bi:{tiny_bert}").embed([CHINESE[0], "my sofa"])
+    assert vectors.any(axis=1).tolist() == [False, True]
+    model = load("features", embedding=str(tiny_bert)).fit([*make_pairs(40), Pair(*CHINESE, 0.0)])
+    assert model.score([CHINESE, CHINESE[:1] * 2]).predicted == [0, 1]
+    assert "nan" not in model.explain([Pair(*CHINESE)])[0]
+
+
+def test_a_folder_from_before_the_rule_keeps_its_scores_until_it_is_trained_again(tiny_bert):
+    load(f"cross:{tiny_bert},epochs=1").fit(make_pairs(8)).save("old")
+    Path("old/reading.json").unlink()
+    load("old").save("copy")
+    assert load("copy").score([CHINESE]).answered.all()
+    assert not load("copy").fit(make_pairs(8)).score([CHINESE]).answered.any()

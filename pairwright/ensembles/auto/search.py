@@ -172,13 +172,13 @@ class ModelSearch:
         fewest = min(step.fewest_pairs, len(self._train))
         if step.kind == "bi" and (self._classes or len({pair.weight for pair in self._train}) > 1):
             return "it cannot learn named classes or weighted pairs"
-        if len(self._train) < step.fewest_labels or not (self._holds_out or step.kind == "bi"):
-            return _TOO_FEW
         if self._seconds_per_work:  # Known without downloading or loading the model.
             if why := self._why_not(self._seconds_per_work * step.work, fewest):
                 return why
         elif self._left() < _SECONDS_TO_IMPORT_TORCH * ("torch" not in sys.modules) + _SECONDS_TO_SAVE:
             return "there was too little time left"
+        if len(self._train) < step.fewest_labels or not (self._holds_out or step.kind == "bi"):
+            return _TOO_FEW
         if not self._can_get(step.model):
             return "it is not on this machine, and huggingface.co (or HF_ENDPOINT) cannot be reached"
         started, matcher = self.seconds, self._load(step)
