@@ -67,7 +67,7 @@ def pick_dtype(device: torch.device, precision: Precision) -> torch.dtype:
 
 
 def scoring_dtype(device: torch.device, precision: Precision | Literal["fp16"]) -> torch.dtype:
-    """For an LLM's weights. A T4, a V100 and Apple silicon lack a fast bf16, but can score in fp16."""
+    """For an LLM's weights. A T4 and Apple silicon lack a fast bf16, but can score in fp16."""
     if precision == "fp16":
         return torch.float16
     dtype = pick_dtype(device, precision)

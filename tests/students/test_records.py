@@ -3,11 +3,11 @@
 import json
 
 import pytest
-from fastapi.testclient import TestClient
 
-from pairwright import InputError, Pair, api, load
+from pairwright import InputError, Pair, load
 from pairwright.core.records import parse_fields, parse_record
 from tests.products import product_pairs
+from tests.serve.running import serving
 from tests.support import make_pairs, write_pairs
 
 RECORD = {"name": "Norvo kettle K-1", "price": "12.50"}
@@ -60,9 +60,10 @@ def test_commands_refuse_plain_texts(cli, tmp_path):
 
 
 def test_the_service_refuses_them_too():
-    with TestClient(api.service_app(load("features").fit(product_pairs(40)))) as client:
+    load("features").fit(product_pairs(40)).save("model")
+    with serving("model") as server:
         pairs = [{"text_a": text, "text_b": RECORD} for text in ("a kettle", *TYPED)]
-        refused, *read = client.post("/match", json={"pairs": pairs}).json()["results"]
+        refused, *read = server.client.post("/match", json={"pairs": pairs}).json()["results"]
     assert "no record" in refused["error"] and [each["predicted"] for each in read] == [1] * len(TYPED)
 
 
