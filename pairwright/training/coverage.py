@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from string import punctuation
 from typing import Any, Self
 
 from pairwright.core.pair import Pair
@@ -15,16 +16,19 @@ from pairwright.core.scores import BatchScores, Scores, as_scores
 from pairwright.core.usage import counted
 from pairwright.training.unknown_texts import VocabularyMatcher
 
-# WordPiece makes a whole word unknown if one letter is.
-_PIECES = re.compile(r"[A-Za-z]+|\S")
-_MOST_PIECES_KEPT = 65_536
+_HAN = "\u3400-\u9fff"
+_PUNCTUATION = re.escape(punctuation) + "\u2010-\u2027\u3001-\u301f！（），：；？"
+# The words of WordPiece, which makes a whole word unknown if it cannot spell one part.
+_WORDS = re.compile(rf"[^\s{_HAN}{_PUNCTUATION}]+|\S")
+_ASCII_OR_HAN = re.compile(rf"[\x00-\x7f{_HAN}]")
+_MOST_WORDS_KEPT = 65_536
 
 
 class Alphabet:
-    """The characters that a model has tokens for."""
+    """The characters that a model has tokens for. `loses` finds the words of which it reads nothing."""
 
-    def __init__(self, knows: Callable[[str], bool]) -> None:
-        self._knows = lru_cache(_MOST_PIECES_KEPT)(knows)
+    def __init__(self, knows: Callable[[str], bool], loses: Callable[[str], bool] = lambda _: False) -> None:
+        self._knows, self._loses = lru_cache(_MOST_WORDS_KEPT)(knows), lru_cache(_MOST_WORDS_KEPT)(loses)
 
     @classmethod
     def of_tokenizer(cls, tokenizer: Any, *, reads_bytes: bool = True) -> Self:
@@ -33,24 +37,32 @@ class Alphabet:
         An LLM has met such bytes often enough to read them. An encoder has not.
         """
 
-        def knows(piece: str) -> bool:
-            encoded = tokenizer.encode(piece, add_special_tokens=False)
+        def spelled(word: str) -> str:
+            encoded = tokenizer.encode(word, add_special_tokens=False)
             ids = getattr(encoded, "ids", encoded)
-            spelled = "".join(tokenizer.decode([each], skip_special_tokens=True) for each in ids)
-            return bool(spelled.strip()) and (reads_bytes or "\ufffd" not in spelled)
+            return "".join(tokenizer.decode([each], skip_special_tokens=True) for each in ids).strip()
 
-        return cls(knows)
+        def knows(character: str) -> bool:
+            return bool(found := spelled(character)) and (reads_bytes or "\ufffd" not in found)
+
+        return cls(knows, lambda word: not spelled(word))
 
     def unknown(self, texts: Sequence[str]) -> set[str]:
         """The texts of whose letters, digits and symbols it lacks more than half."""
-        lacking = {each for each in set("".join(texts)) if _is_content(each) and not self._knows(each)}
-        found = set()
-        for text in texts if lacking else ():
-            if not lacking.isdisjoint(text):
-                pieces = [piece for piece in _PIECES.findall(text) if _is_content(piece[0])]
-                if 2 * sum(len(piece) for piece in pieces if not self._knows(piece)) > sum(map(len, pieces)):
-                    found.add(text)
-        return found
+        doubtful = {
+            each
+            for each in set("".join(texts))
+            if _is_content(each) and not (_ASCII_OR_HAN.match(each) and self._knows(each))
+        }
+        return {text for text in texts if not doubtful.isdisjoint(text) and self._lacks_most(text)}
+
+    def _lacks_most(self, text: str) -> bool:
+        lacking = total = 0
+        for word in _WORDS.findall(text):
+            content = list(filter(_is_content, word))
+            total += len(content)
+            lacking += len(content) if self._loses(word) else sum(not self._knows(each) for each in content)
+        return 2 * lacking > total
 
 
 def _is_content(character: str) -> bool:

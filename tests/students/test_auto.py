@@ -211,7 +211,7 @@ def test_without_a_hub_it_trains_what_is_on_this_machine(tiny_bert, monkeypatch)
 
 
 def test_an_encoder_that_cannot_read_the_pairs_gives_way_to_a_multilingual_one(tmp_path, monkeypatch):
-    multilingual = write_encoder(tmp_path / "multilingual", "xlm-roberta")
+    multilingual = write_encoder(tmp_path / "multilingual", "xlm-roberta", num_hidden_layers=1)
     monkeypatch.setattr("pairwright.ensembles.auto.search.MULTILINGUAL", str(multilingual))
     thai = [Pair(f"สั่งซื้อสินค้า {n}", "ยกเลิกคำสั่งซื้อ", float(n % 2)) for n in range(10)]
     board = load("auto,cross=none,base=none").fit([*TRAIN, *thai], dev=DEV).leaderboard

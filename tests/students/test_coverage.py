@@ -15,6 +15,7 @@ from tests.tiny_models import ENCODERS
 
 LONG = [Pair("order " * 300, "my sofa"), Pair("my sofa", "order " * 300), Pair("my sofa", "order " * 300)]
 CHINESE, EMOJI = ["花呗怎么还款？", "今天天气很好"], ["😀😀", "👍"]
+THAI = ["ยกเลิกคำสั่งซื้อ"]  # An English BERT has most of these letters, and still cannot spell the word.
 ENGLISH = ["How do I repay my loan?", "Thanks a lot 😀😀", "café déjà vu…", "2.5 mm", "?!"]
 
 
@@ -86,12 +87,12 @@ def test_embedding_says_the_first_time_that_it_cuts(tiny_bert, caplog):
 @pytest.mark.parametrize("library", [Tokenizer, AutoTokenizer])
 @pytest.mark.parametrize(
     ("architecture", "unknown"),
-    [("bert", CHINESE + EMOJI), ("roberta", CHINESE + EMOJI), ("xlm-roberta", [])],
+    [("bert", CHINESE + EMOJI + THAI), ("roberta", CHINESE + EMOJI + THAI), ("xlm-roberta", [])],
 )
 def test_only_texts_that_the_vocabulary_mostly_lacks_are_unknown(library, architecture, unknown):
     tokenizer = library.from_pretrained(ENCODERS[architecture][0])
     alphabet = Alphabet.of_tokenizer(tokenizer, reads_bytes=False)
-    assert alphabet.unknown(ENGLISH + CHINESE + EMOJI) == set(unknown)
+    assert alphabet.unknown(ENGLISH + CHINESE + EMOJI + THAI) == set(unknown)
 
 
 def test_training_leaves_out_a_few_unreadable_pairs_and_refuses_another_language(tiny_bert, caplog):

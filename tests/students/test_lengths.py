@@ -56,11 +56,11 @@ def test_an_untrained_retriever_reads_all_that_it_has_positions_for_and_an_index
     assert first == pytest.approx(second, abs=1e-6)
 
 
-@pytest.mark.parametrize(("architecture", "positions"), [("bert", 512), ("roberta", 512)])
-def test_the_limit_is_what_the_model_can_read(architecture, positions, tmp_path, caplog):
+@pytest.mark.parametrize("architecture", ["bert", "roberta"])
+def test_the_limit_is_what_the_model_can_read(architecture, tmp_path, caplog):
     model = load(f"bi:{write_encoder(tmp_path / 'model', architecture)}")
     assert model.score([(FILLER * 5, "my sofa")]).answered.all()
-    assert f"max_length={positions} tokens is not read. This model cannot read more." in caplog.text
+    assert "max_length=512 tokens is not read. This model cannot read more." in caplog.text
 
 
 def test_one_huge_text_does_not_set_the_limit_of_a_long_model(tmp_path):
@@ -94,7 +94,9 @@ def chinese_bert(tmp_path_factory):
     tokenizer = AutoTokenizer.from_pretrained("google-bert/bert-base-chinese")
     shape = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
     torch.manual_seed(0)
-    BertForMaskedLM(BertConfig(len(tokenizer), **shape, initializer_range=0.2)).save_pretrained(folder)
+    BertForMaskedLM(BertConfig(vocab_size=len(tokenizer), **shape, initializer_range=0.2)).save_pretrained(
+        folder
+    )
     tokenizer.save_pretrained(folder)
     return folder
 
@@ -119,5 +121,5 @@ def test_a_saved_folder_that_keeps_capitals_reads_them_as_before(chinese_bert):
 
 
 def test_a_vocabulary_with_capitals_keeps_them(tmp_path):
-    tokenizer = load(f"bi:{write_encoder(tmp_path / 'model', 'xlm-roberta')}").transformer()[1]
+    tokenizer = load(f"bi:{write_encoder(tmp_path / 'model', 'roberta')}").transformer()[1]
     assert tokenizer.tokenize("VIP") != tokenizer.tokenize("vip")
