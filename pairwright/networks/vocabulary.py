@@ -33,6 +33,8 @@ class Vocabulary(BaseModel):
     pretrained: list[str] = []
     learned: list[str] = []
     """The tokens whose vectors are trained."""
+    letters: str = ""
+    """Those of every training token, however rare."""
 
     def counts(self, texts: Iterable[str]) -> Counter[str]:
         return Counter(token for text in texts for token in units_in_order(text, self.unit))
@@ -40,7 +42,9 @@ class Vocabulary(BaseModel):
     def extended(self, counts: Counter[str]) -> "Vocabulary":
         known, room = set(self.learned), _MAX_LEARNED - len(self.learned)
         new = [token for token, count in counts.most_common() if count >= _MIN_COUNT and token not in known]
-        return Vocabulary(unit=self.unit, pretrained=self.pretrained, learned=[*self.learned, *new[:room]])
+        letters = "".join(sorted(set(self.letters).union(*counts)))
+        learned = [*self.learned, *new[:room]]
+        return Vocabulary(unit=self.unit, pretrained=self.pretrained, learned=learned, letters=letters)
 
     @cached_property
     def _token_rows(self) -> tuple[dict[str, int], dict[str, int]]:
@@ -50,7 +54,7 @@ class Vocabulary(BaseModel):
     @cached_property
     def alphabet(self) -> Alphabet:
         """A new word of known letters is normal. One of other letters means another language."""
-        known = set("".join([*self.pretrained, *self.learned]))
+        known = set("".join([*self.pretrained, *self.learned, self.letters]))
         return Alphabet(lambda piece: known.issuperset(fold(piece)))
 
     def rows(self, token: str) -> tuple[int, int, int]:

@@ -68,10 +68,6 @@ class Classifier(TrainableMatcher):
     def capabilities(self) -> Capabilities:
         return replace(super().capabilities, gives_probabilities=True, learns_classes=True)
 
-    @property
-    def _learns_probabilities(self) -> bool:
-        return self.options.loss != "hinge"
-
     def _classes_to_learn(self, pairs: Sequence[Pair]) -> tuple[str, ...]:
         classes, options = named_classes(pairs), self.options
         if options.both_orders and classes and is_entailment(classes[0]):

@@ -139,21 +139,15 @@ class TrainableMatcher(TokenizingMatcher):
         return self
 
     def _set_threshold_without_dev(self, training: list[Pair]) -> None:
-        """Training moves a score that is no probability, so the training pairs show where it divides."""
+        """The training pairs show where its scores divide. A curve fitted to them would be too sure."""
         labelled = [pair for pair in training if pair.label is not None]
         if self.classes or not {0, 1} <= {pair.hard_label for pair in labelled}:
-            return
-        if self._learns_probabilities:
-            self.calibration = Calibration(0.5)
             return
         share = _MOST_FOR_A_THRESHOLD / len(labelled)
         sample = hold_out(labelled, share, self.options.seed)[1] if share < 1 else labelled
         with silent_run(self.name) as run:
             self._fit_calibration(sample, self._calibration_scores(sample, run, None))
-
-    @property
-    def _learns_probabilities(self) -> bool:
-        return self.capabilities.gives_probabilities
+        self.calibration = Calibration(self.calibration.threshold)
 
     def _readable(self, pairs: list[Pair], role: str) -> list[Pair]:
         return without_unreadable(self, pairs, role)

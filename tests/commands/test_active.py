@@ -112,8 +112,8 @@ def test_a_teacher_of_one_answer_is_found_out_early(job, provider, tmp_path):
 
 @pytest.mark.parametrize("student", ["bi:{bert}", "lora:{qwen},ledger=false"])
 def test_every_kind_of_student_goes_on_from_its_last_round(job, student, tiny_bert, tiny_qwen, tmp_path):
-    for name, start in {"dev": 0, "test": 10}.items():
-        write_pairs(tmp_path / f"{name}.jsonl", make_pairs(4, start))
+    write_pairs(tmp_path / "dev.jsonl", make_pairs(20))
+    write_pairs(tmp_path / "test.jsonl", make_pairs(4, start=20))
     spec = student.format(bert=tiny_bert, qwen=tiny_qwen) + ",epochs=1,precision=fp32"
     write_pairs(tmp_path / "pool.jsonl", make_pairs(80, start=100), labelled=False)
     assert labels_by_round(job(student=spec)) == [50, 80]

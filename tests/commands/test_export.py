@@ -16,7 +16,7 @@ from tests.support import BI, CROSS, make_pairs, write_pairs
 from tests.tiny_models import write_encoder
 
 SAMPLE = sample_splits()
-AWKWARD = [Pair("花呗怎么还款", "[SEP] 如何还花呗 🙂"), Pair("long " * 700, "x"), *make_pairs(3)]
+AWKWARD = [Pair("repay 花呗怎么还", "[SEP] how to 还花呗 🙂"), Pair("long " * 700, "x"), *make_pairs(3)]
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ def test_each_architecture_stays_close_in_int8_on_texts_unlike_its_calibration(a
     original = load(f"bi:{write(tmp_path / 'model', architecture)},precision=fp32")
     texts = [a for a, _ in TEXTS[:20]] + ["花呗怎么还款", "🙂", "long " * 100]
     for exported in exports(original, ["int8", "blockwise"], [Pair("a", "b")]):
-        assert 1e-4 < error(Runtime(exported, 1).run(texts), original.embed(texts)) < 0.1
+        assert 1e-4 < error(Runtime(exported, 1).run(texts), original.vectors(texts)[0]) < 0.1
         assert exported.graph.count(b"MatMulIntegerToFloat") + exported.graph.count(b"MatMulNBits") >= 12
 
 

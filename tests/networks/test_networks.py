@@ -11,7 +11,7 @@ from tests.support import NETWORKS, SMALL, labels_of, make_pairs, write_pairs, w
 from tests.tiny_models import write_encoder
 
 OVER_BERT = ("bert-mvlstm", "bertgat")
-TRAIN, DEV = make_pairs(40), make_pairs(10, start=40)
+TRAIN, DEV = make_pairs(40), make_pairs(20, start=40)
 
 
 @pytest.fixture
@@ -39,6 +39,7 @@ def random_pairs(count):
 def test_padding_never_changes_a_score(small, kind):
     options = {"precision": "fp32"} if kind in OVER_BERT else {"max_length": 21}
     matcher, pairs = small(kind, epochs=1, lr=rate(kind), **options).fit(TRAIN, dev=DEV), random_pairs(24)
+    matcher.fails_unknown_texts = False
     alone = [matcher.score([pair]).scores[0] for pair in pairs]
     assert matcher.score(pairs).scores == pytest.approx(alone, abs=2e-5)
     assert len(set(alone)) > 12
@@ -67,7 +68,8 @@ def test_the_hinge_puts_each_match_first(bert_without_dropout, kind, seed):
     things = ["sofa", "bed", "lamp"]
     pairs = [Pair(f"which {a}", f"that {b} there", float(a == b), group=a) for a in things for b in things]
     spec = f"{kind}:{bert_without_dropout}" if kind in OVER_BERT else f"{kind},{SMALL}"
-    matcher = load(spec, loss="hinge", epochs=40, lr=rate(kind), seed=seed).fit(pairs, dev=pairs)
+    dev = [replace(pair, text_a=pair.text_a + end) for end in ("", " ", "  ") for pair in pairs]
+    matcher = load(spec, loss="hinge", epochs=40, lr=rate(kind), seed=seed).fit(pairs, dev=dev)
     assert matcher.score(pairs).scores.reshape(3, 3).argmax(axis=1).tolist() == [0, 1, 2]
     assert matcher._history.dev_metric == "MAP"
 

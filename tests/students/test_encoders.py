@@ -10,7 +10,7 @@ from tests.support import BI, CROSS, labels_of, make_pairs, write_pairs
 from tests.tiny_models import ENCODERS, write_encoder
 
 TEXTS = [(pair.text_a, pair.text_b) for pair in make_pairs(3, start=500)] + [
-    ("花呗怎么还款 " * 40, "如何还花呗")
+    ("how do I repay 花呗 " * 200, "repay 花呗")
 ]
 SMALL = "layers=1,precision=fp32"
 
@@ -102,13 +102,13 @@ def test_both_orders_teaches_the_reverse_of_each_pair(tiny_bert):
 
 
 def test_a_student_that_gives_one_class_is_warned_of(caplog):
-    load(f"{CROSS},{SMALL},epochs=1,threshold=2").fit(make_pairs(8), dev=make_pairs(8, start=8))
+    load(f"{CROSS},{SMALL},epochs=1,threshold=2").fit(make_pairs(8), dev=make_pairs(20, start=8))
     assert "100% of the dev pairs one class (0)" in caplog.text
 
 
 @pytest.mark.parametrize(("rate", "blamed"), [("", False), (",lr=1e-5", False), (",lr=0.01", True)])
 def test_that_warning_blames_only_a_rate_above_the_default(caplog, tiny_bert, rate, blamed):
-    load(f"cross:{tiny_bert},epochs=1,threshold=2{rate}").fit(make_pairs(8), dev=make_pairs(8, start=8))
+    load(f"cross:{tiny_bert},epochs=1,threshold=2{rate}").fit(make_pairs(8), dev=make_pairs(20, start=8))
     assert "more labels, more epochs" in caplog.text
     assert ("may have made it collapse, so try the default of 0.0001" in caplog.text) == blamed
 
@@ -120,4 +120,4 @@ def test_a_model_never_trained_on_pairs_refuses_to_score():
 
 def test_only_a_bi_encoder_embeds():
     assert not isinstance(load(CROSS), Embedder)
-    assert np.linalg.norm(load(f"{BI},{SMALL}").embed(["a", "花呗"]), axis=1) == pytest.approx([1, 1])
+    assert np.linalg.norm(load(f"{BI},{SMALL}").embed(["a", "my 花呗"]), axis=1) == pytest.approx([1, 1])

@@ -138,7 +138,7 @@ def test_simcse_learns_from_a_list_of_texts(tiny_bert, cli):
 
 
 def test_simcse_ignores_labels_and_takes_its_threshold_from_dev(tiny_bert, tmp_path, cli):
-    dev, pairs = write_pairs(tmp_path / "dev.jsonl", make_pairs(8, start=50)), make_pairs(8)
+    dev, pairs = write_pairs(tmp_path / "dev.jsonl", make_pairs(20, start=50)), make_pairs(8)
     for name, some in {"bare": [replace(pair, label=None) for pair in pairs], "labelled": pairs}.items():
         path = write_pairs(tmp_path / f"{name}.jsonl", some, labelled=name == "labelled")
         assert cli("train", f"bi:{tiny_bert},loss=simcse", path, "--dev", dev, "-o", name).code == 0
@@ -168,7 +168,9 @@ def test_matches_alone_are_learned(loss, dev, label, tiny_bert):
     every = [Pair(a, b, float(sounds[a] == b)) for a in sounds for b in sounds.values()]
     student = load(f"bi:{tiny_bert},loss={loss},epochs=25,lr=1e-2,precision=fp32")
     assert student.capabilities.learns_from == "matches" != load(f"bi:{tiny_bert}").capabilities.learns_from
-    student.fit(matches, dev={"none": None, "matches": matches, "both": every}[dev]).save("saved")
+    some = {"none": [], "matches": matches, "both": every}[dev]
+    enough = [replace(pair, text_a=pair.text_a + end) for end in ("", ".", "!", "?") for pair in some]
+    student.fit(matches, dev=enough or None).save("saved")
     saved = load("saved")
     assert saved.score(every).scores.reshape(4, 4).argmax(axis=1).tolist() == [0, 1, 2, 3]
     assert saved.calibrated == (dev != "none")
@@ -178,6 +180,6 @@ def test_one_triplet_trains_though_none_can_be_held_out(tiny_bert):
     triplet = [Pair("cat", "it purrs", 1.0, group="cat"), Pair("cat", "it barks", 0.0, group="cat")]
     student = load(f"bi:{tiny_bert},loss=triplet,epochs=10,lr=1e-2").fit(triplet)
     match, other = student.score(triplet).scores
-    assert match > other and not student.calibrated
+    assert match > student.threshold > other
     with pytest.raises(InputError, match="two different second texts"):
         student.fit(triplet[:1])

@@ -49,7 +49,7 @@ def test_training_ends_as_it_does_without_dev(spec, tiny_bert):
 def test_pairs_too_few_to_hold_out_are_all_learned_for_every_epoch(tiny_bert):
     student = load(f"cross:{tiny_bert},epochs=3,patience=1").fit(TRAIN[:30])
     record = student.training
-    assert (record.pairs, record.dev_pairs, record.best_epoch, student.threshold) == (30, 0, 3, 0.5)
+    assert (record.pairs, record.dev_pairs, record.best_epoch) == (30, 0, 3) and student.calibrated
 
 
 def test_an_export_keeps_its_threshold(tiny_bert):
