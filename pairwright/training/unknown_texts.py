@@ -3,25 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import BaseModel
-
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.manifest import Manifest, read_record, write_record
+from pairwright.core.matchers.manifest import Manifest
 from pairwright.core.matchers.spec import Spec
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.progress import log
 from pairwright.core.usage import counted
 
-_FILE = "reading.json"
 _UNKNOWN = "text is mostly outside the model's vocabulary"
 _ADVICE = "Choose a model that knows the texts' language and symbols."
 _QUOTED_CHARACTERS = 40
-
-
-class _Reading(BaseModel):
-    format_version: int = 1
-    fails_unknown_texts: bool
 
 
 class VocabularyMatcher(Matcher):
@@ -58,14 +50,12 @@ class VocabularyMatcher(Matcher):
         errors = zip(pairs, super()._row_errors(pairs), strict=True)
         return [error or unknown_error(pair) for pair, error in errors]
 
-    def _write_folder(self, folder: Path) -> None:
-        super()._write_folder(folder)
-        write_record(folder / _FILE, _Reading(fails_unknown_texts=self.fails_unknown_texts))
+    def _manifest(self) -> Manifest:
+        return super()._manifest().model_copy(update={"fails_unknown_texts": self.fails_unknown_texts})
 
     def _restore(self, folder: Path, manifest: Manifest, given: Spec) -> None:
         super()._restore(folder, manifest, given)
-        path = folder / _FILE
-        self.fails_unknown_texts = path.exists() and read_record(path, _Reading).fails_unknown_texts
+        self.fails_unknown_texts = bool(manifest.fails_unknown_texts)
 
 
 def is_unknown_text(error: str | None) -> bool:

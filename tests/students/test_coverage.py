@@ -128,7 +128,9 @@ def test_an_unknown_text_has_no_embedding_and_features_then_compares_its_words(t
 
 def test_a_folder_from_before_the_rule_keeps_its_scores_until_it_is_trained_again(tiny_bert):
     load(f"cross:{tiny_bert},epochs=1").fit(make_pairs(8)).save("old")
-    Path("old/reading.json").unlink()
+    manifest = json.loads(Path("old/matcher.json").read_bytes())
+    del manifest["fails_unknown_texts"]
+    Path("old/matcher.json").write_text(json.dumps(manifest))
     load("old").save("copy")
     assert load("copy").score([CHINESE]).answered.all()
     assert not load("copy").fit(make_pairs(8)).score([CHINESE]).answered.any()

@@ -217,17 +217,8 @@ class Matcher:
         """Write a folder that `pairwright.load` opens."""
         check_registered(self.spec.kind, type(self))
         with replacing_folder(Path(folder), MANIFEST) as draft:
-            self._write_folder(draft)
-            manifest = Manifest(
-                kind=self.spec.kind,
-                model=self.spec.model,
-                options=self._saved_options(),
-                threshold=self.threshold if self.calibrated else None,
-                calibration=self.calibration.curve,
-                dev_hashes=self.calibration.dev_hashes,
-                trained_on=self.trained_on,
-            )
-            write_manifest(draft, manifest)
+            self.write_files(draft)
+            write_manifest(draft, self._manifest())
 
     # Steps that pairwright's own kinds extend. They may change between releases.
 
@@ -327,8 +318,16 @@ class Matcher:
             scores = as_scores(given, len(batch), len(self.classes), self.name)
             yield replace(scores, usage=replace(scores.usage, seconds=time.perf_counter() - started))
 
-    def _write_folder(self, folder: Path) -> None:
-        self.write_files(folder)
+    def _manifest(self) -> Manifest:
+        return Manifest(
+            kind=self.spec.kind,
+            model=self.spec.model,
+            options=self._saved_options(),
+            threshold=self.threshold if self.calibrated else None,
+            calibration=self.calibration.curve,
+            dev_hashes=self.calibration.dev_hashes,
+            trained_on=self.trained_on,
+        )
 
     def _saved_options(self) -> dict[str, Any]:
         """Fixed options are saved even at their defaults, which a later release may change."""
