@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -14,11 +15,13 @@ from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.calibration import Calibration, is_graded
 from pairwright.core.matchers.capabilities import Capabilities
+from pairwright.core.matchers.dev_size import can_decide, deciding, warn_of_small_dev
 from pairwright.core.matchers.kinds import check_registered, kind_of
 from pairwright.core.matchers.manifest import MANIFEST, Manifest, write_manifest
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.matchers.spec import MACHINE_OPTIONS, Options, Spec, read_options
 from pairwright.core.pair import Pair, chunked, named_classes
+from pairwright.core.records import as_records
 from pairwright.core.runs.run import Run, using
 from pairwright.core.scores import BatchScores, Scores, as_scores, concatenate, with_gaps
 from pairwright.core.storage.outputs import replacing_folder
@@ -150,6 +153,8 @@ class Matcher:
             self.check(sample, active)
         if not will_fit:
             self._check_trained()
+            if sample and all(errors := self.training.record_errors(sample)):
+                raise InputError(f"{self.name} compares records, and got none: {errors[0]}.")
             for pairs in (dev, test):
                 if labelled := [pair for pair in pairs if pair.label is not None]:
                     self._check_classes(labelled)
@@ -160,14 +165,15 @@ class Matcher:
     def fit(self, pairs: PairsLike, *, dev: PairsLike | None = None, run: Run | None = None) -> Self:
         """Learn from labelled pairs, and calibrate on `dev`."""
         train, given_dev = self._training_pairs(pairs, dev)
-        held_out = train if given_dev is None else given_dev
-        for labelled, role in ((train, "training"), (held_out, "dev")):
+        for labelled, role in ((train, "training"), (train if given_dev is None else given_dev, "dev")):
             check_labels(labelled, role)
             if not self.capabilities.learns_classes:
                 self._check_classes(labelled)
         self.learn(train)
         self.training = TrainingRecord.of_pairs(train)
-        return self.calibrate(held_out, run=run)
+        if given_dev is not None and (self.capabilities.costs_money or deciding(given_dev)):
+            return self.calibrate(given_dev, run=run)
+        return self._calibrate_on_training(train, run)
 
     def score(self, pairs: PairsLike, *, run: Run | None = None) -> Scores:
         """Score every pair. Without a `run`, having to stop early raises `StoppedEarly`."""
@@ -180,49 +186,31 @@ class Matcher:
         pairs = to_score(pairs, self._columns())
         with using(run) as active:
             self.check((), active)
-            waiting: deque[tuple[list[Pair], list[str | None]]] = deque()
-
-            def scorable(source: Iterable[Pair]) -> Iterator[list[Pair]]:
-                for batch in chunked(source, self.batch_size):
-                    waiting.append((batch, errors := list(map(blank_error, batch))))
-                    yield [pair for pair, error in zip(batch, errors, strict=True) if not error]
-
-            for scores in self._score_batches(scorable(self._first_pass(pairs, active)), active):
-                batch, errors = waiting.popleft()
+            batches = chunked(self._first_pass(pairs, active), self.batch_size)
+            for batch, scores in self._answers(batches, active):
                 if not run:
                     active.raise_if_stopped()
-                yield batch, decide(self, with_gaps(scores, errors))
+                yield batch, scores
 
     def calibrate(self, dev: PairsLike, *, run: Run | None = None, scores: Scores | None = None) -> Self:
         """Choose the threshold, and the curve from scores to probabilities, on labelled pairs.
 
         Give its `scores` for them, if you have them already. A stratified sample is weighed back.
+        Pairs that are too few to decide change nothing.
         """
         pairs = self._dev_pairs(dev)
         check_labels(pairs, "dev")
         self._check_classes(pairs)
-        weights, earlier = sampling_weights(pairs), self.calibration.dev_hashes
         if self.classes:
-            self.calibration = self.calibration.with_dev(pairs, earlier)
+            self.calibration = self.calibration.with_dev(pairs, self.calibration.dev_hashes)
             return self
-        if scores is None:
-            scores = self.score(pairs, run=run)
-            if run and self.capabilities.costs_money and not scores.answered.all():
-                run.raise_if_stopped()
-        is_match = [pair.hard_label == 1 for pair, ok in zip(pairs, scores.answered, strict=True) if ok]
-        if len(set(is_match)) < 2:
-            cause = next(filter(None, scores.errors), "none")
-            raise InputError(f"{self.name} answered too few dev pairs to calibrate. First error: {cause}")
-        values, on_log_odds = scores.scores[scores.answered], self.capabilities.gives_probabilities
-        self.calibration = Calibration(0.5)
-        if is_graded(values):
-            self.calibration = Calibration.fit(
-                is_match,
-                values,
-                self.options.metric,
-                on_log_odds=on_log_odds,
-                weights=weights[scores.answered],
-            ).with_dev(pairs, earlier)
+        if can_decide(pairs):
+            scores = self._calibration_scores(pairs, run, scores)
+            pairs_answered = list(compress(pairs, scores.answered))
+            if can_decide(pairs_answered):
+                return self._fit_calibration(pairs, scores)
+            pairs = pairs_answered
+        warn_of_small_dev(pairs, f"{self.name} keeps its threshold of {self.threshold:.3g}")
         return self
 
     def save(self, folder: str | os.PathLike[str]) -> None:
@@ -230,16 +218,7 @@ class Matcher:
         check_registered(self.spec.kind, type(self))
         with replacing_folder(Path(folder), MANIFEST) as draft:
             self.write_files(draft)
-            manifest = Manifest(
-                kind=self.spec.kind,
-                model=self.spec.model,
-                options=self._saved_options(),
-                threshold=self.threshold if self.calibrated else None,
-                calibration=self.calibration.curve,
-                dev_hashes=self.calibration.dev_hashes,
-                trained_on=self.trained_on,
-            )
-            write_manifest(draft, manifest)
+            write_manifest(draft, self._manifest())
 
     # Steps that pairwright's own kinds extend. They may change between releases.
 
@@ -259,6 +238,36 @@ class Matcher:
         """The argument of `calibrate`, as a list of pairs."""
         return to_learn_from(dev, self._columns(), "dev", "labels")
 
+    def _calibrate_on_training(self, train: list[Pair], run: Run | None) -> Self:
+        """One half suits a probability. Any other score has no threshold to fall back on."""
+        if self.classes or self.capabilities.gives_probabilities or can_decide(train):
+            return self.calibrate(train, run=run)
+        return self._fit_calibration(train, self._calibration_scores(train, run, None))
+
+    def _calibration_scores(self, pairs: list[Pair], run: Run | None, scores: Scores | None) -> Scores:
+        if scores is None:
+            scores = self.score(pairs, run=run)
+            if run and self.capabilities.costs_money and not scores.answered.all():
+                run.raise_if_stopped()
+        if len({pair.hard_label for pair in compress(pairs, scores.answered)}) < 2:
+            cause = next(filter(None, scores.errors), "none")
+            raise InputError(f"{self.name} answered too few dev pairs to calibrate. First error: {cause}")
+        return scores
+
+    def _fit_calibration(self, pairs: list[Pair], scores: Scores) -> Self:
+        values, earlier = scores.scores[scores.answered], self.calibration.dev_hashes
+        weights = sampling_weights(pairs)[scores.answered]
+        self.calibration = Calibration(0.5)
+        if is_graded(values):
+            self.calibration = Calibration.fit(
+                [pair.hard_label == 1 for pair in compress(pairs, scores.answered)],
+                values,
+                self.options.metric,
+                on_log_odds=self.capabilities.gives_probabilities,
+                weights=weights,
+            ).with_dev(pairs, earlier)
+        return self
+
     def _adapt(self, given: Preparation) -> list[str]:
         """The part of `prepare` that may change the matcher."""
         if given.train and not given.will_fit:
@@ -276,6 +285,27 @@ class Matcher:
             found = ", ".join(wanted) or "1 and 0"
             raise InputError(f"{self.name} answers {', '.join(self.classes)}, but the labels are {found}.")
 
+    def _row_errors(self, pairs: Sequence[Pair]) -> list[str | None]:
+        """For each pair, why it can get no verdict."""
+        errors = zip(pairs, self.training.record_errors(pairs), strict=True)
+        return [blank_error(pair) or error for pair, error in errors]
+
+    def _answers(self, batches: Iterable[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Scores]]:
+        """Each batch with its decided scores. A pair that has a row error never reaches the kind."""
+        waiting: deque[tuple[list[Pair], list[str | None]]] = deque()
+        # A paid matcher gets its texts as they are, since the ledger knows its answers by them.
+        fields = [] if self.capabilities.costs_money else self.training.named_fields
+
+        def scorable() -> Iterator[list[Pair]]:
+            for batch in batches:
+                read = [as_records(pair, fields) for pair in batch] if fields else batch
+                waiting.append((batch, errors := self._row_errors(read)))
+                yield [pair for pair, error in zip(read, errors, strict=True) if not error]
+
+        for scores in self._score_batches(scorable(), run):
+            batch, errors = waiting.popleft()
+            yield batch, decide(self, with_gaps(scores, errors))
+
     def _first_pass(self, pairs: Iterable[Pair], run: Run) -> Iterable[Pair]:
         """Read the whole input once before scoring it, where the kind needs to, and return it."""
         return pairs
@@ -287,6 +317,17 @@ class Matcher:
             given = self.score_batch(batch) if batch or self.classes or self.extra_columns else []
             scores = as_scores(given, len(batch), len(self.classes), self.name)
             yield replace(scores, usage=replace(scores.usage, seconds=time.perf_counter() - started))
+
+    def _manifest(self) -> Manifest:
+        return Manifest(
+            kind=self.spec.kind,
+            model=self.spec.model,
+            options=self._saved_options(),
+            threshold=self.threshold if self.calibrated else None,
+            calibration=self.calibration.curve,
+            dev_hashes=self.calibration.dev_hashes,
+            trained_on=self.trained_on,
+        )
 
     def _saved_options(self) -> dict[str, Any]:
         """Fixed options are saved even at their defaults, which a later release may change."""

@@ -41,7 +41,8 @@ class Explainer:
                 field, topic = self.groups[group]
                 rose = bool(moves[row, group] > 0)
                 if topic == "cosine" and pairs.cosines is not None:
-                    phrases = [Phrase("cosine", None, (f"{pairs.cosines[row]:.2f}",))]
+                    cosine = pairs.cosines[row]
+                    phrases = [] if np.isnan(cosine) else [Phrase("cosine", None, (f"{cosine:.2f}",))]
                 elif topic == "learned":
                     phrases = self._learned(describer.left, describer.right, int(outputs[row]), rose)
                 else:
