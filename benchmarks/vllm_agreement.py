@@ -57,7 +57,7 @@ def main() -> None:
         pairwright("label", spec, pairs, "-o", folder / f"{name}.jsonl")
     with vllm_serve() as url:
         spec = f"openai:{MODEL},{examples},base_url={url},timeout=600"
-        estimate = api.estimate(spec, short)
+        estimate = api.estimate(f"{spec},tokenizer={MODEL}", short)
         usage = api.label(spec, pairs, output=folder / "serve.jsonl").usage
     local, faults = scores_in(folder / "local.jsonl"), []
     figures: dict[str, object] = {"range of local scores": [np.nanmin(local), np.nanmax(local)]}

@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from pairwright import Matcher, Pair, Run, load
+from pairwright.training.unknown_texts import is_unknown_text
 
 __all__ = ["CHECKS", "PAIRS", "check_matcher"]
 
@@ -45,6 +46,9 @@ _PLAIN_DATA = {
 
 def check_order_and_batches(matcher: Matcher, pairs: Sequence[Pair] = PAIRS, tolerance: float = 1e-4) -> None:
     """A pair's score does not depend on its place, or on the other pairs."""
+    errors = matcher.score(pairs).errors  # A model for one language rightly fails the texts of another.
+    pairs = [pair for pair, error in zip(pairs, errors, strict=True) if not is_unknown_text(error)]
+    _require(len(pairs) > 1, "it cannot read the pairs")
     together = matcher.score(pairs)
     _require(together.errors == [None] * len(pairs), f"some pairs failed: {together.errors}")
     _require(set(together.predicted) <= set(matcher.classes or (0, 1)), "it predicts an unknown class")

@@ -5,7 +5,7 @@ import pytest
 
 from pairwright import InputError, Pair, api, load
 from pairwright.data.word_vectors import read_word_vectors
-from tests.support import column, make_pairs, write_pairs
+from tests.support import column, write_pairs
 
 GLOVE = "the 1 0\nSofa 0 1\nsofa 9 9\ncouch 0.6 0.8\n沙 0 2\n发 2 0\n. . . 1 1\n\u2005 1 2\n"
 
@@ -18,8 +18,9 @@ def vectors(tmp_path):
 
 def test_the_cosine_of_the_mean_and_the_share_of_unknown_words(vectors):
     scores = load(f"wordvec:{vectors}").score([("the sofa", "couch"), ("沙发", "the zzz"), ("zzz", "sofa")])
-    assert scores.scores == pytest.approx([1.4 / 2**0.5, 1 / 2**0.5, 0])
-    assert scores.extras["unknown_share"] == pytest.approx([0, 1 / 3, 1 / 2])
+    assert scores.scores[:2] == pytest.approx([1.4 / 2**0.5, 1 / 2**0.5])
+    assert scores.extras["unknown_share"] == [0, pytest.approx(1 / 3), None]
+    assert scores.errors[2] == "the first text is mostly outside the model's vocabulary"
 
 
 def test_idf_makes_a_common_word_count_less(vectors):
@@ -64,7 +65,8 @@ def test_a_bad_file_names_its_row_and_cause(vectors, content, cause):
 
 
 def test_label_and_compare_report_unknown_words_and_a_saved_one_needs_no_file(vectors, cli, tmp_path):
-    pairs = write_pairs(tmp_path / "pairs.jsonl", make_pairs(20))
+    known = [Pair(f"the sofa {n}", "couch" if n % 2 else "the", float(n % 2)) for n in range(20)]
+    pairs = write_pairs(tmp_path / "pairs.jsonl", known)
     assert cli("train", f"wordvec:{vectors}", pairs, "-o", "saved").code == 0
     vectors.unlink()
     said = cli("label", "saved", pairs, "-o", "out.jsonl").err

@@ -18,6 +18,7 @@ from pairwright.core.scores import Scores, plain_scores
 from pairwright.core.storage.parts import read_array, read_json
 from pairwright.core.text import is_chinese, units_in_order
 from pairwright.data.word_vectors import WordVectors, read_word_vectors
+from pairwright.training.unknown_texts import VocabularyMatcher
 
 _WORDS, _VECTORS = "words.json", "vectors.npy"
 _UNKNOWN = "unknown_share"
@@ -27,7 +28,7 @@ class WordvecOptions(TokenOptions):
     weights: Literal["mean", "idf"] = "mean"
 
 
-class WordvecMatcher(CorpusMatcher):
+class WordvecMatcher(CorpusMatcher, VocabularyMatcher):
     options_type = WordvecOptions
     options: WordvecOptions
     model_example = "glove.6B.300d.txt"
@@ -55,6 +56,13 @@ class WordvecMatcher(CorpusMatcher):
         """A Chinese word that the file lacks is made of its characters, if the file has those."""
         parts = word if word not in self._rows and is_chinese(word) else [word]
         return [self._rows[part] for part in parts if part in self._rows]
+
+    def _unknown_among(self, texts: Sequence[str]) -> set[str]:
+        def is_unknown(text: str) -> bool:
+            words = units_in_order(text, self.options.tokens)
+            return 2 * sum(not self._rows_of(word) for word in words) > len(words)
+
+        return set(filter(is_unknown, texts))
 
     def _sum(self, words: list[str]) -> NDArray[np.float64]:
         corpus = self._corpus if self.options.weights == "idf" else None

@@ -10,6 +10,7 @@ from operator import add
 
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
+from pairwright.core.matchers.dev_size import FEWEST_OF_A_CLASS, can_decide
 from pairwright.core.matchers.manifest import MANIFEST, read_manifest, write_record
 from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.metrics.validation import validation_metric, validation_metric_name
@@ -24,8 +25,6 @@ from pairwright.distill.round_plan import round_size, slice_size
 from pairwright.distill.student import fingerprint_of, reopen, saved_fingerprint
 from pairwright.distill.uncertainty_sampling import UncertaintySampler
 from pairwright.training.teaching import PROBE, check_answered, check_teachable
-
-_ENOUGH_OF_A_CLASS = 5
 
 
 class ActiveLearning:
@@ -90,7 +89,7 @@ class ActiveLearning:
             limit = min(self._context.most // 4, (3 if rarest else 5) * step)
             room = min(step, limit - len(names), self._context.most - len(self._log.taken))
             more = [self._names[index] for index in self._unlabelled()[: max(room, 0)]]
-            if not more or rarest >= _ENOUGH_OF_A_CLASS:
+            if not more or (rarest >= FEWEST_OF_A_CLASS and can_decide(bought.labelled)):
                 break
             names += more
             self._write_log()
@@ -173,7 +172,7 @@ class ActiveLearning:
     def _train_round(self, number: int, result: Result) -> None:
         student, dev, run = self._picker(), self._dev, self._context.run
         student.fit(self._context.gold.added_to(self._labelled(number)), dev=dev, run=run)
-        checks = student.training.dev_ratings
+        checks = student.training.dev_ratings if can_decide(dev) else []
         result.rating = max(checks) if checks else validation_metric(dev, student.score(dev, run=run))
         result.seconds = student.training.seconds
         if self._log.best == number - 1:
@@ -204,7 +203,7 @@ class ActiveLearning:
             return "the whole pool was labelled"
         if len(self._log.taken) >= self._context.most:
             return "--max-labels was reached"
-        if self._log.rounds_without_gain >= self._patience:
+        if can_decide(self._dev) and self._log.rounds_without_gain >= self._patience:
             return f"dev had not improved for {self._patience} rounds (--select random labels on regardless)"
         return None
 

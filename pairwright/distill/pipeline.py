@@ -62,6 +62,7 @@ def run_pipeline(settings: DistillSettings) -> Report:
             splits, notes, mined = faq.splits, faq.notes, faq.mine_pool()
             names = list(mined[0].fields)
             pool = shuffled_pool(str(folder / POOL), enumerate(mined, 1), names, splits.held_out)
+        splits = splits.with_deciding_dev()
 
         # 2. Check the teacher, the gold labels and the student, before anything is bought or written.
         notes += [*pool.notes, *prepare_system(teacher, splits, run, pool.pairs[:SAMPLE_SIZE])]

@@ -6,6 +6,7 @@ from pathlib import Path
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.matchers.capabilities import UsesPool
+from pairwright.core.matchers.dry_run import is_dry_run
 from pairwright.core.matchers.kinds import check_registered
 from pairwright.core.matchers.loading import MatcherLike, as_matcher, load
 from pairwright.core.matchers.manifest import is_saved_matcher, read_manifest
@@ -27,14 +28,15 @@ def choose_student(given: MatcherLike | None, teacher: Matcher, pairs: Sequence[
     if student.capabilities.costs_money or student.capabilities.frozen:
         raise InputError(f"{student.name} cannot be a student: it learns nothing from labels. Try auto.")
     check_registered(student.spec.kind, type(student))
-    student.prepare(will_fit=True, run=run)
+    if not is_dry_run():  # It needs no network, so it loads no model.
+        student.prepare(will_fit=True, run=run)
+        check_readable(student, pairs[:_SAMPLE], "sampled")
     if teacher.classes and not student.capabilities.learns_classes:
         raise InputError(f"{student.name} cannot learn named classes. Use auto, or a cross: student.")
     if student.capabilities.uses_prompts and set(student.classes) != set(teacher.classes):
         raise InputError(
             f"{student.name} and its teacher answer in different classes. Give both one prompt=."
         )
-    check_readable(student, pairs[:_SAMPLE], "sampled")
     log.info(f"The student is {student.name}.{' It trains for at most ten minutes.' * (given is None)}")
     if isinstance(student, UsesPool):
         student.use_pool(pairs)

@@ -1,10 +1,11 @@
 """Test, dev and training pairs, with no pair in two of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pairwright.core.checks import check_labels
 from pairwright.core.errors import InputError
+from pairwright.core.matchers.dev_size import deciding
 from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
@@ -20,10 +21,16 @@ class Splits:
     test: Sequence[Pair]
     dev: Sequence[Pair] = ()
     train: Sequence[Pair] = ()
+    unused: Sequence[Pair] = ()
+    """Dev pairs that decide nothing. Nothing learns from them either."""
 
     @property
     def held_out(self) -> list[Pair]:
-        return [*self.dev, *self.test]
+        return [*self.dev, *self.test, *self.unused]
+
+    def with_deciding_dev(self) -> "Splits":
+        """A dev set that is too small to decide counts as none."""
+        return self if not self.dev or deciding(list(self.dev)) else replace(self, dev=(), unused=self.dev)
 
 
 def read_splits(

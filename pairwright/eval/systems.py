@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pairwright.core.errors import InputError
 from pairwright.core.matchers.base import Matcher, decide
 from pairwright.core.matchers.calibration import is_graded
+from pairwright.core.matchers.dev_size import can_decide
 from pairwright.core.matchers.loading import load
 from pairwright.core.matchers.scoring import latency_of, score_with_progress
 from pairwright.core.matchers.spec import Spec
@@ -120,7 +121,7 @@ def tuning_pairs(matcher: Matcher, splits: Splits) -> Sequence[Pair]:
     if matcher.classes or matcher.calibrated:
         return []
     if (
-        not splits.dev
+        not can_decide(splits.dev)
         and will_learn(matcher, splits)
         and not matcher.capabilities.uses_prompts
         and not matcher.capabilities.costs_money

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers.pytorch_utils import Conv1D
+from torch.nn.functional import cross_entropy
+from torch.nn.utils.rnn import pad_sequence
+from transformers import Conv1D
 
 from pairwright.core.errors import InputError
 from pairwright.core.scores import Floats
@@ -62,29 +64,24 @@ class LoraEngine(CausalEngine):
 
     def answer_losses(self, prompts: Sequence[Ids], answers: Sequence[Ids]) -> torch.Tensor:
         """Each answer's negative log-likelihood. The prompts' shared start goes through the model once."""
-        from trl.trainer.sft_trainer import DataCollatorForLanguageModeling
-        from trl.trainer.utils import selective_log_softmax
-
         prefix = common_prefix([prompt[:-1] for prompt in prompts]) if self._has_plain_cache else []
         ends = [prompt[len(prefix) :] for prompt in prompts]
-        examples = [
-            {"input_ids": end + answer, "labels": [_NO_LOSS] * len(end) + answer}
-            for end, answer in zip(ends, answers, strict=True)
-        ]
-        batch = DataCollatorForLanguageModeling(self._pad)(examples)
+        examples = list(zip(ends, answers, strict=True))
         # An answer's last token is never read, so the answers to one prompt mostly share a row.
-        read = batch["input_ids"][:, :-1].masked_fill(batch["attention_mask"][:, 1:] == 0, self._pad)
+        read = _padded([(end + answer)[:-1] for end, answer in examples], self._pad)
+        labels = _padded([[_NO_LOSS] * (len(end) - 1) + answer for end, answer in examples], _NO_LOSS)
         rows, row_of = read.unique(dim=0, return_inverse=True)
-        places = (batch["labels"][:, 1:] != _NO_LOSS).any(dim=0).nonzero()[:, 0]
-        labels, places = batch["labels"][:, places + 1].to(self._device), places.to(self._device)
+        places = (labels != _NO_LOSS).any(dim=0).nonzero()[:, 0]
+        labels, places = labels[:, places].to(self._device), places.to(self._device)
         cache = self._cache_of(prefix) if prefix else None
         if cache is not None:
             cache.batch_repeat_interleave(len(rows))
         past = {self._cache_name: cache, "use_cache": bool(prefix)}
         logits = self._model(rows.to(self._device), **past, logits_to_keep=places).logits
         logits = logits if logits.shape[1] == len(places) else logits[:, places]
-        logprobs = selective_log_softmax(logits[row_of.to(self._device)].float(), labels.clamp(min=0))
-        return -(logprobs * (labels != _NO_LOSS)).sum(dim=1)
+        logits = logits[row_of.to(self._device)].float().flatten(0, 1)
+        losses = cross_entropy(logits, labels.flatten(), ignore_index=_NO_LOSS, reduction="none")
+        return losses.view_as(labels).sum(dim=1)
 
     def save_adapter(self, folder: Path) -> None:
         self._tuned.save_pretrained(folder, save_embedding_layers=False)
@@ -94,3 +91,7 @@ class LoraEngine(CausalEngine):
         with quietly():
             copy.deepcopy(self._tuned).merge_and_unload(safe_merge=True).save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)
+
+
+def _padded(rows: Sequence[Ids], padding: int) -> torch.Tensor:
+    return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=padding)

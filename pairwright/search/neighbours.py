@@ -40,7 +40,7 @@ class CandidateGenerator:
             nearest = nearest_by_terms(self._terms[queries], self._terms[among], depth, self._workers)
             for row, by_terms in enumerate(nearest):
                 rankings = {"terms": among[by_terms].tolist()}
-                if by_meaning:
+                if by_meaning and self._vectors is not None and self._vectors[queries[row]].any():
                     rankings["meaning"] = among[by_meaning[row]].tolist()
                 text = self.texts[queries[row]]
                 order = reciprocal_rank_fusion(rankings, dict.fromkeys(rankings, 1.0))

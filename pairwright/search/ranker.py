@@ -6,6 +6,8 @@ from functools import cached_property
 from itertools import accumulate, islice
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
 from pairwright.core.runs.run import Run
@@ -14,6 +16,7 @@ from pairwright.search.catalogue import Document
 from pairwright.search.fusion import reciprocal_rank_fusion
 from pairwright.search.ranking.settings import Settings
 from pairwright.search.ties import exactness
+from pairwright.training.unknown_texts import is_unknown_text
 
 if TYPE_CHECKING:  # `pairwright.api` imports this module, and must not import scikit-learn.
     from pairwright.search.ranking.relatedness import Relatedness
@@ -133,8 +136,12 @@ class Ranker:
         self.usage += scores.usage
         for shortlist, some, end in zip(lists, asked, accumulate(map(len, asked)), strict=True):
             rows = slice(end - len(some), end)
-            both = shortlist.scores | {"reranker": scores.scores[rows].tolist()}
-            yield replace(shortlist, scores=both, error=next(filter(None, scores.errors[rows]), None))
+            found, errors = scores.scores[rows], scores.errors[rows]
+            if scores.answered[rows].any():  # An entry that the reranker cannot read comes last.
+                found = np.where(list(map(is_unknown_text, errors)), np.nanmin(found) - 1e-6, found)
+                errors = [error for error in errors if not is_unknown_text(error)]
+            both = shortlist.scores | {"reranker": found.tolist()}
+            yield replace(shortlist, scores=both, error=next(filter(None, errors), None))
 
     def decide(self, shortlist: Shortlist) -> Found:
         settings = self.settings

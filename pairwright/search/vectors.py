@@ -17,7 +17,7 @@ _QUERIES_AT_ONCE = 1000
 
 def centred(vectors: Vectors, centre: Vectors | float) -> Vectors:
     """Subtract `centre`, and normalise. Texts of one domain share a direction that carries no information."""
-    moved = vectors - centre
+    moved = (vectors - centre) * vectors.any(axis=1, keepdims=True)  # Zeros stand for an unreadable text.
     return moved / np.maximum(np.linalg.norm(moved, axis=1, keepdims=True), 1e-6)
 
 

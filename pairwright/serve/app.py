@@ -16,6 +16,7 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from pairwright.core.errors import InputError, StoppedEarly
+from pairwright.core.records import is_no_record
 from pairwright.core.text import is_blank
 from pairwright.data.reader import clean_text
 from pairwright.search.ties import tie_score
@@ -25,6 +26,7 @@ from pairwright.serve.middleware import KeyAndSizeCheck, error_reply
 from pairwright.serve.query_log import QueryLog
 from pairwright.serve.service import Service
 from pairwright.serve.source import ServiceSource
+from pairwright.training.unknown_texts import is_unknown_text
 
 MOST_ITEMS = 1000
 
@@ -127,10 +129,12 @@ class _Routes:
         _reject_blanks({"query": body.query})
         asked = {index: (body.query, text) for index, text in enumerate(texts) if not is_blank(text)}
         rows = await self._submit(service.match, list(asked.values()))
+        scores = {index: row["score"] for index, row in zip(asked, rows, strict=True) if not row["error"]}
         for index, row in zip(asked, rows, strict=True):
-            if row["error"]:
-                raise HTTPException(503, f"documents.{index} got no score: {row['error']}")
-        scores = {index: row["score"] for index, row in zip(asked, rows, strict=True)}
+            error, unknown = row["error"], is_unknown_text(row["error"])
+            if error and not (unknown and scores):  # Among readable documents, an unreadable one comes last.
+                status = 422 if unknown or is_no_record(error) else 503
+                raise HTTPException(status, f"documents.{index} got no score: {error}")
         results = [
             schemas.Ranked(
                 index=index,
@@ -147,6 +151,9 @@ class _Routes:
         texts = [body.input] if isinstance(body.input, str) else body.input
         _reject_blanks({f"input.{index}": text for index, text in enumerate(texts)})
         vectors = await self._submit(service.embed, texts)
+        for index, vector in enumerate(vectors):
+            if not vector.any():
+                raise HTTPException(422, f"input.{index}: the text is mostly outside the model's vocabulary.")
         if vectors and body.dimensions not in (None, len(vectors[0])):
             raise HTTPException(422, f"dimensions: this model gives {len(vectors[0])}, and no other number.")
 

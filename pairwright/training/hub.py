@@ -64,6 +64,8 @@ def loading_model(name: str) -> Iterator[None]:
                 f"Cannot load the model '{name}': it needs its own Python code (trust_remote_code), and "
                 "pairwright does not run such models. Choose a model that transformers supports itself."
             ) from error
+        if Path(name).is_dir():
+            raise InputError(f"Cannot load the model in the folder '{name}': {first_line(error)}") from error
         raise InputError(
             f"Cannot load the model '{name}'. Check its name or folder, and that huggingface.co (or the "
             f"mirror in HF_ENDPOINT) can be reached. Cause: {first_line(error)}"

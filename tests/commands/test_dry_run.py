@@ -92,3 +92,8 @@ def test_two_currencies_are_not_added_up():
 def test_a_command_that_cannot_spend_is_not_run():
     with pytest.raises(InputError, match=r"api\.link"):
         api.dry_run(api.mine, "log.jsonl", output="out.csv")
+
+
+def test_a_dry_run_loads_no_student(cli, provider):
+    result = cli("distill", "pool.jsonl", "--teacher", LLM, "--student", "cross:./no_model", "--dry-run")
+    assert (result.code, calls_in(result) > 0) == (0, True)

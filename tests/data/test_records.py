@@ -165,7 +165,8 @@ def test_a_matcher_keeps_its_fields(cli, provider):
     assert cli("compare", products("t.csv", 40, 100), "m", "-o", "report").code == 0
     assert cli("cascade", "m", "qwen:qwen-plus", "p.csv", "--target", "0.7", "-o", "c").code == 0
     assert load("c").training.field_specs == ["brand", "name=title"]
-    assert len(api.label("m", [("plain", "texts")])) == 1
+    with pytest.raises(InputError, match="is no record"):
+        api.label("m", [("plain", "texts")])
     with pytest.raises(InputError, match="none of the fields"):
         api.match("m", {"colour": "red"}, b)
 

@@ -68,12 +68,12 @@ def test_a_cross_encoder_learns_to_rank_by_the_hinge(tiny_bert, tmp_path):
     things = ["kettle", "sofa", "guitar", "ladder"]
     rows = [
         {"qid": q, "text_a": f"order {q}", "text_b": f"my {thing}", "label": int(thing == "sofa")}
-        for q in range(8)
+        for q in range(11)
         for thing in things
     ]
-    dev = write_jsonl(tmp_path / "dev.jsonl", rows[:8])
+    dev = write_jsonl(tmp_path / "dev.jsonl", rows[:20])
     spec = f"cross:{tiny_bert},loss=hinge,lr=1e-2,epochs=8,batch_size=2"
-    api.train(spec, write_jsonl(tmp_path / "train.jsonl", rows[8:]), dev=dev, output="model")
+    api.train(spec, write_jsonl(tmp_path / "train.jsonl", rows[20:]), dev=dev, output="model")
     model = load("model")
     assert model.score([("order 99", f"my {thing}") for thing in things]).scores.argmax() == 1
     assert (model._history.dev_metric, max(model._history.dev_ratings)) == ("MAP", 1)

@@ -34,7 +34,7 @@ def check_every_damage(folder, open_folder, paths):
 
 @pytest.mark.parametrize("kind", ["tfidf", "bm25", "simhash", "vsm", "majority", "wordvec:words.txt"])
 def test_a_damaged_matcher_names_the_file(kind):
-    write_vectors(Path("words.txt"), ["sofa", "kettle", "my", "order"])
+    write_vectors(Path("words.txt"), ["sofa", "kettle", "my", "order", "for", "the"])
     load(kind).fit(make_pairs(8)).save("model")
     check_every_damage("model", load, list(Path("model").iterdir()))
 

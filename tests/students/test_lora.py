@@ -23,7 +23,7 @@ QUICK = "lr=1e-2,precision=fp32"
 
 @pytest.fixture(scope="module")
 def student(tiny_qwen):
-    spec = f"lora:{tiny_qwen},{QUICK},epochs=15,prompt=intent,max_length=160,rank=4,alpha=16"
+    spec = f"lora:{tiny_qwen},{QUICK},epochs=40,prompt=intent,max_length=160,rank=4,alpha=16"
     return load(spec).fit([*PAIRS, LONG], dev=PAIRS)
 
 
@@ -47,7 +47,9 @@ def test_it_learns_and_takes_its_threshold_from_dev(student):
 
 def test_the_answers_are_qwens_own_tokens(tiny_qwen):
     matcher = load(f"lora:{tiny_qwen}")
-    assert matcher._answer_ids([PAIRS[0], CHINESE[0]], (0, 1)) == [[[2753], [9454]], [[99604], [102486]]]
+    no, yes, different, same = (matcher._chat.plain_ids(word) for word in ("No", "Yes", "不同", "相同"))
+    assert len(no + yes + different + same) == 4
+    assert matcher._answer_ids([PAIRS[0], CHINESE[0]], (0, 1)) == [[no, yes], [different, same]]
     assert api.render_prompt(matcher, "a", "b")[0].endswith("<|im_end|>\n<|im_start|>assistant\n")
 
 

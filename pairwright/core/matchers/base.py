@@ -224,7 +224,7 @@ class Matcher:
 
     def _columns(self) -> Columns:
         """How it reads a table: as records, if it was trained on some."""
-        return TrainedColumns(fields=self.training.field_specs if self.trained_on.get("fields") else None)
+        return TrainedColumns(fields=self.training.field_specs or None) if self.trained_on else Columns()
 
     def _training_pairs(
         self, pairs: PairsLike, dev: PairsLike | None

@@ -32,6 +32,8 @@ class Manifest(BaseModel):
     calibration: PlattScaling | None = None
     dev_hashes: tuple[str, ...] = ()
     trained_on: dict[str, Any] = {}
+    fails_unknown_texts: bool | None = None
+    """Set by the kinds that have a vocabulary."""
 
     @field_validator("trained_on")
     @classmethod

@@ -31,6 +31,7 @@ class MatcherUpdate:
         self._settings, self._current, self._history, self._run = settings, current, history, run
         self._learned = pairs_of([*in_use.train, *in_use.gold])
         self.splits, self.notes = read_splits(test=settings.test, dev=settings.dev, columns=settings.columns)
+        self.splits = self.splits.with_deciding_dev()
         self._pool = read_pool(PairFile(settings.pool, settings.columns), self.splits.held_out)
         self.notes += self._pool.notes
         self.inputs, self.gold_files = pool_digest(self._pool.pairs), settings.gold

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from pairwright.core.matchers.base import decide
+from pairwright.core.matchers.dev_size import can_decide
 from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.metrics.correlation import rank_losses
 from pairwright.core.pair import Pair, has_grades
@@ -43,8 +44,8 @@ class PromptCandidate:
         self._parts.append(score_with_progress(self.matcher, pairs[self.seen :], run, self.name))
         run.raise_if_stopped()
         scores = self.scores
-        answered = {pair.hard_label for pair, ok in zip(pairs, scores.answered, strict=True) if ok}
-        if len(answered) > 1 and not self.matcher.classes:
+        answered = [pair for pair, ok in zip(pairs, scores.answered, strict=True) if ok]
+        if can_decide(answered) and not self.matcher.classes:
             self.matcher.calibrate(pairs, scores=scores)
 
     def losses(self, pairs: Sequence[Pair]) -> Floats:

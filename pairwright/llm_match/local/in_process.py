@@ -19,7 +19,7 @@ from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.matchers.manifest import Manifest
 from pairwright.core.matchers.scoring import median_seconds
 from pairwright.core.matchers.spec import Spec, read_options
-from pairwright.core.pair import Pair, texts_of
+from pairwright.core.pair import Pair
 from pairwright.core.runs.event_loop import loop_of
 from pairwright.core.runs.run import Run
 from pairwright.core.scores import Floats
@@ -186,7 +186,7 @@ class InProcessMatcher(LlmMatcher, TokenizingMatcher):
         orders = 2 if self.options.swap else 1
         for chunk in chunks:
             cut = {row // orders for row, pair in enumerate(chunk) if isinstance(pair, _CutPair)}
-            self._count_coverage(coverage_of(run, self.name), texts_of(chunk), len(chunk) // orders, len(cut))
+            self._count_coverage(coverage_of(run, self.name), len(chunk) // orders, len(cut))
             keys = self._keys(chunk, self._arithmetic())
             if scheduler and (finer := self._finer_arithmetic()):
                 finer_keys = self._keys(chunk, finer)

@@ -81,8 +81,11 @@ class Retrieval:
             identical = [index for index in same if self.documents[index].text == text]
             if scores is not None:
                 rankings["intents"] = _best(scores[row], depth).tolist()
-            if nearest:
-                rankings["dense"] = self._keys_of([*identical, *nearest[row]])
+            if nearest and vectors is not None:
+                # A text that the retriever cannot read has a vector of zeros, and is found by its words.
+                rankings["dense"] = self._keys_of(
+                    [*identical, *nearest[row]] if vectors[row].any() else identical
+                )
             by_bm25 = self._bm25.get_scores(tokenize(text, "word"))
             best = _best(by_bm25, depth)
             rankings["bm25"] = self._keys_of([*identical, *best[by_bm25[best] > 0]])
@@ -149,7 +152,9 @@ class Retrieval:
 def similarities(query: Retrieved, terms: Any, vectors: Vectors | None) -> Vectors:
     """With each row: the cosine of the terms, or its mean with that of the embeddings."""
     by_terms = (terms @ query.terms.T).toarray().ravel()
-    return by_terms if vectors is None or query.vector is None else (by_terms + vectors @ query.vector) / 2
+    if vectors is None or query.vector is None or not query.vector.any():
+        return by_terms
+    return np.where(vectors.any(axis=1), (by_terms + vectors @ query.vector) / 2, by_terms)
 
 
 def _best(scores: NDArray[np.float32], count: int) -> Indices:
