@@ -121,7 +121,10 @@ def test_the_report_says_that_the_teacher_stopped_early(provider, cli, monkeypat
     assert ">The job stopped early" in Path("out.jsonl.report.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("later", [LINK, ("dedup", "ours.csv"), ("label", "tfidf", "ours.csv", "--text-a", "name", "--text-b", "price")])
+@pytest.mark.parametrize(
+    "later",
+    [LINK, ("dedup", "ours.csv"), ("label", "tfidf", "ours.csv", "--text-a", "name", "--text-b", "price")],
+)
 def test_no_report_outlives_the_file_that_it_describes(later, cli, monkeypatch):
     write_products(monkeypatch)
     assert cli(*LINK, "--truth", "links.csv", "-o", "out.jsonl").code == 0

@@ -12,6 +12,7 @@ from tests.released.surface import surface
 from tests.support import make_pairs
 
 HERE = Path(__file__).parent
+NETWORKS = ("arc1", "arc2", "bimpm", "cdssm", "ditm", "drcn", "dssm", "esim", "matchpyramid", "mvlstm", "re2")
 # Without a precision, `export` keeps the fastest that passes. Naming int8 gives the released order.
 CHANGED_DEFAULTS = {
     "pairwright export has the default --precision=int8": (
@@ -20,6 +21,9 @@ CHANGED_DEFAULTS = {
     "pairwright.api.export() has the default precision='int8'": (
         "pairwright.api.export() has the default precision=None"
     ),
+    # Training sets it from the texts.
+    "spec lora,max_length=512": "spec lora,max_length=8192",
+    **{f"spec {kind},max_length=64": f"spec {kind},max_length=None" for kind in NETWORKS},
 }
 
 
