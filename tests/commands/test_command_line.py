@@ -24,6 +24,8 @@ def files(provider, tmp_path):
     (tmp_path / "label.csv").write_text("text_a,text_b,label\na,b,1\nc,d,0\ne,f,perhaps\n")
     (tmp_path / "empty.csv").touch()
     (tmp_path / "no_model").mkdir()
+    (tmp_path / "an_index").mkdir()
+    (tmp_path / "an_index" / "index.json").write_text("{}")
     (tmp_path / "out.csv").write_text("the old output")
 
 
@@ -47,7 +49,7 @@ def files(provider, tmp_path):
         ("match bm25 a b --show-prompt", "no LLM"),
         (f"train {TEACHER} one_class.jsonl -o saved", "one_class.jsonl: one class only"),
         (f"train {TEACHER} good.jsonl --dev good.jsonl -o saved", "also dev pairs"),
-        (f"train {TEACHER} good.jsonl -o .", "no saved matcher"),
+        (f"train {TEACHER} good.jsonl -o an_index", "no saved matcher"),
         (f"compare label.csv {TEACHER} -o report", "label.csv, row 4: unknown label 'perhaps'"),
         (f"compare good.jsonl {TEACHER} tfdif -o report", "Did you mean 'tfidf'"),
         (f"compare good.jsonl {TEACHER} local:./no_model -o report", "Cannot load the model"),

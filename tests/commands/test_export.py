@@ -199,7 +199,7 @@ def test_a_shrunk_model_that_is_much_worse_is_saved_with_a_warning(
     ],
 )
 def test_bad_usage_is_named_and_nothing_is_written(words, complaint, trained, dev, cli, tmp_path):
-    result = cli("export", "-o", "out", *words)
+    result = cli("export", *words, *([] if "-o" in words else ["-o", "out"]))
     assert (result.code, complaint in result.err, (tmp_path / "out").exists()) == (2, True, False)
     assert load(trained).spec.kind == "cross"
 

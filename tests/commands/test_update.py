@@ -125,6 +125,7 @@ def test_the_second_week_adds_to_the_first_and_can_be_undone(run, provider, home
 
 
 def test_a_worse_index_is_not_taken_and_its_labels_wait(run, provider):
+    table("dev", [*queries([1, 2], "my qq"), *queries([1], "my ww")])
     run(f"log1.jsonl {FIRST} --dev dev.jsonl")
     first = contents("run/index")
     table(
@@ -318,3 +319,10 @@ def test_held_out_labels_of_one_class_are_not_mixed_with_learned_ones(run, label
     )
     said = run("distill b.jsonl --update --dev dev.jsonl -o run").out
     assert report()["test"]["pairs"] == len(one_class) // 5 and "all of one class" in said
+
+
+def test_one_dev_query_does_not_decide_an_update(run):
+    table("dev", queries([1], "my qq")[:1])
+    run(f"log1.jsonl {FIRST} --dev dev.jsonl")
+    run("log2.jsonl --update --dev dev.jsonl")
+    assert report()["update"]["measured_on"] == "teacher" and report()["update"]["replaced"]

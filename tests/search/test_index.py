@@ -110,7 +110,8 @@ def test_a_large_catalogue_is_searched_through_a_saved_graph(tiny_bert, monkeypa
 def test_bad_input_is_named_and_the_old_index_stays(rows, words, complaint, cli):
     api.index(table("old", THINGS), retriever="bm25", output="faq")
     table("dev", [{"text": "pay me", "intent": "refunds"}])
-    result = cli("index", table("faq", rows), "--retriever", "bm25", "-o", "faq", *words)
+    retriever = [] if "--retriever" in words else ["--retriever", "bm25"]
+    result = cli("index", table("faq", rows), *retriever, "-o", "faq", *words)
     assert result.code == 2 and complaint in result.err
     assert matches(api.load_index("faq"), "sofa") == ["sofa"]
 

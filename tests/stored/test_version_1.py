@@ -109,7 +109,7 @@ def test_an_update_goes_on_from_a_history_and_a_log_of_serve(provider):
     api.index(faq, retriever="bm25", output="run/index")
     shutil.copy(STORED / "history.json", "run")
     report = api.distill(STORED / "serve_log.jsonl", catalogue=faq, update=True, output="run")
-    assert any("Too few labels are held out" in warning for warning in report["warnings"])
+    assert any("The held-out labels are all of one class" in warning for warning in report["warnings"])
     learned = {row["text"]: row["key"] for row in read_jsonl(Path("run/index/documents.jsonl"))}
     users = {"水开了不断电": "kettle", "wobbly legs": "sofa", "limescale": "kettle"}
     assert learned.items() > users.items() and "cushion 2 my sofa" not in learned

@@ -14,7 +14,8 @@ from pairwright.distill.catalogue.corrections import usable_corrections
 from pairwright.distill.catalogue.inputs import FaqInputs
 from pairwright.distill.gold import REPEATS
 from pairwright.distill.history import History, pairs_of
-from pairwright.search.catalogue import Document, Query, entries
+from pairwright.search.catalogue import Document, Query, entries, right_keys
+from pairwright.search.fitting.evidence import FEWEST_QUERIES
 from pairwright.search.index import Index
 
 Role = Literal["test", "dev", "teacher"]
@@ -27,9 +28,13 @@ class QuerySet(NamedTuple):
 
 
 def first_query_set(history: History, faq: FaqInputs, *roles: Role) -> QuerySet:
-    """The first of these that has queries, or else the teacher's held-out labels."""
+    """The first of these that has queries, or else the teacher's held-out labels.
+
+    A dev set that is too small to decide counts as none.
+    """
     for role in roles:
-        if queries := faq.queries.get(role) or _all_matched(getattr(faq.splits, role), faq.documents):
+        queries = faq.queries.get(role) or _all_matched(getattr(faq.splits, role), faq.documents)
+        if len(right_keys(queries)) >= (FEWEST_QUERIES if role == "dev" else 1):
             return QuerySet(role, queries)
     corrected = _user_answers(history, faq)
     held_out = _all_matched(not_overruled(pairs_of(history.held_out), history), faq.documents)

@@ -110,13 +110,14 @@ class IndexUpdate:
         texts = texts if most is None else texts[: most * _TEXTS_SEARCHED_PER_LABEL]
         if texts and self._catalogue_changed:
             searching = Index(self._rebuilt(self._carried.examples))
+        has_dev = first_query_set(history, self._faq, "dev").role == "dev"
         pairs, self._held_out = text_pairs(
             texts,
             searching,
             known,
             prefix=str(len(history.purchases) + 1),
             by_doubt=self._settings.select != "random",
-            most_held_out=0 if self.splits.dev and self.splits.test else MOST_HELD_OUT // 2,
+            most_held_out=0 if has_dev and self.splits.test else MOST_HELD_OUT // 2,
         )
         name, columns = str(self._settings.folder / POOL), list(pairs[0].fields) if pairs else []
         return Pool(pairs, list(range(1, len(pairs) + 1)), name, columns, [])
