@@ -1,7 +1,7 @@
 """Differences that make two rows different things, however alike the rest is.
 
-A similarity cannot see that one digit or "not" changes the meaning. So they guard any matcher that has not
-learned from labels.
+A similarity cannot see that one digit or "not" changes the meaning. So these rules guard any matcher
+that has not learned from labels.
 """
 
 import math
@@ -32,6 +32,7 @@ _WORDS = re.compile(rf"[{_HAN}]|[^\W\d_{_HAN}]+")
 _DIGITS, _WHOLE = re.compile(r"\d+"), re.compile(r"\d+(\.0+)?")
 _GROUPED_DIGITS = re.compile(r"(?<!\d)\d{3,}+(?:[- ]\d{3,}+)+")
 _PHONE_DIGITS, _LOCAL_DIGITS = 10, 7
+# These look like a number or a direction, and are none.
 _NO_NUMBER = re.compile(
     r"#\s*(?=\d)|(?<=\d)(?:st|nd|rd|th)\b|(?<![第十])一(?=[下些点个直样起定般])|东西", re.IGNORECASE
 )
@@ -47,6 +48,7 @@ _CODES = re.compile(
     re.VERBOSE,
 )
 _CAPITALS, _SHORT_LATIN = re.compile(r"\b[A-Z]{2,6}\b"), re.compile(r"(?<![A-Za-z])[A-Za-z]{1,5}(?![A-Za-z])")
+# Lone letters, Roman numerals, sizes, directions, numbers in words, grades of a product, and codes.
 _TELLING = re.compile(
     r"[^\Wai\u3400-\u9fff]|(xl|l?x{0,3})(ix|iv|v?i{0,3})(?<!^i)|x{0,3}[sl]|jr|sr|[ns][ew]|(nor|sou)th(ea|we)st"
     r"|zero|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|(thir|four|fif|six|seven|eigh|nine)teen"
@@ -61,19 +63,8 @@ _DOTTED = re.compile(r"\b(?:[A-Za-z]\.){2,}")
 _SAME_AS = {"north": "n", "south": "s", "east": "e", "west": "w", "senior": "sr", "junior": "jr"}
 _NEGATING_PREFIXES = ("un", "non", "dis", "de", "in", "im", "il", "ir", "anti")
 _SMALL_WORDS = {
-    "a",
-    "an",
-    "the",
-    "my",
-    "our",
-    "this",
-    "that",
-    "of",
-    "and",
-    "at",
-    "please",
-    *"的地得了吗呢啊吧呀请",
-}
+    "a", "an", "the", "my", "our", "this", "that", "of", "and", "at", "please", *"的地得了吗呢啊吧呀请",
+}  # fmt: skip
 _DIRECTED = {"to", "from", "into", "从", "到", "给", "成"}
 _SHORTEST_WITH_A_TYPO, _SHORTEST_WITH_TWO = 4, 9
 _SHORTEST_ACRONYM, _LONGEST_ABBREVIATION = 3, 4
@@ -209,11 +200,18 @@ def _negates(words: list[str], others: list[str]) -> bool:
 
 
 def _are_reversed(ours: _Marks, theirs: _Marks) -> bool:
-    """As "Paris to Rome" and "Rome to Paris" are."""
+    """As "Paris to Rome" and "Rome to Paris" are, or "block A, flat B" and "block B, flat A"."""
+    if ours.words == theirs.words or set(ours.words) != set(theirs.words):
+        return False
     first, second = (
         {each for each in pairwise(marks.words) if each[0] in _DIRECTED} for marks in (ours, theirs)
     )
-    return bool(first - second) and bool(second - first) and set(ours.words) == set(theirs.words)
+    letters = [
+        [word for word in dict.fromkeys(marks.words) if word in marks.codes or _TELLING.fullmatch(word)]
+        for marks in (ours, theirs)
+    ]
+    is_reordered = letters[0] != letters[1] and set(letters[0]) == set(letters[1])
+    return is_reordered or (bool(first - second) and bool(second - first))
 
 
 def _sound(character: str) -> str:
