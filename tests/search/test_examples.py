@@ -125,11 +125,15 @@ def test_an_answer_that_is_called_wrong_is_unlearned_and_is_not_called_unanswera
 
 
 def test_a_dev_set_that_decides_nothing_is_nothing_new(taught, caplog):
-    dev = [{"text": f"my {thing} broke", "match": key} for thing, key in zip(THINGS, FIRST, strict=True)]
+    dev = [
+        {"text": f"my {thing} {fault}", "match": key}
+        for thing, key in zip(THINGS, FIRST, strict=True)
+        for fault in ("broke", "smells", "vanished")
+    ]
     dev += [{"text": "my sofa broke", "match": "002"}, {"text": "my tent broke", "match": ""}]
     caplog.set_level("INFO", "pairwright")
     log = QueryLog(Path("log.jsonl"), None)
     log.add_feedback("blurred photos", "003")
-    assert distill_update(FIRST, log.path, dev=dev)["update"]["compared"] == 5
+    assert distill_update(FIRST, log.path, dev=dev)["update"]["compared"] == 13
     distill_update(FIRST, log.path, dev=dev)
     assert "Nothing is new" in caplog.text and api.load_index("run/index").threshold is None
