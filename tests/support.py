@@ -72,3 +72,10 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.01)
+
+
+def new_page(browser, **context):
+    """Chromium starts to intercept a loaded page's requests a moment late, so it starts before any load."""
+    page = browser.new_context(**context).new_page()
+    page.route("**/never-asked", lambda route: route.abort())
+    return page

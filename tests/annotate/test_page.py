@@ -7,12 +7,13 @@ from benchmarks.annotate import trial
 from pairwright.annotate.page.session import Session
 from tests.annotate.support import Person, pool, project, read_csv, serving, start, start_queries
 from tests.search.faq import table
+from tests.support import new_page
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 
 
 def enter(browser, url, name="Li", **context):
-    page = browser.new_context(**context).new_page()
+    page = new_page(browser, **context)
     page.faults = []
     page.on("pageerror", lambda error: page.faults.append(error))
     page.on("request", lambda request: request.url.startswith(url) or page.faults.append(request.url))

@@ -9,7 +9,7 @@ from pairwright import api, load
 from tests.products import product_pairs, write_products
 from tests.search.faq import ROWS
 from tests.serve.running import serving
-from tests.support import read_jsonl, wait_until, write_jsonl
+from tests.support import new_page, read_jsonl, wait_until, write_jsonl
 
 LONG = "<b>" + "unbroken" * 20
 VAGUE = "want jazz guitars, banjos, harps, kazoos, ukuleles"
@@ -26,7 +26,7 @@ def served(tmp_path_factory):
 
 
 def open_page(browser, served, locale="en-GB"):
-    page = browser.new_page(viewport={"width": 390, "height": 800}, locale=locale)
+    page = new_page(browser, viewport={"width": 390, "height": 800}, locale=locale)
     page.goto(served.url)
     return page
 
