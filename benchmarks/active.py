@@ -18,8 +18,8 @@ from benchmarks.harness import (
     write_jsonl,
 )
 from pairwright import Pair, api, load
-from pairwright.data.reader import PairFile
-from pairwright.data.splits import pair_key
+from pairwright.tables.reader import PairFile
+from pairwright.tables.splits import pair_key
 
 STUDENT = "cross:cross-encoder/ms-marco-MiniLM-L6-v2,max_length=64"
 WAYS = {"active-1000": ("active", 1000), "random-2000": ("random", 2000), "all": ("random", None)}

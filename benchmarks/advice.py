@@ -24,7 +24,7 @@ def verdict(size: int, only_dear: int, only_cheap: int, released: bool) -> str:
     """Under accuracy, only the numbers of pairs that one matcher alone gets wrong decide it."""
     from pairwright import Pair, Scores
     from pairwright.eval import comparison, recommendation
-    from pairwright.eval.statistics import Truth
+    from pairwright.eval.truth import Truth
 
     labels, index = np.arange(size) % 2, np.arange(size)
     shared = index >= size * (1 - BOTH_WRONG)

@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks.harness import arguments, pairwright, read_pairs, record, workspace, write_pairs
 from pairwright import InputError, Pair, api
-from pairwright.data.splits import hold_out, sample_and_count, without
+from pairwright.tables.splits import hold_out, sample_and_count, without
 from pairwright.training.history import read_history
 
 BERT = "google-bert/bert-base-chinese"

@@ -4,7 +4,7 @@ import numpy as np
 from pyarrow import parquet
 
 from benchmarks.harness import OUT, arguments, record, workspace
-from pairwright.core.matchers.calibration import best_threshold
+from pairwright.matchers.calibration import best_threshold
 
 
 def main() -> None:

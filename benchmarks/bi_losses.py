@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import arguments, read_pairs, record, workspace
 from pairwright import load
-from pairwright.data.splits import without
+from pairwright.tables.splits import without
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # The model, the training file and the dev file. AFQMC's dev is its reported set, so train lends a slice.

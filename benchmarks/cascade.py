@@ -14,7 +14,7 @@ from benchmarks.harness import (
     workspace,
 )
 from pairwright import Pair
-from pairwright.data.splits import pair_key
+from pairwright.tables.splits import pair_key
 
 
 def mistakes(answers: Path) -> int:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import arguments, record, workspace
-from pairwright.core.matchers.calibration import best_threshold
 from pairwright.ensembles.deferral import WIDTHS, Evidence
+from pairwright.matchers.calibration import best_threshold
 
 POPULATION = 200_000
 

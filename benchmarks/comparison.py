@@ -11,11 +11,12 @@ import numpy as np
 
 from benchmarks.harness import arguments, read_jsonl, read_pairs, workspace
 from pairwright import Pair, Scores, load
-from pairwright.core.matchers.capabilities import ReportsNotes
-from pairwright.core.storage.digest import digest, digest_of_pairs
-from pairwright.data.splits import sample_and_count, without
 from pairwright.eval.splits import Splits
-from pairwright.eval.statistics import Truth, holm, measure, measure_ranking, paired_test
+from pairwright.eval.statistics import holm, measure, measure_ranking, paired_test
+from pairwright.eval.truth import Truth
+from pairwright.matchers.capabilities import ReportsNotes
+from pairwright.storage.digest import digest, digest_of_pairs
+from pairwright.tables.splits import sample_and_count, without
 
 _HEADINGS = {"accuracy": "Accuracy", "auc": "AUC", "map": "MAP", "mrr": "MRR"}
 

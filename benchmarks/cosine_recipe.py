@@ -16,7 +16,7 @@ from benchmarks.bi_losses import MULTILINGUAL
 from benchmarks.harness import arguments, record, workspace
 from pairwright import Pair, load
 from pairwright.core.pair import chunked, sides_of
-from pairwright.data.splits import sample_and_count
+from pairwright.tables.splits import sample_and_count
 from pairwright.training.device import autocast, pick_dtype
 
 BATCH = 32

@@ -6,7 +6,7 @@ from statistics import mean
 import numpy as np
 
 from benchmarks.harness import arguments, pairwright, read_jsonl, record, workspace, write_jsonl
-from pairwright.search.terms import TfidfVectors, nearest_by_terms
+from pairwright.candidates.terms import TfidfVectors, nearest_by_terms
 
 SIZES, PROBES, CLOSE = (20_000, 200_000), 2000, 0.85
 

@@ -15,8 +15,8 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.bi_losses import MULTILINGUAL
 from benchmarks.harness import OUT, arguments, pairwright, read_pairs, record, workspace, write_pairs
 from pairwright import load
-from pairwright.data.splits import sample_and_count, without
-from pairwright.export.runtime import Exported, Runtime, onnxruntime
+from pairwright.onnx_models.runtime import Exported, Runtime, onnxruntime
+from pairwright.tables.splits import sample_and_count, without
 
 Texts = Sequence[tuple[str, str]]
 

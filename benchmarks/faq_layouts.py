@@ -10,7 +10,7 @@ import openpyxl
 from benchmarks.harness import arguments, record, workspace
 from benchmarks.intents import EXAMPLES, Rows, catalogue_and_rest, read_csv
 from pairwright import api
-from pairwright.search.retriever import choose_retriever
+from pairwright.candidates.retriever import choose_retriever
 
 HEADER = ["标准问", "答案", "相似问"]
 SEPARATORS = {"line breaks": "\n", "##": "##", "||": "||", "semicolons": "；"}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.harness import arguments, pairwright, read_jsonl, record, workspace, write_jsonl
 from pairwright import api, load
-from pairwright.data.reader import PairFile
+from pairwright.tables.reader import PairFile
 
 COLUMNS = api.Columns(fields=["name", "description", "price"])
 ROBERTA = "cross:cross-encoder/stsb-roberta-base,max_length=96"

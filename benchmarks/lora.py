@@ -11,7 +11,7 @@ from benchmarks.harness import (
     workspace,
     write_pairs,
 )
-from pairwright.data.splits import without
+from pairwright.tables.splits import without
 
 
 def main() -> None:

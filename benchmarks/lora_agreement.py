@@ -9,8 +9,8 @@ from scipy.special import logit
 from benchmarks.harness import arguments, pairwright, record, workspace, write_pairs
 from benchmarks.vllm_agreement import CONTEXT, MODEL, scores_in
 from pairwright import Pair, load
-from pairwright.data.reader import PairFile
-from pairwright.data.sample import write_sample
+from pairwright.demo.sample import write_sample
+from pairwright.tables.reader import PairFile
 
 FP32_ROUNDING = 0.001  # In log-odds.
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from benchmarks.harness import arguments, record, workspace
 from pairwright.annotate.sampling import stratified_sample
-from pairwright.core.matchers.calibration import best_threshold
 from pairwright.eval.statistics import f1_interval
+from pairwright.matchers.calibration import best_threshold
 
 POOL, MATCHES = 20_000, 1_000
 CASES = {

@@ -8,7 +8,7 @@ from scipy import stats
 
 from benchmarks.harness import arguments, pairwright, record, rows_of_report, workspace
 from pairwright import Pair, load
-from pairwright.data.splits import pair_key
+from pairwright.tables.splits import pair_key
 
 MINILM = "bi:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 

@@ -9,8 +9,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
 from benchmarks.harness import arguments, record, sample, workspace
 from pairwright import Pair
-from pairwright.core.matchers.spec import parse_spec
 from pairwright.encoders.cross import CrossMatcher
+from pairwright.matchers.spec import parse_spec
 from pairwright.training.batching import training_batches
 from pairwright.training.loop import Schedule, Task, train
 

@@ -14,8 +14,8 @@ import numpy as np
 
 from benchmarks.harness import pairwright, read_jsonl, record, workspace, write_jsonl
 from pairwright import api
-from pairwright.data.reader import PairFile
-from pairwright.data.sample import write_sample
+from pairwright.demo.sample import write_sample
+from pairwright.tables.reader import PairFile
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CONTEXT = 512

@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pairwright.core.errors import InputError, StoppedEarly
-    from pairwright.core.matchers.base import Matcher
-    from pairwright.core.matchers.capabilities import Capabilities, Embedder
-    from pairwright.core.matchers.loading import load
-    from pairwright.core.matchers.spec import Options
     from pairwright.core.pair import Pair
-    from pairwright.core.runs.run import Run
+    from pairwright.core.run import Run
     from pairwright.core.scores import Scores
     from pairwright.core.usage import Usage
+    from pairwright.matchers.base import Matcher
+    from pairwright.matchers.capabilities import Capabilities, Embedder
+    from pairwright.matchers.loading import load
+    from pairwright.matchers.spec import Options
 
 __all__ = [
     "Capabilities", "Embedder", "InputError", "Matcher", "Options", "Pair", "Run", "Scores", "StoppedEarly",
@@ -22,14 +22,14 @@ __all__ = [
 _HOMES = {
     "Capabilities": "matchers.capabilities",
     "Embedder": "matchers.capabilities",
-    "InputError": "errors",
+    "InputError": "core.errors",
     "Matcher": "matchers.base",
     "Options": "matchers.spec",
-    "Pair": "pair",
-    "Run": "runs.run",
-    "Scores": "scores",
-    "StoppedEarly": "errors",
-    "Usage": "usage",
+    "Pair": "core.pair",
+    "Run": "core.run",
+    "Scores": "core.scores",
+    "StoppedEarly": "core.errors",
+    "Usage": "core.usage",
     "load": "matchers.loading",
 }
 
@@ -38,4 +38,4 @@ def __getattr__(name: str) -> Any:
     # Imported on use, so that `pairwright --help` loads neither NumPy nor pydantic.
     if name not in _HOMES:
         raise AttributeError(f"module 'pairwright' has no attribute {name!r}")
-    return getattr(import_module(f"pairwright.core.{_HOMES[name]}"), name)
+    return getattr(import_module(f"pairwright.{_HOMES[name]}"), name)

@@ -7,7 +7,7 @@ from fastapi.testclient import TestClient
 
 from pairwright import Run
 from pairwright.annotate.store import Event, Store
-from pairwright.data import sample
+from pairwright.demo import sample
 from pairwright.serve.app import create_app
 from pairwright.serve.batching import Batcher
 from pairwright.serve.query_log import QueryLog

@@ -15,9 +15,8 @@ from pathlib import Path
 import httpx
 import pytest
 
-from pairwright.data.formats.writer import write_rows
-from pairwright.data.sample import sample_splits
-from pairwright.data.sample_tables import sample_tables
+from pairwright.demo.sample import sample_splits, sample_tables
+from pairwright.tables.formats.writer import write_rows
 from tests.drivers import INTENTS, after
 from tests.linkage.jobs import first_value, product_entities
 from tests.loopback import model

@@ -6,8 +6,8 @@ from importlib.util import find_spec
 import pytest
 
 from pairwright import Pair, api, load, testing
-from pairwright.core.matchers.kinds import KINDS, SAVED_KINDS
-from pairwright.core.matchers.spec import parse_spec
+from pairwright.matchers.kinds import KINDS, SAVED_KINDS
+from pairwright.matchers.spec import parse_spec
 from tests.loopback.model import with_logprobs
 from tests.support import (
     BI,

@@ -12,9 +12,9 @@ from typer.main import get_command
 
 from pairwright import load
 from pairwright.cli import app
-from pairwright.core.matchers.kinds import KINDS
-from pairwright.core.matchers.spec import parse_spec
 from pairwright.core.text import language_of
+from pairwright.matchers.kinds import KINDS
+from pairwright.matchers.spec import parse_spec
 from tests.drivers import INTENTS, Server, after, label_queries
 from tests.linkage.jobs import first_value, product_entities, report_of
 from tests.loopback import model

@@ -5,7 +5,7 @@ from pathlib import Path
 import nbformat
 from nbclient import NotebookClient
 
-from pairwright.data.sample import write_sample_tables
+from pairwright.demo.sample import write_sample_tables
 from tests.linkage.jobs import write_products
 
 DOCS = Path(__file__).parents[1] / "docs"

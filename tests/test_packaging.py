@@ -10,7 +10,7 @@ USE_THE_DATA_FILES = """
 import pathlib, sys
 import pairwright
 from pairwright import api
-from pairwright.data.sample import write_sample
+from pairwright.demo.sample import write_sample
 
 assert pairwright.__file__.startswith(sys.argv[1])
 pool, dev, test = write_sample(pathlib.Path("sample"))

@@ -4,7 +4,7 @@ import math
 import pytest
 
 from pairwright import InputError, Pair, api, load
-from pairwright.data.word_vectors import read_word_vectors
+from pairwright.tables.word_vectors import read_word_vectors
 from tests.support import column, write_pairs
 
 GLOVE = "the 1 0\nSofa 0 1\nsofa 9 9\ncouch 0.6 0.8\n沙 0 2\n发 2 0\n. . . 1 1\n\u2005 1 2\n"

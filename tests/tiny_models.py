@@ -64,7 +64,7 @@ def write_qwen(folder):
     prompts = [
         each.read_text(encoding="utf-8") for each in (files("pairwright.prompts") / "templates").iterdir()
     ]
-    sample = (files("pairwright.data") / "sample.toml").read_text(encoding="utf-8")
+    sample = (files("pairwright.demo") / "sample.toml").read_text(encoding="utf-8")
     orders = [f"{pair.text_a} {pair.text_b}" for pair in make_pairs(50)]
     # As in Qwen's own vocabulary, each of these is one token.
     whole = [

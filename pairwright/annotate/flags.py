@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.annotate.task import Flags, Purpose, Reading, Task
-from pairwright.core.matchers.base import Matcher
 from pairwright.core.progress import log
-from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, display_name
 from pairwright.distill import review
+from pairwright.matchers.base import Matcher
 from pairwright.search.index import Index
+from pairwright.tables.columns import Columns
+from pairwright.tables.reader import Source, display_name
 
 _OF_TEXTS = ("text_a", "text_b", "fields")
 _OF_BYTES = ("encoding", "header")

@@ -20,9 +20,9 @@ from pairwright.annotate.summary import sentences, summarise
 from pairwright.annotate.workbook import CONFLICTS, sheet_name, write_sheets
 from pairwright.core.errors import InputError, Interrupted
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.usage import counted
-from pairwright.data.reader import Source, display_name
+from pairwright.tables.reader import Source, display_name
 
 _OVERLAP = 0.1
 

@@ -12,14 +12,14 @@ from pairwright.annotate.sources.pairs import add_answers, read_pairs, score_ite
 from pairwright.annotate.sources.queries import Catalogue, read_queries
 from pairwright.annotate.task import Item, Sample, Task
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.dry_run import end_dry_run
-from pairwright.core.matchers.loading import load
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.data.reader import with_fields_of
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.dry_run import end_dry_run
+from pairwright.matchers.loading import load
 from pairwright.search.index import Index
+from pairwright.tables.reader import with_fields_of
 
 _GOLD_SIZE, _REVIEW_SIZE = 400, 1000
 _RARE = 0.15

@@ -8,10 +8,10 @@ from pairwright.annotate.gold import weights_of
 from pairwright.annotate.project import Project
 from pairwright.annotate.task import Sample, Split, Task
 from pairwright.core.progress import log
-from pairwright.core.storage.outputs import keeping_edits
-from pairwright.core.tables.names import LABEL_NAMES, plain_name
-from pairwright.data.formats.writer import write_rows
-from pairwright.data.table import Row
+from pairwright.storage.outputs import keeping_edits
+from pairwright.tables.formats.writer import write_rows
+from pairwright.tables.names import LABEL_NAMES, plain_name
+from pairwright.tables.table import Row
 
 FILES = DEV, TEST, GOLD, HISTORY = "dev.csv", "test.csv", "gold.csv", "history.csv"
 ADDED = ["label", "stratum", "weight", "note"]

@@ -11,8 +11,9 @@ from pairwright.annotate.task import NO_ANSWER, Item
 from pairwright.annotate.workbook import DISPUTED, SHEET_ID, WORDS, text_cells
 from pairwright.core.errors import InputError, suggest
 from pairwright.core.text import canonical, letters
-from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, cell_text, open_table
+from pairwright.tables.columns import Columns
+from pairwright.tables.reader import Source, open_table
+from pairwright.tables.table import cell_text
 
 _LETTERS_CHECKED = 100
 

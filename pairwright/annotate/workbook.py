@@ -13,10 +13,10 @@ from pairwright.annotate.project import Project
 from pairwright.annotate.sharing import share_out
 from pairwright.annotate.sheet import Sheet
 from pairwright.annotate.task import MATCH, NO_ANSWER, NO_MATCH, Item
-from pairwright.core.storage.digest import digest
-from pairwright.core.storage.outputs import keeping_edits
 from pairwright.core.text import is_chinese, language_of
-from pairwright.data.formats.writer import XLSX_CELL_CHARACTERS
+from pairwright.storage.digest import digest
+from pairwright.storage.outputs import keeping_edits
+from pairwright.tables.formats.writer import XLSX_CELL_CHARACTERS
 
 WORDS = {
     "en": {MATCH: "yes", NO_MATCH: "no", NO_ANSWER: "no answer"},

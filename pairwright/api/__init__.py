@@ -20,9 +20,10 @@ from pairwright.api.searching import search
 from pairwright.api.serving import serve
 from pairwright.api.training import train
 from pairwright.core.usage import Estimate
-from pairwright.data.columns import Columns
-from pairwright.data.labelling import Labelled
-from pairwright.search.index import Found, Hit, Index
+from pairwright.matchers.labelling import Labelled
+from pairwright.search.index import Index
+from pairwright.search.ranker import Found, Hit
+from pairwright.tables.columns import Columns
 
 __all__ = [
     "Columns",

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pairwright.core.errors import InputError, check_positive
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.dry_run import is_dry_run
-from pairwright.core.matchers.loading import MatcherLike, as_matcher
-from pairwright.core.storage.atomic import check_writable
-from pairwright.core.storage.outputs import check_not_input
-from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, named, named_sources, tables_of
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.dry_run import is_dry_run
+from pairwright.matchers.loading import MatcherLike, as_matcher
 from pairwright.search.index import Index
+from pairwright.storage.atomic import check_writable
+from pairwright.storage.outputs import check_not_input
+from pairwright.tables.columns import Columns
+from pairwright.tables.reader import Source, named, named_sources, tables_of
 
 _LONGEST_NAME = 60
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, named, named_sources
-from pairwright.search.catalogue.audit import audit_files
+from pairwright.faq.audit import audit_files
+from pairwright.tables.columns import Columns
+from pairwright.tables.reader import Source, named, named_sources
 
 
 def audit(

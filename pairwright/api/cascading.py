@@ -5,13 +5,13 @@ from pathlib import Path
 
 from pairwright.api.writing import writing
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
-from pairwright.core.matchers.manifest import check_saveable
-from pairwright.core.storage.outputs import check_not_replaced
-from pairwright.data.columns import Columns
-from pairwright.data.reader import PairFile, Source, tables_of, with_fields_of
 from pairwright.ensembles.cascade_building import build_cascade
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
+from pairwright.matchers.manifest import check_saveable
+from pairwright.storage.outputs import check_not_replaced
+from pairwright.tables.columns import Columns
+from pairwright.tables.reader import PairFile, Source, tables_of, with_fields_of
 
 
 def cascade(

@@ -7,7 +7,7 @@ from typing import Any
 from pairwright.api.distilling import distill
 from pairwright.api.writing import writing
 from pairwright.core.progress import log
-from pairwright.data.sample import write_sample, write_sample_faq, write_sample_tables
+from pairwright.demo.sample import write_sample, write_sample_faq, write_sample_tables
 
 TEACHER = "local:google/flan-t5-base,prompt=intent"
 STUDENT = "auto,base=none"  # The base-size step would double the download.

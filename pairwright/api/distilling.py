@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 from pairwright.api.writing import writing
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.core.text import Language
-from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, named, named_sources, with_fields_of
 from pairwright.distill.settings import DistillSettings
+from pairwright.matchers.loading import MatcherLike, as_matcher
+from pairwright.tables.columns import Columns
+from pairwright.tables.reader import Source, named, named_sources, with_fields_of
 
 
 def distill(

@@ -17,8 +17,8 @@ from pairwright.api.prompting import tune_prompt
 from pairwright.api.searching import search
 from pairwright.api.training import train
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.dry_run import estimate_command
 from pairwright.core.usage import Estimate
+from pairwright.matchers.dry_run import estimate_command
 
 Arguments = ParamSpec("Arguments")
 

@@ -7,12 +7,12 @@ from typing import Literal, get_args
 
 from pairwright.api.writing import writing
 from pairwright.core.errors import InputError, check_positive, suggest
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
-from pairwright.core.matchers.manifest import check_saveable
-from pairwright.core.storage.outputs import check_not_replaced
-from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, tables_of, with_fields_of
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.loading import MatcherLike, as_matcher, named_paths
+from pairwright.matchers.manifest import check_saveable
+from pairwright.storage.outputs import check_not_replaced
+from pairwright.tables.columns import Columns
+from pairwright.tables.reader import Source, tables_of, with_fields_of
 
 Precision = Literal["int8", "blockwise", "fp32"]
 

@@ -4,15 +4,15 @@ import os
 from typing import TYPE_CHECKING, Any, overload
 
 from pairwright.api.searching import IndexLike
-from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
-from pairwright.core.runs.run import Run
-from pairwright.core.storage.outputs import check_not_input
-from pairwright.data.columns import Columns
-from pairwright.data.formats.writer import check_output
-from pairwright.data.listing import Listing
-from pairwright.data.output import RowOutput
-from pairwright.data.reader import Source
+from pairwright.core.run import Run
+from pairwright.matchers.loading import MatcherLike, as_matcher, named_paths
 from pairwright.search.index import Index
+from pairwright.storage.outputs import check_not_input
+from pairwright.tables.columns import Columns
+from pairwright.tables.formats.writer import check_output
+from pairwright.tables.listing import Listing
+from pairwright.tables.output import RowOutput
+from pairwright.tables.reader import Source
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -38,7 +38,7 @@ def gaps(  # type: ignore[misc]
     have none. A stop raises `StoppedEarly`, and a teacher that answers nothing `InputError`. `output` still
     gets every row first.
     """
-    from pairwright.linkage.gaps.command import ADDED_COLUMNS, write_gaps
+    from pairwright.faq.gaps.command import ADDED_COLUMNS, write_gaps
 
     out, matcher = RowOutput(output), None if teacher is None else as_matcher(teacher)
     if out.path:

@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
 from pairwright.api.writing import writing
-from pairwright.core.matchers.loading import MatcherLike, named_paths
 from pairwright.core.text import Language
-from pairwright.data.columns import Columns
-from pairwright.data.listing import Listing
-from pairwright.data.output import RowOutput
-from pairwright.data.reader import Source, named, named_sources
-from pairwright.data.rewriting import check_rewrite
 from pairwright.linkage.settings import LinkageSettings
+from pairwright.matchers.loading import MatcherLike, named_paths
+from pairwright.tables.columns import Columns
+from pairwright.tables.listing import Listing
+from pairwright.tables.output import RowOutput
+from pairwright.tables.reader import Source, named, named_sources
+from pairwright.tables.rewriting import check_rewrite
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -5,12 +5,12 @@ from pathlib import Path
 
 from pairwright.api.writing import writing
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.loading import MatcherLike
-from pairwright.core.runs.run import Run
-from pairwright.data.columns import Columns
-from pairwright.data.listing import Listing
-from pairwright.data.reader import Source
+from pairwright.core.run import Run
+from pairwright.matchers.loading import MatcherLike
 from pairwright.search.index import Index
+from pairwright.tables.columns import Columns
+from pairwright.tables.listing import Listing
+from pairwright.tables.reader import Source
 
 
 def index(
@@ -29,7 +29,7 @@ def index(
 
     With `update`, the index that is there keeps its models and settings, and takes the catalogue's entries.
     """
-    from pairwright.search.commands import index_catalogue
+    from pairwright.faq.indexing import index_catalogue
     from pairwright.search.storage import check_index_saveable
 
     check_index_saveable(folder := Path(output), [catalogue, dev])

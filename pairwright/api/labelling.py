@@ -4,14 +4,14 @@ import os
 from functools import partial
 from typing import TYPE_CHECKING
 
-from pairwright.core.matchers.loading import MatcherLike, as_matcher, named_paths
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.usage import Estimate
-from pairwright.data.columns import Columns
-from pairwright.data.labelling import Labelled, estimate_rows, label_rows
-from pairwright.data.output import RowOutput
-from pairwright.data.reader import PairFile, Source, with_fields_of
-from pairwright.data.rewriting import check_rewrite
+from pairwright.matchers.labelling import Labelled, estimate_rows, label_rows
+from pairwright.matchers.loading import MatcherLike, as_matcher, named_paths
+from pairwright.tables.columns import Columns
+from pairwright.tables.output import RowOutput
+from pairwright.tables.reader import PairFile, Source, with_fields_of
+from pairwright.tables.rewriting import check_rewrite
 
 if TYPE_CHECKING:
     from pandas import DataFrame

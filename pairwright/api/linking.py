@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, overload
 
 from pairwright.api.writing import writing
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.loading import MatcherLike
-from pairwright.core.storage.outputs import check_not_input
 from pairwright.core.text import Language
-from pairwright.data.columns import Columns
-from pairwright.data.output import RowOutput
-from pairwright.data.reader import Source, named, named_sources
 from pairwright.linkage.settings import Keep, LinkageSettings
+from pairwright.matchers.loading import MatcherLike
+from pairwright.storage.outputs import check_not_input
+from pairwright.tables.columns import Columns
+from pairwright.tables.output import RowOutput
+from pairwright.tables.reader import Source, named, named_sources
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -5,16 +5,16 @@ from typing import Any
 
 from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.dry_run import end_dry_run
-from pairwright.core.matchers.loading import MatcherLike, as_matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.usage import spending
-from pairwright.data.results import ResultLayout
-from pairwright.data.sides import Side, fields_for, read_pair
 from pairwright.llm_match.matcher import LlmMatcher
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.dry_run import end_dry_run
+from pairwright.matchers.loading import MatcherLike, as_matcher
+from pairwright.matchers.results import ResultLayout
+from pairwright.matchers.sides import Side, fields_for, read_pair
 
 
 def match(

@@ -4,13 +4,13 @@ import os
 from typing import TYPE_CHECKING, Any, overload
 
 from pairwright.core.errors import check_positive
-from pairwright.core.matchers.loading import MatcherLike, named_paths
-from pairwright.core.storage.outputs import check_not_input
-from pairwright.data.columns import Columns
-from pairwright.data.formats.writer import check_output
-from pairwright.data.listing import Listing
-from pairwright.data.output import RowOutput
-from pairwright.data.reader import Source
+from pairwright.matchers.loading import MatcherLike, named_paths
+from pairwright.storage.outputs import check_not_input
+from pairwright.tables.columns import Columns
+from pairwright.tables.formats.writer import check_output
+from pairwright.tables.listing import Listing
+from pairwright.tables.output import RowOutput
+from pairwright.tables.reader import Source
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -34,7 +34,7 @@ def mine(  # type: ignore[misc]
 
     Returns the pairs' count, or without `output` the pairs.
     """
-    from pairwright.distill.mining import mine_table
+    from pairwright.candidates.mining import mine_table
     from pairwright.distributed.workers import workers_at
     from pairwright.linkage.mining import mine_records
 

@@ -7,24 +7,24 @@ from typing import Any
 
 from pairwright.api.writing import writing
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
-from pairwright.core.matchers.manifest import MANIFEST, check_saveable
-from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.messages import check_language
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.core.records import fields_of
-from pairwright.core.runs.run import Run
-from pairwright.core.storage.outputs import check_not_replaced, remove_written, replacing_folder
+from pairwright.core.run import Run
 from pairwright.core.text import Language
-from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, display_name, named, read_labelled, tables_of, with_fields_of
 from pairwright.eval.comparison import check_metric
 from pairwright.eval.pages import PREDICTIONS
-from pairwright.eval.prompt_search.report import tuning_report, write_tuning_report
-from pairwright.eval.prompt_search.search import tune
+from pairwright.faq.queries import holds_queries
 from pairwright.llm_match.matcher import LlmMatcher
+from pairwright.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
+from pairwright.matchers.manifest import MANIFEST, check_saveable
+from pairwright.matchers.record import TrainingRecord
+from pairwright.prompt_search.report import tuning_report, write_tuning_report
+from pairwright.prompt_search.search import tune
 from pairwright.prompts.template import built_in_names, find_templates
-from pairwright.search.catalogue import holds_queries
+from pairwright.storage.outputs import check_not_replaced, remove_written, replacing_folder
+from pairwright.tables.columns import Columns
+from pairwright.tables.reader import Source, display_name, named, read_labelled, tables_of, with_fields_of
 
 
 def list_prompts() -> dict[str, str]:
@@ -55,7 +55,7 @@ def tune_prompt(
 
     With a `catalogue`, `dev` may hold labelled queries, which are paired with its nearest entries.
     """
-    from pairwright.search.pairs import pairs_of_files
+    from pairwright.faq.pairs import pairs_of_files
 
     check_metric(metric)
     check_language(language)

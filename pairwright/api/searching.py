@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, overload
 
 from pairwright.api.grouping import read_for_output
 from pairwright.core.errors import check_positive
-from pairwright.core.runs.run import Run
-from pairwright.data.columns import Columns
-from pairwright.data.output import RowOutput
-from pairwright.data.reader import Source
+from pairwright.core.run import Run
 from pairwright.search.index import Index
+from pairwright.tables.columns import Columns
+from pairwright.tables.output import RowOutput
+from pairwright.tables.reader import Source
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -38,7 +38,7 @@ def search(  # type: ignore[misc]
     A stop raises `StoppedEarly`, and a reranker that answers no query `InputError`. `output` still gets every
     row first. Without `output`, call again to get the rows: the ledger keeps every answer that was paid for.
     """
-    from pairwright.search.commands import search_table
+    from pairwright.faq.indexing import search_table
 
     check_positive("--top", top)
     source = read_for_output(queries, columns, out := RowOutput(output), [index])

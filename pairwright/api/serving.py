@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from pairwright.core.errors import InputError, check_positive
-from pairwright.core.matchers.loading import MatcherLike
+from pairwright.matchers.loading import MatcherLike
 from pairwright.search.index import Index
 
 

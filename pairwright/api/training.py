@@ -5,16 +5,16 @@ from pathlib import Path
 
 from pairwright.api.writing import writing
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.capabilities import UsesPool
-from pairwright.core.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
-from pairwright.core.matchers.manifest import check_saveable
-from pairwright.core.storage.outputs import check_not_replaced
-from pairwright.data.columns import Columns
-from pairwright.data.pool import read_pool
-from pairwright.data.reader import PairFile, Source, tables_of, with_fields_of
 from pairwright.eval.splits import read_splits
-from pairwright.training.fitting import fit_and_save
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.capabilities import UsesPool
+from pairwright.matchers.fitting import fit_and_save
+from pairwright.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
+from pairwright.matchers.manifest import check_saveable
+from pairwright.storage.outputs import check_not_replaced
+from pairwright.tables.columns import Columns
+from pairwright.tables.pool import read_pool
+from pairwright.tables.reader import PairFile, Source, tables_of, with_fields_of
 
 
 def train(

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pairwright.core.matchers.dry_run import is_dry_run
-from pairwright.core.storage.locking import sole_writer
-from pairwright.core.storage.recovery import recover_for_reading
+from pairwright.matchers.dry_run import is_dry_run
+from pairwright.storage.locking import sole_writer
+from pairwright.storage.recovery import recover_for_reading
 
 
 @contextmanager

@@ -8,15 +8,15 @@ import numpy as np
 from pydantic import StringConstraints
 
 from pairwright.core.errors import InputError, suggest
-from pairwright.core.matchers.base import Matcher, Preparation
-from pairwright.core.matchers.capabilities import Capabilities
-from pairwright.core.matchers.spec import Options
 from pairwright.core.pair import Pair, named_classes
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.tables.given import PairsLike
-from pairwright.core.tables.labels import parse_label
 from pairwright.core.usage import Usage
+from pairwright.matchers.base import Matcher, Preparation
+from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.spec import Options
+from pairwright.tables.given import PairsLike
+from pairwright.tables.labels import parse_label
 
 
 class ColumnOptions(Options):

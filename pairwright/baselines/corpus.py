@@ -6,17 +6,17 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.capabilities import Capabilities
-from pairwright.core.matchers.manifest import Manifest
-from pairwright.core.matchers.spec import Options, Spec
 from pairwright.core.pair import Pair, texts_of
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.storage.parts import read_json
 from pairwright.core.term_weights import CorpusStatistics
 from pairwright.core.text import TokenUnit
-from pairwright.training.observing import ObservingMatcher
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.manifest import Manifest
+from pairwright.matchers.observing import ObservingMatcher
+from pairwright.matchers.spec import Options, Spec
+from pairwright.storage.parts import read_json
 
 _FILE = "corpus.json"
 

@@ -8,15 +8,15 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from pairwright.core.matchers.base import Matcher, Preparation
-from pairwright.core.matchers.calibration import Calibration
-from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.pair import Pair, named_classes
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import BatchScores, Scores
-from pairwright.core.storage.parts import read_json
 from pairwright.core.strata import sampling_weights
-from pairwright.core.tables.given import PairsLike
+from pairwright.matchers.base import Matcher, Preparation
+from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.capabilities import Capabilities
+from pairwright.storage.parts import read_json
+from pairwright.tables.given import PairsLike
 
 _FILE = "shares.json"
 

@@ -11,14 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.baselines.corpus import CorpusMatcher, TokenOptions
-from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.pair import Pair
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Scores, plain_scores
-from pairwright.core.storage.parts import read_array, read_json
 from pairwright.core.text import is_chinese, units_in_order
-from pairwright.data.word_vectors import WordVectors, read_word_vectors
-from pairwright.training.unknown_texts import VocabularyMatcher
+from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.unknown_texts import VocabularyMatcher
+from pairwright.storage.parts import read_array, read_json
+from pairwright.tables.word_vectors import WordVectors, read_word_vectors
 
 _WORDS, _VECTORS = "words.json", "vectors.npy"
 _UNKNOWN = "unknown_share"

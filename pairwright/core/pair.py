@@ -3,12 +3,14 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 Label = float | str
 """1 or 0, a probability between them, or the name of a class."""
 Record = Mapping[str, str]
 """Each field's name, with its value as the file spells it; "" for a missing one."""
+
+Item = TypeVar("Item")
 
 _CLOSEST_CLASSES = {"entailment", "entails", "e", "蕴含", "蕴涵"}
 _SAME = {"same", "相同"}
@@ -68,9 +70,9 @@ def has_grades(pairs: Iterable[Pair]) -> bool:
     return any(pair.graded for pair in pairs)
 
 
-def chunked(pairs: Iterable[Pair], size: int) -> Iterator[list[Pair]]:
+def chunked(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
     """At least one list, so that empty input still gives scores of the right shape."""
-    remaining = iter(pairs)
+    remaining = iter(items)
     yield list(islice(remaining, size))
     while batch := list(islice(remaining, size)):
         yield batch

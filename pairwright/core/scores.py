@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.core.errors import InputError
-from pairwright.core.tables.numbers import EXACT_IN_A_FLOAT
 from pairwright.core.usage import Usage
+from pairwright.tables.numbers import EXACT_IN_A_FLOAT
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -9,22 +9,22 @@ from functools import reduce
 from operator import add
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.dev_size import FEWEST_OF_A_CLASS, can_decide
-from pairwright.core.matchers.manifest import MANIFEST, read_manifest, write_record
-from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.metrics.validation import validation_metric, validation_metric_name
 from pairwright.core.pair import Pair, has_grades, named_classes
 from pairwright.core.progress import log
-from pairwright.core.storage.digest import digest, digest_of_pairs
-from pairwright.core.storage.outputs import keeping_edits
 from pairwright.core.usage import counted
 from pairwright.distill.context import STUDENT, DistillContext, LabelBatch, Outcome
 from pairwright.distill.round_log import FILE, Result, RoundLog, name_of
 from pairwright.distill.round_plan import round_size, slice_size
 from pairwright.distill.student import fingerprint_of, reopen, saved_fingerprint
 from pairwright.distill.uncertainty_sampling import UncertaintySampler
-from pairwright.training.teaching import PROBE, check_answered, check_teachable
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.dev_size import FEWEST_OF_A_CLASS, can_decide
+from pairwright.matchers.manifest import MANIFEST, read_manifest, write_record
+from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.teaching import PROBE, check_answered, check_teachable
+from pairwright.storage.digest import digest, digest_of_pairs
+from pairwright.storage.outputs import keeping_edits
 
 
 class ActiveLearning:

@@ -6,23 +6,23 @@ from operator import itemgetter
 from pathlib import Path
 
 from pairwright.core.errors import StoppedEarly
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.record import TrainingRecord
-from pairwright.core.matchers.scoring import billed, score_with_progress
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run, stopped_by
+from pairwright.core.run import Run, stopped_by
 from pairwright.core.scores import Scores, concatenate
-from pairwright.core.storage.outputs import keeping_edits
 from pairwright.core.usage import counted, spending
-from pairwright.data.formats.writer import write_rows
-from pairwright.data.pool import Pool
-from pairwright.data.results import ResultLayout
-from pairwright.data.table import Row
 from pairwright.distill.gold import Gold
 from pairwright.distill.settings import FEWEST_LABELS
 from pairwright.eval.splits import Splits
-from pairwright.training.teaching import as_labelled
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.results import ResultLayout
+from pairwright.matchers.scoring import billed, score_with_progress
+from pairwright.matchers.teaching import as_labelled
+from pairwright.storage.outputs import keeping_edits
+from pairwright.tables.formats.writer import write_rows
+from pairwright.tables.pool import Pool
+from pairwright.tables.table import Row
 
 POOL, LABELS, STUDENT, INDEX = "pool.jsonl", "labels.jsonl", "student", "index"
 

@@ -1,12 +1,12 @@
 """Active learning in seconds: a fast model picks every round's pairs, and the student trains once."""
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.capabilities import UsesPool
 from pairwright.core.metrics.validation import validation_metric
 from pairwright.distill.active_learning import ActiveLearning
 from pairwright.distill.context import DistillContext
 from pairwright.distill.round_log import Result
 from pairwright.distill.student import fingerprint_of, train_student
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.capabilities import UsesPool
 
 _FIRST_ROUND, _SMALLEST_ROUND = 100, 50
 _GROWTH = 0.15

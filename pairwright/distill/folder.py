@@ -3,21 +3,21 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pairwright.candidates.mining import write_pool
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.loading import named_paths
-from pairwright.core.matchers.manifest import check_saveable
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.storage.outputs import check_not_input, check_not_replaced, keeping_edits, set_aside
-from pairwright.data.columns import Columns
-from pairwright.data.formats.writer import check_output
-from pairwright.data.reader import PairFile, tables_of
 from pairwright.distill import history, review, round_log
 from pairwright.distill.context import INDEX, LABELS, POOL, STUDENT
-from pairwright.distill.mining import write_pool
 from pairwright.distill.settings import DistillSettings
 from pairwright.eval.pages import REPORT_FILES, check_report_folder
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.loading import named_paths
+from pairwright.matchers.manifest import check_saveable
+from pairwright.storage.outputs import check_not_input, check_not_replaced, keeping_edits, set_aside
+from pairwright.tables.columns import Columns
+from pairwright.tables.formats.writer import check_output
+from pairwright.tables.reader import PairFile, tables_of
 
 _RESULTS = (LABELS, STUDENT, round_log.FILE, history.FILE, review.FILE, *REPORT_FILES)
 

@@ -5,16 +5,16 @@ from dataclasses import dataclass, replace
 
 from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.records import fields_of, parse_record
-from pairwright.core.tables.label_lists import label_text
 from pairwright.core.usage import counted
-from pairwright.data.columns import Columns
-from pairwright.data.reader import PairFile, Source, display_name, open_table
-from pairwright.data.splits import PairKey, pair_key
 from pairwright.distill.review import is_review
+from pairwright.matchers.base import Matcher
+from pairwright.tables.columns import Columns
+from pairwright.tables.label_lists import label_text
+from pairwright.tables.reader import PairFile, Source, display_name, open_table
+from pairwright.tables.splits import PairKey, pair_key
 
 # Repeats rather than weights, which a bi-encoder's losses cannot take.
 REPEATS = 3

@@ -6,13 +6,13 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
-from pairwright.core.matchers.manifest import read_record
 from pairwright.core.pair import Pair
-from pairwright.core.storage.digest import digest
-from pairwright.core.storage.outputs import keeping_edits
 from pairwright.core.usage import Usage
 from pairwright.distill.context import LabelBatch
 from pairwright.distill.gold import Gold
+from pairwright.matchers.manifest import read_record
+from pairwright.storage.digest import digest
+from pairwright.storage.outputs import keeping_edits
 
 FILE = "history.json"
 

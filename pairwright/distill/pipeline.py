@@ -3,24 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from pairwright.core.matchers.dry_run import Workload, end_dry_run
-from pairwright.core.matchers.loading import as_matcher, model_folders
-from pairwright.core.matchers.scoring import score_with_progress
-from pairwright.core.matchers.students import HasSelector, StartsPretrained
+from pairwright.candidates.scoring import check_binary
 from pairwright.core.metrics.validation import validation_metric_name
 from pairwright.core.pair import has_grades
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.storage.outputs import check_not_replaced
-from pairwright.data.pool import read_pool, shuffled_pool
-from pairwright.data.reader import PairFile, display_name
-from pairwright.data.splits import SAMPLE_SIZE
 from pairwright.distill import review
 from pairwright.distill.active_learning import ActiveLearning
-from pairwright.distill.catalogue.corrections import add_corrections, with_corrections
-from pairwright.distill.catalogue.inputs import read_faq_inputs
-from pairwright.distill.catalogue.report import add_index_section
-from pairwright.distill.catalogue.teaching import build_taught_index
 from pairwright.distill.context import INDEX, POOL, STUDENT, DistillContext, Outcome
 from pairwright.distill.fast_rounds import FastActiveLearning
 from pairwright.distill.folder import check_folder, keep_other_pools_results, replace_mined_pool
@@ -30,15 +19,27 @@ from pairwright.distill.random_sampling import learn_from_a_sample
 from pairwright.distill.round_plan import FEWEST_WORTH_ROUNDS, affordable, pairs_trained
 from pairwright.distill.settings import FEWEST_LABELS, DistillSettings
 from pairwright.distill.student import choose_student
-from pairwright.eval.comparison import Report, compare_systems
+from pairwright.eval.comparison import compare_systems
 from pairwright.eval.costs import Rates, labelling_cost
+from pairwright.eval.pages import Report
 from pairwright.eval.report import write_report
 from pairwright.eval.settings import ReportSettings
 from pairwright.eval.splits import Splits, read_splits
 from pairwright.eval.systems import evaluate, missing_baselines, prepare_system, result_of_system
-from pairwright.search.scoring import check_binary
-from pairwright.training.estimates import announce_training
-from pairwright.training.teaching import calibrate_teacher, needs_calibration, score_within_share
+from pairwright.faq.learning.corrections import add_corrections, with_corrections
+from pairwright.faq.learning.inputs import read_faq_inputs
+from pairwright.faq.learning.report import add_index_section
+from pairwright.faq.learning.teaching import build_taught_index
+from pairwright.matchers.dry_run import Workload, end_dry_run
+from pairwright.matchers.fitting import announce_training
+from pairwright.matchers.loading import as_matcher, model_folders
+from pairwright.matchers.scoring import score_with_progress
+from pairwright.matchers.students import HasSelector, StartsPretrained
+from pairwright.matchers.teaching import calibrate_teacher, needs_calibration, score_within_share
+from pairwright.storage.outputs import check_not_replaced
+from pairwright.tables.pool import read_pool, shuffled_pool
+from pairwright.tables.reader import PairFile, display_name
+from pairwright.tables.splits import SAMPLE_SIZE
 
 _BASELINES = ("majority", "bm25", "tfidf", "levenshtein")
 _DRY_RUN_NOTE = (

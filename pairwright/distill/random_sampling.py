@@ -2,10 +2,10 @@
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
-from pairwright.data.splits import hold_out
 from pairwright.distill.context import DistillContext, Outcome
 from pairwright.distill.student import train_student
-from pairwright.training.teaching import check_teachable
+from pairwright.matchers.teaching import check_teachable
+from pairwright.tables.splits import hold_out
 
 _AGREEMENT_SHARE = 0.1
 _MOST_FOR_AGREEMENT = 2000

@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.confidence import probability_table
-from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
-from pairwright.core.storage.outputs import keeping_edits
-from pairwright.core.tables.grades import Scale
-from pairwright.data.columns import Columns
-from pairwright.data.formats.writer import XLSX_CELL_CHARACTERS, write_workbook
-from pairwright.data.reader import PairFile
-from pairwright.data.splits import SAMPLE_SIZE, PairKey, pair_key, sample_and_count
-from pairwright.data.table import Row
+from pairwright.core.run import Run
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.confidence import probability_table
+from pairwright.matchers.scoring import score_with_progress
+from pairwright.storage.outputs import keeping_edits
+from pairwright.tables.columns import Columns
+from pairwright.tables.formats.writer import XLSX_CELL_CHARACTERS, write_workbook
+from pairwright.tables.grades import Scale
+from pairwright.tables.reader import PairFile
+from pairwright.tables.splits import SAMPLE_SIZE, PairKey, pair_key, sample_and_count
+from pairwright.tables.table import Row
 
 FILE = "review.xlsx"
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from pairwright.core.matchers.manifest import read_record
 from pairwright.core.pair import Pair
-from pairwright.core.storage.digest import digest
+from pairwright.matchers.manifest import read_record
+from pairwright.storage.digest import digest
 
 FILE = "rounds.json"
 

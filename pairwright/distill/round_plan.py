@@ -1,9 +1,9 @@
 """How large the rounds of active selection are."""
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.scoring import estimate_of
-from pairwright.core.runs.run import Run
-from pairwright.data.pool import Pool
+from pairwright.core.run import Run
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.scoring import estimate_of
+from pairwright.tables.pool import Pool
 
 FEWEST_WORTH_ROUNDS = 300
 

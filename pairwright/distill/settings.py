@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Literal
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.loading import MatcherLike
 from pairwright.core.messages import check_language
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.core.text import Language
-from pairwright.data.columns import Columns
-from pairwright.data.reader import Source
 from pairwright.eval.comparison import check_metric
 from pairwright.eval.costs import Rates
+from pairwright.matchers.loading import MatcherLike
+from pairwright.tables.columns import Columns
+from pairwright.tables.reader import Source
 
 FEWEST_LABELS = 20
 

@@ -4,20 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.capabilities import UsesPool
-from pairwright.core.matchers.dry_run import is_dry_run
-from pairwright.core.matchers.kinds import check_registered
-from pairwright.core.matchers.loading import MatcherLike, as_matcher, load
-from pairwright.core.matchers.manifest import is_saved_matcher, read_manifest
-from pairwright.core.matchers.record import TrainingRecord
-from pairwright.core.matchers.students import saving_on_interrupt
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
-from pairwright.core.storage.digest import digest, digest_of_pairs
+from pairwright.core.run import Run
 from pairwright.distill.context import STUDENT, DistillContext, LabelBatch
-from pairwright.training.unknown_texts import check_readable
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.capabilities import UsesPool
+from pairwright.matchers.dry_run import is_dry_run
+from pairwright.matchers.kinds import check_registered
+from pairwright.matchers.loading import MatcherLike, as_matcher, load
+from pairwright.matchers.manifest import is_saved_matcher, read_manifest
+from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.students import saving_on_interrupt
+from pairwright.matchers.unknown_texts import check_readable
+from pairwright.storage.digest import digest, digest_of_pairs
 
 _SAMPLE = 500
 

@@ -7,13 +7,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.confidence import margins
-from pairwright.core.matchers.loading import load
-from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.pair import Pair
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Floats
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.confidence import margins
+from pairwright.matchers.loading import load
+from pairwright.matchers.scoring import score_with_progress
 
 Indices = NDArray[np.int64]
 

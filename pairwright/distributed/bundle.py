@@ -7,8 +7,8 @@ from typing import Any, Protocol, runtime_checkable
 
 import ray
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.loading import load, model_folders
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.loading import load, model_folders
 
 Files = dict[str, Any]
 """Each file's relative path, with a reference to its bytes."""

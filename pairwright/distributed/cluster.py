@@ -11,16 +11,16 @@ from importlib.util import find_spec
 from typing import Any
 
 from pairwright.core.errors import InputError, StoppedEarly, first_line
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.capabilities import Capabilities
+from pairwright.core.event_loop import loop_of
 from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import log
-from pairwright.core.runs.event_loop import loop_of
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage
 from pairwright.llm_match.billing.scheduler import RequestScheduler, scheduler_of
-from pairwright.training.coverage import coverage_of
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.coverage import coverage_of
 
 _MOST_CPUS_FOR_A_MODEL = 4
 _MOST_WORKERS_FOR_AN_API = 8

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import IO, Any
 
 from pairwright.core.pair import Pair
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.distributed.rpc_queue import RpcRequest
 from pairwright.llm_match.billing.scheduler import RequestScheduler
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from pairwright.core.runs.run import Stop
+from pairwright.core.run import Stop
 
 HEARTBEAT_SECONDS = 1.0
 _HEARTBEAT_TIMEOUT = 8.0

@@ -13,13 +13,13 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.runs.event_loop import loop_of
-from pairwright.core.runs.run import Run
+from pairwright.core.event_loop import loop_of
+from pairwright.core.run import Run
 from pairwright.distributed.bundle import MatcherBundle
 from pairwright.distributed.rpc_queue import HEARTBEAT_SECONDS, RpcQueue, RpcRequest
 from pairwright.llm_match.billing.scheduler import RequestScheduler
-from pairwright.training.coverage import coverage_of
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.coverage import coverage_of
 
 
 class _DriverProxy:

@@ -11,12 +11,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.workers import THIS_PROCESS, Item, Result, State, Workers
 from pairwright.core.pair import Pair
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.distributed.cluster import connected, stream_over_ray, worker_resources
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.workers import THIS_PROCESS, Item, Result, State, Workers
 
 _TEXTS_AT_ONCE = 1000
 _RESTARTS = 3

@@ -13,15 +13,15 @@ from pydantic import Field, PositiveInt
 from torch.utils.checkpoint import checkpoint
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.manifest import is_saved_matcher
 from pairwright.core.pair import Pair, sides_of
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.encoders.casing import fold_unknown_capitals
 from pairwright.encoders.outputs import scores_of_logits
+from pairwright.matchers.coverage import Alphabet, CutScores, length_limit
+from pairwright.matchers.manifest import is_saved_matcher
 from pairwright.training.batching import length_groups, scoring_batches, tokens_per_batch
 from pairwright.training.classifier import Classifier, ClassifierOptions
-from pairwright.training.coverage import Alphabet, CutScores, length_limit
 from pairwright.training.device import autocast, pick_dtype
 from pairwright.training.lengths import LEAST_LIMIT, fitting_length
 from pairwright.training.memory import enough_memory

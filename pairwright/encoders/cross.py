@@ -11,10 +11,10 @@ import torch
 from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTokenizer
 
 from pairwright.core.checks import never_trained
-from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.pair import Pair, named_classes, sides_of
 from pairwright.encoders.base import CrossOptions, EncoderClassifier, Encodings, lengths_of
 from pairwright.encoders.reranker import CausalReranker, is_causal
+from pairwright.matchers.capabilities import Capabilities
 from pairwright.training.classifier import Objective
 from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task

@@ -14,8 +14,8 @@ from pairwright.core.progress import log, progress
 from pairwright.core.scores import Scores, plain_scores
 from pairwright.core.usage import counted
 from pairwright.encoders.prefixes import Prefixes
-from pairwright.training.coverage import Coverage, CutScores, TokenizingMatcher
-from pairwright.training.unknown_texts import quoted
+from pairwright.matchers.coverage import Coverage, CutScores, TokenizingMatcher
+from pairwright.matchers.unknown_texts import quoted
 
 Vectors = NDArray[np.float32]
 

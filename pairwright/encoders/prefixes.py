@@ -6,9 +6,9 @@ from typing import Self
 
 from pydantic import BaseModel
 
-from pairwright.core.matchers.manifest import read_record, write_record
-from pairwright.core.matchers.spec import Options
 from pairwright.core.pair import Pair
+from pairwright.matchers.manifest import read_record, write_record
+from pairwright.matchers.spec import Options
 
 UNPOOLED = "unpooled_tokens"
 """The input that tells a network how many tokens to leave out of each text's pooling."""

@@ -12,25 +12,25 @@ from pydantic import Field, PositiveInt
 
 from pairwright.core.checks import check_labels
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.calibration import Calibration
-from pairwright.core.matchers.capabilities import Capabilities
-from pairwright.core.matchers.dev_size import deciding
-from pairwright.core.matchers.record import TrainingRecord
-from pairwright.core.matchers.spec import Spec
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.tables.given import PairsLike
 from pairwright.core.text import is_blank
 from pairwright.encoders.bi import BiMatcher
 from pairwright.encoders.outputs import CosineMatcher, Vectors
 from pairwright.encoders.prefixes import Prefixes, PrefixOptions
 from pairwright.encoders.whitener import FEWEST_TEXTS, Whitener
-from pairwright.training.coverage import Alphabet
+from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.coverage import Alphabet
+from pairwright.matchers.dev_size import deciding
+from pairwright.matchers.observing import ObservingMatcher
+from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.spec import Spec
+from pairwright.matchers.unknown_texts import split_readable
+from pairwright.tables.given import PairsLike
 from pairwright.training.device import Precision
-from pairwright.training.observing import ObservingMatcher
-from pairwright.training.unknown_texts import split_readable
 
 _ENCODER, _MEAN, _KERNEL = "encoder", "mean.npy", "kernel.npy"
 _MOST_TEXTS = 10_000

@@ -12,23 +12,23 @@ import numpy as np
 
 from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.capabilities import Capabilities
-from pairwright.core.matchers.composite import CompositeMatcher
-from pairwright.core.matchers.confidence import margins, probability_table
-from pairwright.core.matchers.manifest import Manifest, read_manifest, read_record, write_record
-from pairwright.core.matchers.record import TrainingRecord
-from pairwright.core.matchers.scoring import billed, estimate_of, latency_of
-from pairwright.core.matchers.spec import Options, Spec
 from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import log
 from pairwright.core.records import fields_of, plain_sides
-from pairwright.core.runs.run import Run, resume_after_outage, using
+from pairwright.core.run import Run, resume_after_outage, using
 from pairwright.core.scores import Scores
-from pairwright.core.tables.given import PairsLike, to_learn_from
 from pairwright.core.usage import Estimate
 from pairwright.ensembles.certificate import Certificate, certify
 from pairwright.ensembles.deferral import Flags, in_band
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.composite import CompositeMatcher
+from pairwright.matchers.confidence import margins, probability_table
+from pairwright.matchers.manifest import Manifest, read_manifest, read_record, write_record
+from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.scoring import billed, estimate_of, latency_of
+from pairwright.matchers.spec import Options, Spec
+from pairwright.tables.given import PairsLike, to_learn_from
 
 _CERTIFICATE = "cascade.json"
 

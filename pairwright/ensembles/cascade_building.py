@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
-from pairwright.data.reader import PairFile
+from pairwright.core.run import Run
 from pairwright.ensembles.cascade import CascadeMatcher
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.record import TrainingRecord
+from pairwright.tables.reader import PairFile
 
 
 def build_cascade(

@@ -9,20 +9,20 @@ from pydantic import BaseModel, NonNegativeFloat
 
 from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.calibration import hashes_of, is_graded
-from pairwright.core.matchers.confidence import margins
-from pairwright.core.matchers.dev_size import can_decide
-from pairwright.core.matchers.dry_run import end_dry_run
-from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.usage import Usage, counted, spending
-from pairwright.data.splits import SAMPLE_SIZE, hold_out, pair_key
 from pairwright.ensembles.deferral import Evidence, in_band
-from pairwright.training.teaching import as_labelled, check_answered
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.calibration import hashes_of, is_graded
+from pairwright.matchers.confidence import margins
+from pairwright.matchers.dev_size import can_decide
+from pairwright.matchers.dry_run import end_dry_run
+from pairwright.matchers.scoring import score_with_progress
+from pairwright.matchers.teaching import as_labelled, check_answered
+from pairwright.tables.splits import SAMPLE_SIZE, hold_out, pair_key
 
 _SHARE_FOR_A_THRESHOLD = 0.25
 _MEASURES = {"accuracy": "accuracy", "agreement": "agreement with the teacher"}

@@ -8,9 +8,6 @@ from typing import Any, get_args
 import numpy as np
 
 from pairwright.core.errors import InputError, suggest
-from pairwright.core.matchers.calibration import hashes_of, is_graded
-from pairwright.core.matchers.capabilities import ReportsNotes
-from pairwright.core.matchers.spec import parse_spec
 from pairwright.core.messages import message, translate
 from pairwright.core.metrics.classification import DecisionMetric, tally_by_score
 from pairwright.core.metrics.ranking import rankable_groups
@@ -31,6 +28,9 @@ from pairwright.eval.wording.advice import sentence
 from pairwright.eval.wording.names import display_names, without_specs
 from pairwright.eval.wording.notes import recognised
 from pairwright.eval.wording.terms import language_for, shortened
+from pairwright.matchers.calibration import hashes_of, is_graded
+from pairwright.matchers.capabilities import ReportsNotes
+from pairwright.matchers.spec import parse_spec
 
 FORMAT_VERSION = 1
 

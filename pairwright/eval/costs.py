@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from pairwright.core.errors import InputError, suggest
-from pairwright.core.matchers.record import TrainingRecord
-from pairwright.core.matchers.scoring import billed
-from pairwright.core.matchers.spec import parse_spec
 from pairwright.eval.failures import asked_count
 from pairwright.eval.systems import SystemResult
 from pairwright.llm_match.billing.prices import price_table
+from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.scoring import billed
+from pairwright.matchers.spec import parse_spec
 
 DOLLARS_AN_HOUR = 0.10
 LEAST_SHARE_SAVED = 0.1

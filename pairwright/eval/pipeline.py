@@ -6,12 +6,9 @@ from itertools import chain
 from pathlib import Path
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.dry_run import Workload, end_dry_run
 from pairwright.core.messages import message
 from pairwright.core.metrics.classification import DecisionMetric
-from pairwright.core.runs.run import Run
-from pairwright.data.reader import Source, display_name
+from pairwright.core.run import Run
 from pairwright.eval.comparison import compare_systems
 from pairwright.eval.costs import Rates
 from pairwright.eval.details.slices import slice_column
@@ -29,6 +26,9 @@ from pairwright.eval.systems import (
     with_further_seeds,
 )
 from pairwright.eval.wording.notes import recognised
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.dry_run import Workload, end_dry_run
+from pairwright.tables.reader import Source, display_name
 
 _BASELINES = ("majority", "bm25")
 

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 from pairwright.core.checks import check_labels
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.dev_size import deciding
 from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.strata import is_stratified, sampling_fault
-from pairwright.data.columns import Columns
-from pairwright.data.reader import Source, display_name, named, open_table, read_labelled
-from pairwright.data.splits import without
-from pairwright.data.texts import read_texts
+from pairwright.matchers.dev_size import deciding
+from pairwright.tables.columns import Columns
+from pairwright.tables.reader import Source, display_name, named, open_table, read_labelled
+from pairwright.tables.splits import without
+from pairwright.tables.texts import read_texts
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher, decide
-from pairwright.core.matchers.calibration import is_graded
-from pairwright.core.matchers.dev_size import can_decide
-from pairwright.core.matchers.loading import load
-from pairwright.core.matchers.scoring import latency_of, score_with_progress
-from pairwright.core.matchers.spec import Spec
 from pairwright.core.pair import Pair, has_grades, named_classes
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.data.splits import SAMPLE_SIZE, sample_and_count
 from pairwright.eval.splits import Splits
 from pairwright.llm_match.matcher import LlmMatcher
+from pairwright.matchers.base import Matcher, decide
+from pairwright.matchers.calibration import is_graded
+from pairwright.matchers.dev_size import can_decide
+from pairwright.matchers.loading import load
+from pairwright.matchers.scoring import latency_of, score_with_progress
+from pairwright.matchers.spec import Spec
+from pairwright.tables.splits import SAMPLE_SIZE, sample_and_count
 
 _MOST_FOR_A_THRESHOLD = 5000
 

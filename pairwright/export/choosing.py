@@ -3,17 +3,17 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from pairwright.core.matchers.spec import Options, Spec
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.scores import Scores
 from pairwright.encoders.base import EncoderMatcher
 from pairwright.encoders.outputs import CosineMatcher
 from pairwright.export.graph import PRECISIONS, exports
-from pairwright.export.matchers import OnnxBiMatcher, OnnxCrossMatcher, OnnxMatcher
-from pairwright.export.runtime import Exported
 from pairwright.export.timing import speedups, timing_sample
 from pairwright.export.validation import ExportValidator
+from pairwright.matchers.spec import Options, Spec
+from pairwright.onnx_models.matchers import OnnxBiMatcher, OnnxCrossMatcher, OnnxMatcher
+from pairwright.onnx_models.runtime import Exported
 
 
 @dataclass(frozen=True)

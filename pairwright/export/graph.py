@@ -13,14 +13,14 @@ from tokenizers import Tokenizer
 
 from pairwright.core.errors import InputError, first_line
 from pairwright.core.pair import Pair
-from pairwright.data.splits import sample_and_count
 from pairwright.encoders.base import EncoderMatcher
 from pairwright.encoders.outputs import CosineMatcher
 from pairwright.encoders.prefixes import UNPOOLED, Prefixes
 from pairwright.export.quantising import blockwise_int8, smoothed_int8
 from pairwright.export.rewriting import Rewriter
-from pairwright.export.runtime import ExportConfig, Exported, Runtime
 from pairwright.export.smoothing import Matrix
+from pairwright.onnx_models.runtime import ExportConfig, Exported, Runtime
+from pairwright.tables.splits import sample_and_count
 from pairwright.training.hub import quietly
 
 PRECISIONS = ("int8", "blockwise", "fp32")

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pairwright.candidates.neighbours import CandidateGenerator
 from pairwright.core.pair import Pair, sides_of, texts_of
-from pairwright.data.splits import without
-from pairwright.search.neighbours import CandidateGenerator
+from pairwright.tables.splits import without
 
 _ENOUGH_PAIRS = 30_000
 _NEIGHBOURS = 3

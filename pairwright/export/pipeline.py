@@ -6,23 +6,23 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.composite import CompositeMatcher
-from pairwright.core.matchers.dev_size import can_decide, deciding
-from pairwright.core.matchers.loading import load
-from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.tables.memory import pair_of
-from pairwright.data.columns import Columns
-from pairwright.data.pool import read_pool
-from pairwright.data.reader import PairFile, Source, read_labelled
-from pairwright.data.sample import sample_splits
+from pairwright.demo.sample import sample_splits
 from pairwright.encoders.base import EncoderMatcher
 from pairwright.export.choosing import candidates, first_within
 from pairwright.export.shrinking import check_shrinkable, shrink
 from pairwright.export.validation import ExportValidator
-from pairwright.training.unknown_texts import split_readable
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.composite import CompositeMatcher
+from pairwright.matchers.dev_size import can_decide, deciding
+from pairwright.matchers.loading import load
+from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.unknown_texts import split_readable
+from pairwright.tables.columns import Columns
+from pairwright.tables.memory import pair_of
+from pairwright.tables.pool import read_pool
+from pairwright.tables.reader import PairFile, Source, read_labelled
 
 _MOST_UNLABELLED_CHECKS = 500
 # What shrinking may cost without a warning. The two are about the same loss.

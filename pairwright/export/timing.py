@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair
-from pairwright.training.coverage import silent_run
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.coverage import silent_run
 
 _SECONDS_A_TURN = 1.5
 _TURNS = 3

@@ -7,16 +7,16 @@ from itertools import compress
 import numpy as np
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.metrics.correlation import spearman
 from pairwright.core.metrics.validation import validation_metric, validation_metric_name, weighted_metric
 from pairwright.core.pair import Pair, has_grades
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Floats, Scores
 from pairwright.core.usage import counted
-from pairwright.training.coverage import silent_run
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.coverage import silent_run
+from pairwright.matchers.scoring import score_with_progress
 
 _RESAMPLES = 200
 

@@ -11,24 +11,24 @@ from pydantic import NonNegativeInt
 
 from pairwright.core.checks import check_trainable, never_trained
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher, Preparation
-from pairwright.core.matchers.calibration import Calibration
-from pairwright.core.matchers.capabilities import Capabilities, Embedder
-from pairwright.core.matchers.composite import CompositeMatcher
-from pairwright.core.matchers.loading import load
-from pairwright.core.matchers.manifest import is_saved_matcher
-from pairwright.core.matchers.record import TrainingRecord
-from pairwright.core.matchers.spec import Options, Spec
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.records import fields_of, records_of
-from pairwright.core.runs.run import Run
-from pairwright.core.tables.given import PairsLike
+from pairwright.core.run import Run
 from pairwright.core.text import language_of
 from pairwright.features.comparing.comparer import CHUNK, Comparer, Comparisons
 from pairwright.features.comparing.terms import Array
 from pairwright.features.learning.trees import import_lightgbm
 from pairwright.features.model import FeatureModel
 from pairwright.features.preparing.values import Record
+from pairwright.matchers.base import Matcher, Preparation
+from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.capabilities import Capabilities, Embedder
+from pairwright.matchers.composite import CompositeMatcher
+from pairwright.matchers.loading import load
+from pairwright.matchers.manifest import is_saved_matcher
+from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.spec import Options, Spec
+from pairwright.tables.given import PairsLike
 
 _EMBEDDING = "embedding"
 _PLAIN_TEXT = ("text",)

@@ -12,14 +12,14 @@ import torch
 from pydantic import PositiveFloat, PositiveInt, model_validator
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.capabilities import Capabilities
-from pairwright.core.matchers.manifest import Manifest
-from pairwright.core.matchers.spec import Spec
 from pairwright.core.pair import Pair, named_classes, texts_of
 from pairwright.finetune.engine import LoraEngine
 from pairwright.llm_match.local.in_process import Ids
 from pairwright.llm_match.local.transformers_engine import LocalMatcher, LocalOptions
 from pairwright.llm_match.local.weights import AdapterShape, TunedFormat, Weights, tuned_manifest
+from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.manifest import Manifest
+from pairwright.matchers.spec import Spec
 from pairwright.training.class_weights import ClassWeights, weighted_targets
 from pairwright.training.device import scoring_dtype
 from pairwright.training.lengths import LEAST_LIMIT, fitting_length

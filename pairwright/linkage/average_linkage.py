@@ -17,11 +17,11 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
+from pairwright.candidates.terms import Indices
 from pairwright.core.scores import Floats
 from pairwright.linkage.candidates import Generator, members_of
 from pairwright.linkage.evidence import CERTAIN, Answers
 from pairwright.linkage.scored import ScoredCandidates
-from pairwright.search.terms import Indices
 
 _PLAUSIBLE = -2.0
 _LARGEST_COMPARED_WHOLE, _PARTNERS = 30, 15

@@ -10,17 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.workers import Workers
+from pairwright.candidates.neighbours import CandidateGenerator
+from pairwright.candidates.terms import Indices, nearest_by_terms, pair_cosines, top_per_row
+from pairwright.candidates.vectors import VectorIndex, Vectors
 from pairwright.core.progress import progress
 from pairwright.core.term_weights import smoothed_idf
 from pairwright.features.comparing.terms import HASH_BITS, gram_matrix, word_matrix
 from pairwright.features.preparing.field_types import field_type
 from pairwright.features.preparing.values import Value, ValueCache
 from pairwright.linkage.inputs.records import DistinctRecords
-from pairwright.search.neighbours import CandidateGenerator
-from pairwright.search.terms import Indices, nearest_by_terms, pair_cosines, top_per_row
-from pairwright.search.vectors import VectorIndex, Vectors
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.workers import Workers
 
 _AT_ONCE = 20_000
 _SHORTEST_KEY = 4

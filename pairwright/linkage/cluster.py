@@ -10,18 +10,18 @@ import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.metrics import silhouette_score
 
+from pairwright.candidates.retriever import choose_retriever, embed
+from pairwright.candidates.terms import Indices
+from pairwright.candidates.vectors import VectorIndex, Vectors, centred
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.loading import MatcherLike
 from pairwright.core.progress import log
 from pairwright.core.text import tokenize
 from pairwright.core.usage import counted
-from pairwright.data.listing import EMPTY_TEXT, Listing
-from pairwright.data.output import RowOutput
-from pairwright.data.results import Layout
-from pairwright.data.table import Row
-from pairwright.search.retriever import choose_retriever, embed
-from pairwright.search.terms import Indices
-from pairwright.search.vectors import VectorIndex, Vectors, centred
+from pairwright.matchers.loading import MatcherLike
+from pairwright.tables.layout import Layout
+from pairwright.tables.listing import EMPTY_TEXT, Listing
+from pairwright.tables.output import RowOutput
+from pairwright.tables.table import Row
 
 _NEIGHBOURS = 10
 _RESOLUTIONS = (0.5, 1, 2, 4)

@@ -6,6 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
+from pairwright.candidates.terms import Indices
+from pairwright.candidates.ties import tie_score
 from pairwright.core.scores import Floats
 from pairwright.linkage.assignment import Link, choose
 from pairwright.linkage.candidates import Generator
@@ -13,8 +15,6 @@ from pairwright.linkage.evidence import CERTAIN, Answers
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import Keep
-from pairwright.search.terms import Indices
-from pairwright.search.ties import tie_score
 
 _TIE_BREAK = 1e-5  # Above the rounding error of a cosine, and below any real difference.
 

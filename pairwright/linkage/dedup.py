@@ -5,19 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from pairwright.candidates.terms import Indices
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.calibration import Calibration
-from pairwright.core.matchers.dry_run import is_dry_run
-from pairwright.core.matchers.loading import load
-from pairwright.core.matchers.workers import Workers
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.text import canonical, fold
-from pairwright.data.listing import EMPTY_TEXT
-from pairwright.data.output import RowOutput
-from pairwright.data.reader import Source
-from pairwright.data.table import Row
 from pairwright.distributed.workers import workers_at
 from pairwright.linkage.average_linkage import central_records, cluster_records
 from pairwright.linkage.candidates import Generator
@@ -33,7 +25,15 @@ from pairwright.linkage.reporting.report import write_report
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import LinkageSettings
 from pairwright.linkage.star_clustering import star_clusters
-from pairwright.search.terms import Indices
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.dry_run import is_dry_run
+from pairwright.matchers.loading import load
+from pairwright.matchers.workers import Workers
+from pairwright.tables.listing import EMPTY_TEXT
+from pairwright.tables.output import RowOutput
+from pairwright.tables.reader import Source
+from pairwright.tables.table import Row
 
 _NEAR = 0.85
 """The least similarity of a near repeat, for a matcher that has no threshold of its own."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.calibration import log_odds
+from pairwright.candidates.terms import Indices
 from pairwright.core.scores import Floats
 from pairwright.linkage.candidates import codes_of
-from pairwright.search.terms import Indices
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.calibration import log_odds
 
 RecordPair = tuple[int, int]
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from rapidfuzz.distance import OSA
 
-from pairwright.core.matchers.base import Matcher
+from pairwright.candidates.terms import Indices
 from pairwright.core.pair import Pair
 from pairwright.core.records import BETWEEN_FIELDS, record_text
 from pairwright.core.text import letters
@@ -14,7 +14,7 @@ from pairwright.linkage.evidence import Answers
 from pairwright.linkage.inputs.column_names import is_legal_identifier
 from pairwright.linkage.inputs.field_roles import identifies
 from pairwright.linkage.inputs.records import DistinctRecords
-from pairwright.search.terms import Indices
+from pairwright.matchers.base import Matcher
 
 _TYPOS_IN_AN_IDENTIFIER = 2
 _LETTERS_PER_TYPO, _CHARACTERS_PER_TYPO_IF_ANCHORED = 12, 6

@@ -5,17 +5,15 @@ from functools import cached_property
 
 import numpy as np
 
+from pairwright.candidates.neighbours import CandidateGenerator
+from pairwright.candidates.retriever import choose_retriever, retriever_for
+from pairwright.candidates.scoring import check_binary
+from pairwright.candidates.terms import Indices
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.dry_run import end_dry_run
-from pairwright.core.matchers.loading import as_matcher
-from pairwright.core.matchers.spec import Spec
-from pairwright.core.matchers.workers import Workers
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.text import Language, language_of
-from pairwright.data.reader import Source, with_fields_of
 from pairwright.linkage.candidates import FieldCandidates, Generator, distinct_pairs
 from pairwright.linkage.evidence import Answers, as_array
 from pairwright.linkage.guards import Guard, is_untrained
@@ -28,10 +26,12 @@ from pairwright.linkage.learning.matcher import LinkageMatcher
 from pairwright.linkage.learning.teacher import Teacher, asked_about_things
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import DEFAULT_LABELS, LinkageSettings
-from pairwright.search.neighbours import CandidateGenerator
-from pairwright.search.retriever import choose_retriever, retriever_for
-from pairwright.search.scoring import check_binary
-from pairwright.search.terms import Indices
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.dry_run import end_dry_run
+from pairwright.matchers.loading import as_matcher
+from pairwright.matchers.spec import Spec
+from pairwright.matchers.workers import Workers
+from pairwright.tables.reader import Source, with_fields_of
 
 _DECIDING_SHARE = 0.9
 """Of the caps. The rest measures agreement. It is kept with `--truth` too, which must change no decision."""

@@ -6,20 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.dry_run import is_dry_run
-from pairwright.core.matchers.loading import load
-from pairwright.core.matchers.workers import Workers
+from pairwright.candidates.terms import Indices
+from pairwright.candidates.ties import tie_score
 from pairwright.core.progress import log
 from pairwright.core.records import field_spec
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.usage import counted
-from pairwright.data.listing import EMPTY_TEXT
-from pairwright.data.output import RowOutput
-from pairwright.data.reader import Source
-from pairwright.data.result_notes import write_notes
-from pairwright.data.table import Row
 from pairwright.distributed.workers import workers_at
 from pairwright.linkage.assignment import Link
 from pairwright.linkage.candidates import FieldCandidates, Generator, distinct_pairs
@@ -36,8 +29,15 @@ from pairwright.linkage.reporting.report import write_report
 from pairwright.linkage.rivals import CandidateGraph, RivalModel
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import Keep, LinkageSettings
-from pairwright.search.terms import Indices
-from pairwright.search.ties import tie_score
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.dry_run import is_dry_run
+from pairwright.matchers.loading import load
+from pairwright.matchers.workers import Workers
+from pairwright.tables.listing import EMPTY_TEXT
+from pairwright.tables.output import RowOutput
+from pairwright.tables.reader import Source
+from pairwright.tables.result_notes import write_notes
+from pairwright.tables.table import Row
 
 _DEFAULT_MATCHER = "tfidf"
 _FOR_EACH_RIGHT_RECORD = 2

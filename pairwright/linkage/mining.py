@@ -2,19 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 
+from pairwright.candidates.retriever import choose_retriever
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.loading import MatcherLike
-from pairwright.core.matchers.workers import Workers
 from pairwright.core.progress import log
 from pairwright.core.records import right_name
 from pairwright.core.usage import counted
-from pairwright.data.listing import Listing
-from pairwright.data.output import RowOutput
-from pairwright.data.table import Row
 from pairwright.linkage.candidates import FieldCandidates
 from pairwright.linkage.inputs.ids import find_ids
 from pairwright.linkage.inputs.records import DistinctRecords
-from pairwright.search.retriever import choose_retriever
+from pairwright.matchers.loading import MatcherLike
+from pairwright.matchers.workers import Workers
+from pairwright.tables.listing import Listing
+from pairwright.tables.output import RowOutput
+from pairwright.tables.table import Row
 
 
 def mine_records(

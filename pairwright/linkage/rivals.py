@@ -13,9 +13,9 @@ from pydantic import BaseModel, ConfigDict
 from scipy.optimize import minimize
 from scipy.special import expit
 
+from pairwright.candidates.terms import Indices
 from pairwright.core.scores import Floats
 from pairwright.linkage.evidence import TEACHER_ERROR
-from pairwright.search.terms import Indices
 
 _PASSES, _ESTIMATES = 3, 3
 _RAREST = 0.03  # Neither share is trusted below this.

@@ -7,21 +7,21 @@ from itertools import starmap
 import numpy as np
 from numpy.typing import NDArray
 
+from pairwright.candidates.terms import Indices
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.dry_run import end_dry_run
-from pairwright.core.matchers.workers import Workers
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log, progress
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.usage import Usage, counted, spending
-from pairwright.data.splits import SAMPLE_SIZE
 from pairwright.linkage.candidates import codes_of
 from pairwright.linkage.evidence import RecordPair, as_array, logits_of, places_of
 from pairwright.linkage.guards import Guard
 from pairwright.linkage.inputs.records import DistinctRecords
-from pairwright.search.terms import Indices
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.dry_run import end_dry_run
+from pairwright.matchers.workers import Workers
+from pairwright.tables.splits import SAMPLE_SIZE
 
 
 @dataclass(frozen=True)

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Literal
 
 from pairwright.core.errors import InputError, check_positive
-from pairwright.core.matchers.loading import MatcherLike, named_paths
-from pairwright.core.matchers.manifest import check_saveable
 from pairwright.core.messages import check_language
-from pairwright.core.storage.atomic import check_writable
-from pairwright.core.storage.outputs import check_not_input
 from pairwright.core.text import Language
-from pairwright.data.columns import Columns
-from pairwright.data.formats.writer import check_output
-from pairwright.data.output import report_paths
-from pairwright.data.reader import Source
 from pairwright.distill.settings import FEWEST_LABELS
+from pairwright.matchers.loading import MatcherLike, named_paths
+from pairwright.matchers.manifest import check_saveable
+from pairwright.storage.atomic import check_writable
+from pairwright.storage.outputs import check_not_input
+from pairwright.tables.columns import Columns
+from pairwright.tables.formats.writer import check_output
+from pairwright.tables.output import report_paths
+from pairwright.tables.reader import Source
 
 Keep = Literal["best", "one-to-one", "all"]
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pairwright.candidates.terms import Indices
 from pairwright.linkage.candidates import Generator
 from pairwright.linkage.scored import ScoredCandidates
-from pairwright.search.terms import Indices
 
 Groups = dict[int, list[int]]
 """The members of each cluster, by its representative (its centre)."""

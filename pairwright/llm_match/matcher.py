@@ -12,27 +12,27 @@ import numpy as np
 from pydantic import NonNegativeInt
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher, Preparation
-from pairwright.core.matchers.calibration import Calibration
-from pairwright.core.matchers.capabilities import Capabilities
-from pairwright.core.matchers.manifest import Manifest
-from pairwright.core.matchers.spec import MACHINE_OPTIONS, Options, Spec
+from pairwright.core.event_loop import loop_of
 from pairwright.core.pair import Pair, has_grades
 from pairwright.core.progress import log
 from pairwright.core.records import field_spec, fields_of
-from pairwright.core.runs.event_loop import loop_of
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage
-from pairwright.data.columns import Columns
-from pairwright.data.reader import read_labelled
-from pairwright.data.splits import letters_key, without
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.scheduler import scheduler_of
 from pairwright.llm_match.replies import ParsedAnswer, read_answer
+from pairwright.matchers.base import Matcher, Preparation
+from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.manifest import Manifest
+from pairwright.matchers.spec import MACHINE_OPTIONS, Options, Spec
 from pairwright.prompts.examples import ExampleBank, Pick
 from pairwright.prompts.prompt import Messages, Prompt
 from pairwright.prompts.template import Template, find_templates
+from pairwright.tables.columns import Columns
+from pairwright.tables.reader import read_labelled
+from pairwright.tables.splits import letters_key, without
 
 _PROMPT_FILE = "prompt.json"
 _SHOTS_WITH_EXAMPLES = 4

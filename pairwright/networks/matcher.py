@@ -13,20 +13,20 @@ from torch import Tensor, nn
 
 from pairwright.core.checks import never_trained
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.manifest import read_record, write_record
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.text import TokenUnit, language_of, units_in_order
-from pairwright.data.word_vectors import read_word_vectors
 from pairwright.encoders.outputs import scores_of_logits
+from pairwright.matchers.coverage import Alphabet, CutScores, length_limit
+from pairwright.matchers.manifest import read_record, write_record
 from pairwright.networks.embedding import Embedding
 from pairwright.networks.vocabulary import EncodedPairs, Vocabulary
 from pairwright.networks.weights import read_weights, write_weights
+from pairwright.tables.word_vectors import read_word_vectors
 from pairwright.training.batching import length_groups, scoring_batches, tokens_per_batch
 from pairwright.training.classifier import Classifier, ClassifierOptions, Objective
-from pairwright.training.coverage import Alphabet, CutScores, length_limit
 from pairwright.training.device import Precision, autocast
 from pairwright.training.lengths import LEAST_LIMIT, fitting_length
 from pairwright.training.loop import Task

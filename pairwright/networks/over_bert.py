@@ -12,9 +12,9 @@ from torch import nn
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from pairwright.core.checks import never_trained
-from pairwright.core.matchers.manifest import read_record, write_record
 from pairwright.core.pair import Pair
 from pairwright.encoders.base import EncoderClassifier
+from pairwright.matchers.manifest import read_record, write_record
 from pairwright.networks.weights import read_weights, write_weights
 from pairwright.training.classifier import Objective
 from pairwright.training.hub import loading_model, quietly

@@ -16,7 +16,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from pairwright.core.pair import Pair, sides_of, texts_of
 from pairwright.core.text import TokenUnit, fold, units_in_order
-from pairwright.training.coverage import Alphabet
+from pairwright.matchers.coverage import Alphabet
 
 RANDOM_ROWS = 512
 LETTER_ROWS = 4096

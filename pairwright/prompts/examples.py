@@ -11,7 +11,7 @@ import numpy as np
 
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.term_weights import CorpusStatistics
-from pairwright.data.splits import letters_key
+from pairwright.tables.splits import letters_key
 
 Pick = Literal["fixed", "nearest"]
 

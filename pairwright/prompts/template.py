@@ -14,9 +14,9 @@ from jinja2 import meta, nodes
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from pairwright.core.errors import InputError, suggest
-from pairwright.core.tables.grades import Scale
 from pairwright.core.text import Language, language_of
-from pairwright.data.table import guess_encoding, open_text
+from pairwright.tables.formats.text import guess_encoding, open_text
+from pairwright.tables.grades import Scale
 
 Answers = Mapping[str, float | str]
 """Each word that the model may answer, with the label or the grade that it stands for."""

@@ -6,15 +6,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from pairwright.candidates.scoring import learn_statistics
 from pairwright.core.errors import check_positive
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.runs.run import Run, using
-from pairwright.data.listing import EMPTY_TEXT
-from pairwright.search.catalogue import Document, Query, has_similar_questions, query_texts
+from pairwright.core.run import Run, using
+from pairwright.faq.queries import Query, query_texts
+from pairwright.matchers.base import Matcher
+from pairwright.search.documents import Document, has_similar_questions
 from pairwright.search.ranker import Found as Found
 from pairwright.search.ranker import Hit as Hit
 from pairwright.search.ranker import Ranker
-from pairwright.search.scoring import learn_statistics
+from pairwright.tables.listing import EMPTY_TEXT
 
 
 class Index:

@@ -1,7 +1,7 @@
 """Finding an entry that a person has in mind, by its id or by words of its question or its answer."""
 
 from pairwright.core.text import fold
-from pairwright.search.catalogue import Document, entries
+from pairwright.search.documents import Document, entries
 from pairwright.search.ranker import Ranker
 
 

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pairwright.core.matchers.base import Matcher
+from pairwright.candidates.fusion import reciprocal_rank_fusion
+from pairwright.candidates.ties import exactness
 from pairwright.core.pair import Pair
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.usage import Usage
-from pairwright.search.catalogue import Document
-from pairwright.search.fusion import reciprocal_rank_fusion
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.unknown_texts import is_unknown_text
+from pairwright.search.documents import Document
 from pairwright.search.ranking.settings import Settings
-from pairwright.search.ties import exactness
-from pairwright.training.unknown_texts import is_unknown_text
 
 if TYPE_CHECKING:  # `pairwright.api` imports this module, and must not import scikit-learn.
     from pairwright.search.ranking.relatedness import Relatedness
@@ -95,7 +95,7 @@ class Ranker:
         return Relatedness(self.retrieval, self.retriever)
 
     def retrieve(self, texts: Sequence[str], top: int) -> Iterator["Retrieved"]:
-        from pairwright.search.retriever import embed
+        from pairwright.candidates.retriever import embed
 
         for start in range(0, len(texts), QUERIES_AT_ONCE):
             some = texts[start : start + QUERIES_AT_ONCE]

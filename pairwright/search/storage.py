@@ -6,22 +6,22 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
+from pairwright.candidates.vectors import VectorIndex
 from pairwright.core.errors import InputError, first_line
-from pairwright.core.matchers.capabilities import Embedder
-from pairwright.core.matchers.loading import load
-from pairwright.core.matchers.manifest import holds_file, read_record, write_record
 from pairwright.core.progress import log
-from pairwright.core.storage.outputs import check_not_input, check_replaceable, replacing_folder
-from pairwright.core.storage.parts import read_array, read_json
-from pairwright.data.formats.writer import write_rows
-from pairwright.search.catalogue import Document
+from pairwright.matchers.capabilities import Embedder
+from pairwright.matchers.loading import load
+from pairwright.matchers.manifest import holds_file, read_record, write_record
+from pairwright.matchers.observing import awaits_statistics
+from pairwright.search.documents import Document
 from pairwright.search.ranker import Ranker
 from pairwright.search.ranking.intents import IntentModel
 from pairwright.search.ranking.retrieval import Retrieval
 from pairwright.search.ranking.settings import Settings
 from pairwright.search.ranking.unanswerable import Unanswerable
-from pairwright.search.vectors import VectorIndex
-from pairwright.training.observing import awaits_statistics
+from pairwright.storage.outputs import check_not_input, check_replaceable, replacing_folder
+from pairwright.storage.parts import read_array, read_json
+from pairwright.tables.formats.writer import write_rows
 
 _PARTS = _SETTINGS, _DOCUMENTS, _VECTORS, _GRAPH, _INTENT_ROWS, _INTENT_WEIGHTS, _RETRIEVER, _RERANKER = (
     "index.json", "documents.jsonl", "vectors.npy", "graph.usearch", "intent_rows.npy", "intent_weights.npy",

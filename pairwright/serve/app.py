@@ -15,18 +15,18 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
+from pairwright.candidates.ties import tie_score
 from pairwright.core.errors import InputError, StoppedEarly
 from pairwright.core.records import is_no_record
 from pairwright.core.text import is_blank
-from pairwright.data.reader import clean_text
-from pairwright.search.ties import tie_score
+from pairwright.matchers.unknown_texts import is_unknown_text
 from pairwright.serve import schemas
 from pairwright.serve.batching import Batcher, QueueFull, Work
 from pairwright.serve.middleware import KeyAndSizeCheck, error_reply
 from pairwright.serve.query_log import QueryLog
 from pairwright.serve.service import Service
 from pairwright.serve.source import ServiceSource
-from pairwright.training.unknown_texts import is_unknown_text
+from pairwright.tables.table import clean_text
 
 MOST_ITEMS = 1000
 

@@ -9,9 +9,9 @@ from threading import Lock
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
-from pairwright.core.storage.atomic import check_writable
-from pairwright.data.columns import is_serve_log
-from pairwright.search.index import Found
+from pairwright.search.ranker import Found
+from pairwright.storage.atomic import check_writable
+from pairwright.tables.list_columns import is_serve_log
 
 FORMAT_VERSION = 1
 

@@ -12,9 +12,9 @@ from threading import current_thread, main_thread
 import uvicorn
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.loading import MatcherLike
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
+from pairwright.matchers.loading import MatcherLike
 from pairwright.search.index import Index
 from pairwright.serve.app import create_app
 from pairwright.serve.batching import Batcher

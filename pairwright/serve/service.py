@@ -6,16 +6,16 @@ from datetime import datetime
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.capabilities import Embedder
-from pairwright.core.runs.run import Run, resume_after_outage
-from pairwright.data.reader import clean_text
-from pairwright.data.results import ResultLayout
-from pairwright.data.sides import Side, fields_for, read_pair
-from pairwright.data.table import Row
-from pairwright.search.index import Found, Index
+from pairwright.core.run import Run, resume_after_outage
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.capabilities import Embedder
+from pairwright.matchers.observing import awaits_statistics
+from pairwright.matchers.results import ResultLayout
+from pairwright.matchers.sides import Side, fields_for, read_pair
+from pairwright.search.index import Index
 from pairwright.search.lookup import look_up
-from pairwright.training.observing import awaits_statistics
+from pairwright.search.ranker import Found
+from pairwright.tables.table import Row, clean_text
 
 
 class Service:

@@ -9,12 +9,12 @@ from threading import Event, Thread
 from typing import NamedTuple
 
 from pairwright.core.errors import first_line
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.loading import MatcherLike, load
-from pairwright.core.matchers.manifest import MANIFEST, is_saved_matcher
-from pairwright.core.matchers.spec import Spec, parse_spec
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.loading import MatcherLike, load
+from pairwright.matchers.manifest import MANIFEST, is_saved_matcher
+from pairwright.matchers.spec import Spec, parse_spec
 from pairwright.search.index import Index
 from pairwright.search.storage import is_saved_index
 from pairwright.serve.service import Service

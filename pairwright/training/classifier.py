@@ -8,11 +8,11 @@ import torch
 from torch.nn import functional
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.metrics.ranking import group_metrics, rankable_groups
 from pairwright.core.pair import Pair, has_grades, is_entailment, named_classes
 from pairwright.core.scores import Scores
-from pairwright.core.storage.digest import digest
+from pairwright.matchers.capabilities import Capabilities
+from pairwright.storage.digest import digest
 from pairwright.training.class_weights import ClassWeights, weighted_targets
 from pairwright.training.hinge import hinge_loss, ranking_groups
 from pairwright.training.loop import Task

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from pairwright.core.matchers.manifest import read_record
+from pairwright.matchers.manifest import read_record
 
 _DATA, _PLOT = "curves.json", "curves.svg"
 _FORMAT_VERSION = 1

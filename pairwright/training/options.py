@@ -2,7 +2,7 @@
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from pairwright.core.matchers.spec import Options
+from pairwright.matchers.spec import Options
 from pairwright.training.device import Precision
 
 

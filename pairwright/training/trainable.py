@@ -15,32 +15,31 @@ import torch
 
 from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher, decide
-from pairwright.core.matchers.calibration import Calibration
-from pairwright.core.matchers.capabilities import Capabilities
-from pairwright.core.matchers.dev_size import deciding
-from pairwright.core.matchers.record import TrainingRecord
-from pairwright.core.matchers.spec import MACHINE_OPTIONS
 from pairwright.core.metrics.validation import validation_metric, validation_metric_name
 from pairwright.core.pair import Label, Pair, has_grades, named_classes, texts_of
 from pairwright.core.progress import log
 from pairwright.core.records import fields_of
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.storage.digest import digest, digest_of_pairs
-from pairwright.core.tables.given import PairsLike
 from pairwright.core.usage import counted
-from pairwright.data.splits import hold_out
+from pairwright.matchers.base import Matcher, decide
+from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.coverage import TokenizingMatcher, silent_run
+from pairwright.matchers.dev_size import deciding
+from pairwright.matchers.fitting import as_matches, hold_out_dev, with_random_non_matches
+from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.spec import MACHINE_OPTIONS
+from pairwright.matchers.unknown_texts import without_unreadable
+from pairwright.storage.digest import digest, digest_of_pairs
+from pairwright.tables.given import PairsLike
+from pairwright.tables.splits import hold_out
 from pairwright.training.checkpoint import Checkpoint
-from pairwright.training.coverage import TokenizingMatcher, silent_run
 from pairwright.training.device import free_device_memory, pick_device, pick_dtype
 from pairwright.training.history import History, read_history, write_history
-from pairwright.training.holding_out import hold_out_dev
 from pairwright.training.loop import Schedule, Task, train
-from pairwright.training.matches import as_matches, with_random_non_matches
 from pairwright.training.options import TrainingOptions
 from pairwright.training.timing import seconds_per_token
-from pairwright.training.unknown_texts import without_unreadable
 
 _HELD_OUT_SHARE = 0.1
 _MOST_FOR_A_THRESHOLD = 2000

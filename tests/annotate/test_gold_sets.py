@@ -12,7 +12,7 @@ from pairwright import api
 from pairwright.annotate.gold import split_by_text
 from pairwright.annotate.sampling import stratified_sample
 from pairwright.annotate.store import Event
-from pairwright.core.storage.digest import digest
+from pairwright.storage.digest import digest
 from tests.annotate.support import QUERIES, Person, pool, project, read_csv, start, start_queries, truth
 from tests.search.faq import ROWS, table, texts_file
 from tests.support import write_jsonl

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from threading import Event, Thread
 
-from pairwright.core.storage.locking import sole_writer
+from pairwright.storage.locking import sole_writer
 
 PLOTS = ("quality_against_cost", "precision_recall", "payback")
 """They take most of a run's time."""

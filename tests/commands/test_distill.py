@@ -5,8 +5,8 @@ from dataclasses import replace
 import pytest
 
 from pairwright import InputError, Pair, api, load
-from pairwright.data.reader import PairFile
-from pairwright.data.sample import write_sample
+from pairwright.demo.sample import write_sample
+from pairwright.tables.reader import PairFile
 from tests.loopback.model import completion, pairs_in, reply_to
 from tests.loopback.server import Refusal
 from tests.support import CROSS, column, labels_of, make_pairs, write_pairs

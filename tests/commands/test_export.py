@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from pairwright import Embedder, InputError, Pair, api, load
-from pairwright.data.sample import sample_splits
+from pairwright.demo.sample import sample_splits
 from pairwright.export.graph import PRECISIONS
 from pairwright.export.shrinking import _cut
 from pairwright.export.validation import ExportValidator, Verdict

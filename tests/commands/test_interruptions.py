@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 
 from pairwright import InputError, api, load
-from pairwright.core.storage.drafts import JOURNAL
 from pairwright.distill.history import History
+from pairwright.storage.drafts import JOURNAL
 from tests.commands.killing import PLOTS, Forker, writer_of
 from tests.support import make_pairs, write_jsonl
 
@@ -61,7 +61,7 @@ def two_weeks(forker, tmp_path_factory):
 def reset(two_weeks, monkeypatch):
     for name in PLOTS:
         monkeypatch.setattr(f"pairwright.eval.plots.{name}", lambda *_: None)
-    monkeypatch.setattr("pairwright.core.storage.locking._LONGEST_PAUSE", 0.001)
+    monkeypatch.setattr("pairwright.storage.locking._LONGEST_PAUSE", 0.001)
 
     def reset(*mine):
         for name in ("run", "faq"):

@@ -11,8 +11,8 @@ from typer.main import get_command
 
 from pairwright import api, load
 from pairwright.cli import app
-from pairwright.core.storage.inventory import INVENTORY
-from pairwright.core.storage.outputs import replacing_folder
+from pairwright.storage.inventory import INVENTORY
+from pairwright.storage.outputs import replacing_folder
 from tests.commands.killing import writer_of
 from tests.loopback.model import completion, reply_to
 from tests.support import make_pairs, read_jsonl, write_jsonl, write_pairs
@@ -65,7 +65,7 @@ def run(cli, provider, monkeypatch, request):
     write_log("log.jsonl", range(40))
     reviewed = {"text_a": "a sofa", "text_b": "my sofa", "teacher": 0, "student": 1, "doubt": 0.9, "label": 1}
     write_jsonl(Path("review.jsonl"), [reviewed])
-    monkeypatch.setattr("pairwright.core.storage.locking._LONGEST_PAUSE", 0.001)
+    monkeypatch.setattr("pairwright.storage.locking._LONGEST_PAUSE", 0.001)
     monkeypatch.setattr("pairwright.api.demonstrating.TEACHER", "tfidf")
     monkeypatch.setattr("pairwright.api.demonstrating.STUDENT", "bm25")
 

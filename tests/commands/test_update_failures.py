@@ -1,6 +1,6 @@
 from pairwright import Run, load
-from pairwright.data.reader import read_labelled
 from pairwright.distill.updating.decision import compare_matchers
+from pairwright.tables.reader import read_labelled
 from tests.eval.recorded import rows_of, wrong_on
 
 

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as reference
 
-from pairwright.core.matchers.calibration import PlattScaling, best_threshold
 from pairwright.core.metrics.classification import (
     calibration_error,
     confusion,
@@ -15,6 +14,7 @@ from pairwright.core.metrics.classification import (
     ranking_metrics,
 )
 from pairwright.core.metrics.correlation import correlation_metrics
+from pairwright.matchers.calibration import PlattScaling, best_threshold
 
 ROWS = st.lists(st.tuples(st.integers(0, 1), st.integers(0, 6), st.integers(1, 3)), min_size=2, max_size=25)
 BOTH_CLASSES = ROWS.filter(lambda rows: len({row[0] for row in rows}) == 2)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pairwright import InputError, load
-from pairwright.core.storage.atomic import check_writable, replacing
+from pairwright.storage.atomic import check_writable, replacing
 from tests.support import CROSS, make_pairs
 
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from pairwright import InputError, Pair, api, load
-from pairwright.data.listing import Listing
+from pairwright.tables.listing import Listing
 from tests.support import column, make_pairs, write_pairs
 
 PAIRS = make_pairs(40)

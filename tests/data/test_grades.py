@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright import InputError, Pair, api, load
-from pairwright.data.reader import PairFile, read_labelled
+from pairwright.tables.reader import PairFile, read_labelled
 
 FIVE = api.Columns(scale="0:5")
 ROWS = [("A pot boils.", "Water boils in a pot.", 4.5), ("A pot boils.", "A tram stops.", 0.5)]

@@ -6,8 +6,8 @@ import pytest
 
 from pairwright import InputError
 from pairwright.api import Columns
-from pairwright.data.listing import Listing
-from pairwright.data.reader import open_table, read_labelled
+from pairwright.tables.listing import Listing
+from pairwright.tables.reader import open_table, read_labelled
 
 RASA = """version: "3.1"
 nlu:

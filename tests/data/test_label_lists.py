@@ -8,7 +8,7 @@ import pytest
 
 from pairwright import InputError, api, load
 from pairwright.api import Columns
-from pairwright.data.reader import read_labelled
+from pairwright.tables.reader import read_labelled
 
 
 def frame(*labels):

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from pairwright import InputError, api, load
-from pairwright.data.reader import PairFile, read_labelled
+from pairwright.tables.reader import PairFile, read_labelled
 from tests.support import read_jsonl, write_jsonl
 
 

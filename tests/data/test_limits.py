@@ -7,8 +7,8 @@ import openpyxl
 import pytest
 
 from pairwright import InputError, api
-from pairwright.data.listing import Listing
-from pairwright.data.reader import PairFile
+from pairwright.tables.listing import Listing
+from pairwright.tables.reader import PairFile
 from tests.support import make_pairs, start, write_jsonl, write_pairs
 
 

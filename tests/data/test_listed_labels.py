@@ -6,7 +6,7 @@ import pytest
 
 from pairwright import InputError
 from pairwright.api import Columns
-from pairwright.data.listing import Listing
+from pairwright.tables.listing import Listing
 from tests.support import write_jsonl
 
 

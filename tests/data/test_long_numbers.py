@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from pairwright import api
-from pairwright.data.columns import Columns
-from pairwright.data.formats.writer import write_rows
-from pairwright.data.reader import open_table
+from pairwright.tables.columns import Columns
+from pairwright.tables.formats.writer import write_rows
+from pairwright.tables.reader import open_table
 from tests.support import write_jsonl
 
 IDS = [110101199003071234, None, 110101199003071235]

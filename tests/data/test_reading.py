@@ -10,7 +10,7 @@ import pytest
 
 from pairwright import InputError
 from pairwright.api import Columns
-from pairwright.data.reader import PairFile
+from pairwright.tables.reader import PairFile
 
 ROWS = [
     ("花呗怎么还款？还不上了怎么办", "请问花呗如何还钱", 1),

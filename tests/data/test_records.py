@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from pairwright import InputError, Pair, api, load
 from pairwright.core.records import record_text, records_of
-from pairwright.data.listing import Listing
-from pairwright.data.reader import PairFile
 from pairwright.distill.gold import read_gold
+from pairwright.tables.listing import Listing
+from pairwright.tables.reader import PairFile
 from tests.support import column, make_pairs
 
 Columns = api.Columns

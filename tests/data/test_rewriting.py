@@ -8,9 +8,9 @@ from openpyxl.comments import Comment
 from openpyxl.styles import Font
 
 from pairwright import api
-from pairwright.data.formats.writer import write_rows
-from pairwright.data.reader import open_table
-from pairwright.data.rewriting import what_a_rewrite_loses
+from pairwright.tables.formats.writer import write_rows
+from pairwright.tables.reader import open_table
+from pairwright.tables.rewriting import what_a_rewrite_loses
 
 DATES = [date(2024, 2, 29), datetime(2024, 3, 1, 14, 30, 5), time(9, 15), timedelta(hours=30)]
 FORMATTING = "its formulas, comments or formatting"

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright import Pair, api
-from pairwright.data.splits import hold_out, pair_key, without
+from pairwright.tables.splits import hold_out, pair_key, without
 from tests.support import write_pairs
 
 PAIRS = st.lists(

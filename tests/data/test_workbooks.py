@@ -8,9 +8,9 @@ import pytest
 import xlwt
 
 from pairwright import InputError, api
-from pairwright.data.columns import Columns
-from pairwright.data.reader import PairFile, open_table
-from pairwright.data.rewriting import what_a_rewrite_loses
+from pairwright.tables.columns import Columns
+from pairwright.tables.reader import PairFile, open_table
+from pairwright.tables.rewriting import what_a_rewrite_loses
 
 HEADER = ("text_a", "text_b", "code")
 

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pairwright import InputError, api
-from pairwright.data.formats.writer import write_rows
-from pairwright.data.reader import PairFile
+from pairwright.tables.formats.writer import write_rows
+from pairwright.tables.reader import PairFile
 from tests.support import read_jsonl, write_jsonl
 
 TEXTS = st.text(st.sampled_from("ab 花呗0,;|'\"\t\n=+-@\\{}<&é😀"), max_size=12).map(

@@ -13,7 +13,7 @@ from pandas.testing import assert_frame_equal
 from transformers import AutoTokenizer, Qwen2Config, Qwen2ForCausalLM
 
 from pairwright import InputError, Pair, Run, StoppedEarly, api, load
-from pairwright.data.sample_tables import sample_tables
+from pairwright.demo.sample import sample_tables
 from pairwright.distributed.cluster import stream_over_ray
 from tests.linkage.jobs import TEACHER, write_products
 from tests.loopback.model import completion
@@ -42,7 +42,7 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture
 def source(tmp_path, monkeypatch):
-    monkeypatch.setattr("pairwright.core.matchers.base.Matcher.batch_size", 50)
+    monkeypatch.setattr("pairwright.matchers.base.Matcher.batch_size", 50)
     return write_pairs(tmp_path / "in.jsonl", PAIRS)
 
 
@@ -138,7 +138,7 @@ def test_a_model_in_the_drivers_folder_travels_to_the_workers_and_cuts_are_repor
 
 
 def test_link_dedup_and_mine_give_on_workers_what_they_give_here(provider, monkeypatch, tiny_bert):
-    monkeypatch.setattr("pairwright.search.terms._QUERIES_AT_ONCE", 60)
+    monkeypatch.setattr("pairwright.candidates.terms._QUERIES_AT_ONCE", 60)
     monkeypatch.setattr("pairwright.features.matcher.FeaturesMatcher.batch_size", 1000)
     write_products(monkeypatch)
     names, titles = (

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from pairwright import InputError, Usage, api, load
-from pairwright.core.matchers.record import TrainingRecord
 from pairwright.eval.comparison import compare_systems
 from pairwright.eval.costs import Rates
 from pairwright.eval.settings import ReportSettings
 from pairwright.eval.systems import SystemResult
+from pairwright.matchers.record import TrainingRecord
 from tests.eval.recorded import compared, rows_of, wrong_on
 from tests.support import labels_of, make_pairs, write_pairs
 
@@ -87,7 +87,8 @@ def test_under_f1_the_floor_is_always_answering_match(tmp_path):
 
 def test_a_cheap_matcher_that_is_truly_behind_in_f1_is_seldom_called_as_good():
     from pairwright import Pair, Scores
-    from pairwright.eval.statistics import Truth, paired_test
+    from pairwright.eval.statistics import paired_test
+    from pairwright.eval.truth import Truth
 
     labels = (np.arange(300) % 4 == 0) * 1
     truth, called = Truth.of([Pair("a", "b", float(label)) for label in labels]), 0

@@ -6,7 +6,8 @@ from scipy.stats import binomtest, spearmanr, ttest_1samp
 from sklearn.metrics import average_precision_score, f1_score
 
 from pairwright import Pair, Scores
-from pairwright.eval.statistics import Truth, holm, measure, paired_test
+from pairwright.eval.statistics import holm, measure, paired_test
+from pairwright.eval.truth import Truth
 from tests.support import labels_of, make_pairs
 
 PAIRS = make_pairs(200)

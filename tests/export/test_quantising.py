@@ -3,10 +3,10 @@ import pytest
 import torch
 
 from pairwright import Pair, load
-from pairwright.data.sample import sample_splits
+from pairwright.demo.sample import sample_splits
 from pairwright.export.graph import PRECISIONS, exports
-from pairwright.export.runtime import Runtime
 from pairwright.export.smoothing import smoothing_factors
+from pairwright.onnx_models.runtime import Runtime
 from tests.support import CROSS, make_pairs
 from tests.tiny_models import ENCODERS, write_encoder, write_layered
 

@@ -3,11 +3,11 @@ import pytest
 
 from pairwright import Pair, load
 from pairwright.core.pair import sides_of
-from pairwright.data.sample import sample_splits
-from pairwright.data.splits import pair_key
+from pairwright.demo.sample import sample_splits
 from pairwright.export.merging import merge_layers
 from pairwright.export.mining import mined_pairs
 from pairwright.export.shrinking import _cut, shrink
+from pairwright.tables.splits import pair_key
 from tests.support import BI, make_pairs
 from tests.tiny_models import write_encoder, write_layered
 

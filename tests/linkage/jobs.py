@@ -5,7 +5,7 @@ import json
 import random
 from pathlib import Path
 
-from pairwright.data.sample_tables import sample_tables
+from pairwright.demo.sample import sample_tables
 from tests.loopback import model
 from tests.support import read_jsonl
 

@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from pairwright import api
-from pairwright.core.tables.memory import memory_table
 from pairwright.linkage.inputs.schema_matching import choose_columns
+from pairwright.tables.memory import memory_table
 from tests.linkage.jobs import write_csv
 from tests.support import read_jsonl
 

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from pairwright import api, load
-from pairwright.data.sample_tables import sample_tables
+from pairwright.demo.sample import sample_tables
 from tests.linkage.jobs import LINK, TEACHER, f1_of, links_in, report_of, write_csv, write_products
 from tests.loopback import model
 from tests.loopback.model import completion, pairs_in

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from pairwright import Pair, api, load
-from pairwright.data.splits import hold_out
+from pairwright.tables.splits import hold_out
 from tests.support import make_pairs, write_pairs
 
 TEXTS = [

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from pairwright import Run, load
-from pairwright.core.matchers.kinds import KINDS, class_of
+from pairwright.matchers.kinds import KINDS, class_of
 from tests.released.jobs import run_jobs
 from tests.released.surface import surface
 from tests.support import make_pairs

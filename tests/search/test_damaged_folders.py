@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from pairwright import InputError, api, load
-from pairwright.core.storage.outputs import INVENTORY
-from pairwright.search import vectors
+from pairwright.candidates import vectors
+from pairwright.storage.inventory import INVENTORY
 from tests.search.faq import ROWS, table
 from tests.support import make_pairs, write_vectors
 

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from pairwright import api
-from pairwright.data.listing import Listing
+from pairwright.tables.listing import Listing
 from tests.search.faq import ROWS, table, texts_file
 from tests.support import read_jsonl
 
@@ -30,7 +30,7 @@ def test_mining_one_list_gives_each_pair_once_with_mostly_near_neighbours(cli):
 
 
 def test_more_pairs_than_a_workbook_holds_are_refused_and_not_cut(cli, monkeypatch):
-    monkeypatch.setattr("pairwright.data.formats.writer._XLSX_ROWS", len(LOG))
+    monkeypatch.setattr("pairwright.tables.formats.writer._XLSX_ROWS", len(LOG))
     result = cli("mine", texts_file("log", LOG), "--retriever", "bm25", "-o", "pool.xlsx")
     assert (result.code, "Write CSV" in result.err, Path("pool.xlsx").exists()) == (2, True, False)
 

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright import api, load
+from pairwright.candidates.terms import TfidfVectors, nearest_by_terms
 from pairwright.core.scores import plain_scores
 from pairwright.linkage import cluster
-from pairwright.search.terms import TfidfVectors, nearest_by_terms
 from tests.search.faq import INTENTS, texts_file
 from tests.support import BI, column, read_jsonl, start
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from pairwright import InputError, api, load
-from pairwright.search import vectors
-from pairwright.search.fusion import reciprocal_rank_fusion
+from pairwright.candidates import vectors
+from pairwright.candidates.fusion import reciprocal_rank_fusion
 from tests.search.faq import ROWS, table, texts_file
 from tests.support import BI, column, read_jsonl
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright import api
-from pairwright.distill.catalogue.report import Answers, at_precision
-from pairwright.search.catalogue import Query
+from pairwright.faq.learning.report import Answers, at_precision
+from pairwright.faq.queries import Query
 from tests.search.faq import table, texts_file
 
 HINTS = {"sofa": "cushion", "kettle": "boiling", "camera": "shutter", "ladder": "climbing"}

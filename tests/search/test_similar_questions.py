@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright import InputError, api
-from pairwright.data.similar import split_cells
+from pairwright.tables.similar import split_cells
 from tests.search.faq import table, texts_file
 from tests.support import read_jsonl
 

@@ -12,8 +12,8 @@ from threading import Event
 import pytest
 
 from pairwright import api, load
-from pairwright.core.runs.run import Run
-from pairwright.search.catalogue import Query, open_queries, read_queries
+from pairwright.core.run import Run
+from pairwright.faq.queries import Query, open_queries, read_queries
 from pairwright.serve.query_log import QueryLog
 from pairwright.serve.source import ServiceSource
 from tests.search.faq import ROWS, table

@@ -10,7 +10,7 @@ import pytest
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from pairwright import Pair, api, load
-from pairwright.data.sample import sample_splits
+from pairwright.demo.sample import sample_splits
 from pairwright.ensembles.auto.leaderboard import Leaderboard, Trial
 from pairwright.ensembles.auto.stacking import Stacker, forward_selection
 from pairwright.training import loop

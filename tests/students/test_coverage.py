@@ -9,7 +9,7 @@ from tokenizers import Tokenizer
 from transformers import AutoTokenizer
 
 from pairwright import InputError, Pair, Run, api, load
-from pairwright.training.coverage import Alphabet
+from pairwright.matchers.coverage import Alphabet
 from tests.support import SMALL, make_pairs, write_pairs
 from tests.tiny_models import ENCODERS
 

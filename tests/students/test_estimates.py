@@ -5,8 +5,8 @@ import logging
 import pytest
 
 from pairwright import load
+from pairwright.matchers.fitting import announce_training
 from pairwright.training import trainable
-from pairwright.training.estimates import announce_training
 from tests.support import make_pairs
 
 

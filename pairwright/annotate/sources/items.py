@@ -8,9 +8,9 @@ from pairwright.annotate.sheet import Filled
 from pairwright.annotate.task import Item, Task
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
-from pairwright.core.storage.digest import digest
 from pairwright.core.text import canonical
 from pairwright.core.usage import counted
+from pairwright.storage.digest import digest
 
 
 @dataclass

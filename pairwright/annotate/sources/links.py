@@ -9,14 +9,13 @@ from pairwright.annotate.task import MATCH, NO_MATCH, Item, Task
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.records import BETWEEN_FIELDS, parse_fields, parse_record, record_text, right_name
-from pairwright.core.tables.columns import find_column
-from pairwright.core.tables.names import names_an_id
-from pairwright.core.tables.sides import field_value
-from pairwright.core.tables.table import Row, Table
 from pairwright.core.text import tokenize
 from pairwright.core.usage import counted
-from pairwright.data.columns import Columns
-from pairwright.data.result_notes import ResultNotes
+from pairwright.tables.columns import Columns, find_column
+from pairwright.tables.names import names_an_id
+from pairwright.tables.result_notes import ResultNotes
+from pairwright.tables.sides import field_value
+from pairwright.tables.table import Row, Table
 
 _Side = dict[str, str]
 _Field = tuple[str, str]

@@ -12,26 +12,27 @@ from pairwright.annotate.sources.items import Candidates, distinct, item_id, num
 from pairwright.annotate.sources.links import is_link_result, read_links
 from pairwright.annotate.task import MATCH, NO_MATCH, Item, Purpose, Task
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.confidence import margins
-from pairwright.core.matchers.dry_run import end_dry_run
-from pairwright.core.matchers.manifest import is_saved_matcher, read_manifest
-from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.records import parse_fields, parse_record
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.tables.labels import parse_label
-from pairwright.core.tables.layout import Layout
-from pairwright.core.tables.table import Table
 from pairwright.core.usage import spending
-from pairwright.data.columns import Columns, is_search_output
-from pairwright.data.reader import PairFile, Source, cell_text, display_name, open_table
-from pairwright.data.result_notes import read_notes
-from pairwright.data.splits import SAMPLE_SIZE
 from pairwright.distill import review
 from pairwright.distill.context import STUDENT
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.confidence import margins
+from pairwright.matchers.dry_run import end_dry_run
+from pairwright.matchers.manifest import is_saved_matcher, read_manifest
+from pairwright.matchers.scoring import score_with_progress
+from pairwright.tables.columns import Columns
+from pairwright.tables.labels import parse_label
+from pairwright.tables.layout import Layout
+from pairwright.tables.list_columns import is_search_output
+from pairwright.tables.reader import PairFile, Source, display_name, open_table
+from pairwright.tables.result_notes import read_notes
+from pairwright.tables.splits import SAMPLE_SIZE
+from pairwright.tables.table import Table, cell_text
 
 # `distill --gold` knows a review by these, and does not calibrate on its pairs.
 _REVIEW_COLUMNS = ["text_a", "text_b", "teacher", "student", "doubt"]

@@ -6,23 +6,25 @@ from functools import cached_property
 
 from pairwright.annotate.sources.items import Candidates, distinct, is_true, item_id, number_in, score_hint
 from pairwright.annotate.task import NO_ANSWER, Entry, Item, Purpose, Task
+from pairwright.candidates.retriever import choose_retriever
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.dry_run import end_dry_run
 from pairwright.core.progress import log, progress
-from pairwright.core.runs.run import Run
-from pairwright.core.storage.digest import digest
+from pairwright.core.run import Run
 from pairwright.core.text import canonical
 from pairwright.core.usage import counted, spending
-from pairwright.data.columns import Columns, is_search_output, is_serve_log
-from pairwright.data.listing import Listing
-from pairwright.data.reader import Source, display_name
-from pairwright.data.similar import ANSWER_NAMES, bare_name
-from pairwright.data.texts import open_list
-from pairwright.search.catalogue import entries, read_catalogue
-from pairwright.search.index import Found, Index
-from pairwright.search.ranker import QUERIES_AT_ONCE
-from pairwright.search.retriever import choose_retriever
+from pairwright.faq.catalogue import read_catalogue
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.dry_run import end_dry_run
+from pairwright.search.documents import entries
+from pairwright.search.index import Index
+from pairwright.search.ranker import QUERIES_AT_ONCE, Found
+from pairwright.storage.digest import digest
+from pairwright.tables.columns import Columns
+from pairwright.tables.list_columns import is_search_output, is_serve_log
+from pairwright.tables.listing import Listing
+from pairwright.tables.reader import Source, display_name
+from pairwright.tables.similar import ANSWER_NAMES, bare_name
+from pairwright.tables.texts import open_list
 
 SUGGESTIONS = 6
 

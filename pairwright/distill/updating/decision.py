@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.scoring import score_with_progress
 from pairwright.core.pair import Pair
-from pairwright.core.runs.run import Run
-from pairwright.distill.catalogue.report import Answers, key_names
-from pairwright.distill.catalogue.teaching import QuerySet, unseen_by
+from pairwright.core.run import Run
 from pairwright.eval.comparison import headline_metric
 from pairwright.eval.failures import failures_as_wrong
 from pairwright.eval.statistics import measure
 from pairwright.eval.truth import Truth
 from pairwright.eval.wording.terms import shortened
+from pairwright.faq.learning.report import Answers, key_names
+from pairwright.faq.learning.teaching import QuerySet, unseen_by
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.scoring import score_with_progress
 from pairwright.search.index import Index
 
 Answer = int | str | None

@@ -4,23 +4,23 @@ from dataclasses import replace
 from pathlib import Path
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.loading import load
-from pairwright.core.matchers.manifest import is_saved_matcher, read_manifest
-from pairwright.core.matchers.record import TrainingRecord
-from pairwright.core.matchers.spec import parse_spec
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.usage import counted
-from pairwright.data.columns import Columns
-from pairwright.data.reader import PairFile
 from pairwright.distill import history
 from pairwright.distill.context import INDEX, LABELS, STUDENT
 from pairwright.distill.history import History, Purchase, StoredPair
 from pairwright.distill.updating.versions import CANDIDATE
-from pairwright.search.catalogue import entries
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.loading import load
+from pairwright.matchers.manifest import is_saved_matcher, read_manifest
+from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.spec import parse_spec
+from pairwright.search.documents import entries
 from pairwright.search.index import Index
 from pairwright.search.storage import is_saved_index
+from pairwright.tables.columns import Columns
+from pairwright.tables.reader import PairFile
 
 
 def check_updatable(folder: Path, *, with_catalogue: bool) -> None:

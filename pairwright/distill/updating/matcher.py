@@ -3,13 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.dry_run import Workload
 from pairwright.core.pair import Pair
-from pairwright.core.runs.run import Run
-from pairwright.data.pool import Pool, read_pool
-from pairwright.data.reader import PairFile
-from pairwright.data.splits import pair_key, without
+from pairwright.core.run import Run
 from pairwright.distill.context import DistillContext, LabelBatch
 from pairwright.distill.gold import Gold
 from pairwright.distill.history import History, pairs_of, pool_digest
@@ -20,6 +15,11 @@ from pairwright.distill.updating.decision import Decision, compare_matchers
 from pairwright.distill.updating.selection import MOST_HELD_OUT, ONE_HELD_OUT_IN, interleaved
 from pairwright.eval.pages import Report
 from pairwright.eval.splits import read_splits
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.dry_run import Workload
+from pairwright.tables.pool import Pool, read_pool
+from pairwright.tables.reader import PairFile
+from pairwright.tables.splits import pair_key, without
 
 
 class MatcherUpdate:

@@ -4,22 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from pairwright.candidates.scoring import check_binary
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.capabilities import ReportsNotes
-from pairwright.core.matchers.dry_run import end_dry_run
-from pairwright.core.matchers.loading import as_matcher, load, model_folders
-from pairwright.core.matchers.manifest import is_saved_matcher
-from pairwright.core.matchers.record import TrainingRecord
-from pairwright.core.matchers.scoring import billed
 from pairwright.core.messages import say
 from pairwright.core.pair import Pair, has_grades
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run, stopped_by
+from pairwright.core.run import Run, stopped_by
 from pairwright.core.scores import Scores
-from pairwright.core.storage.outputs import check_not_replaced
 from pairwright.core.usage import Usage
-from pairwright.data.splits import SAMPLE_SIZE, pair_key, without
 from pairwright.distill import review
 from pairwright.distill.context import INDEX, STUDENT, DistillContext, LabelBatch, Outcome
 from pairwright.distill.folder import check_folder, inputs_of
@@ -34,7 +26,6 @@ from pairwright.distill.student import (
     saved_fingerprint,
 )
 from pairwright.distill.updating.earlier import read_histories, untrained_student
-from pairwright.distill.updating.index import IndexUpdate
 from pairwright.distill.updating.matcher import MatcherUpdate
 from pairwright.distill.updating.selection import MOST_HELD_OUT
 from pairwright.distill.updating.subject import Subject
@@ -45,13 +36,22 @@ from pairwright.distill.updating.versions import (
     clear_candidate,
     promote_candidate,
 )
-from pairwright.eval.comparison import Report
+from pairwright.eval.pages import Report
 from pairwright.eval.report import write_report
 from pairwright.eval.systems import prepare_system
+from pairwright.faq.learning.update import IndexUpdate
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.capabilities import ReportsNotes
+from pairwright.matchers.dry_run import end_dry_run
+from pairwright.matchers.fitting import announce_training
+from pairwright.matchers.loading import as_matcher, load, model_folders
+from pairwright.matchers.manifest import is_saved_matcher
+from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.scoring import billed
+from pairwright.matchers.teaching import calibrate_teacher, check_answered, score_within_share
 from pairwright.search.index import Index
-from pairwright.search.scoring import check_binary
-from pairwright.training.estimates import announce_training
-from pairwright.training.teaching import calibrate_teacher, check_answered, score_within_share
+from pairwright.storage.outputs import check_not_replaced
+from pairwright.tables.splits import SAMPLE_SIZE, pair_key, without
 
 
 def run_update(settings: DistillSettings) -> Report:

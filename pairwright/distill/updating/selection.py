@@ -12,10 +12,10 @@ from typing import TypeVar
 from pairwright.core.pair import Pair
 from pairwright.core.progress import progress
 from pairwright.core.text import canonical
-from pairwright.distill.catalogue.inputs import CANDIDATES
 from pairwright.distill.context import DistillContext, LabelBatch
-from pairwright.search.index import Found, Index
-from pairwright.search.ranker import QUERIES_AT_ONCE
+from pairwright.faq.learning.inputs import CANDIDATES
+from pairwright.search.index import Index
+from pairwright.search.ranker import QUERIES_AT_ONCE, Found
 
 T = TypeVar("T")
 

@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.dry_run import Workload
 from pairwright.core.pair import Pair
-from pairwright.data.pool import Pool
-from pairwright.data.reader import Source
 from pairwright.distill.context import DistillContext, LabelBatch
 from pairwright.distill.gold import Gold
 from pairwright.distill.updating.decision import Decision
 from pairwright.eval.pages import Report
 from pairwright.eval.splits import Splits
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.dry_run import Workload
+from pairwright.tables.pool import Pool
+from pairwright.tables.reader import Source
 
 
 class Subject(Protocol):

@@ -5,11 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.manifest import MANIFEST
 from pairwright.core.progress import log
-from pairwright.core.storage.inventory import INVENTORY, Inventory, hash_of, read_inventory, write_inventory
-from pairwright.core.storage.journal import Swap, swapping
-from pairwright.core.storage.outputs import (
+from pairwright.distill import history
+from pairwright.distill.context import INDEX, STUDENT
+from pairwright.eval.pages import REPORT_FILES
+from pairwright.matchers.manifest import MANIFEST
+from pairwright.storage.inventory import INVENTORY, Inventory, hash_of, read_inventory, write_inventory
+from pairwright.storage.journal import Swap, swapping
+from pairwright.storage.outputs import (
     check_not_input,
     check_replaceable,
     copy_save,
@@ -17,9 +20,6 @@ from pairwright.core.storage.outputs import (
     move_save,
     remove_save,
 )
-from pairwright.distill import history
-from pairwright.distill.context import INDEX, STUDENT
-from pairwright.eval.pages import REPORT_FILES
 
 PREVIOUS, CANDIDATE = "previous", "candidate"
 SUBFOLDERS = (STUDENT, INDEX, PREVIOUS, CANDIDATE)
@@ -84,7 +84,7 @@ def _note_of(source: Path, version: Path) -> bytes:
 
 
 def _check_restorable(source: Path) -> None:
-    from pairwright.core.matchers.loading import load
+    from pairwright.matchers.loading import load
     from pairwright.search.index import Index
 
     folder, is_candidate = source.parent, source.name == CANDIDATE

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from pairwright.core.matchers.base import Matcher
 from pairwright.core.pair import Pair, named_classes
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.ensembles.auto.stacking import LEAST_PROBABILITY, logits_of
+from pairwright.matchers.base import Matcher
 
 _FOLDS = 5
 

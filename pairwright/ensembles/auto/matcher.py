@@ -8,28 +8,28 @@ from typing import Self
 
 from pairwright.core.checks import check_trainable, never_trained
 from pairwright.core.errors import InputError, Interrupted
-from pairwright.core.matchers.base import Matcher, Preparation
-from pairwright.core.matchers.calibration import Calibration
-from pairwright.core.matchers.capabilities import Capabilities, Explains
-from pairwright.core.matchers.composite import CompositeMatcher
-from pairwright.core.matchers.dev_size import can_decide, deciding
-from pairwright.core.matchers.loading import load
-from pairwright.core.matchers.manifest import read_manifest, read_record, write_record
-from pairwright.core.matchers.record import TrainingRecord
-from pairwright.core.matchers.spec import Spec
-from pairwright.core.matchers.students import StartsPretrained
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run, using
+from pairwright.core.run import Run, using
 from pairwright.core.scores import Floats, Scores, as_scores
-from pairwright.core.tables.given import PairsLike
 from pairwright.core.usage import Usage
-from pairwright.data.splits import hold_out
 from pairwright.ensembles.auto import leaderboard
 from pairwright.ensembles.auto.leaderboard import Leaderboard
 from pairwright.ensembles.auto.search import AutoOptions, ModelSearch
 from pairwright.ensembles.auto.stacking import logits_of
-from pairwright.training.holding_out import hold_out_dev
+from pairwright.matchers.base import Matcher, Preparation
+from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.capabilities import Capabilities, Explains
+from pairwright.matchers.composite import CompositeMatcher
+from pairwright.matchers.dev_size import can_decide, deciding
+from pairwright.matchers.fitting import hold_out_dev
+from pairwright.matchers.loading import load
+from pairwright.matchers.manifest import read_manifest, read_record, write_record
+from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.spec import Spec
+from pairwright.matchers.students import StartsPretrained
+from pairwright.tables.given import PairsLike
+from pairwright.tables.splits import hold_out
 
 _HELD_OUT_SHARE, _MOST_DEV = 0.15, 2000
 _MEMBER_NAMES = ("features", "bi", "cross", "base")

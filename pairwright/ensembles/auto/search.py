@@ -14,15 +14,10 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.capabilities import EstimatesTraining, UsesPool
-from pairwright.core.matchers.dev_size import can_decide
-from pairwright.core.matchers.loading import load
-from pairwright.core.matchers.spec import Options
 from pairwright.core.metrics.validation import validation_metric, validation_metric_name
 from pairwright.core.pair import Pair, chunked, has_grades, named_classes, texts_of
 from pairwright.core.progress import log, progress
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Floats, plain_scores
 from pairwright.core.text import language_of
 from pairwright.core.usage import duration
@@ -30,9 +25,14 @@ from pairwright.ensembles.auto.folds import out_of_fold_logits
 from pairwright.ensembles.auto.leaderboard import Leaderboard, Trial
 from pairwright.ensembles.auto.stacking import Stacker, forward_selection, logits_of
 from pairwright.ensembles.auto.steps import MULTILINGUAL, STEPS, Step
-from pairwright.training.coverage import silent_run
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.capabilities import EstimatesTraining, UsesPool
+from pairwright.matchers.coverage import silent_run
+from pairwright.matchers.dev_size import can_decide
+from pairwright.matchers.loading import load
+from pairwright.matchers.spec import Options
+from pairwright.matchers.unknown_texts import split_readable
 from pairwright.training.hub import hub_answers, is_on_disk
-from pairwright.training.unknown_texts import split_readable
 
 _SAMPLE = 96
 _SECONDS_TO_IMPORT_TORCH = 30

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.calibration import log_odds
 from pairwright.core.metrics.correlation import rank_losses
 from pairwright.core.scores import Floats, Scores
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.calibration import log_odds
 
 LEAST_PROBABILITY = 1e-7
 

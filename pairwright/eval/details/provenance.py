@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.pair import Pair
-from pairwright.core.storage.digest import digest_of_pairs
-from pairwright.core.storage.outputs import existing_paths
-from pairwright.data.reader import Source, display_name
 from pairwright.eval.resampling import SEED
 from pairwright.eval.systems import SystemResult, seed_of
+from pairwright.storage.digest import digest_of_pairs
+from pairwright.storage.outputs import existing_paths
+from pairwright.tables.reader import Source, display_name
 
 Inputs = Mapping[str, tuple[Source | None, Sequence[Pair]]]
 """For each role, such as dev, the source and the pairs that were taken from it."""

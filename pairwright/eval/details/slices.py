@@ -9,11 +9,11 @@ import numpy as np
 from pairwright.core.errors import InputError, suggest
 from pairwright.core.pair import Pair
 from pairwright.core.scores import Scores
-from pairwright.core.tables.columns import find_columns
 from pairwright.eval.failures import failures_as_wrong
 from pairwright.eval.statistics import Headline, measure_runs
 from pairwright.eval.systems import SystemResult
 from pairwright.eval.truth import Truth
+from pairwright.tables.columns import find_columns
 
 _MOST_SLICES = 20
 

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import PurePath
 
-from pairwright.core.matchers.spec import Spec, parse_spec
 from pairwright.core.messages import message
 from pairwright.eval.systems import SystemResult
 from pairwright.eval.wording.notes import recognised
+from pairwright.matchers.spec import Spec, parse_spec
 
 # Addresses and prices are long, and say nothing of what a matcher does.
 _UNSHOWN = ("name", "base_url", "price_in", "price_out", "currency", "cost")

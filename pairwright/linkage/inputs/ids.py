@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 
 from pairwright.core.errors import InputError
-from pairwright.core.tables.columns import find_column, listing
-from pairwright.core.tables.names import ID_NAMES, names_an_id, plain_name
-from pairwright.core.tables.sides import id_text
-from pairwright.data.listing import Listing
+from pairwright.tables.columns import find_column, listing
+from pairwright.tables.listing import Listing
+from pairwright.tables.names import ID_NAMES, names_an_id, plain_name
+from pairwright.tables.sides import id_text
 
 
 class Ids:

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 from rapidfuzz.fuzz import token_set_ratio
 
-from pairwright.core.tables.names import ID_LIKE, ID_NAMES, names_an_id, plain_name
 from pairwright.linkage.inputs import column_names as names
+from pairwright.tables.names import ID_LIKE, ID_NAMES, names_an_id, plain_name
 
 Cells = Mapping[str, Sequence[str]]
 """Each column of a table, with a value for every row."""

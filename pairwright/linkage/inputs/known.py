@@ -9,15 +9,14 @@ from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.tables.columns import by_plain_name, listing
-from pairwright.core.tables.labels import read_labels
-from pairwright.core.tables.names import ID_NAMES, LABEL_NAMES, names_an_id, plain_name
-from pairwright.core.tables.sides import id_columns, id_text
-from pairwright.core.tables.table import Table
 from pairwright.core.usage import counted
-from pairwright.data.columns import Columns
-from pairwright.data.reader import PairFile, Source, open_table
 from pairwright.linkage.inputs.ids import Ids, columns_of_ids
+from pairwright.tables.columns import Columns, by_plain_name, listing
+from pairwright.tables.labels import read_labels
+from pairwright.tables.names import ID_NAMES, LABEL_NAMES, names_an_id, plain_name
+from pairwright.tables.reader import PairFile, Source, open_table
+from pairwright.tables.sides import id_columns, id_text
+from pairwright.tables.table import Table
 
 RowPair = tuple[int, int]
 

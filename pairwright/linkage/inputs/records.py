@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.core.pair import Pair
-from pairwright.data.listing import Listing
 from pairwright.linkage.inputs.field_roles import (
     identifies,
     is_anonymous,
@@ -16,6 +15,7 @@ from pairwright.linkage.inputs.field_roles import (
     is_rounded,
     roles_of,
 )
+from pairwright.tables.listing import Listing
 
 Place = tuple[int, int]
 """A table's number, and a row's index in it."""

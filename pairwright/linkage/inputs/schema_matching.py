@@ -7,17 +7,17 @@ from itertools import product
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
-from pairwright.core.tables.columns import find_column, listing
-from pairwright.core.tables.names import plain_name
-from pairwright.core.tables.sides import field_value
-from pairwright.core.tables.table import Table
-from pairwright.data.columns import Columns, names_a_lone_text
-from pairwright.data.listing import JOINED_BY
 from pairwright.features.comparing.terms import terms_of
 from pairwright.features.preparing.field_types import field_type
 from pairwright.features.preparing.values import prepare
 from pairwright.linkage.inputs import column_names as names
 from pairwright.linkage.inputs.keys import Cells, own_keys
+from pairwright.tables.columns import Columns, find_column, listing
+from pairwright.tables.list_columns import names_a_lone_text
+from pairwright.tables.listing import JOINED_BY
+from pairwright.tables.names import plain_name
+from pairwright.tables.sides import field_value
+from pairwright.tables.table import Table
 
 _LEAST_OVERLAP, _LEAST_CONTAINED = 0.1, 0.5
 _ADDED_BY_DEDUP = (

@@ -3,15 +3,15 @@
 from collections.abc import Collection, Sequence
 
 from pairwright.core.progress import log
-from pairwright.core.tables.sides import field_columns
-from pairwright.core.tables.table import Table
 from pairwright.core.usage import counted
-from pairwright.data.columns import Columns
-from pairwright.data.listing import Listing
-from pairwright.data.reader import Source, named
-from pairwright.data.texts import open_list
 from pairwright.features.preparing.values import prepare
 from pairwright.linkage.inputs.schema_matching import choose_columns
+from pairwright.tables.columns import Columns
+from pairwright.tables.listing import Listing
+from pairwright.tables.reader import Source, named
+from pairwright.tables.sides import field_columns
+from pairwright.tables.table import Table
+from pairwright.tables.texts import open_list
 
 Block = tuple[str, ...]
 

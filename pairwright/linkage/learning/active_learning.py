@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pairwright.candidates.terms import Indices
 from pairwright.core.errors import InputError, StoppedEarly
-from pairwright.core.matchers.calibration import log_odds
-from pairwright.core.matchers.record import TrainingRecord
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.records import fields_of
@@ -19,7 +18,8 @@ from pairwright.linkage.evidence import Answers, RecordPair, as_array, places_of
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.learning.matcher import LinkageMatcher
 from pairwright.linkage.learning.teacher import Teacher
-from pairwright.search.terms import Indices
+from pairwright.matchers.calibration import log_odds
+from pairwright.matchers.record import TrainingRecord
 
 TRAINING_SHARE = 0.6
 """Of the caps. The rest settles the decisions that remain in doubt, and measures the result."""

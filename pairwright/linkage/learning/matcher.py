@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from pairwright.core.matchers.calibration import Calibration
-from pairwright.core.matchers.manifest import read_record, write_record
-from pairwright.core.matchers.spec import Spec
 from pairwright.core.pair import Pair
 from pairwright.core.scores import Floats
 from pairwright.features.comparing.comparer import Comparisons
 from pairwright.features.matcher import FeaturesMatcher
 from pairwright.features.model import FeatureModel
 from pairwright.linkage.rivals import RivalModel
+from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.manifest import read_record, write_record
+from pairwright.matchers.spec import Spec
 
 _RIVALS = "rivals.json"
 

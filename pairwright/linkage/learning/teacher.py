@@ -4,17 +4,17 @@ from bisect import bisect_right
 from collections.abc import Sequence
 
 from pairwright.core.errors import StoppedEarly
-from pairwright.core.matchers.base import Matcher
-from pairwright.core.matchers.confidence import match_probabilities
-from pairwright.core.matchers.loading import MatcherLike, load
-from pairwright.core.matchers.record import TrainingRecord
-from pairwright.core.matchers.scoring import billed, estimate_of, score_with_progress
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run, stopped_by
+from pairwright.core.run import Run, stopped_by
 from pairwright.core.usage import Usage, counted, spending
 from pairwright.linkage.evidence import RecordPair
 from pairwright.linkage.inputs.records import DistinctRecords
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.confidence import match_probabilities
+from pairwright.matchers.loading import MatcherLike, load
+from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.scoring import billed, estimate_of, score_with_progress
 
 _PROMPT = "same_entity"
 

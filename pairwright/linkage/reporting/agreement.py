@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import binomtest
 
+from pairwright.candidates.terms import Indices
 from pairwright.core.scores import Floats
 from pairwright.linkage.assignment import Link
 from pairwright.linkage.decisions import Decisions
@@ -13,7 +14,6 @@ from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.reporting.measures import shown_pair
 from pairwright.linkage.reporting.reasons import best_candidates, closest_pairs
 from pairwright.linkage.scored import ScoredCandidates
-from pairwright.search.terms import Indices
 
 _SHARE = 0.1
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from pairwright.candidates.terms import Indices
 from pairwright.core.messages import message, translate
 from pairwright.core.scores import Floats
 from pairwright.linkage.assignment import Link
@@ -16,7 +17,6 @@ from pairwright.linkage.inputs.known import RowPair, TrueLinks
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.scored import ScoredCandidates
-from pairwright.search.terms import Indices
 
 _RESAMPLES = 2000
 _MISTAKES_SHOWN = 20

@@ -7,16 +7,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pairwright.core.matchers.capabilities import Explains
+from pairwright.candidates.terms import Indices
 from pairwright.core.messages import say
 from pairwright.core.scores import Floats
-from pairwright.data.table import Row
 from pairwright.linkage.assignment import Link
 from pairwright.linkage.decisions import Decisions
 from pairwright.linkage.evidence import RecordPair, as_array, places_of
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.scored import ScoredCandidates
-from pairwright.search.terms import Indices
+from pairwright.matchers.capabilities import Explains
+from pairwright.tables.table import Row
 
 COLUMNS = ["status", "decided_by", "candidate", "candidate_score", "explanation"]
 

@@ -9,10 +9,10 @@ from typing import Any
 from pairwright.core.messages import message, translate
 from pairwright.core.progress import log
 from pairwright.core.records import BETWEEN_FIELDS, field_spec, parse_record, record_text
-from pairwright.core.storage.outputs import keeping_edits
-from pairwright.data.output import RowOutput, report_paths
 from pairwright.eval.pages import Report, render_page
 from pairwright.linkage.job import LinkageJob
+from pairwright.storage.outputs import keeping_edits
+from pairwright.tables.output import RowOutput, report_paths
 
 FORMAT_VERSION = 1
 

@@ -12,8 +12,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run, Stop, StopReason
-from pairwright.core.storage.home import home
+from pairwright.core.run import Run, Stop, StopReason
 from pairwright.core.usage import money
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.budget import Budget
@@ -22,6 +21,7 @@ from pairwright.llm_match.billing.ledger import Ledger
 from pairwright.llm_match.billing.rate_limiter import RateLimiter
 from pairwright.llm_match.billing.server_queue import RoundTrip
 from pairwright.llm_match.failures import CallFailed
+from pairwright.storage.home import home
 
 _ATTEMPTS_TO_REACH = 3
 _LONGEST_WAIT_FOR_OTHERS = 5.0

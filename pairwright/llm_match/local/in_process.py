@@ -14,14 +14,9 @@ import numpy as np
 from pydantic import PositiveInt
 
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.calibration import Calibration
-from pairwright.core.matchers.capabilities import Capabilities
-from pairwright.core.matchers.manifest import Manifest
-from pairwright.core.matchers.scoring import median_seconds
-from pairwright.core.matchers.spec import Spec, read_options
+from pairwright.core.event_loop import loop_of
 from pairwright.core.pair import Pair
-from pairwright.core.runs.event_loop import loop_of
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.llm_match.answer import Answer, question_key
 from pairwright.llm_match.billing.scheduler import scheduler_of
@@ -30,9 +25,14 @@ from pairwright.llm_match.local.label_tokens import LabelTokens
 from pairwright.llm_match.local.truncation import cut_to_fit
 from pairwright.llm_match.local.weights import Weights, tuned_manifest
 from pairwright.llm_match.matcher import REASON_TOKENS, Answered, LlmMatcher, LlmOptions, usage_of
+from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.coverage import Alphabet, TokenizingMatcher, coverage_of, length_limit
+from pairwright.matchers.manifest import Manifest
+from pairwright.matchers.scoring import median_seconds
+from pairwright.matchers.spec import Spec, read_options
 from pairwright.prompts.prompt import ANSWER_LEAD
 from pairwright.prompts.template import Template
-from pairwright.training.coverage import Alphabet, TokenizingMatcher, coverage_of, length_limit
 from pairwright.training.memory import enough_memory
 
 Ids = list[int]

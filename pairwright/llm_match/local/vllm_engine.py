@@ -14,9 +14,8 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from pairwright.core.errors import InputError, first_line
-from pairwright.core.matchers.capabilities import Capabilities
 from pairwright.core.pair import Pair
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.llm_match.local.in_process import (
     LOADED_ENGINES,
@@ -26,6 +25,7 @@ from pairwright.llm_match.local.in_process import (
     InProcessOptions,
 )
 from pairwright.llm_match.local.weights import Weights
+from pairwright.matchers.capabilities import Capabilities
 
 # Defaults only: vLLM would otherwise report usage, and print its log among the results.
 _ENVIRONMENT = {

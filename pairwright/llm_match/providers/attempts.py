@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from pairwright.core.errors import InputError
-from pairwright.core.runs.run import Run, StopReason
+from pairwright.core.run import Run, StopReason
 from pairwright.core.usage import Usage
 from pairwright.llm_match.billing.call import Call, CallSettings
 from pairwright.llm_match.billing.scheduler import RequestScheduler, RunStopped

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, field, replace
 
 from pairwright.core.errors import InputError
-from pairwright.core.runs.event_loop import loop_of, result_of
+from pairwright.core.event_loop import loop_of, result_of
 from pairwright.core.usage import Usage
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.call import Call, worst_with_input

@@ -14,13 +14,9 @@ from typing import Any, ClassVar
 
 from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError, MissingKey, StoppedEarly
-from pairwright.core.matchers.capabilities import Capabilities
-from pairwright.core.matchers.dry_run import is_dry_run
-from pairwright.core.matchers.manifest import Manifest
-from pairwright.core.matchers.spec import Spec
+from pairwright.core.event_loop import loop_of, result_of
 from pairwright.core.pair import Pair, chunked
-from pairwright.core.runs.event_loop import loop_of, result_of
-from pairwright.core.runs.run import Run
+from pairwright.core.run import Run
 from pairwright.core.usage import Estimate, Usage
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.call import CallSettings
@@ -37,6 +33,10 @@ from pairwright.llm_match.providers.proxy import proxy_settings
 from pairwright.llm_match.providers.regions import BATCH_REGIONS, REGIONS_WITHOUT_BATCH_JOBS
 from pairwright.llm_match.providers.requests import RequestBuilder
 from pairwright.llm_match.providers.tokens import counter_for
+from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.dry_run import is_dry_run
+from pairwright.matchers.manifest import Manifest
+from pairwright.matchers.spec import Spec
 from pairwright.prompts.prompt import Messages
 
 _WORD_TOKENS = 16

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from pairwright.core.matchers.base import Matcher
+from pairwright.candidates.retriever import embed
+from pairwright.candidates.vectors import VectorIndex, Vectors
 from pairwright.core.progress import log
-from pairwright.search.catalogue import Document, entries, has_similar_questions
+from pairwright.matchers.base import Matcher
+from pairwright.search.documents import Document, entries, has_similar_questions
 from pairwright.search.fitting.doubt import estimate_doubt_threshold
 from pairwright.search.fitting.examples import carry_examples
 from pairwright.search.ranker import Ranker
@@ -15,8 +17,6 @@ from pairwright.search.ranking.intents import MOST_DOCUMENTS, IntentModel, choos
 from pairwright.search.ranking.retrieval import Retrieval
 from pairwright.search.ranking.settings import Settings
 from pairwright.search.ranking.unanswerable import Unanswerable
-from pairwright.search.retriever import embed
-from pairwright.search.vectors import VectorIndex, Vectors
 
 _HITS_THAT_MAY_ANSWER = 3
 

@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from pairwright.candidates.retriever import embed
+from pairwright.candidates.terms import Indices
+from pairwright.candidates.vectors import VectorIndex, Vectors
 from pairwright.search.ranker import Ranker
 from pairwright.search.ranking.intents import MOST_DOCUMENTS, IntentModel
 from pairwright.search.ranking.retrieval import Retrieval
-from pairwright.search.retriever import embed
-from pairwright.search.terms import Indices
-from pairwright.search.vectors import VectorIndex, Vectors
 
 _FOLDS = 5
 _QUERIES_OF_A_KIND = 200

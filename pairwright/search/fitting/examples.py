@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from pairwright.core.progress import log
 from pairwright.core.usage import counted
-from pairwright.search.catalogue import Document, entries
-from pairwright.search.catalogue.moves import key_moves, texts_by_key
+from pairwright.search.documents import Document, entries
+from pairwright.search.moves import key_moves, texts_by_key
 
 
 class Carried(NamedTuple):

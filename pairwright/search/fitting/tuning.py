@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pairwright.candidates.fusion import Ranking, reciprocal_rank_fusion
 from pairwright.core.errors import InputError
-from pairwright.core.matchers.calibration import best_threshold
-from pairwright.core.matchers.dry_run import Workload
 from pairwright.core.progress import log
-from pairwright.core.runs.run import Run
-from pairwright.search.catalogue import Query, right_keys
+from pairwright.core.run import Run
+from pairwright.faq.queries import Query, right_keys
+from pairwright.matchers.calibration import best_threshold
+from pairwright.matchers.dry_run import Workload
 from pairwright.search.fitting.evidence import FEWEST_QUERIES, is_clearly_better
-from pairwright.search.fusion import Ranking, reciprocal_rank_fusion
 from pairwright.search.ranker import RERANKED, Ranker, Shortlist
 from pairwright.search.ranking.retrieval import Retrieved
 from pairwright.search.ranking.unanswerable import Unanswerable

@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import solve
 
+from pairwright.candidates.terms import Indices
+from pairwright.candidates.vectors import Vectors, centred
 from pairwright.search.ranking.settings import KernelRidgeParams
-from pairwright.search.terms import Indices
-from pairwright.search.vectors import Vectors, centred
 
 MOST_DOCUMENTS = 8000
 """The system's memory grows with the square of this."""

@@ -13,11 +13,11 @@ import numpy as np
 from bm25s.stopwords import STOPWORDS_CHINESE, STOPWORDS_EN_PLUS
 from rapidfuzz import fuzz, process
 
-from pairwright.core.matchers.base import Matcher
+from pairwright.candidates.retriever import embed
+from pairwright.candidates.vectors import VectorIndex, Vectors, centred
 from pairwright.core.text import Language, language_of, tokenize
+from pairwright.matchers.base import Matcher
 from pairwright.search.ranking.retrieval import Retrieval, Retrieved
-from pairwright.search.retriever import embed
-from pairwright.search.vectors import VectorIndex, Vectors, centred
 
 _STOP_WORDS = frozenset((*STOPWORDS_EN_PLUS, *STOPWORDS_CHINESE))
 _SHORTEST_STEM = 4

@@ -10,12 +10,12 @@ import bm25s
 import numpy as np
 from numpy.typing import NDArray
 
+from pairwright.candidates.terms import Indices, TfidfVectors
+from pairwright.candidates.ties import Variants
+from pairwright.candidates.vectors import VectorIndex, Vectors
 from pairwright.core.text import tokenize
-from pairwright.search.catalogue import Document, has_similar_questions
+from pairwright.search.documents import Document, has_similar_questions
 from pairwright.search.ranking.intents import Examples, IntentModel, Matrix, TextVectors
-from pairwright.search.terms import Indices, TfidfVectors
-from pairwright.search.ties import Variants
-from pairwright.search.vectors import VectorIndex, Vectors
 
 _DEPTH = 50
 

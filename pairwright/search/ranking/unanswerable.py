@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from pairwright.candidates.vectors import Vectors
 from pairwright.core.text import canonical
 from pairwright.search.ranking.retrieval import Retrieval, Retrieved, similarities
-from pairwright.search.vectors import Vectors
 
 
 class Unanswerable:

@@ -1,0 +1,50 @@
+"""The bi-encoder that finds texts with a similar meaning."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pairwright.candidates.scoring import learn_statistics
+from pairwright.candidates.vectors import Vectors
+from pairwright.core.errors import InputError
+from pairwright.core.progress import log
+from pairwright.core.text import language_of
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.capabilities import Embedder, SearchEmbedder
+from pairwright.matchers.loading import MatcherLike, as_matcher
+
+_DEFAULTS = {
+    "en": "bi:sentence-transformers/all-MiniLM-L12-v2",
+    "zh": "bi:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+}
+_SAMPLE = 500
+
+
+def choose_retriever(given: MatcherLike | None, texts: Sequence[str]) -> Matcher | None:
+    """None for `bm25`, which uses no embeddings."""
+    if given is None:
+        given = _DEFAULTS[language_of(texts[:: len(texts) // _SAMPLE + 1])]
+        log.info(f"The retriever is {given}.")
+    retriever = as_matcher(given)
+    if retriever.spec.kind == "bm25":
+        return None
+    if not isinstance(retriever, Embedder):
+        raise InputError(f"{retriever.name} cannot retrieve. Name a bi-encoder, or bm25 to use no model.")
+    learn_statistics(retriever, texts)
+    return retriever
+
+
+def retriever_for(matcher: Matcher, given: MatcherLike | None, texts: Sequence[str]) -> Matcher | None:
+    """By default, a lexical matcher needs no retriever, and a bi-encoder is its own."""
+    if given is None and matcher.capabilities.lexical:
+        return None
+    return choose_retriever(matcher if given is None and isinstance(matcher, Embedder) else given, texts)
+
+
+def embed(
+    retriever: Matcher, texts: Sequence[str], role: Literal["queries", "documents"] | None = None
+) -> Vectors:
+    """Some models need a prefix for each `role`."""
+    assert isinstance(retriever, Embedder)
+    if role and isinstance(retriever, SearchEmbedder):
+        return retriever.embed_queries(texts) if role == "queries" else retriever.embed_documents(texts)
+    return retriever.embed(texts)

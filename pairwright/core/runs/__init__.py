@@ -1,1 +1,0 @@
-"""What one command shares among its matchers: the budget, open resources and the reason for a stop."""

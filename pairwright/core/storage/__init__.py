@@ -1,1 +1,0 @@
-"""Writing and reading files and folders without losing anything."""

@@ -1,1 +1,0 @@
-"""Reading, writing, splitting and auditing files of pairs."""

@@ -1,1 +1,0 @@
-"""Reading and writing each file format."""

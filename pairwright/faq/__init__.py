@@ -1,0 +1,1 @@
+"""The FAQ product: a catalogue, its queries, the gaps in it, and learning from a log."""

@@ -1,0 +1,1 @@
+"""Finding the topics of a log that no entry covers."""

@@ -1,0 +1,1 @@
+"""Teaching an index from a log, as a subject of `distill`."""

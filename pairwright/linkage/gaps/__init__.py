@@ -1,1 +1,0 @@
-"""The messages that an FAQ does not cover, in groups."""

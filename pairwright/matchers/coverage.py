@@ -1,0 +1,163 @@
+"""What a model does not read of its input: the end of a long text, or characters outside its vocabulary."""
+
+import re
+import time
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from string import punctuation
+from typing import Any, Self
+
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.run import Run
+from pairwright.core.scores import BatchScores, Scores, as_scores
+from pairwright.core.usage import counted
+from pairwright.matchers.unknown_texts import VocabularyMatcher
+
+_HAN = "\u3400-\u9fff"
+_PUNCTUATION = re.escape(punctuation) + "\u2010-\u2027\u3001-\u301f！（），：；？"
+# The words of WordPiece, which makes a whole word unknown if it cannot spell one part.
+_WORDS = re.compile(rf"[^\s{_HAN}{_PUNCTUATION}]+|\S")
+_ASCII_OR_HAN = re.compile(rf"[\x00-\x7f{_HAN}]")
+_MOST_WORDS_KEPT = 65_536
+
+
+class Alphabet:
+    """The characters that a model has tokens for. `loses` finds the words of which it reads nothing."""
+
+    def __init__(self, knows: Callable[[str], bool], loses: Callable[[str], bool] = lambda _: False) -> None:
+        self._knows, self._loses = lru_cache(_MOST_WORDS_KEPT)(knows), lru_cache(_MOST_WORDS_KEPT)(loses)
+
+    @classmethod
+    def of_tokenizer(cls, tokenizer: Any, *, reads_bytes: bool = True) -> Self:
+        """Of `transformers` or `tokenizers`. Byte-level BPE spells a character that it lacks as bytes.
+
+        An LLM has met such bytes often enough to read them. An encoder has not.
+        """
+
+        def spelled(word: str) -> str:
+            encoded = tokenizer.encode(word, add_special_tokens=False)
+            ids = getattr(encoded, "ids", encoded)
+            return "".join(tokenizer.decode([each], skip_special_tokens=True) for each in ids).strip()
+
+        def knows(character: str) -> bool:
+            return bool(found := spelled(character)) and (reads_bytes or "\ufffd" not in found)
+
+        return cls(knows, lambda word: not spelled(word))
+
+    def unknown(self, texts: Sequence[str]) -> set[str]:
+        """The texts of whose letters, digits and symbols it lacks more than half."""
+        doubtful = {
+            each
+            for each in set("".join(texts))
+            if _is_content(each) and not (_ASCII_OR_HAN.match(each) and self._knows(each))
+        }
+        return {text for text in texts if not doubtful.isdisjoint(text) and self._lacks_most(text)}
+
+    def _lacks_most(self, text: str) -> bool:
+        lacking = total = 0
+        for word in _WORDS.findall(text):
+            content = list(filter(_is_content, word))
+            total += len(content)
+            lacking += len(content) if self._loses(word) else sum(not self._knows(each) for each in content)
+        return 2 * lacking > total
+
+
+def _is_content(character: str) -> bool:
+    return unicodedata.category(character)[0] in "LNS"
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class CutScores(Scores):
+    """What a kind that cuts long texts returns for a chunk."""
+
+    cut: int
+    """How many of the pairs were cut."""
+
+    @classmethod
+    def of(cls, scores: Scores, cut: int) -> Self:
+        return cls(**vars(scores), cut=cut)
+
+
+@dataclass
+class Coverage:
+    """Counts add together, over the chunks of a run and over its workers."""
+
+    name: str
+    seen: int = 0
+    cut: int = 0
+    limit: str = ""
+    """A sentence that gives `max_length`, and how to raise it."""
+    silent: bool = False
+
+    def add(self, other: "Coverage") -> None:
+        self.seen += other.seen
+        self.cut += other.cut
+        self.limit = other.limit or self.limit
+
+    def take(self) -> "Coverage":
+        """The counts since the last call, for a worker to send to the driver."""
+        taken, self.seen, self.cut = replace(self), 0, 0
+        return taken
+
+    def announce(self, noun: str = "pair") -> None:
+        if self.cut and not self.silent:
+            verb = "was" if self.cut == 1 else "were"
+            log.warning(f"{self.name}: {self.cut:,} of {counted(self.seen, noun)} {verb} cut. {self.limit}")
+
+
+def coverage_of(run: Run, name: str) -> Coverage:
+    """The run's one count for the matcher of this name. It is announced when the run ends."""
+
+    def create() -> Coverage:
+        coverage = Coverage(name)
+        run.resources.on_close(coverage.announce)
+        return coverage
+
+    return run.resources.get((Coverage, name), create)
+
+
+def silent_run(name: str) -> Run:
+    """For scoring again pairs whose coverage was already announced."""
+    run = Run()
+    coverage_of(run, name).silent = True
+    return run
+
+
+def length_limit(tokens: int, advice: str = "Set a higher max_length= to read more.") -> str:
+    return f"Text beyond max_length={tokens} tokens is not read. {advice}"
+
+
+class TokenizingMatcher(VocabularyMatcher):
+    """A kind with a vocabulary and a length limit. It says what it did not read."""
+
+    @property
+    def alphabet(self) -> Alphabet | None:
+        raise NotImplementedError
+
+    @property
+    def length_limit(self) -> str:
+        """A sentence that gives `max_length`, and how to raise it."""
+        raise NotImplementedError
+
+    def _unknown_among(self, texts: Sequence[str]) -> set[str]:
+        alphabet = self.alphabet if texts else None
+        return alphabet.unknown(texts) if alphabet else set()
+
+    def _count_coverage(self, coverage: Coverage, seen: int, cut: int) -> None:
+        coverage.add(Coverage(self.name, seen, cut, self.length_limit if cut else ""))
+
+    def _batch_scorer(self) -> Callable[[list[Pair]], BatchScores]:
+        """Scores the batches of one stream, and may remember its work from one to the next."""
+        return self.score_batch
+
+    def _score_batches(self, batches: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
+        score = self._batch_scorer()
+        for batch in batches:
+            started = time.perf_counter()
+            scores = as_scores(score(batch), len(batch), len(self.classes), self.name)
+            cut = scores.cut if isinstance(scores, CutScores) else 0
+            self._count_coverage(coverage_of(run, self.name), len(batch), cut)
+            yield replace(scores, usage=replace(scores.usage, seconds=time.perf_counter() - started))

@@ -1,0 +1,69 @@
+"""A dry run: a command goes as far as its first paid call, and ends there with an estimate."""
+
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
+from dataclasses import replace
+
+from pairwright.core.pair import Pair
+from pairwright.core.run import Run
+from pairwright.core.usage import Estimate, money
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.scoring import estimate_of
+
+Workload = Iterable[tuple[Matcher, Iterable[Pair]]]
+"""Each matcher, with the pairs that it would score."""
+
+_DRY = ContextVar("dry", default=False)
+
+
+class _Estimated(Exception):
+    def __init__(self, estimate: Estimate) -> None:
+        self.estimate = estimate
+
+
+def is_dry_run() -> bool:
+    return _DRY.get()
+
+
+def estimate_command(command: Callable[[], object]) -> Estimate:
+    """`command` must call `end_dry_run` before it sends or writes anything."""
+    token = _DRY.set(True)
+    try:
+        command()
+    except _Estimated as ending:
+        return ending.estimate
+    finally:
+        _DRY.reset(token)
+    raise AssertionError("the command has no dry run")
+
+
+def end_dry_run(run: Run, workload: Callable[[], Workload], note: str = "") -> None:
+    """Does nothing in a real run. `note` says how the real bill may differ."""
+    if not is_dry_run():
+        return
+    estimates = [(matcher.name, estimate_of(matcher, pairs, run)) for matcher, pairs in workload()]
+    paid = [(name, each) for name, each in estimates if each.calls or each.reused]
+    if not paid:
+        raise _Estimated(Estimate(basis="It makes no paid calls."))
+    total = _total(paid)
+    raise _Estimated(replace(total, basis=f"{total.basis} {note}".strip()))
+
+
+def _total(named: list[tuple[str, Estimate]]) -> Estimate:
+    estimates = [each for _, each in named]
+    currencies = {each.currency for each in estimates if each.cost}
+    known = len(currencies) < 2 and all(each.cost is not None for each in estimates)
+    lines = []
+    for name in (names := dict(named)) if len(dict(named)) > 1 else ():
+        own = _total([(other, each) for other, each in named if other == name])
+        lines.append(f"{name}: {own.calls:,} calls, {money(own.cost, names[name].currency)}.")
+    return Estimate(
+        calls=sum(each.calls for each in estimates),
+        reused=sum(each.reused for each in estimates),
+        input_tokens=sum(each.input_tokens for each in estimates),
+        output_tokens=sum(each.output_tokens for each in estimates),
+        cost=sum(each.cost or 0.0 for each in estimates) if known else None,
+        currency=next(iter(currencies), estimates[0].currency),
+        seconds=sum(each.seconds or 0 for each in estimates) or None,
+        basis="\n".join([*lines, *dict.fromkeys(each.basis for each in estimates)]),
+    )

@@ -1,0 +1,141 @@
+"""Labelling a table of any length."""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from itertools import islice
+
+from pairwright.core.errors import MissingKey
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log, progress
+from pairwright.core.run import Run
+from pairwright.core.scores import Scores
+from pairwright.core.usage import Estimate, Usage, counted, spending
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.calibration import is_graded
+from pairwright.matchers.dry_run import end_dry_run
+from pairwright.matchers.results import ResultLayout
+from pairwright.matchers.scoring import estimate_of
+from pairwright.tables.formats.writer import check_fits
+from pairwright.tables.output import RowOutput
+from pairwright.tables.reader import PairFile
+from pairwright.tables.splits import SAMPLE_SIZE, sample_and_count
+from pairwright.tables.table import Row
+
+Chunks = Generator[tuple[list[Pair], Scores], None, None]
+
+_MOST_FAILURES_NAMED = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Labelled:
+    rows: int
+    failed: int
+    """Rows that have an `error`, and so no `predicted`."""
+    usage: Usage
+
+
+def label_rows(
+    matcher: Matcher,
+    source: PairFile,
+    output: RowOutput,
+    run: Run,
+    stream: Callable[[], Iterator[tuple[list[Pair], Scores]]],
+    explain: bool,
+) -> Labelled:
+    """`stream` starts the scoring, here or on a cluster."""
+    count, table = _prepare(matcher, source, run), source.table
+    if output.path:
+        check_fits(output.path, source.name, table.rows())
+    end_dry_run(run, lambda: [(matcher, source)])
+    layout, tally = ResultLayout(table.columns, matcher, explain=explain), _Tally()
+    with closing(_closable(stream())) as chunks:
+        output.write(
+            layout.columns, _rows(chunks, source, count, layout, tally), table.index, table.to_pandas
+        )
+    tally.announce(matcher, output)
+    run.raise_if_stopped()
+    return Labelled(rows=tally.labels.total(), failed=tally.labels[None], usage=tally.usage)
+
+
+def estimate_rows(matcher: Matcher, source: PairFile, run: Run) -> Estimate:
+    with suppress(MissingKey):
+        _prepare(matcher, source, run)
+    return estimate_of(matcher, source, run)
+
+
+def _prepare(matcher: Matcher, source: PairFile, run: Run) -> int:
+    """Reads every row, so that a broken one is found before any money is spent. Returns their number."""
+    sample, count = sample_and_count(source, SAMPLE_SIZE)
+    matcher.prepare(sample, run=run)
+    return count
+
+
+def _closable(chunks: Iterator[tuple[list[Pair], Scores]]) -> Chunks:
+    yield from chunks
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self.labels: Counter[int | str | None] = Counter()
+        self.answered_by: Counter[str | None] = Counter()
+        self.usage = Usage()
+        self.failures: dict[int, str] = {}
+        """The first few, by their place among the rows."""
+        self.named_failures: list[str] = []
+        self.graded = False
+        self.unknown_shares = 0.0
+
+    def add(self, scores: Scores) -> None:
+        errors = ((place, error) for place, error in enumerate(scores.errors, self.labels.total()) if error)
+        self.failures.update(islice(errors, _MOST_FAILURES_NAMED - len(self.failures)))
+        self.labels.update(scores.predicted)
+        self.answered_by.update(scores.extras.get("answered_by", ()))
+        self.usage += scores.usage
+        self.unknown_shares += sum(filter(None, scores.extras.get("unknown_share", ())))
+        self.graded = self.graded or is_graded(scores.scores)
+
+    def name_failures(self, source: PairFile) -> None:
+        named: dict[str, list[str]] = {}
+        for place, (number, _) in enumerate(islice(source.numbered(), max(self.failures, default=-1) + 1)):
+            if place in self.failures:
+                named.setdefault(self.failures[place], []).append(f"row {number}")
+        self.named_failures = [f"{source.name}, {', '.join(rows)}: {error}" for error, rows in named.items()]
+
+    def announce(self, matcher: Matcher, output: RowOutput) -> None:
+        if self.graded and not (matcher.calibrated or matcher.classes):
+            log.info(
+                f"{matcher.name} was never calibrated, so it used the default threshold of "
+                f"{matcher.threshold:g}. `pairwright train` chooses one from labelled pairs."
+            )
+        counts = [
+            f"{count:,} predicted {label}" for label, count in self.labels.most_common() if label is not None
+        ]
+        rows = counted(self.labels.total(), "row")
+        log.info(f"Wrote {rows} to {output}: {', '.join(counts) or 'none has a label'}.")
+        if self.answered_by:
+            log.info(
+                "The student answered {student:,}, and the teacher {teacher:,}.".format_map(self.answered_by)
+            )
+        if self.unknown_shares:
+            share = self.unknown_shares / (self.labels.total() - self.labels[None])
+            log.info(
+                f"On average, {share:.1%} of a pair's words have no vector. See the column unknown_share."
+            )
+        if spent := spending(self.usage):
+            log.info(spent)
+        if self.failures:
+            which = f" The first {len(self.failures)}:" if self.labels[None] > len(self.failures) else ""
+            log.warning(
+                "\n".join([f"{counted(self.labels[None], 'row')} got no label.{which}", *self.named_failures])
+            )
+
+
+def _rows(chunks: Chunks, source: PairFile, count: int, layout: ResultLayout, tally: _Tally) -> Iterator[Row]:
+    with progress("Labelling", count) as advance:
+        for pairs, scores in chunks:
+            tally.add(scores)
+            yield from layout.rows(pairs, scores)
+            advance(len(pairs))
+    tally.name_failures(source)  # Now, because the output may be about to replace the input.

@@ -1,0 +1,1 @@
+"""Exported encoders, which score without torch."""

@@ -1,0 +1,1 @@
+"""Choosing the best prompt on dev."""

@@ -1,0 +1,117 @@
+"""What tuning found: the held-out figures, and what each variant fixed and broke."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pairwright.core.messages import message, say, translate
+from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.text import Language
+from pairwright.core.usage import spending
+from pairwright.eval.comparison import headline_metric
+from pairwright.eval.failures import failures_as_wrong
+from pairwright.eval.pages import Report, write_pages
+from pairwright.eval.statistics import SIGNIFICANCE, measure, paired_test
+from pairwright.eval.truth import Truth
+from pairwright.eval.wording.notes import recognised
+from pairwright.eval.wording.terms import language_for, shortened, title
+from pairwright.prompt_search.search import TuningResult
+from pairwright.prompt_search.successive_halving import PromptCandidate
+
+FORMAT_VERSION = 1
+
+_SHOWN_PAIRS = 5
+
+
+def tuning_report(result: TuningResult, chosen: DecisionMetric | None, language: Language | None) -> Report:
+    truth = Truth.of(result.held_out, result.best.matcher.classes)
+    metric = chosen or headline_metric(truth)
+    judged = {role: failures_as_wrong(scores, truth) for role, scores in result.on_held_out.items()}
+    held_out = {}
+    for role, scores in result.on_held_out.items():
+        metrics, intervals = measure(truth, judged[role])
+        coverage = float(scores.answered.mean())
+        held_out[role] = {
+            "title": say(f"tuning.{role}", "en"),
+            "coverage": coverage,
+            "metrics": metrics,
+            "intervals": intervals,
+        }
+    test = paired_test(truth, judged["tuned"], judged["calibrated"], metric)
+    skipped = sum(len(result.tuning) - candidate.seen for candidate in result.candidates)
+    report = {
+        "format_version": FORMAT_VERSION,
+        "language": language or language_for(result.held_out),
+        "best": result.best.name,
+        "metric": metric,
+        "metric_name": say(f"metrics.{metric}", "en"),
+        "dev": result.dev_name,
+        "pairs": {
+            "tuning": len(result.tuning),
+            "held_out": len(result.held_out),
+            "examples": result.examples,
+        },
+        "held_out": held_out,
+        "p_value": test and test.p_value,
+        "calls_saved": math.floor(skipped * result.calls_per_pair),
+        "calls_in_full": math.ceil(len(result.candidates) * len(result.tuning) * result.calls_per_pair),
+        "spending": spending(result.usage),
+        "variants": [_variant(candidate, result) for candidate in result.candidates],
+    }
+    return Report({"sentence": _sentence(report, result.best is result.candidates[0]), **report})
+
+
+def _variant(candidate: PromptCandidate, result: TuningResult) -> dict[str, Any]:
+    pairs, scores = result.tuning[: candidate.seen], candidate.scores
+
+    def right(predicted: list[Any]) -> Any:
+        return np.array([label == pair.hard_label for label, pair in zip(predicted, pairs, strict=False)])
+
+    def shown(chosen: Any) -> list[dict[str, Any]]:
+        some = [pairs[index] for index in np.flatnonzero(chosen)[:_SHOWN_PAIRS]]
+        return [
+            {"text_a": shortened(p.text_a), "text_b": shortened(p.text_b), "label": p.hard_label}
+            for p in some
+        ]
+
+    now, before = right(scores.predicted), right(result.candidates[0].scores.predicted)
+    return {
+        "name": candidate.name,
+        "pairs": len(pairs),
+        "dropped": len(pairs) < len(result.tuning),
+        "accuracy": float(now.mean()),
+        "loss": float(candidate.losses(pairs).mean()),
+        "input_tokens_per_pair": scores.usage.input_tokens / len(pairs),
+        "fixed": int((now & ~before).sum()),
+        "broke": int((before & ~now).sum()),
+        "fixed_pairs": shown(now & ~before),
+        "broken_pairs": shown(before & ~now),
+    }
+
+
+def _sentence(report: dict[str, Any], unchanged: bool) -> str:
+    def figure(role: str) -> str:
+        value = report["held_out"][role]["metrics"][report["metric"]]
+        return message("common.no_answer") if value is None else f"{value:.3f}"
+
+    clear = report["p_value"] is None or report["p_value"] < SIGNIFICANCE
+    said = message(
+        "tuning.unchanged" if unchanged else "tuning.changed",
+        best=recognised(report["best"]),
+        metric=message(f"metrics.{report['metric']}"),
+        pairs=report["pairs"]["held_out"],
+        doubt="" if clear else message("tuning.doubt"),
+        **{role: figure(role) for role in report["held_out"]},
+    )
+    has_failures = any(0 < row["coverage"] < 1 for row in report["held_out"].values())
+    return translate(
+        message("advice.with_failures", advice=said) if has_failures else said, report["language"]
+    )
+
+
+def write_tuning_report(folder: Path, report: Report) -> None:
+    shown = dict.fromkeys([report["metric"], "accuracy", "f1", "auc"])
+    columns = {name: title(message(f"metrics.{name}"), report["language"]) for name in shown}
+    write_pages(folder, "tuning", report, columns=columns)

@@ -1,0 +1,64 @@
+"""The pool's pairs that may be labelled."""
+
+import random
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from pairwright.core.checks import blank_error
+from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.usage import counted
+from pairwright.tables.reader import PairFile
+from pairwright.tables.splits import letters_key, pair_key
+
+
+@dataclass(frozen=True)
+class Pool:
+    pairs: list[Pair]
+    """In a fixed random order: any first part is a random sample, which a longer one contains."""
+    rows: list[int]
+    """Each pair's row number in the file."""
+    name: str
+    columns: list[str]
+    notes: list[str]
+
+
+def read_pool(file: PairFile, held_out: Sequence[Pair]) -> Pool:
+    return shuffled_pool(file.name, file.numbered(), file.table.columns, held_out)
+
+
+def shuffled_pool(
+    name: str, rows: Iterable[tuple[int, Pair]], columns: list[str], held_out: Sequence[Pair]
+) -> Pool:
+    banned = {pair_key(pair) for pair in held_out}
+    distinct: dict[tuple[str, str], tuple[int, Pair]] = {}
+    leaked = blank = repeated = 0
+    for position, pair in rows:
+        if blank_error(pair):
+            blank += 1
+        elif banned and pair_key(pair) in banned:
+            leaked += 1
+        elif (pair.text_a, pair.text_b) in distinct:
+            repeated += 1
+        else:
+            distinct[pair.text_a, pair.text_b] = position, pair
+    reasons = {
+        "also among the dev or test pairs": leaked,
+        "with an empty text": blank,
+        "seen before": repeated,
+    }
+    notes = [
+        f"Left out of the pool: {counted(count, 'row')} {why}." for why, count in reasons.items() if count
+    ]
+    if not distinct:
+        raise InputError(f"{name} holds no pair to label. {' '.join(notes)}")
+    # Those that differ from a held-out pair in symbols alone come last. The first release left them out,
+    # and any other order would make a rerun of its jobs buy other pairs.
+    alike = {letters_key(pair) for pair in held_out}
+    last = {key: each for key, each in distinct.items() if alike and letters_key(each[1]) in alike}
+    first = [each for key, each in distinct.items() if key not in last]
+    chosen = [*random.Random(0).sample(first, len(first)), *last.values()]
+    for note in notes:
+        log.info(note)
+    return Pool([pair for _, pair in chosen], [position for position, _ in chosen], name, columns, notes)

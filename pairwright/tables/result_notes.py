@@ -1,0 +1,98 @@
+"""What a result's rows do not say: the fields that were compared, and the threshold. A review needs both.
+
+The notes lie in a hidden file beside the result. They know it by its texts and scores, not by its bytes,
+since Excel changes those on every save.
+"""
+
+import glob
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from pairwright.core.errors import InputError
+from pairwright.core.text import letters
+from pairwright.storage.atomic import write_text
+from pairwright.storage.digest import digest
+from pairwright.tables.columns import Columns
+from pairwright.tables.reader import open_table
+from pairwright.tables.table import Row, Table
+
+_SUFFIX = ".pairwright-notes"
+_ROWS_MARKED = 200
+_FEWEST_LETTERS = 4
+"""In UTF-8 bytes. Excel itself writes up to three into a number or a date, as in 1E+17 and 2-Jan."""
+
+_Mark = tuple[str, str]
+"""A row's longest text as a digest, and its score."""
+
+
+class ResultNotes(BaseModel):
+    format_version: Literal[1] = 1
+    fields: list[str]
+    """As `--fields` takes them. Empty for plain texts."""
+    threshold: float
+    """On the scale of the column `score`."""
+    columns: list[str]
+    marks: list[_Mark]
+    """Of the result's first rows."""
+
+    def describes(self, table: Table) -> bool:
+        """Rows may have been sorted or deleted, and columns added."""
+        if not set(self.columns) <= set(table.columns):
+            return False
+        scores = defaultdict(set)
+        for text, score in _marks((row for _, row in table.rows()), self.columns):
+            scores[text].add(score)
+        kept = [score in scores[text] for text, score in self.marks if text in scores]
+        return 2 * sum(kept) > len(kept)
+
+
+def write_notes(output: Path, *, fields: Sequence[str], threshold: float) -> None:
+    """Call it once `output` is written."""
+    _path(output).unlink(missing_ok=True)
+    try:
+        table = open_table(output, Columns(header=True, encoding="utf-8"))
+        rows = [row for _, row in islice(table.rows(), _ROWS_MARKED)]
+    except InputError:  # A result that is too large to be read cannot be reviewed either.
+        return
+    notes = ResultNotes(
+        fields=list(fields), threshold=threshold, columns=table.columns, marks=_marks(rows, table.columns)
+    )
+    write_text(_path(output), notes.model_dump_json() + "\n")
+
+
+def read_notes(result: Path, table: Table) -> ResultNotes | None:
+    """`table` is `result`, opened. It may have been saved in another format, under the same stem."""
+    siblings = result.parent.glob(f".{glob.escape(result.stem)}.*{_SUFFIX}")
+    for path in dict.fromkeys([_path(result), *sorted(siblings)]):
+        with suppress(OSError, ValidationError):
+            if (notes := ResultNotes.model_validate_json(path.read_bytes())).describes(table):
+                return notes
+    return None
+
+
+def _path(result: Path) -> Path:
+    return result.with_name(f".{result.name}{_SUFFIX}")
+
+
+def _marks(rows: Iterable[Row], columns: Sequence[str]) -> list[_Mark]:
+    return [(digest(_longest_text(row, columns)), _rounded(row.get("score"))) for row in rows]
+
+
+def _longest_text(row: Row, columns: Sequence[str]) -> str:
+    cells = [cell for column in columns if isinstance(cell := row.get(column), str)]
+    texts = [cell for cell in cells if len("".join(filter(str.isalpha, cell)).encode()) >= _FEWEST_LETTERS]
+    return max(map(letters, texts), key=len, default="")
+
+
+def _rounded(score: object) -> str:
+    """Excel drops digits, and may write a decimal comma."""
+    try:
+        return f"{float(str(score).replace(',', '.')):.2f}"
+    except ValueError:
+        return ""
