@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks.harness import arguments, pairwright, read_pairs, record, workspace, write_pairs
 from pairwright import InputError, Pair, api
 from pairwright.tables.splits import hold_out, sample_and_count, without
-from pairwright.training.history import read_history
+from pairwright.training.history import read_curves
 
 BERT = "google-bert/bert-base-chinese"
 QWEN = "Qwen/Qwen2-0.5B-Instruct"
@@ -91,7 +91,7 @@ def measure(
     figures = {key: row[key] for key in ("metrics", "intervals", "pairs_per_second", "cost")}
     if ROWS[name].trains:
         figures["trained_on"] = json.loads(Path(spec, "matcher.json").read_bytes())["trained_on"]
-        if history := read_history(Path(spec)):  # With `time=`, this says how far it got.
+        if history := read_curves(Path(spec)):  # With `time=`, this says how far it got.
             figures["epochs_done"] = len(history.losses) / history.steps_per_epoch
     return figures
 

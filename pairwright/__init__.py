@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from pairwright.matchers.loading import load
     from pairwright.matchers.spec import Options
 
+__version__ = "0.2.0"
+
 __all__ = [
     "Capabilities", "Embedder", "InputError", "Matcher", "Options", "Pair", "Run", "Scores", "StoppedEarly",
     "Usage", "load",

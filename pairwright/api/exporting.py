@@ -40,7 +40,8 @@ def export(
     _check_arguments(original, folder, tolerance, layers, pool, epochs)
     check_saveable(folder, [dev, pool, *tables_of(columns)])
     check_not_replaced(folder, named_paths(original))
-    from pairwright.export.pipeline import ExportSettings, export_matcher
+    from pairwright.export.pipeline import export_matcher
+    from pairwright.export.validation import ExportSettings
 
     settings = ExportSettings(tolerance, precision, layers, epochs)
     with writing(folder):

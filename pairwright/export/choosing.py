@@ -1,7 +1,8 @@
-"""Choosing the precision: the fastest that stays within the tolerance."""
+"""Exporting one encoder, in the fastest precision that stays within the tolerance."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
@@ -9,28 +10,82 @@ from pairwright.core.scores import Scores
 from pairwright.encoders.base import EncoderMatcher
 from pairwright.encoders.outputs import CosineMatcher
 from pairwright.export.graph import PRECISIONS, exports
+from pairwright.export.shrinking import shrink
 from pairwright.export.timing import speedups, timing_sample
-from pairwright.export.validation import ExportValidator
+from pairwright.export.validation import ExportSettings, ExportValidator
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.dev_size import can_decide
+from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.spec import Options, Spec
 from pairwright.onnx_models.matchers import OnnxBiMatcher, OnnxCrossMatcher, OnnxMatcher
 from pairwright.onnx_models.runtime import Exported
 
+# What shrinking may cost without a warning. The two are about the same loss.
+_MOST_DROP, _LEAST_AGREEMENT = 0.02, 0.9
+
 
 @dataclass(frozen=True)
-class Candidate:
+class TimedExport:
     precision: str
     matcher: OnnxMatcher
     speedup: float
     """How many times as fast as the original it scores on this CPU."""
 
 
-def candidates(
+def export_encoder(
+    original: EncoderMatcher, validator: ExportValidator, pool: Sequence[Pair], settings: ExportSettings
+) -> Matcher:
+    source, before, record = original, validator.original, original.training
+    figures: dict[str, Any] = {"measure": validator.measure, "original": validator.quality(before)}
+    if settings.layers is not None:
+        source, seconds = shrink(original, settings.layers, pool, settings.epochs, validator.pairs)
+        before = validator.score(source, "the shrunk model")
+        figures |= {"layers": settings.layers, "shrunk": validator.quality(before)}
+        record |= TrainingRecord(seconds=record.seconds + seconds)
+        log.info("Shrinking took the {measure} from {original:.4f} to {shrunk:.4f}.".format_map(figures))
+    tried = _candidates(original, source, validator, pool or validator.pairs, settings.precision)
+    kept, scores = _first_within(settings.tolerance, before, tried, validator)
+    matcher = kept.matcher
+    if not can_decide(validator.pairs):
+        matcher.calibration = original.calibration
+    elif not matcher.classes:
+        matcher.calibrate(validator.pairs, scores=scores)
+    figures |= {"exported": validator.quality(scores), "precision": kept.precision}
+    figures |= {"pairs": len(validator.pairs), "speedup": kept.speedup}
+    if kept.speedup < 1:
+        _warn_of_slowness(original, kept.speedup, settings)
+    if settings.layers is not None:
+        _warn_if_much_worse(validator, figures["original"], figures["exported"])
+    # Without the fingerprint, `distill` does not mistake the export for the student that it trained.
+    matcher.training = record | TrainingRecord(export=figures, fingerprint=None)
+    return matcher
+
+
+def _warn_of_slowness(original: EncoderMatcher, speedup: float, settings: ExportSettings) -> None:
+    advice = (
+        "leave out --precision" if settings.precision else "raise --tolerance, or shrink it with --layers"
+    )
+    log.warning(
+        f"The export is SLOWER on this CPU than {original.name}: it has {speedup:.2f} of its speed. "
+        f"It still needs no torch. For speed, keep the original, or {advice}."
+    )
+
+
+def _warn_if_much_worse(validator: ExportValidator, before: float, after: float) -> None:
+    if after < (before - _MOST_DROP if validator.labelled else _LEAST_AGREEMENT):
+        log.warning(
+            f"The shrunk model is MUCH WORSE than the original: the {validator.measure} falls from "
+            f"{before:.3f} to {after:.3f}. Try more --layers, more --epochs or a larger --pool."
+        )
+
+
+def _candidates(
     original: EncoderMatcher,
     source: EncoderMatcher,
     validator: ExportValidator,
     calibration: Sequence[Pair],
     first: str | None,
-) -> Iterator[Candidate]:
+) -> Iterator[TimedExport]:
     """Exports of `source`, which is the original or its shallower copy, in the order in which to try them.
 
     That is from `first` to the most exact, or without it from the fastest to the slowest.
@@ -38,10 +93,10 @@ def candidates(
     rival = original.on_cpu()  # An export runs on the CPU alone.
     sample = timing_sample(rival, validator.pairs)
 
-    def timed(graphs: Sequence[Exported]) -> list[Candidate]:
+    def timed(graphs: Sequence[Exported]) -> list[TimedExport]:
         matchers = [_as_matcher(original, graph) for graph in graphs]
         names = [graph.config.precision for graph in graphs]
-        return list(map(Candidate, names, matchers, speedups(rival, matchers, sample)))
+        return list(map(TimedExport, names, matchers, speedups(rival, matchers, sample)))
 
     if first:
         for graph in exports(source, PRECISIONS[PRECISIONS.index(first) :], calibration):
@@ -53,9 +108,9 @@ def candidates(
         yield from found
 
 
-def first_within(
-    tolerance: float, before: Scores, tried: Iterable[Candidate], validator: ExportValidator
-) -> tuple[Candidate, Scores]:
+def _first_within(
+    tolerance: float, before: Scores, tried: Iterable[TimedExport], validator: ExportValidator
+) -> tuple[TimedExport, Scores]:
     """The first that loses no more than the tolerance, with its scores. fp32 always passes."""
     for candidate in tried:
         name, scores = candidate.precision, validator.score(candidate.matcher, candidate.precision)

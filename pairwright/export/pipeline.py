@@ -1,21 +1,20 @@
-"""`export`, from a trained encoder, or a matcher that holds some, to a checked ONNX folder."""
+"""`export`, from a trained encoder, or a matcher that holds some, to a checked ONNX folder.
+
+What needs torch is imported on use, since `features` exports without it.
+"""
 
 import copy
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.demo.sample import sample_splits
-from pairwright.encoders.base import EncoderMatcher
-from pairwright.export.choosing import candidates, first_within
-from pairwright.export.shrinking import check_shrinkable, shrink
-from pairwright.export.validation import ExportValidator
+from pairwright.export.validation import ExportSettings, ExportValidator
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.composite import CompositeMatcher
-from pairwright.matchers.dev_size import can_decide, deciding
+from pairwright.matchers.dev_size import deciding
 from pairwright.matchers.loading import load
 from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.unknown_texts import split_readable
@@ -24,18 +23,10 @@ from pairwright.tables.memory import pair_of
 from pairwright.tables.pool import read_pool
 from pairwright.tables.reader import PairFile, Source, read_labelled
 
+if TYPE_CHECKING:
+    from pairwright.encoders.base import EncoderMatcher
+
 _MOST_UNLABELLED_CHECKS = 500
-# What shrinking may cost without a warning. The two are about the same loss.
-_MOST_DROP, _LEAST_AGREEMENT = 0.02, 0.9
-
-
-@dataclass(frozen=True)
-class ExportSettings:
-    tolerance: float
-    precision: str | None
-    """The first to try. Without one, the fastest is."""
-    layers: int | None
-    epochs: int
 
 
 def export_matcher(
@@ -46,8 +37,12 @@ def export_matcher(
     original.prepare(dev=checks)
     if pool is not None:
         unlabelled = read_pool(PairFile(pool, columns), checks).pairs
-    for encoder in encoders_in(original) if settings.layers is not None else ():
-        check_shrinkable(encoder, settings.layers or 0)
+    encoders = encoders_in(original)
+    if encoders and settings.layers is not None:
+        from pairwright.export.shrinking import check_shrinkable
+
+        for encoder in encoders:
+            check_shrinkable(encoder, settings.layers)
     if not (checks and deciding(checks)):
         checks = []
         spare = len(unlabelled) if settings.layers is None else len(unlabelled) // 10
@@ -63,14 +58,16 @@ def export_matcher(
             whole.members = {name: converted(member) for name, member in matcher.members.items()}
             whole.training |= TrainingRecord(fingerprint=None)
             return whole
-        if not isinstance(matcher, EncoderMatcher):
+        if not (encoder := next(iter(encoders_in(matcher)), None)):
             return matcher
+        from pairwright.export.choosing import export_encoder
+
         # A cosine inside a model of named classes has no labels of its own to be checked against.
         own = checks if matcher.classes == original.classes else [replace(p, label=None) for p in checks]
         validator = ExportValidator.of(matcher, own)
-        return _export_encoder(matcher, validator, split_readable(matcher, unlabelled)[0], settings)
+        return export_encoder(encoder, validator, split_readable(matcher, unlabelled)[0], settings)
 
-    if not encoders_in(original):
+    if not encoders:
         log.info(f"{original.name} holds no encoder, so it is saved as it is.")
     exported = converted(original)
     exported.save(folder)
@@ -85,54 +82,11 @@ def _built_in_pairs(original: Matcher) -> list[Pair]:
     return [pair_of({fields[0]: p.text_a}, {fields[0]: p.text_b}) for p in pairs] if fields else pairs
 
 
-def encoders_in(matcher: Matcher) -> list[EncoderMatcher]:
+def encoders_in(matcher: Matcher) -> list["EncoderMatcher"]:
     if isinstance(matcher, CompositeMatcher):
         return [encoder for member in matcher.members.values() for encoder in encoders_in(member)]
+    if not matcher.capabilities.exportable:
+        return []
+    from pairwright.encoders.base import EncoderMatcher
+
     return [matcher] if isinstance(matcher, EncoderMatcher) else []
-
-
-def _export_encoder(
-    original: EncoderMatcher, validator: ExportValidator, pool: Sequence[Pair], settings: ExportSettings
-) -> Matcher:
-    source, before, record = original, validator.original, original.training
-    figures: dict[str, Any] = {"measure": validator.measure, "original": validator.quality(before)}
-    if settings.layers is not None:
-        source, seconds = shrink(original, settings.layers, pool, settings.epochs, validator.pairs)
-        before = validator.score(source, "the shrunk model")
-        figures |= {"layers": settings.layers, "shrunk": validator.quality(before)}
-        record |= TrainingRecord(seconds=record.seconds + seconds)
-        log.info("Shrinking took the {measure} from {original:.4f} to {shrunk:.4f}.".format_map(figures))
-    tried = candidates(original, source, validator, pool or validator.pairs, settings.precision)
-    kept, scores = first_within(settings.tolerance, before, tried, validator)
-    matcher = kept.matcher
-    if not can_decide(validator.pairs):
-        matcher.calibration = original.calibration
-    elif not matcher.classes:
-        matcher.calibrate(validator.pairs, scores=scores)
-    figures |= {"exported": validator.quality(scores), "precision": kept.precision}
-    figures |= {"pairs": len(validator.pairs), "speedup": kept.speedup}
-    if kept.speedup < 1:
-        _warn_of_slowness(original, kept.speedup, settings)
-    if settings.layers is not None:
-        _warn_if_much_worse(validator, figures["original"], figures["exported"])
-    # Without the fingerprint, `distill` does not mistake the export for the student that it trained.
-    matcher.training = record | TrainingRecord(export=figures, fingerprint=None)
-    return matcher
-
-
-def _warn_of_slowness(original: EncoderMatcher, speedup: float, settings: ExportSettings) -> None:
-    advice = (
-        "leave out --precision" if settings.precision else "raise --tolerance, or shrink it with --layers"
-    )
-    log.warning(
-        f"The export is SLOWER on this CPU than {original.name}: it has {speedup:.2f} of its speed. "
-        f"It still needs no torch. For speed, keep the original, or {advice}."
-    )
-
-
-def _warn_if_much_worse(validator: ExportValidator, before: float, after: float) -> None:
-    if after < (before - _MOST_DROP if validator.labelled else _LEAST_AGREEMENT):
-        log.warning(
-            f"The shrunk model is MUCH WORSE than the original: the {validator.measure} falls from "
-            f"{before:.3f} to {after:.3f}. Try more --layers, more --epochs or a larger --pool."
-        )

@@ -31,7 +31,10 @@ def smoothed_int8(graph: bytes, samples: Mapping[str, Matrix]) -> bytes:
 
 
 def blockwise_int8(graph: bytes) -> bytes:
-    """Each block of a token's channels has its own scale: slower, and closer to the original."""
+    """Each block of a token's channels has its own scale: slower, and closer to the original.
+
+    ONNX Runtime has a quantiser for this, but it needs one more package, onnx-ir.
+    """
     rewriter, stored = Rewriter(graph), {}
     for node in (node for products in rewriter.products().values() for node in products):
         rows, columns = rewriter.shape(name := node.input[1])

@@ -61,9 +61,9 @@ def shrink(
     merge_layers(original, shallow, runs, encodings)
     schedule = Schedule(epochs=epochs, lr=_LEARNING_RATE, batch_size=_BATCH_SIZE, seed=original.options.seed)
     preparing = time.perf_counter() - started
-    history = train(task, schedule, None, checkpoint)
+    curves = train(task, schedule, None, checkpoint)
     checkpoint.remove()
-    return shallow, preparing + history.seconds
+    return shallow, preparing + curves.seconds
 
 
 class _Loss:

@@ -22,7 +22,16 @@ _RESAMPLES = 200
 
 
 @dataclass(frozen=True)
-class Verdict:
+class ExportSettings:
+    tolerance: float
+    precision: str | None
+    """The first to try. Without one, the fastest is."""
+    layers: int | None
+    epochs: int
+
+
+@dataclass(frozen=True)
+class ToleranceCheck:
     passed: bool
     evidence: str
 
@@ -68,17 +77,17 @@ class ExportValidator:
             return validation_metric(self.pairs, scores, "auc")
         return self._agreement(self.original, scores)
 
-    def judge(self, before: Scores, after: Scores, tolerance: float) -> Verdict:
+    def judge(self, before: Scores, after: Scores, tolerance: float) -> ToleranceCheck:
         """Labels decide where their sampling error allows. Elsewhere agreement does: it varies less."""
         agreement = self._agreement(before, after)
         agrees = 1 - agreement <= tolerance
         if not self.labelled:
-            return Verdict(agrees, f"the scores keep a rank correlation of {agreement:.4f}")
+            return ToleranceCheck(agrees, f"the scores keep a rank correlation of {agreement:.4f}")
         first, second, error = self.quality(before), self.quality(after), self._sampling_error(before, after)
         evidence = f"the {self.measure} goes from {first:.4f} to {second:.4f}, give or take {error:.4f}"
         if abs(first - second - tolerance) > error:
-            return Verdict(first - second <= tolerance, evidence)
-        return Verdict(
+            return ToleranceCheck(first - second <= tolerance, evidence)
+        return ToleranceCheck(
             agrees,
             f"{evidence}. Dev is too small to decide. The scores keep a rank correlation of {agreement:.4f}",
         )

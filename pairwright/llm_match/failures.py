@@ -8,7 +8,7 @@ from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import Any
 
-EMPTY_REPLY = "the reply was empty"
+_EMPTY_REPLY = "empty_reply"
 
 
 class Action(Enum):
@@ -49,6 +49,10 @@ class CallFailed(Exception):
         return self.action is Action.SLOW_DOWN
 
     @property
+    def is_empty_reply(self) -> bool:
+        return self.code == _EMPTY_REPLY
+
+    @property
     def refused(self) -> bool:
         return self.action in (Action.STOP, Action.REJECT)
 
@@ -60,6 +64,10 @@ class CallFailed(Exception):
     @property
     def must_think(self) -> bool:
         return bool(_MUST_THINK.search(self.message))
+
+
+def empty_reply() -> CallFailed:
+    return CallFailed(Action.RETRY, "the reply was empty", code=_EMPTY_REPLY)
 
 
 def is_transient(error: BaseException) -> bool:

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from pairwright.core.errors import InputError, first_line, suggest
+from pairwright.core.installation import EXTRA_OF, require
 
 ENTRY_POINTS = "pairwright.matchers"
 
@@ -55,7 +56,12 @@ SAVED_KINDS = {
 def class_of(kind: str, *, saved: bool) -> Any:
     if path := (KINDS | SAVED_KINDS if saved else KINDS).get(kind):
         module, _, name = path.partition(":")
-        return getattr(import_module(f"pairwright.{module}"), name)
+        try:
+            return getattr(import_module(f"pairwright.{module}"), name)
+        except ModuleNotFoundError as error:
+            if error.name in EXTRA_OF:
+                require(f"The kind '{kind}'", "torch", error.name)
+            raise
     if kind not in (plug_ins := _plug_ins()):
         if saved:
             raise InputError(f"Unknown matcher kind '{kind}': no installed package provides it.")

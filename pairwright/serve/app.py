@@ -5,7 +5,7 @@ import base64
 import uuid
 from collections.abc import Sequence
 from dataclasses import asdict
-from importlib import metadata, resources
+from importlib import resources
 from itertools import accumulate
 from typing import Any
 
@@ -15,6 +15,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
+from pairwright import __version__
 from pairwright.candidates.ties import tie_score
 from pairwright.core.errors import InputError, StoppedEarly
 from pairwright.core.records import is_no_record
@@ -40,7 +41,7 @@ def create_app(
     source: ServiceSource, batcher: Batcher, key: str | None, query_log: QueryLog | None = None
 ) -> FastAPI:
     # The stock documentation pages load their scripts from other hosts.
-    app = FastAPI(title="pairwright", version=metadata.version("pairwright"), docs_url=None, redoc_url=None)
+    app = FastAPI(title="pairwright", version=__version__, docs_url=None, redoc_url=None)
     app.add_middleware(KeyAndSizeCheck, key=key)
     for kind in (HTTPException, RequestValidationError, QueueFull, InputError, StoppedEarly):
         app.add_exception_handler(kind, _on_error)

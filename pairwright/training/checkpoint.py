@@ -12,7 +12,7 @@ from pairwright.core.errors import InputError, StoppedEarly, first_line
 from pairwright.core.progress import log
 from pairwright.storage.atomic import replacing
 from pairwright.storage.home import home
-from pairwright.training.history import History
+from pairwright.training.history import Curves
 
 _FORMAT_VERSION = "1"
 _SECONDS_KEPT = 30 * 86_400
@@ -23,7 +23,7 @@ class State:
     weights: list[torch.nn.Parameter]
     """Only the trainable ones."""
     optimizer: torch.optim.Optimizer
-    history: History
+    curves: Curves
     best: list[torch.Tensor] = field(default_factory=list)
     """The weights with the best validation metric so far."""
 
@@ -50,7 +50,7 @@ class Checkpoint:
         for index, weight in enumerate(state.weights):
             parts = {"weight": weight.detach(), **state.optimizer.state.get(weight, {})}
             tensors |= {f"{part}.{index}": tensor.contiguous() for part, tensor in parts.items()}
-        metadata = {"format_version": _FORMAT_VERSION, "history": state.history.model_dump_json()}
+        metadata = {"format_version": _FORMAT_VERSION, "history": state.curves.model_dump_json()}
         try:
             with replacing(self.path) as draft:
                 save_file(tensors, draft, metadata)
@@ -66,7 +66,7 @@ class Checkpoint:
             with safe_open(self.path, "pt") as file:
                 if (version := file.metadata()["format_version"]) != _FORMAT_VERSION:
                     raise ValueError(f"it has format version {version}")
-                history = History.model_validate_json(file.metadata()["history"])
+                curves = Curves.model_validate_json(file.metadata()["history"])
                 for name in file.keys():  # noqa: SIM118
                     part, _, number = name.partition(".")
                     # A copy, so that the file is not held open and can be replaced.
@@ -80,7 +80,7 @@ class Checkpoint:
         state.best = [parts[index].pop("best") for index in sorted(parts) if "best" in parts[index]]
         moments = {index: rest for index, rest in parts.items() if rest}
         state.optimizer.load_state_dict(state.optimizer.state_dict() | {"state": moments})
-        state.history = history
+        state.curves = curves
 
     def remove(self) -> None:
         with suppress(OSError):

@@ -12,7 +12,7 @@ _FORMAT_VERSION = 1
 _MOST_POINTS_DRAWN = 40
 
 
-class History(BaseModel):
+class Curves(BaseModel):
     format_version: int = _FORMAT_VERSION
     steps_per_epoch: int
     losses: list[float] = []
@@ -33,26 +33,26 @@ class History(BaseModel):
         return len(self.dev_ratings) - 1 - int(np.argmax(self.dev_ratings)) if self.dev_ratings else 0
 
 
-def read_history(folder: Path) -> History | None:
-    return read_record(folder / _DATA, History) if (folder / _DATA).is_file() else None
+def read_curves(folder: Path) -> Curves | None:
+    return read_record(folder / _DATA, Curves) if (folder / _DATA).is_file() else None
 
 
-def write_history(folder: Path, history: History) -> None:
+def write_curves(folder: Path, curves: Curves) -> None:
     from matplotlib.figure import Figure
 
-    (folder / _DATA).write_text(history.model_dump_json() + "\n", encoding="utf-8")
-    figure = Figure(figsize=(9 if history.dev_ratings else 5, 3.2), layout="constrained")
-    panels = figure.subplots(1, 1 + bool(history.dev_ratings), sharex=True, squeeze=False)[0]
-    losses, per_epoch = np.array(history.losses), history.steps_per_epoch
+    (folder / _DATA).write_text(curves.model_dump_json() + "\n", encoding="utf-8")
+    figure = Figure(figsize=(9 if curves.dev_ratings else 5, 3.2), layout="constrained")
+    panels = figure.subplots(1, 1 + bool(curves.dev_ratings), sharex=True, squeeze=False)[0]
+    losses, per_epoch = np.array(curves.losses), curves.steps_per_epoch
     windows = np.array_split(np.arange(len(losses)), min(len(losses), _MOST_POINTS_DRAWN))
     panels[0].plot([(w[-1] + 1) / per_epoch for w in windows], [losses[w].mean() for w in windows], ".-")
     panels[0].set_title("Training loss")
-    if history.dev_ratings:
-        panels[1].plot(np.array(history.dev_steps) / per_epoch, history.dev_ratings, "o-")
-        kept = history.best_step / per_epoch, max(history.dev_ratings)
+    if curves.dev_ratings:
+        panels[1].plot(np.array(curves.dev_steps) / per_epoch, curves.dev_ratings, "o-")
+        kept = curves.best_step / per_epoch, max(curves.dev_ratings)
         panels[1].plot(*kept, "*", markersize=15)
         panels[1].annotate("kept", kept, xytext=(-10, 0), textcoords="offset points", ha="right")
-        panels[1].set_title(f"Dev {history.dev_metric}")
+        panels[1].set_title(f"Dev {curves.dev_metric}")
     for panel in panels:
         panel.set(xlabel="Epoch", xlim=(0, 1.04 * len(losses) / per_epoch))
         panel.grid(color="#e5e7eb")

@@ -12,7 +12,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.progress import log, progress
 from pairwright.training.batching import scoring_batches, training_batches
 from pairwright.training.checkpoint import Checkpoint, State
-from pairwright.training.history import History
+from pairwright.training.history import Curves
 from pairwright.training.memory import enough_memory, reusing_freed_memory
 
 _FASTER_WHEN_FRESH = 10
@@ -84,7 +84,7 @@ def train(
     validate: Validator | None,
     checkpoint: Checkpoint | None = None,
     seconds: float | None = None,
-) -> History:
+) -> Curves:
     """Keeps the weights that did best on dev. A resumed run ends exactly as an unbroken one would."""
     with reusing_freed_memory(), enough_memory("training", TO_SAVE_MEMORY):
         return _Training(task, schedule, validate, checkpoint, seconds).run()
@@ -108,21 +108,21 @@ class _Training:
         weights = [*usual, *task.fresh]
         fused = weights[0].device.type in _HAVE_FUSED_ADAMW
         optimizer = torch.optim.AdamW(groups, weight_decay=0.01, fused=fused or None)
-        self._state = State(weights, optimizer, History(steps_per_epoch=len(self._steps) // schedule.epochs))
+        self._state = State(weights, optimizer, Curves(steps_per_epoch=len(self._steps) // schedule.epochs))
         self._half_updated = False
         self._clock = time.perf_counter()
 
     @property
     def _done(self) -> int:
-        return len(self._state.history.losses)
+        return len(self._state.curves.losses)
 
     @property
     def _time_used(self) -> float:
         """As a share of the limit; 0 without one."""
-        seconds = self._state.history.seconds + time.perf_counter() - self._clock
+        seconds = self._state.curves.seconds + time.perf_counter() - self._clock
         return seconds / self._seconds if self._seconds else 0.0
 
-    def run(self) -> History:
+    def run(self) -> Curves:
         if self._checkpoint:
             self._checkpoint.restore(self._state)
         if self._done:
@@ -140,7 +140,7 @@ class _Training:
             for weight, kept in zip(self._state.weights, self._state.best, strict=False):
                 weight.copy_(kept)
         self._count_time()
-        return self._state.history
+        return self._state.curves
 
     def _take_steps(self) -> None:
         left, patience = self._steps[self._done :], self._schedule.patience
@@ -149,7 +149,7 @@ class _Training:
         limit = self._seconds * (1 - self._time_used) if self._seconds else math.inf
         with progress("Training", examples, time_limit=limit) as advance:
             for step in left:
-                if patience and self._state.history.checks_without_gain >= patience:
+                if patience and self._state.curves.checks_without_gain >= patience:
                     log.info(f"Stopping early: dev has not improved in the last {patience} check(s).")
                     return
                 self._update(step)
@@ -181,29 +181,29 @@ class _Training:
             group["lr"] = factor * schedule.rate(position, total_steps)
         self._half_updated = True
         state.optimizer.step()
-        state.history.losses.append(total)
+        state.curves.losses.append(total)
         self._half_updated = False
         state.optimizer.zero_grad()
 
     def _check_dev(self, *, due: bool = False) -> None:
-        state, history, done = self._state, self._state.history, self._done
-        due = due or (done > 0 and self._schedule.is_check(done, history.steps_per_epoch))
-        if not (self._validate and due) or done in history.dev_steps:
+        state, curves, done = self._state, self._state.curves, self._done
+        due = due or (done > 0 and self._schedule.is_check(done, curves.steps_per_epoch))
+        if not (self._validate and due) or done in curves.dev_steps:
             return
         self._task.model.eval()
-        history.dev_metric, rating = self._validate()
+        curves.dev_metric, rating = self._validate()
         self._half_updated = True
-        history.dev_steps.append(done)
-        history.dev_ratings.append(rating)
-        if history.best_step == done:
+        curves.dev_steps.append(done)
+        curves.dev_ratings.append(rating)
+        if curves.best_step == done:
             state.best = [weight.detach().to("cpu", copy=True) for weight in state.weights]
         self._half_updated = False
-        epoch = round(done / history.steps_per_epoch, 2)
-        log.info(f"Epoch {epoch:g} of {self._schedule.epochs}: {history.dev_metric} on dev {rating:.3f}")
+        epoch = round(done / curves.steps_per_epoch, 2)
+        log.info(f"Epoch {epoch:g} of {self._schedule.epochs}: {curves.dev_metric} on dev {rating:.3f}")
 
     def _count_time(self) -> None:
         last, self._clock = self._clock, time.perf_counter()
-        self._state.history.seconds += self._clock - last
+        self._state.curves.seconds += self._clock - last
 
     def _save(self) -> None:
         assert self._checkpoint

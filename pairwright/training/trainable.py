@@ -36,7 +36,7 @@ from pairwright.tables.given import PairsLike
 from pairwright.tables.splits import hold_out
 from pairwright.training.checkpoint import Checkpoint
 from pairwright.training.device import free_device_memory, pick_device, pick_dtype
-from pairwright.training.history import History, read_history, write_history
+from pairwright.training.history import Curves, read_curves, write_curves
 from pairwright.training.loop import Schedule, Task, train
 from pairwright.training.options import TrainingOptions
 from pairwright.training.timing import seconds_per_token
@@ -50,7 +50,7 @@ _FREE_TO_CHANGE = {*MACHINE_OPTIONS, "checkpoint_minutes", "metric", "threshold"
 class TrainableMatcher(TokenizingMatcher):
     options_type = TrainingOptions
     options: TrainingOptions
-    _history: History | None = None
+    _curves: Curves | None = None
     _options_for_timing: ClassVar[dict[str, Any]] = {"class_weights": None}
     _unfinished = ""
     """The fingerprint of a run that has not ended."""
@@ -109,18 +109,18 @@ class TrainableMatcher(TokenizingMatcher):
             return name, rating
 
         seconds = time.perf_counter() - started
-        history = History(steps_per_epoch=1)
+        curves = Curves(steps_per_epoch=1)
         if self.options.epochs:
             limit = self.options.time and max(self.options.time - seconds, 1e-3)
-            history = train(task, self._schedule(), validate if held_out else None, checkpoint, limit)
-        history.dev_metric = validation_metric_name(self.classes)
-        self._history = history if history.losses else None
+            curves = train(task, self._schedule(), validate if held_out else None, checkpoint, limit)
+        curves.dev_metric = validation_metric_name(self.classes)
+        self._curves = curves if curves.losses else None
         self.calibration = Calibration()
         if held_out:
-            if not best or best[0][0] < max(history.dev_ratings):  # The best check was before a resume.
+            if not best or best[0][0] < max(curves.dev_ratings):  # The best check was before a resume.
                 best.clear()
                 validate()
-            history.dev_metric = self._validation_metric(held_out, best[0][1])[0]
+            curves.dev_metric = self._validation_metric(held_out, best[0][1])[0]
             if not self.classes:
                 self.calibrate(held_out, scores=best[0][1])
             self._warn_if_collapsed(held_out, best[0][1])
@@ -128,10 +128,10 @@ class TrainableMatcher(TokenizingMatcher):
             self._set_threshold_without_dev(training)
         self.training |= TrainingRecord(
             dev_pairs=len(held_out),
-            dev_ratings=history.dev_ratings or [rating for rating, _ in best],
-            best_epoch=math.ceil(history.best_step / history.steps_per_epoch),
+            dev_ratings=curves.dev_ratings or [rating for rating, _ in best],
+            best_epoch=math.ceil(curves.best_step / curves.steps_per_epoch),
             truncated_texts=task.truncated,
-            seconds=seconds + history.seconds,
+            seconds=seconds + curves.seconds,
         )
         checkpoint.remove()
         self._unfinished = ""
@@ -239,9 +239,9 @@ class TrainableMatcher(TokenizingMatcher):
 
     def write_files(self, folder: Path) -> None:
         super().write_files(folder)
-        if self._history:
-            write_history(folder, self._history)
+        if self._curves:
+            write_curves(folder, self._curves)
 
     def read_files(self, folder: Path) -> None:
         super().read_files(folder)
-        self._history = read_history(folder)
+        self._curves = read_curves(folder)

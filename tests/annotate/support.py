@@ -9,7 +9,7 @@ import openpyxl
 
 from pairwright import api
 from pairwright.annotate.page.server import PageServer
-from pairwright.annotate.page.session import Message, Session
+from pairwright.annotate.page.session import PageRequest, Session
 from pairwright.annotate.project import Project
 from pairwright.annotate.store import Store
 from tests.search.faq import ROWS, table, texts_file
@@ -92,7 +92,7 @@ class Person:
         self.view = self.send("next")
 
     def send(self, route, **body):
-        return self.session.answer(route, Message(annotator=self.name, queue=self.queue, **body))
+        return self.session.answer(route, PageRequest(annotator=self.name, queue=self.queue, **body))
 
     @property
     def item(self):

@@ -10,7 +10,8 @@ from pairwright import Embedder, InputError, Pair, api, load
 from pairwright.demo.sample import sample_splits
 from pairwright.export.graph import PRECISIONS
 from pairwright.export.shrinking import _cut
-from pairwright.export.validation import ExportValidator, Verdict
+from pairwright.export.validation import ExportValidator
+from pairwright.serve.schemas import Verdict
 from pairwright.training.loop import _Training
 from tests.support import BI, CROSS, make_pairs, write_pairs
 from tests.tiny_models import write_encoder

@@ -76,4 +76,4 @@ def test_a_cross_encoder_learns_to_rank_by_the_hinge(tiny_bert, tmp_path):
     api.train(spec, write_jsonl(tmp_path / "train.jsonl", rows[20:]), dev=dev, output="model")
     model = load("model")
     assert model.score([("order 99", f"my {thing}") for thing in things]).scores.argmax() == 1
-    assert (model._history.dev_metric, max(model._history.dev_ratings)) == ("MAP", 1)
+    assert (model._curves.dev_metric, max(model._curves.dev_ratings)) == ("MAP", 1)

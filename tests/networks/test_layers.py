@@ -146,7 +146,7 @@ def test_graph_attention_multiplies_the_edge_by_its_own_affinity():
 
 def test_layer_weights_mix_the_graphs_of_the_tapped_layers():
     graphs = {f"graphs_{number}_projection_weight": 1.0 for number in range(4)}
-    head = setting(bertgat.Head(1, 12, 1), **graphs, layer_weights=[0, 0, 0, LOG_3], from_bert_weight=1.0)
+    head = setting(bertgat.GatHead(1, 12, 1), **graphs, layer_weights=[0, 0, 0, LOG_3], from_bert_weight=1.0)
     found = head.eval()([states([layer]) for layer in range(13)], [torch.ones(1, 2, 1, 1)] * 12, mask(1))
     assert flat(found) == [12, 0, (1 + 5 + 9 + 3 * 12) / 6]
     assert bertgat.tapped_layers(6) == [1, 2, 4, 6]

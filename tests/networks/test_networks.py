@@ -71,7 +71,7 @@ def test_the_hinge_puts_each_match_first(bert_without_dropout, kind, seed):
     dev = [replace(pair, text_a=pair.text_a + end) for end in ("", " ", "  ") for pair in pairs]
     matcher = load(spec, loss="hinge", epochs=40, lr=rate(kind), seed=seed).fit(pairs, dev=dev)
     assert matcher.score(pairs).scores.reshape(3, 3).argmax(axis=1).tolist() == [0, 1, 2]
-    assert matcher._history.dev_metric == "MAP"
+    assert matcher._curves.dev_metric == "MAP"
 
 
 @pytest.mark.parametrize("seed", range(5))

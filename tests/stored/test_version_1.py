@@ -34,7 +34,7 @@ def test_a_lora_adapter_keeps_its_scores_threshold_and_curves():
     matcher = load(STORED / "lora", precision="fp32")
     assert matcher.score(PAIRS).scores == pytest.approx([0.2756, 0.2739], abs=1e-3)
     assert matcher.threshold == pytest.approx(0.302674, abs=1e-6)
-    assert matcher._history.dev_steps == [1, 2]
+    assert matcher._curves.dev_steps == [1, 2]
 
 
 def test_a_fitted_baseline_keeps_its_statistics_and_threshold():

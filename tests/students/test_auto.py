@@ -94,7 +94,7 @@ def test_it_is_never_worse_on_dev_than_an_untrained_model_and_exports_it():
 
 def test_a_time_limit_ends_training_early_with_a_check_on_dev(tiny_bert):
     student = load(f"cross:{tiny_bert},epochs=100000,time=1.5").fit(TRAIN[:16], dev=DEV[:20])
-    history = student._history
+    history = student._curves
     assert history.dev_steps[-1] == len(history.losses) < 100_000
 
 

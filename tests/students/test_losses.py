@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from pairwright import InputError, Pair, load
 from pairwright.encoders.losses import Cosent, Cosine, HardTriplet, InBatch, Simcse, Triplet
 from pairwright.encoders.relations import Relations
-from pairwright.training.history import read_history
+from pairwright.training.history import read_curves
 from tests.support import BI, labels_of, make_pairs, write_pairs
 
 LOSSES = ["cosine", "triplet", "triplet,hard_negatives=true", "inbatch", "cosent"]
@@ -111,7 +111,7 @@ def test_the_margin_moves_the_first_loss_by_its_own_change(loss, sign, tiny_bert
         spec = f"bi:{tiny_bert},loss={loss},margin={margin},epochs=1,precision=fp32"
         load(spec).fit(pairs, dev=pairs).save(folder := f"saved {margin}")
         assert load(folder).options.margin == margin
-        first.append(read_history(Path(folder)).losses[0])
+        first.append(read_curves(Path(folder)).losses[0])
     assert first[1] - first[0] == pytest.approx(sign * 0.1, abs=1e-3)
 
 
@@ -133,7 +133,7 @@ def test_simcse_learns_from_a_list_of_texts(tiny_bert, cli):
     result = cli("train", f"bi:{tiny_bert},loss=simcse,lr=3e-3,epochs=8", "texts.txt", "-o", "student")
     assert result.code == 0 and "default threshold" in result.err
     student = load("student")
-    losses = student._history.losses
+    losses = student._curves.losses
     assert not student.calibrated and sum(losses[-4:]) < sum(losses[:4]) / 2
 
 

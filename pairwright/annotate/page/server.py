@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from pairwright.annotate.page.session import Message, Session
+from pairwright.annotate.page.session import PageRequest, Session
 from pairwright.core.errors import InputError, StoppedEarly
 
 _FILES = {
@@ -80,7 +80,7 @@ class _Handler(BaseHTTPRequestHandler):
         if (route := self.path.removeprefix("/")) not in Session.ROUTES:
             return self._fail(404, "There is no such route.")
         try:
-            message = Message.model_validate_json(body)
+            message = PageRequest.model_validate_json(body)
         except ValidationError as error:
             fault = error.errors()[0]
             return self._fail(422, f"{'.'.join(map(str, fault['loc'])) or 'The request'}: {fault['msg']}.")

@@ -25,7 +25,7 @@ _ANSWER_CHARACTERS = 200
 _LISTED, _LISTED_CHARACTERS = 50, 120
 
 
-class Message(BaseModel):
+class PageRequest(BaseModel):
     """The body of every request."""
 
     annotator: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=60)]
@@ -54,7 +54,7 @@ class Session:
         """The item that each person's tab shows, and since when."""
         self._seen: dict[tuple[str, str], int] = {}
 
-    def answer(self, route: str, message: Message) -> Reply:
+    def answer(self, route: str, message: PageRequest) -> Reply:
         with self._lock:
             self._project.refresh()
             return getattr(self, f"_{route}")(message)
@@ -63,7 +63,7 @@ class Session:
         """Waits for the request in progress. No later one is answered."""
         self._lock.acquire()
 
-    def _next(self, message: Message) -> Reply:
+    def _next(self, message: PageRequest) -> Reply:
         if message.queue == "open":
             return self._view(message, self._open_item(message), "open")
         if message.queue == "mine":
@@ -74,7 +74,7 @@ class Session:
         later = [item for item in waiting if order[item] > order.get(message.item or "", -1)]
         return self._view(message, next(iter(later or waiting), None), message.queue)
 
-    def _decide(self, message: Message) -> Reply:
+    def _decide(self, message: PageRequest) -> Reply:
         item, name, label, project = message.item, message.annotator, message.label, self._project
         if item is None or item not in project.items:
             raise InputError("There is no such item. Load the page again.")
@@ -109,7 +109,7 @@ class Session:
         labels = self._project.labels
         return labels.label(item) is not None and any(each.action == "settle" for each in labels.of(item))
 
-    def _undo(self, message: Message) -> Reply:
+    def _undo(self, message: PageRequest) -> Reply:
         labels = self._project.labels
         if (event := labels.by(message.annotator).get(message.event)) is None:
             return self._next(message)
@@ -124,7 +124,7 @@ class Session:
             queue = "skipped" if event.item in self._skipped(message) else "open"
         return self._view(message, event.item, queue) | {"note": event.note}
 
-    def _mine(self, message: Message) -> Reply:
+    def _mine(self, message: PageRequest) -> Reply:
         """The person's labels that hold each word of `text`, the latest first."""
         project, words = self._project, [letters(word) for word in message.text.split()]
 
@@ -138,7 +138,7 @@ class Session:
         end = message.start + _LISTED
         return {"rows": [*map(self._listed, events[message.start : end])], "more": len(events) > end}
 
-    def _own(self, message: Message) -> list[Event]:
+    def _own(self, message: PageRequest) -> list[Event]:
         events = self._project.labels.by(message.annotator).values()
         latest = {e.item: e for e in events if e.action != "skip" and e.item in self._project.items}
         return sorted(latest.values(), key=lambda event: -event.number)
@@ -157,18 +157,18 @@ class Session:
             "note": event.note,
         }
 
-    def _find(self, message: Message) -> Reply:
+    def _find(self, message: PageRequest) -> Reply:
         if self._lookup.entries is not self._project.task.entries:
             self._lookup = EntryLookup(self._project.task.entries)
         return {"choices": [self._choice(entry.key) for entry in self._lookup.find(message.text)]}
 
-    def _summary(self, message: Message) -> Reply:
+    def _summary(self, message: PageRequest) -> Reply:
         return summarise(self._project)
 
-    def _write(self, message: Message) -> Reply:
+    def _write(self, message: PageRequest) -> Reply:
         return {"files": {str(path): count for path, count in write_results(self._project).items()}}
 
-    def _open_item(self, message: Message) -> str | None:
+    def _open_item(self, message: PageRequest) -> str | None:
         """The first that needs this person's label.
 
         Those that are out on a sheet come after the others, and one that another tab shows at the very end.
@@ -192,12 +192,12 @@ class Session:
                 return item
         return on_sheet or taken
 
-    def _skipped(self, message: Message) -> list[str]:
+    def _skipped(self, message: PageRequest) -> list[str]:
         labels = self._project.labels
         skipped = {event.item for event in labels.by(message.annotator).values() if event.action == "skip"}
         return [item for item in self._project.items if item in skipped and not labels.votes(item)]
 
-    def _view(self, message: Message, item: str | None, queue: Queue) -> Reply:
+    def _view(self, message: PageRequest, item: str | None, queue: Queue) -> Reply:
         project, task = self._project, self._project.task
         self._leases[message.annotator, message.tab] = item or "", time.monotonic()
         self._seen[message.annotator, message.tab] = project.labels.last_number

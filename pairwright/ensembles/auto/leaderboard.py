@@ -36,7 +36,7 @@ class Leaderboard(BaseModel):
         for trial in self.trials:
             quality = "–" if trial.quality is None else f"{trial.quality:.3f}"
             figures = quality, f"{trial.seconds:,.0f}", f"{trial.pairs_per_second:,.0f}"
-            table.append((trial.name, *figures, "kept" * trial.kept))
+            table.append((trial.name, *figures, "kept" if trial.kept else ""))
         first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
         lines = ("  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in table)
         return "\n".join([*map(str.rstrip, lines), *self._why_not_the_highest(), *self.notes])

@@ -8,6 +8,7 @@ from typing import Self
 
 from pairwright.core.checks import check_trainable, never_trained
 from pairwright.core.errors import InputError, Interrupted
+from pairwright.core.installation import require
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.run import Run, using
@@ -74,6 +75,7 @@ class AutoMatcher(CompositeMatcher):
 
     def fit(self, pairs: PairsLike, *, dev: PairsLike | None = None, run: Run | None = None) -> Self:
         """After Ctrl-C it keeps the best of the steps that were finished, and then raises the interrupt."""
+        self._check_named_encoders()
         train, given_dev = self._training_pairs(pairs, dev)
         check_trainable(train, "training")
         train, held_out = self._split(train, given_dev)
@@ -150,8 +152,16 @@ class AutoMatcher(CompositeMatcher):
     def _adapt(self, given: Preparation) -> list[str]:
         if given.train and not given.will_fit:
             self.fit(given.train, run=given.run)
-        # `features` is its first step, and a missing library must show before labels are bought.
-        return self.selector().prepare(will_fit=True) if given.will_fit else super()._adapt(given)
+        if not given.will_fit:
+            return super()._adapt(given)
+        # A missing library must show before labels are bought.
+        self._check_named_encoders()
+        return self.selector().prepare(will_fit=True)
+
+    def _check_named_encoders(self) -> None:
+        for step in ("bi", "cross", "base"):
+            if getattr(self.options, step) not in (None, "none"):
+                require(f"auto with {step}=", "torch", "sentence_transformers")
 
     def _check_trained(self) -> None:
         self._trained()

@@ -14,6 +14,7 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat
 
 from pairwright.core.errors import InputError
+from pairwright.core.installation import has_torch, how_to_install
 from pairwright.core.metrics.validation import validation_metric, validation_metric_name
 from pairwright.core.pair import Pair, chunked, has_grades, named_classes, texts_of
 from pairwright.core.progress import log, progress
@@ -113,6 +114,10 @@ class ModelSearch:
         self._try_features("features", self._train)
         if not self.dev:
             self._notes.append("The pairs are too few to choose on, so no encoder was tried.")
+            return
+        if not has_torch():
+            self._notes.append("No encoder was tried, since torch is not installed.")
+            log.info(f"auto trains only `features` here. Its encoders need torch. {how_to_install('full')}")
             return
         for step in STEPS[language_of(texts_of(self._train[:500]))]:
             given = getattr(self._options, step.name)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
-from importlib.util import find_spec
 from types import ModuleType
 from typing import Any, Literal
 
@@ -14,6 +13,7 @@ import numpy as np
 from pydantic import Field, PositiveInt
 
 from pairwright.core.errors import InputError, first_line
+from pairwright.core.installation import require
 from pairwright.core.pair import Pair
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
@@ -57,12 +57,8 @@ class VllmMatcher(InProcessMatcher):
         return replace(super().capabilities, accelerators=self.options.tensor_parallel_size or 1)
 
     def check(self, sample: Sequence[Pair], run: Run) -> None:
-        if not find_spec("vllm"):
-            raise InputError(
-                "vllm: needs vLLM: in pairwright's folder, run pip install '.[vllm]'. Without a GPU, "
-                "use local:. For a running "
-                "`vllm serve`, use openai:MODEL,base_url=URL."
-            )
+        others = "Without a GPU, use local:. For a running `vllm serve`, use openai:MODEL,base_url=URL."
+        require(self.spec.head, "vllm", otherwise=others)
         super().check(sample, run)
 
     def _create_engine(self) -> Engine:

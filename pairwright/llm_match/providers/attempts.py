@@ -15,7 +15,7 @@ from pairwright.core.run import Run, StopReason
 from pairwright.core.usage import Usage
 from pairwright.llm_match.billing.call import Call, CallSettings
 from pairwright.llm_match.billing.scheduler import RequestScheduler, RunStopped
-from pairwright.llm_match.failures import EMPTY_REPLY, Action, CallFailed
+from pairwright.llm_match.failures import Action, CallFailed, empty_reply
 from pairwright.llm_match.matcher import usage_of
 from pairwright.llm_match.providers.calls import answers_from, billed_counts, overrun
 from pairwright.llm_match.providers.completion import Completion
@@ -78,7 +78,7 @@ class Attempts:
                 kinds.add(failure.kind)
             seconds, throttled = time.monotonic() - started, failure.throttled
             slow = tries > 1 and seconds > self._settings.limits.patience / 2
-            most = _TRIES_FOR_EMPTY_REPLIES if str(failure) == EMPTY_REPLY else _TRIES_IN_A_ROUND
+            most = _TRIES_FOR_EMPTY_REPLIES if failure.is_empty_reply else _TRIES_IN_A_ROUND
             # Throttling or a new kind of failure may affect all rows, so both need a second round.
             needed = 2 if throttled or failure.kind not in kinds else 1
             known = self._call.failed_before and not (failure.refused or failure.unreachable)
@@ -124,7 +124,7 @@ class Attempts:
 
     async def _handle_failed_probe(self, probe: Call, failure: CallFailed) -> None:
         """Stop if a failed probe shows that going on is useless."""
-        patience, empty = self._settings.limits.patience, failure.message == EMPTY_REPLY
+        patience, empty = self._settings.limits.patience, failure.is_empty_reply
         if (failure.retry_after or 0) > patience:
             await self._stop(
                 "outage", f"The provider asks to wait {failure.retry_after:.0f} seconds: {failure}"
@@ -184,7 +184,7 @@ class Attempts:
                 self._provider.adopt(call, parameters)
             if completion.is_empty and not completion.thought:
                 await self._charge(call, completion, answered=False)
-                await self._fail(CallFailed(Action.RETRY, EMPTY_REPLY, code=EMPTY_REPLY))
+                await self._fail(empty_reply())
             self._client.refused_probes = 0
             return completion, time.monotonic() - started
 

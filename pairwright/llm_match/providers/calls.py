@@ -6,7 +6,7 @@ from dataclasses import replace
 from pairwright.llm_match.answer import GAVE_UP, Answer
 from pairwright.llm_match.billing.call import worst_with_input
 from pairwright.llm_match.billing.prices import Price, TokenCounts
-from pairwright.llm_match.failures import EMPTY_REPLY, CallFailed, is_transient
+from pairwright.llm_match.failures import CallFailed, is_transient
 from pairwright.llm_match.providers.completion import Completion
 from pairwright.llm_match.replies import split_packed
 from pairwright.prompts.template import Answers
@@ -67,6 +67,6 @@ def answers_from(
 def failed_answers(failure: CallFailed, keys: Sequence[bytes], *, packed: bool) -> dict[bytes, Answer]:
     """One bad row fails a whole pack, so a failed pack is asked again pair by pair."""
     # An empty reply is paid for, so a rerun does not ask again.
-    temporary = is_transient(failure) and failure.message != EMPTY_REPLY
+    temporary = is_transient(failure) and not failure.is_empty_reply
     error = f"{GAVE_UP} after several attempts: {failure}" if temporary else str(failure)
     return dict.fromkeys(keys, Answer(error=MISALIGNED if packed else error))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from pairwright.core.installation import require
 from pairwright.prompts.prompt import Messages
 
 _CHINESE = "\u4e00-\u9fff"
@@ -51,6 +52,7 @@ def fewest_tokens(text: str) -> int:
 def counter_for(tokenizer: str | None) -> TokenCounter:
     if not tokenizer:
         return ESTIMATE
+    require("tokenizer=", "transformers", otherwise="Without that option, tokens are estimated.")
     from pairwright.llm_match.local.chat_format import ChatFormat
 
     chat = ChatFormat(tokenizer)

@@ -49,7 +49,7 @@ class Highway(nn.Module):
         return gate * self.transform(features).relu() + (1 - gate) * features
 
 
-class Head(nn.Module):
+class MvLstmHead(nn.Module):
     mean: Tensor
     kernel: Tensor
 
@@ -75,10 +75,10 @@ class BertMvLstmMatcher(OverBertMatcher):
     options_type = BertMvLstmOptions
     options: BertMvLstmOptions
     _fixed_options = ("layers", "dimensions", "hidden", "slices", "k")
-    _head: Head
+    _head: MvLstmHead
 
-    def _new_head(self, config: Any, outputs: int) -> Head:
-        return Head(config.hidden_size, outputs, self.options)
+    def _new_head(self, config: Any, outputs: int) -> MvLstmHead:
+        return MvLstmHead(config.hidden_size, outputs, self.options)
 
     def _read_pairs(self, pairs: Sequence[Pair]) -> tuple[Encodings, list[bool]]:
         room = self._loaded[1].model_max_length // 2

@@ -66,7 +66,7 @@ class GraphAttention(nn.Module):
         return functional.elu(masked_softmax(affinity, mask) @ nodes)
 
 
-class Head(nn.Module):
+class GatHead(nn.Module):
     def __init__(self, size: int, depth: int, outputs: int, dropout: float = 0.0) -> None:
         super().__init__()
         self.layers = tapped_layers(depth)
@@ -118,9 +118,9 @@ class BertGatMatcher(OverBertMatcher):
     _fixed_options = ("layers", "graph_share")
     _attention = "eager"  # The fused kernels keep no attention maps.
 
-    def _new_head(self, config: Any, outputs: int) -> Head:
+    def _new_head(self, config: Any, outputs: int) -> GatHead:
         dropout = getattr(config, "hidden_dropout_prob", 0.1)
-        return Head(config.hidden_size, config.num_hidden_layers, outputs, dropout)
+        return GatHead(config.hidden_size, config.num_hidden_layers, outputs, dropout)
 
     def forward(self, inputs: dict[str, Any]) -> Tensor:
         output = self._loaded[0](**inputs, output_hidden_states=True, output_attentions=True)

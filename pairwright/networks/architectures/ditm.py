@@ -68,7 +68,7 @@ class GatedFusion(nn.Module):
         return state_gate.sigmoid() * states + fusion_gate.sigmoid() * fused.tanh()
 
 
-class Block(nn.Module):
+class DitmBlock(nn.Module):
     def __init__(self, inputs: int, options: DitmOptions) -> None:
         super().__init__()
         self.encoder = Encoder(inputs, options.hidden, options.heads)
@@ -85,7 +85,7 @@ class Ditm(Network):
         hidden, self.dropout = options.hidden, nn.Dropout(options.dropout)
         self.features = TokenFeatures(embedding, spelling=options.spelling, exact_match=options.exact_match)
         sizes = [self.features.size + 3 * hidden * bool(number) for number in range(options.blocks)]
-        self.blocks = nn.ModuleList(Block(size, options) for size in sizes)
+        self.blocks = nn.ModuleList(DitmBlock(size, options) for size in sizes)
         self.views = nn.ModuleList(
             Convolution(3 * hidden, hidden, 1 + each) for each in range(options.widths)
         )

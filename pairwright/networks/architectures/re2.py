@@ -39,7 +39,7 @@ class Fusion(nn.Module):
         return self.joint(torch.cat([view(torch.cat([states, other], dim=2)) for view, other in others], 2))
 
 
-class Block(nn.Module):
+class Re2Block(nn.Module):
     def __init__(self, inputs: int, hidden: int, dropout: float) -> None:
         super().__init__()
         self.convolutions = nn.ModuleList([Convolution(inputs, hidden, 3), Convolution(hidden, hidden, 3)])
@@ -71,7 +71,7 @@ class Re2(Network):
         hidden, dropout = options.hidden, options.dropout
         self.embedding, self.dropout = embedding, nn.Dropout(dropout)
         sizes = [embedding.size + hidden * bool(number) for number in range(options.blocks)]
-        self.blocks = nn.ModuleList(Block(size, hidden, dropout) for size in sizes)
+        self.blocks = nn.ModuleList(Re2Block(size, hidden, dropout) for size in sizes)
         self.head = perceptron(4 * hidden, hidden, outputs, dropout=dropout, activation=nn.GELU)
 
     def forward(self, a: Texts, b: Texts) -> Tensor:

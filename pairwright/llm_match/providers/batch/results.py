@@ -9,7 +9,7 @@ from typing import Any
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.ledger import Ledger
 from pairwright.llm_match.billing.prices import TokenCounts
-from pairwright.llm_match.failures import EMPTY_REPLY, Action, CallFailed, provider_error
+from pairwright.llm_match.failures import Action, CallFailed, empty_reply, provider_error
 from pairwright.llm_match.providers.batch.jobs import Job, JobTable
 from pairwright.llm_match.providers.calls import answers_from, billed_counts, failed_answers, overrun
 from pairwright.llm_match.providers.completion import read_completion
@@ -93,7 +93,7 @@ class JobResults:
         self.calls += 1
         self.cost += sum(answer.cost or 0 for answer in answers)
         if completion.is_empty:
-            self.failed.append(FailedRequest(keys, bool(words), CallFailed(Action.RETRY, EMPTY_REPLY)))
+            self.failed.append(FailedRequest(keys, bool(words), empty_reply()))
             return []
         self.answered = True
         return answers
