@@ -42,9 +42,9 @@ test-install: install
 	$$pip install --no-compile "$$plain"/wheel/*.whl; \
 	PAIRWRIGHT_PLAIN="$$plain" OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 tests/plain_install.py
 
-# pairwright-slim as a user installs it. SLIM=FOLDER keeps the environment there for the next run.
+# pairwright-slim as a user installs it, in a fresh environment.
 test-slim: install
-	slim="$(SLIM)"; [ -n "$$slim" ] || { slim=$$(mktemp -d); trap 'rm -rf "$$slim"' EXIT; }; \
+	slim=$$(mktemp -d); trap 'rm -rf "$$slim"' EXIT; \
 	set -e; \
 	$(PYTHON) -m venv "$$slim"; \
 	"$$slim/bin/pip" --quiet install ./slim; \
