@@ -1,41 +1,63 @@
 """From results to the content of `report.json`."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from itertools import compress
 from statistics import stdev
 from typing import Any, get_args
 
 import numpy as np
 
-from pairwright.core.errors import InputError, suggest
-from pairwright.core.messages import message, translate
-from pairwright.core.metrics.classification import DecisionMetric, tally_by_score
-from pairwright.core.metrics.ranking import rankable_groups
+from pairwright.core.errors import InputError, check_positive, suggest
+from pairwright.core.messages import check_language, message, translate
+from pairwright.core.metrics import DecisionMetric, rankable_groups, tally_by_score
 from pairwright.core.pair import Pair
 from pairwright.core.scores import Scores
+from pairwright.core.text import Language
+from pairwright.eval.advice import sentence
 from pairwright.eval.costs import Rates, break_even, cost_at_volume
-from pairwright.eval.details.mistakes import Details, mistakes_of
-from pairwright.eval.details.provenance import Inputs, provenance
-from pairwright.eval.details.slices import slices_of
-from pairwright.eval.failures import asked_count, failed_pairs, failures_as_wrong
-from pairwright.eval.pages import Report as Report
+from pairwright.eval.mistakes import Details, mistakes_of, slices_of
+from pairwright.eval.pages import Report
+from pairwright.eval.provenance import Inputs, provenance
 from pairwright.eval.recommendation import rank, recommend
-from pairwright.eval.settings import ReportSettings
 from pairwright.eval.statistics import Headline, Measurement, measure_ranking_runs, measure_runs
-from pairwright.eval.systems import SystemResult
-from pairwright.eval.truth import Truth
-from pairwright.eval.wording.advice import sentence
-from pairwright.eval.wording.names import display_names, without_specs
+from pairwright.eval.systems import SystemResult, display_names, without_specs
+from pairwright.eval.terms import language_for, shortened
+from pairwright.eval.truth import Truth, asked_count, failed_pairs, failures_as_wrong
 from pairwright.eval.wording.notes import recognised
-from pairwright.eval.wording.terms import language_for, shortened
 from pairwright.matchers.calibration import hashes_of, is_graded
 from pairwright.matchers.capabilities import ReportsNotes
 from pairwright.matchers.spec import parse_spec
 
 FORMAT_VERSION = 1
+DEFAULT_TOP = 10
+DEFAULT_MARGIN = 0.02
+DEFAULT_VOLUME = 1_000_000
 
 _RARE_MATCHES = 0.4
 _CURVE_POINTS = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportSettings:
+    language: Language | None = None
+    """By default, that of the test pairs."""
+    margin: float = DEFAULT_MARGIN
+    """How far behind the best a cheaper matcher may be."""
+    volume: int = DEFAULT_VOLUME
+    """The number of pairs that costs are given for."""
+    top: int = DEFAULT_TOP
+    by: str | None = None
+    """The column whose values slice the test pairs."""
+
+    def __post_init__(self) -> None:
+        check_language(self.language)
+        check_positive("--top", self.top)
+        check_positive("--volume", self.volume)
+        if not 0 <= self.margin < 1:
+            raise InputError(
+                f"--margin must be at least 0 and under 1, as 0.02 is, and {self.margin:g} is not."
+            )
 
 
 def check_metric(metric: str | None) -> None:

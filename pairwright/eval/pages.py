@@ -14,8 +14,8 @@ import jinja2
 from pairwright.core.messages import say, translate
 from pairwright.core.text import Language
 from pairwright.core.usage import money
+from pairwright.eval.terms import amount, answer
 from pairwright.eval.wording.notes import recognised
-from pairwright.eval.wording.terms import amount, answer
 from pairwright.storage.atomic import check_writable
 from pairwright.storage.outputs import check_not_input, keeping_edits
 

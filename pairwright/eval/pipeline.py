@@ -7,14 +7,13 @@ from pathlib import Path
 
 from pairwright.core.errors import InputError
 from pairwright.core.messages import message
-from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.metrics import DecisionMetric
 from pairwright.core.run import Run
-from pairwright.eval.comparison import compare_systems
+from pairwright.eval.comparison import ReportSettings, compare_systems
 from pairwright.eval.costs import Rates
-from pairwright.eval.details.slices import slice_column
+from pairwright.eval.mistakes import slice_column
 from pairwright.eval.pages import Report
 from pairwright.eval.report import write_report
-from pairwright.eval.settings import ReportSettings
 from pairwright.eval.splits import Splits
 from pairwright.eval.systems import (
     depends_on_seed,

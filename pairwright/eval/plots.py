@@ -17,9 +17,9 @@ from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 from pairwright.core.messages import message, translate
 from pairwright.core.text import Language
-from pairwright.eval.wording.advice import constant_name
+from pairwright.eval.advice import constant_name
+from pairwright.eval.terms import currency_name, metric_name, volume_name
 from pairwright.eval.wording.notes import recognised
-from pairwright.eval.wording.terms import currency_name, metric_name, volume_name
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, and three more.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b", "#7f6000", "#117777")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pairwright.core.metrics.classification import decision_metrics
+from pairwright.core.metrics import decision_metrics
 from pairwright.core.scores import Scores
 from pairwright.eval.costs import saves_enough
 from pairwright.eval.statistics import SIGNIFICANCE, Headline, PairedTest, holm, paired_test

@@ -1,16 +1,22 @@
 """The comparison, put into words, tables and plots."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from pairwright.core.messages import message
-from pairwright.core.metrics.ranking import metric_names
-from pairwright.eval.details.mistakes import disagreements, further_mistakes
-from pairwright.eval.details.predictions import predictions_file
+from pairwright.core.metrics import metric_names
+from pairwright.eval import advice
+from pairwright.eval.costs import LEAST_DOLLARS_SAVED, LEAST_SHARE_SAVED
+from pairwright.eval.index_wording import IndexWords, UpdateWords
+from pairwright.eval.mistakes import disagreements, further_mistakes
 from pairwright.eval.pages import Report, write_pages
-from pairwright.eval.wording import advice, method
-from pairwright.eval.wording.index import IndexWords, UpdateWords
-from pairwright.eval.wording.terms import currency_name, metric_name, title, volume_name
+from pairwright.eval.provenance import predictions_file
+from pairwright.eval.recommendation import LEAST_SHARE_ASKED
+from pairwright.eval.resampling import RESAMPLES
+from pairwright.eval.statistics import SIGNIFICANCE
+from pairwright.eval.terms import amount, currency_name, metric_name, title, volume_name
+from pairwright.eval.wording.notes import recognised
 
 
 def write_report(folder: Path, report: Report) -> None:
@@ -40,15 +46,15 @@ def write_report(folder: Path, report: Report) -> None:
         update_words=UpdateWords(report.get("update", {})),
         cards=advice.cards(report),
         constant=advice.constant_name(report),
-        summary=method.summary(report),
-        method=method.method(report),
+        summary=_summary(report),
+        method=_method(report),
         further=further_mistakes(details, by_rank=graded) if details else [[] for _ in rows],
         differing=differing and differing | {"opening": _opening(report, differing["matchers"])},
         colours=[plots.colour_of(number, row) for number, row in enumerate(rows)],
         cost_plot=plots.quality_against_cost(report),
         curves_plot=None if graded else plots.precision_recall(report),
         paybacks=[
-            (method.payback(line, report), line["pairs"] and plots.payback(line, report, number))
+            (_payback(line, report), line["pairs"] and plots.payback(line, report, number))
             for number, line in enumerate(report["break_even"])
         ],
         curve=report.get("learning_curve"),
@@ -65,3 +71,68 @@ def _opening(report: dict[str, Any], numbers: list[int]) -> list[int]:
     """The two matchers whose disagreements show first: those of the advice, where it names two."""
     named = [report["recommendation"][key] for key in ("matcher", "alternative")]
     return sorted(numbers, key=lambda number: report["matchers"][number]["name"] not in named)[:2]
+
+
+def _summary(report: Report) -> list[str]:
+    test = report["test"]
+    counts, binary = test["classes"], list(test["classes"]) == ["0", "1"]
+    balance = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+    if binary:
+        balance = message(
+            "report.graded" if test["graded"] else "report.matches", share=counts["1"] / test["pairs"]
+        )
+    lines: list[str] = [
+        message("report.measured_on", pairs=test["pairs"], file=recognised(test["name"]), balance=balance)
+    ]
+    if test["strata"]:
+        lines.append(message("report.stratified", strata=test["strata"]))
+        if binary:
+            lines.append(message("report.weighted_matches", share=test["shares"]["1"]))
+    if report["measure"] == "agreement":
+        lines.append(message("report.no_gold"))
+    return lines
+
+
+def _payback(line: Mapping[str, Any], report: Report) -> str:
+    names = {role: line[f"{role}_display_name"] for role in ("student", "teacher")}
+    if not line["known"]:
+        return message("report.payback_unknown", **names)
+    currency, volume = report["currency"], report["volume"]
+    ours, theirs = (amount(line[f"{role}_per_1000_pairs"] * volume / 1000, currency) for role in names)
+    return message(
+        "report.payback_never" if line["pairs"] is None else "report.payback",
+        **names,
+        ours=ours,
+        theirs=theirs,
+        volume=volume_name(volume),
+        pairs=line["pairs"],
+        labels=line["labels"],
+        once=amount(line["one_off"], currency),
+    )
+
+
+def _method(report: Report) -> list[str]:
+    test, currency = report["test"], report["currency"]
+    units = message("method.groups", groups=test["groups"]) if test["groups"] else message("method.pairs")
+    least = amount(LEAST_DOLLARS_SAVED * report["per_dollar"][currency], currency)
+    rates = ", ".join(f"{rate:g} {name}" for name, rate in report["per_dollar"].items() if name != "USD")
+    graded = report["metric"] == "spearman"
+    lines = {
+        "intervals": not test["strata"],
+        "stratified": test["strata"],
+        "seeds": any("seeds" in row for row in report["matchers"]),
+        "graded": test["graded"],
+        "failures": any(row["failed"] for row in report["matchers"]),
+        "behind": True,
+        "advice": True,
+        "majority": any(row["kind"] == "majority" for row in report["matchers"]),
+        "nothing_chosen": True,
+        "prices": True,
+    }
+    values = {
+        "resamples": RESAMPLES, "units": units, "significance": SIGNIFICANCE, "asked": LEAST_SHARE_ASKED,
+        "test": message("method.t_test" if graded else "method.permutation_test"), "margin": report["margin"],
+        "share": LEAST_SHARE_SAVED, "least": least, "volume": volume_name(report["volume"]), "rates": rates,
+        "hour": amount(report["hour_price"], currency),
+    }  # fmt: skip
+    return [message(f"method.{key}", **values) for key, applies in lines.items() if applies]

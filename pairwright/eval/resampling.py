@@ -12,14 +12,14 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pairwright.core.metrics.classification import (
+from pairwright.core.metrics import (
     Classes,
     calibration_error,
     confusion,
+    correlation_metrics,
     decision_metrics,
     ranking_metrics,
 )
-from pairwright.core.metrics.correlation import correlation_metrics
 from pairwright.core.scores import Floats, Scores
 from pairwright.eval.truth import Truth
 
@@ -109,7 +109,7 @@ def _counts(sizes: tuple[int, ...], stratified: bool) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Answers:
+class Predictions:
     """One matcher's answers to the pairs of `truth`, none of which failed."""
 
     truth: Truth

@@ -9,12 +9,19 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pairwright.core.metrics.classification import Classes, DecisionMetric, confusion, decision_metrics
-from pairwright.core.metrics.ranking import group_metrics, metric_names, rankable_groups
+from pairwright.core.metrics import (
+    Classes,
+    DecisionMetric,
+    confusion,
+    decision_metrics,
+    group_metrics,
+    metric_names,
+    rankable_groups,
+)
 from pairwright.core.pair import Pair
 from pairwright.core.scores import Floats, Scores
-from pairwright.eval.resampling import SEED, Answers, Bootstrap, fewer_units
-from pairwright.eval.truth import Truth as Truth
+from pairwright.eval.resampling import SEED, Bootstrap, Predictions, fewer_units
+from pairwright.eval.truth import Truth
 
 PERMUTATIONS = 4000
 SIGNIFICANCE = 0.05
@@ -53,7 +60,7 @@ def measure_runs(
     kept = _answered(runs) if among is None else _answered(runs) & among
     if not kept.any():
         return Measurement(dict.fromkeys(names), {}, [dict.fromkeys(names) for _ in runs])
-    return _measure([Answers.of(truth, run, kept) for run in runs], names)
+    return _measure([Predictions.of(truth, run, kept) for run in runs], names)
 
 
 def f1_interval(
@@ -69,13 +76,13 @@ def f1_interval(
     weight = np.ones(len(gold)) if weights is None else np.asarray(weights, dtype=float)
     stratum_of = None if strata is None else np.unique(np.asarray(strata), return_inverse=True)[1]
     truth = Truth((0, 1), gold, np.arange(len(gold)), False, weight, stratum_of)
-    answers = Answers(truth, Bootstrap.of(truth.units, weight, stratum_of), said, said.astype(float))
+    answers = Predictions(truth, Bootstrap.of(truth.units, weight, stratum_of), said, said.astype(float))
     low, high = _measure([answers], ["f1"]).intervals["f1"]
     return low, high
 
 
-def _measure(runs: Sequence[Answers], names: Sequence[str]) -> Measurement:
-    def draws_of(answers: Answers) -> dict[str, Floats]:
+def _measure(runs: Sequence[Predictions], names: Sequence[str]) -> Measurement:
+    def draws_of(answers: Predictions) -> dict[str, Floats]:
         return answers.all_draws() if len(names) > 1 else {names[0]: _draws(answers, names[0])}
 
     draws = [list(map(draws_of, runs))]
@@ -92,7 +99,7 @@ def _measure(runs: Sequence[Answers], names: Sequence[str]) -> Measurement:
     return Measurement({name: means.get(name) for name in names}, intervals, by_run)
 
 
-def _with_unseen_errors(answers: Answers) -> Answers:
+def _with_unseen_errors(answers: Predictions) -> Predictions:
     """A thinly sampled stratum often shows no error though it holds some, and resampling cannot draw those.
 
     So for each answer, half an error is added at the greatest weight, after Fay and Feuer (1997).
@@ -151,7 +158,7 @@ def paired_test(truth: Truth, first: Runs, second: Runs, metric: Headline) -> Pa
     common = _answered([*runs[0], *runs[1]])
     if not common.any():
         return None
-    ours, theirs = ([Answers.of(truth, run, common) for run in each] for each in runs)
+    ours, theirs = ([Predictions.of(truth, run, common) for run in each] for each in runs)
     behind, ahead = _differences(ours, theirs, metric)
     seeds = behind.seeds
     error = math.sqrt(np.nanvar(behind.draws[1:]) + sum(each.variance for each in seeds))
@@ -183,7 +190,7 @@ class _Difference:
 
 
 def _differences(
-    ours: Sequence[Answers], theirs: Sequence[Answers], metric: Headline
+    ours: Sequence[Predictions], theirs: Sequence[Predictions], metric: Headline
 ) -> tuple[_Difference, _Difference]:
     """Once with an unseen pair that only the second gets right, and once with one that only the first does.
 
@@ -193,7 +200,7 @@ def _differences(
     like, right = np.array([truth.weights.argmax()]), np.array([1 if truth.binary else truth.gold[0]])
     wrong = (right + 1) % len(truth.classes)
 
-    def draws(runs: Sequence[Answers], answer: Classes) -> list[Floats]:
+    def draws(runs: Sequence[Predictions], answer: Classes) -> list[Floats]:
         if metric == "spearman":  # A constant score has no correlation.
             return [np.nan_to_num(_draws(run, metric)) for run in runs]
         return [_draws(run.with_unseen(like, right, answer, 1), metric) for run in runs]
@@ -205,7 +212,7 @@ def _differences(
     return behind, behind if metric == "spearman" else difference(draws(ours, right), draws(theirs, wrong))
 
 
-def _permutation_test(first: Answers, second: Answers, metric: DecisionMetric) -> float:
+def _permutation_test(first: Predictions, second: Predictions, metric: DecisionMetric) -> float:
     """Swaps their answers at random, a unit at a time."""
     truth, differ = first.truth, first.predicted != second.predicted
     if not differ.any():
@@ -264,7 +271,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def _draws(answers: Answers, metric: str) -> Floats:
+def _draws(answers: Predictions, metric: str) -> Floats:
     return (answers.correlation_draws() if metric in _CORRELATIONS else answers.decision_draws())[metric]
 
 

@@ -1,24 +1,30 @@
-"""Evaluating one system of a comparison: prepare, fit, score on test, and calibrate on dev."""
+"""The systems of a comparison: how each is prepared, fitted, scored and calibrated, and what it is called."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import PurePath
 
 from pairwright.core.errors import InputError
+from pairwright.core.messages import message
 from pairwright.core.pair import Pair, has_grades, named_classes
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.eval.splits import Splits
+from pairwright.eval.wording.notes import recognised
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import Matcher, decide
 from pairwright.matchers.calibration import is_graded
 from pairwright.matchers.dev_size import can_decide
 from pairwright.matchers.loading import load
 from pairwright.matchers.scoring import latency_of, score_with_progress
-from pairwright.matchers.spec import Spec
+from pairwright.matchers.spec import Spec, parse_spec
 from pairwright.tables.splits import SAMPLE_SIZE, sample_and_count
 
 _MOST_FOR_A_THRESHOLD = 5000
+# Addresses and prices are long, and say nothing of what a matcher does.
+_UNSHOWN = ("name", "base_url", "price_in", "price_out", "currency", "cost")
 
 
 @dataclass(frozen=True)
@@ -145,3 +151,62 @@ def result_of_system(
 ) -> SystemResult:
     answered = [pair for pair, ok in zip(test, scores.answered, strict=True) if ok]
     return SystemResult(name or matcher.name, matcher, scores, latency_of(matcher, answered, run))
+
+
+def display_names(results: Sequence[SystemResult]) -> list[str]:
+    """Each its `name=`, or else the shortest name that no other has."""
+    specs = [parse_spec(result.matcher.name) for result in results]
+    choices = [_possible_names(result, spec, specs) for result, spec in zip(results, specs, strict=True)]
+    names = [each[0] for each in choices]
+    for step in (1, 2, 3):
+        counts = Counter(names)
+        names = [
+            each[min(step, len(each) - 1)] if counts[name] > 1 else name
+            for name, each in zip(names, choices, strict=True)
+        ]
+    counts = Counter(names)
+    return [
+        message("report.numbered", name=each[0], number=number) if counts[name] > 1 else name
+        for number, (name, each) in enumerate(zip(names, choices, strict=True), 1)
+    ]
+
+
+def _possible_names(result: SystemResult, spec: Spec, everyone: Sequence[Spec]) -> list[str]:
+    """From the shortest to the longest."""
+    matcher = result.matcher
+    if result.name != matcher.name:
+        return [*filter(None, [matcher.options.name]), recognised(result.name)]
+    if "name" in spec.options:
+        return [spec.short_name]
+    if matcher.folder:
+        parts = PurePath(matcher.folder).parts or (".",)
+        short, longer = matcher.options.name or parts[-1], "/".join(parts[-2:])
+    else:
+        short = longer = f"{spec.kind}:{spec.short_name}" if spec.model else spec.kind
+        if spec.kind == "column":
+            short = longer = message("report.column", name=spec.model)
+        elif matcher.capabilities.uses_prompts and not matcher.capabilities.trains:
+            short = spec.short_name  # An LLM is known by its model, whoever serves it.
+    twins = [other for other in everyone if other.head == spec.head]
+    differing = [
+        f"{key}={PurePath(value).name or value}"
+        for key, value in spec.options.items()
+        if key not in _UNSHOWN and any(other.options.get(key) != value for other in twins)
+    ]
+    if not differing:
+        return [short] if len(twins) > 1 else [short, longer]
+    return [
+        short,
+        *(
+            message("report.with_options", name=name, options=", ".join(differing))
+            for name in (short, longer)
+        ),
+    ]
+
+
+def without_specs(text: str, names: Mapping[str, str]) -> str:
+    """A note from elsewhere may hold a matcher's whole spec."""
+    for spec in sorted(names, key=len, reverse=True):
+        if "=" in spec:
+            text = text.replace(spec, names[spec])
+    return text

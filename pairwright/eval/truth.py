@@ -1,4 +1,7 @@
-"""The test labels, and how their pairs were sampled, as arrays."""
+"""The test labels as arrays, and what counts against them.
+
+A pair that a matcher was asked about and did not answer counts as wrong, so refusing earns nothing.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,12 +10,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pairwright.core.metrics.classification import Classes
+from pairwright.core.metrics import Classes
 from pairwright.core.pair import Pair, has_grades, named_classes
 from pairwright.core.scores import Floats, Scores
 from pairwright.core.strata import is_stratified, sampling_weights, stratum_of
 
 _FEWEST_GROUPS = 20
+_NEVER_ASKED = ("not reached: ", "not asked, ")
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,3 +77,45 @@ class Truth:
 def _numbers(keys: Sequence[object]) -> Classes:
     numbers: dict[object, int] = {}
     return np.array([numbers.setdefault(key, len(numbers)) for key in keys], dtype=np.int64)
+
+
+def failed_pairs(scores: Scores) -> NDArray[np.bool_]:
+    failed = ~scores.answered
+    for index in np.flatnonzero(failed):
+        failed[index] = not (scores.errors[index] or "").startswith(_NEVER_ASKED)
+    return failed
+
+
+def asked_count(scores: Scores) -> int:
+    return int((scores.answered | failed_pairs(scores)).sum())
+
+
+def failures_as_wrong(scores: Scores, truth: Truth) -> Scores:
+    """With a wrong answer for each failed pair. Those never asked stay unanswered.
+
+    So do all of a matcher that answered none, which leaves nothing to measure.
+    """
+    failed = failed_pairs(scores)
+    if not (failed.any() and scores.answered.any()):
+        return scores
+    # The commonest other class, whose precision suffers least.
+    commonest, second = np.argsort(-truth.shares, kind="stable")[:2]
+    wrong = np.where(truth.gold == commonest, second, commonest)
+    predicted = [
+        truth.classes[number] if has_failed else said
+        for said, number, has_failed in zip(scores.predicted, wrong.tolist(), failed, strict=True)
+    ]
+    values = np.where(failed, _reversed_scores(scores, truth), scores.scores)
+    return replace(scores, scores=values, predicted=predicted, probabilities=None)
+
+
+def _reversed_scores(scores: Scores, truth: Truth) -> Floats:
+    """The matcher's lowest score for a match, and its highest for any other pair. Grades rank in reverse."""
+    own = np.sort(scores.scores[scores.answered])
+    if truth.grades is None:
+        is_match = truth.gold == truth.classes.index(1 if truth.binary else scores.classes[0])
+        return np.where(is_match, own[0], own[-1])
+    from scipy.stats import rankdata
+
+    share_below: Floats = (rankdata(truth.grades) - 0.5) / len(truth.grades)
+    return own[((1 - share_below) * len(own)).astype(int)]

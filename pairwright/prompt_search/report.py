@@ -7,18 +7,16 @@ from typing import Any
 import numpy as np
 
 from pairwright.core.messages import message, say, translate
-from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.metrics import DecisionMetric
 from pairwright.core.text import Language
 from pairwright.core.usage import spending
 from pairwright.eval.comparison import headline_metric
-from pairwright.eval.failures import failures_as_wrong
 from pairwright.eval.pages import Report, write_pages
 from pairwright.eval.statistics import SIGNIFICANCE, measure, paired_test
-from pairwright.eval.truth import Truth
+from pairwright.eval.terms import language_for, shortened, title
+from pairwright.eval.truth import Truth, failures_as_wrong
 from pairwright.eval.wording.notes import recognised
-from pairwright.eval.wording.terms import language_for, shortened, title
-from pairwright.prompt_search.search import TuningResult
-from pairwright.prompt_search.successive_halving import PromptCandidate
+from pairwright.prompt_search.search import PromptCandidate, TuningResult
 
 FORMAT_VERSION = 1
 

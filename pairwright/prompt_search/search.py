@@ -3,38 +3,116 @@
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import zip_longest
 
 import numpy as np
 
 from pairwright.core.errors import InputError
+from pairwright.core.metrics import rank_losses
 from pairwright.core.pair import Pair, has_grades, texts_of
 from pairwright.core.progress import log
 from pairwright.core.records import fields_of
 from pairwright.core.run import Run
-from pairwright.core.scores import Floats, Scores
+from pairwright.core.scores import Floats, Scores, concatenate
 from pairwright.core.text import language_of
 from pairwright.core.usage import Usage
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import decide
+from pairwright.matchers.dev_size import can_decide
 from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.matchers.scoring import score_with_progress
-from pairwright.prompt_search.successive_halving import (
-    PromptCandidate,
-    is_clearly_ahead,
-    losses,
-    successive_halving,
-)
 from pairwright.prompts.template import built_in_names, find_templates
 from pairwright.tables.splits import hold_out
 
-FEWEST_PAIRS = 60
-
+_FEWEST_PAIRS = 60
 _HELD_OUT_SHARE = 1 / 3
 _EXAMPLES_SHARE = 0.2
 _MOST_EXAMPLES = 200
 _USUAL_SHOTS = (2, 6)
+_FIRST_SLICE = 32
+_CLEARLY_BEHIND = 1.645  # Standard errors: a one-sided test at 5%.
+_FAILED_GRADE = 2.0  # The mean loss of a reversed order.
+
+
+@dataclass(eq=False)
+class PromptCandidate:
+    name: str
+    matcher: LlmMatcher
+    _parts: list[Scores] = field(default_factory=list)
+
+    @property
+    def seen(self) -> int:
+        return sum(map(len, self._parts))
+
+    @property
+    def scores(self) -> Scores:
+        return decide(self.matcher, concatenate(self._parts))
+
+    def advance(self, pairs: Sequence[Pair], run: Run) -> None:
+        """Answer those of `pairs` that are new, and calibrate on them all.
+
+        The winner is used calibrated, so a prompt that only leans to one answer must not lose for that.
+        """
+        if self.seen >= len(pairs):
+            return
+        self._parts.append(score_with_progress(self.matcher, pairs[self.seen :], run, self.name))
+        run.raise_if_stopped()
+        scores = self.scores
+        answered = [pair for pair, ok in zip(pairs, scores.answered, strict=True) if ok]
+        if can_decide(answered) and not self.matcher.classes:
+            self.matcher.calibrate(pairs, scores=scores)
+
+    def losses(self, pairs: Sequence[Pair]) -> Floats:
+        return losses(self.scores, pairs)
+
+
+def losses(scores: Scores, pairs: Sequence[Pair]) -> Floats:
+    """The squared shortfall of the right answer's probability. A failed pair counts as wholly wrong.
+
+    It tells variants apart on fewer pairs than right-or-wrong does, and equals it for bare answers.
+    With graded labels, it is the pair's share of 1 less Spearman's correlation.
+    """
+    count = min(len(pairs), len(scores))
+    if has_grades(pairs):
+        grades, answered = np.array([pair.label for pair in pairs[:count]]), scores.answered[:count]
+        found = np.full(count, _FAILED_GRADE)
+        if answered.any():
+            found[answered] = rank_losses(grades[answered], scores.scores[:count][answered])
+        return found
+    table = scores.probabilities
+    if table is None:  # A grade that is not calibrated stands in for a probability.
+        table = np.stack([1 - scores.scores, scores.scores], axis=1)
+    right = [scores.classes.index(pair.hard_label or 0) for pair in pairs[:count]]
+    return (1 - np.nan_to_num(table[np.arange(count), right])) ** 2
+
+
+def successive_halving(
+    candidates: Sequence[PromptCandidate], pairs: Sequence[Pair], run: Run
+) -> PromptCandidate:
+    """Variants answer ever longer slices of the same pairs, and those clearly behind the leader stop.
+
+    Returns the winner, which has answered every pair. Of equals, the earlier wins.
+    """
+    running, size = list(candidates), _FIRST_SLICE
+    while True:
+        part = pairs[:size] if len(running) > 1 else pairs
+        for candidate in running:
+            candidate.advance(part, run)
+        # One that has run before is judged under its present calibration, which has seen more pairs.
+        loss = {candidate: candidate.losses(part) for candidate in running}
+        leader = min(running, key=lambda candidate: loss[candidate].mean())
+        if len(part) == len(pairs):
+            return leader
+        running = [each for each in running if not _is_clearly_behind(loss[each] - loss[leader])]
+        log.info(
+            f"After {len(part):,} pairs, {len(running)} of {len(candidates)} go on. Ahead: {leader.name}."
+        )
+        size *= 2
+
+
+def _is_clearly_behind(excess: Floats) -> bool:
+    return bool(excess.mean() > _CLEARLY_BEHIND * excess.std(ddof=1) / np.sqrt(len(excess)))
 
 
 @dataclass(frozen=True)
@@ -86,7 +164,7 @@ def tune(
         with_examples = list(_example_choices(best.name, best.matcher, bank, errors, counts))
         best = successive_halving([best, *with_examples], tuning, run)
         candidates, usage = candidates + with_examples, on_bank.usage
-    if not is_clearly_ahead(best, untuned, tuning):
+    if not _is_clearly_behind(untuned.losses(tuning) - best.losses(tuning)):
         best = untuned
     if not best.scores.answered.any():
         raise InputError(f"{given.name} answered no pair. The first error: {best.scores.errors[0]}")
@@ -127,8 +205,8 @@ def _workload(
 
 def _split(given: LlmMatcher, dev: Sequence[Pair], name: str) -> tuple[list[Pair], list[Pair], list[Pair]]:
     """Examples, pairs to tune on, and pairs held out. A spec's own examples spare some of dev."""
-    if len(dev) < FEWEST_PAIRS:
-        raise InputError(f"{name} has {len(dev)} pairs. Tuning needs at least {FEWEST_PAIRS}.")
+    if len(dev) < _FEWEST_PAIRS:
+        raise InputError(f"{name} has {len(dev)} pairs. Tuning needs at least {_FEWEST_PAIRS}.")
     tuning, held_out = hold_out(dev, _HELD_OUT_SHARE)
     bank = given.examples
     if not bank:

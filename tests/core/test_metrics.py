@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn import metrics as reference
 
-from pairwright.core.metrics.classification import (
+from pairwright.core.metrics import (
     calibration_error,
     confusion,
+    correlation_metrics,
     decision_metrics,
     ranking_metrics,
 )
-from pairwright.core.metrics.correlation import correlation_metrics
 from pairwright.matchers.calibration import PlattScaling, best_threshold
 
 ROWS = st.lists(st.tuples(st.integers(0, 1), st.integers(0, 6), st.integers(1, 3)), min_size=2, max_size=25)

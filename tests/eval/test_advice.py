@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from pairwright import InputError, Usage, api, load
-from pairwright.eval.comparison import compare_systems
+from pairwright.eval.comparison import ReportSettings, compare_systems
 from pairwright.eval.costs import Rates
-from pairwright.eval.settings import ReportSettings
 from pairwright.eval.systems import SystemResult
 from pairwright.matchers.record import TrainingRecord
 from tests.eval.recorded import compared, rows_of, wrong_on

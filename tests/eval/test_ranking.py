@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright import InputError, Pair, api, load
-from pairwright.core.metrics.ranking import group_metrics
+from pairwright.core.metrics import group_metrics
 from pairwright.training.hinge import hinge_loss, ranking_groups
 from tests.support import write_jsonl
 

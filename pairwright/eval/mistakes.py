@@ -1,5 +1,6 @@
-"""The pairs that matchers get wrong, and those on which they disagree."""
+"""Where matchers go wrong: on which pairs, against each other, and in which slices of the test."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations, zip_longest
@@ -8,17 +9,21 @@ from typing import Any
 import numpy as np
 from markupsafe import escape
 
-from pairwright.core.metrics.classification import Classes, confusion
+from pairwright.core.errors import InputError, suggest
+from pairwright.core.metrics import Classes, confusion
 from pairwright.core.pair import Pair
-from pairwright.core.scores import Floats
+from pairwright.core.scores import Scores
+from pairwright.eval.statistics import Headline, measure_runs
 from pairwright.eval.systems import SystemResult
-from pairwright.eval.truth import Truth
-from pairwright.eval.wording.terms import shortened
+from pairwright.eval.terms import shortened
+from pairwright.eval.truth import Truth, failures_as_wrong
+from pairwright.tables.columns import find_columns
 
-WORST_PAIRS = 5
+_WORST_PAIRS = 5
 
 _MOST_LISTED = 500
 _MOST_LISTED_BY_RANK = 50
+_MOST_SLICES = 20
 # The page stays under 3 MB, however many pairs and matchers there are.
 _BYTES_FOR_ERRORS, _BYTES_FOR_DISAGREEMENTS, _BYTES_OF_MARKUP = 1_400_000, 600_000, 250
 
@@ -34,7 +39,7 @@ def mistakes_of(result: SystemResult, test: Sequence[Pair], truth: Truth, *, by_
     """The keys of a matcher's row. They count the pairs as they are, without any weights."""
     kept, predicted = result.scores.answered, truth.numbered(result.scores)
     counts = confusion(truth.gold[kept], predicted[kept], len(truth.classes), np.ones((1, kept.sum())))[0]
-    worst = _worst_first(result, truth, by_rank)[:WORST_PAIRS].tolist()
+    worst = _worst_first(result, truth, by_rank)[:_WORST_PAIRS].tolist()
     return {
         "errors": int(counts.sum() - counts.trace()),
         "confusion": counts.astype(int).tolist(),
@@ -49,7 +54,7 @@ def further_mistakes(details: Details, *, by_rank: bool) -> list[list[dict[str, 
     lists = []
     for result in details.results:
         indices = _worst_first(result, details.truth, by_rank)[:most].tolist()
-        shown = _within(room, indices, details.test)[WORST_PAIRS:]
+        shown = _within(room, indices, details.test)[_WORST_PAIRS:]
         lists.append([_shown(result, details.test, index, by_rank) for index in shown])
     return lists
 
@@ -59,8 +64,10 @@ def _worst_first(result: SystemResult, truth: Truth, by_rank: bool) -> Classes:
     if result.matcher.capabilities.constant:
         return np.zeros(0, dtype=np.int64)
     if by_rank and truth.grades is not None:
+        from scipy.stats import rankdata
+
         rows = np.flatnonzero(scores.answered)
-        gaps = np.abs(_ranks(scores.scores[rows]) - _ranks(truth.grades[rows]))
+        gaps = np.abs(rankdata(scores.scores[rows]) - rankdata(truth.grades[rows]))
         return rows[np.argsort(-gaps, kind="stable")][: np.count_nonzero(gaps)]
     if truth.binary or scores.probabilities is None:
         confidence = np.abs(scores.scores - result.matcher.threshold)
@@ -68,11 +75,6 @@ def _worst_first(result: SystemResult, truth: Truth, by_rank: bool) -> Classes:
         confidence = scores.probabilities.max(axis=1)
     wrong = np.flatnonzero(scores.answered & (truth.numbered(scores) != truth.gold))
     return wrong[np.argsort(-confidence[wrong], kind="stable")]
-
-
-def _ranks(values: Floats) -> Floats:
-    _, level_of, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - counts / 2)[level_of]
 
 
 def _shown(result: SystemResult, test: Sequence[Pair], index: int, by_rank: bool) -> dict[str, Any]:
@@ -139,3 +141,44 @@ def disagreements(details: Details) -> dict[str, Any] | None:
         ],
         "rows": [_texts(test[index]) | {"answers": answers(index)} for index in listed],
     }
+
+
+def slice_column(test: Sequence[Pair], by: str, file: str = "the test pairs") -> str:
+    columns = list({name: None for pair in test[:1000] for name in pair.fields})
+    if len(found := find_columns(file, columns, "--by", by, strict=True)) != 1:
+        raise InputError(f"--by takes one column of {file}. {suggest(by, columns)}")
+    return found[0]
+
+
+def slices_of(
+    results: Sequence[SystemResult], test: Sequence[Pair], truth: Truth, by: str, metric: Headline
+) -> dict[str, Any]:
+    """The largest first. The smallest of very many share one slice, whose value is None."""
+    column = slice_column(test, by)
+    cells = ["" if (cell := pair.fields.get(column)) is None else str(cell).strip() for pair in test]
+    values: list[str | None] = [value for value, _ in Counter(cells).most_common()]
+    if len(values) > _MOST_SLICES:
+        values[_MOST_SLICES - 1 :] = [None]
+    numbers = {value: number for number, value in enumerate(values)}
+    slice_of = np.array([numbers.get(cell, len(values) - 1) for cell in cells])
+
+    judged = [(result, [failures_as_wrong(run, truth) for run in result.runs]) for result in results]
+
+    def figures(result: SystemResult, runs: list[Scores], among: Any) -> dict[str, Any]:
+        lacks_matches = metric == "f1" and truth.binary and not truth.gold[among].any()
+        if result.is_reference or lacks_matches:
+            return {"name": result.name, "value": None, "interval": None}
+        found = measure_runs(truth, runs, only=metric, among=among)
+        return {"name": result.name, "value": found.metrics[metric], "interval": found.intervals.get(metric)}
+
+    slices = []
+    for number, value in enumerate(values):
+        among = slice_of == number
+        slices.append(
+            {
+                "value": value,
+                "pairs": int(among.sum()),
+                "matchers": [figures(*each, among) for each in judged],
+            }
+        )
+    return {"column": column, "values": slices}

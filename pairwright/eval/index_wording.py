@@ -6,7 +6,7 @@ from typing import Any
 
 from pairwright.core.messages import message
 from pairwright.eval.statistics import SIGNIFICANCE
-from pairwright.eval.wording.terms import answer, metric_name
+from pairwright.eval.terms import answer, metric_name
 
 Section = Mapping[str, Any]
 

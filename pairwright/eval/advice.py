@@ -5,7 +5,7 @@ from typing import Any
 
 from pairwright.core.messages import message
 from pairwright.eval.costs import saves_enough
-from pairwright.eval.wording.terms import amount, answer, metric_name, volume_name
+from pairwright.eval.terms import amount, answer, metric_name, volume_name
 
 Row = Mapping[str, Any]
 

@@ -1,6 +1,7 @@
-"""What is needed to repeat a comparison: versions, seeds, hashes of the data, and the command."""
+"""What is needed to repeat or check a comparison: versions, seeds, hashes, the command, and every answer."""
 
 import hashlib
+import io
 import platform
 import shlex
 import sys
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.pair import Pair
+from pairwright.eval.mistakes import Details
 from pairwright.eval.resampling import SEED
 from pairwright.eval.systems import SystemResult, seed_of
 from pairwright.storage.digest import digest_of_pairs
@@ -19,6 +21,7 @@ from pairwright.tables.reader import Source, display_name
 Inputs = Mapping[str, tuple[Source | None, Sequence[Pair]]]
 """For each role, such as dev, the source and the pairs that were taken from it."""
 
+_PREDICTIONS_VERSION = 1
 _LIBRARIES = (
     "pairwright", "numpy", "scipy", "scikit-learn", "rjieba", "rapidfuzz", "bm25s", "lightgbm", "torch",
     "transformers", "sentence-transformers", "peft", "onnxruntime", "vllm", "openai", "dashscope",
@@ -65,3 +68,40 @@ def _hashes(source: Source | None, pairs: Sequence[Pair]) -> dict[str, Any]:
             sha256 = hashlib.file_digest(stream, "sha256").hexdigest()
     name = None if source is None else display_name(source)
     return {"name": name, "pairs": len(pairs), "sha256": sha256, "digest": digest_of_pairs(pairs)}
+
+
+def predictions_file(details: Details) -> bytes:
+    """`predictions.parquet`: a row for each test pair, with every matcher's score and answer."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    def array(values: list[Any]) -> Any:
+        """A column of mixed types, or of objects, becomes text."""
+        try:
+            if not pa.types.is_nested((typed := pa.array(values)).type):
+                return typed
+        except (pa.ArrowException, OverflowError):
+            pass
+        return pa.array([None if value is None else str(value) for value in values])
+
+    test = details.test
+    soft = details.truth.grades is not None
+    columns: dict[str, list[Any]] = {
+        "text_a": [pair.text_a for pair in test],
+        "text_b": [pair.text_b for pair in test],
+        "label": [pair.label if soft else pair.hard_label for pair in test],
+    }
+    for name in {name: None for pair in test for name in pair.fields if name not in columns}:
+        if (cells := [pair.fields.get(name) for pair in test]) not in (columns["text_a"], columns["text_b"]):
+            columns[name] = cells
+    arrays = {name: array(values) for name, values in columns.items()}
+    for result in details.results:
+        runs = {f"{result.name},seed={each.seed}": each.scores for each in result.seeds}
+        for name, scores in (runs or {result.name: result.scores}).items():
+            arrays[f"score:{name}"] = pa.array(scores.scores, mask=~scores.answered)
+            arrays[f"predicted:{name}"] = array(scores.predicted)
+            if not scores.answered.all():
+                arrays[f"error:{name}"] = array(scores.errors)
+    content = io.BytesIO()
+    pq.write_table(pa.table(arrays, metadata={"format_version": str(_PREDICTIONS_VERSION)}), content)
+    return content.getvalue()
