@@ -5,7 +5,7 @@ from statistics import mean
 
 from benchmarks.harness import arguments, record, sample, workspace
 from pairwright import Pair, load
-from pairwright.core.metrics.validation import validation_metric
+from pairwright.core.metrics import validation_metric
 from pairwright.matchers.teaching import as_labelled
 
 TEACHER = "local:google/flan-t5-small"

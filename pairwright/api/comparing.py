@@ -7,14 +7,19 @@ from typing import Any
 
 from pairwright.api.writing import writing
 from pairwright.core.errors import InputError, check_positive
-from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.metrics import DecisionMetric
 from pairwright.core.run import Run
 from pairwright.core.text import Language
-from pairwright.eval.comparison import check_metric
+from pairwright.eval.comparison import (
+    DEFAULT_MARGIN,
+    DEFAULT_TOP,
+    DEFAULT_VOLUME,
+    ReportSettings,
+    check_metric,
+)
 from pairwright.eval.costs import Rates
 from pairwright.eval.pages import check_report_folder
 from pairwright.eval.pipeline import run_comparison
-from pairwright.eval.settings import DEFAULT_MARGIN, DEFAULT_TOP, DEFAULT_VOLUME, ReportSettings
 from pairwright.eval.splits import read_splits
 from pairwright.matchers.loading import MatcherLike, as_matcher, named_paths
 from pairwright.tables.columns import Columns

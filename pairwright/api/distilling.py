@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pairwright.api.writing import writing
 from pairwright.core.errors import InputError
-from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.metrics import DecisionMetric
 from pairwright.core.text import Language
 from pairwright.distill.settings import DistillSettings
 from pairwright.matchers.loading import MatcherLike, as_matcher

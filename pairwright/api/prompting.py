@@ -8,7 +8,7 @@ from typing import Any
 from pairwright.api.writing import writing
 from pairwright.core.errors import InputError
 from pairwright.core.messages import check_language
-from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.metrics import DecisionMetric
 from pairwright.core.records import fields_of
 from pairwright.core.run import Run
 from pairwright.core.text import Language

@@ -10,7 +10,7 @@ _CHANGES_SHOWN = 5
 def print_index_verdict(report: Mapping[str, Any], folder: Path) -> None:
     """The index is what ships, so the matchers' table is left to the report."""
     from pairwright.core.messages import say, translate
-    from pairwright.eval.wording.index import IndexWords
+    from pairwright.eval.index_wording import IndexWords
 
     index, language = report["index"], report["language"]
     print(index["sentence"])
@@ -25,7 +25,7 @@ def print_index_verdict(report: Mapping[str, Any], folder: Path) -> None:
 
 def print_update(report: Mapping[str, Any], folder: Path) -> None:
     from pairwright.core.messages import say, translate
-    from pairwright.eval.wording.index import UpdateWords
+    from pairwright.eval.index_wording import UpdateWords
 
     if "update" not in report:
         return
@@ -46,7 +46,7 @@ def print_verdict(report: Mapping[str, Any], folder: Path) -> None:
     from rich.cells import cell_len
 
     from pairwright.core.messages import say, translate
-    from pairwright.eval.wording.terms import amount, currency_name, metric_name, volume_name
+    from pairwright.eval.terms import amount, currency_name, metric_name, volume_name
 
     language = report["language"]
     metrics = {report["metric"]: translate(metric_name(report), language)}

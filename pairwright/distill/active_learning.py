@@ -9,7 +9,7 @@ from functools import reduce
 from operator import add
 
 from pairwright.core.errors import InputError
-from pairwright.core.metrics.validation import validation_metric, validation_metric_name
+from pairwright.core.metrics import validation_metric, validation_metric_name
 from pairwright.core.pair import Pair, has_grades, named_classes
 from pairwright.core.progress import log
 from pairwright.core.usage import counted

@@ -1,6 +1,6 @@
 """Active learning in seconds: a fast model picks every round's pairs, and the student trains once."""
 
-from pairwright.core.metrics.validation import validation_metric
+from pairwright.core.metrics import validation_metric
 from pairwright.distill.active_learning import ActiveLearning
 from pairwright.distill.context import DistillContext
 from pairwright.distill.round_log import Result

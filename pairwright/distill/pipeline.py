@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from pairwright.candidates.scoring import check_binary
-from pairwright.core.metrics.validation import validation_metric_name
+from pairwright.core.metrics import validation_metric_name
 from pairwright.core.pair import has_grades
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
@@ -19,11 +19,10 @@ from pairwright.distill.random_sampling import learn_from_a_sample
 from pairwright.distill.round_plan import FEWEST_WORTH_ROUNDS, affordable, pairs_trained
 from pairwright.distill.settings import FEWEST_LABELS, DistillSettings
 from pairwright.distill.student import choose_student
-from pairwright.eval.comparison import compare_systems
+from pairwright.eval.comparison import ReportSettings, compare_systems
 from pairwright.eval.costs import Rates, labelling_cost
 from pairwright.eval.pages import Report
 from pairwright.eval.report import write_report
-from pairwright.eval.settings import ReportSettings
 from pairwright.eval.splits import Splits, read_splits
 from pairwright.eval.systems import evaluate, missing_baselines, prepare_system, result_of_system
 from pairwright.faq.learning.corrections import add_corrections, with_corrections

@@ -7,7 +7,7 @@ from typing import Literal
 
 from pairwright.core.errors import InputError
 from pairwright.core.messages import check_language
-from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.metrics import DecisionMetric
 from pairwright.core.text import Language
 from pairwright.eval.comparison import check_metric
 from pairwright.eval.costs import Rates

@@ -7,8 +7,7 @@ from itertools import compress
 import numpy as np
 
 from pairwright.core.errors import InputError
-from pairwright.core.metrics.correlation import spearman
-from pairwright.core.metrics.validation import validation_metric, validation_metric_name, weighted_metric
+from pairwright.core.metrics import spearman, validation_metric, validation_metric_name, weighted_metric
 from pairwright.core.pair import Pair, has_grades
 from pairwright.core.progress import log
 from pairwright.core.run import Run

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pairwright.core.metrics.classification import DecisionMetric, decision_metrics, tally_by_score
+from pairwright.core.metrics import DecisionMetric, decision_metrics, tally_by_score
 from pairwright.core.pair import Pair
 from pairwright.core.scores import Floats
 

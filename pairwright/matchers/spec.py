@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from pairwright.core.errors import InputError, suggest
-from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.metrics import DecisionMetric
 
 MACHINE_OPTIONS = ("device", "precision")
 """They describe one machine, so a saved folder does not keep them."""

@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 
 from pairwright.core.errors import InputError
-from pairwright.core.metrics.ranking import group_metrics, rankable_groups
+from pairwright.core.metrics import group_metrics, rankable_groups
 from pairwright.core.pair import Pair, has_grades, is_entailment, named_classes
 from pairwright.core.scores import Scores
 from pairwright.matchers.capabilities import Capabilities

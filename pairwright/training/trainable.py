@@ -15,7 +15,7 @@ import torch
 
 from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
-from pairwright.core.metrics.validation import validation_metric, validation_metric_name
+from pairwright.core.metrics import validation_metric, validation_metric_name
 from pairwright.core.pair import Label, Pair, has_grades, named_classes, texts_of
 from pairwright.core.progress import log
 from pairwright.core.records import fields_of

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
 from pairwright import Pair, api, load
-from pairwright.core.metrics.correlation import rank_losses
+from pairwright.core.metrics import rank_losses
 from pairwright.distill.gold import read_gold
 from pairwright.ensembles.auto.stacking import Stacker, forward_selection
 from pairwright.training.class_weights import weighted_targets

@@ -7,10 +7,9 @@ from typing import Any, Literal
 from pairwright.core.pair import Pair
 from pairwright.core.run import Run
 from pairwright.eval.comparison import headline_metric
-from pairwright.eval.failures import failures_as_wrong
 from pairwright.eval.statistics import measure
-from pairwright.eval.truth import Truth
-from pairwright.eval.wording.terms import shortened
+from pairwright.eval.terms import shortened
+from pairwright.eval.truth import Truth, failures_as_wrong
 from pairwright.faq.learning.report import Answers, key_names
 from pairwright.faq.learning.teaching import QuerySet, unseen_by
 from pairwright.matchers.base import Matcher

@@ -14,7 +14,7 @@ import numpy as np
 from pydantic import NonNegativeInt, PositiveFloat
 
 from pairwright.core.errors import InputError
-from pairwright.core.metrics.validation import validation_metric, validation_metric_name
+from pairwright.core.metrics import validation_metric, validation_metric_name
 from pairwright.core.pair import Pair, chunked, has_grades, named_classes, texts_of
 from pairwright.core.progress import log, progress
 from pairwright.core.run import Run

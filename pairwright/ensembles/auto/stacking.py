@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict
 
-from pairwright.core.metrics.correlation import rank_losses
+from pairwright.core.metrics import rank_losses
 from pairwright.core.scores import Floats, Scores
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.calibration import log_odds

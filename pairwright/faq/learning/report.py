@@ -11,9 +11,9 @@ from scipy.stats import binomtest
 from pairwright.core.messages import translate
 from pairwright.core.run import Run
 from pairwright.distill.history import History
+from pairwright.eval.index_wording import IndexWords
 from pairwright.eval.pages import Report
-from pairwright.eval.wording.index import IndexWords
-from pairwright.eval.wording.terms import shortened
+from pairwright.eval.terms import shortened
 from pairwright.faq.learning.inputs import FaqInputs
 from pairwright.faq.learning.teaching import first_query_set, unseen_by
 from pairwright.faq.queries import Query, right_keys
