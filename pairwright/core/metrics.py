@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from pairwright.core.messages import message
 from pairwright.core.pair import Pair, has_grades, named_classes
 from pairwright.core.scores import Floats, Scores
 
@@ -199,5 +200,7 @@ def validation_metric_name(
     classes: Sequence[str], ranking: Ranking = "average_precision", *, graded: bool = False
 ) -> str:
     if graded:
-        return "Spearman"
-    return "accuracy" if classes else {"average_precision": "average precision", "auc": "AUC"}[ranking]
+        return message("notes.spearman")
+    if classes:
+        return message("notes.accuracy")
+    return message("metrics.auc" if ranking == "auc" else "notes.average_precision")

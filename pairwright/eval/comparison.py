@@ -14,6 +14,7 @@ from pairwright.core.metrics import DecisionMetric, rankable_groups, tally_by_sc
 from pairwright.core.pair import Pair
 from pairwright.core.scores import Scores
 from pairwright.core.text import Language
+from pairwright.ensembles.cascade import CascadeMatcher
 from pairwright.eval.advice import sentence
 from pairwright.eval.costs import Rates, break_even, cost_at_volume
 from pairwright.eval.mistakes import Details, mistakes_of, slices_of
@@ -24,7 +25,6 @@ from pairwright.eval.statistics import Headline, Measurement, measure_ranking_ru
 from pairwright.eval.systems import SystemResult, display_names, without_specs
 from pairwright.eval.terms import language_for, shortened
 from pairwright.eval.truth import Truth, asked_count, failed_pairs, failures_as_wrong
-from pairwright.eval.wording.notes import recognised
 from pairwright.matchers.calibration import hashes_of, is_graded
 from pairwright.matchers.capabilities import ReportsNotes
 from pairwright.matchers.spec import parse_spec
@@ -98,7 +98,7 @@ def compare_systems(
     specs = {result.matcher.name: name for result, name in zip(results, names, strict=True)}
 
     def worded(texts: Sequence[str]) -> list[str]:
-        return [without_specs(translate(recognised(text), language), specs) for text in texts]
+        return [without_specs(translate(text, language), specs) for text in texts]
 
     report: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
@@ -250,9 +250,9 @@ def _remarks(
         matcher, scores, name = result.matcher, result.scores, row["display_name"]
         own = list(_unanswered(result, row, headline))
         for note in matcher.notes(scores) if isinstance(matcher, ReportsNotes) else []:
-            notes.append(message("report.note_on", name=name, note=recognised(note)))
-            if note.endswith(message("report.reused_dev")):
-                warnings.append(message("report.note_on", name=name, note=message("report.reused_dev")))
+            notes.append(message("report.note_on", name=name, note=note))
+        if isinstance(matcher, CascadeMatcher) and matcher.certificate.reuses_dev:
+            warnings.append(message("report.note_on", name=name, note=message("report.reused_dev")))
         if headline != "spearman" and _never_calibrated(result):
             key = "report.trained_without_dev" if matcher.calibrated else "report.never_calibrated"
             notes.append(message(key, name=name, threshold=matcher.threshold))
@@ -273,11 +273,11 @@ def _unanswered(result: SystemResult, row: dict[str, Any], headline: Headline) -
     values = {"name": row["display_name"], "pairs": pairs}
     if failures:
         key = "report.failed" if rest is not None and not result.is_reference else "report.failed_unmeasured"
-        cause = recognised(shortened(failures[0] or ""))
+        cause = shortened(failures[0] or "")
         metric = message(f"metrics.{headline}")
         yield message(key, **values, failed=row["failed"], metric=metric, rest=rest, cause=cause)
     for run in result.runs:
         if unasked := list(compress(run.errors, ~(run.answered | failed_pairs(run)))):
-            cause = recognised(shortened(unasked[0] or ""))
+            cause = shortened(unasked[0] or "")
             yield message("report.unasked", **values, unasked=len(unasked), cause=cause)
             break

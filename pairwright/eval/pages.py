@@ -15,7 +15,6 @@ from pairwright.core.messages import say, translate
 from pairwright.core.text import Language
 from pairwright.core.usage import money
 from pairwright.eval.terms import amount, answer
-from pairwright.eval.wording.notes import recognised
 from pairwright.storage.atomic import check_writable
 from pairwright.storage.outputs import check_not_input, keeping_edits
 
@@ -102,7 +101,7 @@ def _environment(language: Language, *, html: bool) -> jinja2.Environment:
         "p_value": lambda value: "p < 0.001" if value < 0.001 else f"p = {value:.3f}",
         "milliseconds": _milliseconds,
         "answer": lambda label: translate(answer(label), language),
-        "translate": lambda text: translate(recognised(text), language),
+        "translate": lambda text: translate(text, language),
     }
     return environment
 

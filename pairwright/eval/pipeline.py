@@ -24,7 +24,6 @@ from pairwright.eval.systems import (
     tuning_pairs,
     with_further_seeds,
 )
-from pairwright.eval.wording.notes import recognised
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.tables.reader import Source, display_name
@@ -69,7 +68,7 @@ def run_comparison(
         for system in systems
     ]
     if run.stopped:
-        notes.append(message("report.stopped_early", cause=recognised(run.stopped)))
+        notes.append(message("report.stopped_early", cause=run.stopped))
     rates = Rates.settle(currency, hour_price, [result.scores.usage.currency for result in results])
     inputs = {
         "test": (test, splits.test),

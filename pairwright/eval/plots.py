@@ -19,7 +19,6 @@ from pairwright.core.messages import message, translate
 from pairwright.core.text import Language
 from pairwright.eval.advice import constant_name
 from pairwright.eval.terms import currency_name, metric_name, volume_name
-from pairwright.eval.wording.notes import recognised
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart, and three more.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b", "#7f6000", "#117777")
@@ -150,7 +149,7 @@ def learning_curve(report: Row) -> str:
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=not priced))
         axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: _tick(value)))
         axes.margins(y=0.15)
-        return [(line, recognised(report["learning_curve"]["rating"])), (star, message("plots.kept"))]
+        return [(line, report["learning_curve"]["rating"]), (star, message("plots.kept"))]
 
     x = message("plots.spent" if priced else "plots.labels", currency=currency_name(report["currency"]))
     return _svg("rounds", draw, report["language"], x, "")

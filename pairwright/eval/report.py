@@ -16,7 +16,6 @@ from pairwright.eval.recommendation import LEAST_SHARE_ASKED
 from pairwright.eval.resampling import RESAMPLES
 from pairwright.eval.statistics import SIGNIFICANCE
 from pairwright.eval.terms import amount, currency_name, metric_name, title, volume_name
-from pairwright.eval.wording.notes import recognised
 
 
 def write_report(folder: Path, report: Report) -> None:
@@ -82,7 +81,7 @@ def _summary(report: Report) -> list[str]:
             "report.graded" if test["graded"] else "report.matches", share=counts["1"] / test["pairs"]
         )
     lines: list[str] = [
-        message("report.measured_on", pairs=test["pairs"], file=recognised(test["name"]), balance=balance)
+        message("report.measured_on", pairs=test["pairs"], file=test["name"], balance=balance)
     ]
     if test["strata"]:
         lines.append(message("report.stratified", strata=test["strata"]))

@@ -61,14 +61,14 @@ def read_splits(
         )
         if source is not None and not bare:
             _check_strata(pairs, source, columns)
-        earlier = " or ".join(name for name, others in kept.items() if others)
+        earlier = [name for name, others in kept.items() if others]
         kept[role] = without(pairs, (pair for others in kept.values() for pair in others))
         if source is not None and (removed := len(pairs) - len(kept[role])):
+            others = message("report.test_or_dev" if len(earlier) > 1 else f"report.{earlier[0]}")
             if not ((bare or matches_suffice) and kept[role]):
                 check_labels(
-                    kept[role], f"{display_name(source)}, without the pairs that are also {earlier} pairs"
+                    kept[role], f"{display_name(source)}, without the pairs that are also {others} pairs"
                 )
-            others = message(f"report.{earlier.replace(' ', '_')}")
             notes.append(message("report.left_out", file=display_name(source), rows=removed, others=others))
             log.info(notes[-1])
     return Splits(**kept), notes

@@ -12,7 +12,6 @@ from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.eval.splits import Splits
-from pairwright.eval.wording.notes import recognised
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import Matcher, decide
 from pairwright.matchers.calibration import is_graded
@@ -175,7 +174,7 @@ def _possible_names(result: SystemResult, spec: Spec, everyone: Sequence[Spec]) 
     """From the shortest to the longest."""
     matcher = result.matcher
     if result.name != matcher.name:
-        return [*filter(None, [matcher.options.name]), recognised(result.name)]
+        return [*filter(None, [matcher.options.name]), result.name]
     if "name" in spec.options:
         return [spec.short_name]
     if matcher.folder:

@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pairwright.core.messages import key_of
 from pairwright.core.metrics import Classes
 from pairwright.core.pair import Pair, has_grades, named_classes
 from pairwright.core.scores import Floats, Scores
 from pairwright.core.strata import is_stratified, sampling_weights, stratum_of
 
 _FEWEST_GROUPS = 20
-_NEVER_ASKED = ("not reached: ", "not asked, ")
+_NEVER_ASKED = ("notes.not_reached", "notes.not_asked")
+"""The keys of the errors where the run had stopped, or was saving its budget."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +84,7 @@ def _numbers(keys: Sequence[object]) -> Classes:
 def failed_pairs(scores: Scores) -> NDArray[np.bool_]:
     failed = ~scores.answered
     for index in np.flatnonzero(failed):
-        failed[index] = not (scores.errors[index] or "").startswith(_NEVER_ASKED)
+        failed[index] = key_of(scores.errors[index]) not in _NEVER_ASKED
     return failed
 
 

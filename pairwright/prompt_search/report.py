@@ -15,7 +15,6 @@ from pairwright.eval.pages import Report, write_pages
 from pairwright.eval.statistics import SIGNIFICANCE, measure, paired_test
 from pairwright.eval.terms import language_for, shortened, title
 from pairwright.eval.truth import Truth, failures_as_wrong
-from pairwright.eval.wording.notes import recognised
 from pairwright.prompt_search.search import PromptCandidate, TuningResult
 
 FORMAT_VERSION = 1
@@ -97,7 +96,7 @@ def _sentence(report: dict[str, Any], unchanged: bool) -> str:
     clear = report["p_value"] is None or report["p_value"] < SIGNIFICANCE
     said = message(
         "tuning.unchanged" if unchanged else "tuning.changed",
-        best=recognised(report["best"]),
+        best=report["best"],
         metric=message(f"metrics.{report['metric']}"),
         pairs=report["pairs"]["held_out"],
         doubt="" if clear else message("tuning.doubt"),

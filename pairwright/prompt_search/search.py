@@ -9,6 +9,7 @@ from itertools import zip_longest
 import numpy as np
 
 from pairwright.core.errors import InputError
+from pairwright.core.messages import message
 from pairwright.core.metrics import rank_losses
 from pairwright.core.pair import Pair, has_grades, texts_of
 from pairwright.core.progress import log
@@ -144,7 +145,7 @@ def tune(
     if not all(0 <= count <= len(bank) for count in counts):
         raise InputError(f"--shots must lie between 0 and the {len(bank):,} pairs that serve as examples.")
     given.prepare(dev, train=bank, dev=[*tuning, *held_out], run=run)
-    untuned = PromptCandidate("untuned", given.variant(given.examples))
+    untuned = PromptCandidate(message("notes.untuned"), given.variant(given.examples))
     candidates = [untuned, *_other_templates(given, prompts, dev, run)]
     log.info(
         f"Tuning on {len(tuning):,} pairs. {len(held_out):,} are held out; {len(bank):,} serve as examples."
@@ -251,12 +252,12 @@ def _example_choices(
     most_wrong = [pair for turn in zip_longest(*by_label.values()) for pair in turn if pair]
     for count in filter(None, counts):
         choices = {
-            "fixed examples": (bank, "fixed"),
-            "nearest examples": (bank, "nearest"),
-            "examples that it got wrong": (most_wrong[:count], "fixed"),
+            "notes.fixed_examples": (bank, "fixed"),
+            "notes.nearest_examples": (bank, "nearest"),
+            "notes.wrong_examples": (most_wrong[:count], "fixed"),
         }
-        for choice, (examples, pick) in choices.items():
+        for key, (examples, pick) in choices.items():
             if pick == "fixed" or not base.shares_prompts:
                 yield PromptCandidate(
-                    f"{name} with {count} {choice}", base.variant(examples, shots=count, pick=pick)
+                    message(key, name=name, count=count), base.variant(examples, shots=count, pick=pick)
                 )

@@ -30,7 +30,11 @@ _NEEDLESS_SPACE = re.compile(
 
 
 class Message(str):
-    """English text that can still be translated, for code that does not know the report's language."""
+    """English text that can still be translated, for code that does not know the report's language.
+
+    It survives copying and pickling. Joining, slicing or an f-string gives a plain `str` that stays English,
+    so pass one message as a value of another.
+    """
 
     key: str
     values: Mapping[str, Any]
@@ -53,6 +57,11 @@ def message(key: str, /, **values: Any) -> Message:
 def translate(text: Any, language: Language) -> Any:
     """Whatever is no `Message` stays as it is."""
     return say(text.key, language, **text.values) if isinstance(text, Message) else text
+
+
+def key_of(text: str | None) -> str | None:
+    """What code may branch on. None for whatever is no `Message`."""
+    return text.key if isinstance(text, Message) else None
 
 
 def check_language(language: str | None) -> None:
