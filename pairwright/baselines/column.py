@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import StringConstraints
 
 from pairwright.core.errors import InputError, suggest
+from pairwright.core.messages import message
 from pairwright.core.pair import Pair, named_classes
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
@@ -81,9 +82,9 @@ class ColumnMatcher(Matcher):
 
     def _error(self, value: Any) -> str | None:
         if value is None:
-            return f"the column '{self.spec.model}' is empty"
+            return message("notes.empty_column", name=self.spec.model)
         usable = value in self._class_names if self._class_names else isinstance(value, float)
-        return None if usable else f"the column '{self.spec.model}' holds '{value}', which is no answer"
+        return None if usable else message("notes.unusable_column", name=self.spec.model, value=value)
 
     def _usage(self, pairs: Sequence[Pair], values: Sequence[Any]) -> Usage:
         """An answer without a stated cost makes the total unknown."""

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.baselines.corpus import CorpusMatcher, TokenOptions
+from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores, plain_scores
@@ -87,7 +88,7 @@ class WordvecMatcher(CorpusMatcher, VocabularyMatcher):
 
     def notes(self, scores: Scores) -> list[str]:
         shares = [share for share in scores.extras[_UNKNOWN] if share is not None]
-        return [f"On average, {np.mean(shares):.1%} of a pair's words have no vector."] if shares else []
+        return [message("notes.unknown_words", share=f"{np.mean(shares):.1%}")] if shares else []
 
     def write_files(self, folder: Path) -> None:
         super().write_files(folder)

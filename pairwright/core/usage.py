@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pairwright.core.messages import message
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Usage:
@@ -81,6 +83,12 @@ def spending(usage: Usage) -> str:
     """A sentence on what was bought; empty where no model was asked."""
     if not (usage.calls or usage.reused):
         return ""
-    price = "at an unknown price" if usage.spent is None else f"for {money(usage.spent, usage.currency)}"
-    bought = counted(usage.calls, "new call") + ("" if usage.spent == 0 else f" {price}")
-    return f"{bought}, and {counted(usage.reused, 'answer')} from the ledger."
+    values = {
+        "calls": f"{usage.calls:,}", "s": "" if usage.calls == 1 else "s",
+        "reused": f"{usage.reused:,}", "t": "" if usage.reused == 1 else "s",
+    }  # fmt: skip
+    if usage.spent is None:
+        return message("notes.spending_unknown", **values)
+    if not usage.spent:
+        return message("notes.spending_nothing", **values)
+    return message("notes.spending", price=money(usage.spent, usage.currency), **values)

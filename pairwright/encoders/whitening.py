@@ -12,6 +12,7 @@ from pydantic import Field, PositiveInt
 
 from pairwright.core.checks import check_labels
 from pairwright.core.errors import InputError
+from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.run import Run
@@ -128,8 +129,7 @@ class WhiteningMatcher(ObservingMatcher, CosineMatcher):
             self._fitted_on_input = True
 
     def notes(self, scores: Scores) -> list[str]:
-        remark = "Without training pairs, it was fitted on the texts that it scored. Give --train."
-        return [remark] if self._fitted_on_input else []
+        return [message("notes.fitted_on_input")] if self._fitted_on_input else []
 
     def _embed(self, texts: Sequence[str], prefix: str, noun: str) -> Vectors:
         self._observe([Pair(text, text) for text in texts] if self.awaits_statistics else [])

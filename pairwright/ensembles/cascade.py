@@ -12,6 +12,7 @@ import numpy as np
 
 from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
+from pairwright.core.messages import message
 from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import log
 from pairwright.core.records import fields_of, plain_sides
@@ -173,10 +174,10 @@ class CascadeMatcher(CompositeMatcher):
 
     def notes(self, scores: Scores) -> list[str]:
         share = scores.extras["answered_by"].count("teacher") / len(scores)
-        remark = f"its teacher answered {share:.1%} of these pairs"
+        values = {"share": f"{share:.1%}", "promise": self.certificate.promise}
         if missed := sum(map(bool, scores.extras["teacher_error"])):
-            remark += f", and failed on {missed:,} more, which the student answered"
-        return [f"{remark}. {self.certificate.promise}"]
+            return [message("notes.cascade_with_failures", count=f"{missed:,}", **values)]
+        return [message("notes.cascade", **values)]
 
     def estimate(self, pairs: Iterable[Pair], run: Run) -> Estimate:
         if self._student.capabilities.uses_prompts and self._student.capabilities.costs_money:

@@ -25,7 +25,7 @@ from pairwright.matchers.teaching import as_labelled, check_answered
 from pairwright.tables.splits import SAMPLE_SIZE, hold_out, pair_key
 
 _SHARE_FOR_A_THRESHOLD = 0.25
-_MEASURES = {"accuracy": "accuracy", "agreement": "agreement with the teacher"}
+_MEASURES = {"accuracy": message("notes.accuracy"), "agreement": message("notes.agreement")}
 
 
 class Certificate(BaseModel):
@@ -43,11 +43,13 @@ class Certificate(BaseModel):
 
     @property
     def promise(self) -> str:
-        promise = (
-            f"With {100 * self.confidence:g}% confidence, {_MEASURES[self.measure]} is at least "
-            f"{self.target:g} on pairs like those in dev."
+        return message(
+            "notes.doubtful_promise" if self.reuses_dev else "notes.promise",
+            confidence=f"{100 * self.confidence:g}%",
+            measure=_MEASURES[self.measure],
+            target=f"{self.target:g}",
+            doubt=message("report.reused_dev"),
         )
-        return f"{promise} {message('report.reused_dev')}" if self.reuses_dev else promise
 
     @property
     def findings(self) -> str:

@@ -13,6 +13,7 @@ from pydantic import NonNegativeInt
 
 from pairwright.core.errors import InputError
 from pairwright.core.event_loop import loop_of
+from pairwright.core.messages import message
 from pairwright.core.pair import Pair, has_grades
 from pairwright.core.progress import log
 from pairwright.core.records import field_spec, fields_of
@@ -158,7 +159,7 @@ class LlmMatcher(Matcher):
         ):
             log.info(f"The labels are grades, but {self.name} is asked yes or no. Try prompt=similarity.")
         removed = self.withhold([*given.dev, *given.test])
-        note = f"Left out of the examples of {self.name}: {removed:,} also among the dev or test pairs."
+        note = message("notes.examples_left_out", name=self.name, count=f"{removed:,}")
         return [note] if removed else []
 
     def check(self, sample: Sequence[Pair], run: Run) -> None:
@@ -197,11 +198,11 @@ class LlmMatcher(Matcher):
             replies = [answer.text for answer in answered.answers if not answer.error]
             unreadable += len(replies)
             if replies and not any_readable and unreadable >= _MOST_UNREADABLE and costs_money:
-                message = (
+                cause = (
                     f"None of the first {unreadable:,} replies could be read, so no more are bought. Change "
                     f"the prompt or the model. One reply was {replies[0][:200]!r}."
                 )
-                loop_of(run).submit(scheduler_of(run).stop("unreadable", message)).result()
+                loop_of(run).submit(scheduler_of(run).stop("unreadable", cause)).result()
             orders = 2 if self.options.swap else 1
             yield self._scores(
                 [readings[i : i + orders] for i in range(0, len(asked), orders)], answered.usage
@@ -212,7 +213,7 @@ class LlmMatcher(Matcher):
         if answer.error:
             return answer.error
         verdict = read_answer(answer, self.prompt.template_for(pair).answers, with_reason=self.options.reason)
-        return verdict or f"unreadable reply: {answer.text[:200]!r}"
+        return verdict or message("notes.unreadable_reply", reply=repr(answer.text[:200]))
 
     def _scores(self, readings: Sequence[Sequence[ParsedAnswer | str]], usage: Usage) -> Scores:
         labels = self.classes or (1,)

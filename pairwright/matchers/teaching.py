@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from pairwright.core.errors import InputError
+from pairwright.core.messages import message
 from pairwright.core.pair import Pair, has_grades
 from pairwright.core.progress import log
 from pairwright.core.run import Run, stopped_by
@@ -35,7 +36,8 @@ def score_within_share(teacher: Matcher, pairs: Sequence[Pair], run: Run, what: 
         asked -= set(missing[int(len(missing) * share) :])
         log.info(f"{what}: only {len(asked):,} of {len(pairs):,} pairs, to leave the budget for labels.")
     scores = score_with_progress(teacher, [pairs[index] for index in sorted(asked)], run, what)
-    gaps = [None if index in asked else "not asked, to save the budget" for index in range(len(pairs))]
+    not_asked = message("notes.not_asked")
+    gaps = [None if index in asked else not_asked for index in range(len(pairs))]
     return decide(teacher, with_gaps(scores, gaps))
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
+from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.usage import counted
 from pairwright.tables.reader import PairFile
 from pairwright.tables.splits import letters_key, pair_key
 
@@ -43,13 +43,11 @@ def shuffled_pool(
             repeated += 1
         else:
             distinct[pair.text_a, pair.text_b] = position, pair
-    reasons = {
-        "also among the dev or test pairs": leaked,
-        "with an empty text": blank,
-        "seen before": repeated,
-    }
-    notes = [
-        f"Left out of the pool: {counted(count, 'row')} {why}." for why, count in reasons.items() if count
+    left_out = {"notes.pool_leaked": leaked, "notes.pool_blank": blank, "notes.pool_repeated": repeated}
+    notes: list[str] = [
+        message(key, count=f"{count:,}", s="" if count == 1 else "s")
+        for key, count in left_out.items()
+        if count
     ]
     if not distinct:
         raise InputError(f"{name} holds no pair to label. {' '.join(notes)}")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from pairwright.core.errors import InputError
+from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.records import parse_fields
@@ -72,8 +73,13 @@ def encoding_of(path: Path, given: Columns) -> str:
 
 def display_name(source: Source) -> str:
     """A report travels to other people, so it names a file without its folders."""
+    if isinstance(source, Table):
+        return source.name
     if not isinstance(source, str | os.PathLike):
-        return source.name if isinstance(source, Table) else f"the {frame_kind(source) or 'list'}"
+        kind = frame_kind(source)
+        if kind is None:
+            return message("notes.list")
+        return message("notes.frame") if kind == "DataFrame" else f"the {kind}"
     return str(source) if names_a_hub_set(source) else Path(source).name
 
 

@@ -8,6 +8,7 @@ from typing import Self
 
 from pairwright.core.checks import check_trainable, never_trained
 from pairwright.core.errors import InputError, Interrupted
+from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.run import Run, using
@@ -104,7 +105,9 @@ class AutoMatcher(CompositeMatcher):
 
     def notes(self, scores: Scores) -> list[str]:
         kept = [trial.name for trial in self._trained().trials if trial.kept and trial.spec]
-        return [f"auto kept {' and '.join(kept)}. Its folder holds the whole leaderboard."]
+        if len(kept) == 2:
+            return [message("notes.auto_kept_two", first=kept[0], second=kept[1])]
+        return [message("notes.auto_kept", name=", ".join(kept))]
 
     def write_files(self, folder: Path) -> None:
         write_record(folder / leaderboard.FILE, self._trained())

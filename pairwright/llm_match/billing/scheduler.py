@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
 
+from pairwright.core import messages
 from pairwright.core.progress import log
 from pairwright.core.run import Run, Stop, StopReason
 from pairwright.core.usage import money
@@ -112,7 +113,7 @@ class RequestScheduler:
 
     async def stop_for_budget(self, currency: str | None) -> None:
         spent, limit = (money(amount, currency) for amount in (self.budget.spent, self.budget.limit))
-        self._stop("budget", f"The budget of {limit} does not cover another call ({spent} is spent).")
+        self._stop("budget", messages.message("notes.budget_reached", limit=limit, spent=spent))
 
     async def admit(
         self, model: str, request: Call, settings: CallSettings, worker: str | None = None

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.usage import Usage
 from pairwright.llm_match.answer import Answer
@@ -75,7 +76,9 @@ class _CachedFetch:
             self._errors |= dict.fromkeys(call.keys, MISALIGNED if call.packed else fault)
         elif self._client.settings.batch:
             stopped = self._client.run.stopped
-            reason = f"not reached: {stopped}" if stopped else "the batch jobs gave no answer"
+            reason = (
+                message("notes.not_reached", cause=stopped) if stopped else "the batch jobs gave no answer"
+            )
             self._errors |= dict.fromkeys(call.keys, reason)
         elif (result := await self._client.send(call)) is None:
             return call.keys

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from pairwright.core.errors import InputError
 from pairwright.core.event_loop import loop_of, result_of
+from pairwright.core.messages import message
 from pairwright.core.usage import Usage
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.call import Call, worst_with_input
@@ -40,13 +41,13 @@ class LlmClient(ClientState):
 
     async def send(self, call: Call) -> CallResult | None:
         """None if nothing was sent, because its questions are answered or being asked by another call."""
-        if message := self.run.stopped:
-            return CallResult(error=f"not reached: {message}")
+        if cause := self.run.stopped:
+            return CallResult(error=message("notes.not_reached", cause=cause))
         try:
             if (call_id := await self.scheduler.admit(self.model, call, self.settings)) is None:
                 return None
         except RunStopped as stop:
-            return CallResult(error=f"not reached: {stop}")
+            return CallResult(error=message("notes.not_reached", cause=stop.args[0]))
         task = asyncio.create_task(self._complete(call_id, call))
         self._in_flight.add(task)
         task.add_done_callback(self._in_flight.discard)
@@ -72,7 +73,9 @@ class LlmClient(ClientState):
             await self.scheduler.finish(call_id, {})
             if isinstance(stop, InputError):
                 raise
-            return CallResult(error=f"not reached: {stop}", overhead=attempts.overhead)
+            return CallResult(
+                error=message("notes.not_reached", cause=stop.args[0]), overhead=attempts.overhead
+            )
         else:
             if not self.has_answered and completion.only_thought:  # Later replies would be the same.
                 await self.scheduler.stop("outage", THINKING_ADVICE)  # A service may get an easier pair next.
