@@ -2,16 +2,17 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import jinja2
+from markupsafe import Markup
 
-from pairwright.core.messages import say, translate
+from pairwright.core.messages import message, say, sentences, translate
 from pairwright.core.text import Language
 from pairwright.core.usage import money
 from pairwright.eval.terms import amount, answer
@@ -22,6 +23,9 @@ PAGES = ("report.json", "report.md", "report.html")
 PREDICTIONS = "predictions.parquet"
 REPORT_FILES = (*PAGES, PREDICTIONS)
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$]|(?<!\w)_|_(?!\w)")
+_BLANK_LINES = re.compile(r"\n\s*\n")
+
+_Form = Literal["html", "md"]
 
 
 class Report(dict[str, Any]):
@@ -48,67 +52,83 @@ def check_report_folder(folder: Path, inputs: Sequence[object]) -> None:
 
 
 def write_pages(
-    folder: Path, template: str, report: Report, *, predictions: bytes | None = None, **context: Any
+    paths: Iterable[Path], template: str, report: Report, *, predictions: bytes = b"", **context: Any
 ) -> None:
-    """In the report's `language`, or else in English. All files are whole before any replaces an older one.
+    """Sets `report.page`, and writes to each path what its suffix asks for.
 
-    Templates get that as `language`, and the message catalogue as `t(key, **values)`.
+    All files are whole before any replaces an older one.
     """
-    language = report.get("language", "en")
-    pages = [
-        json.dumps(report, ensure_ascii=False, indent=2, allow_nan=False) + "\n",
-        _environment(language, html=False).get_template(f"{template}.md.jinja").render(report, **context),
-        render_page(template, report, **context),
-    ]
-    report.page = pages[-1]
+    page = report.page = _render(template, "html", report, context)
+    contents: dict[str, Callable[[], str | bytes]] = {
+        ".json": lambda: json.dumps(report, ensure_ascii=False, indent=2, allow_nan=False) + "\n",
+        ".md": lambda: _BLANK_LINES.sub("\n\n", _render(template, "md", report, context)).strip() + "\n",
+        ".html": lambda: page,
+        ".parquet": lambda: predictions,
+    }
     with ExitStack() as drafts:
-        for name, page in zip(PAGES, pages, strict=True):
-            drafts.enter_context(keeping_edits(folder / name)).write_text(page, encoding="utf-8")
-        if predictions is not None:
-            drafts.enter_context(keeping_edits(folder / PREDICTIONS)).write_bytes(predictions)
+        for path, content in [(path, contents[path.suffix]()) for path in paths]:
+            draft = drafts.enter_context(keeping_edits(path))
+            if isinstance(content, bytes):
+                draft.write_bytes(content)
+            else:
+                draft.write_text(content, encoding="utf-8")
 
 
-def render_page(template: str, report: Report, **context: Any) -> str:
-    """The page alone."""
-    environment = _environment(report.get("language", "en"), html=True)
-    return environment.get_template(f"{template}.html.jinja").render(report, **context)
+def _render(template: str, form: _Form, report: Report, context: Mapping[str, Any]) -> str:
+    return _environment(report["language"], form).get_template(f"{template}.jinja").render(report, **context)
 
 
 @cache
-def _environment(language: Language, *, html: bool) -> jinja2.Environment:
+def _environment(language: Language, form: _Form) -> jinja2.Environment:
+    """One template gives both forms: it extends `layout`, and is made of the macros in `ui`.
+
+    `t(key, **values)` is the message catalogue. Any `Message` that a template shows is translated.
+    """
+
+    def shown(value: Any) -> Any:
+        text = translate(value, language)
+        return text if form == "html" or isinstance(text, Markup) else _as_markdown_text(text)
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("pairwright.eval"),
-        autoescape=html,
-        finalize=None if html else _as_markdown_text,
+        autoescape=True,
+        finalize=shown,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
+    environment.filters |= {
+        "money": lambda value, unit: message("common.unknown") if value is None else money(value, unit),
+        "amount": amount,
+        "answer": answer,
+        "figure": _figure,
+        "interval": lambda bounds: "–".join(map(_figure, bounds or ())),
+        "count": _count,
+        "percent": _percent,
+        "p_value": _p_value,
+        "milliseconds": _milliseconds,
+        "sentences": lambda texts: sentences(texts, language),
+    }
     environment.globals |= {
         "language": language,
         "t": lambda key, **values: say(key, language, **values),
-        "space": "" if language == "zh" else " ",  # Between sentences.
+        "html": form == "html",
+        "layout": f"page.{form}.jinja",
     }
-    environment.filters |= {
-        "money": lambda value, currency: (
-            say("common.unknown", language) if value is None else money(value, currency)
-        ),
-        "amount": lambda value, currency=None: translate(amount(value, currency), language),
-        "figure": _figure,
-        "count": _count,
-        "percent": _percent,
-        "p_value": lambda value: "p < 0.001" if value < 0.001 else f"p = {value:.3f}",
-        "milliseconds": _milliseconds,
-        "answer": lambda label: translate(answer(label), language),
-        "translate": lambda text: translate(text, language),
-    }
+    environment.globals["ui"] = environment.get_template(f"blocks.{form}.jinja").module
     return environment
 
 
-def _as_markdown_text(value: Any) -> str:
+def _as_markdown_text(value: Any) -> Markup:
+    """As `Markup`, so that it is escaped once, however many macros it passes through."""
     text = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", " ".join(str(value).split()))
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return Markup(escape(text, quote=False))
+
+
+def _p_value(value: float) -> str:
+    """With spaces at which no line breaks."""
+    return ("p < 0.001" if value < 0.001 else f"p = {value:.3f}").replace(" ", "\xa0")
 
 
 def _figure(value: float | None) -> str:

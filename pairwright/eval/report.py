@@ -1,21 +1,22 @@
 """The comparison, put into words, tables and plots."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from pairwright.core.messages import message
+from pairwright.core.messages import message, say
 from pairwright.core.metrics import metric_names
+from pairwright.core.text import Language
 from pairwright.eval import advice
 from pairwright.eval.costs import LEAST_DOLLARS_SAVED, LEAST_SHARE_SAVED
 from pairwright.eval.index_wording import IndexWords, UpdateWords
 from pairwright.eval.mistakes import disagreements, further_mistakes
-from pairwright.eval.pages import Report, write_pages
+from pairwright.eval.pages import REPORT_FILES, Report, write_pages
 from pairwright.eval.provenance import predictions_file
 from pairwright.eval.recommendation import LEAST_SHARE_ASKED
 from pairwright.eval.resampling import RESAMPLES
 from pairwright.eval.statistics import SIGNIFICANCE
-from pairwright.eval.terms import amount, currency_name, metric_name, title, volume_name
+from pairwright.eval.terms import amount, answer, currency_name, metric_name, title, volume_name
 
 
 def write_report(folder: Path, report: Report) -> None:
@@ -27,17 +28,19 @@ def write_report(folder: Path, report: Report) -> None:
     ranking = _ranking_columns(report["ranking"]["top"]) if "ranking" in report else {}
     measured = [name for name in rows[0]["metrics"] if name not in ranking]
     renamed = {} if report["measure"] == "accuracy" else {"accuracy": "agreement"}
-    differing = disagreements(details) if details and not graded else None
+    differing = disagreements(details) if not graded else None
     write_pages(
-        folder,
+        [folder / name for name in REPORT_FILES],
         "comparison",
         report,
-        predictions=predictions_file(details) if details else None,
+        predictions=predictions_file(details),
         headline=title(metric_name(report), language),
         metric_name=metric_name(report),
         graded=graded,
         binary=binary,
-        classes=[0, 1] if binary else list(report["test"]["classes"]),
+        confusion_of=lambda row: _confusion(
+            row, [0, 1] if binary else list(report["test"]["classes"]), language
+        ),
         priced_for={"volume": volume_name(report["volume"]), "currency": currency_name(report["currency"])},
         columns={name: title(message(f"metrics.{renamed.get(name, name)}"), language) for name in measured},
         ranking_columns=ranking,
@@ -47,7 +50,7 @@ def write_report(folder: Path, report: Report) -> None:
         constant=advice.constant_name(report),
         summary=_summary(report),
         method=_method(report),
-        further=further_mistakes(details, by_rank=graded) if details else [[] for _ in rows],
+        further=further_mistakes(details, by_rank=graded),
         differing=differing and differing | {"opening": _opening(report, differing["matchers"])},
         colours=[plots.colour_of(number, row) for number, row in enumerate(rows)],
         cost_plot=plots.quality_against_cost(report),
@@ -56,7 +59,6 @@ def write_report(folder: Path, report: Report) -> None:
             (_payback(line, report), line["pairs"] and plots.payback(line, report, number))
             for number, line in enumerate(report["break_even"])
         ],
-        curve=report.get("learning_curve"),
         rounds_plot=plots.learning_curve(report) if "learning_curve" in report else None,
     )
     report.details = None  # They hold every model, and the caller may keep the report or pickle it.
@@ -64,6 +66,21 @@ def write_report(folder: Path, report: Report) -> None:
 
 def _ranking_columns(top: int) -> dict[str, str]:
     return dict(zip(metric_names(top), ("MAP", "MRR", f"NDCG@{top}", f"Recall@{top}"), strict=True))
+
+
+def _confusion(
+    row: Mapping[str, Any], classes: Sequence[int | str], language: Language
+) -> list[dict[str, Any]]:
+    """For each label, `counts` has every answer with its count, and `given` those that it got, in words."""
+    titles = [say("report.says", language, answer=answer(name)) for name in classes]
+    if any(row["unanswered"]):
+        titles.append(say("report.no_answer", language))
+    lines = []
+    for label, answered, unanswered in zip(classes, row["confusion"], row["unanswered"], strict=True):
+        counts = list(zip(titles, [*answered, unanswered], strict=False))
+        given = [f"{title}: {count:,}" for title, count in counts if count]
+        lines.append({"label": label, "counts": counts, "given": given})
+    return lines
 
 
 def _opening(report: dict[str, Any], numbers: list[int]) -> list[int]:

@@ -11,7 +11,7 @@ from pairwright.core.metrics import DecisionMetric
 from pairwright.core.text import Language
 from pairwright.core.usage import spending
 from pairwright.eval.comparison import headline_metric
-from pairwright.eval.pages import Report, write_pages
+from pairwright.eval.pages import PAGES, Report, write_pages
 from pairwright.eval.statistics import SIGNIFICANCE, measure, paired_test
 from pairwright.eval.terms import language_for, shortened, title
 from pairwright.eval.truth import Truth, failures_as_wrong
@@ -111,4 +111,4 @@ def _sentence(report: dict[str, Any], unchanged: bool) -> str:
 def write_tuning_report(folder: Path, report: Report) -> None:
     shown = dict.fromkeys([report["metric"], "accuracy", "f1", "auc"])
     columns = {name: title(message(f"metrics.{name}"), report["language"]) for name in shown}
-    write_pages(folder, "tuning", report, columns=columns)
+    write_pages([folder / name for name in PAGES], "tuning", report, columns=columns)

@@ -69,7 +69,9 @@ def test_figures_by_slice(tmp_path):
     ]
     assert [each["matchers"][0]["value"] for each in (web, empty)] == [0.75, 1]
     assert web["matchers"][0]["interval"] == pytest.approx([0.64, 0.86], abs=0.03)
-    assert "| web | 60 pairs | 0.750 |" in (tmp_path / "out" / "report.md").read_text(encoding="utf-8")
+    low, high = web["matchers"][0]["interval"]
+    markdown = (tmp_path / "out" / "report.md").read_text(encoding="utf-8")
+    assert f"| web (60 pairs) | 0.750 ({low:.3f}–{high:.3f}) |" in markdown
 
 
 def test_seeds_give_one_row_and_the_report_records_how_it_was_made(cli, tmp_path):

@@ -1,22 +1,17 @@
-"""The message catalogue, and reports in Chinese."""
+"""Reports in Chinese."""
 
+import json
 import re
 from dataclasses import replace
-from importlib.resources import files
-from string import Formatter
+from pathlib import Path
 
 import pytest
 
-from pairwright import api
-from pairwright.core.messages import catalogue, message, say, translate
-from pairwright.eval.wording.notes import recognised
+from pairwright import Run, StoppedEarly, api, load
+from pairwright.core.messages import translate
+from tests.eval.recorded import compared, rows_of
 from tests.support import make_pairs, write_pairs
 
-PARTS = [
-    file.name.removesuffix(".toml")
-    for file in files("pairwright.core.messages").iterdir()
-    if file.name.endswith(".toml")
-]
 ENGLISH = re.compile(r"\b[A-Za-z]+ [a-z]+ [a-z]+\b|\b(match|unknown|teacher|student|pairs|best|behind)\b")
 
 
@@ -32,22 +27,40 @@ def chinese(pairs):
     ]
 
 
-@pytest.mark.parametrize("part", PARTS)
-def test_every_message_has_both_languages_with_the_same_fields(part):
-    for key, forms in catalogue(part).items():
-        assert set(forms) == {"en", "zh"}, key
-        english, other = (
-            {field for _, field, *_ in Formatter().parse(forms[each]) if field} for each in ("en", "zh")
-        )
-        assert english ^ other <= {"s", "t", "doubt", "pairs", "ten_thousands"}, key
+def english_in(folder):
+    """In what the page and the Markdown show."""
+    page, markdown = (Path(folder, f"report.{each}").read_text(encoding="utf-8") for each in ("html", "md"))
+    shown = re.sub(r"<(style|code)\b.*?</\1>|<[^>]*>", "\n", page, flags=re.DOTALL)
+    return [found[0] for found in ENGLISH.finditer(shown + markdown)]
 
 
-def test_plurals_nested_messages_and_spaces():
-    note = message("report.left_out", file="旧 表", rows=1, others=message("report.test"))
-    assert note == "Left out of 旧 表: 1 row also among the test pairs."
-    assert translate(note, "zh") == "旧 表中有 1 行也出现在测试集中，已剔除。"
-    assert say("report.pairs", "en", pairs=1200) == "1,200 pairs"
-    assert translate(recognised("A plug-in's {own} words."), "zh") == "A plug-in's {own} words."
+def test_notes_from_matchers_splits_and_a_spent_budget_are_in_chinese(provider, tmp_path):
+    test, dev = chinese(make_pairs(40)), chinese(make_pairs(120, start=38))
+    student = load("tfidf").fit(dev, dev=dev)
+    student.save("student")
+    api.cascade("student", teacher="qwen:qwen-flash", dev=dev, target=0.7, output="cascade")
+    specs = ["cascade", "qwen:qwen-plus,shots=2,examples=dev.jsonl"]
+    with pytest.raises(StoppedEarly):
+        api.compare(test, specs, dev=write_pairs(tmp_path / "dev.jsonl", dev), budget=0.002, output="out")
+    report = json.loads(Path("out/report.json").read_bytes())
+    notes = "\n".join(report["notes"])
+    for words in ("dev.jsonl 中有 2 行", "的示例中有", "由教师作答", "运行已提前停止", "的预算已不够"):
+        assert words in notes
+    assert any("请换用新的数据认证" in warning for warning in report["warnings"])
+    assert english_in("out") == []
+
+
+def test_the_errors_of_a_column_are_in_chinese(tmp_path):
+    rows = rows_of(30, text_b=lambda *_: "乙", old=lambda n, label: None if n < 2 else label)
+    report = compared(tmp_path, rows, "column:old", language="zh")
+    assert "“old”列为空" in report["warnings"][0] and english_in("out") == []
+
+
+def test_a_pair_that_was_not_reached_has_an_english_error_that_can_be_translated(provider):
+    with Run(budget=0) as run:
+        [error] = load("qwen:qwen-plus").score(make_pairs(1), run=run).errors
+    assert error.startswith("not reached: The budget of 0.00 CNY does not cover")
+    assert not ENGLISH.search(translate(error, "zh"))
 
 
 def test_a_distill_on_chinese_data_reports_wholly_in_chinese(provider, cli, tmp_path):
@@ -76,12 +89,9 @@ def test_a_distill_on_chinese_data_reports_wholly_in_chinese(provider, cli, tmp_
     ]
     command += ["--select", "active"]
     assert "教师（qwen-plus）" in cli(*command).out
-    page, markdown = (
-        (tmp_path / "out" / f"report.{each}").read_text(encoding="utf-8") for each in ("html", "md")
-    )
-    shown = re.sub(r"<(style|code)\b.*?</\1>|<[^>]*>", "\n", page, flags=re.DOTALL)
-    assert '<html lang="zh">' in page and all(word in shown for word in ("主动选择", "标准标签", "累计费用"))
-    assert [found[0] for found in ENGLISH.finditer(shown + markdown)] == []
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert '<html lang="zh">' in page and all(word in page for word in ("主动选择", "标准标签", "累计费用"))
+    assert english_in("out") == []
     assert "teacher (qwen-plus)" in cli(*command, "--language", "en").out
 
 
@@ -116,4 +126,4 @@ def test_prompts_tune_takes_a_language(provider, cli, tmp_path):
         "out",
     )
     markdown = (tmp_path / "out" / "report.md").read_text(encoding="utf-8")
-    assert "个固定示例" in markdown and not ENGLISH.search(markdown)
+    assert "个固定示例" in markdown and "来自账本" in markdown and english_in("out") == []

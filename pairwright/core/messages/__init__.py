@@ -11,7 +11,7 @@ In a report's template, write `{{ t("PART.left_out", file=name, rows=3) }}`.
 
 import re
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib.resources import files
 from string import Formatter
@@ -57,6 +57,11 @@ def message(key: str, /, **values: Any) -> Message:
 def translate(text: Any, language: Language) -> Any:
     """Whatever is no `Message` stays as it is."""
     return say(text.key, language, **text.values) if isinstance(text, Message) else text
+
+
+def sentences(texts: Iterable[str | None], language: Language) -> str:
+    """Each translated, and then joined. The empty ones are left out."""
+    return ("" if language == "zh" else " ").join(translate(text, language) for text in texts if text)
 
 
 def key_of(text: str | None) -> str | None:
