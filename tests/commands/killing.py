@@ -106,8 +106,8 @@ def _serve():
 
     for name in PLOTS:
         setattr(plots, name, lambda *_: None)
-    for html, extension in ((True, "html"), (False, "md")):
-        pages._environment("en", html=html).get_template(f"comparison.{extension}.jinja")
+    for form in ("html", "md"):
+        pages._environment("en", form).get_template("comparison.jinja")
     for kind in ("features", "bm25", "tfidf"):
         load(kind).fit(make_pairs(20)).score(make_pairs(2))
     for request in map(json.loads, sys.stdin):

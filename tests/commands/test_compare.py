@@ -54,7 +54,7 @@ def test_among_matchers_shown_to_be_as_good_the_cheapest_known_price_wins(tmp_pa
         in report["recommendation"]["sentence"]
     )
     assert report["matchers"][2]["cost"]["per_1000_pairs"] is None
-    assert "| unknown |" in (tmp_path / "out" / "report.md").read_text(encoding="utf-8")
+    assert "| unknown (calls) |" in (tmp_path / "out" / "report.md").read_text(encoding="utf-8")
 
 
 def test_neither_skipping_pairs_nor_equalling_the_majority_earns_a_recommendation(tmp_path):

@@ -1,17 +1,15 @@
 """`FILE.report.json` and `FILE.report.html`, beside the output."""
 
-import json
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pairwright.core.messages import message, translate
+from pairwright.core.messages import message, sentences
 from pairwright.core.progress import log
 from pairwright.core.records import BETWEEN_FIELDS, field_spec, parse_record, record_text
-from pairwright.eval.pages import Report, render_page
+from pairwright.eval.pages import Report, write_pages
 from pairwright.linkage.job import LinkageJob
-from pairwright.storage.outputs import keeping_edits
 from pairwright.tables.output import RowOutput, report_paths
 
 FORMAT_VERSION = 1
@@ -40,20 +38,13 @@ def write_report(job: LinkageJob, output: RowOutput, figures: dict[str, Any]) ->
             "currency": teacher.usage.currency,
             "failures": len(teacher.failures),
         }
-    sentences = [*_caveats(report), *_headline(report)]
-    headline = ("" if job.language == "zh" else " ").join(translate(each, job.language) for each in sentences)
+    said = [*_caveats(report), *_headline(report)]
+    paths = report_paths(output.path) if output.path else ()
     shorten = partial(_shortened, fields=job.tables[0].fields)
-    report.page = render_page("linkage", report, headline=headline, shorten=shorten)
-    where = ""
-    if output.path:
-        pages = json.dumps(report, ensure_ascii=False, indent=2, allow_nan=False) + "\n", report.page
-        for path, page in zip(report_paths(output.path), pages, strict=True):
-            with keeping_edits(path) as draft:
-                draft.write_text(page, encoding="utf-8")
-            where = f" See {path}."
-    elif output.frame is not None:
+    write_pages(paths, "linkage", report, headline=sentences(said, job.language), shorten=shorten)
+    if not paths and output.frame is not None:
         output.frame.attrs["report"] = report
-    log.info(" ".join(sentences) + where)
+    log.info(" ".join(said) + (f" See {paths[-1]}." if paths else ""))
 
 
 def _caveats(report: Report) -> list[str]:
