@@ -1,5 +1,7 @@
-"""Metrics with their intervals, and paired tests. Several runs of a matcher, one for each seed, count as
-their mean, and their spread widens every interval."""
+"""Every interval and test that a report gives.
+
+Several runs of a matcher, one for each seed, count as their mean, and their spread widens every interval.
+"""
 
 import math
 from collections.abc import Sequence
@@ -16,14 +18,12 @@ from pairwright.core.metrics import (
     decision_metrics,
     group_metrics,
     metric_names,
-    rankable_groups,
 )
 from pairwright.core.pair import Pair
 from pairwright.core.scores import Floats, Scores
 from pairwright.eval.resampling import SEED, Bootstrap, Predictions, fewer_units
 from pairwright.eval.truth import Truth
 
-PERMUTATIONS = 4000
 SIGNIFICANCE = 0.05
 
 Headline = DecisionMetric | Literal["spearman"]
@@ -31,6 +31,8 @@ Runs = Scores | Sequence[Scores]
 Metrics = dict[str, float | None]
 Intervals = dict[str, list[float]]
 
+_PERMUTATIONS = 4000
+_LINK_RESAMPLES = 2000
 _NAMES = (
     "accuracy", "precision", "recall", "f1", "weighted_f1", "macro_f1", "auc", "average_precision",
     "calibration_error",
@@ -56,7 +58,8 @@ def measure_runs(
 ) -> Measurement:
     """Each metric over the answered pairs, and its 95% interval."""
     runs = _listed(scores)
-    names = (only,) if only else _NAMES + _CORRELATIONS * (truth.grades is not None)
+    every = _NAMES if truth.grades is None else _NAMES + _CORRELATIONS
+    names = (only,) if only else every
     kept = _answered(runs) if among is None else _answered(runs) & among
     if not kept.any():
         return Measurement(dict.fromkeys(names), {}, [dict.fromkeys(names) for _ in runs])
@@ -109,11 +112,6 @@ def _with_unseen_errors(answers: Predictions) -> Predictions:
     return answers.with_unseen(like, (given + 1) % len(answers.truth.classes), given, 0.5)
 
 
-def measure_ranking(test: Sequence[Pair], scores: Runs, top: int) -> tuple[Metrics, Intervals]:
-    found = measure_ranking_runs(test, rankable_groups(test), scores, top)
-    return found.metrics, found.intervals
-
-
 def measure_ranking_runs(
     test: Sequence[Pair], rankable: Sequence[list[int]], scores: Runs, top: int
 ) -> Measurement:
@@ -135,6 +133,41 @@ def measure_ranking_runs(
         {name: np.clip(_interval(list(draws[:, i])), 0, 1).tolist() for i, name in enumerate(names)},
         [dict(zip(names, run[:, 0].tolist(), strict=True)) for run in draws],
     )
+
+
+def share_interval(count: int, total: int, method: Literal["exact", "wilson"]) -> list[float]:
+    """The 95% interval of a share. The exact one is Clopper and Pearson's, and is wider."""
+    from scipy.stats import binomtest
+
+    return list(map(float, binomtest(count, total).proportion_ci(method=method)))
+
+
+def link_figures(counts: Floats) -> dict[str, Any]:
+    """Precision, recall and F1 of linked pairs, with their 95% intervals, and the totals.
+
+    `counts` has, for each independent unit, its right, found and true pairs.
+    """
+    kinds, sizes = np.unique(counts, axis=0, return_counts=True)
+    # A Bayesian bootstrap. With half a wrong pair and half a missed one, no result looks certain.
+    kinds, sizes = np.vstack([kinds, [0, 1, 0], [0, 0, 1]]), np.append(sizes, [0.5, 0.5])
+    resampled = np.random.default_rng(SEED).dirichlet(sizes, _LINK_RESAMPLES) @ kinds
+    right, found, true = np.vstack([counts.sum(axis=0), resampled]).T
+    figures: dict[str, Any] = {"intervals": {}}
+    for name, total in (("precision", found), ("recall", true), ("f1", (found + true) / 2)):
+        shares = right[total > 0] / total[total > 0]
+        figures[name] = float(shares[0]) if total[0] else None
+        low, high = np.percentile(shares[-_LINK_RESAMPLES:], [2.5, 97.5]).tolist()
+        figures["intervals"][name] = [low, max(high, figures[name])] if total[0] else None
+    totals = {"right_pairs": right, "found_pairs": found, "true_pairs": true}
+    return figures | {name: round(total[0]) for name, total in totals.items()}
+
+
+def mcnemar_test(first: Sequence[bool], second: Sequence[bool]) -> float:
+    """The exact two-sided p-value, from whether each of two systems is right on the same cases."""
+    from scipy.stats import binomtest
+
+    differing = [theirs for ours, theirs in zip(first, second, strict=True) if ours != theirs]
+    return float(binomtest(sum(differing), len(differing)).pvalue) if differing else 1.0
 
 
 @dataclass(frozen=True)
@@ -227,7 +260,7 @@ def _permutation_test(first: Predictions, second: Predictions, metric: DecisionM
         return confusion(truth.gold, predicted, size, truth.weights[None]), by_unit
 
     (ours, our_units), (theirs, their_units) = counts(first.predicted), counts(second.predicted)
-    swaps = np.random.default_rng(SEED).integers(2, size=(PERMUTATIONS, units))
+    swaps = np.random.default_rng(SEED).integers(2, size=(_PERMUTATIONS, units))
     moved = np.vstack([np.zeros(size**2), swaps.astype(float) @ (their_units - our_units)])
     a, b = (
         decision_metrics(each, binary=truth.binary)[metric]

@@ -6,7 +6,7 @@ from scipy.stats import binomtest, spearmanr, ttest_1samp
 from sklearn.metrics import average_precision_score, f1_score
 
 from pairwright import Pair, Scores
-from pairwright.eval.statistics import holm, measure, paired_test
+from pairwright.eval.statistics import holm, link_figures, mcnemar_test, measure, paired_test, share_interval
 from pairwright.eval.truth import Truth
 from tests.support import labels_of, make_pairs
 
@@ -78,3 +78,16 @@ def test_many_pairs_get_exact_metrics_and_the_intervals_of_the_plain_bootstrap()
         assert metrics[name] == pytest.approx(peer(slice(None)))
         assert np.ptp(intervals[name]) == pytest.approx(3.92 * spread, rel=0.2)
         assert np.mean(intervals[name]) == pytest.approx(metrics[name], abs=spread / 2)
+
+
+def test_the_intervals_of_a_share_and_mcnemars_test_have_their_textbook_values():
+    assert share_interval(8, 10, "wilson") == pytest.approx([0.4902, 0.9433], abs=1e-4)
+    assert share_interval(10, 10, "exact") == pytest.approx([0.025**0.1, 1])
+    assert mcnemar_test([False] * 6 + [True] * 4, [True] * 10) == pytest.approx(2 / 2**6)
+    assert mcnemar_test([True, False], [True, False]) == 1
+
+
+def test_links_without_a_mistake_are_not_shown_as_certain():
+    figures = link_figures(np.ones((20, 3)))
+    low, high = figures["intervals"]["f1"]
+    assert (figures["f1"], figures["right_pairs"], high) == (1, 20, 1) and 0.85 < low < 0.97
