@@ -11,8 +11,9 @@ import numpy as np
 
 from benchmarks.harness import arguments, read_jsonl, read_pairs, workspace
 from pairwright import Pair, Scores, load
+from pairwright.core.metrics import rankable_groups
 from pairwright.eval.splits import Splits
-from pairwright.eval.statistics import holm, measure, measure_ranking, paired_test
+from pairwright.eval.statistics import holm, measure_ranking_runs, measure_runs, paired_test
 from pairwright.eval.truth import Truth
 from pairwright.matchers.capabilities import ReportsNotes
 from pairwright.storage.digest import digest, digest_of_pairs
@@ -111,7 +112,11 @@ def _table(rows: Mapping[str, Row], results: Mapping[str, Any], test: Sequence[P
         cells = [f"`{title}`", "not run", "", row.published]
         if result := results.get(title):
             scores, speed = _scores(result), result["pairs_per_second"]
-            metrics, intervals = measure_ranking(test, scores, 10) if ranks else measure(truth, scores)
+            if ranks:
+                found = measure_ranking_runs(test, rankable_groups(test), scores, 10)
+            else:
+                found = measure_runs(truth, scores)
+            metrics, intervals = found.metrics, found.intervals
             (low, high), seconds = intervals[first], result["trained_on"].get("seconds")
             ratio = f" ({speed / results[peer]['pairs_per_second']:.2g}×)" if peer in results else ""
             cells[1:3] = f"{metrics[first]:.3f} ({low:.3f}–{high:.3f})", f"{metrics[second]:.3f}"

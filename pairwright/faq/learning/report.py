@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from scipy.stats import binomtest
 
 from pairwright.core.messages import translate
 from pairwright.core.run import Run
 from pairwright.distill.history import History
 from pairwright.eval.index_wording import IndexWords
 from pairwright.eval.pages import Report
+from pairwright.eval.statistics import mcnemar_test, share_interval
 from pairwright.eval.terms import shortened
 from pairwright.faq.learning.inputs import FaqInputs
 from pairwright.faq.learning.teaching import first_query_set, unseen_by
@@ -104,18 +104,12 @@ def key_names(index: Index) -> dict[str, str]:
 
 
 def _accuracy(answers: Answers) -> dict[str, Any]:
-    test = binomtest(sum(answers.right), len(answers.queries))
-    return {
-        "accuracy": float(test.statistic),
-        "interval": list(map(float, test.proportion_ci(method="wilson"))),
-    }
+    right, total = sum(answers.right), len(answers.queries)
+    return {"accuracy": right / total, "interval": share_interval(right, total, "wilson")}
 
 
 def _rival(theirs: Answers, ours: Answers) -> dict[str, Any]:
-    """With McNemar's exact test of the difference."""
-    outcomes = Counter(zip(theirs.right, ours.right, strict=True))
-    fixed, differing = outcomes[False, True], outcomes[False, True] + outcomes[True, False]
-    return _accuracy(theirs) | {"p_value": float(binomtest(fixed, differing).pvalue) if differing else 1.0}
+    return _accuracy(theirs) | {"p_value": mcnemar_test(theirs.right, ours.right)}
 
 
 def _without_answer(answers: Answers) -> dict[str, int]:

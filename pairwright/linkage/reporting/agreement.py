@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.stats import binomtest
 
 from pairwright.candidates.terms import Indices
 from pairwright.core.scores import Floats
+from pairwright.eval.statistics import share_interval
 from pairwright.linkage.assignment import Link
 from pairwright.linkage.decisions import Decisions
 from pairwright.linkage.job import LinkageJob
@@ -48,11 +48,7 @@ def _agreement(job: LinkageJob, pairs: Indices, linked: Sequence[bool], scores: 
     agreed, rows = len(answers) - len(disputed), job.records.rows
     return {
         "agreement": agreed / len(answers) if answers else None,
-        "intervals": {
-            "agreement": list(map(float, binomtest(agreed, len(answers)).proportion_ci()))
-            if answers
-            else None
-        },
+        "intervals": {"agreement": share_interval(agreed, len(answers), "exact") if answers else None},
         "sampled": len(answers),
         "sampled_links": sum(linked[places[pair]] for pair in answers),
         "disputed": [

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from pairwright.candidates.terms import Indices
 from pairwright.core.messages import message, translate
-from pairwright.core.scores import Floats
+from pairwright.eval.statistics import link_figures
 from pairwright.linkage.assignment import Link
 from pairwright.linkage.decisions import Decisions
 from pairwright.linkage.evidence import as_array, places_of
@@ -18,7 +18,6 @@ from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.scored import ScoredCandidates
 
-_RESAMPLES = 2000
 _MISTAKES_SHOWN = 20
 _FEWEST_UNLISTED, _SHARE_UNLISTED = 2, 0.03
 
@@ -61,7 +60,7 @@ def measure_links(
         np.bincount(as_array(list(some))[:, 0], minlength=size) for some in (found & truth, found, truth)
     ]
     reached = places_of(_as_records(list(truth), records), candidates) >= 0
-    return _figures(np.stack(counts, axis=1)) | {"candidate_recall": float(reached.mean())}
+    return link_figures(np.stack(counts, axis=1)) | {"candidate_recall": float(reached.mean())}
 
 
 def measure_clusters(
@@ -81,7 +80,7 @@ def measure_clusters(
     repeats = (members.power(2).sum() - members.sum()) / 2
     reached = repeats + members[candidates[:, 0]].multiply(members[candidates[:, 1]]).sum()
     share = float(reached / true.sum()) if true.sum() else None
-    return _figures(np.stack([right, found, true], axis=1)) | {"candidate_recall": share}
+    return link_figures(np.stack([right, found, true], axis=1)) | {"candidate_recall": share}
 
 
 def link_mistakes(
@@ -185,20 +184,3 @@ def _as_records(rows: list[RowPair], records: DistinctRecords) -> Indices:
 def _counts(rows: Indices, columns: Indices, height: int | None = None) -> Any:
     shape = (height or rows.max() + 1, columns.max() + 1)
     return sparse.coo_array((np.ones(len(rows)), (rows, columns)), shape).tocsr()
-
-
-def _figures(counts: Floats) -> dict[str, Any]:
-    """`counts` has, for each independent unit, its right, found and true pairs."""
-    kinds, sizes = np.unique(counts, axis=0, return_counts=True)
-    # A Bayesian bootstrap. With half a wrong pair and half a missed one, no result looks certain.
-    kinds, sizes = np.vstack([kinds, [0, 1, 0], [0, 0, 1]]), np.append(sizes, [0.5, 0.5])
-    resampled = np.random.default_rng(0).dirichlet(sizes, _RESAMPLES) @ kinds
-    right, found, true = np.vstack([counts.sum(axis=0), resampled]).T
-    figures: dict[str, Any] = {"intervals": {}}
-    for name, total in (("precision", found), ("recall", true), ("f1", (found + true) / 2)):
-        shares = right[total > 0] / total[total > 0]
-        figures[name] = float(shares[0]) if total[0] else None
-        low, high = np.percentile(shares[-_RESAMPLES:], [2.5, 97.5]).tolist()
-        figures["intervals"][name] = [low, max(high, figures[name])] if total[0] else None
-    totals = {"right_pairs": right, "found_pairs": found, "true_pairs": true}
-    return figures | {name: round(total[0]) for name, total in totals.items()}
