@@ -2,14 +2,15 @@
 
 import argparse
 import json
-import sys
 from collections import Counter
 from functools import cache
-from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+
+from pairwright import Pair, Scores
+from pairwright.eval import recommendation
+from pairwright.eval.truth import Truth
 
 # The dear matcher is wrong on a tenth of the pairs, and the cheap one shares half of those errors.
 BOTH_WRONG, ONLY_DEAR_WRONG = 0.05, 0.05
@@ -20,12 +21,8 @@ PRICES = {"dear": 1.0, "cheap": 0.01}
 
 
 @cache
-def verdict(size: int, only_dear: int, only_cheap: int, released: bool) -> str:
+def verdict(size: int, only_dear: int, only_cheap: int) -> str:
     """Under accuracy, only the numbers of pairs that one matcher alone gets wrong decide it."""
-    from pairwright import Pair, Scores
-    from pairwright.eval import comparison, recommendation
-    from pairwright.eval.truth import Truth
-
     labels, index = np.arange(size) % 2, np.arange(size)
     shared = index >= size * (1 - BOTH_WRONG)
     wrong = {
@@ -50,33 +47,26 @@ def verdict(size: int, only_dear: int, only_cheap: int, released: bool) -> str:
         "metric": "accuracy", "measure": "accuracy", "margin": 0.02, "test": {"pairs": size},
         "currency": "USD", "per_dollar": {"USD": 1.0}, "matchers": rows,
     }  # fmt: skip
-    if released:
-        rank = comparison._test_against_best  # noqa: SLF001 (that release has no public name for it)
-        rank(rows, [SimpleNamespace(scores=s) for s in scores], truth, "accuracy")
-    else:
-        report["floor"] = recommendation.rank(rows, [[each] for each in scores], truth, "accuracy")
+    report["floor"] = recommendation.rank(rows, [[each] for each in scores], truth, "accuracy")
     advice = recommendation.recommend(report)
     if advice["matcher"] != "cheap":
         return "not chosen"
-    return "named the best so far" if advice.get("reason") == "best_so_far" else "called as good"
+    return "named the best so far" if advice["reason"] == "best_so_far" else "called as good"
 
 
-def shares(size: int, gap: float, tests: int, released: bool) -> dict[str, float]:
+def shares(size: int, gap: float, tests: int) -> dict[str, float]:
     chances = [ONLY_DEAR_WRONG, ONLY_DEAR_WRONG + gap, 1 - 2 * ONLY_DEAR_WRONG - gap]
     counts = (np.random.default_rng(seed).multinomial(size, chances).tolist() for seed in range(tests))
-    found = Counter(verdict(size, only_dear, only_cheap, released) for only_dear, only_cheap, _ in counts)
+    found = Counter(verdict(size, only_dear, only_cheap) for only_dear, only_cheap, _ in counts)
     return {name: count / tests for name, count in sorted(found.items())}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tests", type=int, default=1000)
-    parser.add_argument("--released", type=Path, help="a checkout of the first release, to measure instead")
     given = parser.parse_args()
-    if given.released:
-        sys.path.insert(0, str(given.released))  # So pairwright is imported only inside `verdict`.
     for size, gap in CASES:
-        found = shares(size, gap, given.tests, bool(given.released))
+        found = shares(size, gap, given.tests)
         print(json.dumps({"pairs": size, "behind": gap, **found}), flush=True)
 
 
