@@ -8,7 +8,7 @@ from typing import Any
 from pairwright.core.errors import InputError, suggest
 from pairwright.eval.systems import SystemResult
 from pairwright.eval.truth import asked_count
-from pairwright.llm_match.billing.prices import price_table
+from pairwright.matchers.prices import price_table
 from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.scoring import billed
 from pairwright.matchers.spec import parse_spec

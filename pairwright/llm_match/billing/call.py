@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from pairwright.core.pair import Pair
 from pairwright.llm_match.answer import Answer
-from pairwright.llm_match.billing.prices import Price, TokenCounts
 from pairwright.llm_match.billing.rate_limiter import Limits
+from pairwright.matchers.prices import Price, TokenCounts
 from pairwright.prompts.prompt import Messages
 from pairwright.prompts.template import Answers
 

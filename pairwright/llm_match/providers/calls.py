@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from pairwright.llm_match.answer import GAVE_UP, Answer
 from pairwright.llm_match.billing.call import worst_with_input
-from pairwright.llm_match.billing.prices import Price, TokenCounts
 from pairwright.llm_match.failures import EMPTY_REPLY, CallFailed, is_transient
 from pairwright.llm_match.providers.completion import Completion
 from pairwright.llm_match.replies import split_packed
+from pairwright.matchers.prices import Price, TokenCounts
 from pairwright.prompts.template import Answers
 
 MISALIGNED = "the packed reply did not line up"

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from pairwright.llm_match.answer import TokenChoices
-from pairwright.llm_match.billing.prices import TokenCounts
 from pairwright.llm_match.failures import Action, CallFailed, provider_error
+from pairwright.matchers.prices import TokenCounts
 
 _TOKENS_KEPT_AT_EACH_END = 6
 _MOST_TOKENS = 10**9

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from pairwright.core.pair import Pair
 from pairwright.core.usage import Estimate
 from pairwright.llm_match.billing.call import Call
-from pairwright.llm_match.billing.prices import TokenCounts
 from pairwright.llm_match.providers.calls import MISALIGNED
 from pairwright.llm_match.providers.client import LlmClient
 from pairwright.llm_match.providers.tokens import TokenCounter
+from pairwright.matchers.prices import TokenCounts
 
 _ASSUMED_LATENCY = 1.0
 _ASSUMED_REASON_TOKENS = 40

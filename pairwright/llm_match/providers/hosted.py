@@ -20,7 +20,6 @@ from pairwright.core.run import Run
 from pairwright.core.usage import Estimate, Usage
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.call import CallSettings
-from pairwright.llm_match.billing.prices import Currency, ListedPrice, find_listing
 from pairwright.llm_match.billing.scheduler import scheduler_of
 from pairwright.llm_match.matcher import REASON_TOKENS, Answered, LlmMatcher
 from pairwright.llm_match.providers.batch.runner import BatchRun
@@ -36,6 +35,7 @@ from pairwright.llm_match.providers.tokens import counter_for
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.dry_run import is_dry_run
 from pairwright.matchers.manifest import Manifest
+from pairwright.matchers.prices import Currency, ListedPrice, find_listing
 from pairwright.matchers.spec import Spec
 from pairwright.prompts.prompt import Messages
 

@@ -15,9 +15,9 @@ from pydantic import (
 
 from pairwright.core.errors import InputError
 from pairwright.llm_match.billing.call import CallSettings
-from pairwright.llm_match.billing.prices import Currency, ListedPrice, Price
 from pairwright.llm_match.billing.rate_limiter import Limits
 from pairwright.llm_match.matcher import LlmOptions
+from pairwright.matchers.prices import Currency, ListedPrice, Price
 
 # The ledger and the budget depend on these.
 _OWN_FIELDS = {"model", "messages", "stream", "n", "max_tokens", "max_completion_tokens"}

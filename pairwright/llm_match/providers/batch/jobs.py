@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from pairwright.llm_match.billing.call import Call
 from pairwright.llm_match.billing.ledger import Ledger
-from pairwright.llm_match.billing.prices import Price
+from pairwright.matchers.prices import Price
 from pairwright.prompts.template import Answers
 
 

@@ -8,13 +8,13 @@ from typing import Any
 
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.ledger import Ledger
-from pairwright.llm_match.billing.prices import TokenCounts
 from pairwright.llm_match.failures import EMPTY_REPLY, Action, CallFailed, provider_error
 from pairwright.llm_match.providers.batch.jobs import Job, JobTable
 from pairwright.llm_match.providers.calls import answers_from, billed_counts, failed_answers, overrun
 from pairwright.llm_match.providers.completion import read_completion
 from pairwright.llm_match.providers.provider import Endpoint
 from pairwright.llm_match.providers.requests import PROBE_KEY
+from pairwright.matchers.prices import TokenCounts
 
 _LINES_PER_TRANSACTION = 2000
 

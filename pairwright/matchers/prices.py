@@ -1,4 +1,4 @@
-"""What tokens cost: the dated table in `prices.toml`, and the user's overrides in PAIRWRIGHT_HOME."""
+"""What tokens and currencies cost: the dated table in `prices.toml`, and overrides in PAIRWRIGHT_HOME."""
 
 import tomllib
 from collections.abc import Sequence
@@ -81,7 +81,7 @@ class PriceTable(BaseModel):
 
 
 def price_table() -> PriceTable:
-    table = _read("prices.toml", files("pairwright.llm_match.billing").joinpath("prices.toml").read_bytes())
+    table = _read("prices.toml", files("pairwright.matchers").joinpath("prices.toml").read_bytes())
     path = home() / "prices.toml"
     if path.is_file():
         own = _read(str(path), path.read_bytes())
