@@ -14,7 +14,6 @@ from pairwright.eval.costs import Rates
 from pairwright.eval.mistakes import slice_column
 from pairwright.eval.pages import Report
 from pairwright.eval.report import write_report
-from pairwright.eval.splits import Splits
 from pairwright.eval.systems import (
     depends_on_seed,
     evaluate,
@@ -27,6 +26,7 @@ from pairwright.eval.systems import (
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.tables.reader import Source, display_name
+from pairwright.tables.split_files import Splits
 
 _BASELINES = ("majority", "bm25")
 

@@ -11,14 +11,14 @@ from pairwright.core.pair import Pair, has_grades, named_classes
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.eval.splits import Splits
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import Matcher, decide
 from pairwright.matchers.calibration import is_graded
-from pairwright.matchers.dev_size import can_decide
+from pairwright.matchers.dev_size import can_decide, deciding
 from pairwright.matchers.loading import load
 from pairwright.matchers.scoring import latency_of, score_with_progress
 from pairwright.matchers.spec import Spec, parse_spec
+from pairwright.tables.split_files import Splits
 from pairwright.tables.splits import SAMPLE_SIZE, sample_and_count
 
 _MOST_FOR_A_THRESHOLD = 5000
@@ -47,6 +47,13 @@ class SystemResult:
     @property
     def runs(self) -> list[Scores]:
         return [each.scores for each in self.seeds] or [self.scores]
+
+
+def with_deciding_dev(splits: Splits) -> Splits:
+    """A dev set that is too small to decide counts as none."""
+    if not splits.dev or deciding(list(splits.dev)):
+        return splits
+    return replace(splits, dev=(), unused=splits.dev)
 
 
 def missing_baselines(

@@ -1,7 +1,7 @@
-"""Test, dev and training pairs, with no pair in two of them."""
+"""Reading the test, dev and training pairs, with no pair in two of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from pairwright.core.checks import check_labels
 from pairwright.core.errors import InputError
@@ -9,7 +9,6 @@ from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.strata import is_stratified, sampling_fault
-from pairwright.matchers.dev_size import deciding
 from pairwright.tables.columns import Columns
 from pairwright.tables.reader import Source, display_name, named, open_table, read_labelled
 from pairwright.tables.splits import without
@@ -27,10 +26,6 @@ class Splits:
     @property
     def held_out(self) -> list[Pair]:
         return [*self.dev, *self.test, *self.unused]
-
-    def with_deciding_dev(self) -> "Splits":
-        """A dev set that is too small to decide counts as none."""
-        return self if not self.dev or deciding(list(self.dev)) else replace(self, dev=(), unused=self.dev)
 
 
 def read_splits(
