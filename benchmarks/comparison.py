@@ -12,11 +12,11 @@ import numpy as np
 from benchmarks.harness import arguments, read_jsonl, read_pairs, workspace
 from pairwright import Pair, Scores, load
 from pairwright.core.metrics import rankable_groups
-from pairwright.eval.splits import Splits
 from pairwright.eval.statistics import holm, measure_ranking_runs, measure_runs, paired_test
 from pairwright.eval.truth import Truth
 from pairwright.matchers.capabilities import ReportsNotes
 from pairwright.storage.digest import digest, digest_of_pairs
+from pairwright.tables.split_files import Splits
 from pairwright.tables.splits import sample_and_count, without
 
 _HEADINGS = {"accuracy": "Accuracy", "auc": "AUC", "map": "MAP", "mrr": "MRR"}

@@ -20,10 +20,10 @@ from pairwright.eval.comparison import (
 from pairwright.eval.costs import Rates
 from pairwright.eval.pages import check_report_folder
 from pairwright.eval.pipeline import run_comparison
-from pairwright.eval.splits import read_splits
 from pairwright.matchers.loading import MatcherLike, as_matcher, named_paths
 from pairwright.tables.columns import Columns
 from pairwright.tables.reader import Source, tables_of, with_fields_of
+from pairwright.tables.split_files import read_splits
 
 
 def compare(

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from pairwright.api.writing import writing
 from pairwright.core.errors import InputError
-from pairwright.eval.splits import read_splits
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import UsesPool
 from pairwright.matchers.fitting import fit_and_save
@@ -15,6 +14,7 @@ from pairwright.storage.outputs import check_not_replaced
 from pairwright.tables.columns import Columns
 from pairwright.tables.pool import read_pool
 from pairwright.tables.reader import PairFile, Source, tables_of, with_fields_of
+from pairwright.tables.split_files import read_splits
 
 
 def train(

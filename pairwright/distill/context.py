@@ -13,7 +13,6 @@ from pairwright.core.scores import Scores, concatenate
 from pairwright.core.usage import counted, spending
 from pairwright.distill.gold import Gold
 from pairwright.distill.settings import FEWEST_LABELS
-from pairwright.eval.splits import Splits
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.results import ResultLayout
@@ -22,6 +21,7 @@ from pairwright.matchers.teaching import as_labelled
 from pairwright.storage.outputs import keeping_edits
 from pairwright.tables.formats.writer import write_rows
 from pairwright.tables.pool import Pool
+from pairwright.tables.split_files import Splits
 from pairwright.tables.table import Row
 
 POOL, LABELS, STUDENT, INDEX = "pool.jsonl", "labels.jsonl", "student", "index"

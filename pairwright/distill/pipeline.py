@@ -23,8 +23,13 @@ from pairwright.eval.comparison import ReportSettings, compare_systems
 from pairwright.eval.costs import Rates, labelling_cost
 from pairwright.eval.pages import Report
 from pairwright.eval.report import write_report
-from pairwright.eval.splits import Splits, read_splits
-from pairwright.eval.systems import evaluate, missing_baselines, prepare_system, result_of_system
+from pairwright.eval.systems import (
+    evaluate,
+    missing_baselines,
+    prepare_system,
+    result_of_system,
+    with_deciding_dev,
+)
 from pairwright.faq.learning.corrections import add_corrections, with_corrections
 from pairwright.faq.learning.inputs import read_faq_inputs
 from pairwright.faq.learning.report import add_index_section
@@ -38,6 +43,7 @@ from pairwright.matchers.teaching import calibrate_teacher, needs_calibration, s
 from pairwright.storage.outputs import check_not_replaced
 from pairwright.tables.pool import read_pool, shuffled_pool
 from pairwright.tables.reader import PairFile, display_name
+from pairwright.tables.split_files import Splits, read_splits
 from pairwright.tables.splits import SAMPLE_SIZE
 
 _BASELINES = ("majority", "bm25", "tfidf", "levenshtein")
@@ -62,7 +68,7 @@ def run_pipeline(settings: DistillSettings) -> Report:
             splits, notes, mined = faq.splits, faq.notes, faq.mine_pool()
             names = list(mined[0].fields)
             pool = shuffled_pool(str(folder / POOL), enumerate(mined, 1), names, splits.held_out)
-        splits = splits.with_deciding_dev()
+        splits = with_deciding_dev(splits)
 
         # 2. Check the teacher, the gold labels and the student, before anything is bought or written.
         notes += [*pool.notes, *prepare_system(teacher, splits, run, pool.pairs[:SAMPLE_SIZE])]

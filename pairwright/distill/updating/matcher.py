@@ -14,11 +14,12 @@ from pairwright.distill.uncertainty_sampling import UncertaintySampler
 from pairwright.distill.updating.decision import Decision, compare_matchers
 from pairwright.distill.updating.selection import MOST_HELD_OUT, ONE_HELD_OUT_IN, interleaved
 from pairwright.eval.pages import Report
-from pairwright.eval.splits import read_splits
+from pairwright.eval.systems import with_deciding_dev
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload
 from pairwright.tables.pool import Pool, read_pool
 from pairwright.tables.reader import PairFile
+from pairwright.tables.split_files import read_splits
 from pairwright.tables.splits import pair_key, without
 
 
@@ -31,7 +32,7 @@ class MatcherUpdate:
         self._settings, self._current, self._history, self._run = settings, current, history, run
         self._learned = pairs_of([*in_use.train, *in_use.gold])
         self.splits, self.notes = read_splits(test=settings.test, dev=settings.dev, columns=settings.columns)
-        self.splits = self.splits.with_deciding_dev()
+        self.splits = with_deciding_dev(self.splits)
         self._pool = read_pool(PairFile(settings.pool, settings.columns), self.splits.held_out)
         self.notes += self._pool.notes
         self.inputs, self.gold_files = pool_digest(self._pool.pairs), settings.gold

@@ -8,11 +8,11 @@ from pairwright.distill.context import DistillContext, LabelBatch
 from pairwright.distill.gold import Gold
 from pairwright.distill.updating.decision import Decision
 from pairwright.eval.pages import Report
-from pairwright.eval.splits import Splits
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload
 from pairwright.tables.pool import Pool
 from pairwright.tables.reader import Source
+from pairwright.tables.split_files import Splits
 
 
 class Subject(Protocol):

@@ -12,7 +12,6 @@ from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.text import canonical
 from pairwright.distill.settings import DistillSettings
-from pairwright.eval.splits import Splits, read_splits
 from pairwright.faq.catalogue import read_catalogue
 from pairwright.faq.queries import Query, holds_queries, open_queries, read_feedback, read_queries, right_keys
 from pairwright.search.documents import Document, entries
@@ -22,6 +21,7 @@ from pairwright.storage.digest import digest
 from pairwright.tables.list_columns import is_serve_log
 from pairwright.tables.listing import Listing
 from pairwright.tables.reader import Source, display_name
+from pairwright.tables.split_files import Splits, read_splits
 
 CANDIDATES = 3
 
