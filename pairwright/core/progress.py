@@ -1,24 +1,21 @@
 """Notices and progress bars, on standard error or in a notebook."""
 
-import html
 import logging
 import math
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
 
 from pairwright.core.usage import duration
-
-if TYPE_CHECKING:
-    from rich.progress import ProgressColumn
 
 log = logging.getLogger("pairwright")
 
 _SECONDS_BETWEEN_LINES = 30
-_SECONDS_BETWEEN_DRAWINGS = 0.25
-_SECONDS_TO_KEEP_A_BAR = 2
+
+_Show = Callable[[int, str], None]
+"""Takes the units done so far, and the time left in words."""
 
 
 @contextmanager
@@ -28,76 +25,49 @@ def progress(what: str, total: int, *, time_limit: float = math.inf) -> Iterator
     `time_limit` is the seconds after which the caller stops, finished or not. It caps the time shown as left.
     """
     ipython = sys.modules.get("IPython")
-    if ipython and hasattr(ipython.get_ipython(), "kernel"):
-        yield from _notebook_bar(ipython.display.DisplayHandle(), what, total)
-        return
-    if sys.stderr.isatty() and log.isEnabledFor(logging.INFO):
-        from rich.console import Console
-        from rich.markup import escape
-        from rich.progress import MofNCompleteColumn, Progress
+    in_notebook = ipython and hasattr(ipython.get_ipython(), "kernel")
+    is_watched = in_notebook or (sys.stderr.isatty() and log.isEnabledFor(logging.INFO))
+    done, started = 0, time.monotonic()
+    with _bar(what, total) if is_watched else _log_lines(what, total) as show:
 
-        columns = (*Progress.get_default_columns()[:-1], _time_left_column(time_limit), MofNCompleteColumn())
-        with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-            task = bar.add_task(escape(what), total=total)
-            yield lambda count: bar.advance(task, count)
-        return
+        def advance(count: int) -> None:
+            nonlocal done
+            done += count
+            if done:
+                elapsed = time.monotonic() - started
+                left = min(elapsed * (total - done) / done, time_limit - elapsed)
+                show(done, f"about {duration(left)} left")
 
-    done = 0
-    started = last_line = time.monotonic()
-
-    def advance(count: int) -> None:
-        nonlocal done, last_line
-        done += count
-        now = time.monotonic()
-        if now - last_line >= _SECONDS_BETWEEN_LINES and 0 < done < total:
-            last_line = now
-            elapsed = now - started
-            left = _within(time_limit, elapsed, elapsed * (total - done) / done)
-            log.info(f"{what}: {done:,} of {total:,}, about {duration(left)} left")
-
-    yield advance
-
-
-def _within(time_limit: float, elapsed: float, estimate: float) -> float:
-    return max(0, min(estimate, time_limit - elapsed))
-
-
-def _time_left_column(time_limit: float) -> "ProgressColumn":
-    from rich.progress import ProgressColumn, Task
-    from rich.text import Text
-
-    class TimeLeft(ProgressColumn):
-        max_refresh = 0.5
-
-        def render(self, task: Task) -> Text:
-            if task.time_remaining is None:
-                return Text("")
-            left = _within(time_limit, task.elapsed or 0, task.time_remaining)
-            return Text(f"{duration(left)} left", style="progress.remaining")
-
-    return TimeLeft()
-
-
-def _notebook_bar(handle: Any, what: str, total: int) -> Iterator[Callable[[int], None]]:
-    """Plain HTML, which needs no widget extension."""
-    done = 0
-    started = drawn = time.monotonic()
-
-    def content() -> dict[str, str]:
-        text = f"{what}: {done:,} of {total:,}"
-        bar = f'<progress value="{done}" max="{max(total, 1)}"></progress> {html.escape(text)}'
-        return {"text/plain": text, "text/html": bar}
-
-    def advance(count: int) -> None:
-        nonlocal done, drawn
-        done += count
-        if time.monotonic() - drawn >= _SECONDS_BETWEEN_DRAWINGS:
-            drawn = time.monotonic()
-            handle.update(content(), raw=True)
-
-    handle.display(content(), raw=True)
-    try:
         yield advance
-    finally:
-        was_brief = time.monotonic() - started < _SECONDS_TO_KEEP_A_BAR
-        handle.update({"text/plain": "", "text/html": ""} if was_brief else content(), raw=True)
+
+
+@contextmanager
+def _bar(what: str, total: int) -> Iterator[_Show]:
+    with warnings.catch_warnings():
+        # In a notebook without ipywidgets, tqdm warns and draws its bar as text.
+        warnings.filterwarnings("ignore", "IProgress not found")
+        from tqdm.auto import tqdm
+        from tqdm.contrib.logging import logging_redirect_tqdm
+
+    layout = "{desc}: {bar} {n:,} of {total:,}{postfix}"
+    bar = tqdm(desc=what, total=max(total, 1), bar_format=layout, miniters=1, leave=False)
+
+    def show(done: int, left: str) -> None:
+        bar.set_postfix_str(left, refresh=False)
+        bar.update(done - bar.n)
+
+    with bar, logging_redirect_tqdm([log]):  # Notices go above the bar.
+        yield show
+
+
+@contextmanager
+def _log_lines(what: str, total: int) -> Iterator[_Show]:
+    last_line = time.monotonic()
+
+    def show(done: int, left: str) -> None:
+        nonlocal last_line
+        if done < total and time.monotonic() - last_line >= _SECONDS_BETWEEN_LINES:
+            last_line = time.monotonic()
+            log.info(f"{what}: {done:,} of {total:,}, {left}")
+
+    yield show
