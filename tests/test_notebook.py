@@ -1,5 +1,6 @@
 """The notebooks in docs run in a real kernel, whose event loop is running."""
 
+import re
 from pathlib import Path
 
 import nbformat
@@ -17,7 +18,7 @@ class Client(NotebookClient):
     shown = ""
 
     def process_message(self, msg, cell, cell_index):
-        self.shown += msg["content"].get("data", {}).get("text/html", "")
+        self.shown += msg["content"].get("data", {}).get("text/html", "") + msg["content"].get("text", "")
         return super().process_message(msg, cell, cell_index)
 
 
@@ -39,7 +40,7 @@ assert scores.index.equals(pool.index)
 assert linked.dropna(subset="score")[["left_sku", "right_code"]].values.tolist() == [["A1", 72], ["A2", 71]]
 """
     shown = run("notebook.ipynb", checks, tmp_path)
-    assert "<progress" in shown and "<iframe" in shown
+    assert re.search(r"Labelling: .* 0 of 5", shown) and "<iframe" in shown
     assert provider.requests and (tmp_path / "run" / "student").is_dir()
 
 
