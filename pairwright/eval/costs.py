@@ -56,7 +56,7 @@ class Rates:
         return seconds * self.hour_price / 3600
 
 
-def cost_per_1000(result: SystemResult, rates: Rates) -> float | None:
+def _cost_per_1000(result: SystemResult, rates: Rates) -> float | None:
     usage = billed(result.matcher, result.scores.usage)
     bill = rates.convert(usage.cost, usage.currency) if result.matcher.capabilities.costs_money else 0.0
     if bill is None or not result.scores.answered.any():
@@ -71,7 +71,7 @@ def labelling_cost(record: TrainingRecord, rates: Rates) -> float | None:
 
 def cost_at_volume(result: SystemResult, rates: Rates, volume: int) -> dict[str, Any]:
     """With `total` for that many pairs, the part of it that is machine time, and that part's noise."""
-    cost, record = cost_of(result, rates), result.matcher.training
+    cost, record = _cost_of(result, rates), result.matcher.training
     if cost["per_1000_pairs"] is None or cost["one_off"] is None:
         return cost | {"total": None, "machine": None, "noise": None}
     seconds = billed(result.matcher, result.scores.usage).machine_seconds
@@ -98,12 +98,12 @@ def saves_enough(row: Mapping[str, Any], instead_of: Mapping[str, Any], report: 
     return saved >= max(LEAST_SHARE_SAVED * dearer["total"], LEAST_DOLLARS_SAVED * dollar)
 
 
-def cost_of(result: SystemResult, rates: Rates) -> dict[str, Any]:
+def _cost_of(result: SystemResult, rates: Rates) -> dict[str, Any]:
     record = result.matcher.training
     labelling, training = labelling_cost(record, rates), rates.machine(record.seconds)
     remote = "calls and machine time" if result.scores.usage.machine_seconds else "calls"
     return {
-        "per_1000_pairs": cost_per_1000(result, rates),
+        "per_1000_pairs": _cost_per_1000(result, rates),
         "one_off": None if labelling is None else labelling + training,
         "labelling": labelling,
         "training": training,
@@ -116,10 +116,10 @@ def break_even(student: SystemResult, results: Sequence[SystemResult], rates: Ra
     record = student.matcher.training
     if record.teacher is None:
         return None
-    cost = cost_of(student, rates)
+    cost = _cost_of(student, rates)
     taught_by = parse_spec(record.teacher).unnamed
     teacher = next((each for each in results if parse_spec(each.matcher.name).unnamed == taught_by), None)
-    theirs = cost_per_1000(teacher, rates) if teacher else None
+    theirs = _cost_per_1000(teacher, rates) if teacher else None
     if theirs is None and cost["labelling"] is not None:
         theirs = 1000 * cost["labelling"] / record.labels
     ours, one_off = cost["per_1000_pairs"], cost["one_off"]

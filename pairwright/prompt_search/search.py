@@ -65,10 +65,10 @@ class PromptCandidate:
             self.matcher.calibrate(pairs, scores=scores)
 
     def losses(self, pairs: Sequence[Pair]) -> Floats:
-        return losses(self.scores, pairs)
+        return _losses(self.scores, pairs)
 
 
-def losses(scores: Scores, pairs: Sequence[Pair]) -> Floats:
+def _losses(scores: Scores, pairs: Sequence[Pair]) -> Floats:
     """The squared shortfall of the right answer's probability. A failed pair counts as wholly wrong.
 
     It tells variants apart on fewer pairs than right-or-wrong does, and equals it for bare answers.
@@ -88,7 +88,7 @@ def losses(scores: Scores, pairs: Sequence[Pair]) -> Floats:
     return (1 - np.nan_to_num(table[np.arange(count), right])) ** 2
 
 
-def successive_halving(
+def _successive_halving(
     candidates: Sequence[PromptCandidate], pairs: Sequence[Pair], run: Run
 ) -> PromptCandidate:
     """Variants answer ever longer slices of the same pairs, and those clearly behind the leader stop.
@@ -157,13 +157,13 @@ def tune(
     )
 
     untuned.advance(tuning, run)  # Every other variant is compared with it.
-    best, usage = successive_halving(candidates, tuning, run), Usage()
+    best, usage = _successive_halving(candidates, tuning, run), Usage()
     if any(counts):
         on_bank = score_with_progress(best.matcher, bank, run, "Finding the examples that it gets wrong")
         run.raise_if_stopped()
-        errors = losses(on_bank, bank)
+        errors = _losses(on_bank, bank)
         with_examples = list(_example_choices(best.name, best.matcher, bank, errors, counts))
-        best = successive_halving([best, *with_examples], tuning, run)
+        best = _successive_halving([best, *with_examples], tuning, run)
         candidates, usage = candidates + with_examples, on_bank.usage
     if not _is_clearly_behind(untuned.losses(tuning) - best.losses(tuning)):
         best = untuned

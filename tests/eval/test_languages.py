@@ -39,7 +39,8 @@ def test_notes_from_matchers_splits_and_a_spent_budget_are_in_chinese(provider, 
     student = load("tfidf").fit(dev, dev=dev)
     student.save("student")
     api.cascade("student", teacher="qwen:qwen-flash", dev=dev, target=0.7, output="cascade")
-    specs = ["cascade", "qwen:qwen-plus,shots=2,examples=dev.jsonl"]
+    write_pairs(tmp_path / "examples.jsonl", [test[0], *chinese(make_pairs(4, start=500))])
+    specs = ["cascade", "qwen:qwen-plus,shots=2,examples=examples.jsonl"]
     with pytest.raises(StoppedEarly):
         api.compare(test, specs, dev=write_pairs(tmp_path / "dev.jsonl", dev), budget=0.002, output="out")
     report = json.loads(Path("out/report.json").read_bytes())

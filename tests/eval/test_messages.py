@@ -4,17 +4,20 @@ import ast
 import copy
 import pickle
 import re
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from string import Formatter
 
 import jinja2
+import pandas
 import pytest
 from jinja2 import nodes
 
 import pairwright
+from pairwright import StoppedEarly, api
 from pairwright.core.messages import LANGUAGES, catalogue, key_of, message, say, sentences, translate
 from pairwright.eval.pages import REPORT_FILES
+from tests.support import make_pairs, write_pairs
 
 SOURCE = Path(pairwright.__file__).parent
 PARTS = sorted(file.stem for file in (SOURCE / "core" / "messages").glob("*.toml"))
@@ -115,3 +118,18 @@ def test_a_copy_can_still_be_translated(copied):
     note = copied(message("notes.not_reached", cause=message("notes.budget_spent")))
     assert (note, key_of(note)) == ("not reached: the budget was spent", "notes.not_reached")
     assert translate(note, "zh") == "运行已提前停止。预算已用完"
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "parquet", "csv", "jsonl"])
+def test_an_error_that_is_a_message_is_written_as_its_english_text(provider, tmp_path, suffix):
+    pool = write_pairs(tmp_path / "pool.jsonl", make_pairs(3), labelled=False)
+    with pytest.raises(StoppedEarly):
+        api.label("qwen:qwen-plus", pool, output=f"out.{suffix}", budget=0)
+    readers = {
+        "xlsx": partial(pandas.read_excel, engine="calamine"),
+        "parquet": pandas.read_parquet,
+        "csv": pandas.read_csv,
+        "jsonl": partial(pandas.read_json, lines=True),
+    }
+    errors = readers[suffix](f"out.{suffix}")["error"]
+    assert errors.str.startswith("not reached: The budget").tolist() == [True] * 3
