@@ -7,15 +7,13 @@ from pathlib import Path
 
 from pairwright.core.errors import InputError
 from pairwright.core.messages import message
-from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.metrics import DecisionMetric
 from pairwright.core.run import Run
-from pairwright.eval.comparison import compare_systems
+from pairwright.eval.comparison import ReportSettings, compare_systems
 from pairwright.eval.costs import Rates
-from pairwright.eval.details.slices import slice_column
+from pairwright.eval.mistakes import slice_column
 from pairwright.eval.pages import Report
 from pairwright.eval.report import write_report
-from pairwright.eval.settings import ReportSettings
-from pairwright.eval.splits import Splits
 from pairwright.eval.systems import (
     depends_on_seed,
     evaluate,
@@ -25,10 +23,10 @@ from pairwright.eval.systems import (
     tuning_pairs,
     with_further_seeds,
 )
-from pairwright.eval.wording.notes import recognised
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.tables.reader import Source, display_name
+from pairwright.tables.split_files import Splits
 
 _BASELINES = ("majority", "bm25")
 
@@ -70,7 +68,7 @@ def run_comparison(
         for system in systems
     ]
     if run.stopped:
-        notes.append(message("report.stopped_early", cause=recognised(run.stopped)))
+        notes.append(message("report.stopped_early", cause=run.stopped))
     rates = Rates.settle(currency, hour_price, [result.scores.usage.currency for result in results])
     inputs = {
         "test": (test, splits.test),

@@ -1,5 +1,7 @@
-"""Metrics with their intervals, and paired tests. Several runs of a matcher, one for each seed, count as
-their mean, and their spread widens every interval."""
+"""Every interval and test that a report gives.
+
+Several runs of a matcher, one for each seed, count as their mean, and their spread widens every interval.
+"""
 
 import math
 from collections.abc import Sequence
@@ -9,14 +11,19 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pairwright.core.metrics.classification import Classes, DecisionMetric, confusion, decision_metrics
-from pairwright.core.metrics.ranking import group_metrics, metric_names, rankable_groups
+from pairwright.core.metrics import (
+    Classes,
+    DecisionMetric,
+    confusion,
+    decision_metrics,
+    group_metrics,
+    metric_names,
+)
 from pairwright.core.pair import Pair
 from pairwright.core.scores import Floats, Scores
-from pairwright.eval.resampling import SEED, Answers, Bootstrap, fewer_units
-from pairwright.eval.truth import Truth as Truth
+from pairwright.eval.resampling import SEED, Bootstrap, Predictions, fewer_units
+from pairwright.eval.truth import Truth
 
-PERMUTATIONS = 4000
 SIGNIFICANCE = 0.05
 
 Headline = DecisionMetric | Literal["spearman"]
@@ -24,6 +31,8 @@ Runs = Scores | Sequence[Scores]
 Metrics = dict[str, float | None]
 Intervals = dict[str, list[float]]
 
+_PERMUTATIONS = 4000
+_LINK_RESAMPLES = 2000
 _NAMES = (
     "accuracy", "precision", "recall", "f1", "weighted_f1", "macro_f1", "auc", "average_precision",
     "calibration_error",
@@ -49,11 +58,12 @@ def measure_runs(
 ) -> Measurement:
     """Each metric over the answered pairs, and its 95% interval."""
     runs = _listed(scores)
-    names = (only,) if only else _NAMES + _CORRELATIONS * (truth.grades is not None)
+    every = _NAMES if truth.grades is None else _NAMES + _CORRELATIONS
+    names = (only,) if only else every
     kept = _answered(runs) if among is None else _answered(runs) & among
     if not kept.any():
         return Measurement(dict.fromkeys(names), {}, [dict.fromkeys(names) for _ in runs])
-    return _measure([Answers.of(truth, run, kept) for run in runs], names)
+    return _measure([Predictions.of(truth, run, kept) for run in runs], names)
 
 
 def f1_interval(
@@ -69,13 +79,13 @@ def f1_interval(
     weight = np.ones(len(gold)) if weights is None else np.asarray(weights, dtype=float)
     stratum_of = None if strata is None else np.unique(np.asarray(strata), return_inverse=True)[1]
     truth = Truth((0, 1), gold, np.arange(len(gold)), False, weight, stratum_of)
-    answers = Answers(truth, Bootstrap.of(truth.units, weight, stratum_of), said, said.astype(float))
+    answers = Predictions(truth, Bootstrap.of(truth.units, weight, stratum_of), said, said.astype(float))
     low, high = _measure([answers], ["f1"]).intervals["f1"]
     return low, high
 
 
-def _measure(runs: Sequence[Answers], names: Sequence[str]) -> Measurement:
-    def draws_of(answers: Answers) -> dict[str, Floats]:
+def _measure(runs: Sequence[Predictions], names: Sequence[str]) -> Measurement:
+    def draws_of(answers: Predictions) -> dict[str, Floats]:
         return answers.all_draws() if len(names) > 1 else {names[0]: _draws(answers, names[0])}
 
     draws = [list(map(draws_of, runs))]
@@ -92,7 +102,7 @@ def _measure(runs: Sequence[Answers], names: Sequence[str]) -> Measurement:
     return Measurement({name: means.get(name) for name in names}, intervals, by_run)
 
 
-def _with_unseen_errors(answers: Answers) -> Answers:
+def _with_unseen_errors(answers: Predictions) -> Predictions:
     """A thinly sampled stratum often shows no error though it holds some, and resampling cannot draw those.
 
     So for each answer, half an error is added at the greatest weight, after Fay and Feuer (1997).
@@ -100,11 +110,6 @@ def _with_unseen_errors(answers: Answers) -> Answers:
     weights, given = answers.truth.weights, np.unique(answers.predicted)
     like = np.array([np.argmax(weights * (answers.predicted == answer)) for answer in given])
     return answers.with_unseen(like, (given + 1) % len(answers.truth.classes), given, 0.5)
-
-
-def measure_ranking(test: Sequence[Pair], scores: Runs, top: int) -> tuple[Metrics, Intervals]:
-    found = measure_ranking_runs(test, rankable_groups(test), scores, top)
-    return found.metrics, found.intervals
 
 
 def measure_ranking_runs(
@@ -130,6 +135,41 @@ def measure_ranking_runs(
     )
 
 
+def share_interval(count: int, total: int, method: Literal["exact", "wilson"]) -> list[float]:
+    """The 95% interval of a share. The exact one is Clopper and Pearson's, and is wider."""
+    from scipy.stats import binomtest
+
+    return list(map(float, binomtest(count, total).proportion_ci(method=method)))
+
+
+def link_figures(counts: Floats) -> dict[str, Any]:
+    """Precision, recall and F1 of linked pairs, with their 95% intervals, and the totals.
+
+    `counts` has, for each independent unit, its right, found and true pairs.
+    """
+    kinds, sizes = np.unique(counts, axis=0, return_counts=True)
+    # A Bayesian bootstrap. With half a wrong pair and half a missed one, no result looks certain.
+    kinds, sizes = np.vstack([kinds, [0, 1, 0], [0, 0, 1]]), np.append(sizes, [0.5, 0.5])
+    resampled = np.random.default_rng(SEED).dirichlet(sizes, _LINK_RESAMPLES) @ kinds
+    right, found, true = np.vstack([counts.sum(axis=0), resampled]).T
+    figures: dict[str, Any] = {"intervals": {}}
+    for name, total in (("precision", found), ("recall", true), ("f1", (found + true) / 2)):
+        shares = right[total > 0] / total[total > 0]
+        figures[name] = float(shares[0]) if total[0] else None
+        low, high = np.percentile(shares[-_LINK_RESAMPLES:], [2.5, 97.5]).tolist()
+        figures["intervals"][name] = [low, max(high, figures[name])] if total[0] else None
+    totals = {"right_pairs": right, "found_pairs": found, "true_pairs": true}
+    return figures | {name: round(total[0]) for name, total in totals.items()}
+
+
+def mcnemar_test(first: Sequence[bool], second: Sequence[bool]) -> float:
+    """The exact two-sided p-value, from whether each of two systems is right on the same cases."""
+    from scipy.stats import binomtest
+
+    differing = [theirs for ours, theirs in zip(first, second, strict=True) if ours != theirs]
+    return float(binomtest(sum(differing), len(differing)).pvalue) if differing else 1.0
+
+
 @dataclass(frozen=True)
 class PairedTest:
     pairs: int
@@ -151,7 +191,7 @@ def paired_test(truth: Truth, first: Runs, second: Runs, metric: Headline) -> Pa
     common = _answered([*runs[0], *runs[1]])
     if not common.any():
         return None
-    ours, theirs = ([Answers.of(truth, run, common) for run in each] for each in runs)
+    ours, theirs = ([Predictions.of(truth, run, common) for run in each] for each in runs)
     behind, ahead = _differences(ours, theirs, metric)
     seeds = behind.seeds
     error = math.sqrt(np.nanvar(behind.draws[1:]) + sum(each.variance for each in seeds))
@@ -183,7 +223,7 @@ class _Difference:
 
 
 def _differences(
-    ours: Sequence[Answers], theirs: Sequence[Answers], metric: Headline
+    ours: Sequence[Predictions], theirs: Sequence[Predictions], metric: Headline
 ) -> tuple[_Difference, _Difference]:
     """Once with an unseen pair that only the second gets right, and once with one that only the first does.
 
@@ -193,7 +233,7 @@ def _differences(
     like, right = np.array([truth.weights.argmax()]), np.array([1 if truth.binary else truth.gold[0]])
     wrong = (right + 1) % len(truth.classes)
 
-    def draws(runs: Sequence[Answers], answer: Classes) -> list[Floats]:
+    def draws(runs: Sequence[Predictions], answer: Classes) -> list[Floats]:
         if metric == "spearman":  # A constant score has no correlation.
             return [np.nan_to_num(_draws(run, metric)) for run in runs]
         return [_draws(run.with_unseen(like, right, answer, 1), metric) for run in runs]
@@ -205,7 +245,7 @@ def _differences(
     return behind, behind if metric == "spearman" else difference(draws(ours, right), draws(theirs, wrong))
 
 
-def _permutation_test(first: Answers, second: Answers, metric: DecisionMetric) -> float:
+def _permutation_test(first: Predictions, second: Predictions, metric: DecisionMetric) -> float:
     """Swaps their answers at random, a unit at a time."""
     truth, differ = first.truth, first.predicted != second.predicted
     if not differ.any():
@@ -220,7 +260,7 @@ def _permutation_test(first: Answers, second: Answers, metric: DecisionMetric) -
         return confusion(truth.gold, predicted, size, truth.weights[None]), by_unit
 
     (ours, our_units), (theirs, their_units) = counts(first.predicted), counts(second.predicted)
-    swaps = np.random.default_rng(SEED).integers(2, size=(PERMUTATIONS, units))
+    swaps = np.random.default_rng(SEED).integers(2, size=(_PERMUTATIONS, units))
     moved = np.vstack([np.zeros(size**2), swaps.astype(float) @ (their_units - our_units)])
     a, b = (
         decision_metrics(each, binary=truth.binary)[metric]
@@ -264,7 +304,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def _draws(answers: Answers, metric: str) -> Floats:
+def _draws(answers: Predictions, metric: str) -> Floats:
     return (answers.correlation_draws() if metric in _CORRELATIONS else answers.decision_draws())[metric]
 
 

@@ -7,18 +7,15 @@ from typing import Any
 import numpy as np
 
 from pairwright.core.messages import message, say, translate
-from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.metrics import DecisionMetric
 from pairwright.core.text import Language
 from pairwright.core.usage import spending
 from pairwright.eval.comparison import headline_metric
-from pairwright.eval.failures import failures_as_wrong
-from pairwright.eval.pages import Report, write_pages
+from pairwright.eval.pages import PAGES, Report, write_pages
 from pairwright.eval.statistics import SIGNIFICANCE, measure, paired_test
-from pairwright.eval.truth import Truth
-from pairwright.eval.wording.notes import recognised
-from pairwright.eval.wording.terms import language_for, shortened, title
-from pairwright.prompt_search.search import TuningResult
-from pairwright.prompt_search.successive_halving import PromptCandidate
+from pairwright.eval.terms import language_for, shortened, title
+from pairwright.eval.truth import Truth, failures_as_wrong
+from pairwright.prompt_search.search import PromptCandidate, TuningResult
 
 FORMAT_VERSION = 1
 
@@ -99,7 +96,7 @@ def _sentence(report: dict[str, Any], unchanged: bool) -> str:
     clear = report["p_value"] is None or report["p_value"] < SIGNIFICANCE
     said = message(
         "tuning.unchanged" if unchanged else "tuning.changed",
-        best=recognised(report["best"]),
+        best=report["best"],
         metric=message(f"metrics.{report['metric']}"),
         pairs=report["pairs"]["held_out"],
         doubt="" if clear else message("tuning.doubt"),
@@ -114,4 +111,4 @@ def _sentence(report: dict[str, Any], unchanged: bool) -> str:
 def write_tuning_report(folder: Path, report: Report) -> None:
     shown = dict.fromkeys([report["metric"], "accuracy", "f1", "auc"])
     columns = {name: title(message(f"metrics.{name}"), report["language"]) for name in shown}
-    write_pages(folder, "tuning", report, columns=columns)
+    write_pages([folder / name for name in PAGES], "tuning", report, columns=columns)
