@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from pairwright.candidates.scoring import learn_statistics
 from pairwright.candidates.vectors import Vectors
 from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair
 from pairwright.core.progress import log
+from pairwright.core.run import Run
 from pairwright.core.text import language_of
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import Embedder, SearchEmbedder
 from pairwright.matchers.loading import MatcherLike, as_matcher
+from pairwright.tables.splits import SAMPLE_SIZE
 
 _DEFAULTS = {
     "en": "bi:sentence-transformers/all-MiniLM-L12-v2",
@@ -48,3 +50,14 @@ def embed(
     if role and isinstance(retriever, SearchEmbedder):
         return retriever.embed_queries(texts) if role == "queries" else retriever.embed_documents(texts)
     return retriever.embed(texts)
+
+
+def check_binary(matcher: Matcher, run: Run) -> None:
+    matcher.prepare(run=run)
+    if matcher.classes:
+        raise InputError(f"{matcher.name} answers {', '.join(matcher.classes)}, not match or no match.")
+
+
+def learn_statistics(matcher: Matcher, texts: Sequence[str]) -> None:
+    """A matcher that weights rare terms learns from these texts which are rare."""
+    matcher.prepare([Pair(text, text) for text in texts[:: len(texts) // SAMPLE_SIZE + 1]])

@@ -16,7 +16,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.event_loop import loop_of
 from pairwright.core.run import Run
 from pairwright.distributed.bundle import MatcherBundle
-from pairwright.distributed.rpc_queue import HEARTBEAT_SECONDS, RpcQueue, RpcRequest
+from pairwright.distributed.relay import HEARTBEAT_SECONDS, RpcQueue, RpcRequest
 from pairwright.llm_match.billing.scheduler import RequestScheduler
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.coverage import coverage_of

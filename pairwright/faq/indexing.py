@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pairwright.candidates.retriever import choose_retriever
-from pairwright.candidates.scoring import check_binary
+from pairwright.candidates.retriever import check_binary, choose_retriever
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log, progress
 from pairwright.core.run import Run
@@ -14,12 +13,12 @@ from pairwright.faq.catalogue import read_catalogue
 from pairwright.faq.queries import read_queries
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.loading import MatcherLike, as_matcher
+from pairwright.search.building import Carried, carry_examples
 from pairwright.search.documents import Document, entries
-from pairwright.search.fitting.examples import Carried, carry_examples
-from pairwright.search.fitting.tuning import tuning_workload
 from pairwright.search.index import Index
 from pairwright.search.ranker import QUERIES_AT_ONCE, Found, Ranker
 from pairwright.search.storage import is_saved_index, saved_documents
+from pairwright.search.tuning import tuning_workload
 from pairwright.tables.layout import Layout
 from pairwright.tables.listing import Listing
 from pairwright.tables.output import RowOutput

@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 from rapidfuzz.distance import OSA, LCSseq
 
-from pairwright.candidates.ties import details
+from pairwright.candidates.ranking import details
 from pairwright.core.text import is_chinese, spelled_out
 from pairwright.features.preparing.numerals import to_digits
 from pairwright.features.preparing.quantities import read_days, read_number
 from pairwright.features.preparing.sounds import syllables
 from pairwright.features.preparing.values import prepare
-from pairwright.linkage.inputs.field_roles import Role
+from pairwright.linkage.records import Role
 
 COMPARED_BY_VALUE = ("date", "amount", "phone", "identifier")
 ANCHORS = ("phone", "identifier", "address")

@@ -5,26 +5,24 @@ from typing import Any
 
 import numpy as np
 
+from pairwright.candidates.generators import Generator
 from pairwright.candidates.terms import Indices
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.text import canonical, fold
 from pairwright.distributed.workers import workers_at
-from pairwright.linkage.average_linkage import central_records, cluster_records
-from pairwright.linkage.candidates import Generator
+from pairwright.linkage import reasons
 from pairwright.linkage.cluster import write_clusters
 from pairwright.linkage.guards import Guard, UntrainedGuard, is_untrained
 from pairwright.linkage.inputs.known import true_groups
-from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.job import LinkageJob
-from pairwright.linkage.reporting import reasons
-from pairwright.linkage.reporting.agreement import agreement_on_clusters
-from pairwright.linkage.reporting.measures import cluster_mistakes, measure_clusters
-from pairwright.linkage.reporting.report import write_report
+from pairwright.linkage.measures import agreement_on_clusters, cluster_mistakes, measure_clusters
+from pairwright.linkage.merging import central_records, cluster_records, star_clusters
+from pairwright.linkage.records import DistinctRecords
+from pairwright.linkage.report import write_report
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import LinkageSettings
-from pairwright.linkage.star_clustering import star_clusters
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.calibration import Calibration
 from pairwright.matchers.dry_run import is_dry_run

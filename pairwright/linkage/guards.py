@@ -4,16 +4,15 @@ from collections.abc import Sequence
 
 from rapidfuzz.distance import OSA
 
+from pairwright.candidates.generators import members_of
 from pairwright.candidates.terms import Indices
 from pairwright.core.pair import Pair
 from pairwright.core.records import BETWEEN_FIELDS, record_text
 from pairwright.core.text import letters
-from pairwright.linkage.candidates import members_of
+from pairwright.linkage.column_names import is_legal_identifier
 from pairwright.linkage.conflicts import ANCHORS, COMPARED_BY_VALUE, in_conflict, is_abridged
 from pairwright.linkage.evidence import Answers
-from pairwright.linkage.inputs.column_names import is_legal_identifier
-from pairwright.linkage.inputs.field_roles import identifies
-from pairwright.linkage.inputs.records import DistinctRecords
+from pairwright.linkage.records import DistinctRecords, identifies
 from pairwright.matchers.base import Matcher
 
 _TYPOS_IN_AN_IDENTIFIER = 2

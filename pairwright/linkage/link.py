@@ -6,26 +6,30 @@ from typing import Any
 
 import numpy as np
 
+from pairwright.candidates.generators import FieldCandidates, Generator, distinct_pairs
+from pairwright.candidates.ranking import tie_score
 from pairwright.candidates.terms import Indices
-from pairwright.candidates.ties import tie_score
 from pairwright.core.progress import log
 from pairwright.core.records import field_spec
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.usage import counted
 from pairwright.distributed.workers import workers_at
-from pairwright.linkage.assignment import Link
-from pairwright.linkage.candidates import FieldCandidates, Generator, distinct_pairs
-from pairwright.linkage.decisions import Decisions, by_rivals, by_threshold, links_of
+from pairwright.linkage import reasons
+from pairwright.linkage.decisions import Decisions, Link, by_rivals, by_threshold, links_of
 from pairwright.linkage.evidence import Answers
 from pairwright.linkage.inputs.known import TrueLinks, true_links
-from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.learning.matcher import LinkageMatcher
-from pairwright.linkage.reporting import reasons
-from pairwright.linkage.reporting.agreement import agreement_on_links
-from pairwright.linkage.reporting.measures import covered, covers_only_some, link_mistakes, measure_links
-from pairwright.linkage.reporting.report import write_report
+from pairwright.linkage.measures import (
+    agreement_on_links,
+    covered,
+    covers_only_some,
+    link_mistakes,
+    measure_links,
+)
+from pairwright.linkage.records import DistinctRecords
+from pairwright.linkage.report import write_report
 from pairwright.linkage.rivals import CandidateGraph, RivalModel
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import Keep, LinkageSettings

@@ -7,6 +7,7 @@ from itertools import starmap
 import numpy as np
 from numpy.typing import NDArray
 
+from pairwright.candidates.generators import codes_of
 from pairwright.candidates.terms import Indices
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
@@ -14,10 +15,9 @@ from pairwright.core.progress import log, progress
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.usage import Usage, counted, spending
-from pairwright.linkage.candidates import codes_of
 from pairwright.linkage.evidence import RecordPair, as_array, logits_of, places_of
 from pairwright.linkage.guards import Guard
-from pairwright.linkage.inputs.records import DistinctRecords
+from pairwright.linkage.records import DistinctRecords
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.workers import Workers

@@ -6,12 +6,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from pairwright.candidates.scoring import learn_statistics
+from pairwright.candidates.retriever import learn_statistics
 from pairwright.core.errors import check_positive
 from pairwright.core.run import Run, using
+from pairwright.core.text import fold
 from pairwright.faq.queries import Query, query_texts
 from pairwright.matchers.base import Matcher
-from pairwright.search.documents import Document, has_similar_questions
+from pairwright.search.documents import Document, entries, has_similar_questions
 from pairwright.search.ranker import Found as Found
 from pairwright.search.ranker import Hit as Hit
 from pairwright.search.ranker import Ranker
@@ -34,7 +35,7 @@ class Index:
 
         `reuse` is an index with the same retriever, whose embeddings are used again.
         """
-        from pairwright.search.fitting.building import build_ranker
+        from pairwright.search.building import build_ranker
 
         has_intents = learn and (has_intents or has_similar_questions(documents))
         ranker = build_ranker(documents, retriever, has_intents, reuse.ranker if reuse else None)
@@ -54,7 +55,7 @@ class Index:
 
     def update(self, documents: Sequence[Document], *, has_intents: bool) -> None:
         """Replace the catalogue. The matchers, the settings and a teacher's examples stay."""
-        from pairwright.search.fitting.building import update_ranker
+        from pairwright.search.building import update_ranker
 
         self.ranker = update_ranker(self.ranker, documents, has_intents)
 
@@ -69,7 +70,7 @@ class Index:
 
     def tune(self, dev: Sequence[Query], run: Run) -> None:
         """Change the weights and thresholds, where queries with known answers clearly show better ones."""
-        from pairwright.search.fitting.tuning import tune
+        from pairwright.search.tuning import tune
 
         tune(self.ranker, dev, run)
 
@@ -92,3 +93,20 @@ class Index:
             if not run:
                 active.raise_if_stopped()
         return [replace(each, hits=each.hits[:top]) for each in found]
+
+
+def look_up(ranker: Ranker, text: str, count: int) -> list[Document]:
+    """One entry for each key. Those that hold every word, or else the index's hits. Nothing is reranked."""
+    words, catalogue = fold(text).split(), entries(ranker.retrieval.documents)
+
+    def holds_words(entry: Document) -> bool:
+        cells = (str(cell) for cell in entry.fields.values() if cell is not None)
+        whole = fold(" ".join([entry.key, entry.text, *cells]))
+        return all(word in whole for word in words)
+
+    hits = ranker.shortlist(next(ranker.retrieve([text], count)), count).entries
+    by_id = [each for each in catalogue if fold(each.key) == fold(text)]
+    found: dict[str, Document] = {}
+    for entry in [*by_id, *filter(holds_words, (*hits, *catalogue))] or hits:
+        found.setdefault(entry.key, entry)
+    return list(found.values())[:count]

@@ -4,24 +4,58 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate, islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
 
-from pairwright.candidates.fusion import reciprocal_rank_fusion
-from pairwright.candidates.ties import exactness
+from pairwright.candidates.ranking import exactness, reciprocal_rank_fusion
 from pairwright.core.pair import Pair
 from pairwright.core.run import Run
 from pairwright.core.usage import Usage
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.unknown_texts import is_unknown_text
 from pairwright.search.documents import Document
-from pairwright.search.ranking.settings import Settings
 
-if TYPE_CHECKING:  # `pairwright.api` imports this module, and must not import scikit-learn.
-    from pairwright.search.ranking.relatedness import Relatedness
-    from pairwright.search.ranking.retrieval import Retrieval, Retrieved
-    from pairwright.search.ranking.unanswerable import Unanswerable
+if TYPE_CHECKING:
+    from pairwright.search.retrieval import Retrieval, Retrieved
+    from pairwright.search.unanswerable import Relatedness, Unanswerable
+
+
+class KernelRidgeParams(BaseModel):
+    """The intent classifier's hyperparameters."""
+
+    meaning_share: float = Field(ge=0, le=1)
+    """The embeddings' share of the kernel. TF-IDF has the rest."""
+    penalty: float = Field(gt=0)
+
+
+class Settings(BaseModel):
+    """All that was chosen when the index was built. An update keeps it."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    format_version: int = 1
+    learns: bool = True
+    recipe: KernelRidgeParams | None = None
+    weights: dict[str, float] = {}
+    """The weight of each ranking in the fusion."""
+    reranker_weight: float = 0
+    """From 0 to 1; retrieval has the rest. At 0 the reranker is not called."""
+    score_from: Literal["retrieval", "reranker"] = "retrieval"
+    threshold: float | None = None
+    """A best score under it is no match."""
+    unanswerable_margin: float | None = None
+    """A query is also no match if it is closer, by more than this, to a dev query that has no answer."""
+    doubt_threshold: float | None = None
+    """A match is doubtful unless its score times the query's `known_share` is above it.
+
+    Older indexes lack it.
+    """
+    documents: int | None = None
+    """How many were saved. With `parts`, it detects a damaged folder. Older indexes lack both."""
+    parts: list[str] = []
+
 
 RERANKED = 10
 QUERIES_AT_ONCE = 256
@@ -90,7 +124,7 @@ class Ranker:
 
     @cached_property
     def _relatedness(self) -> "Relatedness":
-        from pairwright.search.ranking.relatedness import Relatedness
+        from pairwright.search.unanswerable import Relatedness
 
         return Relatedness(self.retrieval, self.retriever)
 

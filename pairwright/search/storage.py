@@ -14,11 +14,9 @@ from pairwright.matchers.loading import load
 from pairwright.matchers.manifest import holds_file, read_record, write_record
 from pairwright.matchers.observing import awaits_statistics
 from pairwright.search.documents import Document
-from pairwright.search.ranker import Ranker
-from pairwright.search.ranking.intents import IntentModel
-from pairwright.search.ranking.retrieval import Retrieval
-from pairwright.search.ranking.settings import Settings
-from pairwright.search.ranking.unanswerable import Unanswerable
+from pairwright.search.ranker import Ranker, Settings
+from pairwright.search.retrieval import IntentModel, Retrieval
+from pairwright.search.unanswerable import Unanswerable
 from pairwright.storage.outputs import check_not_input, check_replaceable, replacing_folder
 from pairwright.storage.parts import read_array, read_json
 from pairwright.tables.formats.writer import write_rows

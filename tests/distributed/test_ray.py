@@ -14,7 +14,7 @@ from transformers import AutoTokenizer, Qwen2Config, Qwen2ForCausalLM
 
 from pairwright import InputError, Pair, Run, StoppedEarly, api, load
 from pairwright.demo.sample import sample_tables
-from pairwright.distributed.cluster import stream_over_ray
+from pairwright.distributed.workers import stream_over_ray
 from tests.linkage.jobs import TEACHER, write_products
 from tests.loopback.model import completion
 from tests.loopback.server import Refusal

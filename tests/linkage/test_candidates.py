@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from pairwright import api
-from pairwright.linkage.inputs.schema_matching import choose_columns
+from pairwright.linkage.schema_matching import choose_columns
 from pairwright.tables.memory import memory_table
 from tests.linkage.jobs import write_csv
 from tests.support import read_jsonl

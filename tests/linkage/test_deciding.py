@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from pairwright.features.comparing.comparer import Comparer
 from pairwright.features.explaining.describer import Describer
-from pairwright.linkage.average_linkage import average_linkage
 from pairwright.linkage.evidence import CERTAIN
+from pairwright.linkage.merging import average_linkage
 from pairwright.linkage.rivals import CandidateGraph, RivalModel
 from tests.linkage.jobs import write_csv
 from tests.support import read_jsonl

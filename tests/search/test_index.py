@@ -6,7 +6,7 @@ import pytest
 
 from pairwright import InputError, api, load
 from pairwright.candidates import vectors
-from pairwright.candidates.fusion import reciprocal_rank_fusion
+from pairwright.candidates.ranking import reciprocal_rank_fusion
 from tests.search.faq import ROWS, table, texts_file
 from tests.support import BI, column, read_jsonl
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pairwright.linkage.assignment import Link, choose
+from pairwright.linkage.decisions import Link, choose
 from tests.search.faq import table
 from tests.support import read_jsonl
 

@@ -17,9 +17,9 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
+from pairwright.candidates.generators import Generator, members_of
 from pairwright.candidates.terms import Indices
 from pairwright.core.scores import Floats
-from pairwright.linkage.candidates import Generator, members_of
 from pairwright.linkage.evidence import CERTAIN, Answers
 from pairwright.linkage.scored import ScoredCandidates
 
@@ -135,3 +135,76 @@ def _pairs_within(members: Indices) -> Indices:
     own = np.repeat(np.arange(len(members)), _PARTNERS)
     steps = np.random.default_rng(0).integers(1, len(members), len(own))
     return np.stack([members[own], members[(own + steps) % len(members)]], axis=1)
+
+
+Groups = dict[int, list[int]]
+"""The members of each cluster, by its representative (its centre)."""
+
+
+def star_clusters(
+    generator: Generator, scored: ScoredCandidates, repeats: Sequence[int], candidates: int
+) -> Indices:
+    """Each text's centre. `repeats` has the number of rows for each text."""
+    links = _Links(scored)
+    links.add(generator.close_pairs(np.arange(len(generator.texts)), candidates))
+    groups = _star_clustering(links.strengths, repeats)
+    # Each text is compared with only a few neighbours, so a large cluster is first found in parts.
+    while len(large := [centre for centre, members in groups.items() if len(members) > 1]) > 1:
+        pairs = generator.close_pairs(np.array(sorted(large)), candidates)
+        links.add(pairs)
+        if not _merge(groups, [(a, b) for a, b in pairs.tolist() if b in links.strengths[a]], links):
+            break
+    centres = np.arange(len(repeats))
+    for centre, members in groups.items():
+        centres[members] = centre
+    return centres
+
+
+class _Links:
+    """The pairs that the matcher accepts."""
+
+    def __init__(self, scored: ScoredCandidates) -> None:
+        self.strengths: dict[int, dict[int, float]] = defaultdict(dict)
+        self._scored = scored
+
+    def add(self, pairs: Indices) -> None:
+        scored = self._scored
+        new = scored.add(np.sort(pairs, axis=1))
+        accepted = new[scored.accepted[new]]
+        strengths = 1 + scored.scores[accepted] - scored.matcher.threshold
+        for (a, b), strength in zip(scored.pairs[accepted].tolist(), strengths.tolist(), strict=True):
+            self.strengths[a][b] = self.strengths[b][a] = strength
+
+
+def _star_clustering(strengths: dict[int, dict[int, float]], repeats: Sequence[int]) -> Groups:
+    """The best linked texts become centres. Each other text joins the centre with most shared neighbours."""
+
+    def weight(text: int) -> float:
+        return 2 * repeats[text] + sum(repeats[other] * each for other, each in strengths[text].items())
+
+    def support(text: int, centre: int) -> float:
+        near = strengths[centre]
+        return sum(each for other, each in strengths[text].items() if other == centre or other in near)
+
+    groups: Groups = {}
+    linked = sorted(strengths, key=lambda text: (-weight(text), text))
+    for text in linked:
+        if not any(other in groups for other in strengths[text]):
+            groups[text] = [text]
+    for text in (text for text in linked if text not in groups):
+        centres = (other for other in strengths[text] if other in groups)
+        groups[max(centres, key=lambda centre: support(text, centre))].append(text)
+    return groups
+
+
+def _merge(groups: Groups, matching_centres: list[tuple[int, int]], links: _Links) -> bool:
+    """A group joins a larger one only if every text in it matches that one's centre."""
+    merges = [sorted(pair, key=lambda centre: (-len(groups[centre]), centre)) for pair in matching_centres]
+    if merges:
+        links.add(np.array([(larger, member) for larger, smaller in merges for member in groups[smaller]]))
+    merged = False
+    for larger, smaller in merges:
+        if larger in groups and smaller in groups and set(groups[smaller]) <= links.strengths[larger].keys():
+            groups[larger] += groups.pop(smaller)
+            merged = True
+    return merged

@@ -9,18 +9,18 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from scipy.stats import binomtest
 
-from pairwright.candidates.fusion import Ranking, reciprocal_rank_fusion
+from pairwright.candidates.ranking import Ranking, reciprocal_rank_fusion
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.faq.queries import Query, right_keys
 from pairwright.matchers.calibration import best_threshold
 from pairwright.matchers.dry_run import Workload
-from pairwright.search.fitting.evidence import FEWEST_QUERIES, is_clearly_better
 from pairwright.search.ranker import RERANKED, Ranker, Shortlist
-from pairwright.search.ranking.retrieval import Retrieved
-from pairwright.search.ranking.unanswerable import Unanswerable
+from pairwright.search.retrieval import Retrieved
+from pairwright.search.unanswerable import Unanswerable
 
 Weights = dict[str, float]
 Known = Sequence[tuple[Mapping[str, Ranking], Collection[int]]]
@@ -188,3 +188,16 @@ def _log_choice(ranker: Ranker, accuracy: float, count: int) -> None:
             if weight
             else "Reranking is off: dev shows no clear gain."
         )
+
+
+FEWEST_QUERIES = 10
+"""With an answer. Fewer say nothing about the queries that a change would break."""
+
+_SIGNIFICANCE = 0.05
+
+
+def is_clearly_better(candidate: Sequence[float], current: Sequence[float]) -> bool:
+    """By the sign test on each query's result. At the least, six must gain and none lose."""
+    gains = [new - old for new, old in zip(candidate, current, strict=True) if new != old]
+    wins = sum(gain > 0 for gain in gains)
+    return sum(gains) > 0 and 2 * wins > len(gains) and binomtest(wins, len(gains)).pvalue < _SIGNIFICANCE

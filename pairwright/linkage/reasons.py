@@ -10,8 +10,7 @@ import numpy as np
 from pairwright.candidates.terms import Indices
 from pairwright.core.messages import say
 from pairwright.core.scores import Floats
-from pairwright.linkage.assignment import Link
-from pairwright.linkage.decisions import Decisions
+from pairwright.linkage.decisions import Decisions, Link
 from pairwright.linkage.evidence import RecordPair, as_array, places_of
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.scored import ScoredCandidates

@@ -1,11 +1,8 @@
-"""Whether a query shares words or meaning with a catalogue.
-
-Each model has its own range of cosines. So a query is held against texts that are known to be unrelated, as
-the same model embeds them: phrases on assorted topics, and random strings.
-"""
+"""Dev queries that have no answer. A query that is more like one of them than like its hit gets no match."""
 
 import random
 import string
+from collections.abc import Sequence
 from functools import cached_property
 from importlib import resources
 
@@ -15,9 +12,26 @@ from rapidfuzz import fuzz, process
 
 from pairwright.candidates.retriever import embed
 from pairwright.candidates.vectors import VectorIndex, Vectors, centred
-from pairwright.core.text import Language, language_of, tokenize
+from pairwright.core.text import Language, canonical, language_of, tokenize
 from pairwright.matchers.base import Matcher
-from pairwright.search.ranking.retrieval import Retrieval, Retrieved
+from pairwright.search.retrieval import Retrieval, Retrieved, similarities
+
+
+class Unanswerable:
+    def __init__(self, texts: Sequence[str], vectors: Vectors | None, retrieval: Retrieval) -> None:
+        self.texts, self.vectors, self._retrieval = texts, vectors, retrieval
+        self._terms = retrieval.term_vectors(texts)
+        self._forms = np.array([canonical(text) for text in texts], dtype=object)
+
+    def leads(self, query: Retrieved, keys: Sequence[str]) -> list[float]:
+        """For each key, by how much the nearest of these texts is closer to the query than the key's nearest.
+
+        A query is not compared with itself, so that accuracy on dev stays a fair estimate.
+        """
+        others = similarities(query, self._terms, self.vectors)[self._forms != canonical(query.text)]
+        nearest = float(others.max(initial=-1))
+        return [nearest - own for own in self._retrieval.key_similarities(query, keys)]
+
 
 _STOP_WORDS = frozenset((*STOPWORDS_EN_PLUS, *STOPWORDS_CHINESE))
 _SHORTEST_STEM = 4
@@ -108,7 +122,7 @@ class Relatedness:
     def _chance(self, language: Language, dense: VectorIndex) -> _Chance:
         assert self._retriever
         if language not in self._chances:
-            file = resources.files("pairwright.search.ranking").joinpath(f"off_topic_{language}.txt")
+            file = resources.files("pairwright.search").joinpath(f"off_topic_{language}.txt")
             phrases = embed(self._retriever, file.read_text(encoding="utf-8").splitlines(), "queries")
             noise = embed(self._retriever, _random_strings(), "queries")
             self._chances[language] = _Chance(dense, phrases, noise)

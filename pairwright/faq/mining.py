@@ -8,23 +8,31 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from pairwright.candidates.neighbours import CandidateGenerator
+from pairwright.candidates.generators import CandidateGenerator, FieldCandidates
 from pairwright.candidates.retriever import choose_retriever
+from pairwright.core.checks import check_labels
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log, progress
+from pairwright.core.records import right_name
 from pairwright.core.text import canonical
 from pairwright.core.usage import counted
 from pairwright.faq.catalogue import read_catalogue
+from pairwright.faq.queries import Query, read_queries, right_keys
+from pairwright.linkage.inputs.ids import find_ids
+from pairwright.linkage.records import DistinctRecords
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.loading import MatcherLike
 from pairwright.matchers.workers import THIS_PROCESS, Workers
 from pairwright.search.documents import entries
 from pairwright.search.index import Index
 from pairwright.search.ranker import QUERIES_AT_ONCE
+from pairwright.tables.columns import Columns
 from pairwright.tables.formats.writer import write_rows
 from pairwright.tables.listing import Listing
 from pairwright.tables.output import RowOutput
+from pairwright.tables.reader import Source
+from pairwright.tables.table import Row
 
 _RANDOM_PER_NEIGHBOUR = 0.1
 
@@ -139,3 +147,74 @@ def as_pool(pairs: Sequence[Pair], source: str) -> list[Pair]:
 
 def write_pool(path: Path, pool: Sequence[Pair]) -> None:
     write_rows(path, list(pool[0].fields), (dict(pair.fields) for pair in pool))
+
+
+def mine_records(
+    tables: Sequence[Listing], output: RowOutput, workers: Workers, *,
+    retriever: MatcherLike | None, candidates: int, id_flag: str | None,
+) -> int:  # fmt: skip
+    """Returns the number of pairs. Rows that repeat each other appear once, under the first one's id."""
+    records, ids = DistinctRecords(tables), find_ids(tables, id_flag)
+    embedder = None if retriever is None else choose_retriever(retriever, records.texts)
+    generator = FieldCandidates(records, embedder, workers)
+    if len(tables) == 1:
+        pairs = generator.close_pairs(records.left, candidates)
+    else:
+        pairs = generator.neighbours(records.left, records.right, candidates, skip_self=False)
+    if not len(pairs):
+        raise InputError(f"{tables[0].name} gives no pairs: none of its records has a neighbour.")
+
+    def side(number: int, record: int) -> Row:
+        row, suffix = records.rows[number][record][0], "_b" if number else "_a"
+        cells: Row = {f"id{suffix}": ids[number].of_row[row]} if ids[number].column else {}
+        values = (tables[number].records or [])[row].items()
+        return cells | {(right_name(name) if number else name) + suffix: value for name, value in values}
+
+    def rows() -> Iterator[Row]:
+        return (side(0, a) | side(-1, b) for a, b in pairs)
+
+    output.write(list(next(rows())), rows())
+    log.info(f"Wrote {counted(len(pairs), 'pair')} to {output}.")
+    return len(pairs)
+
+
+CANDIDATES = 3
+
+
+def labelled_pairs(
+    queries: Sequence[Query], index: Index, candidates: int = CANDIDATES, *, with_answer: bool = True
+) -> list[Pair]:
+    """Pair each query with the closest entry of each of its best keys. A query's pairs form a group.
+
+    `with_answer` adds the right keys that are not among those. `fields` has each pair's `key`. No reranker
+    is called.
+    """
+    ranker, answers, pairs = index.ranker, right_keys(queries), []
+    for number, query in enumerate(ranker.retrieve(list(answers), candidates), 1):
+        right = answers[query.text]
+        found = {entry.key: entry for entry in ranker.shortlist(query, candidates).entries}
+        if with_answer:
+            found |= {key: ranker.retrieval.closest_entry(query, key) for key in right if key not in found}
+        # A text that stands under two keys makes one pair, which matches if either key is right.
+        keys = {entry.text: key for key, entry in reversed(found.items())}
+        keys |= {entry.text: key for key, entry in found.items() if key in right}
+        for text, key in reversed(keys.items()):
+            fields = {"group": number, "key": key}
+            pairs.append(Pair(query.text, text, float(key in right), group=str(number), fields=fields))
+    return pairs
+
+
+def pairs_of_files(
+    queries: Source, catalogue: Source, retriever: MatcherLike | None, columns: Columns | None
+) -> list[Pair]:
+    """The pairs of each query and its nearest entries, with the labels that the queries imply."""
+    asked, faq = Listing(queries, columns), Listing(catalogue, columns, second=True)
+    documents = read_catalogue(faq, with_names=True)
+    labelled = read_queries(asked, documents, faq.roles.id)
+    index = Index.build(documents, choose_retriever(retriever, faq.texts), has_intents=bool(faq.roles.intent))
+    pairs = labelled_pairs(labelled, index)
+    check_labels(pairs, f"the pairs made of {asked.name}")
+    log.info(
+        f"Made {len(pairs):,} pairs of the {len(right_keys(labelled)):,} queries and their nearest entries."
+    )
+    return pairs

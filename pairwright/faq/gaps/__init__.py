@@ -1,1 +1,0 @@
-"""Finding the topics of a log that no entry covers."""

@@ -1,1 +1,0 @@
-"""Saying why each row was decided so, and how good the result is."""

@@ -1,1 +1,0 @@
-"""Building an index, and choosing its weights and thresholds."""

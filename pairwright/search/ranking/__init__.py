@@ -1,1 +1,0 @@
-"""How an index ranks and scores its keys for a query."""
