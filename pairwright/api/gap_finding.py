@@ -38,7 +38,7 @@ def gaps(  # type: ignore[misc]
     have none. A stop raises `StoppedEarly`, and a teacher that answers nothing `InputError`. `output` still
     gets every row first.
     """
-    from pairwright.faq.gaps.command import ADDED_COLUMNS, write_gaps
+    from pairwright.faq.gaps import ADDED_COLUMNS, write_gaps
 
     out, matcher = RowOutput(output), None if teacher is None else as_matcher(teacher)
     if out.path:

@@ -41,7 +41,7 @@ def label(
         source = PairFile(pairs, with_fields_of(columns, labeller))
         stream = partial(labeller.stream, source, run=run)
         if ray is not None:
-            from pairwright.distributed.cluster import stream_over_ray
+            from pairwright.distributed.workers import stream_over_ray
 
             stream = partial(stream_over_ray, labeller, source, run, ray)
         summary = label_rows(labeller, source, written, run, stream, explain)

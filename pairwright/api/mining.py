@@ -34,9 +34,8 @@ def mine(  # type: ignore[misc]
 
     Returns the pairs' count, or without `output` the pairs.
     """
-    from pairwright.candidates.mining import mine_table
     from pairwright.distributed.workers import workers_at
-    from pairwright.linkage.mining import mine_records
+    from pairwright.faq.mining import mine_records, mine_table
 
     if path := (out := RowOutput(output)).path:
         check_output(path)

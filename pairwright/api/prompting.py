@@ -55,7 +55,7 @@ def tune_prompt(
 
     With a `catalogue`, `dev` may hold labelled queries, which are paired with its nearest entries.
     """
-    from pairwright.faq.pairs import pairs_of_files
+    from pairwright.faq.mining import pairs_of_files
 
     check_metric(metric)
     check_language(language)

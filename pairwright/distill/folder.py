@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pairwright.candidates.mining import write_pool
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
@@ -11,6 +10,7 @@ from pairwright.distill import history, review, round_log
 from pairwright.distill.context import INDEX, LABELS, POOL, STUDENT
 from pairwright.distill.settings import DistillSettings
 from pairwright.eval.pages import REPORT_FILES, check_report_folder
+from pairwright.faq.mining import write_pool
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.loading import named_paths
 from pairwright.matchers.manifest import check_saveable

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from pairwright.candidates.scoring import check_binary
+from pairwright.candidates.retriever import check_binary
 from pairwright.core.metrics.validation import validation_metric_name
 from pairwright.core.pair import has_grades
 from pairwright.core.run import Run

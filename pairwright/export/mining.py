@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pairwright.candidates.neighbours import CandidateGenerator
+from pairwright.candidates.generators import CandidateGenerator
 from pairwright.core.pair import Pair, sides_of, texts_of
 from pairwright.tables.splits import without
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pairwright.candidates.generators import codes_of
 from pairwright.candidates.terms import Indices
 from pairwright.core.scores import Floats
-from pairwright.linkage.candidates import codes_of
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.calibration import log_odds
 

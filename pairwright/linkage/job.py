@@ -5,25 +5,23 @@ from functools import cached_property
 
 import numpy as np
 
-from pairwright.candidates.neighbours import CandidateGenerator
-from pairwright.candidates.retriever import choose_retriever, retriever_for
-from pairwright.candidates.scoring import check_binary
+from pairwright.candidates.generators import CandidateGenerator, FieldCandidates, Generator, distinct_pairs
+from pairwright.candidates.retriever import check_binary, choose_retriever, retriever_for
 from pairwright.candidates.terms import Indices
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.text import Language, language_of
-from pairwright.linkage.candidates import FieldCandidates, Generator, distinct_pairs
 from pairwright.linkage.evidence import Answers, as_array
 from pairwright.linkage.guards import Guard, is_untrained
 from pairwright.linkage.inputs.ids import find_ids
 from pairwright.linkage.inputs.known import group_column, open_known, read_gold
-from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.inputs.tables import read_blocks, read_tables
 from pairwright.linkage.learning.active_learning import ActiveLearning, InContext, most_doubtful
 from pairwright.linkage.learning.matcher import LinkageMatcher
 from pairwright.linkage.learning.teacher import Teacher, asked_about_things
+from pairwright.linkage.records import DistinctRecords
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import DEFAULT_LABELS, LinkageSettings
 from pairwright.matchers.base import Matcher

@@ -15,7 +15,7 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
-from pairwright.candidates.ties import tie_score
+from pairwright.candidates.ranking import tie_score
 from pairwright.core.errors import InputError, StoppedEarly
 from pairwright.core.records import is_no_record
 from pairwright.core.text import is_blank

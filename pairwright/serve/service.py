@@ -12,8 +12,7 @@ from pairwright.matchers.capabilities import Embedder
 from pairwright.matchers.observing import awaits_statistics
 from pairwright.matchers.results import ResultLayout
 from pairwright.matchers.sides import Side, fields_for, read_pair
-from pairwright.search.index import Index
-from pairwright.search.lookup import look_up
+from pairwright.search.index import Index, look_up
 from pairwright.search.ranker import Found
 from pairwright.tables.table import Row, clean_text
 

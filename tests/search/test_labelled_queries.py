@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from pairwright import InputError, api
-from pairwright.faq.pairs import labelled_pairs
+from pairwright.faq.mining import labelled_pairs
 from pairwright.faq.queries import Query, holds_queries, open_queries, read_queries
 from tests.search.faq import ROWS, table
 from tests.support import make_pairs, write_pairs

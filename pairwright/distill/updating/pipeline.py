@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from pairwright.candidates.scoring import check_binary
+from pairwright.candidates.retriever import check_binary
 from pairwright.core.errors import InputError
 from pairwright.core.messages import say
 from pairwright.core.pair import Pair, has_grades

@@ -8,7 +8,7 @@ from pairwright.core.text import canonical
 from pairwright.distill.gold import Gold
 from pairwright.distill.history import History, StoredPair
 from pairwright.faq.learning.inputs import CANDIDATES, FaqInputs
-from pairwright.faq.pairs import labelled_pairs
+from pairwright.faq.mining import labelled_pairs
 from pairwright.faq.queries import Query
 from pairwright.search.moves import key_moves, texts_by_key
 from pairwright.tables.splits import pair_key

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from pairwright.candidates.mining import as_pool, distinct_texts, mine_against
 from pairwright.candidates.retriever import choose_retriever
 from pairwright.core.checks import check_labels
 from pairwright.core.messages import message
@@ -14,6 +13,7 @@ from pairwright.core.text import canonical
 from pairwright.distill.settings import DistillSettings
 from pairwright.eval.splits import Splits, read_splits
 from pairwright.faq.catalogue import read_catalogue
+from pairwright.faq.mining import as_pool, distinct_texts, mine_against
 from pairwright.faq.queries import Query, holds_queries, open_queries, read_feedback, read_queries, right_keys
 from pairwright.search.documents import Document, entries
 from pairwright.search.index import Index

@@ -15,8 +15,8 @@ from pairwright.faq.learning.inputs import FaqInputs
 from pairwright.faq.queries import Query, right_keys
 from pairwright.matchers.base import Matcher
 from pairwright.search.documents import Document, entries
-from pairwright.search.fitting.evidence import FEWEST_QUERIES
 from pairwright.search.index import Index
+from pairwright.search.tuning import FEWEST_QUERIES
 from pairwright.tables.splits import without
 
 Role = Literal["test", "dev", "teacher"]

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from pairwright.candidates.mining import write_pool
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.run import Run
@@ -27,12 +26,12 @@ from pairwright.faq.learning.teaching import (
     not_overruled,
     without_idle_reranker,
 )
+from pairwright.faq.mining import write_pool
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload
 from pairwright.matchers.loading import MatcherLike, as_matcher
+from pairwright.search.building import build_ranker, carry_examples
 from pairwright.search.documents import Document
-from pairwright.search.fitting.building import build_ranker
-from pairwright.search.fitting.examples import carry_examples
 from pairwright.search.index import Index
 from pairwright.search.ranker import Found, Ranker
 from pairwright.storage.outputs import keeping_edits

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pairwright.core.progress import log
 from pairwright.core.usage import counted
 from pairwright.features.preparing.values import prepare
-from pairwright.linkage.inputs.schema_matching import choose_columns
+from pairwright.linkage.schema_matching import choose_columns
 from pairwright.tables.columns import Columns
 from pairwright.tables.listing import Listing
 from pairwright.tables.reader import Source, named

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from pairwright.candidates.generators import Generator, distinct_pairs
 from pairwright.candidates.terms import Indices
 from pairwright.core.errors import InputError, StoppedEarly
 from pairwright.core.pair import Pair
@@ -13,11 +14,10 @@ from pairwright.core.progress import log
 from pairwright.core.records import fields_of
 from pairwright.core.scores import Floats
 from pairwright.distill.gold import REPEATS
-from pairwright.linkage.candidates import Generator, distinct_pairs
 from pairwright.linkage.evidence import Answers, RecordPair, as_array, places_of
-from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.learning.matcher import LinkageMatcher
 from pairwright.linkage.learning.teacher import Teacher
+from pairwright.linkage.records import DistinctRecords
 from pairwright.matchers.calibration import log_odds
 from pairwright.matchers.record import TrainingRecord
 

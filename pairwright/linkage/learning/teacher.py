@@ -9,7 +9,7 @@ from pairwright.core.progress import log
 from pairwright.core.run import Run, stopped_by
 from pairwright.core.usage import Usage, counted, spending
 from pairwright.linkage.evidence import RecordPair
-from pairwright.linkage.inputs.records import DistinctRecords
+from pairwright.linkage.records import DistinctRecords
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.confidence import match_probabilities
 from pairwright.matchers.loading import MatcherLike, load
