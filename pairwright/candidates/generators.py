@@ -1,10 +1,12 @@
 """Candidate generation: the pairs that a matcher should score, found without comparing all pairs."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property, reduce
 from itertools import pairwise
 from operator import add
-from typing import Any
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,41 +15,74 @@ from scipy import sparse
 from pairwright.candidates.ranking import Variants, reciprocal_rank_fusion
 from pairwright.candidates.terms import Indices, TfidfVectors, nearest_by_terms, pair_cosines, top_per_row
 from pairwright.candidates.vectors import VectorIndex, Vectors
+from pairwright.core.pair import chunked
 from pairwright.core.progress import progress
 from pairwright.core.term_weights import smoothed_idf
 from pairwright.features.comparing.terms import HASH_BITS, gram_matrix, word_matrix
 from pairwright.features.preparing.field_types import field_type
 from pairwright.features.preparing.values import Value, ValueCache
-from pairwright.linkage.records import DistinctRecords
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.workers import THIS_PROCESS, Workers
 
+_AT_ONCE = 20_000
+_SHORTEST_KEY = 4
+_PHONE_ENDING = 7  # The digits that stay the same with and without an area code.
+_WORDS_IN_PAIRS = 12
+_AMOUNT_WEIGHT = 0.3  # Two prices or dates that share digits are hardly alike for that.
 
-class CandidateGenerator:
-    """Distinct texts, each with its terms and, given a retriever, its embedding."""
+
+class CandidateGenerator(ABC):
+    """It finds neighbours among distinct texts by their terms and, given a retriever, by their embeddings.
+
+    Texts are named by their indices in `texts`.
+    """
+
+    _terms: Any
+    """A sparse row of unit length for each text."""
 
     def __init__(
         self, texts: Sequence[str], retriever: Matcher | None, workers: Workers = THIS_PROCESS
     ) -> None:
         self.texts, self._workers = texts, workers
-        self._vectors = workers.embed(retriever, texts) if retriever else None
+        self.vectors = workers.embed(retriever, texts) if retriever else None
+
+    @abstractmethod
+    def neighbours(self, queries: Indices, among: Indices, count: int, *, skip_self: bool) -> Indices:
+        """Pairs of a query and one of its nearest."""
+
+    def close_pairs(self, among: Indices, count: int) -> Indices:
+        """Each pair of neighbours once, with the earlier text first."""
+        return distinct_pairs(np.sort(self.neighbours(among, among, count, skip_self=True), axis=1))
+
+    def overlap(self, pairs: Indices) -> NDArray[np.float32]:
+        """The cosine of each pair's terms."""
+        return pair_cosines(self._terms, pairs)
+
+    def without_retriever(self) -> Self:
+        lexical = copy(self)
+        lexical.vectors = None
+        return lexical
+
+
+class TextCandidates(CandidateGenerator):
+    """For plain texts. The ranking by character n-grams is fused with that by embeddings."""
 
     @cached_property
     def _terms(self) -> Any:
         return TfidfVectors(self.texts).matrix
 
     def neighbours(self, queries: Indices, among: Indices, count: int, *, skip_self: bool) -> Indices:
-        """Pairs of a query and one of its nearest, by TF-IDF and embeddings. All are indices in `texts`."""
+        """In the order of the queries, and for each the nearest first."""
         depth, by_meaning = count + skip_self, None
-        if self._vectors is not None:
-            by_meaning = VectorIndex(self._vectors[among]).nearest(self._vectors[queries], depth)
+        if self.vectors is not None:
+            by_meaning = VectorIndex(self.vectors[among]).nearest(self.vectors[queries], depth)
         found = np.empty((len(queries) * count, 2), dtype=np.int64)
         filled, variants = 0, Variants({index: self.texts[index] for index in among.tolist()})
         with progress("Finding neighbours", len(queries)) as advance:
             nearest = nearest_by_terms(self._terms[queries], self._terms[among], depth, self._workers)
             for row, by_terms in enumerate(nearest):
                 rankings = {"terms": among[by_terms].tolist()}
-                if by_meaning and self._vectors is not None and self._vectors[queries[row]].any():
+                if by_meaning and self.vectors is not None and self.vectors[queries[row]].any():
                     rankings["meaning"] = among[by_meaning[row]].tolist()
                 text = self.texts[queries[row]]
                 order = reciprocal_rank_fusion(rankings, dict.fromkeys(rankings, 1.0))
@@ -58,32 +93,27 @@ class CandidateGenerator:
                 advance(1)
         return found[:filled]
 
-    def close_pairs(self, among: Indices, count: int) -> Indices:
-        """Each pair of neighbours once, with the earlier text first."""
-        return np.unique(np.sort(self.neighbours(among, among, count, skip_self=True), axis=1), axis=0)
 
-    def overlap(self, pairs: Indices) -> NDArray[np.float32]:
-        """The cosine of each pair's terms."""
-        return pair_cosines(self._terms, pairs)
-
-
-_AT_ONCE = 20_000
-_SHORTEST_KEY = 4
-_PHONE_ENDING = 7  # The digits that stay the same with and without an area code.
-_WORDS_IN_PAIRS = 12
-_AMOUNT_WEIGHT = 0.3  # Two prices or dates that share digits are hardly alike for that.
+class Records(Protocol):
+    texts: list[str]
+    values: list[tuple[str, ...]]
+    """Each record's fields."""
+    blocks: Indices
 
 
-class FieldCandidates:
-    """It has the methods of `CandidateGenerator`. Records of different blocks share no term."""
+class FieldCandidates(CandidateGenerator):
+    """For records that are alike as a whole, or share a rare value such as a phone number.
 
-    def __init__(self, records: DistinctRecords, retriever: Matcher | None, workers: Workers) -> None:
-        self.texts, self._blocks, self._workers = records.texts, records.blocks, workers
-        self._vectors = workers.embed(retriever, records.texts) if retriever else None
+    Records of different blocks share no term.
+    """
+
+    def __init__(self, records: Records, retriever: Matcher | None, workers: Workers) -> None:
+        super().__init__(records.texts, retriever, workers)
+        self._blocks = records.blocks
         fields, keys, cache = [], [], ValueCache()
         for column in zip(*records.values, strict=True):
             values = [cache[text] for text in column]
-            chunks = [values[start : start + _AT_ONCE] for start in range(0, len(values), _AT_ONCE)]
+            chunks = list(chunked(values, _AT_ONCE))
             weight = _AMOUNT_WEIGHT if field_type(values) in ("number", "date") else 1
             fields.append((weight, sparse.vstack(list(map(_terms, chunks)), format="csr")))
             keys.append(sparse.vstack([word_matrix(list(map(_keys, c))) for c in chunks], format="csr"))
@@ -99,19 +129,11 @@ class FieldCandidates:
                 found.append(nearest)
                 advance(1)
         parts = [_as_pairs(found), self._sharing_a_key(queries, among, count + skip_self, more + skip_self)]
-        if self._vectors is not None:
-            parts.append(self._by_meaning(self._vectors, queries, among, more + skip_self))
+        if self.vectors is not None:
+            parts.append(self._by_meaning(self.vectors, queries, among, more + skip_self))
         places = np.concatenate(parts)
         pairs = distinct_pairs(np.stack([queries[places[:, 0]], among[places[:, 1]]], axis=1))
         return pairs[pairs[:, 0] != pairs[:, 1]] if skip_self else pairs
-
-    def close_pairs(self, among: Indices, count: int) -> Indices:
-        """Each pair of neighbours once, with the earlier record first."""
-        return distinct_pairs(np.sort(self.neighbours(among, among, count, skip_self=True), axis=1))
-
-    def overlap(self, pairs: Indices) -> NDArray[np.float32]:
-        """The cosine of each pair's terms."""
-        return pair_cosines(self._terms, pairs)
 
     def _sharing_a_key(self, queries: Indices, among: Indices, commonest: int, most: int) -> Indices:
         """A key that more than `commonest` records have names none of them."""
@@ -136,9 +158,6 @@ class FieldCandidates:
         distinct, columns = np.unique(terms, return_inverse=True)
         shape = (matrix.shape[0], max(len(distinct), 1))
         return sparse.csr_matrix((matrix.data, columns.astype(np.int32), matrix.indptr), shape)
-
-
-Generator = CandidateGenerator | FieldCandidates
 
 
 def codes_of(pairs: Indices) -> Indices:

@@ -1,10 +1,17 @@
-"""Weighted reciprocal rank fusion of several rankings."""
+"""Putting candidates in order: fusing rankings, breaking ties, and ranking within groups.
+
+Ties are between texts such as "C++" and "C#", which score alike when symbols are ignored.
+"""
 
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from pairwright.core.text import canonical, letters, spelled_out
 
@@ -12,6 +19,13 @@ Ranking = Sequence[int]
 
 # The usual 60 suits long lists. Here, rank 1 in a single ranking must outweigh low ranks in several.
 _DAMPING = 2
+# One identical text must outweigh two with the same canonical form, since one-to-one linking sums them.
+_IDENTICAL, _SAME = 5, 2
+
+_SYMBOL = r"[^\w ]"
+_DETAIL = re.compile(
+    rf"(?:\d+ ?|[^\W\d] ?(?={_SYMBOL}+(?!{_SYMBOL}| ?\d)))?(?:{_SYMBOL}+(?: ?\d+)?)+|\d+|\b[a-z]\b"
+)
 
 
 def reciprocal_rank_fusion(
@@ -27,13 +41,19 @@ def reciprocal_rank_fusion(
     return sorted(totals, key=lambda item: (-totals[item], -priority(item)))
 
 
-# One identical text must outweigh two with the same canonical form, since one-to-one linking sums them.
-_IDENTICAL, _SAME = 5, 2
+def rank_within(groups: NDArray[np.int64], *values: NDArray[Any]) -> NDArray[np.int64]:
+    """Each item's rank in its group, from 0 for the highest. Ties go by the next `values`, then by order."""
+    order = np.lexsort((*(-each.astype(float) for each in reversed(values)), groups))
+    ranks = np.empty(len(order), dtype=np.int64)
+    ranks[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return ranks
 
-_SYMBOL = r"[^\w ]"
-_DETAIL = re.compile(
-    rf"(?:\d+ ?|[^\W\d] ?(?={_SYMBOL}+(?!{_SYMBOL}| ?\d)))?(?:{_SYMBOL}+(?: ?\d+)?)+|\d+|\b[a-z]\b"
-)
+
+def best_within(groups: NDArray[np.int64], *values: NDArray[Any], count: int) -> NDArray[np.int64]:
+    """For each of `count` groups, the place of its item of rank 0, or -1 if it has none."""
+    best, places = np.full(count, -1), np.flatnonzero(rank_within(groups, *values) == 0)
+    best[groups[places]] = places
+    return best
 
 
 def details(text: str) -> list[str]:

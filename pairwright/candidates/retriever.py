@@ -1,9 +1,11 @@
-"""The bi-encoder that finds texts with a similar meaning."""
+"""Getting a search's matchers ready: the bi-encoder that finds candidates, and the one that scores them."""
 
 from collections.abc import Sequence
 from typing import Literal
 
-from pairwright.candidates.vectors import Vectors
+import numpy as np
+from numpy.typing import NDArray
+
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
@@ -44,7 +46,7 @@ def retriever_for(matcher: Matcher, given: MatcherLike | None, texts: Sequence[s
 
 def embed(
     retriever: Matcher, texts: Sequence[str], role: Literal["queries", "documents"] | None = None
-) -> Vectors:
+) -> NDArray[np.float32]:
     """Some models need a prefix for each `role`."""
     assert isinstance(retriever, Embedder)
     if role and isinstance(retriever, SearchEmbedder):

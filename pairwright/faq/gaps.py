@@ -1,4 +1,4 @@
-"""Finding a log's uncovered messages, and grouping them by topic."""
+"""The work of the command `gaps`: grouping a log's uncovered messages by topic, and a teacher's check."""
 
 import random
 import re
@@ -13,22 +13,20 @@ from sklearn.utils.extmath import randomized_svd
 
 from pairwright.candidates.retriever import check_binary, embed, learn_statistics
 from pairwright.candidates.terms import TfidfVectors
+from pairwright.candidates.topics import find_topics
 from pairwright.candidates.vectors import Vectors, centred
-from pairwright.core.errors import InputError
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import log, progress
 from pairwright.core.run import Run
 from pairwright.core.text import language_of, tokenize
 from pairwright.core.usage import Usage, counted, spending
 from pairwright.faq.queries import Feedback, read_feedback
-from pairwright.linkage.cluster import find_topics
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload, end_dry_run, is_dry_run
-from pairwright.search.building import estimate_doubt_threshold
-from pairwright.search.documents import entries
+from pairwright.matchers.tally import ScoringTally
+from pairwright.search.documents import Found, entries
 from pairwright.search.index import Index
-from pairwright.search.ranker import QUERIES_AT_ONCE, Found
 from pairwright.tables.layout import Layout
 from pairwright.tables.list_columns import is_serve_log
 from pairwright.tables.listing import Listing
@@ -38,10 +36,13 @@ from pairwright.tables.table import Row
 _EXAMPLES = 5
 _COVERED_PER_GAP = 4
 _LATENT_DIMENSIONS = 100
+_HITS_CHECKED = 3
+_GROUPS_SHOWN = 10
+_LEAD = re.compile(r"^\W*((standard )?question|标准问题?|问题)\W*[:：]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Messages:
+class _Messages:
     rows: dict[str, list[int]]
     """The indices of the log's rows, by their text."""
     unanswerable: set[str]
@@ -51,7 +52,7 @@ class Messages:
 
 
 @dataclass(frozen=True)
-class Group:
+class _Group:
     texts: list[str]
     """The most typical first."""
     size: int
@@ -62,7 +63,64 @@ class Group:
     """The key that is most often its messages' best hit."""
 
 
-def read_messages(log: Listing) -> Messages:
+@dataclass(frozen=True)
+class _Check:
+    verdict: Literal["gap", "covered", "mixed"] | None = None
+    """`mixed` is a gap whose messages, by the teacher's account, ask different things."""
+    covered_by: str | None = None
+    draft: str | None = None
+    teacher_error: str | None = None
+
+
+_OF_A_GROUP = ("cluster", "cluster_size", "keywords", "examples", "nearest", "nearest_text")
+_OF_A_CHECK = tuple(each.name for each in fields(_Check))
+_OF_A_ROW = ("match", "score")
+ADDED_COLUMNS = len(_OF_A_GROUP + _OF_A_CHECK + _OF_A_ROW)
+
+
+def write_gaps(index: Index, source: Listing, output: RowOutput, teacher: Matcher | None, run: Run) -> int:
+    """Returns the number of groups."""
+    messages = _read_messages(source)
+    if teacher:
+        learn_statistics(teacher, [*messages.rows, *(each.text for each in index.documents)])
+        check_binary(teacher, run)
+    searcher = (index.without_reranker() if is_dry_run() else index).with_doubt_threshold()
+    found = _uncovered(searcher, messages, source, run)
+    groups = _group_messages(found, messages, index.retriever)
+    checker = _GroupChecker(teacher, found, run) if teacher else None
+
+    def workload() -> Workload:
+        yield from index.workload(list(messages.rows), top=_HITS_CHECKED)
+        yield from checker.workload(groups) if checker else ()
+
+    end_dry_run(run, workload, "A group that turns out to be covered needs no draft." if teacher else "")
+    checks = checker.check(groups) if checker else [_Check()] * len(groups)
+    titles = {each.key: each.text for each in reversed(entries(index.documents))}
+    added = [*_OF_A_GROUP, *(_OF_A_CHECK if teacher else ()), *_OF_A_ROW]
+    layout = Layout(source.columns, added)
+
+    def rows() -> Iterator[Row]:
+        for number, (group, check) in enumerate(zip(groups, checks, strict=True), 1):
+            shared = _group_cells(number, group, titles) | (asdict(check) if teacher else {})
+            for text in group.texts:
+                cells = shared | {"match": found[text].match, "score": found[text].score}
+                yield from (layout.row(source.rows[at], cells) for at in messages.rows[text])
+
+    output.write(layout.columns, rows())
+    _log_groups(groups, checks)
+    wrote = f"Wrote {counted(sum(group.size for group in groups), 'row')} of {len(source.rows):,} to {output}"
+    usage = searcher.usage + checker.usage if checker else searcher.usage
+    log.info(f"{wrote}, in {counted(len(groups), 'group')}. {spending(usage)}".strip())
+    run.raise_if_stopped()
+    tally = ScoringTally[int]("The teacher", "group")
+    for number, check in enumerate(checks):
+        tally.add(number, check.teacher_error, answered=check.verdict is not None)
+    tally.check_answered()
+    tally.warn_of_failures("The column teacher_error marks such groups.")
+    return len(groups)
+
+
+def _read_messages(log: Listing) -> _Messages:
     """In a log of `serve`, feedback is no further message. A text whose feedback names a match is covered."""
     said = read_feedback(log) if is_serve_log(log.columns) else Feedback([], [], [])
     feedback, answers = set(said.places), {row.text: row.answer for row in said.right}
@@ -73,10 +131,29 @@ def read_messages(log: Listing) -> Messages:
     for at in sorted(feedback):
         rows.setdefault(log.texts[at], [at])
     open_rows = {text: places for text, places in rows.items() if text and not answers.get(text)}
-    return Messages(open_rows, answers.keys() & open_rows.keys(), {(r.text, r.answer) for r in said.wrong})
+    return _Messages(open_rows, answers.keys() & open_rows.keys(), {(r.text, r.answer) for r in said.wrong})
 
 
-def group_messages(found: Mapping[str, Found], messages: Messages, retriever: Matcher | None) -> list[Group]:
+def _uncovered(index: Index, messages: _Messages, source: Listing, run: Run) -> dict[str, Found]:
+    """A message on which the reranker failed is left out, since it may have an answer."""
+    texts, uncovered = list(messages.rows), {}
+    tally = ScoringTally[str]("The reranker", "message", lambda text: source.place(messages.rows[text][0]))
+    for text, found in zip(texts, index.stream(texts, top=_HITS_CHECKED, run=run), strict=True):
+        has_feedback = text in messages.unanswerable or (text, found.match) in messages.wrong
+        tally.add(text, None if has_feedback else found.error)
+        if has_feedback:
+            uncovered[text] = replace(found, match=None)
+        elif not found.error and (found.match is None or found.doubtful):
+            uncovered[text] = found
+    if not run.stop:
+        tally.check_answered()
+        tally.warn_of_failures("Such messages are left out.")
+    return uncovered
+
+
+def _group_messages(
+    found: Mapping[str, Found], messages: _Messages, retriever: Matcher | None
+) -> list[_Group]:
     """Groups the texts of `found`. The largest group is first.
 
     Covered messages are clustered with them. They draw the doubtful wordings of their own topics to
@@ -99,7 +176,9 @@ def group_messages(found: Mapping[str, Found], messages: Messages, retriever: Ma
         words = {word for text in members for word in tokenize(text, "word")}
         keywords = [word for word in topic.keywords if word in words]
         size = sum(len(messages.rows[text]) for text in members)
-        groups.append(Group(members, size, keywords, examples, max(best, key=best.__getitem__, default=None)))
+        groups.append(
+            _Group(members, size, keywords, examples, max(best, key=best.__getitem__, default=None))
+        )
     return sorted(groups, key=lambda group: -group.size)
 
 
@@ -110,21 +189,7 @@ def _latent_vectors(texts: Sequence[str]) -> Vectors:
     return centred((left * values).astype(np.float32), 0.0)
 
 
-HITS_CHECKED = 3
-
-_LEAD = re.compile(r"^\W*((standard )?question|标准问题?|问题)\W*[:：]", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Check:
-    verdict: Literal["gap", "covered", "mixed"] | None = None
-    """`mixed` is a gap whose messages, by the teacher's account, ask different things."""
-    covered_by: str | None = None
-    draft: str | None = None
-    teacher_error: str | None = None
-
-
-class GroupChecker:
+class _GroupChecker:
     def __init__(self, teacher: Matcher, found: Mapping[str, Found], run: Run) -> None:
         self._teacher, self._found, self._run, self.usage = teacher, found, run, Usage()
         self._drafter: Matcher | None = None
@@ -142,30 +207,30 @@ class GroupChecker:
                 threshold=None,
             )
 
-    def workload(self, groups: Sequence[Group]) -> Workload:
+    def workload(self, groups: Sequence[_Group]) -> Workload:
         """As if no group were covered."""
         yield self._teacher, [pair for group in groups for pair in self._candidates(group)]
         if self._drafter:
             yield self._drafter, list(map(_draft_request, groups))
 
-    def check(self, groups: Sequence[Group]) -> list[Check]:
+    def check(self, groups: Sequence[_Group]) -> list[_Check]:
         """Under a budget it goes group by group, so that the money finishes the largest ones."""
         one_by_one = self._run.budget is not None and self._teacher.capabilities.answers_at_once
-        step, checks = 1 if one_by_one else max(len(groups), 1), list[Check]()
+        step, checks = 1 if one_by_one else max(len(groups), 1), list[_Check]()
         with progress("Checking groups", len(groups)) as advance:
-            for some in (groups[start : start + step] for start in range(0, len(groups), step)):
+            for some in filter(None, chunked(groups, step)):
                 checks += self._with_drafts(some, self._verdicts(some))
                 advance(len(some))
         return checks
 
-    def _candidates(self, group: Group) -> list[Pair]:
+    def _candidates(self, group: _Group) -> list[Pair]:
         return [
             Pair(text, hit.text, fields={"key": hit.key})
             for text in group.examples
-            for hit in self._found[text].hits[:HITS_CHECKED]
+            for hit in self._found[text].hits[:_HITS_CHECKED]
         ]
 
-    def _verdicts(self, groups: Sequence[Group]) -> list[Check]:
+    def _verdicts(self, groups: Sequence[_Group]) -> list[_Check]:
         """A group is covered if most of its examples match an entry."""
         asked = list(map(self._candidates, groups))
         scores = self._teacher.score([pair for pairs in asked for pair in pairs], run=self._run)
@@ -178,15 +243,15 @@ class GroupChecker:
             failed = {pair.text_a: error for pair, _, error in rows if error}
             if 2 * len(matched) > len(group.examples):
                 checks.append(
-                    Check("covered", Counter(p.fields["key"] for p in matches).most_common(1)[0][0])
+                    _Check("covered", Counter(p.fields["key"] for p in matches).most_common(1)[0][0])
                 )
             elif 2 * len(matched | failed.keys()) > len(group.examples):
-                checks.append(Check(teacher_error=next(iter(failed.values()))))
+                checks.append(_Check(teacher_error=next(iter(failed.values()))))
             else:
-                checks.append(Check("gap"))
+                checks.append(_Check("gap"))
         return checks
 
-    def _with_drafts(self, groups: Sequence[Group], checks: list[Check]) -> list[Check]:
+    def _with_drafts(self, groups: Sequence[_Group], checks: list[_Check]) -> list[_Check]:
         gaps = [at for at, check in enumerate(checks) if check.verdict == "gap"]
         if self._drafter is None or not gaps:
             return checks
@@ -199,11 +264,11 @@ class GroupChecker:
             elif is_one_question:
                 checks[at] = replace(checks[at], draft=_question_in(reason))
             else:
-                checks[at] = Check("mixed")
+                checks[at] = _Check("mixed")
         return checks
 
 
-def _draft_request(group: Group) -> Pair:
+def _draft_request(group: _Group) -> Pair:
     examples = {str(number): text for number, text in enumerate(group.examples, 1)}
     return Pair(" | ".join(group.examples), ", ".join(group.keywords) or group.examples[0], record_a=examples)
 
@@ -214,97 +279,13 @@ def _question_in(reply: str) -> str | None:
     return _LEAD.sub("", last_line).strip(' *"“”「」') or None
 
 
-_OF_A_GROUP = ("cluster", "cluster_size", "keywords", "examples", "nearest", "nearest_text")
-_OF_A_CHECK = tuple(each.name for each in fields(Check))
-_OF_A_ROW = ("match", "score")
-ADDED_COLUMNS = len(_OF_A_GROUP + _OF_A_CHECK + _OF_A_ROW)
-
-_GROUPS_SHOWN = 10
-
-
-def write_gaps(index: Index, source: Listing, output: RowOutput, teacher: Matcher | None, run: Run) -> int:
-    """Returns the number of groups."""
-    messages, ranker = read_messages(source), index.ranker
-    if teacher:
-        learn_statistics(teacher, [*messages.rows, *(each.text for each in ranker.retrieval.documents)])
-        check_binary(teacher, run)
-    searcher = _for_finding_gaps(index)
-    found = _uncovered(searcher, messages, source, run)
-    groups = group_messages(found, messages, ranker.retriever)
-    checker = GroupChecker(teacher, found, run) if teacher else None
-
-    def workload() -> Workload:
-        if ranker.reranker and ranker.settings.reranker_weight:
-            yield ranker.reranker, ranker.pairs_to_rerank(list(messages.rows), HITS_CHECKED)
-        yield from checker.workload(groups) if checker else ()
-
-    end_dry_run(run, workload, "A group that turns out to be covered needs no draft." if teacher else "")
-    checks = checker.check(groups) if checker else [Check()] * len(groups)
-    titles = {each.key: each.text for each in reversed(entries(ranker.retrieval.documents))}
-    added = [*_OF_A_GROUP, *(_OF_A_CHECK if teacher else ()), *_OF_A_ROW]
-    layout = Layout(source.columns, added)
-
-    def rows() -> Iterator[Row]:
-        for number, (group, check) in enumerate(zip(groups, checks, strict=True), 1):
-            shared = _group_cells(number, group, titles) | (asdict(check) if teacher else {})
-            for text in group.texts:
-                cells = shared | {"match": found[text].match, "score": found[text].score}
-                yield from (layout.row(source.rows[at], cells) for at in messages.rows[text])
-
-    output.write(layout.columns, rows())
-    _log_groups(groups, checks)
-    wrote = f"Wrote {counted(sum(group.size for group in groups), 'row')} of {len(source.rows):,} to {output}"
-    usage = searcher.ranker.usage + checker.usage if checker else searcher.ranker.usage
-    log.info(f"{wrote}, in {counted(len(groups), 'group')}. {spending(usage)}".strip())
-    run.raise_if_stopped()
-    if errors := [check.teacher_error for check in checks if check.teacher_error]:
-        if not any(check.verdict for check in checks):
-            raise InputError(f"The teacher checked no group. The first error: {errors[0]}")
-        log.warning(f"The teacher failed on {counted(len(errors), 'group')}. The first error: {errors[0]}")
-    return len(groups)
-
-
-def _for_finding_gaps(index: Index) -> Index:
-    """A copy. An older index gets a threshold for doubt, and in a dry run no reranker is called."""
-    ranker = replace(index.ranker, settings=index.ranker.settings.model_copy())
-    settings = ranker.settings
-    if settings.doubt_threshold is None:
-        settings.doubt_threshold = estimate_doubt_threshold(ranker)
-    if is_dry_run() and settings.reranker_weight:
-        settings.threshold = settings.threshold if settings.score_from == "retrieval" else None
-        settings.reranker_weight, settings.score_from = 0, "retrieval"
-    return Index(ranker)
-
-
-def _uncovered(index: Index, messages: Messages, source: Listing, run: Run) -> dict[str, Found]:
-    """A message on which the reranker failed is left out, since it may have an answer."""
-    texts, uncovered, errors = list(messages.rows), {}, {}
-    with progress("Searching", len(messages.rows)) as advance:
-        for start in range(0, len(texts), QUERIES_AT_ONCE):
-            some = texts[start : start + QUERIES_AT_ONCE]
-            for text, found in zip(some, index.search(some, top=HITS_CHECKED, run=run), strict=True):
-                if text in messages.unanswerable or (text, found.match) in messages.wrong:
-                    uncovered[text] = replace(found, match=None)
-                elif found.error:
-                    errors[text] = f"{source.place(messages.rows[text][0])}: {found.error}"
-                elif found.match is None or found.doubtful:
-                    uncovered[text] = found
-            advance(len(some))
-    if errors and not run.stopped:
-        first = next(iter(errors.values()))
-        if len(errors) == len(messages.rows):
-            raise InputError(f"The reranker answered no message. The first error: {first}")
-        log.warning(f"Left out: {counted(len(errors), 'message')} that failed. The first error: {first}")
-    return uncovered
-
-
-def _group_cells(number: int, group: Group, titles: Mapping[str, str]) -> Row:
+def _group_cells(number: int, group: _Group, titles: Mapping[str, str]) -> Row:
     title = titles[group.nearest] if group.nearest else None
     cells = number, group.size, ", ".join(group.keywords), " | ".join(group.examples), group.nearest, title
     return dict(zip(_OF_A_GROUP, cells, strict=True))
 
 
-def _log_groups(groups: Sequence[Group], checks: Sequence[Check]) -> None:
+def _log_groups(groups: Sequence[_Group], checks: Sequence[_Check]) -> None:
     for number, (group, check) in enumerate(zip(groups[:_GROUPS_SHOWN], checks, strict=False), 1):
         question = " ".join((check.draft or group.texts[0]).split())[:80]
         verdict = f" [{check.verdict}]" if check.verdict else ""

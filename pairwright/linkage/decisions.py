@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 from scipy.special import expit
 
-from pairwright.candidates.generators import Generator
+from pairwright.candidates.generators import CandidateGenerator
 from pairwright.candidates.ranking import tie_score
 from pairwright.candidates.terms import Indices
 from pairwright.core.scores import Floats
@@ -89,7 +89,7 @@ class Decisions:
     """They rank the candidates of a record."""
 
 
-def by_threshold(scored: ScoredCandidates, generator: Generator, answers: Answers) -> Decisions:
+def by_threshold(scored: ScoredCandidates, generator: CandidateGenerator, answers: Answers) -> Decisions:
     gold = answers.log_odds(scored.pairs)
     accepted = np.where(gold == 0, scored.accepted, gold > 0)
     scores = np.where(np.isnan(scored.scores) & (gold != 0), gold > 0, scored.scores)

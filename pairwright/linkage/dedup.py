@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pairwright.candidates.generators import Generator
+from pairwright.candidates.generators import CandidateGenerator
 from pairwright.candidates.terms import Indices
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
@@ -101,7 +101,7 @@ def _takes_average_linkage(job: LinkageJob) -> bool:
 
 
 def _measure_default(
-    job: LinkageJob, truth: dict[int, int], generator: Generator, workers: Workers
+    job: LinkageJob, truth: dict[int, int], generator: CandidateGenerator, workers: Workers
 ) -> dict[str, Any]:
     guard = UntrainedGuard(job.records, as_copies=True)
     scored, centres = _as_stars(job, load(_DEFAULT_MATCHER), guard, generator, workers)
@@ -109,7 +109,7 @@ def _measure_default(
 
 
 def _by_average_linkage(
-    job: LinkageJob, guard: Guard, generator: Generator, workers: Workers
+    job: LinkageJob, guard: Guard, generator: CandidateGenerator, workers: Workers
 ) -> tuple[ScoredCandidates, Indices]:
     """Also returns each record's centre."""
     count = job.settings.candidates
@@ -122,7 +122,7 @@ def _by_average_linkage(
 
 
 def _as_stars(
-    job: LinkageJob, matcher: Matcher, guard: Guard, generator: Generator, workers: Workers
+    job: LinkageJob, matcher: Matcher, guard: Guard, generator: CandidateGenerator, workers: Workers
 ) -> tuple[ScoredCandidates, Indices]:
     scored = job.scorer(matcher, workers, guard, _MORE_CALLS)
     centres = star_clusters(generator, scored, _repeats(job), job.settings.candidates)

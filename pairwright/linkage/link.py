@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pairwright.candidates.generators import FieldCandidates, Generator, distinct_pairs
+from pairwright.candidates.generators import CandidateGenerator, FieldCandidates, distinct_pairs
 from pairwright.candidates.ranking import tie_score
 from pairwright.candidates.terms import Indices
 from pairwright.core.progress import log
@@ -97,7 +97,7 @@ def _takes_rivals(matcher: Matcher) -> bool:
 
 
 def _decide(
-    job: LinkageJob, generator: Generator, workers: Workers, keep: Keep, *, with_rivals: bool
+    job: LinkageJob, generator: CandidateGenerator, workers: Workers, keep: Keep, *, with_rivals: bool
 ) -> tuple[ScoredCandidates, Decisions]:
     pairs = job.with_gold(_candidates(job, generator, with_rivals=with_rivals))
     if not with_rivals:
@@ -110,7 +110,7 @@ def _decide(
     return scored, by_rivals(scored, rivals.log_odds(scored.pairs, scored.logits), job.answers)
 
 
-def _candidates(job: LinkageJob, generator: Generator, *, with_rivals: bool) -> Indices:
+def _candidates(job: LinkageJob, generator: CandidateGenerator, *, with_rivals: bool) -> Indices:
     records, count = job.records, job.settings.candidates
     pairs = generator.neighbours(records.left, records.right, count, skip_self=False)
     if not with_rivals:
@@ -162,8 +162,8 @@ class _Rivals:
     """If it `learns`, the model of rivals is fitted again to the answers each time that it is used."""
 
     def __init__(
-        self, records: DistinctRecords, matcher: Matcher, answers: Answers, generator: Generator, keep: Keep,
-        *, learns: bool,
+        self, records: DistinctRecords, matcher: Matcher, answers: Answers, generator: CandidateGenerator,
+        keep: Keep, *, learns: bool,
     ) -> None:  # fmt: skip
         self._matcher, self._answers, self._generator, self._learns = matcher, answers, generator, learns
         self._texts = records.texts

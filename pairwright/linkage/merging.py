@@ -17,7 +17,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
-from pairwright.candidates.generators import Generator, members_of
+from pairwright.candidates.generators import CandidateGenerator, members_of
 from pairwright.candidates.terms import Indices
 from pairwright.core.scores import Floats
 from pairwright.linkage.evidence import CERTAIN, Answers
@@ -56,7 +56,7 @@ class Clustering:
 
 
 def cluster_records(
-    generator: Generator, scored: ScoredCandidates, answers: Answers, candidates: int
+    generator: CandidateGenerator, scored: ScoredCandidates, answers: Answers, candidates: int
 ) -> Clustering:
     """Candidates are only each record's nearest, so it scores the further pairs that a merge depends on."""
     count = len(generator.texts)
@@ -142,7 +142,7 @@ Groups = dict[int, list[int]]
 
 
 def star_clusters(
-    generator: Generator, scored: ScoredCandidates, repeats: Sequence[int], candidates: int
+    generator: CandidateGenerator, scored: ScoredCandidates, repeats: Sequence[int], candidates: int
 ) -> Indices:
     """Each text's centre. `repeats` has the number of rows for each text."""
     links = _Links(scored)

@@ -20,7 +20,12 @@ from pairwright.tables.names import ID_LIKE, ID_NAMES, names_an_id, plain_name
 from pairwright.tables.sides import field_value
 from pairwright.tables.table import Table
 
+Cells = Mapping[str, Sequence[str]]
+"""Each column of a table, with a value for every row."""
+
 _LEAST_OVERLAP, _LEAST_CONTAINED = 0.1, 0.5
+_FEWEST_ROW_NUMBERS = 5
+_ROWS_CHECKED, _ALIKE = 200, 70
 _ADDED_BY_DEDUP = (
     "cluster", "cluster_size", "representative", "is_representative", "error",
     "status", "decided_by", "candidate", "candidate_score", "explanation",
@@ -42,7 +47,7 @@ def choose_columns(
     ]
     usable = [
         {column: values for column, values in each.items() if column not in keys}
-        for each, keys in zip(cells, own_keys(cells, named), strict=True)
+        for each, keys in zip(cells, _own_keys(cells, named), strict=True)
     ]
     texts = list(map(_text_of_list, usable))
     if texts[0] and texts[-1] and any(len(each) > 1 for each in usable):
@@ -153,15 +158,11 @@ def _terms(texts: Sequence[str]) -> set[str]:
     return {f"={value.compact}" for value in values}
 
 
-Cells = Mapping[str, Sequence[str]]
-"""Each column of a table, with a value for every row."""
+def _own_keys(tables: Sequence[Cells], named: Sequence[str | None]) -> list[set[str]]:
+    """For each table, the columns that only number its rows. `named` has each table's `--id`.
 
-_FEWEST_ROW_NUMBERS = 5
-_ROWS_CHECKED, _ALIKE = 200, 70
-
-
-def own_keys(tables: Sequence[Cells], named: Sequence[str | None]) -> list[set[str]]:
-    """For each table, the columns that only number its rows. `named` has each table's `--id`."""
+    Such a key says nothing about the thing, whereas an identifier is evidence.
+    """
     sure = [
         {column for column, values in cells.items() if column == name or _is_key(column, values)}
         for cells, name in zip(tables, named, strict=True)

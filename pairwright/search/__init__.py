@@ -1,1 +1,1 @@
-"""Finding candidates, and the FAQ index."""
+"""The index of a catalogue: building, tuning, storing and searching it."""

@@ -19,6 +19,12 @@ from pairwright.search.retrieval import MOST_DOCUMENTS, IntentModel, Retrieval, 
 from pairwright.search.unanswerable import Unanswerable
 
 _HITS_THAT_MAY_ANSWER = 3
+_FOLDS = 5
+_QUERIES_OF_A_KIND = 200
+"""In each fold."""
+_FEW_KEYS = 10
+_FEWEST_ANSWERED = 10
+_SAME_EMBEDDING = 0.995
 
 
 def build_ranker(
@@ -94,7 +100,7 @@ class Carried(NamedTuple):
 
 
 def carry_examples(old: Sequence[Document], documents: Sequence[Document], *, by_id: bool = True) -> Carried:
-    """`old` holds the documents of an index, and its retired ones."""
+    """What an index has learned, for an edited catalogue. `old` has its documents, also the retired ones."""
     taught = [each for each in old if each.role == "example"]
     if not taught:
         return Carried([], [])
@@ -117,15 +123,13 @@ def carry_examples(old: Sequence[Document], documents: Sequence[Document], *, by
     return Carried(moved(kept), moved([*(each for each in entries(old) if each.key in gone), *unused]))
 
 
-_FOLDS = 5
-_QUERIES_OF_A_KIND = 200
-"""In each fold."""
-_FEW_KEYS = 10
-_FEWEST_ANSWERED = 10
-_SAME_EMBEDDING = 0.995
-
-
 def estimate_doubt_threshold(ranker: Ranker) -> float:
+    """The confidence under which a match is doubtful, estimated from the catalogue alone.
+
+    Parts of the catalogue are held out and searched for in the rest. The texts of a key that is held out
+    whole stand for queries without an answer. Single texts of the other keys stand for queries with one.
+    A hit's confidence is its score times the query's `known_share`.
+    """
     answered, unanswerable = [], []
     for kept, asked in _folds(ranker):
         for is_right, has_answer, score in _search(ranker, kept, asked):

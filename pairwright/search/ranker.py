@@ -1,37 +1,30 @@
 """The steps of a search: retrieve, rerank, and apply the threshold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import accumulate, islice
-from typing import TYPE_CHECKING, Any, Literal
+from itertools import accumulate
+from typing import Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict
 
 from pairwright.candidates.ranking import exactness, reciprocal_rank_fusion
-from pairwright.core.pair import Pair
+from pairwright.candidates.retriever import embed
+from pairwright.core.pair import Pair, chunked
 from pairwright.core.run import Run
 from pairwright.core.usage import Usage
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.unknown_texts import is_unknown_text
-from pairwright.search.documents import Document
+from pairwright.search.documents import QUERIES_AT_ONCE, Document, Found, Hit
+from pairwright.search.retrieval import KernelRidgeParams, Retrieval, Retrieved
+from pairwright.search.unanswerable import Relatedness, Unanswerable
 
-if TYPE_CHECKING:
-    from pairwright.search.retrieval import Retrieval, Retrieved
-    from pairwright.search.unanswerable import Relatedness, Unanswerable
-
-
-class KernelRidgeParams(BaseModel):
-    """The intent classifier's hyperparameters."""
-
-    meaning_share: float = Field(ge=0, le=1)
-    """The embeddings' share of the kernel. TF-IDF has the rest."""
-    penalty: float = Field(gt=0)
+RERANKED = 10
 
 
 class Settings(BaseModel):
-    """All that was chosen when the index was built. An update keeps it."""
+    """`index.json`: all that was chosen when the index was built. An update keeps it."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -55,35 +48,6 @@ class Settings(BaseModel):
     documents: int | None = None
     """How many were saved. With `parts`, it detects a damaged folder. Older indexes lack both."""
     parts: list[str] = []
-
-
-RERANKED = 10
-QUERIES_AT_ONCE = 256
-
-
-@dataclass(frozen=True, kw_only=True)
-class Hit:
-    key: str
-    """The intent, or else the entry's id, or else its text."""
-    score: float
-    text: str
-    """The key's entry that is most like the query."""
-    entry: dict[str, Any]
-    """That entry's row in the catalogue."""
-    title: str = ""
-    """What to show a person: the intent, or else the standard question. It is never a bare id."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Found:
-    match: str | None = None
-    """The first hit's key. None where the catalogue has no answer, or the query failed."""
-    score: float | None = None
-    hits: list[Hit] = field(default_factory=list)
-    """The best first, whatever the threshold."""
-    error: str | None = None
-    doubtful: bool = False
-    """There is a `match`, but it scores as queries that the catalogue does not cover often do."""
 
 
 @dataclass(frozen=True)
@@ -113,26 +77,29 @@ class Shortlist:
 
 @dataclass
 class Ranker:
-    retrieval: "Retrieval"
+    retrieval: Retrieval
     settings: Settings
     retriever: Matcher | None
     reranker: Matcher | None
     usage: Usage = field(default_factory=Usage)
-    unanswerable: "Unanswerable | None" = None
+    unanswerable: Unanswerable | None = None
     retired: Sequence[Document] = ()
     """Entries that have left the catalogue, and their examples. They are not searched."""
 
     @cached_property
-    def _relatedness(self) -> "Relatedness":
-        from pairwright.search.unanswerable import Relatedness
-
+    def _relatedness(self) -> Relatedness:
         return Relatedness(self.retrieval, self.retriever)
 
-    def retrieve(self, texts: Sequence[str], top: int) -> Iterator["Retrieved"]:
-        from pairwright.candidates.retriever import embed
+    def with_settings(self, **settings: object) -> "Ranker":
+        return replace(self, settings=self.settings.model_copy(update=settings))
 
-        for start in range(0, len(texts), QUERIES_AT_ONCE):
-            some = texts[start : start + QUERIES_AT_ONCE]
+    def with_reranking_off(self) -> "Ranker":
+        """A threshold on the reranker's scores says nothing about those of retrieval."""
+        threshold = self.settings.threshold if self.settings.score_from == "retrieval" else None
+        return self.with_settings(reranker_weight=0, score_from="retrieval", threshold=threshold)
+
+    def retrieve(self, texts: Sequence[str], top: int) -> Iterator[Retrieved]:
+        for some in filter(None, chunked(texts, QUERIES_AT_ONCE)):
             vectors = embed(self.retriever, some, "queries") if self.retriever else None
             yield from self.retrieval.retrieve(some, vectors, top)
 
@@ -140,17 +107,17 @@ class Ranker:
         for query in self.retrieve(texts, top):
             yield from (Pair(query.text, e.text) for e in self.shortlist(query, RERANKED).entries)
 
-    def shortlists(self, queries: Iterator["Retrieved"], top: int, run: Run | None) -> Iterator[Shortlist]:
+    def shortlists(self, queries: Iterable[Retrieved], top: int, run: Run | None) -> Iterator[Shortlist]:
         """With a `run`, the reranker scores them too."""
         count = max(top, RERANKED) if run else top
-        while some := list(islice(queries, QUERIES_AT_ONCE)):
+        for some in filter(None, chunked(queries, QUERIES_AT_ONCE)):
             lists = [
                 replace(self.shortlist(query, count), unrelated=self._relatedness.is_unrelated(query))
                 for query in some
             ]
             yield from self._reranked(some, lists, run) if run else lists
 
-    def shortlist(self, query: "Retrieved", count: int) -> Shortlist:
+    def shortlist(self, query: Retrieved, count: int) -> Shortlist:
         keys = reciprocal_rank_fusion(query.rankings, self.settings.weights, query.exact_keys.__contains__)
         if self.retrieval.trusts_exact_texts:
             keys = list(dict.fromkeys([*query.exact_keys, *keys]))
@@ -161,7 +128,7 @@ class Ranker:
             query.text, entries, {"retrieval": scores}, leads=leads, known_share=query.known_share
         )
 
-    def _reranked(self, queries: list["Retrieved"], lists: list[Shortlist], run: Run) -> Iterator[Shortlist]:
+    def _reranked(self, queries: list[Retrieved], lists: list[Shortlist], run: Run) -> Iterator[Shortlist]:
         assert self.reranker
         # A fixed number, so that asking for more hits changes neither the match nor the cost.
         asked = [each.entries[:RERANKED] for each in lists]

@@ -1,7 +1,4 @@
-"""The intent classifier: kernel ridge regression over embeddings and terms.
-
-Its weights are the solution of one linear system, so a changed catalogue needs no training loop.
-"""
+"""A catalogue's keys, ranked for a query in up to three ways: by intent, by embeddings and by BM25."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,18 +9,19 @@ from typing import Any
 import bm25s
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel, Field
 from scipy.linalg import solve
 
-from pairwright.candidates.ranking import Variants
+from pairwright.candidates.ranking import Variants, rank_within
 from pairwright.candidates.terms import Indices, TfidfVectors
 from pairwright.candidates.vectors import VectorIndex, Vectors, centred
 from pairwright.core.text import tokenize
 from pairwright.search.documents import Document, has_similar_questions
-from pairwright.search.ranker import KernelRidgeParams
 
 MOST_DOCUMENTS = 8000
-"""The system's memory grows with the square of this."""
+"""For the intent classifier. Its memory grows with the square of this."""
 
+_DEPTH = 50
 _MOST_FOR_CHOOSING = 1500
 _FOLDS = 5
 _GAMMA = 1.5
@@ -33,6 +31,14 @@ _MEANING_SHARES = (0.9, 0.75, 0.5, 0.25)
 _PENALTIES = (10, 3, 1, 0.3, 0.1)
 
 Matrix = NDArray[np.float32]
+
+
+class KernelRidgeParams(BaseModel):
+    """The intent classifier's hyperparameters."""
+
+    meaning_share: float = Field(ge=0, le=1)
+    """The embeddings' share of the kernel. TF-IDF has the rest."""
+    penalty: float = Field(gt=0)
 
 
 @dataclass(frozen=True)
@@ -55,13 +61,15 @@ class Examples:
 
     def ranks_in_key(self) -> Indices:
         """Each example's position in a fixed random order of its key's examples. A name comes first."""
-        order = np.lexsort((np.random.default_rng(0).random(len(self.keys)), ~self.is_name, self.keys))
-        ranks = np.empty(len(order), dtype=np.int64)
-        ranks[order] = np.arange(len(order)) - np.searchsorted(self.keys[order], self.keys[order])
-        return ranks
+        return rank_within(self.keys, self.is_name, -np.random.default_rng(0).random(len(self.keys)))
 
 
 class IntentModel:
+    """The intent classifier: kernel ridge regression over embeddings and terms.
+
+    Its weights are the solution of one linear system, so a changed catalogue needs no training loop.
+    """
+
     def __init__(self, params: KernelRidgeParams, texts: TextVectors, rows: Indices, weights: Matrix) -> None:
         self._params, self.rows, self.weights = params, rows, weights
         self._kernel = _Kernel(texts[rows])
@@ -140,9 +148,6 @@ def _weights(kernel: Matrix, examples: Examples, key_count: int, params: KernelR
     return solve(kernel, targets, assume_a="pos", overwrite_a=True, check_finite=False)
 
 
-_DEPTH = 50
-
-
 @dataclass(frozen=True)
 class Retrieved:
     text: str
@@ -184,7 +189,8 @@ class Retrieval:
 
     @property
     def sources(self) -> list[str]:
-        return [*["intents"] * bool(self.intents), *["dense"] * bool(self.dense), "bm25"]
+        optional = {"intents": self.intents, "dense": self.dense}
+        return [*(name for name, part in optional.items() if part), "bm25"]
 
     @property
     def examples(self) -> Examples:

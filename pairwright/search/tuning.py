@@ -12,12 +12,12 @@ import numpy as np
 from scipy.stats import binomtest
 
 from pairwright.candidates.ranking import Ranking, reciprocal_rank_fusion
-from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.run import Run
-from pairwright.faq.queries import Query, right_keys
 from pairwright.matchers.calibration import best_threshold
 from pairwright.matchers.dry_run import Workload
+from pairwright.matchers.tally import ScoringTally
+from pairwright.search.documents import Query, right_keys
 from pairwright.search.ranker import RERANKED, Ranker, Shortlist
 from pairwright.search.retrieval import Retrieved
 from pairwright.search.unanswerable import Unanswerable
@@ -26,6 +26,10 @@ Weights = dict[str, float]
 Known = Sequence[tuple[Mapping[str, Ranking], Collection[int]]]
 """Each query's rankings, and the items in them that are right."""
 
+FEWEST_QUERIES = 10
+"""With an answer. Fewer say nothing about the queries that a change would break."""
+
+_SIGNIFICANCE = 0.05
 _STEPS = 4
 _MARGINS = (0.0, 0.025, 0.05, 0.1, 0.2)
 _FEWEST_TO_SHOW_NO_GAIN = 30
@@ -47,11 +51,13 @@ def tune(ranker: Ranker, dev: Sequence[Query], run: Run) -> None:
         return
     retrieved = list(ranker.retrieve(list(answers), RERANKED))
     ranker.settings = ranker.settings.model_copy(update={"weights": _fusion(ranker, answers, retrieved)})
-    lists = list(ranker.shortlists(iter(retrieved), RERANKED, run if ranker.reranker else None))
+    lists = list(ranker.shortlists(retrieved, RERANKED, run if ranker.reranker else None))
     run.raise_if_stopped()
+    tally = ScoringTally[str]("The reranker", "dev query")
+    for shortlist in lists:
+        tally.add(shortlist.query, shortlist.error)
+    tally.check_answered()
     asked = [each for each in map(_Asked, answers.values(), retrieved, lists) if not each.shortlist.error]
-    if not asked:
-        raise InputError(f"The reranker answered no dev query. The first error: {lists[0].error}")
     if sum(bool(each.keys) for each in asked) >= FEWEST_QUERIES:  # The reranker may have failed on some.
         if ranker.reranker:
             ranker.settings = _reranking(ranker, asked).settings
@@ -91,9 +97,7 @@ def _reranking(ranker: Ranker, asked: Sequence[_Asked]) -> Ranker:
     ]
     choices = [weights(step / _STEPS) for step in range(_STEPS + 1)]
     best = _best_weights(weights(ranker.settings.reranker_weight), choices, known)
-    chosen, off = _with(ranker, reranker_weight=best["reranker"]), _with(ranker, reranker_weight=0)
-    if ranker.settings.score_from == "reranker":
-        off = _with(off, score_from="retrieval", threshold=None)
+    chosen, off = ranker.with_settings(reranker_weight=best["reranker"]), ranker.with_reranking_off()
     ranks_better = sum(_reciprocal_ranks(best, known)) > sum(_reciprocal_ranks(weights(0), known))
     helps = ranks_better or sum(_right(chosen, asked)) > sum(_right(off, asked))
     return chosen if best["reranker"] and (helps or len(known) < _FEWEST_TO_SHOW_NO_GAIN) else off
@@ -103,7 +107,7 @@ def _best_weights(current: Weights, choices: Sequence[Weights], known: Known) ->
     """By the mean reciprocal rank. The smallest change wins a tie, so that no ranking is lost for nothing."""
     nearest_first = sorted(choices, key=lambda each: sum(abs(each[n] - current.get(n, 0)) for n in each))
     best = max(nearest_first, key=lambda each: round(sum(_reciprocal_ranks(each, known)), 9))
-    is_better = is_clearly_better(_reciprocal_ranks(best, known), _reciprocal_ranks(current, known))
+    is_better = _is_clearly_better(_reciprocal_ranks(best, known), _reciprocal_ranks(current, known))
     return best if is_better else current
 
 
@@ -118,12 +122,14 @@ def _reciprocal_ranks(weights: Weights, known: Known) -> list[float]:
 
 def _tune_no_match(ranker: Ranker, asked: Sequence[_Asked]) -> int:
     """The threshold, and then the margin. Returns how many queries are answered correctly."""
-    sources = ["reranker"] * bool(ranker.settings.reranker_weight) + ["retrieval"]
-    trials = [_with_best_threshold(_with(ranker, score_from=source), asked) for source in sources]
+    sources = ["reranker", "retrieval"] if ranker.settings.reranker_weight else ["retrieval"]
+    trials = [_with_best_threshold(ranker.with_settings(score_from=source), asked) for source in sources]
     right = _take_if_better(ranker, _right(ranker, asked), trials, asked)
     if unanswerable := _unanswerable(ranker, asked):
         asked = [each._replace(shortlist=_with_leads(each, unanswerable)) for each in asked]
-        trials = [_with(replace(ranker, unanswerable=unanswerable), unanswerable_margin=m) for m in _MARGINS]
+        trials = [
+            replace(ranker, unanswerable=unanswerable).with_settings(unanswerable_margin=m) for m in _MARGINS
+        ]
         if ranker.settings.threshold is not None:
             trials = [_with_best_threshold(each, asked) for each in trials]
         right = _take_if_better(ranker, right, trials, asked)
@@ -135,14 +141,10 @@ def _take_if_better(
 ) -> list[bool]:
     """`right` says which queries `ranker` answers correctly. Returns the same for what it becomes."""
     best, results = max(((each, _right(each, asked)) for each in trials), key=lambda trial: sum(trial[1]))
-    if not is_clearly_better(results, right):
+    if not _is_clearly_better(results, right):
         return right
     ranker.settings, ranker.unanswerable = best.settings, best.unanswerable
     return results
-
-
-def _with(ranker: Ranker, **settings: object) -> Ranker:
-    return replace(ranker, settings=ranker.settings.model_copy(update=settings))
 
 
 def _right(ranker: Ranker, asked: Sequence[_Asked]) -> list[bool]:
@@ -164,7 +166,7 @@ def _with_leads(asked: _Asked, unanswerable: Unanswerable) -> Shortlist:
 
 
 def _with_best_threshold(ranker: Ranker, asked: Sequence[_Asked]) -> Ranker:
-    unlimited = _with(ranker, threshold=None)
+    unlimited = ranker.with_settings(threshold=None)
     found = [(each.keys, unlimited.decide(each.shortlist)) for each in asked]
     # A query that gets the wrong key is wrong on either side of the threshold.
     usable = [(bool(keys), f.score) for keys, f in found if f.match and (not keys or f.match in keys)]
@@ -175,7 +177,7 @@ def _with_best_threshold(ranker: Ranker, asked: Sequence[_Asked]) -> Ranker:
     if all(is_right for is_right, _ in usable):
         return unlimited
     is_right, scores = map(np.array, zip(*usable, strict=True))
-    return _with(ranker, threshold=best_threshold(is_right, scores, "accuracy"))
+    return ranker.with_settings(threshold=best_threshold(is_right, scores, "accuracy"))
 
 
 def _log_choice(ranker: Ranker, accuracy: float, count: int) -> None:
@@ -190,13 +192,7 @@ def _log_choice(ranker: Ranker, accuracy: float, count: int) -> None:
         )
 
 
-FEWEST_QUERIES = 10
-"""With an answer. Fewer say nothing about the queries that a change would break."""
-
-_SIGNIFICANCE = 0.05
-
-
-def is_clearly_better(candidate: Sequence[float], current: Sequence[float]) -> bool:
+def _is_clearly_better(candidate: Sequence[float], current: Sequence[float]) -> bool:
     """By the sign test on each query's result. At the least, six must gain and none lose."""
     gains = [new - old for new, old in zip(candidate, current, strict=True) if new != old]
     wins = sum(gain > 0 for gain in gains)

@@ -1,4 +1,4 @@
-"""Dev queries that have no answer. A query that is more like one of them than like its hit gets no match."""
+"""Two signs that a query has no answer: it is like a dev query without one, or unrelated to the catalogue."""
 
 import random
 import string
@@ -16,8 +16,19 @@ from pairwright.core.text import Language, canonical, language_of, tokenize
 from pairwright.matchers.base import Matcher
 from pairwright.search.retrieval import Retrieval, Retrieved, similarities
 
+_STOP_WORDS = frozenset((*STOPWORDS_EN_PLUS, *STOPWORDS_CHINESE))
+_SHORTEST_STEM = 4
+_NEAR_SPELLING = 77
+"""Out of 100. It allows one wrong letter in five."""
+_RANDOM_STRINGS = 48
+_NEAREST = 20
+# Not the highest cosine, since a few of the phrases may be on the catalogue's own topic.
+_QUANTILE, _QUANTILE_WITH_OVERLAP = 0.9, 0.75
+
 
 class Unanswerable:
+    """Dev queries that have no answer. A query that is more like one than like its hit gets no match."""
+
     def __init__(self, texts: Sequence[str], vectors: Vectors | None, retrieval: Retrieval) -> None:
         self.texts, self.vectors, self._retrieval = texts, vectors, retrieval
         self._terms = retrieval.term_vectors(texts)
@@ -31,16 +42,6 @@ class Unanswerable:
         others = similarities(query, self._terms, self.vectors)[self._forms != canonical(query.text)]
         nearest = float(others.max(initial=-1))
         return [nearest - own for own in self._retrieval.key_similarities(query, keys)]
-
-
-_STOP_WORDS = frozenset((*STOPWORDS_EN_PLUS, *STOPWORDS_CHINESE))
-_SHORTEST_STEM = 4
-_NEAR_SPELLING = 77
-"""Out of 100. It allows one wrong letter in five."""
-_RANDOM_STRINGS = 48
-_NEAREST = 20
-# Not the highest cosine, since a few of the phrases may be on the catalogue's own topic.
-_QUANTILE, _QUANTILE_WITH_OVERLAP = 0.9, 0.75
 
 
 class _Chance:
@@ -77,7 +78,12 @@ class _Chance:
 
 
 class Relatedness:
-    """It prepares nothing until a query comes that has none of the catalogue's words."""
+    """Whether a query shares words or meaning with a catalogue.
+
+    Each model has its own range of cosines. So a query is held against texts that are known to be unrelated,
+    as the same model embeds them: phrases on assorted topics, and random strings. Those are embedded only
+    once a query comes that has none of the catalogue's words.
+    """
 
     def __init__(self, retrieval: Retrieval, retriever: Matcher | None) -> None:
         self._retrieval, self._retriever = retrieval, retriever

@@ -57,7 +57,7 @@ def test_a_file_of_the_users_is_not_taken_for_a_part_of_an_index():
     Path("faq/reranker/notes.txt").write_text("mine")
     Path("faq/vectors.npy").write_text("mine")
     api.index("faq.jsonl", retriever="bm25", output="faq")
-    assert api.load_index("faq").ranker.reranker is None
+    assert api.load_index("faq")._ranker.reranker is None
     assert Path("faq/reranker/notes.txt").read_text() == "mine"
 
 

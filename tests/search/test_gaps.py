@@ -68,7 +68,7 @@ def test_a_released_index_gives_the_same_columns_and_gaps_leaves_it_unchanged():
     index = api.load_index("old")
     assert "doubtful" not in api.search(index, ["asdfgh"]).columns
     assert "asdfgh" in list(api.gaps(index, ["asdfgh"])["text"])
-    assert index.ranker.settings == api.load_index("old").ranker.settings
+    assert index._ranker.settings == api.load_index("old")._ranker.settings
 
 
 def test_uncovered_messages_are_grouped_and_the_largest_group_is_first(retriever):
@@ -147,7 +147,7 @@ def test_a_budget_finishes_the_largest_group_first_and_the_rerun_resumes(gaps, p
 def test_a_failed_call_is_no_verdict(gaps, provider):
     provider.behave = lambda body: model.completion(body, "It depends.")
     result = gaps("--teacher", "qwen:qwen-plus")
-    assert result.code == 2 and "checked no group" in result.err and by_group("verdict") == [(None,)]
+    assert result.code == 2 and "answered no group" in result.err and by_group("verdict") == [(None,)]
 
 
 def test_a_teacher_that_is_no_llm_checks_and_drafts_nothing(gaps):

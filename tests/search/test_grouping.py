@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright import api, load
+from pairwright.candidates import topics
 from pairwright.candidates.terms import TfidfVectors, nearest_by_terms
 from pairwright.core.scores import plain_scores
-from pairwright.linkage import cluster
 from tests.search.faq import INTENTS, texts_file
 from tests.support import BI, column, read_jsonl, start
 
@@ -115,9 +115,9 @@ def test_topics_are_found_without_their_number_and_are_named(cli):
 
 @pytest.mark.parametrize(("count", "each"), [(1, 1), (1, 2), (3, 40), (9, 40)])
 def test_well_separated_topics_are_recovered_also_beyond_the_graph(count, each, monkeypatch):
-    monkeypatch.setattr(cluster, "_MOST_IN_THE_GRAPH", 200)
+    monkeypatch.setattr(topics, "_MOST_IN_THE_GRAPH", 200)
     points = np.repeat(np.eye(32)[:count], each, axis=0) + np.random.default_rng(0).normal(
         0, 0.05, (count * each, 32)
     )
-    found = cluster.find_topics(["text"] * len(points), points.astype(np.float32))
+    found = topics.find_topics(["text"] * len(points), points.astype(np.float32))
     assert sorted(topic.members for topic in found) == np.arange(count * each).reshape(count, each).tolist()

@@ -87,7 +87,7 @@ def test_a_large_catalogue_is_searched_through_a_saved_graph(tiny_bert, monkeypa
     monkeypatch.setattr(vectors, "MOST_WITHOUT_A_GRAPH", 2)
     built = api.index(table("faq", ROWS), retriever=f"bi:{tiny_bert}", output="知识库")
     # Earlier releases let usearch write the file itself.
-    built.ranker.retrieval.dense.graph.save("by_path.usearch")
+    built._ranker.retrieval.dense.graph.save("by_path.usearch")
     assert Path("知识库/graph.usearch").read_bytes() == Path("by_path.usearch").read_bytes()
     assert api.load_index("知识库").search(["my parcel"], top=3) == built.search(["my parcel"], top=3)
     points = np.random.default_rng(0).normal(size=(500, 32)).astype(np.float32)

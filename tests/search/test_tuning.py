@@ -53,7 +53,7 @@ def test_too_little_evidence_changes_nothing(retriever, dev):
     plain, tuned = (
         api.index(MISLEADING, retriever=retriever, dev=rows, output="faq") for rows in (None, dev)
     )
-    assert tuned.ranker.settings == plain.ranker.settings and tuned.ranker.unanswerable is None
+    assert tuned._ranker.settings == plain._ranker.settings and tuned._ranker.unanswerable is None
     assert matches(tuned, *MISLED) == ["law", "law"]
 
 
@@ -61,7 +61,7 @@ def test_a_query_with_several_right_entries_counts_once_and_any_is_right(retriev
     caplog.set_level("INFO", "pairwright")
     dev = varied(MISLED, 6) + varied(dict.fromkeys(MISLED, "law"), 6)
     index = api.index(MISLEADING, retriever=retriever, dev=dev, output="faq")
-    assert index.ranker.settings.weights == {"dense": 0.5, "bm25": 0.5}
+    assert index._ranker.settings.weights == {"dense": 0.5, "bm25": 0.5}
     assert "12 dev queries" in caplog.text and "Accuracy on them: 100.0%" in caplog.text
 
 
