@@ -21,8 +21,8 @@ from pairwright.api.serving import serve
 from pairwright.api.training import train
 from pairwright.core.usage import Estimate
 from pairwright.matchers.labelling import Labelled
+from pairwright.search.documents import Found, Hit
 from pairwright.search.index import Index
-from pairwright.search.ranker import Found, Hit
 from pairwright.tables.columns import Columns
 
 __all__ = [

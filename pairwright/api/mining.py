@@ -34,8 +34,7 @@ def mine(  # type: ignore[misc]
 
     Returns the pairs' count, or without `output` the pairs.
     """
-    from pairwright.distributed.workers import workers_at
-    from pairwright.faq.mining import mine_records, mine_table
+    from pairwright.faq import mining
 
     if path := (out := RowOutput(output)).path:
         check_output(path)
@@ -45,11 +44,12 @@ def mine(  # type: ignore[misc]
     faq = None if catalogue is None else Listing(catalogue, columns, second=True)
     for table in (tables := list(filter(None, (source, faq)))):
         table.check_fits_in(path)
-    with workers_at(ray) as workers:
-        if columns and source.fields:
-            count = mine_records(
-                tables, out, workers, retriever=retriever, candidates=candidates, id_flag=columns.id
-            )
-        else:
-            count = mine_table(source, faq, out, workers, retriever=retriever, candidates=candidates)
+    count = mining.mine(
+        tables,
+        out,
+        retriever=retriever,
+        candidates=candidates,
+        id_flag=columns.id if columns else None,
+        ray=ray,
+    )
     return count if path else out.frame

@@ -22,7 +22,8 @@ from pairwright.matchers.base import Matcher
 from pairwright.matchers.dev_size import FEWEST_OF_A_CLASS, can_decide
 from pairwright.matchers.manifest import MANIFEST, read_manifest, write_record
 from pairwright.matchers.record import TrainingRecord
-from pairwright.matchers.teaching import PROBE, check_answered, check_teachable
+from pairwright.matchers.tally import check_answered
+from pairwright.matchers.teaching import PROBE, check_teachable
 from pairwright.storage.digest import digest, digest_of_pairs
 from pairwright.storage.outputs import keeping_edits
 

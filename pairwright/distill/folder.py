@@ -10,13 +10,13 @@ from pairwright.distill import history, review, round_log
 from pairwright.distill.context import INDEX, LABELS, POOL, STUDENT
 from pairwright.distill.settings import DistillSettings
 from pairwright.eval.pages import REPORT_FILES, check_report_folder
-from pairwright.faq.mining import write_pool
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.loading import named_paths
 from pairwright.matchers.manifest import check_saveable
 from pairwright.storage.outputs import check_not_input, check_not_replaced, keeping_edits, set_aside
 from pairwright.tables.columns import Columns
 from pairwright.tables.formats.writer import check_output
+from pairwright.tables.pool import write_pool
 from pairwright.tables.reader import PairFile, tables_of
 
 _RESULTS = (LABELS, STUDENT, round_log.FILE, history.FILE, review.FILE, *REPORT_FILES)

@@ -21,7 +21,8 @@ from pairwright.matchers.confidence import margins
 from pairwright.matchers.dev_size import can_decide
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.scoring import score_with_progress
-from pairwright.matchers.teaching import as_labelled, check_answered
+from pairwright.matchers.tally import check_answered
+from pairwright.matchers.teaching import as_labelled
 from pairwright.tables.splits import SAMPLE_SIZE, hold_out, pair_key
 
 _SHARE_FOR_A_THRESHOLD = 0.25

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from pairwright.candidates.generators import CandidateGenerator
+from pairwright.candidates.generators import TextCandidates
+from pairwright.candidates.ranking import rank_within
 from pairwright.core.pair import Pair, sides_of, texts_of
 from pairwright.tables.splits import without
 
@@ -22,8 +23,7 @@ def mined_pairs(pool: Sequence[Pair], held_out: Sequence[Pair]) -> list[Pair]:
     texts = texts_of(pool)
     place = {text: index for index, text in enumerate(texts)}
     firsts, seconds = (np.unique([place[text] for text in side]) for side in sides_of(pool))
-    generator = CandidateGenerator(texts, None)
-    found = generator.neighbours(firsts, seconds, _NEIGHBOURS, skip_self=True)
-    rank = np.arange(len(found)) - np.searchsorted(found[:, 0], found[:, 0])
+    found = TextCandidates(texts, None).neighbours(firsts, seconds, _NEIGHBOURS, skip_self=True)
+    rank = rank_within(found[:, 0])
     pairs = [Pair(texts[a], texts[b]) for a, b in found[np.argsort(rank, kind="stable")].tolist()]
     return without(pairs, [*pool, *held_out])[: _ENOUGH_PAIRS - len(pool)]

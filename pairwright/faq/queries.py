@@ -2,35 +2,27 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pairwright.core.errors import InputError, suggest
 from pairwright.core.progress import log
 from pairwright.core.text import canonical
 from pairwright.core.usage import counted
-from pairwright.search.documents import Document, entries
+from pairwright.search.documents import Document, Query, entries
 from pairwright.tables.columns import Columns, by_plain_name, listing
 from pairwright.tables.labels import could_be_label
 from pairwright.tables.list_columns import assign_list_roles, is_search_output, is_serve_log
 from pairwright.tables.listing import EMPTY_TEXT, Listing
-from pairwright.tables.memory import frame_kind, plain_value
 from pairwright.tables.reader import PairFile, Source
-from pairwright.tables.table import cell_text
 from pairwright.tables.texts import open_list
 
 _MOST_KEYS_SUGGESTED = 20
 _LOG_VERSION = 1
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
-
-
-class Query(NamedTuple):
-    text: str
-    key: str | None
-    """None where nothing should match."""
 
 
 class LabelledRow(NamedTuple):
@@ -47,24 +39,6 @@ class Feedback(NamedTuple):
     right: list[LabelledRow]
     wrong: list[LabelledRow]
     """Answers that were only said to be wrong. That does not say whether the catalogue has a right one."""
-
-
-def right_keys(queries: Iterable[Query]) -> dict[str, list[str]]:
-    """Each query once, with the keys of all its rows. Any of them is right. With none, no match is."""
-    spellings: dict[str, str] = {}
-    answers: dict[str, list[str]] = {}
-    for text, key in queries:
-        keys = answers.setdefault(spellings.setdefault(canonical(text), text), [])
-        if key and key not in keys:
-            keys.append(key)
-    return answers
-
-
-def query_texts(queries: Iterable[Any]) -> list[str]:
-    """Read as a table's cells are, so None, NaN and pandas.NA are empty."""
-    if isinstance(queries, str) or frame_kind(queries) not in (None, "Series"):
-        raise InputError("`queries` is a list of texts, not one text or a whole table.")
-    return [cell_text("queries", n, {"text": plain_value(each)}, "text") for n, each in enumerate(queries)]
 
 
 def holds_queries(source: Source, columns: Columns | None = None, *, prefer_pairs: bool = False) -> bool:

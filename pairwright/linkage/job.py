@@ -5,7 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from pairwright.candidates.generators import CandidateGenerator, FieldCandidates, Generator, distinct_pairs
+from pairwright.candidates.generators import (
+    CandidateGenerator,
+    FieldCandidates,
+    TextCandidates,
+    distinct_pairs,
+)
 from pairwright.candidates.retriever import check_binary, choose_retriever, retriever_for
 from pairwright.candidates.terms import Indices
 from pairwright.core.errors import InputError
@@ -82,7 +87,7 @@ class LinkageJob:
         texts = self.records.texts
         return self.settings.language or language_of(texts[:: len(texts) // _LANGUAGE_SAMPLE + 1])
 
-    def generator(self, workers: Workers, *, by_field: bool) -> Generator:
+    def generator(self, workers: Workers, *, by_field: bool) -> CandidateGenerator:
         """Records are always searched by field, and plain texts only `by_field`."""
         given, texts = self.settings.retriever, self.records.texts
         if self.teacher:
@@ -92,7 +97,7 @@ class LinkageJob:
             retriever = retriever_for(self.matcher, given or next(iter(own.values()), None), texts)
         if by_field or self.settings.block or self.tables[0].fields:
             return FieldCandidates(self.records, retriever, workers)
-        return CandidateGenerator(texts, retriever, workers)
+        return TextCandidates(texts, retriever, workers)
 
     def scorer(
         self, matcher: Matcher, workers: Workers, guard: Guard | None = None, dry_run_note: str = ""
@@ -112,7 +117,7 @@ class LinkageJob:
         return distinct_pairs(np.concatenate([pairs, as_array(gold)])) if gold else pairs
 
     def score(
-        self, pairs: Indices, generator: Generator, workers: Workers, *,
+        self, pairs: Indices, generator: CandidateGenerator, workers: Workers, *,
         in_context: InContext | None = None, guard: Guard | None = None, dry_run_note: str = "",
     ) -> ScoredCandidates:  # fmt: skip
         """With a teacher, the matcher is trained first. `pairs` is then sorted."""

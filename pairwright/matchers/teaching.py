@@ -16,6 +16,7 @@ from pairwright.matchers.calibration import is_graded
 from pairwright.matchers.confidence import match_probabilities
 from pairwright.matchers.dev_size import can_decide, warn_of_small_dev
 from pairwright.matchers.scoring import estimate_of, score_with_progress
+from pairwright.matchers.tally import check_answered
 
 _MOST_OF_THE_BUDGET = 0.25
 PROBE = 8
@@ -79,11 +80,6 @@ def as_labelled(teacher: Matcher, pairs: Sequence[Pair], scores: Scores) -> list
         labels = (scores.scores if graded else match_probabilities(scores)).tolist()
     rows = zip(pairs, labels, scores.errors, strict=True)
     return [replace(pair, label=label, graded=graded) for pair, label, error in rows if not error]
-
-
-def check_answered(teacher: Matcher, scores: Scores) -> None:
-    if len(scores) and not scores.answered.any():
-        raise InputError(f"{teacher.name} answered no pair. The first error: {scores.errors[0]}")
 
 
 def check_teachable(teacher: Matcher, labelled: Sequence[Pair], scores: Scores) -> None:

@@ -20,6 +20,7 @@ from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import decide
 from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.matchers.scoring import score_with_progress
+from pairwright.matchers.tally import check_answered
 from pairwright.prompt_search.successive_halving import (
     PromptCandidate,
     is_clearly_ahead,
@@ -88,8 +89,7 @@ def tune(
         candidates, usage = candidates + with_examples, on_bank.usage
     if not is_clearly_ahead(best, untuned, tuning):
         best = untuned
-    if not best.scores.answered.any():
-        raise InputError(f"{given.name} answered no pair. The first error: {best.scores.errors[0]}")
+    check_answered(given, best.scores)
 
     calibrated = score_with_progress(untuned.matcher, held_out, run, "Testing the untuned prompt")
     tuned = calibrated

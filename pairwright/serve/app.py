@@ -107,7 +107,7 @@ class _Routes:
         index, match = self._service("/feedback").index, body.match or None
         assert index is not None
         _reject_blanks({"query": body.query})
-        if match and match not in index.ranker.retrieval.numbers:
+        if match and match not in index.keys:
             raise HTTPException(422, f"match: the catalogue has no '{match}'. Send null for no answer.")
         try:
             await asyncio.to_thread(self._log.add_feedback, body.query, match, wrong=body.wrong)

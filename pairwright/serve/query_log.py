@@ -9,7 +9,7 @@ from threading import Lock
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
-from pairwright.search.ranker import Found
+from pairwright.search.documents import Found
 from pairwright.storage.atomic import check_writable
 from pairwright.tables.list_columns import is_serve_log
 

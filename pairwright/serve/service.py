@@ -12,8 +12,8 @@ from pairwright.matchers.capabilities import Embedder
 from pairwright.matchers.observing import awaits_statistics
 from pairwright.matchers.results import ResultLayout
 from pairwright.matchers.sides import Side, fields_for, read_pair
-from pairwright.search.index import Index, look_up
-from pairwright.search.ranker import Found
+from pairwright.search.documents import Found
+from pairwright.search.index import Index
 from pairwright.tables.table import Row, clean_text
 
 
@@ -24,14 +24,12 @@ class Service:
     ) -> None:  # fmt: skip
         self.name, self.run, self.saved_at = name, run, saved_at
         self.index = served if isinstance(served, Index) else None
-        matchers = (
-            [served.ranker.reranker, served.ranker.retriever] if isinstance(served, Index) else [served]
-        )
-        self.matcher = next(filter(None, matchers), None)
+        matchers = served.matchers if isinstance(served, Index) else [served]
+        self.matcher = next(iter(matchers), None)
         self.embedder = next((each for each in reversed(matchers) if isinstance(each, Embedder)), None)
-        self.models = [each.spec.short_name for each in reversed(matchers) if each] or ["bm25"]
+        self.models = [each.spec.short_name for each in reversed(matchers)] or ["bm25"]
         self.fields = fields_for(self.matcher, fields) if self.matcher else []
-        for matcher in filter(None, matchers):
+        for matcher in matchers:
             _check_servable(matcher, run, self.fields)
 
     @property
@@ -49,7 +47,7 @@ class Service:
         if self.matcher and self.matcher.capabilities.costs_money:
             return
         if self.index is not None:
-            self.search([(self.index.ranker.retrieval.documents[0].text, 1)])
+            self.search([(self.index.documents[0].text, 1)])
         else:
             side = dict.fromkeys(self.fields, "a") or "a"
             self.match([(side, side)])
@@ -69,11 +67,10 @@ class Service:
 
     def look_up(self, queries: list[tuple[str, int]]) -> list[list[Row]]:
         assert self.index is not None
-        ranker = self.index.ranker
         return [
             [
-                {"key": each.key, "title": ranker.retrieval.title(each.key), "text": each.text}
-                for each in look_up(ranker, clean_text(text), top)
+                {"key": each.key, "title": self.index.title(each.key), "text": each.text}
+                for each in self.index.look_up(clean_text(text), top)
             ]
             for text, top in queries
         ]

@@ -3,12 +3,14 @@
 import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.usage import counted
+from pairwright.tables.formats.writer import write_rows
 from pairwright.tables.reader import PairFile
 from pairwright.tables.splits import letters_key, pair_key
 
@@ -62,3 +64,7 @@ def shuffled_pool(
     for note in notes:
         log.info(note)
     return Pool([pair for _, pair in chosen], [position for position, _ in chosen], name, columns, notes)
+
+
+def write_pool(path: Path, pool: Sequence[Pair]) -> None:
+    write_rows(path, list(pool[0].fields), (dict(pair.fields) for pair in pool))

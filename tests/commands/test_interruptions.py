@@ -88,7 +88,7 @@ def versions():
 
 
 def entries():
-    return len(api.load_index("faq").ranker.retrieval.numbers)
+    return len(api.load_index("faq").keys)
 
 
 def litter():
@@ -151,7 +151,7 @@ def test_a_limit_on_file_sizes_changes_nothing(forker, reset, cli, job, size):
 def test_an_index_and_its_student_change_versions_together(forker, reset, cli):
     def read():
         return [
-            (len(api.load_index(f"{each}/index").ranker.retrieval.numbers), load(f"{each}/student").spec.kind)
+            (len(api.load_index(f"{each}/index").keys), load(f"{each}/student").spec.kind)
             for each in ("taught", "taught/previous")
         ]
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pairwright import api
 from pairwright.faq.learning.report import Answers, at_precision
-from pairwright.faq.queries import Query
+from pairwright.search.documents import Query
 from tests.search.faq import table, texts_file
 
 HINTS = {"sofa": "cushion", "kettle": "boiling", "camera": "shutter", "ladder": "climbing"}
@@ -74,7 +74,7 @@ def test_a_query_with_several_right_entries_counts_once_and_any_is_right(distill
 def test_a_reranker_that_is_off_is_neither_stored_nor_said_to_pay(distill):
     said, report = distill()
     assert (report["index"]["reranks"], report["break_even"]) == (False, [])
-    assert api.load_index("run/index").ranker.reranker is None and not Path("run/index/reranker").exists()
+    assert api.load_index("run/index")._ranker.reranker is None and not Path("run/index/reranker").exists()
     assert "pays for" not in Path("run/report.md").read_text()
     assert said.startswith("The index agrees with the teacher") and "This is not accuracy" in said
 

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 from pairwright import InputError, api
-from pairwright.faq.mining import labelled_pairs
-from pairwright.faq.queries import Query, holds_queries, open_queries, read_queries
+from pairwright.faq.queries import holds_queries, open_queries, read_queries
+from pairwright.search.documents import Query
 from tests.search.faq import ROWS, table
 from tests.support import make_pairs, write_pairs
 
@@ -23,7 +23,7 @@ def index():
 
 def read(source, index, **options):
     assert holds_queries(source)
-    return read_queries(open_queries(source), index.ranker.retrieval.documents, "id", **options)
+    return read_queries(open_queries(source), index.documents, "id", **options)
 
 
 def served(text, match, labelled):
@@ -130,15 +130,18 @@ def test_queries_are_told_from_pairs(row, queries, preferring_pairs):
 
 def test_a_query_is_paired_with_its_nearest_entries_and_its_answer(index):
     queries = [Query("stolen card", "refund"), Query("late parcel", None)]
-    pairs = labelled_pairs(queries, index, 1)
+    pairs = index.labelled_pairs(queries, 1)
     assert [(p.text_a, p.fields["key"], p.label, p.group) for p in pairs] == [
         ("stolen card", "lost_card", 0, "1"), ("stolen card", "refund", 1, "1"),
         ("late parcel", "delivery", 0, "2"),
     ]  # fmt: skip
     assert pairs[0].text_b == "my card was stolen"
-    both = labelled_pairs([*queries[:1], Query("stolen card", "lost_card")], index, 1)
+    both = index.labelled_pairs([*queries[:1], Query("stolen card", "lost_card")], 1)
     assert [(p.fields["key"], p.label) for p in both] == [("lost_card", 1), ("refund", 1)]
-    assert [p.label for p in labelled_pairs(queries, index, 1, with_answer=False)] == [0, 0]
+    assert [p.fields["key"] for p in index.pairs([text for text, _ in queries], 1)] == [
+        "lost_card",
+        "delivery",
+    ]
 
 
 def test_audit_finds_conflicts_leaks_and_matches_that_the_catalogue_lacks(cli):

@@ -63,14 +63,14 @@ def workbook(rows):
 
 def indexed(catalogue, **options):
     index = api.index(catalogue, retriever="bm25", output="faq", **options)
-    return {each.text: each.key for each in index.ranker.retrieval.documents if each.role == "entry"}
+    return {each.text: each.key for each in index.documents if each.role == "entry"}
 
 
 @pytest.mark.parametrize("rows", LAYOUTS.values(), ids=LAYOUTS)
 def test_each_similar_question_finds_its_standard_question_with_the_answer(rows):
     assert indexed(workbook(rows)) == KEY_OF
     index = api.load_index("faq")
-    assert index.ranker.retrieval.intents
+    assert index._ranker.retrieval.intents
     for question, found in zip(KEY_OF.values(), index.search(KEY_OF), strict=True):
         assert (found.match, found.doubtful) == (question, False)
         assert found.hits[0].entry == {"标准问": question, "答案": f"{question}的答案", "分类": "常见"}
@@ -164,7 +164,7 @@ def test_an_update_learns_a_new_similar_question_and_no_learn_still_finds_it():
         api.index(workbook(LAYOUTS["rows"]), retriever="bm25", learn=learn, output="faq")
         index = api.index(workbook(edited), update=True, output="faq")
         (found,) = index.search(["能不能便宜点"])
-        assert (found.hits[0].entry["答案"], bool(index.ranker.retrieval.intents)) == (
+        assert (found.hits[0].entry["答案"], bool(index._ranker.retrieval.intents)) == (
             "有没有优惠券的答案",
             learn,
         )
@@ -177,6 +177,6 @@ def test_a_similar_question_settles_its_own_query_against_the_classifier():
         {"question": "refund", "alternatives": ["money back", "repay me", "my parcel is late"]},
     ]
     index = api.index(rows, retriever="bm25", output="faq")
-    index.ranker.settings.threshold = 2
+    index._ranker.settings.threshold = 2
     exact, near = index.search(["My parcel is late!", "my parcel is so late"])
     assert (exact.match, near.match, near.hits[0].key) == ("refund", None, "where is my parcel")

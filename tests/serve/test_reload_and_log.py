@@ -13,7 +13,8 @@ import pytest
 
 from pairwright import api, load
 from pairwright.core.run import Run
-from pairwright.faq.queries import Query, open_queries, read_queries
+from pairwright.faq.queries import open_queries, read_queries
+from pairwright.search.documents import Query
 from pairwright.serve.query_log import QueryLog
 from pairwright.serve.source import ServiceSource
 from tests.search.faq import ROWS, table
@@ -96,7 +97,7 @@ def test_a_pause_as_long_as_loading_a_model_drops_no_connection():
 
 
 def test_the_log_holds_queries_and_feedback_and_reads_as_labelled_queries():
-    documents = build("any").ranker.retrieval.documents
+    documents = build("any").documents
     with serving("faq", "--log", LOG) as served:
 
         def post(route, **body):

@@ -25,6 +25,7 @@ from pairwright.matchers.confidence import margins
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.manifest import is_saved_matcher, read_manifest
 from pairwright.matchers.scoring import score_with_progress
+from pairwright.matchers.tally import check_answered
 from pairwright.tables.columns import Columns
 from pairwright.tables.labels import parse_label
 from pairwright.tables.layout import Layout
@@ -135,8 +136,7 @@ def score_items(matcher: Matcher, items: list[Item], run: Run) -> Scores:
     if spent := spending(scores.usage):
         log.info(spent)
     run.raise_if_stopped()
-    if not scores.answered.any():
-        raise InputError(f"{matcher.name} answered no pair. The first error: {scores.errors[0]}")
+    check_answered(matcher, scores)
     return scores
 
 

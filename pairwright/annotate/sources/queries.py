@@ -8,16 +8,15 @@ from pairwright.annotate.sources.items import Candidates, distinct, is_true, ite
 from pairwright.annotate.task import NO_ANSWER, Entry, Item, Purpose, Task
 from pairwright.candidates.retriever import choose_retriever
 from pairwright.core.errors import InputError
-from pairwright.core.progress import log, progress
+from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.text import canonical
 from pairwright.core.usage import counted, spending
 from pairwright.faq.catalogue import read_catalogue
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import end_dry_run
-from pairwright.search.documents import entries
+from pairwright.search.documents import Found, entries
 from pairwright.search.index import Index
-from pairwright.search.ranker import QUERIES_AT_ONCE, Found
 from pairwright.storage.digest import digest
 from pairwright.tables.columns import Columns
 from pairwright.tables.list_columns import is_search_output, is_serve_log
@@ -44,7 +43,7 @@ class Catalogue:
                 read_catalogue(file, with_names=True),
                 bool(file.roles.intent),
             )
-        indexed = list(matcher.ranker.retrieval.documents) if isinstance(matcher, Index) else []
+        indexed = list(matcher.documents) if isinstance(matcher, Index) else []
         if source is None:
             self._documents = indexed
         found: dict[str, Entry] = {}
@@ -68,16 +67,10 @@ class Catalogue:
         """Sets each item's suggestions. In a review, the answer under review comes first."""
         if not items:
             return []
-        index, texts, results = self._index, [item.texts[0] for item in items], list[Found]()
-        ranker = index.ranker
-        reranker = ranker.reranker if ranker.settings.reranker_weight else None
-        end_dry_run(run, lambda: [(reranker, ranker.pairs_to_rerank(texts, SUGGESTIONS))] if reranker else [])
-        with progress("Finding the likeliest entries", len(texts)) as advance:
-            for start in range(0, len(texts), QUERIES_AT_ONCE):
-                some = index.search(texts[start : start + QUERIES_AT_ONCE], top=SUGGESTIONS, run=run)
-                results += some
-                advance(len(some))
-        if spent := spending(ranker.usage):
+        index, texts = self._index, [item.texts[0] for item in items]
+        end_dry_run(run, lambda: index.workload(texts, top=SUGGESTIONS))
+        results = list(index.stream(texts, top=SUGGESTIONS, run=run, what="Finding the likeliest entries"))
+        if spent := spending(index.usage):
             log.info(spent)
         run.raise_if_stopped()
         keys = dict.fromkeys(entry.key for entry in self.entries)

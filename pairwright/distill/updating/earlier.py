@@ -98,7 +98,7 @@ def _from_labels_file(folder: Path, columns: Columns | None, index: Index | None
         found.add_labels(labelled, [], bill)
         return found
     # Its examples show which labels it held out, and which the user corrected.
-    documents = index.ranker.retrieval.documents
+    documents = index.documents
     examples = {each.text: each.key for each in documents if each.role == "example"}
     matches = {(pair.text_a, pair.fields.get("key")) for pair in labelled if pair.hard_label == 1}
     unlearned = {text for text, _ in matches} - set(examples)

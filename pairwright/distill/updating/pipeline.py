@@ -48,7 +48,8 @@ from pairwright.matchers.loading import as_matcher, load, model_folders
 from pairwright.matchers.manifest import is_saved_matcher
 from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.scoring import billed
-from pairwright.matchers.teaching import calibrate_teacher, check_answered, score_within_share
+from pairwright.matchers.tally import check_answered
+from pairwright.matchers.teaching import calibrate_teacher, score_within_share
 from pairwright.search.index import Index
 from pairwright.storage.outputs import check_not_replaced
 from pairwright.tables.splits import SAMPLE_SIZE, pair_key, without

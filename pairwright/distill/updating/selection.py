@@ -3,19 +3,16 @@
 import random
 from collections import defaultdict, deque
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import reduce
-from itertools import chain, groupby, islice, zip_longest
+from itertools import chain, groupby, zip_longest
 from operator import add
 from typing import TypeVar
 
 from pairwright.core.pair import Pair
-from pairwright.core.progress import progress
 from pairwright.core.text import canonical
 from pairwright.distill.context import DistillContext, LabelBatch
-from pairwright.faq.learning.inputs import CANDIDATES
-from pairwright.search.index import Index
-from pairwright.search.ranker import QUERIES_AT_ONCE, Found
+from pairwright.search.documents import Found
+from pairwright.search.index import CANDIDATES, Index
 
 T = TypeVar("T")
 
@@ -53,7 +50,8 @@ def text_pairs(
     met: dict[str, set[object]] = defaultdict(set)
     for pair in known:
         met[canonical(pair.text_a)] |= {pair.text_b, pair.fields.get("key")}
-    found = dict(zip(texts, _search(texts, index), strict=True))
+    answers = index.without_reranker().stream(texts, top=CANDIDATES, what="Finding neighbours")
+    found = dict(zip(texts, answers, strict=True))
     # A text that an earlier run found hard is no fair sample.
     fair = [text for text in texts if canonical(text) not in met]
     held_out = fair[: min(len(fair) // ONE_HELD_OUT_IN, most_held_out)]
@@ -98,16 +96,6 @@ def buy_until_matched(context: DistillContext) -> LabelBatch:
 def shuffled(texts: Sequence[str]) -> list[str]:
     """Texts keep their order when the log grows, so a rerun finds its answers in the ledger."""
     return sorted(texts, key=lambda text: random.Random(text).random())
-
-
-def _search(texts: Sequence[str], index: Index) -> list[Found]:
-    settings = index.ranker.settings.model_copy(update={"reranker_weight": 0, "score_from": "retrieval"})
-    retrieving, found, remaining = Index(replace(index.ranker, settings=settings)), [], iter(texts)
-    with progress("Finding neighbours", len(texts)) as advance:
-        while some := list(islice(remaining, QUERIES_AT_ONCE)):
-            found += retrieving.search(some, top=CANDIDATES)
-            advance(len(some))
-    return found
 
 
 def _lead(found: Found) -> float:

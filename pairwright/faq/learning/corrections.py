@@ -7,9 +7,8 @@ from pairwright.core.pair import Pair
 from pairwright.core.text import canonical
 from pairwright.distill.gold import Gold
 from pairwright.distill.history import History, StoredPair
-from pairwright.faq.learning.inputs import CANDIDATES, FaqInputs
-from pairwright.faq.mining import labelled_pairs
-from pairwright.faq.queries import Query
+from pairwright.faq.learning.inputs import FaqInputs
+from pairwright.search.documents import Query
 from pairwright.search.moves import key_moves, texts_by_key
 from pairwright.tables.splits import pair_key
 
@@ -67,7 +66,7 @@ def with_corrections(gold: Gold, history: History, faq: FaqInputs, mined: Sequen
     """A corrected query labels its pairs with the nearest entries, and those that it has among `mined`."""
     queries = usable_corrections(history, faq)
     answers = {canonical(text): key for text, key in queries}
-    pairs = labelled_pairs(queries, faq.index, CANDIDATES) + [
+    pairs = faq.index.labelled_pairs(queries) + [
         replace(pair, label=float(pair.fields.get("key") == answers[text]))
         for pair in (mined if answers else ())
         if (text := canonical(pair.text_a)) in answers

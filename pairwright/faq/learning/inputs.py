@@ -13,17 +13,15 @@ from pairwright.core.text import canonical
 from pairwright.distill.settings import DistillSettings
 from pairwright.eval.splits import Splits, read_splits
 from pairwright.faq.catalogue import read_catalogue
-from pairwright.faq.mining import as_pool, distinct_texts, mine_against
-from pairwright.faq.queries import Query, holds_queries, open_queries, read_feedback, read_queries, right_keys
-from pairwright.search.documents import Document, entries
+from pairwright.faq.mining import as_pool, distinct_texts
+from pairwright.faq.queries import holds_queries, open_queries, read_feedback, read_queries
+from pairwright.search.documents import Document, Query, entries, right_keys
 from pairwright.search.index import Index
 from pairwright.search.moves import key_moves, texts_by_key
 from pairwright.storage.digest import digest
 from pairwright.tables.list_columns import is_serve_log
 from pairwright.tables.listing import Listing
 from pairwright.tables.reader import Source, display_name
-
-CANDIDATES = 3
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class FaqInputs:
 
     @property
     def documents(self) -> Sequence[Document]:
-        return self.index.ranker.retrieval.documents
+        return self.index.documents
 
     @property
     def held_out_texts(self) -> set[str]:
@@ -69,7 +67,7 @@ class FaqInputs:
         return Query(feedback.text, feedback.key and self.moves.get(feedback.key, feedback.key))
 
     def mine_pool(self) -> list[Pair]:
-        return as_pool(mine_against(self.texts, self.index, CANDIDATES), self.log_name)
+        return as_pool(self.index.pairs(self.texts), self.log_name)
 
 
 def read_faq_inputs(settings: DistillSettings, catalogue: Source, current: Index | None = None) -> FaqInputs:
@@ -94,7 +92,7 @@ def read_faq_inputs(settings: DistillSettings, catalogue: Source, current: Index
             log.info(notes[-1])
         return found
 
-    served = current.ranker.retrieval.documents if current else []
+    served = current.documents if current else []
     feedback, wrong = list[Query](), list[Query]()
     if is_serve_log(asked.columns):
         feedback = corrections_in(asked, settings.pool, [*served, *documents])
@@ -106,7 +104,7 @@ def read_faq_inputs(settings: DistillSettings, catalogue: Source, current: Index
         else:
             gold_files.append(source)
 
-    retriever = current.ranker.retriever if current else choose_retriever(settings.retriever, faq.texts)
+    retriever = current.retriever if current else choose_retriever(settings.retriever, faq.texts)
     index = Index.build(documents, retriever, has_intents=bool(faq.roles.intent), reuse=current)
     splits = replace(splits, **{role: _as_pairs(each, index, role) for role, each in queries.items()})
     known = [pair.text_a for pair in splits.held_out] + [each.text for each in entries(documents)]
@@ -124,7 +122,7 @@ def read_faq_inputs(settings: DistillSettings, catalogue: Source, current: Index
 def _as_pairs(queries: Sequence[Query], index: Index, role: str) -> list[Pair]:
     """Mined as the pool is, so that the student's threshold suits the pairs that it will score."""
     answers = right_keys(queries)
-    mined = mine_against(list(answers), index, CANDIDATES)
+    mined = index.pairs(list(answers))
     pairs = [replace(pair, label=float(pair.fields["key"] in answers[pair.text_a])) for pair in mined]
     check_labels(pairs, f"the pairs made of the {role} queries")
     return pairs

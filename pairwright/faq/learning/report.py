@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -16,10 +16,8 @@ from pairwright.eval.wording.index import IndexWords
 from pairwright.eval.wording.terms import shortened
 from pairwright.faq.learning.inputs import FaqInputs
 from pairwright.faq.learning.teaching import first_query_set, unseen_by
-from pairwright.faq.queries import Query, right_keys
-from pairwright.search.documents import entries
+from pairwright.search.documents import Found, Query, entries, right_keys
 from pairwright.search.index import Index
-from pairwright.search.ranker import Found
 
 PRECISIONS = (0.9, 0.95)
 
@@ -64,23 +62,22 @@ def add_index_section(
     """`earlier` is the index that an update has just replaced."""
     role, every = first_query_set(history, faq, "test", "dev")
     queries = unseen_by(index, unseen_by(earlier, every) if earlier else every)
-    documents = index.ranker.retrieval.documents
+    documents = index.documents
     section: dict[str, Any] = {
         "measured_on": role,
         "queries": len(right_keys(queries)),
         "already_learned": len(right_keys(every)) - len(right_keys(queries)),
-        "intents": len(index.ranker.retrieval.numbers),
+        "intents": len(index.keys),
         "entries": len(entries(documents)),
         "examples": len({each.text for each in documents if each.role == "example"}),
         "threshold": index.threshold,
-        "reranks": bool(index.ranker.settings.reranker_weight),
+        "reranks": index.reranker is not None,
     }
     if queries:
         dev = first_query_set(history, faq, "dev")
         answers, names = Answers.of(index, queries, run), key_names(index) | key_names(faq.index)
-        alone = Index(replace(faq.index.ranker))
+        alone = faq.index.copy()
         if dev.role == "dev":  # As `index --dev` would, so that both may say “no match”.
-            alone.ranker.settings = alone.ranker.settings.model_copy()
             alone.tune(dev.queries, run)
         apart = unseen_by(index, dev.queries) if (role, dev.role) == ("test", "dev") else []
         section |= _accuracy(answers) | {
@@ -99,7 +96,7 @@ def add_index_section(
 
 def key_names(index: Index) -> dict[str, str]:
     """A key that is a bare id also gets its first entry's text."""
-    titles = {key: index.ranker.retrieval.title(key) for key in index.ranker.retrieval.numbers}
+    titles = {key: index.title(key) for key in index.keys}
     return {key: key if title == key else f"{key}: {shortened(title)}" for key, title in titles.items()}
 
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Literal, NamedTuple
 
 from pairwright.core.pair import Pair
@@ -12,9 +11,8 @@ from pairwright.distill.gold import REPEATS
 from pairwright.distill.history import History, pairs_of
 from pairwright.faq.learning.corrections import usable_corrections
 from pairwright.faq.learning.inputs import FaqInputs
-from pairwright.faq.queries import Query, right_keys
 from pairwright.matchers.base import Matcher
-from pairwright.search.documents import Document, entries
+from pairwright.search.documents import Document, Query, entries, right_keys
 from pairwright.search.index import Index
 from pairwright.search.tuning import FEWEST_QUERIES
 from pairwright.tables.splits import without
@@ -63,7 +61,7 @@ def examples_from(history: History, faq: FaqInputs, current: Index | None = None
 
 def build_taught_index(history: History, faq: FaqInputs, student: Matcher, run: Run) -> Index:
     documents, dev = [*faq.documents, *examples_from(history, faq)], first_query_set(history, faq, "dev")
-    index = Index.build(documents, faq.index.ranker.retriever, has_intents=True, reuse=faq.index)
+    index = Index.build(documents, faq.index.retriever, has_intents=True, reuse=faq.index)
     # The index learned from the same labels, so the student reranks only if dev shows that it helps.
     if dev.queries:
         index.add_reranker(student, enabled=False)
@@ -72,12 +70,12 @@ def build_taught_index(history: History, faq: FaqInputs, student: Matcher, run: 
 
 
 def without_idle_reranker(index: Index) -> Index:
-    return index if index.ranker.settings.reranker_weight else Index(replace(index.ranker, reranker=None))
+    return index if index.reranker else index.without_reranker()
 
 
 def unseen_by(index: Index, queries: Iterable[Query]) -> list[Query]:
     """A query that an index has learned says nothing about how good it is."""
-    known = {canonical(each.text) for each in index.ranker.retrieval.documents if each.role == "example"}
+    known = {canonical(each.text) for each in index.documents if each.role == "example"}
     return [query for query in queries if canonical(query.text) not in known]
 
 

@@ -1,7 +1,6 @@
 """Updating an index from a new log, new corrections, and the catalogue as it now stands."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cached_property
 
 from pairwright.core.errors import InputError
@@ -26,37 +25,16 @@ from pairwright.faq.learning.teaching import (
     not_overruled,
     without_idle_reranker,
 )
-from pairwright.faq.mining import write_pool
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload
 from pairwright.matchers.loading import MatcherLike, as_matcher
-from pairwright.search.building import build_ranker, carry_examples
 from pairwright.search.documents import Document
 from pairwright.search.index import Index
-from pairwright.search.ranker import Found, Ranker
 from pairwright.storage.outputs import keeping_edits
-from pairwright.tables.pool import Pool
+from pairwright.tables.pool import Pool, write_pool
 from pairwright.tables.reader import Source
 
 _TEXTS_SEARCHED_PER_LABEL = 5
-
-
-class _WithNewKeys(Index):
-    """The index in use, answering with the edited catalogue's keys, so that a new id is no wrong answer."""
-
-    def __init__(self, index: Index, moves: Mapping[str, str]) -> None:
-        super().__init__(index.ranker)
-        self._moves = moves
-
-    def search(self, queries: Iterable[str | None], *, top: int = 1, run: Run | None = None) -> list[Found]:
-        return [
-            replace(
-                found,
-                match=found.match and self._moves[found.match],
-                hits=[replace(hit, key=self._moves[hit.key]) for hit in found.hits],
-            )
-            for found in super().search(queries, top=top, run=run)
-        ]
 
 
 class IndexUpdate:
@@ -64,29 +42,27 @@ class IndexUpdate:
         self, settings: DistillSettings, catalogue: Source, current: Index, history: History, run: Run
     ) -> None:
         self._settings, self._history, self._run = settings, history, run
-        ranker = current.ranker
-        _check_same_retriever(settings.retriever, ranker.retriever)
+        _check_same_retriever(settings.retriever, current.retriever)
         faq = self._faq = read_faq_inputs(settings, catalogue, current)
-        self._current = _WithNewKeys(current, faq.moves)
+        self._current = current.with_keys(faq.moves)
         self._candidate: Index = self._current
-        self._carried = carry_examples([*ranker.retrieval.documents, *ranker.retired], faq.documents)
+        self._carried = current.carry_examples(faq.documents)
         follow_catalogue(history, faq)
         add_corrections(history, faq)
         self.inputs, self.splits, self.notes = faq.digest, faq.splits, faq.notes
         self.gold_files: Sequence[Source] = faq.gold_files
-        reranking = ranker.reranker if ranker.settings.reranker_weight else None
-        learned_from = reranking and reranking.training.fingerprint
+        learned_from = current.reranker and current.reranker.training.fingerprint
         self.needs_student = bool(learned_from) and learned_from == saved_fingerprint(
             settings.folder / STUDENT
         )
         # In JSON, as they were saved.
         old, new = (
             [each.model_dump_json() for each in documents if each.role != "example"]
-            for documents in (ranker.retrieval.documents, faq.documents)
+            for documents in (current.documents, faq.documents)
         )
         self._catalogue_changed = old != new
         without_answer = [query for query in faq.queries.get("dev", []) if query.key is None]
-        is_tuned = current.threshold is not None or ranker.unanswerable is not None
+        is_tuned = current.threshold is not None or bool(current.unanswerable)
         self._may_get_threshold = bool(without_answer) and not is_tuned
         self._held_out: set[str] = set()
 
@@ -95,12 +71,10 @@ class IndexUpdate:
         """A dev set that would change no setting is nothing new. Finding out may call a paid reranker."""
         if self._catalogue_changed or not self._may_get_threshold:
             return self._catalogue_changed
-        trial = Index(replace(self._current.ranker))
-        trial.tune(self._faq.queries["dev"], self._run)
-        return trial.ranker.settings != self._current.ranker.settings
+        return self._current.copy().tune(self._faq.queries["dev"], self._run)
 
     def new_pairs(self, most: int | None) -> Pool:
-        history, searching = self._history, Index(self._current.ranker)
+        history, searching = self._history, self._current.copy()
         known = [*history.labelled, *pairs_of(history.gold)]
         standing = [*not_overruled(history.labelled, history), *pairs_of(history.gold)]
         matched = (pair.text_a for pair in standing if pair.hard_label == 1)
@@ -108,7 +82,7 @@ class IndexUpdate:
         texts = shuffled([text for text in self._faq.texts if canonical(text) not in settled])
         texts = texts if most is None else texts[: most * _TEXTS_SEARCHED_PER_LABEL]
         if texts and self._catalogue_changed:
-            searching = Index(self._rebuilt(self._carried.examples))
+            searching = self._rebuilt(self._carried.examples)
         has_dev = first_query_set(history, self._faq, "dev").role == "dev"
         pairs, self._held_out = text_pairs(
             texts,
@@ -125,10 +99,9 @@ class IndexUpdate:
         return with_corrections(gold, self._history, self._faq, self._history.labelled)
 
     def other_paid_work(self) -> Workload:
-        ranker = self._current.ranker
-        if ranker.reranker and ranker.settings.reranker_weight and ranker.reranker.capabilities.costs_money:
+        if (reranker := self._current.reranker) and reranker.capabilities.costs_money:
             sets = (first_query_set(self._history, self._faq, role) for role in ("dev", "test"))
-            yield ranker.reranker, ranker.pairs_to_rerank([q.text for each in sets for q in each.queries], 1)
+            yield from self._current.workload([q.text for each in sets for q in each.queries])
 
     def buy(self, context: DistillContext) -> tuple[LabelBatch, list[Pair]]:
         if context.pool.pairs:
@@ -144,21 +117,18 @@ class IndexUpdate:
         return [pair for pair in pairs if canonical(pair.text_a) not in banned]
 
     def judge(self, student: Matcher | None) -> Decision:
-        old, dev = self._current.ranker, first_query_set(self._history, self._faq, "dev")
-        ranker = self._rebuilt(examples_from(self._history, self._faq, self._current))
-        candidate = without_idle_reranker(
-            Index(replace(ranker, reranker=student if self.needs_student else old.reranker))
-        )
+        dev = first_query_set(self._history, self._faq, "dev")
+        examples = examples_from(self._history, self._faq, self._current)
+        candidate = without_idle_reranker(self._rebuilt(examples, student if self.needs_student else None))
         if self._may_get_threshold:
             candidate.tune(dev.queries, self._run)
         self._candidate = without_idle_reranker(candidate)
         self._candidate.save(self._settings.folder / CANDIDATE / INDEX)
         return compare_indexes(self._current, self._candidate, dev, self._run)
 
-    def _rebuilt(self, examples: Sequence[Document]) -> Ranker:
-        old, documents = self._current.ranker, [*self._faq.documents, *examples]
-        ranker = build_ranker(documents, old.retriever, old.settings.learns, old, update=True)
-        return replace(ranker, retired=self._carried.retired)
+    def _rebuilt(self, examples: Sequence[Document], reranker: Matcher | None = None) -> Index:
+        documents = [*self._faq.documents, *examples]
+        return self._current.rebuilt(documents, retired=self._carried.retired, reranker=reranker)
 
     def add_to_report(self, report: Report, *, replaced: bool) -> None:
         in_use, earlier = (self._candidate, self._current) if replaced else (self._current, None)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pairwright.candidates.generators import Generator, distinct_pairs
+from pairwright.candidates.generators import CandidateGenerator, distinct_pairs
 from pairwright.candidates.terms import Indices
 from pairwright.core.errors import InputError, StoppedEarly
 from pairwright.core.pair import Pair
@@ -54,7 +54,9 @@ class ActiveLearning:
         self._extra_labels = [float(pair.label or 0) for pair in gold_elsewhere] + [1.0] * len(spread)
         self._extra_weights = [REPEATS] * len(gold_elsewhere) + [1] * len(spread)
 
-    def run(self, candidates: Indices, generator: Generator, in_context: InContext | None = None) -> Trained:
+    def run(
+        self, candidates: Indices, generator: CandidateGenerator, in_context: InContext | None = None
+    ) -> Trained:
         started, teacher, answers = time.perf_counter(), self._teacher, self._answers
         pool, askable = self._pool(candidates, generator)
         pairs = [*teacher.as_pairs(pool.tolist()), *self._extra]
@@ -86,7 +88,7 @@ class ActiveLearning:
         """So that it sees which terms are rare."""
         return [self._records.pair(each, each) for each in range(len(self._records))]
 
-    def _pool(self, candidates: Indices, generator: Generator) -> tuple[Indices, Indices]:
+    def _pool(self, candidates: Indices, generator: CandidateGenerator) -> tuple[Indices, Indices]:
         """The candidates to learn from, and a mask of those whose rivals are among them.
 
         From a large job it takes some left records at random, with the nearest rivals for their partners.
