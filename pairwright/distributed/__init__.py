@@ -1,1 +1,1 @@
-"""Any matcher over Ray Data. Workers share no disk with the driver, which keeps the ledger and the limits."""
+"""Work on a Ray cluster. Workers share no disk with the driver, which keeps the ledger and the limits."""

@@ -1,25 +1,30 @@
-"""Answers workers' requests on the driver: it sends chunks of pairs, and calls the run's scheduler."""
+"""One scheduler for all workers: their calls to it are relayed to the driver.
+
+Ray cannot call into a driver, so workers leave requests at an actor, and the driver fetches them.
+"""
 
 import asyncio
-import pickle
+import os
+import threading
 import time
+import uuid
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
-from typing import IO, Any
+from typing import Any
 
-from pairwright.core.pair import Pair
 from pairwright.core.run import Run, Stop
 from pairwright.llm_match.billing.scheduler import RequestScheduler
 
-HEARTBEAT_SECONDS = 1.0
+_HEARTBEAT_SECONDS = 1.0
 _HEARTBEAT_TIMEOUT = 8.0
 
 
 @dataclass(frozen=True, slots=True)
-class RpcRequest:
+class _RpcRequest:
     worker_id: str | None
     """None for a worker that sends no heartbeats."""
     method: str
@@ -28,15 +33,17 @@ class RpcRequest:
 
 
 class RpcQueue:
+    """The actor."""
+
     def __init__(self) -> None:
         self._numbers = count()
-        self._requests: dict[int, RpcRequest] = {}
+        self._requests: dict[int, _RpcRequest] = {}
         self._replies: dict[int, asyncio.Future[Any]] = {}
         self._arrived = asyncio.Event()
         self._last_heartbeat: dict[str, float] = {}
         self._dead: set[str] = set()
 
-    async def ask(self, request: RpcRequest) -> tuple[Any, Stop | None] | None:
+    async def ask(self, request: _RpcRequest) -> tuple[Any, Stop | None] | None:
         """The result or exception, and the run's stop. None if the worker's heartbeat has timed out."""
         if request.worker_id and not await self.heartbeat(request.worker_id):
             return None
@@ -52,10 +59,10 @@ class RpcQueue:
             self._last_heartbeat[worker_id] = time.monotonic()
         return worker_id not in self._dead
 
-    async def fetch(self) -> tuple[dict[int, RpcRequest], list[str]]:
+    async def fetch(self) -> tuple[dict[int, _RpcRequest], list[str]]:
         """The new requests, and the workers that have newly timed out."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._arrived.wait(), HEARTBEAT_SECONDS)
+            await asyncio.wait_for(self._arrived.wait(), _HEARTBEAT_SECONDS)
         self._arrived.clear()
         requests, self._requests = self._requests, {}
         since = time.monotonic() - _HEARTBEAT_TIMEOUT
@@ -69,28 +76,11 @@ class RpcQueue:
         self._replies.pop(number).set_result(value)
 
 
-class ChunkFile:
-    """Chunks wait in a private temporary file, so that memory stays bounded and any can be sent again."""
-
-    def __init__(self, chunks: Iterable[list[Pair]], file: IO[bytes]) -> None:
-        self._file, self._ends = file, [0]
-        for chunk in chunks:
-            pickle.dump(chunk, file)
-            self._ends.append(file.tell())
-
-    def __len__(self) -> int:
-        return len(self._ends) - 1
-
-    def read(self, index: int) -> bytes:
-        self._file.seek(self._ends[index])
-        return self._file.read(self._ends[index + 1] - self._ends[index])
-
-
 class DriverRelay:
-    def __init__(
-        self, queue: Any, chunk_file: ChunkFile, scheduler: RequestScheduler | None, run: Run
-    ) -> None:
-        self._queue, self._chunk_file, self._scheduler, self._run = queue, chunk_file, scheduler, run
+    """On the driver, it answers the requests with the run's scheduler."""
+
+    def __init__(self, queue: Any, scheduler: RequestScheduler | None, run: Run) -> None:
+        self._queue, self._scheduler, self._run = queue, scheduler, run
         self._tasks: dict[str | None, set[asyncio.Task[None]]] = defaultdict(set)
 
     async def serve(self) -> None:
@@ -104,14 +94,11 @@ class DriverRelay:
             for worker_id in dead:
                 await self._drop_worker(worker_id)
 
-    async def _answer(self, number: int, request: RpcRequest) -> None:
+    async def _answer(self, number: int, request: _RpcRequest) -> None:
         reply: Any = None  # It stays None if the worker times out meanwhile.
         try:
-            if request.method == "chunk":
-                reply = self._chunk_file.read(*request.args), self._run.stop
-            else:
-                method = getattr(self._scheduler, request.method)
-                reply = await method(*request.args, **request.kwargs), self._run.stop
+            method = getattr(self._scheduler, request.method)
+            reply = await method(*request.args, **request.kwargs), self._run.stop
         except Exception as error:  # It is raised again in the worker, where the call was made.
             reply = error, self._run.stop
         finally:
@@ -124,3 +111,34 @@ class DriverRelay:
         await asyncio.gather(*tasks, return_exceptions=True)
         if self._scheduler:
             await self._scheduler.drop_worker(worker_id)
+
+
+class DriverProxy:
+    """Replaces the scheduler in a worker's run. Each method runs on the driver, and brings back its stop."""
+
+    def __init__(self, queue: Any, run: Run, *, sends_heartbeats: bool) -> None:
+        self._queue, self._run = queue, run
+        self._worker_id = uuid.uuid4().hex if sends_heartbeats else None
+        if sends_heartbeats:
+            threading.Thread(target=self._send_heartbeats, daemon=True).start()
+
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        return partial(self._call, method)
+
+    async def admit(self, *args: Any) -> int | None:
+        return await self._call("admit", *args, worker=self._worker_id)
+
+    async def _call(self, method: str, *args: Any, **kwargs: Any) -> Any:
+        asking = self._queue.ask.remote(_RpcRequest(self._worker_id, method, args, kwargs))
+        if (reply := await asyncio.shield(asyncio.wrap_future(asking.future()))) is None:
+            os._exit(1)  # The driver has dropped this worker. Ray restarts it, and sends its chunk again.
+        value, stop = reply
+        self._run.stop = self._run.stop or stop
+        if isinstance(value, Exception):
+            raise value
+        return value
+
+    def _send_heartbeats(self) -> None:
+        while True:
+            self._queue.heartbeat.remote(self._worker_id)
+            time.sleep(_HEARTBEAT_SECONDS)

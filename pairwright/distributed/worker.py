@@ -1,81 +1,73 @@
-"""One of Ray Data's actors: it loads the matcher once, and scores the chunks whose numbers it is given."""
+"""A Ray actor: it unpacks its state once, and then works on the items that it is sent."""
 
-import asyncio
-import os
-import pickle
 import tempfile
-import threading
-import time
-import uuid
 from collections.abc import Callable, Mapping
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.core.event_loop import loop_of
-from pairwright.core.run import Run
-from pairwright.distributed.bundle import MatcherBundle
-from pairwright.distributed.relay import HEARTBEAT_SECONDS, RpcQueue, RpcRequest
+from pairwright.core.pair import Pair
+from pairwright.core.run import Run, Stop
+from pairwright.core.scores import Scores
+from pairwright.distributed.bundle import Bundle
+from pairwright.distributed.relay import DriverProxy
 from pairwright.llm_match.billing.scheduler import RequestScheduler
-from pairwright.matchers.base import Matcher
-from pairwright.matchers.coverage import coverage_of
-
-
-class _DriverProxy:
-    """Replaces the scheduler in a worker's run. Each method runs on the driver, and brings back its stop."""
-
-    def __init__(self, queue: Any, run: Run, *, sends_heartbeats: bool) -> None:
-        self._queue, self._run = queue, run
-        self._worker_id = uuid.uuid4().hex if sends_heartbeats else None
-        if sends_heartbeats:
-            threading.Thread(target=self._send_heartbeats, daemon=True).start()
-
-    def __getattr__(self, method: str) -> Callable[..., Any]:
-        return partial(self._call, method)
-
-    async def admit(self, *args: Any) -> int | None:
-        return await self._call("admit", *args, worker=self._worker_id)
-
-    async def _call(self, method: str, *args: Any, **kwargs: Any) -> Any:
-        asking = self._queue.ask.remote(RpcRequest(self._worker_id, method, args, kwargs))
-        if (reply := await asyncio.shield(asyncio.wrap_future(asking.future()))) is None:
-            os._exit(1)  # The driver has dropped this worker. Ray restarts it, and sends its chunk again.
-        value, stop = reply
-        self._run.stop = self._run.stop or stop
-        if isinstance(value, Exception):
-            raise value
-        return value
-
-    def _send_heartbeats(self) -> None:
-        while True:
-            self._queue.heartbeat.remote(self._worker_id)
-            time.sleep(HEARTBEAT_SECONDS)
+from pairwright.matchers.coverage import Coverage, coverage_of
 
 
 class Worker:
-    def __init__(self, queue: RpcQueue, bundle: MatcherBundle, settings: Mapping[str, Any]) -> None:
-        self._queue, self._bundle, self._run = queue, bundle, Run(**settings)
-        self._folder = tempfile.TemporaryDirectory(prefix="pairwright-worker-")
+    def __init__(self, bundle: Bundle) -> None:
+        self._bundle = bundle
 
     @cached_property
-    def _matcher(self) -> Matcher:
+    def _folder(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(prefix="pairwright-worker-")
+
+    @cached_property
+    def _state(self) -> Any:
         return self._bundle.unpack(Path(self._folder.name))
 
-    @cached_property
-    def _driver(self) -> Any:
-        # Only a worker that pays holds claims and reservations, which must be freed if it dies.
-        proxy = _DriverProxy(self._queue, self._run, sends_heartbeats=self._matcher.capabilities.costs_money)
-        return self._run.resources.get(RequestScheduler, lambda: proxy)
+    def is_ready(self) -> bool:
+        """Ray answers once it has found room for the actor, and has started it."""
+        return True
 
-    def __call__(self, batch: Mapping[str, Any]) -> dict[str, list[bytes]]:
-        return {"outcome": [pickle.dumps(self._outcome(int(index))) for index in batch["item"]]}
-
-    def _outcome(self, index: int) -> Any:
-        """The scores and their coverage, or else the error, which Ray would wrap in a traceback."""
+    def apply(self, item: Any) -> Any:
+        """An error in the input is returned, since Ray would wrap it in a traceback."""
         try:
-            pairs = pickle.loads(loop_of(self._run).submit(self._driver.chunk(index)).result())
-            scores = self._matcher.score(pairs, run=self._run)
-            return scores, coverage_of(self._run, self._matcher.name).take()
+            return self._work(item)
         except InputError as error:
             return error
+
+    def close(self) -> None:
+        """An actor that is killed cleans up nothing."""
+        self._folder.cleanup()
+
+    def _work(self, item: Any) -> Any:
+        raise NotImplementedError
+
+
+class MappingWorker(Worker):
+    def __init__(self, bundle: Bundle, function: Callable[[Any, Any], Any]) -> None:
+        super().__init__(bundle)
+        self._function = function
+
+    def _work(self, item: Any) -> Any:
+        return self._function(self._state, item)
+
+
+class ScoringWorker(Worker):
+    """Its state is a matcher. It has a run of its own, whose scheduler is the driver's."""
+
+    def __init__(self, bundle: Bundle, queue: Any, settings: Mapping[str, Any]) -> None:
+        super().__init__(bundle)
+        self._queue, self._run = queue, Run(**settings)
+
+    def _work(self, item: tuple[list[Pair], Stop | None]) -> tuple[Scores, Coverage]:
+        """From a chunk and the driver's stop, to the scores and their coverage."""
+        (pairs, stop), matcher, run = item, self._state, self._run
+        # Only a worker that pays holds claims and reservations, which must be freed if it dies.
+        pays = matcher.capabilities.costs_money
+        run.resources.get(RequestScheduler, lambda: DriverProxy(self._queue, run, sends_heartbeats=pays))
+        run.stop = run.stop or stop
+        return matcher.score(pairs, run=run), coverage_of(run, matcher.name).take()

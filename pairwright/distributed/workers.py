@@ -1,15 +1,13 @@
-"""`Workers` on a Ray cluster: scoring, embedding and searching for candidates."""
+"""`Workers` on a Ray cluster: joining or starting it, and sending items through a pool of actors in order."""
 
 import logging
 import os
-import pickle
-import tempfile
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
-from pathlib import Path
+from itertools import chain, islice, starmap
 from typing import Any
 
 import numpy as np
@@ -21,7 +19,8 @@ from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.usage import Usage
+from pairwright.core.usage import Usage, counted
+from pairwright.distributed.relay import DriverRelay, RpcQueue
 from pairwright.llm_match.billing.scheduler import RequestScheduler, scheduler_of
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import Capabilities
@@ -31,49 +30,44 @@ from pairwright.matchers.workers import THIS_PROCESS, Item, Result, State, Worke
 _MOST_CPUS_FOR_A_MODEL = 4
 _MOST_WORKERS_FOR_AN_API = 8
 _MOST_QUEUED_REQUESTS = 100_000
+_TEXTS_AT_ONCE = 1000
+_RETRIES = 3
+"""Of one item, whose worker dies."""
+_PENDING_PER_WORKER = 2
+_SECONDS_TO_CLOSE = 10
+
+
+@contextmanager
+def workers_at(address: str | None) -> Iterator[Workers]:
+    """One connection serves all the steps of a command. Without an address, Ray is not used."""
+    if address is None:
+        yield THIS_PROCESS
+        return
+    with _connected(address) as ray:
+        yield _RayWorkers(ray)
 
 
 def stream_over_ray(
     matcher: Matcher, pairs: Iterable[Pair], run: Run, address: str
 ) -> Iterator[tuple[list[Pair], Scores]]:
-    """Like `Matcher.stream`. It reads `pairs` twice."""
+    """Like `Matcher.stream`. It connects only if the workers have something to do."""
+    with workers_at(address if _can_spread(matcher) else None) as workers:
+        yield from workers.stream(matcher, pairs, run)
+
+
+def _can_spread(matcher: Matcher) -> bool:
     if not matcher.capabilities.distributable:
         log.info(f"The work of {matcher.name} cannot be spread over workers, so Ray is not used.")
-        yield from matcher.stream(pairs, run=run)
-        return
-    with connected(address) as ray, tempfile.TemporaryFile() as file, ExitStack() as cleanups:
-        from pairwright.distributed.relay import ChunkFile, DriverRelay, RpcQueue
-
-        chunk_file = ChunkFile(chunked(pairs, matcher.batch_size), file)
-        scheduler = scheduler_of(run) if matcher.capabilities.uses_prompts else None
-        # On the driver's node, so that it outlives any worker's node.
-        here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
-            ray.get_runtime_context().get_node_id(), soft=True
-        )
-        options = {"num_cpus": 0, "max_concurrency": _MOST_QUEUED_REQUESTS, "scheduling_strategy": here}
-        queue = ray.remote(RpcQueue).options(**options).remote()
-        cleanups.callback(ray.kill, queue)
-        cleanups.callback(loop_of(run).submit(DriverRelay(queue, chunk_file, scheduler, run).serve()).cancel)
-        meter = _UsageMeter(scheduler) if scheduler and matcher.capabilities.costs_money else None
-        outcomes = _outcomes(matcher, queue, len(chunk_file), run)
-        for outcome, chunk in zip(outcomes, chunked(pairs, matcher.batch_size), strict=True):
-            if isinstance(outcome, InputError):
-                raise outcome
-            scores, coverage = outcome
-            coverage_of(run, matcher.name).add(coverage)
-            yield chunk, replace(scores, usage=meter.corrected(scores.usage)) if meter else scores
+    return matcher.capabilities.distributable
 
 
 @contextmanager
-def connected(address: str) -> Iterator[Any]:
+def _connected(address: str) -> Iterator[Any]:
     if not find_spec("ray"):
         raise InputError("--ray needs Ray: in pairwright's folder, run pip install '.[ray]'.")
     if address.startswith("ray://"):
-        raise InputError(
-            "Ray Data does not work through ray://. Run on a node, with --ray auto or HOST:PORT."
-        )
+        raise InputError("--ray takes no ray:// address. Run on a node, with --ray auto or HOST:PORT.")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # It reports Ray Data's own set-up as an error.
     if address == "local":
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Keeps every port on loopback.
     import ray
@@ -97,36 +91,100 @@ def connected(address: str) -> Iterator[Any]:
             ray.shutdown()
 
 
-def _outcomes(matcher: Matcher, queue: Any, chunks: int, run: Run) -> Iterator[Any]:
-    import ray.data
+class _RayWorkers(Workers):
+    """Its methods import late, since Ray is optional."""
 
-    from pairwright.distributed.bundle import MatcherBundle
-    from pairwright.distributed.worker import Worker
+    def __init__(self, ray: Any) -> None:
+        self._ray = ray
 
-    logging.getLogger("ray.data").setLevel(logging.ERROR)
-    workers, resources = worker_resources(
-        [node["Resources"] for node in ray.nodes() if node["Alive"]], matcher
-    )
-    workers = min(workers, chunks)
-    log.info(f"Scoring on {workers} Ray worker(s).")
-    numbers = ray.data.from_items(list(range(chunks)), override_num_blocks=chunks)
-    numbers.context.execution_options.preserve_order = True
-    numbers.context.enable_progress_bars = False
-    settings = {"budget": run.budget, "retry_failed": run.retry_failed, "retry_bare": run.retry_bare}
-    scored = numbers.map_batches(
-        Worker,
-        fn_constructor_args=(queue, MatcherBundle.of(matcher), settings),
-        compute=ray.data.ActorPoolStrategy(
-            min_size=1, max_size=workers, initial_size=workers, max_tasks_in_flight_per_actor=1
-        ),
-        batch_size=1,
-        **resources,
-    )
-    for batch in scored.iter_batches(batch_size=None, batch_format="pyarrow"):
-        yield from map(pickle.loads, batch["outcome"].to_pylist())
+    def stream(
+        self, matcher: Matcher, pairs: Iterable[Pair], run: Run
+    ) -> Iterator[tuple[list[Pair], Scores]]:
+        from pairwright.distributed.worker import ScoringWorker
+
+        if not _can_spread(matcher):
+            yield from matcher.stream(pairs, run=run)
+            return
+        scheduler = scheduler_of(run) if matcher.capabilities.uses_prompts else None
+        meter = _UsageMeter(scheduler) if scheduler and matcher.capabilities.costs_money else None
+        settings = {"budget": run.budget, "retry_failed": run.retry_failed, "retry_bare": run.retry_bare}
+        items = ((chunk, run.stop) for chunk in chunked(pairs, matcher.batch_size))
+        with (
+            self._relay(scheduler, run) as queue,
+            closing(self._in_order(items, ScoringWorker, matcher, queue, settings)) as results,
+        ):
+            for (chunk, _), (scores, coverage) in results:
+                coverage_of(run, matcher.name).add(coverage)
+                yield chunk, replace(scores, usage=meter.corrected(scores.usage)) if meter else scores
+
+    def embed(self, retriever: Matcher, texts: Sequence[str]) -> NDArray[np.float32]:
+        return np.concatenate(list(self.map(THIS_PROCESS.embed, retriever, chunked(texts, _TEXTS_AT_ONCE))))
+
+    def map(
+        self, function: Callable[[State, Item], Result], state: State, items: Iterable[Item]
+    ) -> Iterator[Result]:
+        from pairwright.distributed.worker import MappingWorker
+
+        return (result for _, result in self._in_order(iter(items), MappingWorker, state, function))
+
+    @contextmanager
+    def _relay(self, scheduler: RequestScheduler | None, run: Run) -> Iterator[Any]:
+        """Yields the queue at which workers reach the scheduler."""
+        ray = self._ray
+        # On the driver's node, so that it outlives any worker's node.
+        here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(
+            ray.get_runtime_context().get_node_id(), soft=True
+        )
+        options = {"num_cpus": 0, "max_concurrency": _MOST_QUEUED_REQUESTS, "scheduling_strategy": here}
+        queue = ray.remote(RpcQueue).options(**options).remote()
+        serving = loop_of(run).submit(DriverRelay(queue, scheduler, run).serve())
+        try:
+            yield queue
+        finally:
+            serving.cancel()
+            ray.kill(queue)
+
+    def _in_order(
+        self, items: Iterator[Item], worker: type, state: Any, *arguments: Any
+    ) -> Generator[tuple[Item, Any], None, None]:
+        """Each item with its result. Few are in memory at once.
+
+        An item goes to the first actor that is free, so a busy cluster may leave some actors unstarted.
+        """
+        from pairwright.distributed.bundle import Bundle
+
+        ray, matcher = self._ray, state if isinstance(state, Matcher) else None
+        fitting, resources = _worker_resources([n["Resources"] for n in ray.nodes() if n["Alive"]], matcher)
+        firsts, bundle = list(islice(items, fitting)), Bundle(state)
+        log.info(f"Working on {counted(len(firsts), 'Ray worker')}.")
+        kind = ray.remote(worker).options(max_restarts=-1, max_task_retries=_RETRIES, **resources)
+        actors = [kind.remote(bundle, *arguments) for _ in firsts]
+        busy = {actor.is_ready.remote(): actor for actor in actors}
+        pending: deque[tuple[Item, Any]] = deque()
+        used = set()
+        try:
+            for item in chain(firsts, items):
+                (done,), _ = ray.wait(list(busy), fetch_local=False)
+                actor = busy.pop(done)
+                result = actor.apply.remote(item)
+                busy[result] = actor
+                used.add(actor)
+                pending.append((item, result))
+                if len(pending) > _PENDING_PER_WORKER * len(actors):
+                    yield self._finished(*pending.popleft())
+            yield from starmap(self._finished, pending)
+            ray.wait([each.close.remote() for each in used], num_returns=len(used), timeout=_SECONDS_TO_CLOSE)
+        finally:
+            for actor in actors:
+                ray.kill(actor)
+
+    def _finished(self, item: Item, reference: Any) -> tuple[Item, Any]:
+        if isinstance(result := self._ray.get(reference), InputError):
+            raise result
+        return item, result
 
 
-def worker_resources(nodes: list[dict[str, float]], matcher: Matcher | None) -> tuple[int, dict[str, int]]:
+def _worker_resources(nodes: list[dict[str, float]], matcher: Matcher | None) -> tuple[int, dict[str, int]]:
     """How many workers fit, and what each takes. A model takes GPUs if there are any, else several cores."""
     capabilities = matcher.capabilities if matcher else Capabilities()
     has_model = gpus = capabilities.accelerators
@@ -152,74 +210,3 @@ class _UsageMeter:
         usage = replace(usage, calls=calls - self._calls, spent=spent)
         self._calls, self._paid = calls, paid
         return usage
-
-
-_TEXTS_AT_ONCE = 1000
-_RESTARTS = 3
-
-
-@contextmanager
-def workers_at(address: str | None) -> Iterator[Workers]:
-    """One connection serves all the steps of a command. Without an address, Ray is not used."""
-    if address is None:
-        yield THIS_PROCESS
-        return
-    with connected(address) as ray:
-        yield _RayWorkers(ray, address)
-
-
-class _RayWorkers(Workers):
-    def __init__(self, ray: Any, address: str) -> None:
-        self._ray, self._address = ray, address
-
-    def stream(
-        self, matcher: Matcher, pairs: Iterable[Pair], run: Run
-    ) -> Iterator[tuple[list[Pair], Scores]]:
-        return stream_over_ray(matcher, pairs, run, self._address)
-
-    def embed(self, retriever: Matcher, texts: Sequence[str]) -> NDArray[np.float32]:
-        chunks = (texts[start : start + _TEXTS_AT_ONCE] for start in range(0, len(texts), _TEXTS_AT_ONCE))
-        return np.concatenate(list(self.map(THIS_PROCESS.embed, retriever, chunks)))
-
-    def map(
-        self, function: Callable[[State, Item], Result], state: State, items: Iterable[Item]
-    ) -> Iterator[Result]:
-        from pairwright.distributed.bundle import MatcherBundle
-
-        ray, matcher = self._ray, state if isinstance(state, Matcher) else None
-        count, resources = worker_resources([n["Resources"] for n in ray.nodes() if n["Alive"]], matcher)
-        shared = ray.put(MatcherBundle.of(matcher) if matcher else state)
-        actor = ray.remote(_Actor).options(max_restarts=_RESTARTS, max_task_retries=_RESTARTS, **resources)
-        actors: list[Any] = []
-        pending: deque[Any] = deque()
-        try:
-            for number, item in enumerate(items):
-                if number < count:
-                    actors.append(actor.remote(shared))
-                pending.append(actors[number % count].apply.remote(function, item))
-                if len(pending) >= 2 * count:
-                    yield self._result(pending.popleft())
-            yield from map(self._result, pending)
-        finally:
-            for each in actors:
-                ray.kill(each)
-
-    def _result(self, reference: Any) -> Any:
-        if isinstance(result := self._ray.get(reference), InputError):
-            raise result
-        return result
-
-
-class _Actor:
-    def __init__(self, state: Any) -> None:
-        from pairwright.distributed.bundle import MatcherBundle
-
-        self._folder = tempfile.TemporaryDirectory(prefix="pairwright-worker-")
-        self._state = state.unpack(Path(self._folder.name)) if isinstance(state, MatcherBundle) else state
-
-    def apply(self, function: Callable[[Any, Any], Any], item: Any) -> Any:
-        """An error in the input is returned, since Ray would wrap it in a traceback."""
-        try:
-            return function(self._state, item)
-        except InputError as error:
-            return error

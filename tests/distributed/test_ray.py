@@ -3,8 +3,10 @@
 import asyncio
 import os
 import signal
+import tempfile
 import threading
 from functools import partial
+from pathlib import Path
 
 import pytest
 import ray
@@ -152,3 +154,17 @@ def test_link_dedup_and_mine_give_on_workers_what_they_give_here(provider, monke
     ]
     for job in jobs:
         assert_frame_equal(job(ray="auto"), job())
+
+
+def test_workers_leave_no_copy_of_the_matcher_and_a_busy_cluster_still_finishes(source, tmp_path):
+    def copies():
+        return set(Path(tempfile.gettempdir()).glob("pairwright-worker-*"))
+
+    before, other_job = (
+        copies(),
+        ray.remote(num_cpus=1)(type("OtherJob", (), {"start": lambda _: 1})).remote(),
+    )
+    ray.get(other_job.start.remote())
+    api.label("bm25", source, output="out.jsonl", ray="auto")
+    ray.kill(other_job)
+    assert len(column(tmp_path / "out.jsonl", "score")) == len(PAIRS) and copies() <= before
