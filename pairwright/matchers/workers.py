@@ -21,7 +21,7 @@ class Workers:
     def stream(
         self, matcher: Matcher, pairs: Iterable[Pair], run: Run
     ) -> Iterator[tuple[list[Pair], Scores]]:
-        """Like `Matcher.stream`. It may read `pairs` twice."""
+        """Like `Matcher.stream`."""
         return matcher.stream(pairs, run=run)
 
     def embed(self, retriever: Matcher, texts: Sequence[str]) -> NDArray[np.float32]:
