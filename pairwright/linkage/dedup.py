@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pairwright.candidates.generators import CandidateGenerator
+from pairwright.candidates.ranking import best_within
 from pairwright.candidates.terms import Indices
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
@@ -17,16 +18,19 @@ from pairwright.linkage.cluster import write_clusters
 from pairwright.linkage.guards import Guard, UntrainedGuard, is_untrained
 from pairwright.linkage.inputs.known import true_groups
 from pairwright.linkage.job import LinkageJob
-from pairwright.linkage.measures import agreement_on_clusters, cluster_mistakes, measure_clusters
+from pairwright.linkage.measures import (
+    agreement_on_clusters,
+    baseline_job,
+    cluster_mistakes,
+    measure_clusters,
+)
 from pairwright.linkage.merging import central_records, cluster_records, star_clusters
 from pairwright.linkage.records import DistinctRecords
 from pairwright.linkage.report import write_report
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import LinkageSettings
-from pairwright.matchers.base import Matcher
 from pairwright.matchers.calibration import Calibration
 from pairwright.matchers.dry_run import is_dry_run
-from pairwright.matchers.loading import load
 from pairwright.matchers.workers import Workers
 from pairwright.tables.listing import EMPTY_TEXT
 from pairwright.tables.output import RowOutput
@@ -49,7 +53,7 @@ def dedup_table(source: Source, output: RowOutput, settings: LinkageSettings) ->
     with Run(budget=settings.budget, retry_failed=settings.retry_failed) as run:
         # 1. Read and check everything, before any money is spent.
         job = LinkageJob([source], settings, run, default_matcher=_DEFAULT_MATCHER, form=exact_form)
-        job.tables[0].check_fits_in(output.path, added=5 + len(reasons.COLUMNS) * settings.explain)
+        job.tables[0].check_fits_in(output.path, added=5 + (len(reasons.COLUMNS) if settings.explain else 0))
         truth = true_groups(job.truth, job.ids[0]) if job.truth else None
         is_default, by_average = settings.matcher is None and not job.teacher, _takes_average_linkage(job)
         guard = Guard(job.records)
@@ -67,7 +71,7 @@ def dedup_table(source: Source, output: RowOutput, settings: LinkageSettings) ->
             if by_average:
                 scored, centres = _by_average_linkage(job, guard, generator, workers)
             else:
-                scored, centres = _as_stars(job, job.matcher, guard, generator, workers)
+                scored, centres = _as_stars(job, guard, generator, workers)
             clusters = _row_clusters(job.records, centres)
 
             # 3. Write the marked table, and measure it.
@@ -75,10 +79,9 @@ def dedup_table(source: Source, output: RowOutput, settings: LinkageSettings) ->
             job.save_matcher()
             if truth:
                 figures = measure_clusters(clusters, truth, scored.pairs, job.records)
-                figures["tfidf"] = (
-                    dict(figures) if is_default else _measure_default(job, truth, generator, workers)
-                )
-                figures |= {"is_baseline": is_default} | cluster_mistakes(centres, truth, scored, job)
+                is_baseline = is_default and not by_average and generator.vectors is None
+                figures["tfidf"] = dict(figures) if is_baseline else _baseline(job, truth, generator, workers)
+                figures |= {"is_baseline": is_baseline} | cluster_mistakes(centres, truth, scored, job)
                 if len(truth) < len(clusters):
                     figures["rows_measured"] = len(truth)
                 write_report(job, output, {"clusters": count, **figures})
@@ -100,11 +103,12 @@ def _takes_average_linkage(job: LinkageJob) -> bool:
     return job.settings.collective
 
 
-def _measure_default(
+def _baseline(
     job: LinkageJob, truth: dict[int, int], generator: CandidateGenerator, workers: Workers
 ) -> dict[str, Any]:
     guard = UntrainedGuard(job.records, as_copies=True)
-    scored, centres = _as_stars(job, load(_DEFAULT_MATCHER), guard, generator, workers)
+    plain = baseline_job(job, _DEFAULT_MATCHER)
+    scored, centres = _as_stars(plain, guard, generator.without_retriever(), workers)
     return measure_clusters(_row_clusters(job.records, centres), truth, scored.pairs, job.records)
 
 
@@ -122,9 +126,9 @@ def _by_average_linkage(
 
 
 def _as_stars(
-    job: LinkageJob, matcher: Matcher, guard: Guard, generator: CandidateGenerator, workers: Workers
+    job: LinkageJob, guard: Guard, generator: CandidateGenerator, workers: Workers
 ) -> tuple[ScoredCandidates, Indices]:
-    scored = job.scorer(matcher, workers, guard, _MORE_CALLS)
+    scored = job.scorer(job.matcher, workers, guard, _MORE_CALLS)
     centres = star_clusters(generator, scored, _repeats(job), job.settings.candidates)
     return scored, guard.parted(centres, scored.pairs[scored.accepted], job.answers)
 
@@ -135,8 +139,8 @@ def _row_clusters(records: DistinctRecords, centres: Indices) -> Indices:
     Rows that say too little to be repeats stay apart, unless the matcher joined them to another row.
     """
     filled = np.array([sum(map(bool, values)) for values in records.values])
-    order = np.lexsort((centres != np.arange(len(centres)), -filled, centres))
-    fullest, sizes = order[np.searchsorted(centres[order], centres)], np.bincount(centres)
+    is_centre, sizes = centres == np.arange(len(centres)), np.bincount(centres)
+    fullest = best_within(centres, filled, is_centre, count=len(centres))[centres]
     firsts = np.arange(len(records.of_row[0]))
     for record, rows in records.rows[0].items():
         if sizes[centres[record]] > 1 or (len(rows) > 1 and records.is_one_thing(record)):

@@ -1,7 +1,8 @@
-"""Precision, recall and F1 against `--truth`, with intervals, and the worst mistakes."""
+"""How good a result is: against `--truth`, or else by the teacher's agreement with a sample of it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,16 +12,19 @@ from scipy.stats import binomtest
 from pairwright.candidates.terms import Indices
 from pairwright.core.messages import message, translate
 from pairwright.core.scores import Floats
-from pairwright.linkage.decisions import Decisions, Link
-from pairwright.linkage.evidence import as_array, places_of
+from pairwright.linkage.decisions import Decisions, Link, Links
+from pairwright.linkage.evidence import Answers, as_array, places_of
 from pairwright.linkage.inputs.known import RowPair, TrueLinks
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.reasons import best_candidates, closest_pairs
 from pairwright.linkage.records import DistinctRecords
 from pairwright.linkage.scored import ScoredCandidates
+from pairwright.matchers.loading import load
 
 _RESAMPLES = 2000
 _MISTAKES_SHOWN = 20
+_SAMPLE_SHARE = 0.1
+"""Of `--max-labels`, for measuring agreement."""
 _FEWEST_UNLISTED, _SHARE_UNLISTED = 2, 0.03
 
 
@@ -31,7 +35,14 @@ class _Mistake(NamedTuple):
     reason: str | None = None
 
 
-def covers_only_some(links: Sequence[Link], truth: TrueLinks) -> bool:
+def baseline_job(job: LinkageJob, default_matcher: str) -> LinkageJob:
+    """The same records, with no teacher, matcher or gold labels."""
+    plain = copy(job)
+    plain.matcher, plain.teacher, plain.answers = load(default_matcher), None, Answers()
+    return plain
+
+
+def covers_only_some(links: Links, truth: TrueLinks) -> bool:
     """Whether the truth leaves out rows that have a partner.
 
     A link between two rows that it never names is then as sure as the right links are. Wrong ones seldom are.
@@ -45,7 +56,7 @@ def covers_only_some(links: Sequence[Link], truth: TrueLinks) -> bool:
     return unlisted >= max(_FEWEST_UNLISTED, _SHARE_UNLISTED * len(right))
 
 
-def covered(links: Sequence[Link], truth: TrueLinks) -> list[Link]:
+def covered(links: Links, truth: TrueLinks) -> list[Link]:
     return [each for each in links if _is_covered(each, truth)]
 
 
@@ -54,7 +65,7 @@ def _is_covered(link: Link, truth: TrueLinks) -> bool:
 
 
 def measure_links(
-    links: Sequence[Link], truth: set[RowPair], candidates: Indices, records: DistinctRecords
+    links: Iterable[Link], truth: set[RowPair], candidates: Indices, records: DistinctRecords
 ) -> dict[str, Any]:
     """The intervals resample the left rows."""
     found, size = {(each.left, each.right) for each in links}, len(records.of_row[0])
@@ -86,8 +97,8 @@ def measure_clusters(
 
 
 def link_mistakes(
-    links: Sequence[Link],
-    measured: Sequence[Link],
+    links: Links,
+    measured: Iterable[Link],
     truth: set[RowPair],
     decisions: Decisions,
     job: LinkageJob,
@@ -100,24 +111,19 @@ def link_mistakes(
     ]
     missed = sorted(truth - {(each.left, each.right) for each in links})
     places = places_of(_as_records(missed, job.records), decisions.pairs).tolist()
-    partners = [{each[side]: int(each[1 - side]) for each in reversed(links)} for side in (0, 1)]
 
     def with_reason(a: int, b: int, place: int) -> _Mistake:
         if place < 0:
             return _Mistake(a, b, math.nan, message("linkage.no_candidate"))
         if math.isnan(score := float(decisions.scores[place])):
             return _Mistake(a, b, score, message("linkage.failed"))
-        for side, row in (
-            enumerate((a, b)) if decisions.accepted[place] or decisions.accepted_alone[place] else ()
-        ):
-            if row in partners[side]:
-                winner = job.ids[1 - side].describe(partners[side][row])
-                return _Mistake(
-                    a, b, score, message(("linkage.left_taken", "linkage.right_taken")[side], winner=winner)
-                )
-        return _Mistake(
-            a, b, score, message("linkage.no_lead" if decisions.accepted_alone[place] else "linkage.too_low")
-        )
+        if decisions.accepted[place] or decisions.accepted_alone[place]:
+            for side, row, key in ((0, a, "linkage.left_taken"), (1, b, "linkage.right_taken")):
+                if row in links.partners[side]:
+                    winner = job.ids[1 - side].describe(links.partners[side][row])
+                    return _Mistake(a, b, score, message(key, winner=winner))
+        key = "linkage.no_lead" if decisions.accepted_alone[place] else "linkage.too_low"
+        return _Mistake(a, b, score, message(key))
 
     return _worst(job, wrong, [with_reason(*rows, place) for rows, place in zip(missed, places, strict=True)])
 
@@ -133,13 +139,10 @@ def cluster_mistakes(
 
     def mistake(at: int) -> _Mistake:
         (a, b), score = scored.pairs[at].tolist(), float(scored.scores[at])
-        cause = (
-            "linkage.outvoted"
-            if scored.accepted[at]
-            else "linkage.failed"
-            if math.isnan(score)
-            else "linkage.too_low"
-        )
+        if scored.accepted[at]:
+            cause = "linkage.outvoted"
+        else:
+            cause = "linkage.failed" if math.isnan(score) else "linkage.too_low"
         reason = None if together[at] else message(scored.objections.get((a, b), cause))
         return _Mistake(int(rows[at, 0]), int(rows[at, 1]), score, reason)
 
@@ -152,7 +155,7 @@ def cluster_mistakes(
     return _worst(job, listed(together & ~same, groups), listed(~together & same, clusters))
 
 
-def shown_pair(job: LinkageJob, a: int, b: int, score: float) -> dict[str, Any]:
+def _shown_pair(job: LinkageJob, a: int, b: int, score: float) -> dict[str, Any]:
     left, right = job.ids[0], job.ids[-1]
     return {
         "left_id": left.of_row[a] or None,
@@ -169,7 +172,7 @@ def _worst(job: LinkageJob, wrong: list[_Mistake], missed: list[_Mistake]) -> di
 
     def shown(mistake: _Mistake) -> dict[str, Any]:
         reason = {"reason": translate(mistake.reason, job.language)} if mistake.reason else {}
-        return shown_pair(job, mistake.left, mistake.right, mistake.score) | reason
+        return _shown_pair(job, mistake.left, mistake.right, mistake.score) | reason
 
     return {
         "worst_wrong": list(map(shown, sorted(wrong, key=score, reverse=True)[:_MISTAKES_SHOWN])),
@@ -205,10 +208,7 @@ def _figures(counts: Floats) -> dict[str, Any]:
     return figures | {name: round(total[0]) for name, total in totals.items()}
 
 
-_SHARE = 0.1
-
-
-def agreement_on_links(job: LinkageJob, links: Sequence[Link], decisions: Decisions) -> dict[str, Any]:
+def agreement_on_links(job: LinkageJob, links: Links, decisions: Decisions) -> dict[str, Any]:
     """A decision is a left record with its best candidate."""
     of_left, of_right = (each.tolist() for each in job.records.of_row)
     linked = {(of_left[each.left], of_right[each.right]) for each in links}
@@ -232,7 +232,7 @@ def _agreement(job: LinkageJob, pairs: Indices, linked: Sequence[bool], scores: 
     known = teacher.asked | set(job.answers.gold)
     order = np.random.default_rng(0).permutation(len(pairs))
     places = {(a, b): place for place, (a, b) in zip(order.tolist(), pairs[order].tolist(), strict=True)}
-    sample = [pair for pair in places if pair not in known][: round(_SHARE * teacher.most)]
+    sample = [pair for pair in places if pair not in known][: round(_SAMPLE_SHARE * teacher.most)]
     answers = teacher.ask(sample[: teacher.affordable(sample, 1)])
     disputed = [pair for pair, answer in answers.items() if (answer >= 0.5) != linked[places[pair]]]
     agreed, rows = len(answers) - len(disputed), job.records.rows
@@ -246,7 +246,7 @@ def _agreement(job: LinkageJob, pairs: Indices, linked: Sequence[bool], scores: 
         "sampled": len(answers),
         "sampled_links": sum(linked[places[pair]] for pair in answers),
         "disputed": [
-            shown_pair(job, rows[0][a][0], rows[-1][b][0], scores[places[a, b]])
+            _shown_pair(job, rows[0][a][0], rows[-1][b][0], scores[places[a, b]])
             | {"linked": linked[places[a, b]]}
             for a, b in disputed
         ],

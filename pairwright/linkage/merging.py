@@ -1,8 +1,4 @@
-"""Clusters by average linkage: two groups merge if all the evidence between them says that they are one.
-
-That evidence is the log-odds of the mean probability of their pairs, plus the log-odds of every answer that
-the teacher or a gold label gave about such a pair.
-"""
+"""Which records `dedup` merges: by average linkage, or as stars."""
 
 import heapq
 import math
@@ -18,6 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
 from pairwright.candidates.generators import CandidateGenerator, members_of
+from pairwright.candidates.ranking import best_within
 from pairwright.candidates.terms import Indices
 from pairwright.core.scores import Floats
 from pairwright.linkage.evidence import CERTAIN, Answers
@@ -26,6 +23,9 @@ from pairwright.linkage.scored import ScoredCandidates
 _PLAUSIBLE = -2.0
 _LARGEST_COMPARED_WHOLE, _PARTNERS = 30, 15
 _MOST_ROUNDS = 3
+
+_Stars = dict[int, list[int]]
+"""The members of each cluster, by its representative (its centre)."""
 
 
 class _Between(NamedTuple):
@@ -74,10 +74,15 @@ def cluster_records(
 
 
 def average_linkage(count: int, pairs: Indices, logits: Floats, answers: Floats) -> Clustering:
-    """Of `count` records. Pairs that were not scored count for nothing."""
+    """Of `count` records. Two groups merge if all the evidence between them says that they are one.
+
+    That evidence is the log-odds of the mean probability of their pairs, plus the log-odds of every answer
+    that the teacher or a gold label gave about such a pair. Pairs that were not scored count for nothing.
+    """
     between = _plausible_edges(count, pairs, logits, answers)
     heap = [(-edge.log_odds, a, b) for a, edges in between.items() for b, edge in edges.items() if a < b]
-    heapq.heapify(heap := [entry for entry in heap if entry[0] <= 0])
+    heap = [entry for entry in heap if entry[0] <= 0]
+    heapq.heapify(heap)
     parents, doubts = np.arange(count), np.full(len(pairs) + 1, np.inf)
     while heap:
         negated, a, b = heapq.heappop(heap)
@@ -107,8 +112,7 @@ def central_records(labels: Indices, scored: ScoredCandidates, repeats: Sequence
     support, chances = weights.copy(), expit(scored.logits[inside])
     for own, other in (scored.pairs[inside].T, scored.pairs[inside].T[::-1]):
         np.add.at(support, own, chances * weights[other])
-    order = np.lexsort((-support, labels))
-    return order[np.searchsorted(labels[order], labels)]
+    return best_within(labels, support, count=len(labels))[labels]
 
 
 def _plausible_edges(
@@ -137,15 +141,11 @@ def _pairs_within(members: Indices) -> Indices:
     return np.stack([members[own], members[(own + steps) % len(members)]], axis=1)
 
 
-Groups = dict[int, list[int]]
-"""The members of each cluster, by its representative (its centre)."""
-
-
 def star_clusters(
     generator: CandidateGenerator, scored: ScoredCandidates, repeats: Sequence[int], candidates: int
 ) -> Indices:
-    """Each text's centre. `repeats` has the number of rows for each text."""
-    links = _Links(scored)
+    """Each text's centre, which it matches. `repeats` has the number of rows for each text."""
+    links = _Accepted(scored)
     links.add(generator.close_pairs(np.arange(len(generator.texts)), candidates))
     groups = _star_clustering(links.strengths, repeats)
     # Each text is compared with only a few neighbours, so a large cluster is first found in parts.
@@ -160,7 +160,7 @@ def star_clusters(
     return centres
 
 
-class _Links:
+class _Accepted:
     """The pairs that the matcher accepts."""
 
     def __init__(self, scored: ScoredCandidates) -> None:
@@ -176,7 +176,7 @@ class _Links:
             self.strengths[a][b] = self.strengths[b][a] = strength
 
 
-def _star_clustering(strengths: dict[int, dict[int, float]], repeats: Sequence[int]) -> Groups:
+def _star_clustering(strengths: dict[int, dict[int, float]], repeats: Sequence[int]) -> _Stars:
     """The best linked texts become centres. Each other text joins the centre with most shared neighbours."""
 
     def weight(text: int) -> float:
@@ -186,7 +186,7 @@ def _star_clustering(strengths: dict[int, dict[int, float]], repeats: Sequence[i
         near = strengths[centre]
         return sum(each for other, each in strengths[text].items() if other == centre or other in near)
 
-    groups: Groups = {}
+    groups: _Stars = {}
     linked = sorted(strengths, key=lambda text: (-weight(text), text))
     for text in linked:
         if not any(other in groups for other in strengths[text]):
@@ -197,7 +197,7 @@ def _star_clustering(strengths: dict[int, dict[int, float]], repeats: Sequence[i
     return groups
 
 
-def _merge(groups: Groups, matching_centres: list[tuple[int, int]], links: _Links) -> bool:
+def _merge(groups: _Stars, matching_centres: list[tuple[int, int]], links: _Accepted) -> bool:
     """A group joins a larger one only if every text in it matches that one's centre."""
     merges = [sorted(pair, key=lambda centre: (-len(groups[centre]), centre)) for pair in matching_centres]
     if merges:

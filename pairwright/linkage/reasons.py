@@ -1,16 +1,17 @@
 """The columns that `--explain` adds: what happened to each row, who decided, and why."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import compress, islice
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from pairwright.candidates.ranking import best_within
 from pairwright.candidates.terms import Indices
 from pairwright.core.messages import say
+from pairwright.core.pair import chunked
 from pairwright.core.scores import Floats
-from pairwright.linkage.decisions import Decisions, Link
+from pairwright.linkage.decisions import Decisions, Links
 from pairwright.linkage.evidence import RecordPair, as_array, places_of
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.scored import ScoredCandidates
@@ -32,11 +33,7 @@ class _Reason(NamedTuple):
 
 def best_candidates(records: Indices, affinities: Floats, count: int) -> Indices:
     """For each of `count` records, the place of its best candidate, or -1. One that failed comes last."""
-    order = np.lexsort((-np.nan_to_num(affinities, nan=-np.inf), records))
-    distinct, firsts = np.unique(records[order], return_index=True)
-    best = np.full(count, -1)
-    best[distinct] = order[firsts]
-    return best
+    return best_within(records, np.nan_to_num(affinities, nan=-np.inf), count=count)
 
 
 def closest_pairs(scored: ScoredCandidates, logits: Floats, count: int) -> Indices:
@@ -46,17 +43,12 @@ def closest_pairs(scored: ScoredCandidates, logits: Floats, count: int) -> Indic
 
 
 def for_links(
-    job: LinkageJob,
-    decisions: Decisions,
-    links: Sequence[Link],
-    rows: Sequence[tuple[int | None, int | None]],
+    job: LinkageJob, decisions: Decisions, links: Links, rows: Iterable[tuple[int | None, int | None]]
 ) -> Iterator[Row]:
     """`rows` has the left and the right row of each row of the output."""
-    records, pairs = job.records, decisions.pairs
+    records, pairs, partners = job.records, decisions.pairs, links.partners
     best = [best_candidates(side, decisions.affinities, len(records)) for side in pairs.T]
-    partners = [{each[side]: each[1 - side] for each in reversed(links)} for side in (0, 1)]
-    linked = [(int(records.of_row[0][each.left]), int(records.of_row[1][each.right])) for each in links]
-    by_lead = set(compress(linked, ~decisions.accepted_alone[places_of(as_array(linked), pairs)]))
+    by_lead = set(map(tuple, pairs[decisions.accepted & ~decisions.accepted_alone].tolist()))
 
     def unlinked(side: int, row: int) -> _Reason:
         if (record := records.of_row[side][row]) < 0 or (place := best[side][record]) < 0:
@@ -67,7 +59,7 @@ def for_links(
         reason = _Reason("rejected", (a, b), job.ids[1 - side].describe(other), decisions.scores[place])
         fits = decisions.accepted_alone[place] or decisions.accepted[place]
         if fits and other in partners[1 - side]:
-            winner = job.ids[side].describe(int(partners[1 - side][other]))
+            winner = job.ids[side].describe(partners[1 - side][other])
             return reason._replace(status="lost", note=say("linkage.lost", job.language, winner=winner))
         if fits:
             return reason._replace(note=say("linkage.no_lead", job.language))
@@ -116,8 +108,8 @@ def for_clusters(
 
 
 def _cells(job: LinkageJob, reasons: Iterable[_Reason]) -> Iterator[Row]:
-    remaining, separator = iter(reasons), "；" if job.language == "zh" else "; "
-    while chunk := list(islice(remaining, _AT_ONCE)):
+    separator = "；" if job.language == "zh" else "; "
+    for chunk in chunked(reasons, _AT_ONCE):
         pairs = list(dict.fromkeys(each.pair for each in chunk if each.pair))
         lines = [""] * len(pairs)
         if pairs and isinstance(job.matcher, Explains):

@@ -1,7 +1,5 @@
 """The candidates that a job has scored so far, with the cost and the failures. No pair is scored twice."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from itertools import starmap
 
 import numpy as np
@@ -9,30 +7,19 @@ from numpy.typing import NDArray
 
 from pairwright.candidates.generators import codes_of
 from pairwright.candidates.terms import Indices
-from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log, progress
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
-from pairwright.core.usage import Usage, counted, spending
+from pairwright.core.usage import counted, spending
 from pairwright.linkage.evidence import RecordPair, as_array, logits_of, places_of
 from pairwright.linkage.guards import Guard
 from pairwright.linkage.records import DistinctRecords
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import end_dry_run
+from pairwright.matchers.tally import ScoringTally
 from pairwright.matchers.workers import Workers
 from pairwright.tables.splits import SAMPLE_SIZE
-
-
-@dataclass(frozen=True)
-class _Pairs:
-    """Each pair is made as it is read, so that few are in memory. They can be read more than once."""
-
-    indices: Indices
-    make: Callable[[int, int], Pair]
-
-    def __iter__(self) -> Iterator[Pair]:
-        return starmap(self.make, self.indices)
 
 
 class ScoredCandidates:
@@ -44,12 +31,13 @@ class ScoredCandidates:
     ) -> None:  # fmt: skip
         """No pair with one of the `unscored` records is added."""
         self.matcher, self._guard, self._records, self._unscored = matcher, guard, records, unscored
-        self._run, self._workers, self._dry_run_note, self._usage = run, workers, dry_run_note, Usage()
+        self._run, self._workers, self._dry_run_note = run, workers, dry_run_note
+        self._tally = ScoringTally[RecordPair](matcher.name, place=lambda pair: records.place(*pair))
         self._reads_names = matcher.capabilities.uses_prompts or bool(matcher.training.fields)
         self.pairs: Indices = np.empty((0, 2), dtype=np.int64)
         self.scores: Floats = np.empty(0)
         self.accepted = np.empty(0, dtype=bool)
-        self.errors: dict[RecordPair, str] = {}
+        self.errors = self._tally.errors
         self.objections: dict[RecordPair, str] = {}
         """The guard's, to pairs that the matcher accepted."""
         # A matcher that weights rare terms learns from these which are rare.
@@ -89,17 +77,12 @@ class ScoredCandidates:
 
     def log_summary(self) -> None:
         scored = f"{self.matcher.name} scored {counted(len(self.pairs), 'pair')}."
-        log.info(f"{scored} {spending(self._usage)}".strip())
-        if self.errors:
-            log.warning(
-                f"{counted(len(self.errors), 'pair')} got no answer, and the column error marks the rows "
-                f"that this may affect. The first error: {self._first_error()}"
-            )
+        log.info(f"{scored} {spending(self._tally.usage)}".strip())
+        self._tally.warn_of_failures("The column error marks the rows that this may affect.")
 
     def check_answered(self) -> None:
         self._run.raise_if_stopped()
-        if self.errors and len(self.errors) == len(self.pairs):
-            raise InputError(f"{self.matcher.name} answered no pair. The first error: {self._first_error()}")
+        self._tally.check_answered()
 
     def _pair(self, a: int, b: int) -> Pair:
         pair = (self._guard or self._records).pair(a, b)
@@ -107,18 +90,13 @@ class ScoredCandidates:
 
     def _score(self, pairs: Indices) -> tuple[Floats, NDArray[np.bool_]]:
         scores, accepted, done = np.empty(len(pairs)), np.empty(len(pairs), dtype=bool), 0
-        candidates = _Pairs(pairs, self._pair)
+        candidates = starmap(self._pair, pairs)  # Made as they are read, so that few are in memory.
         end_dry_run(self._run, lambda: [(self.matcher, candidates)], self._dry_run_note)
         with progress("Scoring candidates", len(pairs)) as advance:
             for chunk, found in self._workers.stream(self.matcher, candidates, self._run):
                 rows = slice(done, done + len(chunk))
                 scores[rows], accepted[rows] = found.scores, [label == 1 for label in found.predicted]
-                failed = zip(pairs[rows].tolist(), found.errors, strict=True)
-                self.errors |= {(a, b): error for (a, b), error in failed if error}
-                self._usage, done = self._usage + found.usage, rows.stop
+                self._tally.add_scores(map(tuple, pairs[rows].tolist()), found)
+                done = rows.stop
                 advance(len(chunk))
         return scores, accepted
-
-    def _first_error(self) -> str:
-        pair, error = next(iter(self.errors.items()))
-        return f"{self._records.place(*pair)}: {error}"

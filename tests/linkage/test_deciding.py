@@ -7,6 +7,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pairwright.candidates.ranking import best_within, rank_within
 from pairwright.features.comparing.comparer import Comparer
 from pairwright.features.explaining.describer import Describer
 from pairwright.linkage.evidence import CERTAIN
@@ -101,3 +102,9 @@ def test_a_model_number_that_is_only_punctuated_differently_is_not_said_to_be_mi
     describer = Describer(Comparer.fit(fields, [left, right]), left, right)
     lone = [phrase.values for phrase in describer.describe(0, "words") if phrase.kind.startswith("lone")]
     assert lone == [("black", "by")]
+
+
+def test_ranks_within_groups_break_ties_by_later_values_and_then_by_order():
+    groups, first, second = np.array([[2, 0, 2, 2, 0], [1, 5, 3, 3, 5], [9, 0, 0, 1, 0]])
+    assert rank_within(groups, first, second).tolist() == [2, 0, 1, 0, 1]
+    assert best_within(groups, first, second, count=3).tolist() == [1, -1, 3]

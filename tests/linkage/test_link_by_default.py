@@ -1,13 +1,23 @@
 """`link` with no teacher, and its report."""
 
 import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from pairwright import api
-from tests.linkage.jobs import LINK, TEACHER, f1_of, links_in, report_of, write_csv, write_products
+from tests.linkage.jobs import (
+    LINK,
+    TEACHER,
+    f1_of,
+    links_in,
+    report_of,
+    write_companies,
+    write_csv,
+    write_products,
+)
 from tests.loopback.server import Refusal
 
 
@@ -86,6 +96,19 @@ def test_a_truth_that_covers_only_some_rows_measures_those_and_says_so_first(cli
     measured = {link for link in links_in() if link[0] in dict(true[::3])}
     assert report_of()["precision"] == len(measured & set(true)) / len(measured)
     assert f"\nThe truth covers only {len(true[::3])} of the" in result.err
+
+
+@pytest.mark.parametrize("command", ["link", "dedup"])
+def test_a_retriever_is_no_part_of_the_baseline(command, monkeypatch, tiny_bert):
+    write_products(monkeypatch)
+    write_companies(monkeypatch, 20)
+    if command == "link":
+        job = partial(api.link, "ours.csv", "theirs.csv", truth="links.csv")
+    else:
+        job = partial(api.dedup, "firms.csv", truth="groups.csv")
+    plain, lexical, other = (job(retriever=r).attrs["report"] for r in (None, "bm25", f"bi:{tiny_bert}"))
+    assert [each["is_baseline"] for each in (plain, lexical, other)] == [True, True, False]
+    assert other["tfidf"] == plain["tfidf"]
 
 
 def test_the_report_gives_reasons_cuts_each_field_alone_and_sets_nothing_beside_itself(

@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import combinations, islice
 from pathlib import Path
 
 import pytest
@@ -87,3 +87,10 @@ def test_one_to_one_is_the_best_of_all_assignments(affinities, left_repeat, righ
     assert is_one_to_one(chosen) and set(chosen) <= set(links)
     best = max(sum(link.affinity for link in some) for some in every)
     assert sum(link.affinity for link in chosen) == pytest.approx(best, abs=1e-6)
+
+
+def test_all_matches_between_repeats_are_not_held_in_memory():
+    rows = {0: range(50_000)}
+    links = choose([Link(0, 0, 0.9, 1)], "all", rows, rows)
+    assert len(links) == 50_000**2
+    assert list(islice(links, 49_999, 50_001)) == [Link(0, 49_999, 0.9, 1), Link(1, 0, 0.9, 1)]
