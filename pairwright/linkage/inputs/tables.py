@@ -1,6 +1,7 @@
 """Opening the one or two tables of a job."""
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 from pairwright.core.progress import log
 from pairwright.core.usage import counted
@@ -21,10 +22,16 @@ def read_tables(
 ) -> tuple[list[Listing], Columns]:
     """Unless `columns` says what to read, whole rows are read. Also returns `columns`, with that choice."""
     if not (columns.fields or columns.text_a or columns.text_b):
-        sources = tables = [open_list(named(source), columns) for source in sources]
+        sources = tables = [_read_once(open_list(named(source), columns)) for source in sources]
         if any(len(table.columns) > 1 for table in tables):
             columns = choose_columns(tables, columns, left_out=left_out, name_one_field=name_one_field)
     return [Listing(source, columns, second=bool(side)) for side, source in enumerate(sources)], columns
+
+
+def _read_once(table: Table) -> Table:
+    """Its rows are needed to choose the columns, and then to read them."""
+    rows = list(table.rows())
+    return replace(table, rows=lambda: iter(rows))
 
 
 def read_blocks(tables: Sequence[Listing], block: str | Sequence[str] | None) -> list[list[Block]] | None:
