@@ -68,9 +68,8 @@ def link_tables(left: Source, right: Source, output: RowOutput, settings: Linkag
             _write(job, output, result)
             if output.path:
                 fields = list(map(field_spec, job.tables[0].fields))
-                write_notes(
-                    output.path, fields=fields, threshold=0.5 if with_rivals else job.matcher.threshold
-                )
+                threshold = 0.5 if with_rivals else job.matcher.threshold
+                write_notes(output.path, *_joined(job, result), fields=fields, threshold=threshold)
             job.save_matcher()
             if truth:
                 is_default = with_rivals and job.matcher.name == _DEFAULT_MATCHER

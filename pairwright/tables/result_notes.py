@@ -14,16 +14,14 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from pairwright.core.errors import InputError
 from pairwright.core.text import letters
 from pairwright.storage.atomic import write_text
 from pairwright.storage.digest import digest
-from pairwright.tables.columns import Columns
-from pairwright.tables.reader import open_table
 from pairwright.tables.table import Row, Table
 
 _SUFFIX = ".pairwright-notes"
 _ROWS_MARKED = 200
+_FORMATTED = bool, bytes, list, dict
 _FEWEST_LETTERS = 4
 """In UTF-8 bytes. Excel itself writes up to three into a number or a date, as in 1E+17 and 2-Jan."""
 
@@ -52,17 +50,14 @@ class ResultNotes(BaseModel):
         return 2 * sum(kept) > len(kept)
 
 
-def write_notes(output: Path, *, fields: Sequence[str], threshold: float) -> None:
-    """Call it once `output` is written."""
-    _path(output).unlink(missing_ok=True)
-    try:
-        table = open_table(output, Columns(header=True, encoding="utf-8"))
-        rows = [row for _, row in islice(table.rows(), _ROWS_MARKED)]
-    except InputError:  # A result that is too large to be read cannot be reviewed either.
-        return
-    notes = ResultNotes(
-        fields=list(fields), threshold=threshold, columns=table.columns, marks=_marks(rows, table.columns)
-    )
+def write_notes(
+    output: Path, columns: Sequence[str], rows: Iterable[Row], *, fields: Sequence[str], threshold: float
+) -> None:
+    """Call it once `output` is written. Only the first `rows` are read."""
+    firsts = list(islice(rows, _ROWS_MARKED))
+    # A list or a truth value comes back from some formats as text, and from others not.
+    plain = [name for name in columns if not any(isinstance(r.get(name), _FORMATTED) for r in firsts)]
+    notes = ResultNotes(fields=list(fields), threshold=threshold, columns=plain, marks=_marks(firsts, plain))
     write_text(_path(output), notes.model_dump_json() + "\n")
 
 

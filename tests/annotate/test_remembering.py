@@ -34,6 +34,11 @@ def result(name="joined.csv", thing="kettle", scores=SCORES, rejected=REJECTED):
     return Path(name)
 
 
+def add_notes(path, **notes):
+    written = open_table(path, Columns(header=True))
+    write_notes(path, written.columns, (row for _, row in written.rows()), **notes)
+
+
 def notes_of(name):
     return read_notes(Path(name), open_table(name, Columns(header=True)))
 
@@ -45,7 +50,7 @@ def asked():
 
 @pytest.mark.parametrize("name", ["joined.csv", "joined.xlsx", "joined.jsonl.gz", "[1] 结果.parquet"])
 def test_a_review_shows_the_results_fields_and_starts_at_its_threshold(name):
-    write_notes(result(name), fields=["Name=title", "shelf=stock"], threshold=0.71)
+    add_notes(result(name), fields=["Name=title", "shelf=stock"], threshold=0.71)
     start(name)
     assert asked() == (["name / title", "shelf / stock"], [0.72, 0.69, 0.8, 0.52, 0.912, 0.97])
 
@@ -58,6 +63,15 @@ def test_the_notes_fit_what_link_writes():
     assert start("joined.xlsx")["items"] == 3 and asked()[0] == ["name / title", "price"]
 
 
+@pytest.mark.parametrize("name", ["joined.csv", "joined.xlsx", "joined.jsonl", "joined.parquet"])
+def test_the_notes_fit_a_result_with_lists_and_truth_values(name):
+    rows = [
+        {"name": text, "tags": ["kitchen appliances"], "sold": False} for text in ("水壶", "沙发", "梯子")
+    ]
+    api.link(rows, rows, columns=Columns(fields="name"), output=name)
+    assert notes_of(name).fields == ["name"]
+
+
 def test_without_notes_the_fields_and_the_threshold_are_read_from_the_rows():
     start(result(rejected=[0.52, 0.69, 0.6]))
     fields, scores = asked()
@@ -68,7 +82,7 @@ def test_without_notes_the_fields_and_the_threshold_are_read_from_the_rows():
 
 
 def test_the_notes_serve_after_excel_has_sorted_changed_and_saved_the_result():
-    write_notes(result(thing="家用不锈钢电热水壶，自动断电"), fields=["name=title"], threshold=0.7)
+    add_notes(result(thing="家用不锈钢电热水壶，自动断电"), fields=["name=title"], threshold=0.7)
     rows = [
         row
         | {
@@ -93,7 +107,7 @@ def test_the_notes_serve_after_excel_has_sorted_changed_and_saved_the_result():
 
 
 def test_notes_that_describe_another_file_or_cannot_be_read_are_ignored():
-    write_notes(result(), fields=["name=title"], threshold=0.7)
+    add_notes(result(), fields=["name=title"], threshold=0.7)
     assert notes_of(shutil.copy("joined.csv", "moved.csv")) is None
     assert notes_of(result(thing="sofa")) is None
     assert notes_of(result(scores=[0.4, 0.5, 0.6, 0.3], rejected=[])) is None
