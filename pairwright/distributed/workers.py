@@ -68,6 +68,8 @@ def _connected(address: str) -> Iterator[Any]:
     if address.startswith("ray://"):
         raise InputError("--ray takes no ray:// address. Run on a node, with --ray auto or HOST:PORT.")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    # Ray logs it as an error that a bundle is in the object store, though the driver keeps it there.
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")
     if address == "local":
         os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # Keeps every port on loopback.
     import ray
