@@ -1,16 +1,20 @@
-"""The bi-encoder that finds texts with a similar meaning."""
+"""Getting a search's matchers ready: the bi-encoder that finds candidates, and the one that scores them."""
 
 from collections.abc import Sequence
 from typing import Literal
 
-from pairwright.candidates.scoring import learn_statistics
-from pairwright.candidates.vectors import Vectors
+import numpy as np
+from numpy.typing import NDArray
+
 from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair
 from pairwright.core.progress import log
+from pairwright.core.run import Run
 from pairwright.core.text import language_of
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import Embedder, SearchEmbedder
 from pairwright.matchers.loading import MatcherLike, as_matcher
+from pairwright.tables.splits import SAMPLE_SIZE
 
 _DEFAULTS = {
     "en": "bi:sentence-transformers/all-MiniLM-L12-v2",
@@ -42,9 +46,20 @@ def retriever_for(matcher: Matcher, given: MatcherLike | None, texts: Sequence[s
 
 def embed(
     retriever: Matcher, texts: Sequence[str], role: Literal["queries", "documents"] | None = None
-) -> Vectors:
+) -> NDArray[np.float32]:
     """Some models need a prefix for each `role`."""
     assert isinstance(retriever, Embedder)
     if role and isinstance(retriever, SearchEmbedder):
         return retriever.embed_queries(texts) if role == "queries" else retriever.embed_documents(texts)
     return retriever.embed(texts)
+
+
+def check_binary(matcher: Matcher, run: Run) -> None:
+    matcher.prepare(run=run)
+    if matcher.classes:
+        raise InputError(f"{matcher.name} answers {', '.join(matcher.classes)}, not match or no match.")
+
+
+def learn_statistics(matcher: Matcher, texts: Sequence[str]) -> None:
+    """A matcher that weights rare terms learns from these texts which are rare."""
+    matcher.prepare([Pair(text, text) for text in texts[:: len(texts) // SAMPLE_SIZE + 1]])

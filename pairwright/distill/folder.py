@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pairwright.candidates.mining import write_pool
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
@@ -17,6 +16,7 @@ from pairwright.matchers.manifest import check_saveable
 from pairwright.storage.outputs import check_not_input, check_not_replaced, keeping_edits, set_aside
 from pairwright.tables.columns import Columns
 from pairwright.tables.formats.writer import check_output
+from pairwright.tables.pool import write_pool
 from pairwright.tables.reader import PairFile, tables_of
 
 _RESULTS = (LABELS, STUDENT, round_log.FILE, history.FILE, review.FILE, *REPORT_FILES)

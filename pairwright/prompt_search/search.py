@@ -23,6 +23,7 @@ from pairwright.matchers.base import decide
 from pairwright.matchers.dev_size import can_decide
 from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.matchers.scoring import score_with_progress
+from pairwright.matchers.tally import check_answered
 from pairwright.prompts.template import built_in_names, find_templates
 from pairwright.tables.splits import hold_out
 
@@ -167,8 +168,7 @@ def tune(
         candidates, usage = candidates + with_examples, on_bank.usage
     if not _is_clearly_behind(untuned.losses(tuning) - best.losses(tuning)):
         best = untuned
-    if not best.scores.answered.any():
-        raise InputError(f"{given.name} answered no pair. The first error: {best.scores.errors[0]}")
+    check_answered(given, best.scores)
 
     calibrated = score_with_progress(untuned.matcher, held_out, run, "Testing the untuned prompt")
     tuned = calibrated

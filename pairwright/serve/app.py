@@ -16,7 +16,7 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from pairwright import __version__
-from pairwright.candidates.ties import tie_score
+from pairwright.candidates.ranking import tie_score
 from pairwright.core.errors import InputError, StoppedEarly
 from pairwright.core.records import is_no_record
 from pairwright.core.text import is_blank
@@ -108,7 +108,7 @@ class _Routes:
         index, match = self._service("/feedback").index, body.match or None
         assert index is not None
         _reject_blanks({"query": body.query})
-        if match and match not in index.ranker.retrieval.numbers:
+        if match and match not in index.keys:
             raise HTTPException(422, f"match: the catalogue has no '{match}'. Send null for no answer.")
         try:
             await asyncio.to_thread(self._log.add_feedback, body.query, match, wrong=body.wrong)
