@@ -9,29 +9,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from pairwright.cli import (
-    annotate,
-    audit,
-    cascade,
-    cluster,
-    compare,
-    dedup,
-    demo,
-    distill,
-    export,
-    gaps,
-    index,
-    label,
-    link,
-    match,
-    mine,
-    prompts,
-    restore,
-    search,
-    serve,
-    train,
-)
-from pairwright.cli.command import Command
+from pairwright.cli import distilling, faq, linking, pairs, prompts, shipping
+from pairwright.cli.flags import add_command
 from pairwright.core.errors import InputError, Interrupted, StoppedEarly
 
 app = typer.Typer(
@@ -43,28 +22,17 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    demo.demo,
-    match.match,
-    label.label,
-    train.train,
-    distill.distill,
-    restore.restore,
-    export.export,
-    cascade.cascade,
-    compare.compare,
-    audit.audit,
-    annotate.annotate,
-    mine.mine,
-    index.index,
-    search.search,
-    gaps.gaps,
-    link.link,
-    dedup.dedup,
-    cluster.cluster,
-    serve.serve,
-):
-    app.command(cls=Command)(command)
-app.add_typer(prompts.app, name="prompts")
+    distilling.demo, pairs.match, pairs.label, distilling.train, distilling.distill, distilling.restore,
+    shipping.export, shipping.cascade, pairs.compare, pairs.audit, pairs.annotate, distilling.mine,
+    faq.index, faq.search, faq.gaps, linking.link, linking.dedup, linking.cluster, shipping.serve,
+):  # fmt: skip
+    add_command(app, command)
+
+prompts_app = typer.Typer(help="List, show and tune prompts.", no_args_is_help=True)
+add_command(prompts_app, prompts.list_prompts, "list")
+add_command(prompts_app, prompts.show)
+add_command(prompts_app, prompts.tune)
+app.add_typer(prompts_app, name="prompts")
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,8 +1,11 @@
-"""What the commands that write a comparison print."""
+"""What the commands print: the verdict of a comparison, an audit, and an estimate."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pairwright.api import Estimate
 
 _CHANGES_SHOWN = 5
 
@@ -72,3 +75,58 @@ def print_verdict(report: Mapping[str, Any], folder: Path) -> None:
         print(cells[0] + gaps[0], *map(str.__add__, gaps[1:], cells[1:]), sep="  ")
     print("", report["recommendation"]["sentence"], *report["warnings"], sep="\n")
     print(f"The report: {folder / 'report.html'}")
+
+
+def print_audit(findings: Mapping[str, Any]) -> None:
+    from pairwright.core.usage import counted
+
+    for file in findings["files"]:
+        _print_file(file)
+    for leak in findings["leakage"]:
+        first, second = leak["files"]
+        shared = counted(leak["rows"][1], "row")
+        print(f"Leakage: {second} shares {shared} with {first}{_rows(leak['examples'])}")
+
+
+def _print_file(file: Mapping[str, Any]) -> None:
+    print(f"{file['name']}: {file['rows']:,} rows")
+    for name, count in file["classes"].items():
+        print(f"  label {name}: {count:,} ({count / file['rows']:.1%})")
+    if grades := file.get("grades"):
+        for name, count in grades["counts"].items():
+            print(f"  nearest to grade {name}: {count:,} ({count / file['rows']:.1%})")
+        print(f"  mean grade: {grades['mean']:.2f}")
+    if "no_answer" in file:
+        print(f"  with no answer: {file['no_answer']:,} ({file['no_answer'] / file['rows']:.1%})")
+    print(f"  without a label: {file['unlabelled']:,}")
+    print(f"  with an empty text: {file['empty_texts']:,}")
+    print(f"  duplicates: {file['duplicates']:,}{_rows(file['duplicate_examples'])}")
+    kind = "queries" if "no_answer" in file else "pairs"
+    print(f"  {kind} with conflicting labels: {file['conflicts']:,}{_rows(file['conflict_examples'])}")
+    if "unknown" in file:
+        print(
+            f"  with a match that the catalogue lacks: {file['unknown']:,}{_rows(file['unknown_examples'])}"
+        )
+        print(f"  also in the catalogue: {file['in_catalogue']:,}{_rows(file['in_catalogue_examples'])}")
+        print(f"  keys of the catalogue without a query: {file['keys_without_a_query']:,}")
+
+
+def _rows(examples: Sequence[Sequence[int]]) -> str:
+    listed = "; ".join(" = ".join(map(str, numbers)) for numbers in examples)
+    return f" (such as rows {listed})" if examples else ""
+
+
+def print_estimate(estimate: "Estimate", budget: float | None) -> None:
+    from pairwright.core.usage import duration, money
+
+    print(f"calls          {estimate.calls:,} ({estimate.reused:,} answers are bought already, or repeat)")
+    print(f"input tokens   {estimate.input_tokens:,}")
+    print(f"output tokens  {estimate.output_tokens:,}")
+    print(f"cost           {money(estimate.cost, estimate.currency)}")
+    if estimate.seconds:
+        print(f"time           {duration(estimate.seconds)}")
+    print(estimate.basis)
+    if estimate.cost is None:
+        print("To price it, give every model price_in= and price_out= (per million tokens) in one currency.")
+    elif budget is not None and estimate.cost > budget:
+        print(f"The budget covers about {budget / estimate.cost:.0%} of this.")

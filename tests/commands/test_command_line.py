@@ -1,3 +1,4 @@
+import inspect
 import json
 import shlex
 import subprocess
@@ -7,7 +8,7 @@ from importlib.metadata import version
 import pytest
 from typer.main import get_command
 
-from pairwright import load
+from pairwright import api, load
 from pairwright.cli import app
 from tests.support import column, labels_of, make_pairs, write_pairs
 
@@ -94,6 +95,11 @@ def test_light_commands_never_import_torch(files, words):
     assert not imported & {"torch", "transformers", "openai", "sklearn", "matplotlib"}
 
 
+def test_the_commands_are_declared_without_numpy_or_pydantic():
+    script = "import sys, pairwright.cli; print({'numpy', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
 def test_a_trained_matcher_labels_with_its_own_threshold(files, cli, tmp_path):
     assert "default threshold" in cli("label", "tfidf", "other.jsonl", "-o", "out.jsonl").err
     assert cli("train", "tfidf", "good.jsonl", "-o", "saved").code == 0
@@ -142,6 +148,52 @@ def test_every_command_refuses_every_flag_of_one_value_that_is_given_twice(cli):
                 assert done.code == 2 and f"{flag.opts[-1]} is given twice" in done.err, words
                 tried.add((*words, flag.opts[0]))
     assert {("prompts", "tune", "--output"), ("link", "--fields"), ("distill", "--budget")} <= tried
+
+
+# The parameters that have another name in Python.
+KEYWORDS = {"spec": "matcher", "specs": "matchers", "model": "matcher", "file": "source", "prompt": "prompts"}
+CHOICES = {"select": "random", "precision": "fp32", "metric": "f1", "language": "zh", "purpose": "review"}
+READERS = [
+    pytest.param(words, command, id=words[-1])
+    for words, command in commands_of(get_command(app))
+    if "--encoding" in (name for flag in command.params for name in flag.opts)
+]
+
+
+@pytest.mark.parametrize(("words", "command"), READERS)
+def test_every_flag_reaches_the_keyword_of_its_name(cli, monkeypatch, words, command):
+    name = "tune_prompt" if words[0] == "prompts" else words[0]
+    signature, given = inspect.signature(getattr(api, name)), {}
+
+    def record(**arguments):
+        given.update(signature.bind(**arguments).arguments)
+        raise SystemExit(0)
+
+    monkeypatch.setattr(api, name, record)
+    # Only with --tables may --fields stand beside --text-a.
+    has_tables = any(flag.name == "tables" for flag in command.params)
+    flags = [flag for flag in command.params if has_tables or flag.name != "fields"]
+    line, expected = [], {}
+    for number, flag in enumerate(flags, 100):
+        keyword = KEYWORDS.get(flag.name, flag.name)
+        if flag.param_type_name == "argument":
+            line.append(number)
+        elif flag.is_flag:
+            if flag.name not in ("dry_run", "no_page", "as_json"):
+                line.append(flag.opts[0])
+                expected[keyword] = "True"
+            continue
+        elif flag.name in CHOICES:
+            line += [flag.opts[0], CHOICES[flag.name]]
+            expected[keyword] = CHOICES[flag.name]
+            continue
+        else:
+            forms = {"tables": f"{number},right", "scale": f"0:{number}"}
+            line += [flag.opts[0], forms.get(flag.name, number)]
+        expected[keyword] = str(number)
+    assert cli(*words, *line).code == 0
+    given |= vars(given.pop("columns"))
+    assert {keyword: value for keyword, value in expected.items() if value not in str(given[keyword])} == {}
 
 
 @pytest.mark.parametrize(
