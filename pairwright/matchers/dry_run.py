@@ -1,11 +1,10 @@
 """A dry run: a command goes as far as its first paid call, and ends there with an estimate."""
 
 from collections.abc import Callable, Iterable
-from contextvars import ContextVar
 from dataclasses import replace
 
 from pairwright.core.pair import Pair
-from pairwright.core.run import Run
+from pairwright.core.run import DryRunError, Run, running_dry
 from pairwright.core.usage import Estimate, money
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.scoring import estimate_of
@@ -13,33 +12,25 @@ from pairwright.matchers.scoring import estimate_of
 Workload = Iterable[tuple[Matcher, Iterable[Pair]]]
 """Each matcher, with the pairs that it would score."""
 
-_DRY = ContextVar("dry", default=False)
-
 
 class _Estimated(Exception):
     def __init__(self, estimate: Estimate) -> None:
         self.estimate = estimate
 
 
-def is_dry_run() -> bool:
-    return _DRY.get()
-
-
 def estimate_command(command: Callable[[], object]) -> Estimate:
-    """`command` must call `end_dry_run` before it sends or writes anything."""
-    token = _DRY.set(True)
+    """`command` ends with `end_dry_run`. If it tries to send or write first, that raises `DryRunError`."""
     try:
-        command()
+        with running_dry():
+            command()
     except _Estimated as ending:
         return ending.estimate
-    finally:
-        _DRY.reset(token)
-    raise AssertionError("the command has no dry run")
+    raise DryRunError("The command has not ended its dry run.")
 
 
 def end_dry_run(run: Run, workload: Callable[[], Workload], note: str = "") -> None:
     """Does nothing in a real run. `note` says how the real bill may differ."""
-    if not is_dry_run():
+    if not run.dry:
         return
     estimates = [(matcher.name, estimate_of(matcher, pairs, run)) for matcher, pairs in workload()]
     paid = [(name, each) for name, each in estimates if each.calls or each.reused]
@@ -53,10 +44,11 @@ def _total(named: list[tuple[str, Estimate]]) -> Estimate:
     estimates = [each for _, each in named]
     currencies = {each.currency for each in estimates if each.cost}
     known = len(currencies) < 2 and all(each.cost is not None for each in estimates)
-    lines = []
-    for name in (names := dict(named)) if len(dict(named)) > 1 else ():
-        own = _total([(other, each) for other, each in named if other == name])
-        lines.append(f"{name}: {own.calls:,} calls, {money(own.cost, names[name].currency)}.")
+    lines, last_of = [], dict(named)
+    if len(last_of) > 1:
+        for name, last in last_of.items():
+            own = _total([(other, each) for other, each in named if other == name])
+            lines.append(f"{name}: {own.calls:,} calls, {money(own.cost, last.currency)}.")
     return Estimate(
         calls=sum(each.calls for each in estimates),
         reused=sum(each.reused for each in estimates),

@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 from typer.main import get_command
 
-from pairwright import InputError, api
+from pairwright import InputError, Run, api, load
 from pairwright.cli import app
+from pairwright.core.run import DryRunError, running_dry
+from pairwright.matchers.dry_run import end_dry_run
 from tests.loopback.model import with_logprobs
 from tests.support import make_pairs, write_jsonl, write_pairs
 
@@ -76,6 +78,41 @@ def test_the_estimate_is_what_the_command_then_buys(cli, provider, monkeypatch, 
         assert calls_in(cli(*line.split(), "--dry-run")) == 0
 
 
+NOT_LIVE = [
+    f"label {LLM},batch=true pool.jsonl -o out.csv",
+    f"label {LLM} pool.jsonl --ray local -o out.csv",
+]
+FREE = [
+    "label tfidf pool.jsonl -o out/rows.csv",
+    "train tfidf dev.jsonl -o out",
+    "index faq.jsonl --retriever bm25 -o plain",
+    "annotate pool.jsonl --no-page -o out",
+]
+
+
+@pytest.mark.parametrize("line", EXACT + ROUGH + NOT_LIVE + FREE)
+def test_a_command_that_never_ends_its_dry_run_sends_and_writes_nothing(cli, provider, monkeypatch, line):
+    def written():
+        paths = [path for path in Path().rglob("*") if path.parts[0] != "home"]
+        return {path: path.is_file() and path.read_bytes() for path in paths}
+
+    # Each caller has imported the function itself, so its body is what must be replaced.
+    monkeypatch.setattr(end_dry_run, "__code__", (lambda run, workload, note: None).__code__)
+    before = written()
+    with pytest.raises(DryRunError, match="may not write" if line in FREE else "A dry run may"):
+        cli(*line.split(), "--dry-run")
+    assert (provider.requests, provider.paths, provider.batches.files, written()) == ([], {}, {}, before)
+
+
+def test_a_dry_run_stays_dry_wherever_it_is_used(provider):
+    with running_dry():
+        run = Run()
+    with run, pytest.raises(DryRunError, match="may send nothing"):
+        load(LLM).score(make_pairs(3), run=run)
+    assert provider.requests == []
+    assert load(LLM).score(make_pairs(3)).answered.all()
+
+
 def test_a_prompt_can_be_seen_without_buying_its_answer(cli, provider):
     result = cli("match", LLM, "a red sofa", "my sofa", "--show-prompt", "--dry-run")
     assert "a red sofa" in result.out and calls_in(result) == 1 and provider.requests == []
@@ -92,6 +129,11 @@ def test_two_currencies_are_not_added_up():
 def test_a_command_that_cannot_spend_is_not_run():
     with pytest.raises(InputError, match=r"api\.link"):
         api.dry_run(api.mine, "log.jsonl", output="out.csv")
+
+
+def test_a_service_has_no_dry_run():
+    with pytest.raises(InputError, match=r"api\.link"):
+        api.dry_run(api.serve, "plain", port=0)
 
 
 def test_a_dry_run_loads_no_student(cli, provider):

@@ -117,10 +117,11 @@ class RequestScheduler:
     async def admit(
         self, model: str, request: Call, settings: CallSettings, worker: str | None = None
     ) -> int | None:
-        """Wait until the call may be sent, and return its id. Raises `RunStopped`.
+        """Wait until the call may be sent, and return its id. Raises `RunStopped`, or `DryRunError`.
 
         None if some of its questions are answered by now, or are being asked by another call.
         """
+        self._run.check_may_send()
         if (traffic := self._traffic.get(model)) is None:
             traffic = self._traffic[model] = _ModelTraffic(RateLimiter(settings.limits, settings.timeout))
         async with traffic.admit_lock:
@@ -267,8 +268,8 @@ class RequestScheduler:
         return stop.message
 
     def _raise_if_stopped(self) -> None:
-        if message := self._run.stopped:
-            raise RunStopped(message)
+        if self._run.stop:
+            raise RunStopped(self._run.stop.message)
 
     @contextmanager
     def _stop_on_ledger_error(self) -> Iterator[None]:
