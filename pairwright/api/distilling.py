@@ -2,19 +2,97 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from pairwright.api.writing import writing
-from pairwright.core.errors import InputError
+from pairwright.api.command import Outputs, command
+from pairwright.core.errors import InputError, check_positive
 from pairwright.core.metrics.classification import DecisionMetric
+from pairwright.core.progress import log
 from pairwright.core.text import Language
+from pairwright.demo.sample import write_sample, write_sample_faq, write_sample_tables
 from pairwright.distill.settings import DistillSettings
+from pairwright.eval.pages import REPORT_FILES
+from pairwright.eval.splits import read_splits
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.capabilities import UsesPool
+from pairwright.matchers.fitting import fit_and_save
 from pairwright.matchers.loading import MatcherLike, as_matcher
 from pairwright.tables.columns import Columns
-from pairwright.tables.reader import Source, named, named_sources, with_fields_of
+from pairwright.tables.listing import Listing
+from pairwright.tables.output import RowOutput
+from pairwright.tables.pool import read_pool
+from pairwright.tables.reader import PairFile, Source, named, named_sources, with_fields_of
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+DEMO_TEACHER = "local:google/flan-t5-base,prompt=intent"
+DEMO_STUDENT = "auto,base=none"  # The base-size step would double the download.
 
 
+@command(output=partial(Outputs.matcher, may_replace=["matcher"]))
+def train(
+    matcher: MatcherLike,
+    pairs: Source,
+    *,
+    output: str | os.PathLike[str],
+    dev: Source | None = None,
+    budget: float | None = None,
+    columns: Columns | None = None,
+    pool: Source | None = None,
+) -> Matcher:
+    """Fit the matcher, choose its threshold on `dev`, save it in `output`, and return it.
+
+    For `bi:` with `loss=simcse`, `pairs` may be a list of texts. `auto` and `features` also learn from the
+    unlabelled pairs in `pool`.
+    """
+    learner = as_matcher(matcher)
+    splits, _ = read_splits(
+        train=pairs,
+        dev=dev,
+        columns=with_fields_of(columns, learner),
+        main="train",
+        labelled=learner.capabilities.learns_from != "texts",
+        matches_suffice=learner.capabilities.learns_from == "matches",
+    )
+    if pool is not None:
+        if not isinstance(learner, UsesPool):
+            raise InputError(f"{learner.name} cannot learn from unlabelled pairs, so it takes no --pool.")
+        learner.use_pool(
+            read_pool(PairFile(pool, with_fields_of(columns, learner), main=False), splits.dev).pairs
+        )
+    return fit_and_save(learner, splits.train, splits.dev, Path(output), budget)
+
+
+def _versioned_folder(outputs: Outputs, folder: Path) -> None:
+    from pairwright.distill.updating.versions import SUBFOLDERS
+
+    outputs.folder(folder, SUBFOLDERS)
+
+
+def _distill_folder(outputs: Outputs, folder: Path) -> None:
+    from pairwright.distill import history, review, round_log
+    from pairwright.distill.context import INDEX, LABELS, POOL, STUDENT
+    from pairwright.distill.updating.versions import CANDIDATE, PREVIOUS
+
+    with_index, update = outputs.arguments["catalogue"] is not None, outputs.arguments["update"]
+    _versioned_folder(outputs, folder)
+    outputs.file(folder / LABELS)
+    outputs.file(folder / round_log.FILE)
+    outputs.file(folder / review.FILE, may_replace=["gold"])  # A new review keeps every correction.
+    if with_index:
+        outputs.file(folder / POOL)
+    for version in [folder, folder / PREVIOUS, folder / CANDIDATE] if update else [folder]:
+        for name in (*REPORT_FILES, history.FILE):
+            outputs.file(version / name)
+        outputs.matcher(version / STUDENT, may_replace=["student", "retriever"])
+        if with_index or update:
+            outputs.index(version / INDEX, may_replace=["student", "retriever"])
+
+
+@command(output=_distill_folder)
 def distill(
     pool: Source,
     *,
@@ -48,36 +126,86 @@ def distill(
     from pairwright.distill.pipeline import run_pipeline
     from pairwright.distill.updating.earlier import check_updatable, recorded_teacher
     from pairwright.distill.updating.pipeline import run_update
-    from pairwright.distill.updating.versions import SUBFOLDERS
 
     dev, test, catalogue = (
         None if source is None else named(source, role)
         for role, source in {"dev": dev, "test": test, "catalogue": catalogue}.items()
     )
-    with writing(output, *SUBFOLDERS):
-        if update:
-            check_updatable(Path(output), with_catalogue=catalogue is not None)
-        elif teacher is None:
-            raise InputError("Name the teacher with --teacher, such as qwen:qwen-plus.")
-        teacher = as_matcher(recorded_teacher(Path(output)) if teacher is None else teacher)
-        if catalogue is None:
-            learners = [student, Path(output, STUDENT) if update else None]
-            columns = with_fields_of(columns, teacher, *map(as_matcher, filter(None, learners)))
-        settings = DistillSettings(
-            pool=named(pool, "pool"), teacher=teacher, folder=Path(output), student=student, dev=dev,
-            test=test, gold=named_sources(gold, "gold"), catalogue=catalogue, retriever=retriever,
-            budget=budget, max_labels=max_labels, select=select, metric=metric, currency=currency,
-            hour_price=hour_price, columns=columns, retry_failed=retry_failed, language=language,
-        )  # fmt: skip
-        return run_update(settings) if update else run_pipeline(settings)
+    if update:
+        check_updatable(Path(output), with_catalogue=catalogue is not None)
+    elif teacher is None:
+        raise InputError("Name the teacher with --teacher, such as qwen:qwen-plus.")
+    teacher = as_matcher(recorded_teacher(Path(output)) if teacher is None else teacher)
+    if catalogue is None:
+        learners = [student, Path(output, STUDENT) if update else None]
+        columns = with_fields_of(columns, teacher, *map(as_matcher, filter(None, learners)))
+    settings = DistillSettings(
+        pool=named(pool, "pool"), teacher=teacher, folder=Path(output), student=student, dev=dev,
+        test=test, gold=named_sources(gold, "gold"), catalogue=catalogue, retriever=retriever,
+        budget=budget, max_labels=max_labels, select=select, metric=metric, currency=currency,
+        hour_price=hour_price, columns=columns, retry_failed=retry_failed, language=language,
+    )  # fmt: skip
+    return run_update(settings) if update else run_pipeline(settings)
 
 
+@command(folder=_versioned_folder)
 def restore(folder: str | os.PathLike[str], *, candidate: bool = False) -> None:
     """Put back the version that the last update of `folder` replaced. A second call undoes that.
 
     With `candidate`, put in use the update that was not taken instead.
     """
-    from pairwright.distill.updating.versions import SUBFOLDERS, restore_version
+    from pairwright.distill.updating.versions import restore_version
 
-    with writing(folder, *SUBFOLDERS):
-        restore_version(Path(folder), candidate=candidate)
+    restore_version(Path(folder), candidate=candidate)
+
+
+@command(output=partial(Outputs.folder, subfolders=["sample"]))
+def demo(*, output: str | os.PathLike[str] = "pairwright-demo") -> dict[str, Any]:
+    """A local LLM labels customer messages, and a student learns from it. Returns the report."""
+    folder = Path(output)
+    pool, dev, test = write_sample(folder / "sample")
+    write_sample_faq(folder / "sample")
+    write_sample_tables(folder / "sample")
+    log.info(
+        f"The demo runs this. Its first run downloads about 1 GB.\n  pairwright distill {pool} "
+        f"--teacher {DEMO_TEACHER} --student {DEMO_STUDENT} --dev {dev} --test {test} "
+        f"--select random -o {folder}"
+    )
+    return distill(
+        pool, teacher=DEMO_TEACHER, student=DEMO_STUDENT, dev=dev, test=test, select="random", output=folder
+    )
+
+
+@command(output=Outputs.rows)
+def mine(
+    texts: Source,
+    catalogue: Source | None = None,
+    *,
+    output: str | os.PathLike[str] | None = None,
+    retriever: MatcherLike | None = None,
+    candidates: int = 5,
+    columns: Columns | None = None,
+    ray: str | None = None,
+) -> "int | DataFrame":
+    """Pair each text with its nearest, in `catalogue` or else among the texts.
+
+    Returns the pairs' count, or without `output` the pairs.
+    """
+    from pairwright.candidates.mining import mine_table
+    from pairwright.distributed.workers import workers_at
+    from pairwright.linkage.mining import mine_records
+
+    out = RowOutput(output)
+    check_positive("--candidates", candidates)
+    source = Listing(texts, columns)
+    faq = None if catalogue is None else Listing(catalogue, columns, second=True)
+    for table in (tables := list(filter(None, (source, faq)))):
+        table.check_fits_in(out.path)
+    with workers_at(ray) as workers:
+        if columns and source.fields:
+            count = mine_records(
+                tables, out, workers, retriever=retriever, candidates=candidates, id_flag=columns.id
+            )
+        else:
+            count = mine_table(source, faq, out, workers, retriever=retriever, candidates=candidates)
+    return count if out.path else out.frame

@@ -1,4 +1,4 @@
-"""The one guard on outputs: no command destroys an input, or a file that the user added or edited."""
+"""Replacing what a command wrote before, while the files that the user added or edited are kept."""
 
 import os
 import shutil
@@ -28,25 +28,6 @@ _OTHER_MODELS = (
     "matcher.json", "index.json", "student/matcher.json", "index/index.json", "model.safetensors",
     "model.safetensors.index.json", "adapter_model.safetensors", "pytorch_model.bin",
 )  # fmt: skip
-
-
-def check_not_input(output: Path, inputs: Iterable[object]) -> None:
-    """Refuse an output that is an input, would replace an input file in it, or is part of a saved input."""
-    for source in existing_paths(inputs) if output.exists() else ():
-        if source.is_file() and _is_replaced(source, output):
-            cause = "it is also an input" if output.is_file() else f"the input {source} would be lost"
-        elif source.is_dir() and output.is_file() and _is_part(output, source):
-            cause = f"it is a part of the input {source}"
-        else:
-            continue
-        raise InputError(f"Cannot write {output}: {cause}. Name another output.")
-
-
-def check_not_replaced(folder: Path, kept: Iterable[object]) -> None:
-    """Refuse to save over a folder that the result still needs, or could not replace."""
-    for source in existing_paths(kept) if folder.exists() else ():
-        if _is_replaced(source, folder):
-            raise InputError(f"Cannot save to {folder}: the input {source} would be lost. Name a new folder.")
 
 
 def existing_paths(values: Iterable[object]) -> list[Path]:
@@ -180,7 +161,7 @@ def _path_within(path: Path, folder: Path) -> Path | None:
     return next((path.relative_to(each) for each in (path, *path.parents) if folder.samefile(each)), None)
 
 
-def _is_replaced(source: Path, output: Path) -> bool:
+def is_replaced_by(source: Path, output: Path) -> bool:
     """Whether `source` is the output, or has a place in it that pairwright writes."""
     if (name := _path_within(source, output)) is None:
         return False
@@ -190,5 +171,6 @@ def _is_replaced(source: Path, output: Path) -> bool:
     return top in inventory.parts or top in inventory.files or is_part_name(top)
 
 
-def _is_part(file: Path, folder: Path) -> bool:
+def is_part_of(file: Path, folder: Path) -> bool:
+    """Whether `file` belongs to the matcher or index that is saved in `folder`."""
     return _path_within(file, folder) is not None and any(map(file.samefile, Save(folder).files()))

@@ -66,8 +66,8 @@ def run(cli, provider, monkeypatch, request):
     reviewed = {"text_a": "a sofa", "text_b": "my sofa", "teacher": 0, "student": 1, "doubt": 0.9, "label": 1}
     write_jsonl(Path("review.jsonl"), [reviewed])
     monkeypatch.setattr("pairwright.storage.locking._LONGEST_PAUSE", 0.001)
-    monkeypatch.setattr("pairwright.api.demonstrating.TEACHER", "tfidf")
-    monkeypatch.setattr("pairwright.api.demonstrating.STUDENT", "bm25")
+    monkeypatch.setattr("pairwright.api.distilling.DEMO_TEACHER", "tfidf")
+    monkeypatch.setattr("pairwright.api.distilling.DEMO_STUDENT", "bm25")
 
     def run(line, code=0):
         bert = request.getfixturevalue("tiny_bert") if "{bert}" in line else ""

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pairwright.api.writing import writing
+from pairwright.api.command import Outputs, command
 from pairwright.core.errors import InputError
 from pairwright.core.messages import check_language
 from pairwright.core.metrics.classification import DecisionMetric
@@ -16,15 +17,15 @@ from pairwright.eval.comparison import check_metric
 from pairwright.eval.pages import PREDICTIONS
 from pairwright.faq.queries import holds_queries
 from pairwright.llm_match.matcher import LlmMatcher
-from pairwright.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
-from pairwright.matchers.manifest import MANIFEST, check_saveable
+from pairwright.matchers.loading import MatcherLike, as_matcher
+from pairwright.matchers.manifest import MANIFEST
 from pairwright.matchers.record import TrainingRecord
 from pairwright.prompt_search.report import tuning_report, write_tuning_report
 from pairwright.prompt_search.search import tune
 from pairwright.prompts.template import built_in_names, find_templates
-from pairwright.storage.outputs import check_not_replaced, remove_written, replacing_folder
+from pairwright.storage.outputs import remove_written, replacing_folder
 from pairwright.tables.columns import Columns
-from pairwright.tables.reader import Source, display_name, named, read_labelled, tables_of, with_fields_of
+from pairwright.tables.reader import Source, display_name, named, read_labelled, with_fields_of
 
 
 def list_prompts() -> dict[str, str]:
@@ -37,6 +38,7 @@ def show_prompt(name: str) -> dict[str, str]:
     return {template.name: template.source for template in find_templates(name)}
 
 
+@command(output=partial(Outputs.matcher, may_replace=["matcher"]))
 def tune_prompt(
     matcher: MatcherLike,
     dev: Source,
@@ -59,27 +61,23 @@ def tune_prompt(
 
     check_metric(metric)
     check_language(language)
-    with writing(output):
-        untuned = as_matcher(matcher)
-        inputs = [dev, catalogue, *tables_of(columns), *(prompts or ()), *named_paths(untuned, retriever)]
-        check_saveable(Path(output), inputs)
-        check_not_replaced(Path(output), model_folders(untuned))
-        if not isinstance(untuned, LlmMatcher):
-            raise InputError(f"{untuned.name} is no LLM, so it has no prompt to tune.")
-        if not holds_queries(dev := named(dev), columns, prefer_pairs=catalogue is None):
-            pairs = read_labelled(dev, with_fields_of(columns, untuned), main=True)
-        elif catalogue is None:
-            raise InputError(f"{display_name(dev)} holds labelled queries. Name their FAQ with --catalogue.")
-        else:
-            pairs = pairs_of_files(dev, named(catalogue, "catalogue"), retriever, columns)
-        with Run(budget=budget) as run:
-            result = tune(untuned, pairs, display_name(dev), prompts, shots, run)
-        report = tuning_report(result, metric, language)
-        result.best.matcher.training = TrainingRecord.of_fields(fields_of(pairs)) | TrainingRecord(
-            tuned_on_pairs=len(result.tuning), variant=result.best.name
-        )
-        with replacing_folder(Path(output), MANIFEST) as draft:
-            result.best.matcher.save(draft)
-            write_tuning_report(draft, report)
-        remove_written(Path(output, PREDICTIONS))  # Those of a comparison whose report is now replaced.
+    untuned = as_matcher(matcher)
+    if not isinstance(untuned, LlmMatcher):
+        raise InputError(f"{untuned.name} is no LLM, so it has no prompt to tune.")
+    if not holds_queries(dev := named(dev), columns, prefer_pairs=catalogue is None):
+        pairs = read_labelled(dev, with_fields_of(columns, untuned), main=True)
+    elif catalogue is None:
+        raise InputError(f"{display_name(dev)} holds labelled queries. Name their FAQ with --catalogue.")
+    else:
+        pairs = pairs_of_files(dev, named(catalogue, "catalogue"), retriever, columns)
+    with Run(budget=budget) as run:
+        result = tune(untuned, pairs, display_name(dev), prompts, shots, run)
+    report = tuning_report(result, metric, language)
+    result.best.matcher.training = TrainingRecord.of_fields(fields_of(pairs)) | TrainingRecord(
+        tuned_on_pairs=len(result.tuning), variant=result.best.name
+    )
+    with replacing_folder(Path(output), MANIFEST) as draft:
+        result.best.matcher.save(draft)
+        write_tuning_report(draft, report)
+    remove_written(Path(output, PREDICTIONS))  # Those of a comparison whose report is now replaced.
     return report
