@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.annotate.task import Flags, Purpose, Reading, Task
+from pairwright.core.errors import InputError, check_positive
 from pairwright.core.progress import log
 from pairwright.distill import review
 from pairwright.matchers.base import Matcher
@@ -32,6 +33,14 @@ class Request:
     stratify: bool | None
     overlap: float | None
     imports: bool
+
+    def __post_init__(self) -> None:
+        if self.sample is not None:
+            check_positive("--sample", self.sample)
+        if self.overlap is not None and not 0 <= self.overlap <= 1:
+            raise InputError(f"--overlap is a share from 0 to 1, not {self.overlap}.")
+        if self.purpose not in (None, "gold", "review"):
+            raise InputError(f"--purpose is gold or review, not {self.purpose}.")
 
 
 def with_remembered(request: Request, earlier: Task | None) -> Request:

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from pairwright.annotate.sheet import Sheet
 from pairwright.annotate.task import Item, Task
 from pairwright.core.errors import InputError, StoppedEarly, first_line
+from pairwright.core.run import check_may_write
 
 FILE = "annotations.sqlite"
 
@@ -86,6 +87,7 @@ class Store:
 
     def save(self, task: Task, items: Sequence[Item]) -> None:
         """Replaces the task and its items. The events stay."""
+        check_may_write(self.path)
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._transaction("IMMEDIATE", mode="rwc") as db:
             self._migrate(db)

@@ -13,6 +13,7 @@ from pairwright.annotate.project import Project
 from pairwright.annotate.sharing import share_out
 from pairwright.annotate.sheet import Sheet
 from pairwright.annotate.task import MATCH, NO_ANSWER, NO_MATCH, Item
+from pairwright.core.errors import InputError
 from pairwright.core.text import is_chinese, language_of
 from pairwright.storage.digest import digest
 from pairwright.storage.outputs import keeping_edits
@@ -29,6 +30,18 @@ SHEET_ID = "sheet"
 _HIDDEN = ("item", SHEET_ID)
 _WIDTHS = {"item": 4, "text": 50, "text_a": 50, "text_b": 50, "annotator": 12}
 _LONGEST_INLINE_LIST = 255
+_LONGEST_NAME = 60
+
+
+def annotators_of(excel: str | Sequence[str]) -> list[str]:
+    """The people whom --excel names. Each must get a file of their own."""
+    names = names_in(excel) if isinstance(excel, str) else [each.strip() for each in excel]
+    files = {sheet_name(name).casefold() for name in names if 0 < len(name) <= _LONGEST_NAME}
+    if len(files) < len(names):
+        raise InputError(
+            "--excel takes short, different names with commas between them, as in --excel Li,Wang."
+        )
+    return names
 
 
 def names_in(typed: str) -> list[str]:

@@ -118,7 +118,7 @@ class CascadeMatcher(CompositeMatcher):
                 waiting.append((scores, doubtful))
                 yield list(compress(chunk, doubtful))
 
-        stopped_before, missed, unanswered = run.stopped, 0, False
+        stopped_before, missed, unanswered = run.stop, 0, False
         for theirs in self._member_scores(self._teacher, doubtful_chunks(), run):
             scores = self._merged(*waiting.popleft(), theirs)
             missed += int((~theirs.answered).sum())

@@ -12,11 +12,10 @@ import numpy as np
 from pydantic import NonNegativeInt
 
 from pairwright.core.errors import InputError
-from pairwright.core.event_loop import loop_of
 from pairwright.core.pair import Pair, has_grades
 from pairwright.core.progress import log
 from pairwright.core.records import field_spec, fields_of
-from pairwright.core.run import Run
+from pairwright.core.run import Run, loop_of
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage
 from pairwright.llm_match.answer import Answer

@@ -73,7 +73,7 @@ class _Routes:
     async def health(self) -> schemas.Health:
         service = self._source.service
         return schemas.Health(
-            status="stopped" if service.run.stopped else "ok",
+            status="stopped" if service.run.stop else "ok",
             routes=self._routes_of(service),
             waiting=self._batcher.waiting,
             name=service.name,

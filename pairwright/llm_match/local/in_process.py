@@ -14,9 +14,8 @@ import numpy as np
 from pydantic import PositiveInt
 
 from pairwright.core.errors import InputError
-from pairwright.core.event_loop import loop_of
 from pairwright.core.pair import Pair
-from pairwright.core.run import Run
+from pairwright.core.run import Run, loop_of
 from pairwright.core.scores import Floats
 from pairwright.llm_match.answer import Answer, question_key
 from pairwright.llm_match.billing.scheduler import scheduler_of

@@ -74,8 +74,8 @@ class _CachedFetch:
         if fault := self._builder.too_long(call):
             self._errors |= dict.fromkeys(call.keys, MISALIGNED if call.packed else fault)
         elif self._client.settings.batch:
-            stopped = self._client.run.stopped
-            reason = f"not reached: {stopped}" if stopped else "the batch jobs gave no answer"
+            stop = self._client.run.stop
+            reason = f"not reached: {stop.message}" if stop else "the batch jobs gave no answer"
             self._errors |= dict.fromkeys(call.keys, reason)
         elif (result := await self._client.send(call)) is None:
             return call.keys

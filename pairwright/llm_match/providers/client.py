@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, field, replace
 
 from pairwright.core.errors import InputError
-from pairwright.core.event_loop import loop_of, result_of
+from pairwright.core.run import loop_of, result_of
 from pairwright.core.usage import Usage
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.call import Call, worst_with_input
@@ -40,8 +40,8 @@ class LlmClient(ClientState):
 
     async def send(self, call: Call) -> CallResult | None:
         """None if nothing was sent, because its questions are answered or being asked by another call."""
-        if message := self.run.stopped:
-            return CallResult(error=f"not reached: {message}")
+        if self.run.stop:
+            return CallResult(error=f"not reached: {self.run.stop.message}")
         try:
             if (call_id := await self.scheduler.admit(self.model, call, self.settings)) is None:
                 return None

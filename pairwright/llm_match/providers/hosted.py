@@ -14,9 +14,8 @@ from typing import Any, ClassVar
 
 from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError, MissingKey, StoppedEarly
-from pairwright.core.event_loop import loop_of, result_of
 from pairwright.core.pair import Pair, chunked
-from pairwright.core.run import Run
+from pairwright.core.run import Run, loop_of, result_of
 from pairwright.core.usage import Estimate, Usage
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.call import CallSettings
@@ -34,7 +33,6 @@ from pairwright.llm_match.providers.regions import BATCH_REGIONS, REGIONS_WITHOU
 from pairwright.llm_match.providers.requests import RequestBuilder
 from pairwright.llm_match.providers.tokens import counter_for
 from pairwright.matchers.capabilities import Capabilities
-from pairwright.matchers.dry_run import is_dry_run
 from pairwright.matchers.manifest import Manifest
 from pairwright.matchers.spec import Spec
 from pairwright.prompts.prompt import Messages
@@ -137,7 +135,7 @@ class HostedMatcher(LlmMatcher):
             )
         self._check_batch()
         self._check_price(run)
-        if not self._endpoint.key and self._needs_key() and not is_dry_run():
+        if not self._endpoint.key and self._needs_key() and not run.dry:
             raise MissingKey(
                 f"{self.spec.head} needs a key. Set the environment variable {self._key_variable}."
             )

@@ -40,6 +40,7 @@ class BatchRun:
 
     async def run(self, chunks: Chunks) -> Usage:
         """The answers go to the ledger. The usage returned corrects that of reading them from there."""
+        self._run.check_may_send()  # Jobs do not pass through `RequestScheduler.admit`.
         jobs = self._jobs
         try:
             await self._rounds(chunks)
@@ -63,7 +64,7 @@ class BatchRun:
 
     async def _rounds(self, chunks: Chunks) -> None:
         without_progress = 0.0
-        while not self._run.stopped:
+        while not self._run.stop:
             before = (self._jobs.answers, self._jobs.job_size)
             jobs, over_budget = await self._submit_missing(chunks)
             if not jobs:
@@ -110,7 +111,7 @@ class BatchRun:
     @property
     def _parameters_are_checked(self) -> bool:
         tried = self._client.has_answered or self._live_calls >= _MOST_LIVE_CALLS
-        return tried or not self._needs_live_call or bool(self._run.stopped)
+        return tried or not self._needs_live_call or bool(self._run.stop)
 
     async def _submit_missing(self, chunks: Chunks) -> tuple[set[int], bool]:
         """The jobs that hold this input's questions, and whether the budget left some out."""
@@ -121,7 +122,7 @@ class BatchRun:
         for chunk in chunks():
             if not self._parameters_are_checked:
                 await self._send_live_call(chunk)
-            if self._run.stopped or full:
+            if self._run.stop or full:
                 break
             with self._ledger.transaction():  # No other process can claim these questions meanwhile.
                 jobs |= self._jobs.table.holding(self._builder.possible_keys(chunk))
