@@ -11,10 +11,9 @@ from importlib.util import find_spec
 from typing import Any
 
 from pairwright.core.errors import InputError, StoppedEarly, first_line
-from pairwright.core.event_loop import loop_of
 from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import log
-from pairwright.core.run import Run
+from pairwright.core.run import Run, loop_of
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage
 from pairwright.llm_match.billing.scheduler import RequestScheduler, scheduler_of
@@ -35,6 +34,7 @@ def stream_over_ray(
         log.info(f"The work of {matcher.name} cannot be spread over workers, so Ray is not used.")
         yield from matcher.stream(pairs, run=run)
         return
+    run.check_may_send()
     with connected(address) as ray, tempfile.TemporaryFile() as file, ExitStack() as cleanups:
         from pairwright.distributed.relay import ChunkFile, DriverRelay
         from pairwright.distributed.rpc_queue import RpcQueue

@@ -13,8 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.core.event_loop import loop_of
-from pairwright.core.run import Run
+from pairwright.core.run import Run, loop_of
 from pairwright.distributed.bundle import MatcherBundle
 from pairwright.distributed.rpc_queue import HEARTBEAT_SECONDS, RpcQueue, RpcRequest
 from pairwright.llm_match.billing.scheduler import RequestScheduler

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from pairwright.core.errors import InputError
+from pairwright.core.run import check_may_write
 from pairwright.storage.drafts import (
     is_out_of_room,
     is_work,
@@ -43,6 +44,7 @@ def nearest_existing(path: Path) -> Path:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a free path. If the block succeeds, a file there replaces `path`, or a folder becomes `path`."""
+    check_may_write(path)
     target = path.resolve()
     with naming_disk_errors(path):
         target.parent.mkdir(parents=True, exist_ok=True)

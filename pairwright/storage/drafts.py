@@ -13,6 +13,7 @@ from typing import Literal
 from filelock import FileLock, Timeout
 
 from pairwright.core.errors import InputError, StoppedEarly
+from pairwright.core.run import check_may_write
 
 JOURNAL = ".pairwright-journal.json"
 """While a folder holds this, its swap's work folder holds parts of its versions."""
@@ -36,6 +37,7 @@ def is_work(path: Path) -> bool:
 
 @contextmanager
 def work_folder(parent: Path, purpose: Purpose) -> Iterator[Path]:
+    check_may_write(parent)
     remove_abandoned(parent)
     folder = parent / work_name(purpose)
     try:
