@@ -47,7 +47,7 @@ def follow(cli, provider, monkeypatch, tiny_qwen):
         return a is not None and a == b
 
     monkeypatch.setattr(model, "is_match", is_match)
-    monkeypatch.setattr("pairwright.api.demonstrating.TEACHER", "qwen:qwen-plus,prompt=intent")
+    monkeypatch.setattr("pairwright.api.distilling.DEMO_TEACHER", "qwen:qwen-plus,prompt=intent")
     provider.behave = model.with_logprobs
 
     def run(words):
