@@ -84,7 +84,7 @@ class ActiveLearning:
         names, step = self._log.slices[role], slice_size(self._planned)
         bought = self._slices[role] = self._buy(names)
         may_grow = not self._log.picks
-        while (may_grow or _rarest(bought.labelled) == 0) and not self._context.run.stopped:
+        while (may_grow or _rarest(bought.labelled) == 0) and not self._context.run.stop:
             rarest = _rarest(bought.labelled)
             limit = min(self._context.most // 4, (3 if rarest else 5) * step)
             room = min(step, limit - len(names), self._context.most - len(self._log.taken))
@@ -105,7 +105,7 @@ class ActiveLearning:
 
     def _write_labels(self) -> None:
         self._context.write_labels(self._bought())
-        if self._context.run.stopped:  # A round ends where the budget did, and more money starts a new one.
+        if self._context.run.stop:  # A round ends where the budget did, and more money starts a new one.
             for number, bought in enumerate(self._rounds):
                 failed = {
                     self._names[i] for i, e in zip(bought.indices, bought.scores.errors, strict=True) if e
@@ -197,7 +197,7 @@ class ActiveLearning:
         return self._context.provenance(self._bought(rounds)) | TrainingRecord(seconds=seconds)
 
     def _reason_to_stop(self) -> str | None:
-        if self._context.run.stopped:
+        if self._context.run.stop:
             return "the budget was spent"
         if not self._unlabelled():
             return "the whole pool was labelled"

@@ -80,10 +80,8 @@ class DistillContext:
         with keeping_edits(self.folder / LABELS) as draft:
             write_rows(draft, columns, (row for _, row in placed))
         self._announce(bought, placed)
-        if self.run.stopped and not (
-            stopped_by(self.run, "budget") and len(bought.labelled) >= FEWEST_LABELS
-        ):
-            raise StoppedEarly(self.run.stopped)
+        if self.run.stop and not (stopped_by(self.run, "budget") and len(bought.labelled) >= FEWEST_LABELS):
+            raise StoppedEarly(self.run.stop.message)
 
     def add_labels(self, bought: LabelBatch) -> None:
         """Writes the answers after those of earlier runs. A rerun adds no row twice."""
@@ -106,7 +104,7 @@ class DistillContext:
         spent = spending(bought.scores.usage)
         log.info(f"Labelled {len(bought.labelled):,} of {len(bought.indices):,} pairs. {spent}")
         failed = [(number, row["error"]) for number, row in placed if row["error"]]
-        if not self.run.stopped and (new := [each for each in failed if each not in self._announced]):
+        if not self.run.stop and (new := [each for each in failed if each not in self._announced]):
             self._announced.update(new)
             log.warning(
                 f"{counted(len(new), 'pair')} got no label. The first is {self.pool.name}, "

@@ -1,4 +1,4 @@
-"""The folder that `distill` writes: checking it first, and keeping what another pool left there."""
+"""The folder that `distill` writes: keeping what another pool left there."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,43 +9,12 @@ from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.distill import history, review, round_log
 from pairwright.distill.context import INDEX, LABELS, POOL, STUDENT
-from pairwright.distill.settings import DistillSettings
-from pairwright.eval.pages import REPORT_FILES, check_report_folder
-from pairwright.matchers.base import Matcher
-from pairwright.matchers.loading import named_paths
-from pairwright.matchers.manifest import check_saveable
-from pairwright.storage.outputs import check_not_input, check_not_replaced, keeping_edits, set_aside
+from pairwright.eval.pages import REPORT_FILES
+from pairwright.storage.outputs import keeping_edits, set_aside
 from pairwright.tables.columns import Columns
-from pairwright.tables.formats.writer import check_output
-from pairwright.tables.reader import PairFile, tables_of
+from pairwright.tables.reader import PairFile
 
 _RESULTS = (LABELS, STUDENT, round_log.FILE, history.FILE, review.FILE, *REPORT_FILES)
-
-
-def inputs_of(settings: DistillSettings, teacher: Matcher) -> list[object]:
-    return [*_data_files(settings), *settings.gold, *named_paths(teacher)]
-
-
-def _data_files(settings: DistillSettings) -> list[object]:
-    return [settings.pool, settings.dev, settings.test, settings.catalogue, *tables_of(settings.columns)]
-
-
-def check_folder(settings: DistillSettings, teacher: Matcher) -> None:
-    folder, with_index = settings.folder, settings.catalogue is not None
-    inputs, everything = _data_files(settings), inputs_of(settings, teacher)
-    check_report_folder(folder, everything)
-    for name in (LABELS, round_log.FILE, history.FILE, *[POOL] * with_index):
-        check_output(folder / name)
-        check_not_input(folder / name, everything)
-    check_output(folder / review.FILE)
-    check_not_input(folder / review.FILE, inputs)  # It may be gold: a new review keeps every correction.
-    check_saveable(folder / STUDENT, everything)
-    check_not_replaced(folder / STUDENT, named_paths(teacher))
-    if with_index:
-        from pairwright.search.storage import check_index_saveable
-
-        check_index_saveable(folder / INDEX, everything)
-        check_not_replaced(folder / INDEX, named_paths(teacher))
 
 
 def replace_mined_pool(folder: Path, pairs: Sequence[Pair]) -> None:

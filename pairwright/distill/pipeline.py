@@ -10,9 +10,9 @@ from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.distill import review
 from pairwright.distill.active_learning import ActiveLearning
-from pairwright.distill.context import INDEX, POOL, STUDENT, DistillContext, Outcome
+from pairwright.distill.context import INDEX, POOL, DistillContext, Outcome
 from pairwright.distill.fast_rounds import FastActiveLearning
-from pairwright.distill.folder import check_folder, keep_other_pools_results, replace_mined_pool
+from pairwright.distill.folder import keep_other_pools_results, replace_mined_pool
 from pairwright.distill.gold import read_gold
 from pairwright.distill.history import History, Purchase, pool_digest
 from pairwright.distill.random_sampling import learn_from_a_sample
@@ -32,11 +32,10 @@ from pairwright.faq.learning.report import add_index_section
 from pairwright.faq.learning.teaching import build_taught_index
 from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.matchers.fitting import announce_training
-from pairwright.matchers.loading import as_matcher, model_folders
+from pairwright.matchers.loading import as_matcher
 from pairwright.matchers.scoring import score_with_progress
 from pairwright.matchers.students import HasSelector, StartsPretrained
 from pairwright.matchers.teaching import calibrate_teacher, needs_calibration, score_within_share
-from pairwright.storage.outputs import check_not_replaced
 from pairwright.tables.pool import read_pool, shuffled_pool
 from pairwright.tables.reader import PairFile, display_name
 from pairwright.tables.splits import SAMPLE_SIZE
@@ -50,7 +49,6 @@ _DRY_RUN_NOTE = (
 
 def run_pipeline(settings: DistillSettings) -> Report:
     folder, teacher = settings.folder, as_matcher(settings.teacher)
-    check_folder(settings, teacher)
     with Run(budget=settings.budget, retry_failed=settings.retry_failed) as run:
         # 1. Read the pool, or mine it from texts. Dev and test pairs stay out of it.
         if settings.catalogue is None:
@@ -75,7 +73,6 @@ def run_pipeline(settings: DistillSettings) -> Report:
         if faq:
             add_corrections(history, faq)
             gold = with_corrections(gold, history, faq, pool.pairs)
-        check_not_replaced(folder / STUDENT, model_folders(student))
         most = min(len(pool.pairs), settings.max_labels or len(pool.pairs))
         context = DistillContext(teacher, student, pool, most, gold, splits, folder, run)
         end_dry_run(run, lambda: teacher_workload(context), _DRY_RUN_NOTE)
@@ -99,7 +96,7 @@ def run_pipeline(settings: DistillSettings) -> Report:
             outcome = ActiveLearning(context, planned).run()
         notes += [*gold.notes, *outcome.notes]
         bought, inputs = outcome.bought, faq.digest if faq else pool_digest(pool.pairs)
-        purchase = Purchase.of(bought, inputs, settings.max_labels, finished=not run.stopped)
+        purchase = Purchase.of(bought, inputs, settings.max_labels, finished=not run.stop)
         history.add_labels(bought.labelled, set(bought.labelled) - set(outcome.train), purchase)
         if faq:
             index = build_taught_index(history, faq, outcome.student, run)

@@ -16,7 +16,7 @@ def learn_from_a_sample(context: DistillContext) -> Outcome:
     context.write_labels(bought)
     train, notes = bought.labelled, []
     held_out: list[Pair] = []
-    if context.run.stopped:
+    if context.run.stop:
         notes.append(f"The budget covered {len(train):,} of {len(bought.indices):,} labels.")
     check_teachable(context.teacher, context.gold.added_to(train), bought.scores)
     if not context.splits.test:

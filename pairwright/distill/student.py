@@ -10,7 +10,6 @@ from pairwright.core.run import Run
 from pairwright.distill.context import STUDENT, DistillContext, LabelBatch
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import UsesPool
-from pairwright.matchers.dry_run import is_dry_run
 from pairwright.matchers.kinds import check_registered
 from pairwright.matchers.loading import MatcherLike, as_matcher, load
 from pairwright.matchers.manifest import is_saved_matcher, read_manifest
@@ -28,7 +27,7 @@ def choose_student(given: MatcherLike | None, teacher: Matcher, pairs: Sequence[
     if student.capabilities.costs_money or student.capabilities.frozen:
         raise InputError(f"{student.name} cannot be a student: it learns nothing from labels. Try auto.")
     check_registered(student.spec.kind, type(student))
-    if not is_dry_run():  # It needs no network, so it loads no model.
+    if not run.dry:  # It needs no network, so it loads no model.
         student.prepare(will_fit=True, run=run)
         check_readable(student, pairs[:_SAMPLE], "sampled")
     if teacher.classes and not student.capabilities.learns_classes:

@@ -14,7 +14,6 @@ from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage
 from pairwright.distill import review
 from pairwright.distill.context import INDEX, STUDENT, DistillContext, LabelBatch, Outcome
-from pairwright.distill.folder import check_folder, inputs_of
 from pairwright.distill.gold import Gold, read_gold
 from pairwright.distill.history import History, Purchase, pairs_of
 from pairwright.distill.pipeline import build_report, teacher_workload
@@ -31,7 +30,6 @@ from pairwright.distill.updating.selection import MOST_HELD_OUT
 from pairwright.distill.updating.subject import Subject
 from pairwright.distill.updating.versions import (
     CANDIDATE,
-    PREVIOUS,
     check_versions,
     clear_candidate,
     promote_candidate,
@@ -44,20 +42,18 @@ from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import ReportsNotes
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.fitting import announce_training
-from pairwright.matchers.loading import as_matcher, load, model_folders
+from pairwright.matchers.loading import as_matcher, load
 from pairwright.matchers.manifest import is_saved_matcher
 from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.scoring import billed
 from pairwright.matchers.teaching import calibrate_teacher, check_answered, score_within_share
 from pairwright.search.index import Index
-from pairwright.storage.outputs import check_not_replaced
 from pairwright.tables.splits import SAMPLE_SIZE, pair_key, without
 
 
 def run_update(settings: DistillSettings) -> Report:
     folder, teacher = settings.folder, as_matcher(settings.teacher)
-    check_folder(settings, teacher)
-    check_versions(folder, inputs_of(settings, teacher))
+    check_versions(folder)
     with Run(budget=settings.budget, retry_failed=settings.retry_failed) as run:
         # 1. Open what is in use, and find the pairs that have no label yet.
         current = load(folder / STUDENT) if is_saved_matcher(folder / STUDENT) else None
@@ -83,8 +79,6 @@ def run_update(settings: DistillSettings) -> Report:
         if settings.student is not None or subject.needs_student or current is None:
             given = untrained_student(folder, history) if settings.student is None else settings.student
             learner = choose_student(given, teacher, sample, run)
-            for version in (folder, folder / PREVIOUS, folder / CANDIDATE):
-                check_not_replaced(version / STUDENT, model_folders(learner))
         student = learner or current
         assert student
         context = DistillContext(teacher, student, pool, most, gold, splits, folder, run)
@@ -199,9 +193,9 @@ def _buy(
         context.add_labels(bought)
     if not stopped_by(run, "budget"):
         run.raise_if_stopped()
-    if bought.labelled or (bought.indices and not run.stopped):
+    if bought.labelled or (bought.indices and not run.stop):
         check_answered(context.teacher, bought.scores)
-        purchase = Purchase.of(bought, subject.inputs, settings.max_labels, finished=not run.stopped)
+        purchase = Purchase.of(bought, subject.inputs, settings.max_labels, finished=not run.stop)
         history.add_labels(bought.labelled, held_out, purchase)
     return bought
 

@@ -84,7 +84,7 @@ def buy_until_matched(context: DistillContext) -> LabelBatch:
     free = (index for index, pair in enumerate(pairs) if not context.gold.covers(pair))
     waiting = deque(list(own) for _, own in groupby(free, lambda index: pairs[index].group))
     batches, room = [context.buy([])], context.most
-    while waiting and room > 0 and not context.run.stopped:
+    while waiting and room > 0 and not context.run.stop:
         # Near the limit, waves shrink, so that few texts are left half asked.
         size = min(_PAIRS_A_WAVE, len(waiting), max(room // 2, 1))
         wave = [waiting.popleft() for _ in range(size)]

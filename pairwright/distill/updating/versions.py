@@ -13,7 +13,6 @@ from pairwright.matchers.manifest import MANIFEST
 from pairwright.storage.inventory import INVENTORY, Inventory, hash_of, read_inventory, write_inventory
 from pairwright.storage.journal import Swap, swapping
 from pairwright.storage.outputs import (
-    check_not_input,
     check_replaceable,
     copy_save,
     keep_if_edited,
@@ -30,12 +29,10 @@ _RESTORING = ".pairwright-restoring"
 """From a restore's swap until its end. A reader may finish the swap, and a rerun must not swap back."""
 
 
-def check_versions(folder: Path, inputs: Sequence[object]) -> None:
+def check_versions(folder: Path) -> None:
     for version in (folder, folder / PREVIOUS, folder / CANDIDATE):
         for name, marker in _SAVES.items():
             check_replaceable(version / name, marker)
-        for name in (*_SAVES, *_FILES):
-            check_not_input(version / name, inputs)
     for path in (folder / version / name for version in ("", PREVIOUS, CANDIDATE) for name in SUBFOLDERS):
         if path.is_symlink() or os.path.ismount(path):
             raise InputError(
@@ -95,7 +92,7 @@ def _check_restorable(source: Path) -> None:
         raise InputError(f"There is no {source}. It exists only after {when}.")
     history.History.read(source)
     Index.load(source / INDEX) if (source / INDEX / _SAVES[INDEX]).exists() else load(source / STUDENT)
-    check_versions(folder, [])
+    check_versions(folder)
 
 
 def _put_in_use(swap: Swap, source: Path) -> None:
