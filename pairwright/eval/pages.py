@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cache
 from html import escape
@@ -16,8 +15,7 @@ from pairwright.core.text import Language
 from pairwright.core.usage import money
 from pairwright.eval.wording.notes import recognised
 from pairwright.eval.wording.terms import amount, answer
-from pairwright.storage.atomic import check_writable
-from pairwright.storage.outputs import check_not_input, keeping_edits
+from pairwright.storage.outputs import keeping_edits
 
 PAGES = ("report.json", "report.md", "report.html")
 PREDICTIONS = "predictions.parquet"
@@ -39,13 +37,6 @@ class Report(dict[str, Any]):
             self.page
             and f'<iframe sandbox title="Report" style="{style}" srcdoc="{escape(self.page)}"></iframe>'
         )
-
-
-def check_report_folder(folder: Path, inputs: Sequence[object]) -> None:
-    check_writable(folder, folder=True)
-    for name in REPORT_FILES:
-        check_writable(folder / name, folder=False)
-        check_not_input(folder / name, inputs)
 
 
 def write_pages(

@@ -69,8 +69,8 @@ def run_comparison(
         evaluate_seeds(system, seeds, splits, run) if system in seeded else evaluate(system, splits, run)
         for system in systems
     ]
-    if run.stopped:
-        notes.append(message("report.stopped_early", cause=recognised(run.stopped)))
+    if run.stop:
+        notes.append(message("report.stopped_early", cause=recognised(run.stop.message)))
     rates = Rates.settle(currency, hour_price, [result.scores.usage.currency for result in results])
     inputs = {
         "test": (test, splits.test),

@@ -27,7 +27,6 @@ from pairwright.linkage.settings import LinkageSettings
 from pairwright.linkage.star_clustering import star_clusters
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.calibration import Calibration
-from pairwright.matchers.dry_run import is_dry_run
 from pairwright.matchers.loading import load
 from pairwright.matchers.workers import Workers
 from pairwright.tables.listing import EMPTY_TEXT
@@ -63,7 +62,7 @@ def dedup_table(source: Source, output: RowOutput, settings: LinkageSettings) ->
         if is_default:
             log.info("It finds near copies. To find paraphrases too, give --teacher or a trained --matcher.")
 
-        with workers_at(None if is_dry_run() else settings.ray) as workers:
+        with workers_at(None if run.dry else settings.ray) as workers:
             # 2. Find candidates, score them, and cluster.
             generator = job.generator(workers, by_field=by_average)
             if by_average:

@@ -30,7 +30,6 @@ from pairwright.linkage.rivals import CandidateGraph, RivalModel
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import Keep, LinkageSettings
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.dry_run import is_dry_run
 from pairwright.matchers.loading import load
 from pairwright.matchers.workers import Workers
 from pairwright.tables.listing import EMPTY_TEXT
@@ -56,7 +55,7 @@ def link_tables(left: Source, right: Source, output: RowOutput, settings: Linkag
         truth = true_links(job.truth, job.ids) if job.truth else None
         with_rivals = _takes_rivals(job.matcher) if settings.collective is None else settings.collective
 
-        with workers_at(None if is_dry_run() else settings.ray) as workers:
+        with workers_at(None if run.dry else settings.ray) as workers:
             # 2. Find candidates, score them, and decide.
             generator = job.generator(workers, by_field=with_rivals or bool(job.teacher))
             scored, decisions = _decide(job, generator, workers, keep, with_rivals=with_rivals)

@@ -9,13 +9,8 @@ from pairwright.core.errors import InputError, check_positive
 from pairwright.core.messages import check_language
 from pairwright.core.text import Language
 from pairwright.distill.settings import FEWEST_LABELS
-from pairwright.matchers.loading import MatcherLike, named_paths
-from pairwright.matchers.manifest import check_saveable
-from pairwright.storage.atomic import check_writable
-from pairwright.storage.outputs import check_not_input
+from pairwright.matchers.loading import MatcherLike
 from pairwright.tables.columns import Columns
-from pairwright.tables.formats.writer import check_output
-from pairwright.tables.output import report_paths
 from pairwright.tables.reader import Source
 
 Keep = Literal["best", "one-to-one", "all"]
@@ -54,17 +49,3 @@ class LinkageSettings:
             raise InputError("Give --teacher to train a matcher, or --matcher to use one, but not both.")
         if self.max_labels is not None and self.max_labels < FEWEST_LABELS:
             raise InputError(f"--max-labels must be at least {FEWEST_LABELS}, not {self.max_labels}.")
-
-    def check_outputs(self, output: Path | None, tables: Sequence[Source]) -> None:
-        """All but whether `output` may replace one of the `tables`."""
-        others = [self.truth, *self.gold, *named_paths(self.matcher, self.teacher, self.retriever)]
-        has_report = self.teacher is not None or self.truth is not None
-        reports = report_paths(output) if output and has_report else ()
-        if output:
-            check_output(output)
-            check_not_input(output, others)
-        for path in reports:
-            check_writable(path, folder=False)
-            check_not_input(path, [*tables, *others])
-        if self.save:
-            check_saveable(self.save, [*tables, *others])

@@ -2,21 +2,19 @@
 
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from itertools import islice
 
-from pairwright.core.errors import MissingKey
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log, progress
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.core.usage import Estimate, Usage, counted, spending
+from pairwright.core.usage import Usage, counted, spending
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.calibration import is_graded
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.results import ResultLayout
-from pairwright.matchers.scoring import estimate_of
 from pairwright.tables.formats.writer import check_fits
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import PairFile
@@ -57,12 +55,6 @@ def label_rows(
     tally.announce(matcher, output)
     run.raise_if_stopped()
     return Labelled(rows=tally.labels.total(), failed=tally.labels[None], usage=tally.usage)
-
-
-def estimate_rows(matcher: Matcher, source: PairFile, run: Run) -> Estimate:
-    with suppress(MissingKey):
-        _prepare(matcher, source, run)
-    return estimate_of(matcher, source, run)
 
 
 def _prepare(matcher: Matcher, source: PairFile, run: Run) -> int:

@@ -41,15 +41,6 @@ def as_matcher(matcher: MatcherLike) -> Matcher:
     return matcher if isinstance(matcher, Matcher) else load(matcher)
 
 
-def named_paths(*matchers: MatcherLike | None) -> list[object]:
-    """Whatever these matchers' specs name that may be a file or folder of the user's."""
-    return [
-        value
-        for each in map(as_matcher, filter(None, matchers))
-        for value in (each.folder, each.spec.model, *each.spec.unnamed.options.values())
-    ]
-
-
 def model_folders(*matchers: Matcher) -> list[Path | None]:
     """The folders that these matchers still need after they are saved."""
     return [each.model_folder() for each in matchers if isinstance(each, NamesModelFolder)]

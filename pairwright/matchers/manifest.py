@@ -1,7 +1,6 @@
 """`matcher.json`, the file that makes a folder a saved matcher."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -11,7 +10,6 @@ from pairwright.core.errors import InputError
 from pairwright.matchers.calibration import PlattScaling
 from pairwright.matchers.record import TrainingRecord
 from pairwright.storage.atomic import write_text
-from pairwright.storage.outputs import check_not_input, check_replaceable
 from pairwright.storage.recovery import recover_for_reading
 
 MANIFEST = "matcher.json"
@@ -53,11 +51,6 @@ def holds_file(folder: Path, name: str) -> bool:
         return (folder / name).is_file()
     except OSError:  # A long spec is no valid path.
         return False
-
-
-def check_saveable(folder: Path, inputs: Iterable[object] = ()) -> None:
-    check_replaceable(folder, MANIFEST)
-    check_not_input(folder, inputs)
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:

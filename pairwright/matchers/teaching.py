@@ -67,7 +67,7 @@ def calibrate_teacher(teacher: Matcher, gold: Sequence[Pair], pool: Sequence[Pai
         return
     scores = score_within_share(teacher, gold, run, "Calibrating the teacher")
     answered = {pair.hard_label for pair, ok in zip(gold, scores.answered, strict=True) if ok}
-    if len(answered) > 1 and (stopped_by(run, "budget") or not run.stopped):
+    if len(answered) > 1 and (stopped_by(run, "budget") or not run.stop):
         teacher.calibrate(gold, scores=scores)
 
 

@@ -19,7 +19,7 @@ from pairwright.search.ranking.intents import IntentModel
 from pairwright.search.ranking.retrieval import Retrieval
 from pairwright.search.ranking.settings import Settings
 from pairwright.search.ranking.unanswerable import Unanswerable
-from pairwright.storage.outputs import check_not_input, check_replaceable, replacing_folder
+from pairwright.storage.outputs import replacing_folder
 from pairwright.storage.parts import read_array, read_json
 from pairwright.tables.formats.writer import write_rows
 
@@ -37,11 +37,6 @@ class _Text(BaseModel):
 
 def is_saved_index(folder: Path) -> bool:
     return holds_file(folder, _SETTINGS)
-
-
-def check_index_saveable(folder: Path, inputs: Iterable[object]) -> None:
-    check_not_input(folder, inputs)
-    check_replaceable(folder, _SETTINGS)
 
 
 def save_ranker(ranker: Ranker, folder: Path) -> None:

@@ -139,11 +139,6 @@ def with_fields_of(columns: Columns | None, *matchers: Matcher) -> Columns:
     return replace(TrainedColumns(**vars(given)), fields=next(iter(trained.values())).field_specs)
 
 
-def tables_of(columns: Columns | None) -> list[Source]:
-    """The inputs that `--tables` names, which no output may replace."""
-    return list(columns.tables or ()) if columns else []
-
-
 def read_labelled(
     source: Source | None, columns: Columns | None, *, main: bool = False, matches_suffice: bool = False
 ) -> list[Pair]:

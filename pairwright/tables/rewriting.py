@@ -1,7 +1,6 @@
 """Whether an input may be written over."""
 
 import io
-from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
@@ -9,19 +8,17 @@ from zipfile import BadZipFile, ZipFile
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
-from pairwright.storage.outputs import check_not_input, existing_paths
+from pairwright.storage.outputs import existing_paths
 from pairwright.tables.columns import Columns
 from pairwright.tables.formats.text import extension, open_bytes
-from pairwright.tables.formats.writer import EXTENSIONS, check_output
+from pairwright.tables.formats.writer import EXTENSIONS
 from pairwright.tables.formats.xlsx_parts import holds_only_values
-from pairwright.tables.reader import open_table, tables_of
+from pairwright.tables.reader import open_table
 from pairwright.tables.table import Table
 
 
-def check_rewrite(output: Path, source: object, columns: Columns | None, others: Iterable[object]) -> None:
+def check_rewrite(output: Path, source: object, columns: Columns | None) -> None:
     """For an output that keeps every row and column of `source`, and so may replace it."""
-    check_output(output)
-    check_not_input(output, [*others, *tables_of(columns)])
     for path in existing_paths([source]) if output.exists() else ():
         if path.samefile(output) and (lost := what_a_rewrite_loses(path, columns)):
             raise InputError(

@@ -7,12 +7,12 @@ from dataclasses import asdict, fields, replace
 from pairwright.candidates.scoring import check_binary, learn_statistics
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log, progress
-from pairwright.core.run import Run
+from pairwright.core.run import Run, is_dry_run
 from pairwright.core.usage import counted, spending
 from pairwright.faq.gaps.checking import HITS_CHECKED, Check, GroupChecker
 from pairwright.faq.gaps.groups import Group, Messages, group_messages, read_messages
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.dry_run import Workload, end_dry_run, is_dry_run
+from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.search.documents import entries
 from pairwright.search.fitting.doubt import estimate_doubt_threshold
 from pairwright.search.index import Index
@@ -98,7 +98,7 @@ def _uncovered(index: Index, messages: Messages, source: Listing, run: Run) -> d
                 elif found.match is None or found.doubtful:
                     uncovered[text] = found
             advance(len(some))
-    if errors and not run.stopped:
+    if errors and not run.stop:
         first = next(iter(errors.values()))
         if len(errors) == len(messages.rows):
             raise InputError(f"The reranker answered no message. The first error: {first}")

@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 
-from pairwright.core.errors import StoppedEarly
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.run import Run, stopped_by
@@ -39,7 +38,7 @@ class Teacher:
         self._over_budget = False
 
     def room(self, share: float) -> int:
-        return 0 if self._run.stopped else max(int(share * self.most) - len(self.asked), 0)
+        return 0 if self._run.stop else max(int(share * self.most) - len(self.asked), 0)
 
     def affordable(self, pairs: Sequence[RecordPair], share: float) -> int:
         """How many of the first `pairs` the caps allow. Answers in the ledger cost nothing."""
@@ -66,7 +65,7 @@ class Teacher:
         ):
             if not error:
                 answers[pair] = answer
-            elif not self._run.stopped:
+            elif not self._run.stop:
                 self.failures[pair] = error
         self.asked |= {*answers, *self.failures}
         return answers
@@ -101,8 +100,8 @@ class Teacher:
     @property
     def was_cut_short(self) -> bool:
         """The job is planned to fit the budget, so reaching it is no early stop."""
-        return bool(self._run.stopped) and not stopped_by(self._run, "budget")
+        return bool(self._run.stop) and not stopped_by(self._run, "budget")
 
     def raise_if_cut_short(self) -> None:
         if self.was_cut_short:
-            raise StoppedEarly(self._run.stopped)
+            self._run.raise_if_stopped()

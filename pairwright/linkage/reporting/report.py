@@ -29,7 +29,9 @@ def write_report(job: LinkageJob, output: RowOutput, figures: dict[str, Any]) ->
         matcher="features" if job.teacher else job.matcher.spec.short_name,
         teacher=None,
         gold=len(job.answers.gold),
-        stopped=job.run.stopped if not job.teacher or job.teacher.was_cut_short else None,
+        stopped=job.run.stop.message
+        if job.run.stop and (not job.teacher or job.teacher.was_cut_short)
+        else None,
         **figures,
     )
     if teacher := job.teacher:
