@@ -6,7 +6,6 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from importlib.util import find_spec
 from itertools import chain, islice, starmap
 from typing import Any
 
@@ -14,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.core.errors import InputError, StoppedEarly, first_line
-from pairwright.core.event_loop import loop_of
+from pairwright.core.installation import require
 from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import log
-from pairwright.core.run import Run
+from pairwright.core.run import Run, loop_of
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage, counted
 from pairwright.distributed.relay import DriverRelay, RpcQueue
@@ -51,6 +50,7 @@ def stream_over_ray(
     matcher: Matcher, pairs: Iterable[Pair], run: Run, address: str
 ) -> Iterator[tuple[list[Pair], Scores]]:
     """Like `Matcher.stream`. It connects only if the workers have something to do."""
+    run.check_may_send()
     with workers_at(address if _can_spread(matcher) else None) as workers:
         yield from workers.stream(matcher, pairs, run)
 
@@ -63,8 +63,7 @@ def _can_spread(matcher: Matcher) -> bool:
 
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
-    if not find_spec("ray"):
-        raise InputError("--ray needs Ray: in pairwright's folder, run pip install '.[ray]'.")
+    require("--ray", "ray")
     if address.startswith("ray://"):
         raise InputError("--ray takes no ray:// address. Run on a node, with --ray auto or HOST:PORT.")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from functools import cache
 from html import escape
@@ -16,8 +16,7 @@ from pairwright.core.messages import message, say, sentences, translate
 from pairwright.core.text import Language
 from pairwright.core.usage import money
 from pairwright.eval.terms import amount, answer
-from pairwright.storage.atomic import check_writable
-from pairwright.storage.outputs import check_not_input, keeping_edits
+from pairwright.storage.outputs import keeping_edits
 
 PAGES = ("report.json", "report.md", "report.html")
 PREDICTIONS = "predictions.parquet"
@@ -42,13 +41,6 @@ class Report(dict[str, Any]):
             self.page
             and f'<iframe sandbox title="Report" style="{style}" srcdoc="{escape(self.page)}"></iframe>'
         )
-
-
-def check_report_folder(folder: Path, inputs: Sequence[object]) -> None:
-    check_writable(folder, folder=True)
-    for name in REPORT_FILES:
-        check_writable(folder / name, folder=False)
-        check_not_input(folder / name, inputs)
 
 
 def write_pages(

@@ -17,13 +17,13 @@ from pairwright.candidates.topics import find_topics
 from pairwright.candidates.vectors import Vectors, centred
 from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import log, progress
-from pairwright.core.run import Run
+from pairwright.core.run import Run, is_dry_run
 from pairwright.core.text import language_of, tokenize
 from pairwright.core.usage import Usage, counted, spending
 from pairwright.faq.queries import Feedback, read_feedback
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.dry_run import Workload, end_dry_run, is_dry_run
+from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.matchers.tally import ScoringTally
 from pairwright.search.documents import Found, entries
 from pairwright.search.index import Index

@@ -31,7 +31,6 @@ from pairwright.linkage.rivals import CandidateGraph, RivalModel
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import Keep, LinkageSettings
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.dry_run import is_dry_run
 from pairwright.matchers.workers import Workers
 from pairwright.tables.listing import EMPTY_TEXT
 from pairwright.tables.output import RowOutput
@@ -59,7 +58,7 @@ def link_tables(left: Source, right: Source, output: RowOutput, settings: Linkag
         truth = true_links(job.truth, job.ids) if job.truth else None
         with_rivals = _takes_rivals(job.matcher) if settings.collective is None else settings.collective
 
-        with workers_at(None if is_dry_run() else settings.ray) as workers:
+        with workers_at(None if run.dry else settings.ray) as workers:
             # 2. Find candidates, score them, and decide.
             generator = job.generator(workers, by_field=with_rivals or bool(job.teacher))
             scored, decisions, links = result = _link(job, generator, workers, keep, with_rivals=with_rivals)
