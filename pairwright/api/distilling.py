@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pairwright.api.command import Outputs, command
 from pairwright.core.errors import InputError, check_positive
+from pairwright.core.installation import require
 from pairwright.core.metrics import DecisionMetric
 from pairwright.core.progress import log
 from pairwright.core.text import Language
@@ -162,6 +163,7 @@ def restore(folder: str | os.PathLike[str], *, candidate: bool = False) -> None:
 @command(output=partial(Outputs.folder, subfolders=["sample"]))
 def demo(*, output: str | os.PathLike[str] = "pairwright-demo") -> dict[str, Any]:
     """A local LLM labels customer messages, and a student learns from it. Returns the report."""
+    require("The demo", "torch", "transformers")
     folder = Path(output)
     pool, dev, test = write_sample(folder / "sample")
     write_sample_faq(folder / "sample")

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.core.errors import InputError
+from pairwright.core.installation import has_torch
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.run import Run
@@ -25,6 +26,9 @@ _SAMPLE = 500
 
 def choose_retriever(given: MatcherLike | None, texts: Sequence[str]) -> Matcher | None:
     """None for `bm25`, which uses no embeddings."""
+    if given is None and not has_torch():
+        log.info("The retriever is bm25, since torch is not installed. --retriever takes an export too.")
+        return None
     if given is None:
         given = _DEFAULTS[language_of(texts[:: len(texts) // _SAMPLE + 1])]
         log.info(f"The retriever is {given}.")

@@ -9,6 +9,7 @@ from typing import Annotated, NoReturn
 
 import typer
 
+from pairwright import __version__
 from pairwright.cli import distilling, faq, linking, pairs, prompts, shipping
 from pairwright.cli.flags import add_command
 from pairwright.core.errors import InputError, Interrupted, StoppedEarly
@@ -37,9 +38,7 @@ app.add_typer(prompts_app, name="prompts")
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"pairwright {version('pairwright')}")
+        print(f"pairwright {__version__}")
         raise typer.Exit
 
 

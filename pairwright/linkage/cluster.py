@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pairwright.candidates.retriever import choose_retriever, embed
 from pairwright.candidates.topics import find_topics
 from pairwright.core.errors import InputError
+from pairwright.core.installation import require
 from pairwright.core.progress import log
 from pairwright.core.usage import counted
 from pairwright.matchers.loading import MatcherLike
@@ -18,6 +19,9 @@ from pairwright.tables.table import Row
 def cluster_table(source: Listing, output: RowOutput, retriever: MatcherLike | None) -> int:
     """Returns the number of topics."""
     texts = source.distinct
+    if retriever is None:
+        exported = "Without it, give an exported bi-encoder as --retriever."
+        require("Clustering", "torch", "sentence_transformers", otherwise=exported)
     if (embedder := choose_retriever(retriever, texts)) is None:
         raise InputError("Clustering needs embeddings, so --retriever must be a bi-encoder.")
     topic_of = {
