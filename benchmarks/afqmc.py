@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks.harness import arguments, pairwright, read_pairs, record, workspace, write_pairs
 from pairwright import InputError, Pair, api
 from pairwright.tables.splits import hold_out, sample_and_count, without
-from pairwright.training.history import read_curves
+from pairwright.training.curves import read_curves
 
 BERT = "google-bert/bert-base-chinese"
 QWEN = "Qwen/Qwen2-0.5B-Instruct"

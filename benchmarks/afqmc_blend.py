@@ -8,7 +8,7 @@ from sklearn.metrics import accuracy_score, f1_score, roc_auc_score, roc_curve
 from benchmarks.afqmc import splits_of
 from benchmarks.harness import arguments, record, workspace
 from pairwright import load
-from pairwright.ensembles.auto.stacking import Stacker, logits_of
+from pairwright.ensembles.stacking import Stacker, logits_of
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 from benchmarks.bi_losses import MULTILINGUAL
 from benchmarks.harness import OUT, arguments, pairwright, read_pairs, record, workspace, write_pairs
 from pairwright import load
-from pairwright.onnx_models.runtime import Exported, Runtime, onnxruntime
+from pairwright.encoders.exported import Exported, Runtime, onnxruntime
 from pairwright.tables.splits import sample_and_count, without
 
 Texts = Sequence[tuple[str, str]]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import arguments, record, workspace
-from pairwright.annotate.sampling import stratified_sample
+from pairwright.annotate.gold import stratified_sample
 from pairwright.eval.statistics import f1_interval
 from pairwright.matchers.calibration import best_threshold
 

@@ -10,8 +10,8 @@ from transformers import AutoModelForSequenceClassification, AutoTokenizer
 from benchmarks.harness import arguments, record, sample, workspace
 from pairwright import Pair
 from pairwright.encoders.cross import CrossMatcher
+from pairwright.matchers.batching import training_batches
 from pairwright.matchers.spec import parse_spec
-from pairwright.training.batching import training_batches
 from pairwright.training.loop import Schedule, Task, train
 
 MODEL = "google-bert/bert-base-chinese"

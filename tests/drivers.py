@@ -11,7 +11,7 @@ from pairwright.demo import sample
 from pairwright.serve.app import create_app
 from pairwright.serve.batching import Batcher
 from pairwright.serve.query_log import QueryLog
-from pairwright.serve.source import ServiceSource
+from pairwright.serve.service import ServiceSource
 
 INTENTS = {
     text: entry["question"] for entry in sample._entries() for text in (entry["question"], *entry["messages"])

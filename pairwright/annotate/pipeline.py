@@ -7,16 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.annotate.flags import Request, with_remembered
-from pairwright.annotate.importing import import_sheets
+from pairwright.annotate.importing import import_sheets, read_sheet
 from pairwright.annotate.page.server import PageServer
 from pairwright.annotate.page.session import Session
 from pairwright.annotate.planning import plan
 from pairwright.annotate.project import Project
 from pairwright.annotate.results import write_results
-from pairwright.annotate.sheet import Cell, Filled, Sheet, item_and_annotator
-from pairwright.annotate.sheet_reading import read_sheet
 from pairwright.annotate.store import Store
 from pairwright.annotate.summary import sentences, summarise
+from pairwright.annotate.task import Cell, Filled, Sheet, item_and_annotator
 from pairwright.annotate.workbook import CONFLICTS, sheet_name, write_sheets
 from pairwright.core.errors import InputError, Interrupted
 from pairwright.core.progress import log

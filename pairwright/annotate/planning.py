@@ -6,11 +6,10 @@ import numpy as np
 
 from pairwright.annotate import gold
 from pairwright.annotate.flags import Request, asks_nothing_new, flags_of
-from pairwright.annotate.sheet import Filled, item_and_annotator
 from pairwright.annotate.sources.items import Candidates
 from pairwright.annotate.sources.pairs import add_answers, read_pairs, score_items
 from pairwright.annotate.sources.queries import Catalogue, read_queries
-from pairwright.annotate.task import Item, Sample, Task
+from pairwright.annotate.task import Filled, Item, Sample, Task, item_and_annotator
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.run import Run

@@ -12,8 +12,7 @@ from urllib.parse import quote
 
 from pydantic import ValidationError
 
-from pairwright.annotate.sheet import Sheet
-from pairwright.annotate.task import Item, Task
+from pairwright.annotate.task import Item, Sheet, Task
 from pairwright.core.errors import InputError, StoppedEarly, first_line
 from pairwright.core.run import check_may_write
 

@@ -1,4 +1,7 @@
-"""What is to be labelled. These records are stored, so their fields keep their names and meanings."""
+"""What is to be labelled, and which sheets are out.
+
+These records are stored, so their fields keep their names and meanings.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
@@ -128,3 +131,60 @@ class Task(BaseModel):
             return self.labels
         likely = sorted(item.suggestions) if self.purpose == "gold" else item.suggestions
         return [*filter(None, dict.fromkeys([*given, *likely])), NO_ANSWER]
+
+
+class Cell(NamedTuple):
+    """What a person has written into one row."""
+
+    label: str | None = None
+    note: str = ""
+    typed: str = ""
+    """The label as it was spelled."""
+
+
+Cells = dict[str, Cell]
+"""By `cell_key`."""
+
+
+def cell_key(item: str, annotator: str) -> str:
+    return f"{item} {annotator}"
+
+
+def item_and_annotator(key: str) -> tuple[str, str]:
+    item, _, annotator = key.partition(" ")
+    return item, annotator
+
+
+class Filled(NamedTuple):
+    """A sheet as one file holds it, with its empty cells."""
+
+    id: str
+    file: str
+    settles: bool
+    cells: Cells
+
+    @property
+    def action(self) -> Literal["label", "settle"]:
+        return "settle" if self.settles else "label"
+
+
+class Sheet(BaseModel):
+    """A workbook: whom it went to, and what its cells held at each import."""
+
+    id: str
+    annotator: str = ""
+    items: list[str] = []
+    """Those that are out with `annotator`. Empty for conflicts, and once a newer sheet has replaced it."""
+    seen: int | None = None
+    """The number of the last event before it was written. None for a sheet that bears no id."""
+    copies: dict[str, Cells] = {}
+    """Each file from which it was imported, as that last stood."""
+    counted: Cells = {}
+    """The latest change to each cell, in whichever file."""
+
+    def earlier_state(self, file: str, cells: Cells) -> Cells:
+        """What `file` held before. A new file is taken to be a copy of the one that it is most like."""
+        if file in self.copies:
+            return self.copies[file]
+        states: list[Cells] = [*reversed(self.copies.values()), {}]
+        return max(states, key=lambda state: sum(state.get(key, Cell()) == cells[key] for key in cells))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,11 @@ from xlsxwriter.utility import xl_rowcol_to_cell
 
 from pairwright.annotate.differences import Runs, mark_differences
 from pairwright.annotate.project import Project
-from pairwright.annotate.sharing import share_out
-from pairwright.annotate.sheet import Sheet
-from pairwright.annotate.task import MATCH, NO_ANSWER, NO_MATCH, Item
+from pairwright.annotate.task import MATCH, NO_ANSWER, NO_MATCH, Item, Sheet
 from pairwright.core.errors import InputError
+from pairwright.core.progress import log
 from pairwright.core.text import is_chinese, language_of
+from pairwright.core.usage import counted
 from pairwright.storage.digest import digest
 from pairwright.storage.outputs import keeping_edits
 from pairwright.tables.formats.writer import XLSX_CELL_CHARACTERS
@@ -23,6 +24,7 @@ WORDS = {
     "en": {MATCH: "yes", NO_MATCH: "no", NO_ANSWER: "no answer"},
     "zh": {MATCH: "是", NO_MATCH: "否", NO_ANSWER: "无答案"},
 }
+"""Part of a sheet's format, since filled sheets are read back."""
 CONFLICTS = "conflicts.xlsx"
 DISPUTED = "answers"
 """The column by which a sheet of conflicts is known."""
@@ -61,7 +63,7 @@ def sheet_name(annotator: str) -> str:
 
 def write_sheets(project: Project, annotators: Sequence[str]) -> dict[Path, int]:
     """Shares out what is still to be labelled. Conflicts get a sheet of their own, for the first person."""
-    shares, seen = share_out(project, annotators), project.labels.last_number
+    shares, seen = _share_out(project, annotators), project.labels.last_number
     sheets = [(sheet_name(name), name, items) for name, items in shares.items()]
     written = {}
     for file, name, items in [*sheets, (CONFLICTS, annotators[0], project.conflicts())]:
@@ -177,3 +179,35 @@ class _Workbook:
             sheet.write_rich_string(row, column, *parts, style)
         else:
             sheet.write_string(row, column, text, style)
+
+
+def _share_out(project: Project, annotators: Sequence[str]) -> dict[str, list[str]]:
+    """Each keeps what is left of their earlier sheet. Items that are out on another's come last."""
+    shares: dict[str, dict[str, None]] = {name: {} for name in annotators}  # Ordered sets.
+    for item in project.items:
+        for name in project.holders(item)[: project.labels_wanted(item)]:
+            if name in shares:
+                shares[name][item] = None
+
+    def deal(item: str, count: int, names: Sequence[str]) -> int:
+        free = [n for n in names if not project.labels.has_seen(item, n) and item not in shares[n]]
+        chosen = sorted(free, key=lambda name: len(shares[name]))[: max(count, 0)]
+        for name in chosen:
+            shares[name][item] = None
+        return len(chosen)
+
+    for item in project.items:
+        deal(item, project.labels_wanted(item) - len(project.holders(item)), annotators)
+
+    # A sheet may never come back. It is filled from the top, so others take its items from the end.
+    doubled = 0
+    for item in reversed(project.items):
+        dealt = sum(item in share for share in shares.values())
+        doubled += deal(item, project.labels_wanted(item) - dealt, annotators)
+    idle, even = [n for n in shares if not shares[n]], ceil(sum(map(len, shares.values())) / len(shares))
+    for item in reversed(project.items):
+        if project.labels_wanted(item):
+            doubled += deal(item, 1, [name for name in idle if len(shares[name]) < even])
+    if doubled:
+        log.info(f"Out on an earlier sheet too, and therefore placed last: {counted(doubled, 'row')}.")
+    return {name: list(items) for name, items in shares.items()}

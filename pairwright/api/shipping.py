@@ -9,7 +9,7 @@ from typing import Literal, get_args
 from pairwright.api.command import Outputs, command
 from pairwright.core.errors import InputError, check_positive, suggest
 from pairwright.core.installation import require
-from pairwright.ensembles.cascade_building import build_cascade
+from pairwright.ensembles.cascade import build_cascade
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.loading import MatcherLike, as_matcher
 from pairwright.search.index import Index

@@ -18,9 +18,9 @@ from pairwright.candidates.vectors import VectorIndex, Vectors
 from pairwright.core.pair import chunked
 from pairwright.core.progress import progress
 from pairwright.core.term_weights import smoothed_idf
-from pairwright.features.comparing.terms import HASH_BITS, gram_matrix, word_matrix
-from pairwright.features.preparing.field_types import field_type
-from pairwright.features.preparing.values import Value, ValueCache
+from pairwright.features.field_types import field_type
+from pairwright.features.terms import HASH_BITS, gram_matrix, word_matrix
+from pairwright.features.values import Value, ValueCache
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.workers import THIS_PROCESS, Workers
 

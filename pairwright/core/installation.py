@@ -1,6 +1,7 @@
-"""Which optional libraries this installation has, and the command that adds one."""
+"""What this installation can use: its cores, and its optional libraries."""
 
 import json
+import os
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -57,3 +58,10 @@ def how_to_install(extra: str) -> str:
         return f'To install it, run: pip install {editable}"{path}{extras}"'
     folder = "./slim" if name == _SLIM else "."
     return f'To install it, run this in a clone of pairwright: pip install "{folder}{extras}"'
+
+
+def usable_cores() -> int:
+    """Every core, unless OMP_NUM_THREADS allows fewer."""
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(max(int(limit), 1), cores) if limit.isdecimal() else cores

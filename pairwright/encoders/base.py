@@ -4,29 +4,34 @@ import copy
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
+from string import ascii_uppercase
 from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
+from tokenizers import normalizers
 from torch.utils.checkpoint import checkpoint
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, sides_of
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
-from pairwright.encoders.casing import fold_unknown_capitals
 from pairwright.encoders.outputs import scores_of_logits
+from pairwright.matchers.batching import (
+    LEAST_LIMIT,
+    fitting_length,
+    length_groups,
+    scoring_batches,
+    tokens_per_batch,
+)
 from pairwright.matchers.coverage import Alphabet, CutScores, length_limit
 from pairwright.matchers.manifest import is_saved_matcher
-from pairwright.training.batching import length_groups, scoring_batches, tokens_per_batch
+from pairwright.matchers.pretrained import enough_memory
 from pairwright.training.classifier import Classifier, ClassifierOptions
 from pairwright.training.device import autocast, pick_dtype
-from pairwright.training.lengths import LEAST_LIMIT, fitting_length
-from pairwright.training.memory import enough_memory
-from pairwright.training.options import TrainingOptions
-from pairwright.training.trainable import TrainableMatcher
+from pairwright.training.trainable import TrainableMatcher, TrainingOptions
 
 _MOST_TOKENS_KEPT = 3072
 """Of one training batch, whose activations are all held until the backward pass."""
@@ -131,12 +136,12 @@ class EncoderMatcher(TrainableMatcher):
             tokenizer.model_max_length = wanted or min(tokenizer.model_max_length, self._positions)
         else:
             tokenizer.model_max_length = wanted or self._positions
-            fold_unknown_capitals(tokenizer)
+            _fold_unknown_capitals(tokenizer)
 
     def _ready_for_training(self, pairs: Sequence[Pair]) -> None:
         model, tokenizer = self.transformer()
         self._use_device()
-        fold_unknown_capitals(tokenizer)
+        _fold_unknown_capitals(tokenizer)
         vars(self).pop("alphabet", None)
         if not self.options.max_length:
             tokenizer.model_max_length = self._positions
@@ -248,3 +253,21 @@ def config_for_layers(config: Any, kept: Sequence[int]) -> dict[str, Any]:
 
 def lengths_of(encodings: Encodings) -> list[int]:
     return [len(ids) for ids in encodings["input_ids"]]
+
+
+def _fold_unknown_capitals(tokenizer: Any) -> None:
+    """bert-base-chinese reads each word with a capital as [UNK]. The change is saved with the tokenizer."""
+
+    def is_unknown(letter: str) -> bool:
+        return tokenizer.unk_token_id in tokenizer.encode(letter, add_special_tokens=False)
+
+    if not tokenizer.is_fast or is_unknown("a") or not all(map(is_unknown, ascii_uppercase)):
+        return
+    backend = tokenizer.backend_tokenizer
+    if isinstance(backend.normalizer, normalizers.BertNormalizer):
+        backend.normalizer.lowercase = True
+    else:
+        steps = [] if backend.normalizer is None else [backend.normalizer]
+        backend.normalizer = normalizers.Sequence([*steps, normalizers.Lowercase()])
+    # A BERT's tokenizer is built anew from this setting when it is loaded.
+    tokenizer.do_lower_case = tokenizer.init_kwargs["do_lower_case"] = True

@@ -18,10 +18,9 @@ from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
 from pairwright.encoders.losses import MARGIN, OBJECTIVES, HardTriplet, LossName
-from pairwright.encoders.outputs import CosineMatcher, Vectors
-from pairwright.encoders.prefixes import UNPOOLED, Prefixes, PrefixOptions
+from pairwright.encoders.outputs import UNPOOLED, CosineMatcher, Prefixes, PrefixOptions, Vectors
 from pairwright.matchers.capabilities import Capabilities
-from pairwright.training.hub import loading_model, quietly
+from pairwright.matchers.pretrained import loading_model, quietly
 from pairwright.training.loop import Task
 
 

@@ -13,13 +13,68 @@ from transformers import AutoConfig, AutoModelForSequenceClassification, AutoTok
 from pairwright.core.checks import never_trained
 from pairwright.core.pair import Pair, named_classes, sides_of
 from pairwright.encoders.base import CrossOptions, EncoderClassifier, Encodings, lengths_of
-from pairwright.encoders.reranker import CausalReranker, is_causal
 from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.pretrained import loading_model, quietly
 from pairwright.training.classifier import Objective
-from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task
 
 _HEAD_READS_FIRST_TOKEN = ("bert", "roberta", "xlm-roberta")
+
+
+_PAIRS_AT_ONCE = 256
+
+
+def _is_causal(config: Any) -> bool:
+    return any(name.endswith("ForCausalLM") for name in config.architectures or ())
+
+
+class CausalReranker:
+    """A causal model that scores a pair by its logits for yes and no, as Qwen3-Reranker does.
+
+    sentence-transformers renders the model's own template and prompt, and reads its answer tokens.
+    """
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        probe = self._preprocess([("a", "b")])
+        self._settings = {name: value for name, value in probe.items() if not torch.is_tensor(value)}
+
+    @classmethod
+    def load(cls, source: str, **settings: Any) -> "CausalReranker | None":
+        """None for a chat model, whose template has no place for a query and a document."""
+        from sentence_transformers import CrossEncoder
+
+        model = CrossEncoder(source, trust_remote_code=False, activation_fn=torch.nn.Sigmoid(), **settings)
+        tokenizer = model.tokenizer
+        tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+        try:
+            return cls(model.eval())
+        except ValueError:
+            return None
+
+    def _preprocess(self, pairs: Sequence[tuple[str, str]], **settings: Any) -> dict[str, Any]:
+        prompt = self.model.prompts.get(self.model.default_prompt_name)
+        return self.model.preprocess(pairs, prompt=prompt, **settings)
+
+    def ids(self, pairs: Sequence[tuple[str, str]], max_length: int) -> list[list[int]]:
+        """A pair that is cut keeps the end of the template, where the answer is read."""
+        found = []
+        for start in range(0, len(pairs), _PAIRS_AT_ONCE):  # Each call pads to its longest pair.
+            some = pairs[start : start + _PAIRS_AT_ONCE]
+            features = self._preprocess(some, processing_kwargs={"text": {"max_length": max_length}})
+            rows = zip(features["input_ids"], features["attention_mask"].bool(), strict=True)
+            found += [ids[real].tolist() for ids, real in rows]
+        return found
+
+    def logits(self, inputs: dict[str, Any]) -> torch.Tensor:
+        # Padding is on the left, and must not shift the positions.
+        positions = (inputs["attention_mask"].cumsum(dim=1) - 1).clamp(min=0)
+        features = self._settings | inputs | {"position_ids": positions, "use_cache": False}
+        return self.model(features)["scores"].float().reshape(-1, 1)
+
+    def save(self, folder: Path) -> None:
+        with quietly():
+            self.model.save(str(folder), create_model_card=False)
 
 
 class CrossMatcher(EncoderClassifier):
@@ -49,7 +104,7 @@ class CrossMatcher(EncoderClassifier):
         with loading_model(self._source), torch.random.fork_rng(devices=[]):
             torch.manual_seed(self.options.seed)
             config = AutoConfig.from_pretrained(self._source, trust_remote_code=False)
-            self._reranker = self._load_reranker(config) if is_causal(config) and not classes else None
+            self._reranker = self._load_reranker(config) if _is_causal(config) and not classes else None
             if self._reranker:
                 self._head_is_untrained = False
                 model, tokenizer = self._reranker.model.transformers_model, self._reranker.model.tokenizer
@@ -71,7 +126,7 @@ class CrossMatcher(EncoderClassifier):
             )
             tokenizer = AutoTokenizer.from_pretrained(self._source, trust_remote_code=False)
         self._set_up_tokenizer(model, tokenizer)
-        if is_causal(config):  # Its head needs a padding token to find the last real token.
+        if _is_causal(config):  # Its head needs a padding token to find the last real token.
             tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
             model.config.pad_token_id = tokenizer.pad_token_id
         if config.model_type in _HEAD_READS_FIRST_TOKEN:

@@ -1,26 +1,92 @@
-"""From a network's outputs to scores, whether torch or ONNX Runtime computed them."""
+"""What encoders do around their network, in torch or ONNX: prefixes before it, and scores after it.
+
+Nothing here imports torch.
+"""
 
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from functools import cached_property, partial
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log, progress
 from pairwright.core.scores import Scores, plain_scores
 from pairwright.core.usage import counted
-from pairwright.encoders.prefixes import Prefixes
 from pairwright.matchers.coverage import Coverage, CutScores, TokenizingMatcher
+from pairwright.matchers.manifest import read_record, write_record
+from pairwright.matchers.spec import Options
 from pairwright.matchers.unknown_texts import quoted
+
+UNPOOLED = "unpooled_tokens"
+"""The input that tells a network how many tokens to leave out of each text's pooling."""
+_FILE = "prefixes.json"
 
 Vectors = NDArray[np.float32]
 
 _MOST_TEXTS_KEPT = 100_000
 _TEXTS_AT_ONCE = 2048
+
+
+class PrefixOptions(Options):
+    prefix: str | None = None
+    """For every text, unless one of the next two replaces it."""
+    query_prefix: str | None = None
+    document_prefix: str | None = None
+
+
+class Prefixes(BaseModel):
+    """What a bi-encoder puts before each text."""
+
+    format_version: int = 1
+    default: str = ""
+    query: str = ""
+    document: str = ""
+    unpooled: dict[str, int] = {}
+    """For a model whose pooling leaves the prefix out: how many tokens each prefix takes."""
+
+    @classmethod
+    def of_model(cls, prompts: Mapping[str, str], default_name: str | None) -> Self:
+        """From the prompts of a sentence-transformers model."""
+        default = prompts.get(default_name or "", "")
+        document = next(filter(None, map(prompts.get, ("document", "passage", "corpus"))), default)
+        return cls(default=default, query=prompts.get("query") or default, document=document)
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """A folder without the file was trained and calibrated without prefixes, whatever its model has."""
+        return read_record(folder / _FILE, cls) if (folder / _FILE).exists() else cls()
+
+    def write(self, folder: Path) -> None:
+        write_record(folder / _FILE, self)
+
+    def overridden(self, options: PrefixOptions) -> Self:
+        given = {"default": None, "query": options.query_prefix, "document": options.document_prefix}
+        chosen = {role: options.prefix if own is None else own for role, own in given.items()}
+        return self.model_copy(
+            update={role: _spaced(text) for role, text in chosen.items() if text is not None}
+        )
+
+    def sides(self, pair: Pair) -> tuple[str, str]:
+        """The first text is the query, and the second the document."""
+        return self.query + pair.text_a, self.document + pair.text_b
+
+    def texts(self, pairs: Sequence[Pair]) -> list[str]:
+        """Each distinct text once, with its prefix."""
+        return list(dict.fromkeys(text for pair in pairs for text in self.sides(pair)))
+
+    def unpooled_tokens(self, text: str) -> int:
+        return max((count for prefix, count in self.unpooled.items() if text.startswith(prefix)), default=0)
+
+
+def _spaced(prefix: str) -> str:
+    """A spec drops the space at the end of `query: `. Chinese needs none."""
+    return f"{prefix} " if prefix[-1:].strip() and prefix[-1].isascii() else prefix
 
 
 def scores_of_logits(logits: NDArray[Any]) -> Scores:

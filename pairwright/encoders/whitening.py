@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, Self
@@ -19,9 +19,7 @@ from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.text import is_blank
 from pairwright.encoders.bi import BiMatcher
-from pairwright.encoders.outputs import CosineMatcher, Vectors
-from pairwright.encoders.prefixes import Prefixes, PrefixOptions
-from pairwright.encoders.whitener import FEWEST_TEXTS, Whitener
+from pairwright.encoders.outputs import CosineMatcher, Prefixes, PrefixOptions, Vectors
 from pairwright.matchers.calibration import Calibration
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.coverage import Alphabet
@@ -33,9 +31,39 @@ from pairwright.matchers.unknown_texts import split_readable
 from pairwright.tables.given import PairsLike
 from pairwright.training.device import Precision
 
+_FEWEST_TEXTS = 20
+_TEXTS_PER_DIRECTION = 4
+_LEAST_VARIANCE = 1e-4
+
 _ENCODER, _MEAN, _KERNEL = "encoder", "mean.npy", "kernel.npy"
 _MOST_TEXTS = 10_000
 """Enough for the covariance of any usual embedding."""
+
+
+@dataclass(frozen=True)
+class Whitener:
+    """BERT-whitening (Su et al., 2021): centre the embeddings, and give each direction the same variance."""
+
+    mean: Vectors
+    kernel: Vectors
+
+    @classmethod
+    def fit(cls, vectors: Vectors, dimensions: int | None) -> "Whitener":
+        """Keeps the `dimensions` of most variance. Too few texts leave the vectors as they are."""
+        count, size = vectors.shape
+        if count < _FEWEST_TEXTS or not np.ptp(vectors, axis=0).any():
+            return cls(np.zeros(size, dtype=np.float32), np.eye(size, dtype=np.float32)[:, :dimensions])
+        variances, directions = np.linalg.eigh(np.cov(vectors, rowvar=False))
+        variances, directions = variances[::-1], directions[:, ::-1]
+        # Few texts, or layer norm, leave some variances near 0, and dividing by those amplifies noise.
+        floor = max(
+            variances[min(count // _TEXTS_PER_DIRECTION, size - 1)], _LEAST_VARIANCE * variances.mean()
+        )
+        kernel = directions / np.sqrt(np.maximum(variances, floor))
+        return cls(vectors.mean(axis=0), np.ascontiguousarray(kernel[:, :dimensions], dtype=np.float32))
+
+    def __call__(self, vectors: Vectors) -> Vectors:
+        return (vectors - self.mean) @ self.kernel
 
 
 class WhiteningOptions(PrefixOptions):
@@ -116,8 +144,8 @@ class WhiteningMatcher(ObservingMatcher, CosineMatcher):
         sides = (side for pair in readable for side in ((query, pair.text_a), (document, pair.text_b)))
         texts = list(dict.fromkeys(prefix + text for prefix, text in sides if not is_blank(text)))
         texts = random.Random(0).sample(texts, min(len(texts), _MOST_TEXTS))
-        if len(texts) < FEWEST_TEXTS:
-            log.warning(f"Whitening needs {FEWEST_TEXTS} different texts, so {self.name} does not whiten.")
+        if len(texts) < _FEWEST_TEXTS:
+            log.warning(f"Whitening needs {_FEWEST_TEXTS} different texts, so {self.name} does not whiten.")
         else:
             log.info(f"Fitting {self.name} to {len(texts):,} texts.")
         self._whitener = Whitener.fit(self._encoder.vectors(texts)[0], self._width())

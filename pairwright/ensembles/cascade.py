@@ -30,6 +30,7 @@ from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.scoring import billed, estimate_of, latency_of
 from pairwright.matchers.spec import Options, Spec
 from pairwright.tables.given import PairsLike, to_learn_from
+from pairwright.tables.reader import PairFile
 
 _CERTIFICATE = "cascade.json"
 
@@ -219,3 +220,24 @@ class CascadeMatcher(CompositeMatcher):
 def _refuse_nesting(kind: str, name: str) -> None:
     if kind == "cascade":
         raise InputError(f"{name} is a cascade, which cannot be part of another.")
+
+
+def build_cascade(
+    student: Matcher,
+    teacher: Matcher,
+    source: PairFile,
+    folder: Path,
+    *,
+    target: float,
+    confidence: float,
+    budget: float | None,
+) -> Matcher:
+    has_gold = any(pair.label is not None for _, pair in source.with_labels())
+    pairs = source.labelled() if has_gold else list(source)
+    with Run(budget=budget) as run:
+        joined = CascadeMatcher.certified(student, teacher, pairs, target, confidence, run)
+    joined.training |= TrainingRecord.of_fields(source.fields)
+    joined.save(folder)
+    log.info(f"{joined.certificate.promise} {joined.certificate.findings}")
+    log.info(f"Saved the cascade in {folder}.")
+    return joined

@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pairwright import __version__
 from pairwright.core.pair import Pair
 from pairwright.eval.mistakes import Details
 from pairwright.eval.resampling import SEED
@@ -23,7 +24,7 @@ Inputs = Mapping[str, tuple[Source | None, Sequence[Pair]]]
 
 _PREDICTIONS_VERSION = 1
 _LIBRARIES = (
-    "pairwright", "numpy", "scipy", "scikit-learn", "rjieba", "rapidfuzz", "bm25s", "lightgbm", "torch",
+    "numpy", "scipy", "scikit-learn", "rjieba", "rapidfuzz", "bm25s", "lightgbm", "torch",
     "transformers", "sentence-transformers", "peft", "onnxruntime", "vllm", "openai", "dashscope",
 )  # fmt: skip
 
@@ -53,7 +54,7 @@ def _command() -> str | None:
 def _versions() -> dict[str, str]:
     from importlib.metadata import PackageNotFoundError, version
 
-    versions = {"python": platform.python_version()}
+    versions = {"python": platform.python_version(), "pairwright": __version__}
     for name in _LIBRARIES:
         with suppress(PackageNotFoundError):
             versions[name] = version(name)

@@ -14,14 +14,12 @@ from tokenizers import Tokenizer
 from pairwright.core.errors import InputError, first_line
 from pairwright.core.pair import Pair
 from pairwright.encoders.base import EncoderMatcher
-from pairwright.encoders.outputs import CosineMatcher
-from pairwright.encoders.prefixes import UNPOOLED, Prefixes
-from pairwright.export.quantising import blockwise_int8, smoothed_int8
+from pairwright.encoders.exported import ExportConfig, Exported, Runtime
+from pairwright.encoders.outputs import UNPOOLED, CosineMatcher, Prefixes
+from pairwright.export.quantising import Matrix, blockwise_int8, smoothed_int8
 from pairwright.export.rewriting import Rewriter
-from pairwright.export.smoothing import Matrix
-from pairwright.onnx_models.runtime import ExportConfig, Exported, Runtime
+from pairwright.matchers.pretrained import quietly
 from pairwright.tables.splits import sample_and_count
-from pairwright.training.hub import quietly
 
 PRECISIONS = ("int8", "blockwise", "fp32")
 """From the coarsest to the most exact."""

@@ -15,7 +15,7 @@ from torch.nn import functional
 
 from pairwright.core.progress import progress
 from pairwright.encoders.base import EncoderMatcher, Encodings, lengths_of
-from pairwright.training.batching import scoring_batches
+from pairwright.matchers.batching import scoring_batches
 
 _MERGEABLE = ("bert", "roberta", "xlm-roberta")
 _TOKENS_FITTED, _TOKENS_RATED = 24_000, 6_000

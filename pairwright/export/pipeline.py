@@ -60,7 +60,7 @@ def export_matcher(
             return whole
         if not (encoder := next(iter(encoders_in(matcher)), None)):
             return matcher
-        from pairwright.export.choosing import export_encoder
+        from pairwright.export.encoder import export_encoder
 
         # A cosine inside a model of named classes has no labels of its own to be checked against.
         own = checks if matcher.classes == original.classes else [replace(p, label=None) for p in checks]

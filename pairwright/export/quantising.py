@@ -1,4 +1,9 @@
-"""Two ways to put a graph's weights into int8. In both, no token's rounding depends on another's."""
+"""Two ways to put a graph's weights into int8. In both, no token's rounding depends on another's.
+
+In a BERT a few channels are tens of times larger than the rest. Rounded to one scale with those, the others
+keep only two or three bits. So either each block of channels has its own scale, or the outliers are smoothed
+as in SmoothQuant (Xiao et al. 2023): their activations are scaled down, and their weights up.
+"""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,11 +14,45 @@ from numpy.typing import NDArray
 from onnx import TensorProto
 
 from pairwright.export.rewriting import RUNTIME_DOMAIN, Rewriter
-from pairwright.export.smoothing import ACTIVATION_LEVELS, WEIGHT_LEVELS, Matrix, smoothing_factors
+
+Matrix = NDArray[np.float32]
+
+_ACTIVATION_LEVELS = 127
+_WEIGHT_LEVELS = 63
+"""Without VNNI, a CPU's sums overflow on weights of eight full bits. The file must run on any CPU."""
+
+_STRENGTHS = (0.3, 0.4, 0.5, 0.6, 0.7)
+_WORTH_A_PASS = 0.8
+"""Smoothing takes one more pass over the activations, so it must leave at most this share of the error."""
 
 _BLOCK = 128
 _ZERO_POINT = 128
 _LEAST_SCALE = np.float32(1e-12)
+
+
+def smoothing_factors(activations: Matrix, weights: Matrix) -> Matrix | None:
+    """What to divide each channel by in `activations @ weights`, or None where that gains little."""
+    peaks, weight_peaks = _floored(np.abs(activations).max(axis=0)), _floored(np.abs(weights).max(axis=1))
+    tried: list[Matrix] = [peaks**strength / weight_peaks ** (1 - strength) for strength in _STRENGTHS]
+    errors = [_rounding_error(activations / factors, weights * factors[:, None]) for factors in tried]
+    if min(errors) >= _WORTH_A_PASS * _rounding_error(activations, weights):
+        return None
+    return tried[int(np.argmin(errors))]
+
+
+def _floored(peaks: Matrix) -> Matrix:
+    """A channel that is quiet on these texts may be loud on others, and must not become the outlier then."""
+    floored: Matrix = np.maximum(peaks, max(float(np.median(peaks)) / 2, 1e-6))
+    return floored
+
+
+def _rounding_error(activations: Matrix, weights: Matrix) -> float:
+    """In proportion to the expected squared error of a row of the product."""
+    token_steps = np.abs(activations).max(axis=1) / _ACTIVATION_LEVELS
+    column_steps = np.abs(weights).max(axis=0) / _WEIGHT_LEVELS
+    of_activations = np.square(token_steps).mean() * np.square(weights).sum()
+    # What the mean activation makes of the weights' error is constant, and goes into the bias.
+    return float(of_activations + np.square(column_steps).sum() * activations.var(axis=0).sum())
 
 
 def smoothed_int8(graph: bytes, samples: Mapping[str, Matrix]) -> bytes:
@@ -69,7 +108,7 @@ def _quantise_products(
         matrices, mean = [matrix * factors[:, None] for matrix in matrices], mean / factors
     stored = []
     for matrix in matrices:
-        levels, scales = _rounded(matrix, axis=0, most=WEIGHT_LEVELS)
+        levels, scales = _rounded(matrix, axis=0, most=_WEIGHT_LEVELS)
         stored.append(
             (rewriter.constant(levels), rewriter.constant(scales[0]), mean @ (matrix - levels * scales))
         )
@@ -79,7 +118,7 @@ def _quantise_products(
         if factors is not None:
             states = rewriter.node("Mul", states, rewriter.constant(1 / factors))
         peaks = rewriter.node("ReduceMax", rewriter.node("Abs", states), axes=[-1])
-        steps = rewriter.node("Div", peaks, rewriter.constant(np.float32(ACTIVATION_LEVELS)))
+        steps = rewriter.node("Div", peaks, rewriter.constant(np.float32(_ACTIVATION_LEVELS)))
         steps = rewriter.node("Add", steps, rewriter.constant(_LEAST_SCALE))
         rounded = rewriter.node("QuantizeLinear", rewriter.node("Div", states, steps), one, zero_point)
         for node, (weights, columns, mean_error) in zip(products, stored, strict=True):

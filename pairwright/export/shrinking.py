@@ -11,18 +11,19 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from pairwright.candidates.generators import TextCandidates
+from pairwright.candidates.ranking import rank_within
 from pairwright.core.errors import InputError
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, sides_of, texts_of
 from pairwright.core.progress import log
 from pairwright.core.usage import counted, duration
 from pairwright.encoders.base import EncoderMatcher, Encodings, config_for_layers, lengths_of
 from pairwright.encoders.outputs import CosineMatcher
 from pairwright.export.merging import merge_layers, tokens_merged
-from pairwright.export.mining import mined_pairs
+from pairwright.tables.splits import without
 from pairwright.training.checkpoint import Checkpoint
 from pairwright.training.device import autocast
-from pairwright.training.loop import Schedule, Task, train
-from pairwright.training.timing import seconds_per_token
+from pairwright.training.loop import Schedule, Task, seconds_per_token, train
 
 _BATCH_SIZE = 32
 _USUAL_LENGTH = 96
@@ -30,6 +31,9 @@ _LEARNING_RATE = 1e-4
 _OUTPUT_SHARE = 0.1
 """A pair has one output and thousands of states. With a larger share, the output's noisier gradient rules."""
 _VARIANCE_SAMPLE = 64
+
+_ENOUGH_PAIRS = 30_000
+_NEIGHBOURS = 3
 
 
 def check_shrinkable(original: EncoderMatcher, layers: int) -> None:
@@ -137,3 +141,19 @@ def _outputs_of(layers: Sequence[torch.nn.Module]) -> Iterator[list[torch.Tensor
         for layer in layers:
             hooks.enter_context(layer.register_forward_hook(keep))
         yield states
+
+
+def mined_pairs(pool: Sequence[Pair], held_out: Sequence[Pair]) -> list[Pair]:
+    """Each first text with the second texts that are most like it, nearest first, until there are enough.
+
+    The sides stay apart, since a model of queries and documents never meets two queries.
+    """
+    if len(pool) >= _ENOUGH_PAIRS:
+        return []
+    texts = texts_of(pool)
+    place = {text: index for index, text in enumerate(texts)}
+    firsts, seconds = (np.unique([place[text] for text in side]) for side in sides_of(pool))
+    found = TextCandidates(texts, None).neighbours(firsts, seconds, _NEIGHBOURS, skip_self=True)
+    rank = rank_within(found[:, 0])
+    pairs = [Pair(texts[a], texts[b]) for a, b in found[np.argsort(rank, kind="stable")].tolist()]
+    return without(pairs, [*pool, *held_out])[: _ENOUGH_PAIRS - len(pool)]

@@ -15,11 +15,11 @@ from pairwright.core.pair import Pair, texts_of
 from pairwright.core.records import fields_of, records_of
 from pairwright.core.run import Run
 from pairwright.core.text import language_of
-from pairwright.features.comparing.comparer import CHUNK, Comparer, Comparisons
-from pairwright.features.comparing.terms import Array
-from pairwright.features.learning.trees import import_lightgbm
+from pairwright.features.comparer import CHUNK, Comparer, Comparisons
 from pairwright.features.model import FeatureModel
-from pairwright.features.preparing.values import Record
+from pairwright.features.terms import Array
+from pairwright.features.trees import import_lightgbm
+from pairwright.features.values import Record
 from pairwright.matchers.base import Matcher, Preparation
 from pairwright.matchers.calibration import Calibration
 from pairwright.matchers.capabilities import Capabilities, Embedder

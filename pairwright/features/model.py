@@ -8,14 +8,14 @@ from typing import Self
 import numpy as np
 
 from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair, named_classes
 from pairwright.core.text import Language
 from pairwright.features import storage
-from pairwright.features.comparing.comparer import CHUNK, Comparer, Comparisons, check_pairs
-from pairwright.features.comparing.terms import Array
-from pairwright.features.explaining.explanations import Explainer
-from pairwright.features.learning.ensemble import Ensemble
-from pairwright.features.learning.targets import targets_of, weights_of
-from pairwright.features.preparing.values import Record
+from pairwright.features.comparer import CHUNK, Comparer, Comparisons, check_pairs
+from pairwright.features.ensemble import Ensemble
+from pairwright.features.explanations import Explainer
+from pairwright.features.terms import Array
+from pairwright.features.values import Record
 
 Numbers = Sequence[float] | Array
 
@@ -60,7 +60,7 @@ class FeatureModel:
         pair's sides never changes its score. By default, the sides count for classes, and where the labels
         depend on them.
         """
-        targets_of(labels, len(left))  # fail before the slow part
+        _targets_of(labels, len(left))  # fail before the slow part
         comparer = Comparer.fit(fields, [*left, *right, *corpus])
         pairs = comparer.compare(left, right, cosines)
         return cls.fit_compared(comparer, pairs, labels, weights=weights, directed=directed, seed=seed)
@@ -76,7 +76,7 @@ class FeatureModel:
         directed: bool | None = None,
         seed: int = 0,
     ) -> Self:
-        classes, targets = targets_of(labels, len(pairs))
+        classes, targets = _targets_of(labels, len(pairs))
         scaled = weights_of(weights, len(pairs))
         used = scaled > 0
         ensemble = Ensemble.fit(comparer, pairs[used], targets[used], scaled[used], directed, seed)
@@ -136,3 +136,35 @@ class FeatureModel:
     def _joined(self, parts: list[Array]) -> Array:
         scores = np.concatenate([np.empty((0, len(self.classes) or 1)), *parts])
         return scores if self.classes else scores[:, 0]
+
+
+def _targets_of(labels: Sequence[float | str], count: int) -> tuple[tuple[str, ...], Array]:
+    """The classes, and a column for each. Numbers give no classes and one column."""
+    if len(labels) != count:
+        raise InputError(f"There are {count} pairs, but {len(labels)} labels.")
+    if not count:
+        raise InputError("There are no labelled pairs to learn from.")
+    names = [str(label) for label in labels if isinstance(label, str)]
+    if not names:
+        targets = np.array(labels, float)
+        if (bad := np.flatnonzero(~((targets >= 0) & (targets <= 1)))).size:
+            raise InputError(
+                f"A label must be from 0 to 1, but that of pair {bad[0] + 1} is {labels[bad[0]]}."
+            )
+        return (), targets[:, None]
+    if len(names) < count:
+        raise InputError("The labels must be all numbers or all class names, but there are both.")
+    classes = named_classes(Pair("", "", name) for name in set(names))
+    if len(classes) < 2:
+        raise InputError(f"Learning classes needs at least two, but every label is '{classes[0]}'.")
+    return classes, np.array([[name == other for other in classes] for name in names], float)
+
+
+def weights_of(weights: Sequence[float] | Array | None, count: int) -> Array:
+    """Those above 0 are scaled to a mean of 1, so that only their ratios matter."""
+    scaled = np.ones(count) if weights is None else np.array(weights, float)
+    if len(scaled) != count:
+        raise InputError(f"There are {count} pairs, but {len(scaled)} weights.")
+    if not (np.isfinite(scaled).all() and scaled.min() >= 0 and scaled.max() > 0):
+        raise InputError("Weights must be finite numbers of 0 or more, and at least one must be above 0.")
+    return scaled / scaled[scaled > 0].mean()

@@ -10,12 +10,12 @@ from zipfile import BadZipFile
 import numpy as np
 
 from pairwright.core.errors import InputError, first_line
-from pairwright.features.comparing.comparer import Comparer
-from pairwright.features.comparing.rarity import SHAPE, Rarity
-from pairwright.features.learning.ensemble import Ensemble
-from pairwright.features.learning.trees import Trees
-from pairwright.features.learning.word_model import WordModel
-from pairwright.features.preparing.field_types import FieldType
+from pairwright.features.comparer import Comparer
+from pairwright.features.ensemble import Ensemble
+from pairwright.features.field_types import FieldType
+from pairwright.features.linear import WordModel
+from pairwright.features.terms import SHAPE, Rarity
+from pairwright.features.trees import Trees
 
 FORMAT_VERSION = 1
 _SETTINGS, _ARRAYS, _TREES = "features.json", "features.npz", "trees.txt"

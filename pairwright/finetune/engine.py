@@ -15,7 +15,7 @@ from pairwright.core.scores import Floats
 from pairwright.llm_match.local.in_process import Ids
 from pairwright.llm_match.local.transformers_engine import CausalEngine, common_prefix
 from pairwright.llm_match.local.weights import AdapterShape, with_new_adapter
-from pairwright.training.hub import quietly
+from pairwright.matchers.pretrained import quietly
 
 _NO_LOSS = -100
 

@@ -17,15 +17,14 @@ from pairwright.finetune.engine import LoraEngine
 from pairwright.llm_match.local.in_process import Ids
 from pairwright.llm_match.local.transformers_engine import LocalMatcher, LocalOptions
 from pairwright.llm_match.local.weights import AdapterShape, TunedFormat, Weights, tuned_manifest
+from pairwright.matchers.batching import LEAST_LIMIT, fitting_length
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.manifest import Manifest
 from pairwright.matchers.spec import Spec
-from pairwright.training.class_weights import ClassWeights, weighted_targets
+from pairwright.training.classifier import ClassWeights, weighted_targets
 from pairwright.training.device import scoring_dtype
-from pairwright.training.lengths import LEAST_LIMIT, fitting_length
 from pairwright.training.loop import Task
-from pairwright.training.options import TrainingOptions
-from pairwright.training.trainable import TrainableMatcher
+from pairwright.training.trainable import TrainableMatcher, TrainingOptions
 
 _ALL_LINEAR = "all-linear"
 

@@ -16,10 +16,8 @@ from rapidfuzz.distance import OSA, LCSseq
 
 from pairwright.candidates.ranking import details
 from pairwright.core.text import is_chinese, spelled_out
-from pairwright.features.preparing.numerals import to_digits
-from pairwright.features.preparing.quantities import read_days, read_number
-from pairwright.features.preparing.sounds import syllables
-from pairwright.features.preparing.values import prepare
+from pairwright.features.field_types import read_days, read_number
+from pairwright.features.values import prepare, syllables, to_digits
 from pairwright.linkage.records import Role
 
 COMPARED_BY_VALUE = ("date", "amount", "phone", "identifier")

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from pairwright.core.pair import Pair
 from pairwright.core.text import fold, is_chinese, letters
-from pairwright.features.preparing.field_types import field_type
-from pairwright.features.preparing.values import prepare
+from pairwright.features.field_types import field_type
+from pairwright.features.values import prepare
 from pairwright.linkage import column_names as names
 from pairwright.tables.listing import JOINED_BY, Listing
 

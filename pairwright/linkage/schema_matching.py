@@ -9,9 +9,9 @@ from rapidfuzz.fuzz import token_set_ratio
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
-from pairwright.features.comparing.terms import terms_of
-from pairwright.features.preparing.field_types import field_type
-from pairwright.features.preparing.values import prepare
+from pairwright.features.field_types import field_type
+from pairwright.features.terms import terms_of
+from pairwright.features.values import prepare
 from pairwright.linkage import column_names as names
 from pairwright.tables.columns import Columns, find_column, listing
 from pairwright.tables.list_columns import names_a_lone_text

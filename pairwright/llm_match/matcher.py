@@ -19,16 +19,14 @@ from pairwright.core.records import field_spec, fields_of
 from pairwright.core.run import Run, loop_of
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage
-from pairwright.llm_match.answer import Answer
+from pairwright.llm_match.answer import Answer, ParsedAnswer, read_answer
 from pairwright.llm_match.billing.scheduler import scheduler_of
-from pairwright.llm_match.replies import ParsedAnswer, read_answer
 from pairwright.matchers.base import Matcher, Preparation
 from pairwright.matchers.calibration import Calibration
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.manifest import Manifest
 from pairwright.matchers.spec import MACHINE_OPTIONS, Options, Spec
-from pairwright.prompts.examples import ExampleBank, Pick
-from pairwright.prompts.prompt import Messages, Prompt
+from pairwright.prompts.prompt import ExampleBank, Messages, Pick, Prompt
 from pairwright.prompts.template import Template, find_templates
 from pairwright.tables.columns import Columns
 from pairwright.tables.reader import read_labelled

@@ -18,7 +18,7 @@ KINDS = {
     "bi": "encoders.bi:BiMatcher",
     "lora": "finetune.lora:LoraMatcher",
     "features": "features.matcher:FeaturesMatcher",
-    "auto": "ensembles.auto.matcher:AutoMatcher",
+    "auto": "ensembles.auto:AutoMatcher",
     "majority": "baselines.majority:MajorityMatcher",
     "bm25": "baselines.bm25:Bm25Matcher",
     "tfidf": "baselines.tfidf:TfidfMatcher",
@@ -46,8 +46,8 @@ KINDS = {
 }
 # These exist only as the folder that a command saves, so no spec names them.
 SAVED_KINDS = {
-    "onnx-cross": "onnx_models.matchers:OnnxCrossMatcher",
-    "onnx-bi": "onnx_models.matchers:OnnxBiMatcher",
+    "onnx-cross": "encoders.exported:OnnxCrossMatcher",
+    "onnx-bi": "encoders.exported:OnnxBiMatcher",
     "cascade": "ensembles.cascade:CascadeMatcher",
     "linkage": "linkage.learning.matcher:LinkageMatcher",
 }

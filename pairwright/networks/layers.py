@@ -4,10 +4,15 @@ Padding never affects the output at a real position. The output at a padded posi
 """
 
 from itertools import pairwise
+from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from torch.nn import functional
+
+from pairwright.core.errors import first_line
 
 _MASKED = -1e9
 
@@ -119,3 +124,14 @@ class TensorInteraction(nn.Module):
         # No value is below 0, so texts too short for k values are filled with 0.
         values = functional.pad((interactions.relu() * real).flatten(2), (0, self.k))
         return values.topk(self.k, dim=2).values.flatten(1)
+
+
+def write_weights(path: Path, module: nn.Module) -> None:
+    save_file({name: weight.contiguous() for name, weight in module.state_dict().items()}, path)
+
+
+def read_weights(path: Path, module: nn.Module) -> None:
+    try:
+        module.load_state_dict(load_file(path))
+    except (SafetensorError, RuntimeError) as error:
+        raise ValueError(f"{path.name} cannot be read: {first_line(error)}") from error

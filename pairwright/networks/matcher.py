@@ -19,16 +19,21 @@ from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.text import TokenUnit, language_of, units_in_order
 from pairwright.encoders.outputs import scores_of_logits
+from pairwright.matchers.batching import (
+    LEAST_LIMIT,
+    fitting_length,
+    length_groups,
+    scoring_batches,
+    tokens_per_batch,
+)
 from pairwright.matchers.coverage import Alphabet, CutScores, length_limit
 from pairwright.matchers.manifest import read_record, write_record
 from pairwright.networks.embedding import Embedding
+from pairwright.networks.layers import read_weights, write_weights
 from pairwright.networks.vocabulary import EncodedPairs, Vocabulary
-from pairwright.networks.weights import read_weights, write_weights
 from pairwright.tables.word_vectors import read_word_vectors
-from pairwright.training.batching import length_groups, scoring_batches, tokens_per_batch
 from pairwright.training.classifier import Classifier, ClassifierOptions, Objective
 from pairwright.training.device import Precision, autocast
-from pairwright.training.lengths import LEAST_LIMIT, fitting_length
 from pairwright.training.loop import Task
 
 _CONFIG, _WEIGHTS = "network.json", "network.safetensors"

@@ -15,9 +15,9 @@ from pairwright.core.checks import never_trained
 from pairwright.core.pair import Pair
 from pairwright.encoders.base import EncoderClassifier
 from pairwright.matchers.manifest import read_record, write_record
-from pairwright.networks.weights import read_weights, write_weights
+from pairwright.matchers.pretrained import loading_model, quietly
+from pairwright.networks.layers import read_weights, write_weights
 from pairwright.training.classifier import Objective
-from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task
 
 _ENCODER, _CONFIG, _WEIGHTS = "encoder", "head.json", "head.safetensors"

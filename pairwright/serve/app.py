@@ -1,9 +1,10 @@
-"""The routes."""
+"""The routes, and the checks of a request's key and size before its body is parsed."""
 
 import asyncio
 import base64
+import secrets
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from importlib import resources
 from itertools import accumulate
@@ -13,7 +14,9 @@ from fastapi import APIRouter, Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from fastapi.security import HTTPBearer
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from pairwright import __version__
 from pairwright.candidates.ranking import tie_score
@@ -23,18 +26,18 @@ from pairwright.core.text import is_blank
 from pairwright.matchers.unknown_texts import is_unknown_text
 from pairwright.serve import schemas
 from pairwright.serve.batching import Batcher, QueueFull, Work
-from pairwright.serve.middleware import KeyAndSizeCheck, error_reply
 from pairwright.serve.query_log import QueryLog
-from pairwright.serve.service import Service
-from pairwright.serve.source import ServiceSource
+from pairwright.serve.service import Service, ServiceSource
 from pairwright.tables.table import clean_text
 
-MOST_ITEMS = 1000
+_MOST_ITEMS = 1000
 
 _PAGE_POLICY = (
     "default-src 'none'; connect-src 'self'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; "
     "img-src data:"
 )
+
+MOST_BYTES = 1_000_000
 
 
 def create_app(
@@ -69,7 +72,7 @@ def create_app(
 class _Routes:
     def __init__(self, source: ServiceSource, batcher: Batcher, query_log: QueryLog | None) -> None:
         self._source, self._batcher, self._log = source, batcher, query_log
-        self._most_items = min(batcher.capacity, MOST_ITEMS)
+        self._most_items = min(batcher.capacity, _MOST_ITEMS)
 
     async def health(self) -> schemas.Health:
         service = self._source.service
@@ -196,10 +199,47 @@ def _reject_blanks(texts: dict[str, str]) -> None:
 
 def _on_error(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, HTTPException):
-        return error_reply(error.status_code, error.detail, error.headers)
+        return _error_reply(error.status_code, error.detail, error.headers)
     if isinstance(error, QueueFull):
-        return error_reply(429, "The queue is full. Try again shortly.", {"Retry-After": "1"})
+        return _error_reply(429, "The queue is full. Try again shortly.", {"Retry-After": "1"})
     if isinstance(error, RequestValidationError):
         faults = (f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}." for fault in error.errors()[:5])
-        return error_reply(422, " ".join(faults))
-    return error_reply(422 if isinstance(error, InputError) else 503, str(error))
+        return _error_reply(422, " ".join(faults))
+    return _error_reply(422 if isinstance(error, InputError) else 503, str(error))
+
+
+def _error_reply(status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    """OpenAI's clients read `error.message`."""
+    return JSONResponse({"error": {"message": message, "code": status}}, status, headers)
+
+
+class KeyAndSizeCheck:
+    """The GET routes hold none of the user's data, so they need no key."""
+
+    def __init__(self, app: ASGIApp, key: str | None) -> None:
+        self._app, self._key = app, key
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["method"] in ("GET", "HEAD"):
+            return await self._app(scope, receive, send)
+        if not self._has_key(Headers(scope=scope).get("authorization", "")):
+            message = "Send the key as 'Authorization: Bearer KEY'."
+            return await _error_reply(401, message, {"WWW-Authenticate": "Bearer"})(scope, receive, send)
+        size = 0
+
+        async def counted() -> Message:
+            nonlocal size
+            message = await receive()
+            size += len(message.get("body", b""))
+            if size > MOST_BYTES:
+                raise HTTPException(413, f"A request may hold at most {MOST_BYTES:,} bytes.")
+            return message
+
+        return await self._app(scope, counted, send)
+
+    def _has_key(self, authorization: str) -> bool:
+        if not self._key:
+            return True
+        scheme, _, key = authorization.partition(" ")
+        is_right = secrets.compare_digest(key.encode("latin-1"), self._key.encode())
+        return scheme.lower() == "bearer" and is_right

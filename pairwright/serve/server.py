@@ -19,7 +19,7 @@ from pairwright.search.index import Index
 from pairwright.serve.app import create_app
 from pairwright.serve.batching import Batcher
 from pairwright.serve.query_log import QueryLog
-from pairwright.serve.source import ServiceSource
+from pairwright.serve.service import ServiceSource
 
 _GRACE_SECONDS = 5
 _CHECKS = 50

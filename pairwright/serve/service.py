@@ -1,23 +1,36 @@
-"""What the routes ask of a matcher or an index. Each method gives a result for each item of a batch."""
+"""What the routes ask of a matcher or an index, which is opened again when its folder is replaced."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime
-from typing import Any
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from threading import Event, Thread
+from typing import Any, NamedTuple
 
-from pairwright.core.errors import InputError
+from pairwright.core.errors import InputError, first_line
+from pairwright.core.progress import log
 from pairwright.core.run import Run, resume_after_outage
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import Embedder
+from pairwright.matchers.loading import MatcherLike, load
+from pairwright.matchers.manifest import MANIFEST, is_saved_matcher
 from pairwright.matchers.observing import awaits_statistics
 from pairwright.matchers.results import ResultLayout
 from pairwright.matchers.sides import Side, fields_for, read_pair
+from pairwright.matchers.spec import Spec, parse_spec
 from pairwright.search.documents import Found
 from pairwright.search.index import Index
+from pairwright.search.storage import is_saved_index
 from pairwright.tables.table import Row, clean_text
+
+_SECONDS_BETWEEN_CHECKS = 0.5
 
 
 class Service:
+    """Each method gives a result for each item of a batch."""
+
     def __init__(
         self, served: Matcher | Index, name: str, run: Run, fields: Sequence[str] | None = None,
         saved_at: datetime | None = None,
@@ -89,3 +102,84 @@ def _check_servable(matcher: Matcher, run: Run, fields: Sequence[str]) -> None:
     record = {field: field for field in fields}
     sample = [read_pair(record, record, fields)] if fields and matcher.capabilities.uses_prompts else []
     matcher.prepare(sample, run=run)
+
+
+class _Version(NamedTuple):
+    """Of a saved folder. Every save writes a new manifest."""
+
+    inode: int
+    modified: float
+
+
+class ServiceSource:
+    """A request takes `service` once, and so is answered by one version from start to end."""
+
+    def __init__(self, served: MatcherLike | Index, run: Run, fields: Sequence[str] | None) -> None:
+        self._run, self._fields = run, fields
+        self.folder: Path | None = None
+        self.reload_failed = False
+        """The folder was replaced by one that does not open, so the earlier version still answers."""
+        self._open: Callable[[], Matcher | Index]
+        if isinstance(served, Matcher | Index):
+            self._name = served.spec.short_name if isinstance(served, Matcher) else "index"
+            self._open = lambda: served
+        else:
+            is_folder = is_saved_index(Path(served)) or is_saved_matcher(Path(served))
+            spec = Spec(str(served)) if is_folder else parse_spec(str(served))
+            self._name, self._open = spec.short_name, partial(load, served)
+            if is_folder or is_saved_matcher(Path(spec.head)):
+                self.folder = Path(spec.head).absolute()  # Not resolved, since a link may be moved too.
+                self._name = self.folder.name
+                self._open = partial(_open_folder, self.folder, spec)
+        self._seen = self._version()
+        self.service = self._new_service(self._seen)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Loading has a thread of its own, so requests go on meanwhile."""
+        ended = Event()
+
+        def watch() -> None:
+            while not ended.wait(_SECONDS_BETWEEN_CHECKS):
+                self._reload_if_replaced()
+
+        thread = Thread(target=watch, name="pairwright-reload")
+        thread.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
+
+    def _reload_if_replaced(self) -> None:
+        if (version := self._version()) in (None, self._seen):
+            return
+        try:
+            service = self._new_service(version)
+            service.warm_up()
+        except Exception as error:  # Whatever is wrong with the new folder, the old one can still answer.
+            if version == self._version():
+                self._seen, self.reload_failed = version, True
+                log.warning(f"{self.folder} does not open, so the earlier one stays. {first_line(error)}")
+            return
+        if version == self._version():  # Otherwise its parts may be from two versions.
+            self.service, self._seen, self.reload_failed = service, version, False
+            log.info(f"Reloaded {self._name}.")
+
+    def _new_service(self, version: _Version | None) -> Service:
+        saved_at = datetime.fromtimestamp(version.modified, UTC) if version else None
+        return Service(self._open(), self._name, self._run, self._fields, saved_at)
+
+    def _version(self) -> _Version | None:
+        """None without a folder, and for a moment while one is being replaced."""
+        if self.folder is None:
+            return None
+        try:
+            status = (self.folder / ("index.json" if is_saved_index(self.folder) else MANIFEST)).stat()
+        except OSError:
+            return None
+        return _Version(status.st_ino, status.st_mtime)
+
+
+def _open_folder(folder: Path, spec: Spec) -> Matcher | Index:
+    return Index.load(folder) if is_saved_index(folder) else load(folder, **spec.options)

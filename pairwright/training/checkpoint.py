@@ -12,7 +12,7 @@ from pairwright.core.errors import InputError, StoppedEarly, first_line
 from pairwright.core.progress import log
 from pairwright.storage.atomic import replacing
 from pairwright.storage.home import home
-from pairwright.training.history import Curves
+from pairwright.training.curves import Curves
 
 _FORMAT_VERSION = "1"
 _SECONDS_KEPT = 30 * 86_400

@@ -1,28 +1,38 @@
 """The training loop: AdamW with warm-up and linear decay, keeping the weights that score best on dev."""
 
+import ctypes
 import math
+import platform
 import random
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from statistics import median
 
 import torch
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log, progress
-from pairwright.training.batching import scoring_batches, training_batches
+from pairwright.matchers.batching import scoring_batches, training_batches
+from pairwright.matchers.pretrained import enough_memory
 from pairwright.training.checkpoint import Checkpoint, State
-from pairwright.training.history import Curves
-from pairwright.training.memory import enough_memory, reusing_freed_memory
+from pairwright.training.curves import Curves
 
 _FASTER_WHEN_FRESH = 10
 _HAVE_FUSED_ADAMW = ("cpu", "cuda", "mps", "xpu")
-TO_SAVE_MEMORY = "Lower batch_size= and raise accumulate=, lower max_length=, or choose a smaller model."
+_TO_SAVE_MEMORY = "Lower batch_size= and raise accumulate=, lower max_length=, or choose a smaller model."
 
 Validator = Callable[[], tuple[str, float]]
 """Scores dev, and gives the validation metric's name and value."""
 Step = list[list[int]]
 """The batches whose gradients add up to one update."""
+
+_MOST_BATCHES = 5
+_ENOUGH_SECONDS = 15
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGEST_HEAP_BLOCK = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -86,7 +96,7 @@ def train(
     seconds: float | None = None,
 ) -> Curves:
     """Keeps the weights that did best on dev. A resumed run ends exactly as an unbroken one would."""
-    with reusing_freed_memory(), enough_memory("training", TO_SAVE_MEMORY):
+    with _reusing_freed_memory(), enough_memory("training", _TO_SAVE_MEMORY):
         return _Training(task, schedule, validate, checkpoint, seconds).run()
 
 
@@ -209,3 +219,37 @@ class _Training:
         assert self._checkpoint
         self._count_time()
         self._checkpoint.write(self._state)
+
+
+def seconds_per_token(task: Task, batch_size: int) -> float:
+    rates, started = [], time.perf_counter()
+    task.model.train()
+    with _reusing_freed_memory(), enough_memory("training", _TO_SAVE_MEMORY):
+        for batch in training_batches(task.lengths, batch_size, random.Random(0))[:_MOST_BATCHES]:
+            before = time.perf_counter()
+            for part in task.parts(batch, batch_size):
+                task.loss(part).backward()
+            gradient = next(weight.grad for weight in task.model.parameters() if weight.grad is not None)
+            gradient.sum().item()  # Waits for a GPU to finish.
+            task.model.zero_grad()
+            rates.append((time.perf_counter() - before) / sum(task.lengths[index] for index in batch))
+            if len(rates) > 1 and time.perf_counter() - started > _ENOUGH_SECONDS:
+                break
+    task.model.eval()
+    return median(rates[1:] or rates)  # The first step also reads the weights from disk.
+
+
+@contextmanager
+def _reusing_freed_memory() -> Iterator[None]:
+    """Each step frees and allocates the same large tensors, which glibc would request from the OS again."""
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_HEAP_BLOCK)
+    libc.mallopt(_M_TRIM_THRESHOLD, -1)
+    try:
+        yield
+    finally:
+        libc.mallopt(_M_TRIM_THRESHOLD, 2 * _LARGEST_HEAP_BLOCK)  # Where glibc's own tuning ends up.
+        libc.malloc_trim(0)

@@ -1,4 +1,4 @@
-"""The base of every matcher that learns weights."""
+"""The base of every matcher that learns weights, and its options."""
 
 import math
 import time
@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
@@ -29,22 +30,41 @@ from pairwright.matchers.coverage import TokenizingMatcher, silent_run
 from pairwright.matchers.dev_size import deciding
 from pairwright.matchers.fitting import as_matches, hold_out_dev, with_random_non_matches
 from pairwright.matchers.record import TrainingRecord
-from pairwright.matchers.spec import MACHINE_OPTIONS
+from pairwright.matchers.spec import MACHINE_OPTIONS, Options
 from pairwright.matchers.unknown_texts import without_unreadable
 from pairwright.storage.digest import digest, digest_of_pairs
 from pairwright.tables.given import PairsLike
 from pairwright.tables.splits import hold_out
 from pairwright.training.checkpoint import Checkpoint
-from pairwright.training.device import free_device_memory, pick_device, pick_dtype
-from pairwright.training.history import Curves, read_curves, write_curves
-from pairwright.training.loop import Schedule, Task, train
-from pairwright.training.options import TrainingOptions
-from pairwright.training.timing import seconds_per_token
+from pairwright.training.curves import Curves, read_curves, write_curves
+from pairwright.training.device import Precision, free_device_memory, pick_device, pick_dtype
+from pairwright.training.loop import Schedule, Task, seconds_per_token, train
 
 _HELD_OUT_SHARE = 0.1
 _MOST_FOR_A_THRESHOLD = 2000
 _NEARLY_ALL = 0.98
 _FREE_TO_CHANGE = {*MACHINE_OPTIONS, "checkpoint_minutes", "metric", "threshold"}
+
+
+class TrainingOptions(Options):
+    epochs: NonNegativeInt = 2
+    lr: PositiveFloat | None = None
+    batch_size: PositiveInt = 16
+    accumulate: PositiveInt = 1
+    """Batches whose gradients add up to one step."""
+    warmup: float = Field(default=0.1, ge=0, le=1)
+    """The share of the steps over which the learning rate rises."""
+    clip: PositiveFloat = 1.0
+    checks: PositiveInt = 1
+    """How often dev is scored in each epoch."""
+    patience: PositiveInt | None = None
+    """Stop after this many checks without a gain."""
+    time: PositiveFloat | None = None
+    """The most seconds to train. The learning rate falls faster where the epochs would not fit."""
+    checkpoint_minutes: NonNegativeFloat = 5
+    seed: NonNegativeInt = 0
+    device: str | None = None
+    precision: Precision = "auto"
 
 
 class TrainableMatcher(TokenizingMatcher):

@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright import api
-from pairwright.annotate.gold import split_by_text
-from pairwright.annotate.sampling import stratified_sample
+from pairwright.annotate.gold import split_by_text, stratified_sample
 from pairwright.annotate.store import Event
 from pairwright.storage.digest import digest
 from tests.annotate.support import QUERIES, Person, pool, project, read_csv, start, start_queries, truth

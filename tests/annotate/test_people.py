@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from pairwright import InputError
 from pairwright.annotate.differences import mark_differences
-from pairwright.annotate.labels import Labels
 from pairwright.annotate.page.session import Session
+from pairwright.annotate.project import Labels
 from pairwright.annotate.store import FORMAT_VERSION, Event, address
 from tests.annotate.support import Person, pool, project, read_csv, start, truth
 

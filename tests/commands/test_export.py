@@ -40,7 +40,7 @@ def lossy_int8(monkeypatch):
 @pytest.fixture
 def speeds(monkeypatch):
     """In place of the clock: how many times as fast as the original int8, blockwise and fp32 are."""
-    return lambda *ratios: monkeypatch.setattr("pairwright.export.choosing.speedups", lambda *_: ratios)
+    return lambda *ratios: monkeypatch.setattr("pairwright.export.encoder.speedups", lambda *_: ratios)
 
 
 def test_a_real_model_becomes_int8_that_scores_alike_without_torch(dev, cli, tmp_path):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pairwright import InputError, Pair, api, load
 from pairwright.core.metrics import group_metrics
-from pairwright.training.hinge import hinge_loss, ranking_groups
+from pairwright.training.classifier import hinge_loss, ranking_groups
 from tests.support import write_jsonl
 
 CANDIDATES = st.lists(st.tuples(st.booleans(), st.integers(0, 3)), min_size=1, max_size=5).filter(

@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import average_precision_score, f1_score
 
 from pairwright import InputError, api
-from pairwright.annotate.sampling import stratified_sample
+from pairwright.annotate.gold import stratified_sample
 from pairwright.eval.statistics import f1_interval
 from tests.eval.recorded import compared, rows_of
 from tests.support import write_jsonl

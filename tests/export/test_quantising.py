@@ -4,9 +4,9 @@ import torch
 
 from pairwright import Pair, load
 from pairwright.demo.sample import sample_splits
+from pairwright.encoders.exported import Runtime
 from pairwright.export.graph import PRECISIONS, exports
-from pairwright.export.smoothing import smoothing_factors
-from pairwright.onnx_models.runtime import Runtime
+from pairwright.export.quantising import smoothing_factors
 from tests.support import CROSS, make_pairs
 from tests.tiny_models import ENCODERS, write_encoder, write_layered
 

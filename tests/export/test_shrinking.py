@@ -5,8 +5,7 @@ from pairwright import Pair, load
 from pairwright.core.pair import sides_of
 from pairwright.demo.sample import sample_splits
 from pairwright.export.merging import merge_layers
-from pairwright.export.mining import mined_pairs
-from pairwright.export.shrinking import _cut, shrink
+from pairwright.export.shrinking import _cut, mined_pairs, shrink
 from pairwright.tables.splits import pair_key
 from tests.support import BI, make_pairs
 from tests.tiny_models import write_encoder, write_layered
@@ -50,7 +49,7 @@ def test_mined_pairs_are_new_and_keep_each_text_on_its_side():
 
 
 def test_mining_fills_the_pool_only_to_what_is_enough(monkeypatch):
-    monkeypatch.setattr("pairwright.export.mining._ENOUGH_PAIRS", 30)
+    monkeypatch.setattr("pairwright.export.shrinking._ENOUGH_PAIRS", 30)
     assert [len(mined_pairs(make_pairs(count), [])) for count in (25, 30)] == [5, 0]
 
 

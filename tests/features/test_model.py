@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from pairwright.core.errors import InputError
-from pairwright.features.comparing import comparer as comparing
-from pairwright.features.comparing.comparer import Comparer
+from pairwright.features import comparer as comparing
+from pairwright.features.comparer import Comparer
 from pairwright.features.model import FeatureModel
 from tests.features.records import COMPANY_FIELDS, PRODUCT_FIELDS, companies, products
 

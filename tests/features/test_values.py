@@ -4,11 +4,8 @@ from datetime import date
 
 import pytest
 
-from pairwright.features.preparing.field_types import field_type
-from pairwright.features.preparing.numerals import to_digits
-from pairwright.features.preparing.quantities import read_days, read_number
-from pairwright.features.preparing.sounds import syllables
-from pairwright.features.preparing.values import ValueCache, prepare
+from pairwright.features.field_types import field_type, read_days, read_number
+from pairwright.features.values import ValueCache, prepare, syllables, to_digits
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright.candidates.ranking import best_within, rank_within
-from pairwright.features.comparing.comparer import Comparer
-from pairwright.features.explaining.describer import Describer
+from pairwright.features.comparer import Comparer
+from pairwright.features.phrases import Describer
 from pairwright.linkage.evidence import CERTAIN
 from pairwright.linkage.merging import average_linkage
 from pairwright.linkage.rivals import CandidateGraph, RivalModel

@@ -5,8 +5,7 @@ import random
 
 import pytest
 
-from pairwright.llm_match.billing.rate_limiter import Limits, RateLimiter
-from pairwright.llm_match.billing.server_queue import RoundTrip
+from pairwright.llm_match.billing.rate_limiter import Limits, RateLimiter, RoundTrip
 
 
 def simulate(limits, allowed, seconds, latency=0.5):

@@ -16,7 +16,7 @@ from pairwright.core.run import Run
 from pairwright.faq.queries import open_queries, read_queries
 from pairwright.search.documents import Query
 from pairwright.serve.query_log import QueryLog
-from pairwright.serve.source import ServiceSource
+from pairwright.serve.service import ServiceSource
 from tests.search.faq import ROWS, table
 from tests.serve.running import serving
 from tests.support import make_pairs, read_jsonl, wait_until

@@ -11,8 +11,8 @@ from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from pairwright import Pair, api, load
 from pairwright.demo.sample import sample_splits
-from pairwright.ensembles.auto.leaderboard import Leaderboard, Trial
-from pairwright.ensembles.auto.stacking import Stacker, forward_selection
+from pairwright.ensembles.leaderboard import Leaderboard, Trial
+from pairwright.ensembles.stacking import Stacker, forward_selection
 from pairwright.training import loop
 from tests.support import BI, CROSS, column, labels_of, make_pairs, write_pairs
 from tests.tiny_models import write_encoder
@@ -163,10 +163,10 @@ def test_under_auto_a_fast_model_picks_the_rounds_and_a_rerun_trains_nothing(pro
 
 
 def test_the_encoders_that_it_keeps_open_in_sentence_transformers(monkeypatch):
-    monkeypatch.setattr("pairwright.ensembles.auto.search.forward_selection", lambda *_: [0, 2, 3])
+    monkeypatch.setattr("pairwright.ensembles.model_search.forward_selection", lambda *_: [0, 2, 3])
     splits, texts = sample_splits(), [(pair.text_a, pair.text_b) for pair in TEST[:4]]
     models = {"bi": BI.removeprefix("bi:"), "cross": CROSS.removeprefix("cross:"), "base": "none"}
-    monkeypatch.setattr("pairwright.ensembles.auto.search.ModelSearch._quality", lambda *_: 0.5)
+    monkeypatch.setattr("pairwright.ensembles.model_search.ModelSearch._quality", lambda *_: 0.5)
     load("auto", **models).fit(splits["pool"][:16], dev=splits["dev"][:24]).save("run/student")
     theirs = CrossEncoder("run/student/cross").predict(texts)
     assert load("run/student/cross,precision=fp32").score(texts).scores == pytest.approx(theirs, abs=1e-4)
@@ -212,14 +212,14 @@ def test_without_a_hub_it_trains_what_is_on_this_machine(tiny_bert, monkeypatch)
 
 def test_an_encoder_that_cannot_read_the_pairs_gives_way_to_a_multilingual_one(tmp_path, monkeypatch):
     multilingual = write_encoder(tmp_path / "multilingual", "xlm-roberta", num_hidden_layers=1)
-    monkeypatch.setattr("pairwright.ensembles.auto.search.MULTILINGUAL", str(multilingual))
+    monkeypatch.setattr("pairwright.ensembles.model_search.MULTILINGUAL", str(multilingual))
     thai = [Pair(f"สั่งซื้อสินค้า {n}", "ยกเลิกคำสั่งซื้อ", float(n % 2)) for n in range(10)]
     board = load("auto,cross=none,base=none").fit([*TRAIN, *thai], dev=DEV).leaderboard
     assert "lacks too many of the texts" in board.notes[0] and "bi:multilingual" in str(board)
 
 
 def test_a_blend_fails_the_rows_that_its_encoder_cannot_read(tiny_bert, monkeypatch):
-    monkeypatch.setattr("pairwright.ensembles.auto.search.forward_selection", lambda *_: [0, 1])
+    monkeypatch.setattr("pairwright.ensembles.model_search.forward_selection", lambda *_: [0, 1])
     odd = Pair("花呗怎么还款", "my sofa", 0.0)
     auto = load(f"auto,bi=none,cross={tiny_bert},base=none").fit([*TRAIN, odd], dev=[*DEV, odd.swapped()])
     scores = auto.score([odd, TEST[0]])

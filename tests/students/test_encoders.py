@@ -5,7 +5,7 @@ import pytest
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from pairwright import Embedder, InputError, Pair, api, load
-from pairwright.training.class_weights import weighted_targets
+from pairwright.training.classifier import weighted_targets
 from tests.support import BI, CROSS, labels_of, make_pairs, write_pairs
 from tests.tiny_models import ENCODERS, write_encoder
 

@@ -14,8 +14,8 @@ from scipy.stats import spearmanr
 from pairwright import Pair, api, load
 from pairwright.core.metrics import rank_losses
 from pairwright.distill.gold import read_gold
-from pairwright.ensembles.auto.stacking import Stacker, forward_selection
-from pairwright.training.class_weights import weighted_targets
+from pairwright.ensembles.stacking import Stacker, forward_selection
+from pairwright.training.classifier import weighted_targets
 from tests.loopback import model
 from tests.support import column, write_jsonl
 

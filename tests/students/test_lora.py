@@ -12,7 +12,7 @@ from safetensors.torch import load_file
 from transformers import AutoModelForCausalLM
 
 from pairwright import InputError, Pair, api, load
-from pairwright.llm_match.local.truncation import cut_to_fit
+from pairwright.llm_match.local.in_process import cut_to_fit
 from tests.support import CAUSAL, ENCODER_DECODER, labels_of, make_pairs, write_pairs
 
 CHINESE = [Pair("花呗怎么还款", "如何还花呗", 1.0), Pair("借呗的利息是多少", "今天天气很好", 0.0)]

@@ -10,9 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright import InputError, Pair, load
-from pairwright.encoders.losses import Cosent, Cosine, HardTriplet, InBatch, Simcse, Triplet
-from pairwright.encoders.relations import Relations
-from pairwright.training.history import read_curves
+from pairwright.encoders.losses import Cosent, Cosine, HardTriplet, InBatch, Relations, Simcse, Triplet
+from pairwright.training.curves import read_curves
 from tests.support import BI, labels_of, make_pairs, write_pairs
 
 LOSSES = ["cosine", "triplet", "triplet,hard_negatives=true", "inbatch", "cosent"]

@@ -18,7 +18,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from benchmarks import training_speed
 from pairwright import InputError, Pair, load
-from pairwright.training.batching import length_groups, scoring_batches, training_batches
+from pairwright.matchers.batching import length_groups, scoring_batches, training_batches
 from pairwright.training.checkpoint import Checkpoint
 from pairwright.training.loop import Schedule, Task, train
 from tests.support import make_pairs, start, wait_until, write_pairs

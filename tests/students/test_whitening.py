@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pairwright import InputError, api, load
-from pairwright.encoders.whitener import Whitener
+from pairwright.encoders.whitening import Whitener
 from tests.support import make_pairs, write_pairs
 
 TRAIN, TEST = make_pairs(200), make_pairs(30, start=200)

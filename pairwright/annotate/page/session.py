@@ -1,21 +1,22 @@
 """What the page asks of the server: the next item, saving a decision, changing or undoing one."""
 
 import time
+from collections.abc import Sequence
 from threading import Lock
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, NonNegativeInt, StringConstraints
 
 from pairwright.annotate.differences import mark_differences
-from pairwright.annotate.page.lookup import EntryLookup
 from pairwright.annotate.project import Project
 from pairwright.annotate.results import write_results
 from pairwright.annotate.store import Event
 from pairwright.annotate.summary import summarise
-from pairwright.annotate.task import Item
+from pairwright.annotate.task import Entry, Item
 from pairwright.core.errors import InputError
 from pairwright.core.records import BETWEEN_FIELDS
 from pairwright.core.text import letters
+from pairwright.features.values import syllables
 
 Queue = Literal["open", "conflicts", "skipped", "mine"]
 Reply = dict[str, Any]
@@ -23,6 +24,8 @@ Reply = dict[str, Any]
 _LEASE_SECONDS = 120
 _ANSWER_CHARACTERS = 200
 _LISTED, _LISTED_CHARACTERS = 50, 120
+
+_MOST_FOUND = 9
 
 
 class PageRequest(BaseModel):
@@ -251,3 +254,29 @@ class Session:
         examples = [text for text in entry.texts[:3] if text not in entry.title][:2]
         detail = " / ".join(filter(None, [*examples, entry.answer[:_ANSWER_CHARACTERS]]))
         return {"label": label, "title": entry.title, "detail": detail}
+
+
+class EntryLookup:
+    """Finds a catalogue's entry by what a person types: its words, their pinyin, or their initials."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self.entries = entries
+        self._forms = [_forms(entry) for entry in entries]
+
+    def find(self, typed: str) -> list[Entry]:
+        """Those that hold every word typed. A hit in the key ranks above one in a text or the answer."""
+        words, found = [letters(word) for word in typed.split()], []
+        for entry, forms in zip(self.entries, self._forms, strict=True):
+            ranks = [next((n for n, form in enumerate(forms) if word in form), None) for word in words]
+            if words and None not in ranks:
+                found.append((sum(filter(None, ranks)), len(entry.title), entry))
+        return [entry for *_, entry in sorted(found, key=lambda each: each[:2])[:_MOST_FOUND]]
+
+
+def _forms(entry: Entry) -> list[str]:
+    sounds = syllables(entry.title)
+    initials = "" if entry.title.isascii() else "".join(sound[0] for sound in sounds)
+    texts = [letters(text) for text in entry.texts]
+    spoken = ("".join(syllables(text)) for text in texts if not text.isascii())
+    forms = [letters(entry.title), letters("".join(sounds)), letters(initials)]
+    return [*forms, "\n".join(texts), "\n".join(spoken), letters(entry.answer)]

@@ -4,8 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
-from pairwright.annotate.sheet import Filled
-from pairwright.annotate.task import Item, Task
+from pairwright.annotate.task import Filled, Item, Task
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.text import canonical

@@ -7,10 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from pairwright.annotate.results import ADDED
-from pairwright.annotate.sheet import Cell, Filled, cell_key
 from pairwright.annotate.sources.items import Candidates, distinct, item_id, number_in, score_hint
 from pairwright.annotate.sources.links import is_link_result, read_links
-from pairwright.annotate.task import MATCH, NO_MATCH, Item, Purpose, Task
+from pairwright.annotate.task import MATCH, NO_MATCH, Cell, Filled, Item, Purpose, Task, cell_key
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log

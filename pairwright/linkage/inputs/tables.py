@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pairwright.core.progress import log
 from pairwright.core.usage import counted
-from pairwright.features.preparing.values import prepare
+from pairwright.features.values import prepare
 from pairwright.linkage.schema_matching import choose_columns
 from pairwright.tables.columns import Columns
 from pairwright.tables.listing import Listing

@@ -7,7 +7,7 @@ import numpy as np
 
 from pairwright.core.pair import Pair
 from pairwright.core.scores import Floats
-from pairwright.features.comparing.comparer import Comparisons
+from pairwright.features.comparer import Comparisons
 from pairwright.features.matcher import FeaturesMatcher
 from pairwright.features.model import FeatureModel
 from pairwright.linkage.rivals import RivalModel

@@ -17,11 +17,11 @@ from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.ledger_format import (
     FORMAT_VERSION,
     answer_of,
-    copy_what_survives,
     create_tables,
     row_of,
     write_rows,
 )
+from pairwright.llm_match.billing.repair import copy_what_survives
 
 _KEYS_PER_QUERY = 500
 _MOST_BYTES_CHECKED_AT_OPENING = 32 * 2**20

@@ -1,21 +1,17 @@
-"""The ledger's tables, the checks on a stored answer, and the copying of a damaged file into a new one."""
+"""The ledger's tables, and the checks on a stored answer."""
 
 import dataclasses
 import json
 import math
 import sqlite3
 import zlib
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
-from pathlib import Path
 from types import GenericAlias
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from pairwright.llm_match.answer import Answer, TokenChoices
-from pairwright.llm_match.billing.sqlite_recovery import surviving_rows
 
 FORMAT_VERSION = 1
 
@@ -63,7 +59,7 @@ def answer_of(row: Row, checksum: int | None) -> Answer:
     """Raises `ValueError` if the row is not as it was written."""
     _ROW.validate_python(tuple(row), strict=True)
     fields = dict(zip(_FIELDS, row[3:], strict=True))
-    if checksum not in (None, _checksum(row)) or not math.isfinite(fields["cost"] or 0):
+    if checksum not in (None, checksum_of(row)) or not math.isfinite(fields["cost"] or 0):
         raise ValueError("an answer has changed")
     tokens = _TOKENS.validate_python(json.loads(fields["tokens"])) if fields["tokens"] is not None else None
     # A stretch of zeros leaves a row well-formed.
@@ -79,38 +75,9 @@ def write_rows(db: sqlite3.Connection, rows: Iterable[Row]) -> None:
         is_reply = "SELECT 1 FROM answers WHERE key = ? AND error IS NULL"
         if row[5] is None or not db.execute(is_reply, row[:1]).fetchone():
             db.execute(f"INSERT OR REPLACE INTO answers VALUES ({', '.join('?' * len(row))})", row)
-            db.execute("INSERT OR REPLACE INTO checksums VALUES (?, ?)", (row[0], _checksum(row)))
+            db.execute("INSERT OR REPLACE INTO checksums VALUES (?, ?)", (row[0], checksum_of(row)))
 
 
-def _checksum(row: Row) -> int:
+def checksum_of(row: Row) -> int:
     """Of all that decides a score."""
     return zlib.crc32(row[0] + json.dumps(list(row[3:6])).encode())
-
-
-def copy_what_survives(sources: Sequence[Path], target: Path) -> int:
-    """Returns the number of answers copied. The first source is the damaged ledger."""
-    with closing(sqlite3.connect(target)) as db, db:
-        create_tables(db)
-        for source in sources:
-            checksums = defaultdict(list)  # A freed page may hold an older one.
-            for row in surviving_rows(source):
-                if len(row) == 2 and isinstance(row[1], int):
-                    checksums[row[0]].append(row[1])
-            for row in surviving_rows(source):
-                with suppress(ValueError):
-                    answer_of(row, None)
-                    newer = "SELECT 1 FROM answers WHERE key = ? AND recorded_at > ?"
-                    intact = row[0] not in checksums or _checksum(row) in checksums[row[0]]
-                    if intact and not db.execute(newer, (row[0], row[2])).fetchone():
-                        write_rows(db, [row])
-        _copy_jobs(sources[0], db)
-        return db.execute("SELECT count(*) FROM answers").fetchone()[0]
-
-
-def _copy_jobs(source: Path, db: sqlite3.Connection) -> None:
-    with suppress(sqlite3.DatabaseError), closing(sqlite3.connect(source)) as old:
-        db.executemany(f"INSERT INTO jobs VALUES ({', '.join('?' * 8)})", old.execute("SELECT * FROM jobs"))
-    jobs = {number for (number,) in db.execute("SELECT id FROM jobs")}
-    questions = (row for row in surviving_rows(source) if len(row) == 5 and row[1] in jobs)
-    if jobs:
-        db.executemany("INSERT OR IGNORE INTO job_questions VALUES (?, ?, ?, ?, ?)", questions)

@@ -16,11 +16,9 @@ from pairwright.core.progress import log
 from pairwright.core.run import Run, Stop, StopReason
 from pairwright.core.usage import money
 from pairwright.llm_match.answer import Answer
-from pairwright.llm_match.billing.budget import Budget
-from pairwright.llm_match.billing.call import Call, CallSettings
+from pairwright.llm_match.billing.call import Budget, Call, CallSettings
 from pairwright.llm_match.billing.ledger import Ledger
-from pairwright.llm_match.billing.rate_limiter import RateLimiter
-from pairwright.llm_match.billing.server_queue import RoundTrip
+from pairwright.llm_match.billing.rate_limiter import RateLimiter, RoundTrip
 from pairwright.llm_match.failures import CallFailed
 from pairwright.storage.home import home
 

@@ -2,8 +2,9 @@
 
 import json
 import time
+from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,26 +20,26 @@ from pairwright.core.run import Run, loop_of
 from pairwright.core.scores import Floats
 from pairwright.llm_match.answer import Answer, question_key
 from pairwright.llm_match.billing.scheduler import scheduler_of
-from pairwright.llm_match.local.chat_format import ChatFormat
-from pairwright.llm_match.local.label_tokens import LabelTokens
-from pairwright.llm_match.local.truncation import cut_to_fit
+from pairwright.llm_match.local.chat_format import ChatFormat, LabelTokens
 from pairwright.llm_match.local.weights import Weights, tuned_manifest
 from pairwright.llm_match.matcher import REASON_TOKENS, Answered, LlmMatcher, LlmOptions, usage_of
 from pairwright.matchers.calibration import Calibration
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.coverage import Alphabet, TokenizingMatcher, coverage_of, length_limit
 from pairwright.matchers.manifest import Manifest
+from pairwright.matchers.pretrained import enough_memory
 from pairwright.matchers.scoring import median_seconds
 from pairwright.matchers.spec import Spec, read_options
 from pairwright.prompts.prompt import ANSWER_LEAD
 from pairwright.prompts.template import Template
-from pairwright.training.memory import enough_memory
 
 Ids = list[int]
 
 _ROOM_FOR_A_WORD = 8
 _NOT_A_NUMBER = "the model's output is not a number (in fp16 it may overflow, so try fp32)"
 _PART_OF_THE_PROMPT = ("shots", "pick", "seed", "swap", "max_length")
+
+_MOST_CHARACTERS_IN_A_TOKEN = 32
 
 
 class Engine(Protocol):
@@ -269,3 +270,16 @@ class InProcessMatcher(LlmMatcher, TokenizingMatcher):
     def _cannot_spell(self, template: Template) -> str:
         words = " and ".join(template.answers)
         return f"{self.spec.model} has no tokens for {words}. Choose a model that knows the texts' language."
+
+
+def cut_to_fit(pair: Pair, prompt_length: Callable[[Pair], int], room: int) -> Pair:
+    """The longer text loses its end first. A pair that no cut would fit is left as it is."""
+
+    def capped(characters: int) -> Pair:
+        return replace(pair, text_a=pair.text_a[:characters], text_b=pair.text_b[:characters])
+
+    longest = min(max(len(pair.text_a), len(pair.text_b)), room * _MOST_CHARACTERS_IN_A_TOKEN)
+    if prompt_length(capped(longest)) <= room:
+        return capped(longest)
+    kept = bisect_right(range(1, longest), room, key=lambda characters: prompt_length(capped(characters)))
+    return capped(kept) if kept else pair

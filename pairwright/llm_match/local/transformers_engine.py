@@ -21,10 +21,9 @@ from pairwright.llm_match.local.in_process import (
     InProcessOptions,
 )
 from pairwright.llm_match.local.weights import Weights
-from pairwright.training.batching import scoring_batches, tokens_per_batch
+from pairwright.matchers.batching import scoring_batches, tokens_per_batch
+from pairwright.matchers.pretrained import enough_memory, loading_model, quietly
 from pairwright.training.device import Precision, free_device_memory, pick_device, scoring_dtype
-from pairwright.training.hub import loading_model, quietly
-from pairwright.training.memory import enough_memory
 
 _MOST_TOKENS_PER_BATCH = 4096
 # By name, because transformers exports only the first. Their subclasses hold other state too.

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 
 from pairwright.matchers.manifest import Manifest, is_saved_matcher, read_manifest, read_record, write_record
-from pairwright.training.hub import loading_model
+from pairwright.matchers.pretrained import loading_model
 
 _ADAPTER_CONFIG, _ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
 _TUNED_FORMAT = "chat_format.json"

@@ -17,8 +17,7 @@ from pairwright.llm_match.billing.call import Call, CallSettings
 from pairwright.llm_match.billing.scheduler import RequestScheduler, RunStopped
 from pairwright.llm_match.failures import Action, CallFailed, empty_reply
 from pairwright.llm_match.matcher import usage_of
-from pairwright.llm_match.providers.calls import answers_from, billed_counts, overrun
-from pairwright.llm_match.providers.completion import Completion
+from pairwright.llm_match.providers.completion import Completion, answers_from, billed_counts, overrun
 from pairwright.llm_match.providers.provider import Parameters, Provider
 from pairwright.llm_match.providers.requests import RequestBuilder
 

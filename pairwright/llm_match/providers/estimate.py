@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from pairwright.core.pair import Pair
 from pairwright.core.usage import Estimate
 from pairwright.llm_match.billing.call import Call
-from pairwright.llm_match.providers.calls import MISALIGNED
 from pairwright.llm_match.providers.client import LlmClient
+from pairwright.llm_match.providers.completion import MISALIGNED
 from pairwright.llm_match.providers.tokens import TokenCounter
 from pairwright.matchers.prices import TokenCounts
 

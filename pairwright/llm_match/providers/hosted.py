@@ -22,13 +22,11 @@ from pairwright.llm_match.billing.call import CallSettings
 from pairwright.llm_match.billing.scheduler import scheduler_of
 from pairwright.llm_match.matcher import REASON_TOKENS, Answered, LlmMatcher
 from pairwright.llm_match.providers.batch.runner import BatchRun
-from pairwright.llm_match.providers.cache_lookup import fetch_answers
-from pairwright.llm_match.providers.client import LlmClient
+from pairwright.llm_match.providers.client import LlmClient, fetch_answers
+from pairwright.llm_match.providers.endpoints import BATCH_REGIONS, REGIONS_WITHOUT_BATCH_JOBS, proxy_settings
 from pairwright.llm_match.providers.estimate import estimate
 from pairwright.llm_match.providers.options import HostedOptions, checked_url
 from pairwright.llm_match.providers.provider import Endpoint, Provider
-from pairwright.llm_match.providers.proxy import proxy_settings
-from pairwright.llm_match.providers.regions import BATCH_REGIONS, REGIONS_WITHOUT_BATCH_JOBS
 from pairwright.llm_match.providers.requests import RequestBuilder
 from pairwright.llm_match.providers.tokens import counter_for
 from pairwright.matchers.capabilities import Capabilities

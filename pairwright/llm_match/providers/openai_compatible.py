@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from pairwright.llm_match.providers.endpoints import region_of
 from pairwright.llm_match.providers.hosted import HostedMatcher
 from pairwright.llm_match.providers.openai_sdk import OpenAiProvider
 from pairwright.llm_match.providers.provider import OPENAI_HOST, Endpoint, Provider
-from pairwright.llm_match.providers.regions import region_of
 
 _TOKENS_FOR_MEDIUM_EFFORT = 4000
 

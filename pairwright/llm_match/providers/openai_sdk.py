@@ -10,8 +10,8 @@ import aiohttp
 
 from pairwright.llm_match.failures import Action, CallFailed, provider_error
 from pairwright.llm_match.providers.completion import Completion, read_completion
+from pairwright.llm_match.providers.endpoints import proxy_settings
 from pairwright.llm_match.providers.provider import OPENAI_HOST, Endpoint, Provider, transport_failure
-from pairwright.llm_match.providers.proxy import proxy_settings
 
 
 def openai_client(endpoint: Endpoint) -> Any:

@@ -13,7 +13,7 @@ from pairwright.core.progress import log
 from pairwright.llm_match.billing.call import Call
 from pairwright.llm_match.failures import Action, CallFailed
 from pairwright.llm_match.providers.completion import Completion
-from pairwright.llm_match.providers.regions import shared_identity
+from pairwright.llm_match.providers.endpoints import shared_identity
 
 OPENAI_HOST = "api.openai.com"
 

@@ -12,11 +12,17 @@ from pydantic import StringConstraints, ValidationError
 
 from pairwright.llm_match.failures import Action, CallFailed, provider_error
 from pairwright.llm_match.providers.completion import Completion, read_completion
+from pairwright.llm_match.providers.endpoints import (
+    COMPATIBLE_PATH,
+    NATIVE_PATH,
+    Region,
+    host_for,
+    proxy_settings,
+    region_of,
+)
 from pairwright.llm_match.providers.hosted import HostedMatcher
 from pairwright.llm_match.providers.options import HostedOptions
 from pairwright.llm_match.providers.provider import Endpoint, Provider, transport_failure
-from pairwright.llm_match.providers.proxy import proxy_settings
-from pairwright.llm_match.providers.regions import COMPATIBLE_PATH, NATIVE_PATH, Region, host_for, region_of
 from pairwright.matchers.spec import read_options
 
 _DOCUMENTED_MODELS = ("qwen-plus", "qwen-flash", "qwen-max")

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pairwright.core.pair import Pair
-from pairwright.llm_match.answer import Answer, question_key
+from pairwright.llm_match.answer import Answer, question_key, read_answer
 from pairwright.llm_match.billing.call import Call
-from pairwright.llm_match.providers.calls import MISALIGNED
+from pairwright.llm_match.providers.completion import MISALIGNED
 from pairwright.llm_match.providers.tokens import ESTIMATE
-from pairwright.llm_match.replies import read_answer
 from pairwright.prompts.prompt import Messages, Prompt
 from pairwright.prompts.template import Template
 

@@ -1,4 +1,7 @@
-"""Counting a prompt's tokens before it is sent. Only a tokenizer that the user names is ever loaded."""
+"""Counting a prompt's tokens, for estimates and to notice a cut prompt.
+
+Only a tokenizer that the user names is ever loaded.
+"""
 
 import math
 import re
@@ -6,6 +9,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pairwright.core.installation import require
+from pairwright.llm_match.billing.call import Call
+from pairwright.llm_match.providers.completion import MOST_BYTES_IN_A_TOKEN
 from pairwright.prompts.prompt import Messages
 
 _CHINESE = "\u4e00-\u9fff"
@@ -22,6 +27,11 @@ _TOKENS_AROUND_A_MESSAGE = 5
 _TOKENS_BEFORE_THE_REPLY = 3
 _UNIT = re.compile(f"[{_CHINESE}]{{1,3}}|[0-9]{{1,3}}|[^\\s0-9{_CHINESE}]+")
 _FEWEST_TOKENS_IN_A_UNIT = 0.8
+
+_SMALLEST_CONTEXT = 2048
+_LONG_PROMPT_BYTES = 8000
+# Ollama reports its context, or half of it, within a few tokens.
+_COUNTS_AT_A_CONTEXT = {2**power + step for power in range(10, 21) for step in range(-1, 4)}
 
 
 @dataclass(frozen=True)
@@ -44,7 +54,7 @@ def _estimate_chat(messages: Messages) -> int:
 ESTIMATE = TokenCounter("estimated from words and characters", _estimate_text, _estimate_chat)
 
 
-def fewest_tokens(text: str) -> int:
+def _fewest_tokens(text: str) -> int:
     """Fewer than any chat model makes of this text: a token seldom spans a space, or over three digits."""
     return int(len(_UNIT.findall(text)) * _FEWEST_TOKENS_IN_A_UNIT)
 
@@ -61,3 +71,32 @@ def counter_for(tokenizer: str | None) -> TokenCounter:
         lambda text: len(chat.plain_ids(text)),
         lambda messages: len(chat.ids(messages)),
     )
+
+
+@dataclass
+class CutDetector:
+    """Notices that a server read only a part of a prompt. Ollama cuts one to its context, and answers."""
+
+    most_read: int = 0
+    """The longest prompt that the server has read in this run. Its context is no smaller."""
+
+    def error_for(self, call: Call, read: int) -> str | None:
+        """`read` is the server's count of the prompt's tokens."""
+        self.most_read = max(self.most_read, read)
+        if call.prompt_bytes <= _SMALLEST_CONTEXT:
+            return None
+        expected = ESTIMATE.chat(call.messages)
+        if expected <= _SMALLEST_CONTEXT and call.prompt_bytes <= _LONG_PROMPT_BYTES:
+            return None
+        fewest = sum(_fewest_tokens(message["content"]) for message in call.messages)
+        too_few = read < max(fewest, call.prompt_bytes / MOST_BYTES_IN_A_TOKEN)
+        # A count at a usual context may be chance, unless it is far too low or no count was higher.
+        at_the_context = read in _COUNTS_AT_A_CONTEXT and (
+            expected > 1.5 * read or expected > read >= self.most_read
+        )
+        if not (too_few or at_the_context):
+            return None
+        return (
+            f"the server read only {read:,} tokens of a prompt of about {expected:,}. Raise its context "
+            "(in Ollama, OLLAMA_CONTEXT_LENGTH), and add --retry-failed"
+        )

@@ -19,11 +19,11 @@ from torch.nn import functional
 
 from pairwright.core.pair import Pair, sides_of, texts_of
 from pairwright.encoders.base import CrossOptions, Encodings, lengths_of
-from pairwright.encoders.whitener import Whitener
+from pairwright.encoders.whitening import Whitener
+from pairwright.matchers.batching import scoring_batches, tokens_per_batch
 from pairwright.networks.layers import BiLstm, TensorInteraction
 from pairwright.networks.over_bert import OverBertMatcher
 from pairwright.tables.splits import sample_and_count
-from pairwright.training.batching import scoring_batches, tokens_per_batch
 from pairwright.training.classifier import Objective
 from pairwright.training.loop import Task
 

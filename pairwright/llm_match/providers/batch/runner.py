@@ -12,11 +12,10 @@ from pairwright.core.pair import Pair
 from pairwright.core.usage import Usage
 from pairwright.llm_match.failures import Action, CallFailed, is_transient
 from pairwright.llm_match.matcher import usage_of
-from pairwright.llm_match.providers.batch.failures import FailureHistory
-from pairwright.llm_match.providers.batch.results import FailedRequest
+from pairwright.llm_match.providers.batch.results import FailedRequest, FailureHistory
 from pairwright.llm_match.providers.batch.tracker import Draft, JobTracker
-from pairwright.llm_match.providers.calls import failed_answers
 from pairwright.llm_match.providers.client import CallResult, LlmClient
+from pairwright.llm_match.providers.completion import failed_answers
 from pairwright.llm_match.providers.estimate import missing_calls
 
 _ROUNDS_WITHOUT_PROGRESS = 3

@@ -14,9 +14,8 @@ from pairwright.core.progress import log
 from pairwright.llm_match.billing.call import Call
 from pairwright.llm_match.failures import Action, CallFailed
 from pairwright.llm_match.providers.batch.api import CHAT_PATH, FINISHED, BatchApi
-from pairwright.llm_match.providers.batch.failures import FailureHistory
 from pairwright.llm_match.providers.batch.jobs import Job, JobTable, request_id
-from pairwright.llm_match.providers.batch.results import FailedRequest, JobResults, is_probe
+from pairwright.llm_match.providers.batch.results import FailedRequest, FailureHistory, JobResults, is_probe
 from pairwright.llm_match.providers.client import LlmClient
 from pairwright.matchers.prices import TokenCounts
 

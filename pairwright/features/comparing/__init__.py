@@ -1,1 +1,0 @@
-"""Comparing pairs of records in bulk."""

@@ -1,1 +1,0 @@
-"""Putting a score's reasons in words."""

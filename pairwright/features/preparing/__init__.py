@@ -1,1 +1,0 @@
-"""What is worked out from single values, before any pair is compared."""

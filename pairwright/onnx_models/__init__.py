@@ -1,1 +1,0 @@
-"""Exported encoders, which score without torch."""
