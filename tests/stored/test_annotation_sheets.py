@@ -5,8 +5,6 @@ Li and Qian each changed a yes into a no. `links` was made with --sample 3 --fie
 """
 
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -16,14 +14,17 @@ from tests.annotate.support import Person, fill, pool, project, rows_of, start, 
 LI, ZHAO, CONFLICTS = "out/sheet-Li.xlsx", "out/sheet-Zhao.xlsx", "out/conflicts.xlsx"
 
 
-def restore(name):
-    shutil.copytree(Path(__file__).parent / name, "out")
-    with closing(sqlite3.connect("out/annotations.sqlite")) as db:
-        db.executescript(Path("out/annotations.sql").read_text(encoding="utf-8"))
+@pytest.fixture
+def restore(database):
+    def copy(name):
+        shutil.copytree(Path(__file__).parent / name, "out")
+        database("out/annotations.sql", "out/annotations.sqlite")
+
+    return copy
 
 
 @pytest.mark.parametrize("version", [1, 2])
-def test_sheets_import_again_without_reverting_a_correction(version):
+def test_sheets_import_again_without_reverting_a_correction(restore, version):
     restore(f"annotation_sheets_{version}/gold")
     assert start(pool(12))["annotators"] == {"Li": 4, "Wang": 4}
     before, events = project().labelled(), project().store.events()
@@ -41,7 +42,7 @@ def test_sheets_import_again_without_reverting_a_correction(version):
     assert project().labelled() == before | {second: "0"} | {row["item"]: "1" for row in blank}
 
 
-def test_the_items_on_a_sheet_of_version_1_come_last():
+def test_the_items_on_a_sheet_of_version_1_come_last(restore):
     restore("annotation_sheets_1/gold")
     start(pool(12), sample=12)
     asked = [item.id for item in Person("Sun").label()]
@@ -49,7 +50,7 @@ def test_the_items_on_a_sheet_of_version_1_come_last():
 
 
 @pytest.mark.parametrize("opened_first", [False, True])
-def test_a_sheet_of_version_1_imports_without_the_flags_that_made_it(opened_first):
+def test_a_sheet_of_version_1_imports_without_the_flags_that_made_it(restore, opened_first):
     restore("annotation_sheets_1/links")
     if opened_first:
         start("out/joined.csv", sample=3)

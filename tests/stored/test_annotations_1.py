@@ -1,22 +1,16 @@
 """Labels that people stored with format version 1."""
 
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from tests.annotate.support import QUERIES, pool, read_csv, start, start_queries
 
-
-def restore(name):
-    Path("out").mkdir()
-    with closing(sqlite3.connect("out/annotations.sqlite")) as db:
-        db.executescript((Path(__file__).parent / "version_1" / name).read_text(encoding="utf-8"))
+STORED = Path(__file__).parent / "version_1"
 
 
-def test_a_gold_set_keeps_its_sample_labels_conflicts_and_weights():
-    restore("annotations-gold.sql")
+def test_a_gold_set_keeps_its_sample_labels_conflicts_and_weights(database):
+    database(STORED / "annotations-gold.sql", "out/annotations.sqlite")
     summary = start(pool(50, every=10))
     assert [summary[key] for key in ("items", "labelled", "conflicts")] == [40, 19, 1]
     assert summary["annotators"] == {"Li": 20, "王五": 3}
@@ -27,7 +21,7 @@ def test_a_gold_set_keeps_its_sample_labels_conflicts_and_weights():
     }  # fmt: skip
 
 
-def test_a_review_of_queries_keeps_its_labels():
-    restore("annotations-review.sql")
+def test_a_review_of_queries_keeps_its_labels(database):
+    database(STORED / "annotations-review.sql", "out/annotations.sqlite")
     start_queries(purpose="review")
     assert {row["text"]: row["match"] for row in read_csv("out/gold.csv")} == QUERIES

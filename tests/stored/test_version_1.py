@@ -1,8 +1,6 @@
 """What users stored must open in every later release. The files in version_1 are never regenerated."""
 
 import shutil
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -14,17 +12,9 @@ STORED = Path(__file__).parent / "version_1"
 PAIRS = [("a red sofa", "my sofa"), ("花呗怎么还款", "借呗的利息")]
 
 
-@pytest.fixture
-def ledger(provider, home, monkeypatch):
-    """Its answers are filed under DashScope, for which the loopback provider stands in."""
-    monkeypatch.setattr("pairwright.llm_match.providers.provider.shared_identity", lambda url: "dashscope")
-    home.mkdir()
-    with closing(sqlite3.connect(home / "ledger.sqlite")) as db:
-        db.executescript((STORED / "ledger.sql").read_text(encoding="utf-8"))
-
-
 @pytest.mark.parametrize("spec", ["qwen:qwen-plus", STORED / "qwen"], ids=["built-in prompt", "saved folder"])
-def test_paid_answers_are_found_again(provider, ledger, spec):
+def test_paid_answers_are_found_again(provider, use_ledger, spec):
+    use_ledger(STORED / "ledger.sql", "dashscope")
     scores = load(spec).score(PAIRS)
     assert scores.scores == pytest.approx([0.8, 0.2])
     assert (scores.usage.cost > 0, scores.usage.currency, provider.requests) == (True, "CNY", [])
