@@ -15,7 +15,7 @@ from pairwright.core.strata import sampling_weights
 from pairwright.matchers.base import Matcher, Preparation
 from pairwright.matchers.calibration import Calibration
 from pairwright.matchers.capabilities import Capabilities
-from pairwright.storage.parts import read_json
+from pairwright.matchers.manifest import read_json
 from pairwright.tables.given import PairsLike
 
 _FILE = "shares.json"

@@ -10,14 +10,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from pairwright.baselines.corpus import CorpusMatcher, TokenOptions
+from pairwright.baselines.lexical import CorpusMatcher, TokenOptions
 from pairwright.core.pair import Pair
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores, plain_scores
 from pairwright.core.text import is_chinese, units_in_order
 from pairwright.matchers.capabilities import Capabilities
-from pairwright.matchers.unknown_texts import VocabularyMatcher
-from pairwright.storage.parts import read_array, read_json
+from pairwright.matchers.coverage import VocabularyMatcher
+from pairwright.matchers.manifest import read_array, read_json
 from pairwright.tables.word_vectors import WordVectors, read_word_vectors
 
 _WORDS, _VECTORS = "words.json", "vectors.npy"

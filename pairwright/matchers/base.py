@@ -18,12 +18,10 @@ from pairwright.core.records import as_records
 from pairwright.core.run import Run, using
 from pairwright.core.scores import BatchScores, Scores, as_scores, concatenate, with_gaps
 from pairwright.core.strata import sampling_weights
-from pairwright.matchers.calibration import Calibration, is_graded
+from pairwright.matchers.calibration import Calibration, can_decide, deciding, is_graded, warn_of_small_dev
 from pairwright.matchers.capabilities import Capabilities
-from pairwright.matchers.dev_size import can_decide, deciding, warn_of_small_dev
 from pairwright.matchers.kinds import check_registered, kind_of
-from pairwright.matchers.manifest import MANIFEST, Manifest, write_manifest
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import MANIFEST, Manifest, TrainingRecord, write_manifest
 from pairwright.matchers.spec import MACHINE_OPTIONS, Options, Spec, read_options
 from pairwright.storage.outputs import replacing_folder
 from pairwright.tables.columns import Columns, TrainedColumns

@@ -12,7 +12,7 @@ from pairwright.core.usage import Usage
 from pairwright.matchers.base import Matcher, Preparation
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.loading import load
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import TrainingRecord
 from pairwright.matchers.scoring import billed
 from pairwright.matchers.spec import Spec
 

@@ -1,22 +1,53 @@
-"""`train`: fitting any matcher, with or without torch, and saving it."""
+"""Fitting any matcher, with or without torch: its dev pairs, its time, and saving it."""
 
 import math
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
-from pairwright.core.errors import InputError
+from pairwright.core.errors import InputError, Interrupted
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.usage import duration
 from pairwright.matchers.base import Matcher
+from pairwright.matchers.calibration import FEWEST_PAIRS, can_decide
 from pairwright.matchers.capabilities import EstimatesTraining
-from pairwright.matchers.dev_size import FEWEST_PAIRS, can_decide
 from pairwright.matchers.dry_run import end_dry_run
-from pairwright.matchers.students import saving_on_interrupt
 from pairwright.tables.splits import hold_out, sample_and_count
+
+TIMED_SAMPLE = 500
+_MOST_PAIRS = 2000
+_LARGER_SHARES = (0.2, 0.3)
+_DRAWS = 20
+
+
+@runtime_checkable
+class HasSelector(Protocol):
+    def selector(self) -> Matcher:
+        """A matcher that trains in seconds, and picks the pairs of active learning for this one."""
+
+
+@runtime_checkable
+class StartsPretrained(Protocol):
+    def before_training(self) -> Matcher | None:
+        """The pretrained model that its training started from, where that could score."""
+
+
+@contextmanager
+def saving_on_interrupt(matcher: Matcher, folder: Path) -> Iterator[None]:
+    """Around `fit`, for a kind that still has a usable result after Ctrl-C."""
+    before = matcher.trained_on
+    try:
+        yield
+    except (KeyboardInterrupt, Interrupted):
+        if matcher.trained_on is not before and matcher.training.interrupted:
+            matcher.save(folder)
+            log.warning(f"Saved the best that {matcher.name} had so far in {folder}.")
+        raise
 
 
 def fit_and_save(
@@ -38,9 +69,6 @@ def fit_and_save(
     return learner
 
 
-TIMED_SAMPLE = 500
-
-
 def announce_training(
     learner: Matcher, pairs: Sequence[Pair], counts: Sequence[int], dev_count: int, noun: str = "pairs"
 ) -> None:
@@ -57,10 +85,6 @@ def announce_training(
     log.info(message)
 
 
-_MOST_PAIRS = 2000
-_LARGER_SHARES = (0.2, 0.3)
-
-
 def hold_out_dev(pairs: list[Pair], share: float, seed: int) -> tuple[list[Pair], list[Pair]]:
     """About `share`, or more if that could decide nothing. Dev is empty where no share could."""
     for each in (min(share, _MOST_PAIRS / len(pairs)), *_LARGER_SHARES):
@@ -70,9 +94,6 @@ def hold_out_dev(pairs: list[Pair], share: float, seed: int) -> tuple[list[Pair]
             return kept, dev
     log.info("The pairs are too few to hold some out as dev, so all are learned from.")
     return pairs, []
-
-
-_DRAWS = 20
 
 
 def as_matches(pairs: Sequence[Pair]) -> list[Pair]:

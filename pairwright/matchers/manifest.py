@@ -1,23 +1,108 @@
-"""`matcher.json`, the file that makes a folder a saved matcher."""
+"""A saved matcher's folder: `matcher.json`, which makes it one, and the reading of its other parts."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, field_validator
 
 from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair
+from pairwright.core.records import Side, fields_of, plain_sides, record_error, renamed_field, right_name
+from pairwright.core.usage import Usage
 from pairwright.matchers.calibration import PlattScaling
-from pairwright.matchers.record import TrainingRecord
 from pairwright.storage.atomic import write_text
+from pairwright.storage.journal import recover_for_reading
 from pairwright.storage.outputs import check_not_input, check_replaceable
-from pairwright.storage.recovery import recover_for_reading
 
 MANIFEST = "matcher.json"
 FORMAT_VERSION = 1
 
 Record = TypeVar("Record", bound=BaseModel)
+
+
+class TrainingRecord(BaseModel):
+    """What a matcher was trained on. `matcher.json` holds only the fields that were set."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    pairs: int = 0
+    dev_pairs: int = 0
+    dev_ratings: list[float] = []
+    """The validation metric at each check."""
+    best_epoch: int | None = None
+    truncated_texts: int = 0
+    seconds: float = 0.0
+    teacher: str | None = None
+    labels: int = 0
+    """How many the teacher gave."""
+    labels_cost: float | None = 0.0
+    """None where a price is unknown."""
+    labels_currency: str | None = None
+    labels_machine_seconds: float = 0.0
+    fingerprint: str | None = None
+    """Of the student and its labels. A rerun of `distill` that has the same one trains nothing."""
+    interrupted: bool = False
+    """Ctrl-C ended the training, and it kept the best that it had by then."""
+    export: dict[str, Any] | None = None
+    tuned_on_pairs: int | None = None
+    variant: str | None = None
+    """The prompt that won the tuning."""
+    fields: list[str] = []
+    """Of the records that it learned from. Empty for plain texts."""
+    right_names: dict[str, str] = {}
+    """The fields whose column has another name on the right, as in `--fields name=title`."""
+    plain_sides: list[Side] = []
+    """Where it learned from plain texts, opposite records."""
+
+    @classmethod
+    def of_pairs(cls, pairs: Sequence[Pair]) -> Self:
+        """Their number, and their fields if they are records."""
+        fields = fields_of(pairs)
+        record = cls(pairs=len(pairs)) | cls.of_fields(fields)
+        return record | cls(plain_sides=plain) if fields and (plain := plain_sides(pairs)) else record
+
+    def record_errors(self, pairs: Sequence[Pair]) -> list[str | None]:
+        """For each pair, why it is not what was learned from: it lacks a record."""
+        fields = self.named_fields
+        return [record_error(pair, fields, self.plain_sides) if fields else None for pair in pairs]
+
+    @property
+    def named_fields(self) -> list[str]:
+        """Each carries its name on the right."""
+        return [renamed_field(f, self.right_names[f]) if f in self.right_names else f for f in self.fields]
+
+    @classmethod
+    def of_fields(cls, fields: Sequence[str]) -> Self:
+        renamed = {str(name): right_name(name) for name in fields if right_name(name) != name}
+        given: dict[str, Any] = {"fields": list(map(str, fields)), "right_names": renamed}
+        return cls(**{key: value for key, value in given.items() if value})
+
+    @property
+    def field_specs(self) -> list[str]:
+        """As `--fields` takes them."""
+        return [f"{f}={self.right_names[f]}" if f in self.right_names else f for f in self.fields]
+
+    @classmethod
+    def of_labels(cls, usage: Usage) -> Self:
+        return cls(
+            labels_cost=usage.cost,
+            labels_currency=usage.currency,
+            labels_machine_seconds=usage.machine_seconds,
+        )
+
+    @property
+    def labels_usage(self) -> Usage:
+        return Usage(
+            cost=self.labels_cost, currency=self.labels_currency, machine_seconds=self.labels_machine_seconds
+        )
+
+    def __or__(self, other: "TrainingRecord") -> Self:
+        """With the values that `other` sets."""
+        return self.model_validate(self.model_dump(exclude_unset=True) | other.model_dump(exclude_unset=True))
 
 
 class Manifest(BaseModel):
@@ -82,3 +167,35 @@ def read_record(path: Path, schema: type[Record]) -> Record:
         return schema.model_validate(content)
     except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, ValidationError) as error:
         raise InputError(f"{path} is damaged: {' '.join(str(error).split())[:200]}") from None
+
+
+def read_json(path: Path, schema: Any, *, lines: bool = False) -> Any:
+    """With `lines`, a list with a value for each line. Damage raises a `ValueError` that names the file."""
+    content, check = _existing(path).read_bytes(), TypeAdapter(schema).validate_python
+    try:
+        if lines:
+            return [check(json.loads(line)) for line in content.splitlines()]
+        return check(json.loads(content))
+    except (ValueError, RecursionError) as error:
+        raise _not_as_saved(path) from error
+
+
+def read_array(path: Path, dimensions: int) -> NDArray[Any]:
+    with _existing(path).open("rb") as file:
+        try:
+            array = np.lib.format.read_array(file)
+        except (ValueError, EOFError) as error:
+            raise _not_as_saved(path) from error
+    if array.ndim != dimensions:
+        raise _not_as_saved(path)
+    return array
+
+
+def _existing(path: Path) -> Path:
+    if not path.exists():
+        raise ValueError(f"{path.name} is missing.")
+    return path
+
+
+def _not_as_saved(path: Path) -> ValueError:
+    return ValueError(f"{path.name} does not hold what was saved in it.")

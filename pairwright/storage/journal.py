@@ -1,4 +1,4 @@
-"""Changing several files of a folder as one transaction.
+"""Changing several files of a folder as one transaction, and making it whole again after a kill.
 
 1. New files are built in a work folder, under `next`, which mirrors the folder.
 2. The journal is written. Until then nothing has changed. From then on, whoever opens the folder goes on.
@@ -9,22 +9,28 @@ Steps 3 and 4 only rename, so they need no room on the disk, and either can be r
 """
 
 import os
+import re
+import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
+from glob import escape
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from pairwright.core.errors import InputError
+from pairwright.core.errors import InputError, StoppedEarly, first_line
 from pairwright.core.progress import log
-from pairwright.storage.atomic import free_name
-from pairwright.storage.drafts import (
+from pairwright.storage.atomic import (
     JOURNAL,
+    free_name,
+    is_in_use,
     is_work,
     lock_of,
     naming_disk_errors,
+    remove_abandoned,
     remove_work,
     seal,
     work_folder,
@@ -35,6 +41,9 @@ MODEL_CARD = "README.md"
 # These make a folder a saved one. They leave first and arrive last, so that half a version never opens.
 MARKERS = ("matcher.json", "index.json")
 _NEXT, _READY, _OLD = "next", "ready", "old"
+# Without a journal, version 0.1 renamed NAME to NAME.old.pairwright-X, and then .pairwright-X/NAME to NAME.
+_MOVED_ASIDE = ".old.pairwright-*"
+_OLD_DRAFTS = re.compile(r"\.pairwright-\w{8}")
 
 
 class _Journal(BaseModel):
@@ -123,6 +132,30 @@ def finish_swaps(path: Path) -> None:
             remove_work(work)
 
 
+def recover_for_reading(folder: Path) -> None:
+    """Never fails. A folder that stays half swapped lacks its marker, and so does not open."""
+    try:
+        finish_swaps(folder)
+        _put_back(folder)
+    except (InputError, StoppedEarly) as error:
+        _warn_once(f"An interrupted change to {folder} cannot be finished. {first_line(error)}")
+    except (OSError, ValueError):  # A spec may be no valid path.
+        pass
+
+
+def recover_for_writing(folder: Path) -> None:
+    """The caller is the folder's one writer."""
+    finish_swaps(folder)
+    _put_back(folder)
+    remove_abandoned(folder.parent)
+    remove_abandoned(folder)
+    for version in _versions_beside(folder):
+        version.rename(kept := free_name(folder, "recovered"))
+        log.warning(f"An interrupted run left files of {folder} behind. They are kept in {kept}.")
+        if version.parent != folder.parent:
+            shutil.rmtree(version.parent, ignore_errors=True)
+
+
 def _read(folder: Path) -> _Journal | None:
     try:
         return _Journal.model_validate_json((folder / JOURNAL).read_bytes())
@@ -187,3 +220,28 @@ def _merge(ready: Path, folder: Path) -> None:
 
 def _is_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
+
+
+def _put_back(folder: Path) -> None:
+    missing = [path for path in (folder, *folder.parents) if not path.exists()]
+    for path in reversed(missing):
+        if olds := list(path.parent.glob(escape(path.name) + _MOVED_ASIDE)):
+            with suppress(FileNotFoundError):  # Another reader was quicker.
+                max(olds, key=lambda old: old.stat().st_mtime).rename(path)
+                log.warning(f"An interrupted run had moved {path} aside. It is back in place.")
+
+
+def _versions_beside(folder: Path) -> list[Path]:
+    """An interrupted `restore` may have left the only copy of a version in its draft."""
+    drafts = [
+        draft
+        for draft in folder.parent.glob(f".pairwright-*/{escape(folder.name)}")
+        if _OLD_DRAFTS.fullmatch(draft.parent.name) and draft.is_dir() and not is_in_use(draft.parent)
+    ]
+    return [*folder.parent.glob(escape(folder.name) + _MOVED_ASIDE), *drafts]
+
+
+@cache
+def _warn_once(message: str) -> None:
+    """`serve` looks at its folder twice a second."""
+    log.warning(message)

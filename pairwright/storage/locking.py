@@ -16,10 +16,17 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from pairwright.core.errors import InputError
-from pairwright.storage.atomic import check_writable, nearest_existing
-from pairwright.storage.drafts import is_in_use, is_work, naming_disk_errors, remove_work, work_folder
+from pairwright.storage.atomic import (
+    check_writable,
+    is_in_use,
+    is_work,
+    naming_disk_errors,
+    nearest_existing,
+    remove_work,
+    work_folder,
+)
 from pairwright.storage.inventory import read_inventory
-from pairwright.storage.recovery import recover_for_reading, recover_for_writing
+from pairwright.storage.journal import recover_for_reading, recover_for_writing
 
 _CLAIM = "claim.json"
 _TRIES, _LONGEST_PAUSE = 10, 0.3
