@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from pairwright import Matcher, Pair, Run, load
-from pairwright.matchers.unknown_texts import is_unknown_text
+from pairwright.matchers.coverage import is_unknown_text
 
 __all__ = ["CHECKS", "PAIRS", "check_matcher"]
 

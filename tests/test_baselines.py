@@ -7,7 +7,7 @@ import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from pairwright import InputError, Pair, load
-from pairwright.baselines.simhash import fingerprint
+from pairwright.baselines.lexical import fingerprint
 from pairwright.core.text import tokenize
 from tests.support import make_pairs
 

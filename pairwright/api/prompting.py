@@ -17,8 +17,7 @@ from pairwright.eval.pages import PREDICTIONS
 from pairwright.faq.queries import holds_queries
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
-from pairwright.matchers.manifest import MANIFEST, check_saveable
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import MANIFEST, TrainingRecord, check_saveable
 from pairwright.prompt_search.report import tuning_report, write_tuning_report
 from pairwright.prompt_search.search import tune
 from pairwright.prompts.template import built_in_names, find_templates

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from pairwright.matchers.dry_run import is_dry_run
+from pairwright.storage.journal import recover_for_reading
 from pairwright.storage.locking import sole_writer
-from pairwright.storage.recovery import recover_for_reading
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from pairwright.core.usage import counted
 from pairwright.faq.catalogue import read_catalogue
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.loading import MatcherLike
-from pairwright.matchers.workers import THIS_PROCESS, Workers
+from pairwright.matchers.scoring import THIS_PROCESS, Workers
 from pairwright.search.documents import entries
 from pairwright.search.index import Index
 from pairwright.search.ranker import QUERIES_AT_ONCE

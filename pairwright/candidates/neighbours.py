@@ -13,7 +13,7 @@ from pairwright.candidates.ties import Variants
 from pairwright.candidates.vectors import VectorIndex
 from pairwright.core.progress import progress
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.workers import THIS_PROCESS, Workers
+from pairwright.matchers.scoring import THIS_PROCESS, Workers
 
 
 class CandidateGenerator:

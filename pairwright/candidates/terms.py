@@ -12,7 +12,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 
 from pairwright.core.term_weights import smoothed_idf, term_weight
 from pairwright.core.text import tokenize
-from pairwright.matchers.workers import THIS_PROCESS, Workers
+from pairwright.matchers.scoring import THIS_PROCESS, Workers
 
 Indices = NDArray[np.int64]
 

@@ -19,9 +19,8 @@ from pairwright.distill.round_plan import round_size, slice_size
 from pairwright.distill.student import fingerprint_of, reopen, saved_fingerprint
 from pairwright.distill.uncertainty_sampling import UncertaintySampler
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.dev_size import FEWEST_OF_A_CLASS, can_decide
-from pairwright.matchers.manifest import MANIFEST, read_manifest, write_record
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.calibration import FEWEST_OF_A_CLASS, can_decide
+from pairwright.matchers.manifest import MANIFEST, TrainingRecord, read_manifest, write_record
 from pairwright.matchers.teaching import PROBE, check_answered, check_teachable
 from pairwright.storage.digest import digest, digest_of_pairs
 from pairwright.storage.outputs import keeping_edits

@@ -15,7 +15,7 @@ from pairwright.distill.gold import Gold
 from pairwright.distill.settings import FEWEST_LABELS
 from pairwright.eval.splits import Splits
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import TrainingRecord
 from pairwright.matchers.results import ResultLayout
 from pairwright.matchers.scoring import billed, score_with_progress
 from pairwright.matchers.teaching import as_labelled

@@ -31,10 +31,9 @@ from pairwright.faq.learning.inputs import read_faq_inputs
 from pairwright.faq.learning.report import add_index_section
 from pairwright.faq.learning.teaching import build_taught_index
 from pairwright.matchers.dry_run import Workload, end_dry_run
-from pairwright.matchers.fitting import announce_training
+from pairwright.matchers.fitting import HasSelector, StartsPretrained, announce_training
 from pairwright.matchers.loading import as_matcher, model_folders
 from pairwright.matchers.scoring import score_with_progress
-from pairwright.matchers.students import HasSelector, StartsPretrained
 from pairwright.matchers.teaching import calibrate_teacher, needs_calibration, score_within_share
 from pairwright.storage.outputs import check_not_replaced
 from pairwright.tables.pool import read_pool, shuffled_pool

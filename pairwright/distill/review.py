@@ -11,8 +11,7 @@ from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.confidence import probability_table
-from pairwright.matchers.scoring import score_with_progress
+from pairwright.matchers.scoring import probability_table, score_with_progress
 from pairwright.storage.outputs import keeping_edits
 from pairwright.tables.columns import Columns
 from pairwright.tables.formats.writer import XLSX_CELL_CHARACTERS, write_workbook

@@ -10,13 +10,12 @@ from pairwright.core.run import Run
 from pairwright.distill.context import STUDENT, DistillContext, LabelBatch
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import UsesPool
+from pairwright.matchers.coverage import check_readable
 from pairwright.matchers.dry_run import is_dry_run
+from pairwright.matchers.fitting import saving_on_interrupt
 from pairwright.matchers.kinds import check_registered
 from pairwright.matchers.loading import MatcherLike, as_matcher, load
-from pairwright.matchers.manifest import is_saved_matcher, read_manifest
-from pairwright.matchers.record import TrainingRecord
-from pairwright.matchers.students import saving_on_interrupt
-from pairwright.matchers.unknown_texts import check_readable
+from pairwright.matchers.manifest import TrainingRecord, is_saved_matcher, read_manifest
 from pairwright.storage.digest import digest, digest_of_pairs
 
 _SAMPLE = 500

@@ -11,9 +11,8 @@ from pairwright.core.pair import Pair
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.confidence import margins
 from pairwright.matchers.loading import load
-from pairwright.matchers.scoring import score_with_progress
+from pairwright.matchers.scoring import margins, score_with_progress
 
 Indices = NDArray[np.int64]
 

@@ -16,7 +16,7 @@ from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.distributed.cluster import connected, stream_over_ray, worker_resources
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.workers import THIS_PROCESS, Item, Result, State, Workers
+from pairwright.matchers.scoring import THIS_PROCESS, Item, Result, State, Workers
 
 _TEXTS_AT_ONCE = 1000
 _RESTARTS = 3

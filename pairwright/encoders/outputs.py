@@ -14,8 +14,7 @@ from pairwright.core.progress import log, progress
 from pairwright.core.scores import Scores, plain_scores
 from pairwright.core.usage import counted
 from pairwright.encoders.prefixes import Prefixes
-from pairwright.matchers.coverage import Coverage, CutScores, TokenizingMatcher
-from pairwright.matchers.unknown_texts import quoted
+from pairwright.matchers.coverage import Coverage, CutScores, TokenizingMatcher, quoted
 
 Vectors = NDArray[np.float32]
 

@@ -21,14 +21,12 @@ from pairwright.encoders.bi import BiMatcher
 from pairwright.encoders.outputs import CosineMatcher, Vectors
 from pairwright.encoders.prefixes import Prefixes, PrefixOptions
 from pairwright.encoders.whitener import FEWEST_TEXTS, Whitener
-from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.calibration import Calibration, deciding
 from pairwright.matchers.capabilities import Capabilities
-from pairwright.matchers.coverage import Alphabet
-from pairwright.matchers.dev_size import deciding
+from pairwright.matchers.coverage import Alphabet, split_readable
+from pairwright.matchers.manifest import TrainingRecord
 from pairwright.matchers.observing import ObservingMatcher
-from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.spec import Spec
-from pairwright.matchers.unknown_texts import split_readable
 from pairwright.tables.given import PairsLike
 from pairwright.training.device import Precision
 

@@ -23,10 +23,8 @@ from pairwright.ensembles.deferral import Flags, in_band
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.composite import CompositeMatcher
-from pairwright.matchers.confidence import margins, probability_table
-from pairwright.matchers.manifest import Manifest, read_manifest, read_record, write_record
-from pairwright.matchers.record import TrainingRecord
-from pairwright.matchers.scoring import billed, estimate_of, latency_of
+from pairwright.matchers.manifest import Manifest, TrainingRecord, read_manifest, read_record, write_record
+from pairwright.matchers.scoring import billed, estimate_of, latency_of, margins, probability_table
 from pairwright.matchers.spec import Options, Spec
 from pairwright.tables.given import PairsLike, to_learn_from
 

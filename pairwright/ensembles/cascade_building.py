@@ -6,7 +6,7 @@ from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.ensembles.cascade import CascadeMatcher
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import TrainingRecord
 from pairwright.tables.reader import PairFile
 
 

@@ -16,11 +16,9 @@ from pairwright.core.run import Run
 from pairwright.core.usage import Usage, counted, spending
 from pairwright.ensembles.deferral import Evidence, in_band
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.calibration import hashes_of, is_graded
-from pairwright.matchers.confidence import margins
-from pairwright.matchers.dev_size import can_decide
+from pairwright.matchers.calibration import can_decide, hashes_of, is_graded
 from pairwright.matchers.dry_run import end_dry_run
-from pairwright.matchers.scoring import score_with_progress
+from pairwright.matchers.scoring import margins, score_with_progress
 from pairwright.matchers.teaching import as_labelled, check_answered
 from pairwright.tables.splits import SAMPLE_SIZE, hold_out, pair_key
 

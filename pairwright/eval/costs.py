@@ -9,7 +9,7 @@ from pairwright.core.errors import InputError, suggest
 from pairwright.eval.failures import asked_count
 from pairwright.eval.systems import SystemResult
 from pairwright.llm_match.billing.prices import price_table
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import TrainingRecord
 from pairwright.matchers.scoring import billed
 from pairwright.matchers.spec import parse_spec
 

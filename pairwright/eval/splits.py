@@ -9,7 +9,7 @@ from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.strata import is_stratified, sampling_fault
-from pairwright.matchers.dev_size import deciding
+from pairwright.matchers.calibration import deciding
 from pairwright.tables.columns import Columns
 from pairwright.tables.reader import Source, display_name, named, open_table, read_labelled
 from pairwright.tables.splits import without

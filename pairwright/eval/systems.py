@@ -11,8 +11,7 @@ from pairwright.core.scores import Scores
 from pairwright.eval.splits import Splits
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import Matcher, decide
-from pairwright.matchers.calibration import is_graded
-from pairwright.matchers.dev_size import can_decide
+from pairwright.matchers.calibration import can_decide, is_graded
 from pairwright.matchers.loading import load
 from pairwright.matchers.scoring import latency_of, score_with_progress
 from pairwright.matchers.spec import Spec

@@ -14,11 +14,11 @@ from pairwright.export.choosing import candidates, first_within
 from pairwright.export.shrinking import check_shrinkable, shrink
 from pairwright.export.validation import ExportValidator
 from pairwright.matchers.base import Matcher
+from pairwright.matchers.calibration import can_decide, deciding
 from pairwright.matchers.composite import CompositeMatcher
-from pairwright.matchers.dev_size import can_decide, deciding
+from pairwright.matchers.coverage import split_readable
 from pairwright.matchers.loading import load
-from pairwright.matchers.record import TrainingRecord
-from pairwright.matchers.unknown_texts import split_readable
+from pairwright.matchers.manifest import TrainingRecord
 from pairwright.tables.columns import Columns
 from pairwright.tables.memory import pair_of
 from pairwright.tables.pool import read_pool

@@ -25,8 +25,7 @@ from pairwright.matchers.calibration import Calibration
 from pairwright.matchers.capabilities import Capabilities, Embedder
 from pairwright.matchers.composite import CompositeMatcher
 from pairwright.matchers.loading import load
-from pairwright.matchers.manifest import is_saved_matcher
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import TrainingRecord, is_saved_matcher
 from pairwright.matchers.spec import Options, Spec
 from pairwright.tables.given import PairsLike
 

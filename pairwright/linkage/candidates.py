@@ -20,7 +20,7 @@ from pairwright.features.preparing.field_types import field_type
 from pairwright.features.preparing.values import Value, ValueCache
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.workers import Workers
+from pairwright.matchers.scoring import Workers
 
 _AT_ONCE = 20_000
 _SHORTEST_KEY = 4

@@ -29,8 +29,8 @@ from pairwright.linkage.settings import DEFAULT_LABELS, LinkageSettings
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.loading import as_matcher
+from pairwright.matchers.scoring import Workers
 from pairwright.matchers.spec import Spec
-from pairwright.matchers.workers import Workers
 from pairwright.tables.reader import Source, with_fields_of
 
 _DECIDING_SHARE = 0.9

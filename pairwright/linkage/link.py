@@ -32,7 +32,7 @@ from pairwright.linkage.settings import Keep, LinkageSettings
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import is_dry_run
 from pairwright.matchers.loading import load
-from pairwright.matchers.workers import Workers
+from pairwright.matchers.scoring import Workers
 from pairwright.tables.listing import EMPTY_TEXT
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import Source

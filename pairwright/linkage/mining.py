@@ -11,7 +11,7 @@ from pairwright.linkage.candidates import FieldCandidates
 from pairwright.linkage.inputs.ids import find_ids
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.matchers.loading import MatcherLike
-from pairwright.matchers.workers import Workers
+from pairwright.matchers.scoring import Workers
 from pairwright.tables.listing import Listing
 from pairwright.tables.output import RowOutput
 from pairwright.tables.table import Row

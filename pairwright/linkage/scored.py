@@ -20,7 +20,7 @@ from pairwright.linkage.guards import Guard
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import end_dry_run
-from pairwright.matchers.workers import Workers
+from pairwright.matchers.scoring import Workers
 from pairwright.tables.splits import SAMPLE_SIZE
 
 

@@ -12,10 +12,8 @@ from pairwright.core.progress import log
 from pairwright.core.run import Run, stopped_by
 from pairwright.core.scores import Scores, with_gaps
 from pairwright.matchers.base import Matcher, decide
-from pairwright.matchers.calibration import is_graded
-from pairwright.matchers.confidence import match_probabilities
-from pairwright.matchers.dev_size import can_decide, warn_of_small_dev
-from pairwright.matchers.scoring import estimate_of, score_with_progress
+from pairwright.matchers.calibration import can_decide, is_graded, warn_of_small_dev
+from pairwright.matchers.scoring import estimate_of, match_probabilities, score_with_progress
 
 _MOST_OF_THE_BUDGET = 0.25
 PROBE = 8

@@ -12,7 +12,7 @@ from pairwright.core.run import Run
 from pairwright.core.scores import Floats, Scores, concatenate
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import decide
-from pairwright.matchers.dev_size import can_decide
+from pairwright.matchers.calibration import can_decide
 from pairwright.matchers.scoring import score_with_progress
 
 _FIRST_SLICE = 32

@@ -14,7 +14,7 @@ from pairwright.core.pair import Pair
 from pairwright.core.run import Run
 from pairwright.core.usage import Usage
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.unknown_texts import is_unknown_text
+from pairwright.matchers.coverage import is_unknown_text
 from pairwright.search.documents import Document
 from pairwright.search.ranking.settings import Settings
 

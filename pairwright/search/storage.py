@@ -11,7 +11,7 @@ from pairwright.core.errors import InputError, first_line
 from pairwright.core.progress import log
 from pairwright.matchers.capabilities import Embedder
 from pairwright.matchers.loading import load
-from pairwright.matchers.manifest import holds_file, read_record, write_record
+from pairwright.matchers.manifest import holds_file, read_array, read_json, read_record, write_record
 from pairwright.matchers.observing import awaits_statistics
 from pairwright.search.documents import Document
 from pairwright.search.ranker import Ranker
@@ -20,7 +20,6 @@ from pairwright.search.ranking.retrieval import Retrieval
 from pairwright.search.ranking.settings import Settings
 from pairwright.search.ranking.unanswerable import Unanswerable
 from pairwright.storage.outputs import check_not_input, check_replaceable, replacing_folder
-from pairwright.storage.parts import read_array, read_json
 from pairwright.tables.formats.writer import write_rows
 
 _PARTS = _SETTINGS, _DOCUMENTS, _VECTORS, _GRAPH, _INTENT_ROWS, _INTENT_WEIGHTS, _RETRIEVER, _RERANKER = (

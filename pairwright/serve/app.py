@@ -19,7 +19,7 @@ from pairwright.candidates.ties import tie_score
 from pairwright.core.errors import InputError, StoppedEarly
 from pairwright.core.records import is_no_record
 from pairwright.core.text import is_blank
-from pairwright.matchers.unknown_texts import is_unknown_text
+from pairwright.matchers.coverage import is_unknown_text
 from pairwright.serve import schemas
 from pairwright.serve.batching import Batcher, QueueFull, Work
 from pairwright.serve.middleware import KeyAndSizeCheck, error_reply

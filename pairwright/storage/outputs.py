@@ -19,9 +19,8 @@ from pairwright.storage.inventory import (
     read_inventory,
     write_inventory,
 )
-from pairwright.storage.journal import Swap, finish_swaps, swapping
+from pairwright.storage.journal import Swap, finish_swaps, recover_for_reading, swapping
 from pairwright.storage.locking import sole_writer
-from pairwright.storage.recovery import recover_for_reading
 
 # A folder with one of these is some other model's: a saved one, a pretrained one, or that of `distill`.
 _OTHER_MODELS = (

@@ -10,8 +10,8 @@ from safetensors.torch import save_file
 
 from pairwright.core.errors import InputError, StoppedEarly, first_line
 from pairwright.core.progress import log
+from pairwright.storage import home
 from pairwright.storage.atomic import replacing
-from pairwright.storage.home import home
 from pairwright.training.history import History
 
 _FORMAT_VERSION = "1"

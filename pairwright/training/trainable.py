@@ -23,14 +23,12 @@ from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.usage import counted
 from pairwright.matchers.base import Matcher, decide
-from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.calibration import Calibration, deciding
 from pairwright.matchers.capabilities import Capabilities
-from pairwright.matchers.coverage import TokenizingMatcher, silent_run
-from pairwright.matchers.dev_size import deciding
+from pairwright.matchers.coverage import TokenizingMatcher, silent_run, without_unreadable
 from pairwright.matchers.fitting import as_matches, hold_out_dev, with_random_non_matches
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import TrainingRecord
 from pairwright.matchers.spec import MACHINE_OPTIONS
-from pairwright.matchers.unknown_texts import without_unreadable
 from pairwright.storage.digest import digest, digest_of_pairs
 from pairwright.tables.given import PairsLike
 from pairwright.tables.splits import hold_out

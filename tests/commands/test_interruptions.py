@@ -13,7 +13,7 @@ import pytest
 
 from pairwright import InputError, api, load
 from pairwright.distill.history import History
-from pairwright.storage.drafts import JOURNAL
+from pairwright.storage.atomic import JOURNAL
 from tests.commands.killing import PLOTS, Forker, writer_of
 from tests.support import make_pairs, write_jsonl
 

@@ -10,7 +10,7 @@ from pairwright.eval.comparison import compare_systems
 from pairwright.eval.costs import Rates
 from pairwright.eval.settings import ReportSettings
 from pairwright.eval.systems import SystemResult
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import TrainingRecord
 from tests.eval.recorded import compared, rows_of, wrong_on
 from tests.support import labels_of, make_pairs, write_pairs
 

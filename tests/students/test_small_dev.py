@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from pairwright import api, load
-from pairwright.matchers.dev_size import can_decide
+from pairwright.matchers.calibration import can_decide
 from tests.support import make_pairs
 
 TRAIN, TEST = make_pairs(100), make_pairs(10, start=300)

@@ -21,10 +21,9 @@ from pairwright.core.usage import spending
 from pairwright.distill import review
 from pairwright.distill.context import STUDENT
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.confidence import margins
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.manifest import is_saved_matcher, read_manifest
-from pairwright.matchers.scoring import score_with_progress
+from pairwright.matchers.scoring import margins, score_with_progress
 from pairwright.tables.columns import Columns
 from pairwright.tables.labels import parse_label
 from pairwright.tables.layout import Layout

@@ -13,8 +13,7 @@ from pairwright.distill.history import History, Purchase, StoredPair
 from pairwright.distill.updating.versions import CANDIDATE
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.loading import load
-from pairwright.matchers.manifest import is_saved_matcher, read_manifest
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import TrainingRecord, is_saved_matcher, read_manifest
 from pairwright.matchers.spec import parse_spec
 from pairwright.search.documents import entries
 from pairwright.search.index import Index

@@ -45,8 +45,7 @@ from pairwright.matchers.capabilities import ReportsNotes
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.fitting import announce_training
 from pairwright.matchers.loading import as_matcher, load, model_folders
-from pairwright.matchers.manifest import is_saved_matcher
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import TrainingRecord, is_saved_matcher
 from pairwright.matchers.scoring import billed
 from pairwright.matchers.teaching import calibrate_teacher, check_answered, score_within_share
 from pairwright.search.index import Index

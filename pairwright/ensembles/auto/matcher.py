@@ -18,16 +18,13 @@ from pairwright.ensembles.auto.leaderboard import Leaderboard
 from pairwright.ensembles.auto.search import AutoOptions, ModelSearch
 from pairwright.ensembles.auto.stacking import logits_of
 from pairwright.matchers.base import Matcher, Preparation
-from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.calibration import Calibration, can_decide, deciding
 from pairwright.matchers.capabilities import Capabilities, Explains
 from pairwright.matchers.composite import CompositeMatcher
-from pairwright.matchers.dev_size import can_decide, deciding
-from pairwright.matchers.fitting import hold_out_dev
+from pairwright.matchers.fitting import StartsPretrained, hold_out_dev
 from pairwright.matchers.loading import load
-from pairwright.matchers.manifest import read_manifest, read_record, write_record
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import TrainingRecord, read_manifest, read_record, write_record
 from pairwright.matchers.spec import Spec
-from pairwright.matchers.students import StartsPretrained
 from pairwright.tables.given import PairsLike
 from pairwright.tables.splits import hold_out
 

@@ -26,12 +26,11 @@ from pairwright.ensembles.auto.leaderboard import Leaderboard, Trial
 from pairwright.ensembles.auto.stacking import Stacker, forward_selection, logits_of
 from pairwright.ensembles.auto.steps import MULTILINGUAL, STEPS, Step
 from pairwright.matchers.base import Matcher
+from pairwright.matchers.calibration import can_decide
 from pairwright.matchers.capabilities import EstimatesTraining, UsesPool
-from pairwright.matchers.coverage import silent_run
-from pairwright.matchers.dev_size import can_decide
+from pairwright.matchers.coverage import silent_run, split_readable
 from pairwright.matchers.loading import load
 from pairwright.matchers.spec import Options
-from pairwright.matchers.unknown_texts import split_readable
 from pairwright.training.hub import hub_answers, is_on_disk
 
 _SAMPLE = 96

@@ -19,7 +19,7 @@ from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.learning.matcher import LinkageMatcher
 from pairwright.linkage.learning.teacher import Teacher
 from pairwright.matchers.calibration import log_odds
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import TrainingRecord
 
 TRAINING_SHARE = 0.6
 """Of the caps. The rest settles the decisions that remain in doubt, and measures the result."""

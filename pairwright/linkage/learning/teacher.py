@@ -11,10 +11,9 @@ from pairwright.core.usage import Usage, counted, spending
 from pairwright.linkage.evidence import RecordPair
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.confidence import match_probabilities
 from pairwright.matchers.loading import MatcherLike, load
-from pairwright.matchers.record import TrainingRecord
-from pairwright.matchers.scoring import billed, estimate_of, score_with_progress
+from pairwright.matchers.manifest import TrainingRecord
+from pairwright.matchers.scoring import billed, estimate_of, match_probabilities, score_with_progress
 
 _PROMPT = "same_entity"
 

@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from pairwright.core.errors import InputError
-from pairwright.storage.home import home
+from pairwright.storage import home
 
 Currency = Annotated[str, StringConstraints(to_upper=True, pattern="^[A-Za-z]{3}$")]
 

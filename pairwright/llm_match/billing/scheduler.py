@@ -21,7 +21,7 @@ from pairwright.llm_match.billing.ledger import Ledger
 from pairwright.llm_match.billing.rate_limiter import RateLimiter
 from pairwright.llm_match.billing.server_queue import RoundTrip
 from pairwright.llm_match.failures import CallFailed
-from pairwright.storage.home import home
+from pairwright.storage import home
 
 _ATTEMPTS_TO_REACH = 3
 _LONGEST_WAIT_FOR_OTHERS = 5.0
