@@ -22,9 +22,9 @@ from pairwright.core.term_weights import CorpusStatistics, Vector, dot
 from pairwright.core.text import TokenUnit, fold, tokenize
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import Capabilities
-from pairwright.matchers.manifest import Manifest, read_json
+from pairwright.matchers.manifest import read_json
 from pairwright.matchers.observing import ObservingMatcher
-from pairwright.matchers.spec import Options, Spec
+from pairwright.matchers.spec import Options
 
 _FILE = "corpus.json"
 _SHORT_TEXT = 20
@@ -56,11 +56,6 @@ class LexicalMatcher(Matcher):
 
     def _score_batches(self, batches: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
         return super()._score_batches(map(self._read, batches), run)
-
-    def _restore(self, folder: Path, manifest: Manifest, given: Spec) -> None:
-        super()._restore(folder, manifest, given)
-        if "field_names" not in manifest.options:  # Its threshold and statistics were fitted with the names.
-            self.options = self.options.model_copy(update={"field_names": True})
 
 
 class CorpusMatcher(LexicalMatcher, ObservingMatcher):
@@ -180,9 +175,8 @@ class Bm25Matcher(CorpusMatcher):
 def fingerprint(weights: Vector) -> NDArray[np.bool_]:
     """Each term votes with its weight for the bits of its own hash."""
     terms = sorted(weights)  # So that the order of a text's words cannot tip a near tie.
-    hashes = (
-        blake2b(term.encode(errors="replace"), digest_size=_SIMHASH_BITS // 8).digest() for term in terms
-    )
+    size = _SIMHASH_BITS // 8
+    hashes = (blake2b(term.encode(errors="replace"), digest_size=size).digest() for term in terms)
     bits = np.unpackbits(np.frombuffer(b"".join(hashes), dtype=np.uint8)).reshape(-1, _SIMHASH_BITS)
     return np.array([weights[term] for term in terms]) @ (2.0 * bits - 1) > 1e-9
 

@@ -21,8 +21,9 @@ from pairwright.core.strata import sampling_weights
 from pairwright.matchers.calibration import Calibration, can_decide, deciding, is_graded, warn_of_small_dev
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.kinds import check_registered, kind_of
-from pairwright.matchers.manifest import MANIFEST, Manifest, TrainingRecord, write_manifest
+from pairwright.matchers.manifest import MANIFEST, Manifest, TrainingRecord
 from pairwright.matchers.spec import MACHINE_OPTIONS, Options, Spec, read_options
+from pairwright.storage.migrations import write_record
 from pairwright.storage.outputs import replacing_folder
 from pairwright.tables.columns import Columns, TrainedColumns
 from pairwright.tables.given import PairsLike, to_learn_from, to_score
@@ -62,8 +63,7 @@ class Matcher:
         self.folder: Path | None = None
         """Where it was loaded from."""
         self.calibration = Calibration()
-        self.trained_on: dict[str, Any] = {}
-        """`training`, as a dict."""
+        self.training = TrainingRecord()
 
     def __repr__(self) -> str:
         return f"<Matcher {self.name}>"
@@ -120,12 +120,13 @@ class Matcher:
         return self.options.threshold is not None or self.calibration.threshold is not None
 
     @property
-    def training(self) -> TrainingRecord:
-        return TrainingRecord.model_validate(self.trained_on)
+    def trained_on(self) -> dict[str, Any]:
+        """What is set in `training`, as a new dict. It is empty before any training."""
+        return self.training.as_dict()
 
-    @training.setter
-    def training(self, record: TrainingRecord) -> None:
-        self.trained_on = record.model_dump(exclude_unset=True)
+    def clone(self, **options: Any) -> Self:
+        """An unfitted matcher of the same spec, with these options changed."""
+        return type(self)(Spec(self.spec.head, {**self.spec.options, **options}))
 
     def prepare(
         self,
@@ -216,7 +217,7 @@ class Matcher:
         check_registered(self.spec.kind, type(self))
         with replacing_folder(Path(folder), MANIFEST) as draft:
             self.write_files(draft)
-            write_manifest(draft, self._manifest())
+            write_record(draft / MANIFEST, self._manifest())
 
     # Steps that pairwright's own kinds extend. They may change between releases.
 
@@ -324,7 +325,7 @@ class Matcher:
             threshold=self.threshold if self.calibrated else None,
             calibration=self.calibration.curve,
             dev_hashes=self.calibration.dev_hashes,
-            trained_on=self.trained_on,
+            trained_on=self.training,
         )
 
     def _saved_options(self) -> dict[str, Any]:
@@ -336,7 +337,7 @@ class Matcher:
         for name in set(self._fixed_options) & set(given.options):
             if (saved := manifest.options.get(name)) != getattr(self.options, name):
                 raise InputError(f"{folder} was made with {name}={saved}, which cannot be changed.")
-        self.name, self.folder, self.trained_on = str(given), folder, manifest.trained_on
+        self.name, self.folder, self.training = str(given), folder, manifest.trained_on
         self.calibration = Calibration(manifest.threshold, manifest.calibration, manifest.dev_hashes)
         self.read_files(folder)
 

@@ -86,7 +86,7 @@ class PlattScaling:
 
         def loss(curve: Floats) -> tuple[float, Floats]:
             logits = curve[0] * standard + curve[1]
-            gaps = shares * ((1 + np.tanh(logits / 2)) / 2 - wanted)
+            gaps = shares * (_logistic(logits) - wanted)
             value = shares @ (np.logaddexp(0, logits) - wanted * logits) + _PENALTY * curve[0] ** 2 / 2
             return value, np.array([gaps @ standard + _PENALTY * curve[0], gaps.sum()])
 
@@ -98,7 +98,12 @@ class PlattScaling:
 
     def __call__(self, scores: Floats) -> Floats:
         feature = log_odds(scores) if self.on_log_odds else scores
-        return (1 + np.tanh((self.slope * feature + self.intercept) / 2)) / 2
+        return _logistic(self.slope * feature + self.intercept)
+
+
+def _logistic(logits: Floats) -> Floats:
+    """`distill` hashes a teacher's calibrated probabilities, so their last digits must stay."""
+    return (1 + np.tanh(logits / 2)) / 2
 
 
 @dataclass(frozen=True)
@@ -130,6 +135,14 @@ class Calibration:
 def hashes_of(pairs: Sequence[Pair]) -> set[str]:
     both = ("\n".join(sorted((pair.text_a, pair.text_b))).encode(errors="replace") for pair in pairs)
     return {hashlib.blake2b(each, digest_size=6).hexdigest() for each in both}
+
+
+def probabilities_of(logits: NDArray[Any]) -> NDArray[Any]:
+    """The sigmoid of one column, which is a match's log-odds, or the softmax of several. NaN stays NaN."""
+    with np.errstate(invalid="ignore"):
+        if logits.shape[1] == 1:
+            return np.exp(-np.logaddexp(0, -logits))
+        return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
 
 
 def log_odds(probability: Any) -> Floats:

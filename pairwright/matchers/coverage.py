@@ -20,7 +20,8 @@ from pairwright.matchers.base import Matcher
 from pairwright.matchers.manifest import Manifest
 from pairwright.matchers.spec import Spec
 
-_UNKNOWN = "text is mostly outside the model's vocabulary"
+_FIRST_UNKNOWN = "the first text is mostly outside the model's vocabulary"
+_SECOND_UNKNOWN = "the second text is mostly outside the model's vocabulary"
 _ADVICE = "Choose a model that knows the texts' language and symbols."
 _QUOTED_CHARACTERS = 40
 _HAN = "\u3400-\u9fff"
@@ -62,8 +63,8 @@ class VocabularyMatcher(Matcher):
 
         def unknown_error(pair: Pair) -> str | None:
             if pair.text_a in unknown:
-                return f"the first {_UNKNOWN}"
-            return f"the second {_UNKNOWN}" if pair.text_b in unknown else None
+                return _FIRST_UNKNOWN
+            return _SECOND_UNKNOWN if pair.text_b in unknown else None
 
         errors = zip(pairs, super()._row_errors(pairs), strict=True)
         return [error or unknown_error(pair) for pair, error in errors]
@@ -73,11 +74,11 @@ class VocabularyMatcher(Matcher):
 
     def _restore(self, folder: Path, manifest: Manifest, given: Spec) -> None:
         super()._restore(folder, manifest, given)
-        self.fails_unknown_texts = bool(manifest.fails_unknown_texts)
+        self.fails_unknown_texts = manifest.fails_unknown_texts
 
 
 def is_unknown_text(error: str | None) -> bool:
-    return error is not None and error.endswith(_UNKNOWN)
+    return error in (_FIRST_UNKNOWN, _SECOND_UNKNOWN)
 
 
 def quoted(text: str) -> str:

@@ -40,11 +40,11 @@ class StartsPretrained(Protocol):
 @contextmanager
 def saving_on_interrupt(matcher: Matcher, folder: Path) -> Iterator[None]:
     """Around `fit`, for a kind that still has a usable result after Ctrl-C."""
-    before = matcher.trained_on
+    before = matcher.training
     try:
         yield
     except (KeyboardInterrupt, Interrupted):
-        if matcher.trained_on is not before and matcher.training.interrupted:
+        if matcher.training is not before and matcher.training.interrupted:
             matcher.save(folder)
             log.warning(f"Saved the best that {matcher.name} had so far in {folder}.")
         raise

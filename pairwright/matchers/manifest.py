@@ -3,25 +3,21 @@
 import json
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, TypeAdapter, field_serializer
 
-from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.records import Side, fields_of, plain_sides, record_error, renamed_field, right_name
 from pairwright.core.usage import Usage
 from pairwright.matchers.calibration import PlattScaling
-from pairwright.storage.atomic import write_text
 from pairwright.storage.journal import recover_for_reading
+from pairwright.storage.migrations import read_record
 from pairwright.storage.outputs import check_not_input, check_replaceable
 
 MANIFEST = "matcher.json"
-FORMAT_VERSION = 1
-
-Record = TypeVar("Record", bound=BaseModel)
 
 
 class TrainingRecord(BaseModel):
@@ -100,15 +96,18 @@ class TrainingRecord(BaseModel):
             cost=self.labels_cost, currency=self.labels_currency, machine_seconds=self.labels_machine_seconds
         )
 
+    def as_dict(self) -> dict[str, Any]:
+        """`distill` hashes this, so its keys and their order must stay."""
+        return self.model_dump(exclude_unset=True)
+
     def __or__(self, other: "TrainingRecord") -> Self:
         """With the values that `other` sets."""
-        return self.model_validate(self.model_dump(exclude_unset=True) | other.model_dump(exclude_unset=True))
+        return self.model_validate(self.as_dict() | other.as_dict())
 
 
 class Manifest(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
-    format_version: int = FORMAT_VERSION
     kind: str
     model: str | None = None
     options: dict[str, Any] = {}
@@ -116,15 +115,13 @@ class Manifest(BaseModel):
     """None where the matcher was never calibrated."""
     calibration: PlattScaling | None = None
     dev_hashes: tuple[str, ...] = ()
-    trained_on: dict[str, Any] = {}
-    fails_unknown_texts: bool | None = None
+    trained_on: TrainingRecord = TrainingRecord()
+    fails_unknown_texts: bool = False
     """Set by the kinds that have a vocabulary."""
 
-    @field_validator("trained_on")
-    @classmethod
-    def _is_a_record(cls, values: dict[str, Any]) -> dict[str, Any]:
-        TrainingRecord.model_validate(values)
-        return values
+    @field_serializer("trained_on")
+    def _only_what_was_set(self, record: TrainingRecord) -> dict[str, Any]:
+        return record.as_dict()
 
 
 def is_saved_matcher(folder: Path) -> bool:
@@ -145,28 +142,8 @@ def check_saveable(folder: Path, inputs: Iterable[object] = ()) -> None:
     check_not_input(folder, inputs)
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
-    write_record(folder / MANIFEST, manifest)
-
-
 def read_manifest(folder: Path) -> Manifest:
     return read_record(folder / MANIFEST, Manifest)
-
-
-def write_record(path: Path, record: BaseModel) -> None:
-    write_text(path, record.model_dump_json(indent=2) + "\n")
-
-
-def read_record(path: Path, schema: type[Record]) -> Record:
-    """The default of the schema's `format_version` is the newest that can be read."""
-    try:
-        content = json.loads(path.read_bytes())
-        version = content["format_version"]
-        if version > schema.model_fields["format_version"].default:
-            raise InputError(f"{path} has format version {version}. Upgrade pairwright to open it.")
-        return schema.model_validate(content)
-    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, ValidationError) as error:
-        raise InputError(f"{path} is damaged: {' '.join(str(error).split())[:200]}") from None
 
 
 def read_json(path: Path, schema: Any, *, lines: bool = False) -> Any:

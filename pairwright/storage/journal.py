@@ -17,9 +17,9 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from glob import escape
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field
 
 from pairwright.core.errors import InputError, StoppedEarly, first_line
 from pairwright.core.progress import log
@@ -35,6 +35,7 @@ from pairwright.storage.atomic import (
     seal,
     work_folder,
 )
+from pairwright.storage.migrations import dump_record, read_record
 
 MODEL_CARD = "README.md"
 
@@ -47,7 +48,6 @@ _OLD_DRAFTS = re.compile(r"\.pairwright-\w{8}")
 
 
 class _Journal(BaseModel):
-    format_version: Literal[1] = 1
     work: Annotated[str, Field(pattern=r"^\.pairwright-swap-[0-9a-f]+$")]
     changes: list[str]
     """The names in the folder under which anything changes."""
@@ -97,7 +97,7 @@ def swapping(folder: Path) -> Iterator[Swap]:
             (work / name).mkdir()
         yield (swap := Swap(folder, work))
         journal = swap.journal()
-        (work / JOURNAL).write_text(journal.model_dump_json(), encoding="utf-8")
+        (work / JOURNAL).write_text(dump_record(JOURNAL, journal), encoding="utf-8")
         if not is_work(root):
             seal(work / _NEXT)
             seal(work / JOURNAL)
@@ -158,11 +158,9 @@ def recover_for_writing(folder: Path) -> None:
 
 def _read(folder: Path) -> _Journal | None:
     try:
-        return _Journal.model_validate_json((folder / JOURNAL).read_bytes())
+        return read_record(folder / JOURNAL, _Journal)
     except FileNotFoundError:
         return None
-    except ValidationError:
-        raise InputError(f"{folder / JOURNAL} is damaged, or from a later pairwright.") from None
 
 
 def _play(root: Path, journal: _Journal) -> None:

@@ -70,7 +70,8 @@ def check_hits(release, folder, source=None):
 def test_a_matcher_scores_the_same_and_so_does_its_copy(release, folder, provider):
     before = contents(folder)
     matcher = check_scores(release, folder)
-    assert matcher.trained_on == json.loads(Path(folder, "matcher.json").read_bytes())["trained_on"]
+    trained_on = json.loads(Path(folder, "matcher.json").read_bytes())["trained_on"]
+    assert json.dumps(matcher.trained_on) == json.dumps(trained_on)  # `distill` hashes it in this form.
     matcher.save("copy")
     check_scores(release, folder, "copy")
     assert (contents(folder), provider.requests) == (before, [])
