@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from pairwright.annotate.sheet import Sheet
 from pairwright.annotate.task import Item, Task
 from pairwright.core.errors import InputError, StoppedEarly, first_line
+from pairwright.storage.migrations import VERSIONS, check_version
 
 FILE = "annotations.sqlite"
 
@@ -35,7 +36,6 @@ _SHEETS_AND_SOURCES = (
 )
 _MIGRATIONS = (_FIRST_SCHEMA, _SHEETS_AND_SOURCES)
 """Each leads from the version that is its index to the next."""
-FORMAT_VERSION = len(_MIGRATIONS)
 
 
 class Event(NamedTuple):
@@ -124,15 +124,14 @@ class Store:
             return {revision: Sheet.model_validate(json.loads(content)) for revision, content in rows}
 
     def _migrate(self, db: sqlite3.Connection) -> None:
-        for version in range(self._version(db), FORMAT_VERSION):
+        for version in range(self._version(db), VERSIONS["annotations.sqlite"]):
             for statement in _MIGRATIONS[version]:
                 db.execute(statement)
             db.execute(f"PRAGMA user_version = {version + 1}")
 
     def _version(self, db: sqlite3.Connection) -> int:
         version = db.execute("PRAGMA user_version").fetchone()[0]
-        if version > FORMAT_VERSION:
-            raise InputError(f"{self.path} has format version {version}. Upgrade pairwright to open it.")
+        check_version("annotations.sqlite", version, self.path)
         if not version and db.execute("SELECT 1 FROM sqlite_master").fetchone():
             raise InputError(f"{self.path} was not written by pairwright. Name another folder with -o.")
         return version

@@ -20,9 +20,10 @@ from pairwright.distill.student import fingerprint_of, reopen, saved_fingerprint
 from pairwright.distill.uncertainty_sampling import UncertaintySampler
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.calibration import FEWEST_OF_A_CLASS, can_decide
-from pairwright.matchers.manifest import MANIFEST, TrainingRecord, read_manifest, write_record
+from pairwright.matchers.manifest import MANIFEST, TrainingRecord, read_manifest
 from pairwright.matchers.teaching import PROBE, check_answered, check_teachable
 from pairwright.storage.digest import digest, digest_of_pairs
+from pairwright.storage.migrations import write_record
 from pairwright.storage.outputs import keeping_edits
 
 
@@ -185,7 +186,7 @@ class ActiveLearning:
         """The saved student, and the round that it is from."""
         manifest = read_manifest(self._folder)
         # Rounds that brought no gain were paid for too.
-        whole = manifest.trained_on | self._provenance().model_dump(exclude_unset=True)
+        whole = manifest.trained_on | self._provenance()
         if whole != manifest.trained_on:
             with keeping_edits(self._folder / MANIFEST) as draft:
                 write_record(draft, manifest.model_copy(update={"trained_on": whole}))

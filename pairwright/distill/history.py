@@ -10,8 +10,8 @@ from pairwright.core.pair import Pair
 from pairwright.core.usage import Usage
 from pairwright.distill.context import LabelBatch
 from pairwright.distill.gold import Gold
-from pairwright.matchers.manifest import read_record
 from pairwright.storage.digest import digest
+from pairwright.storage.migrations import dump_record, read_record
 from pairwright.storage.outputs import keeping_edits
 
 FILE = "history.json"
@@ -76,7 +76,6 @@ _USAGE = ("input_tokens", "output_tokens", "seconds", "machine_seconds", "cost",
 
 
 class History(BaseModel):
-    format_version: int = 1
     teacher: str | None = None
     student: str | None = None
     """The specs of the last run."""
@@ -92,7 +91,7 @@ class History(BaseModel):
     wrong: list[tuple[str, str]] = []
     """Likewise, each text and match that the log only called wrong."""
     catalogue: dict[str, list[str]] = {}
-    """The texts of each key that its labels and corrections name. Older histories lack it."""
+    """The texts of each key that its labels and corrections name."""
     based_on: str | None = None
     """The `fingerprint` of the history that was in use when this one was made. None before any update."""
     decision: dict[str, Any] | None = None
@@ -104,7 +103,7 @@ class History(BaseModel):
 
     def write(self, folder: Path) -> None:
         with keeping_edits(folder / FILE) as draft:
-            draft.write_text(self.model_dump_json() + "\n", encoding="utf-8")
+            draft.write_text(dump_record(FILE, self), encoding="utf-8")
 
     @property
     def fingerprint(self) -> str:

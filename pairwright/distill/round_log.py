@@ -6,8 +6,8 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from pairwright.core.pair import Pair
-from pairwright.matchers.manifest import read_record
 from pairwright.storage.digest import digest
+from pairwright.storage.migrations import read_record
 
 FILE = "rounds.json"
 
@@ -23,7 +23,6 @@ class Result(BaseModel):
 class RoundLog(BaseModel):
     """Pairs go by `name_of`, so the pool may grow or be reordered between runs."""
 
-    format_version: int = 1
     slices: dict[str, list[str]] = {}
     """Random pairs that stand in for a missing dev or test file."""
     picks: list[list[str]] = []

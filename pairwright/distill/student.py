@@ -61,7 +61,7 @@ def reopen(student: Matcher, folder: Path) -> Matcher:
 
 
 def saved_fingerprint(folder: Path) -> str | None:
-    return read_manifest(folder).trained_on.get("fingerprint") if is_saved_matcher(folder) else None
+    return read_manifest(folder).trained_on.fingerprint if is_saved_matcher(folder) else None
 
 
 def fingerprint_of(student: Matcher, pairs: Sequence[Pair], dev: Sequence[Pair]) -> str:

@@ -14,6 +14,7 @@ from pairwright.core.progress import log, progress
 from pairwright.core.scores import Scores, plain_scores
 from pairwright.core.usage import counted
 from pairwright.encoders.prefixes import Prefixes
+from pairwright.matchers.calibration import probabilities_of
 from pairwright.matchers.coverage import Coverage, CutScores, TokenizingMatcher, quoted
 
 Vectors = NDArray[np.float32]
@@ -24,11 +25,10 @@ _TEXTS_AT_ONCE = 2048
 
 def scores_of_logits(logits: NDArray[Any]) -> Scores:
     """A single column is the log-odds of a match. Several are the logits of named classes."""
-    wide = logits.astype(np.float64)
-    if wide.shape[1] == 1:
-        return plain_scores(np.exp(-np.logaddexp(0, -wide[:, 0])))
-    probabilities = np.exp(wide - np.logaddexp.reduce(wide, axis=1, keepdims=True))
-    return Scores(scores=probabilities[:, 0], errors=[None] * len(wide), probabilities=probabilities)
+    probabilities = probabilities_of(logits.astype(np.float64))
+    if logits.shape[1] == 1:
+        return plain_scores(probabilities[:, 0])
+    return Scores(scores=probabilities[:, 0], errors=[None] * len(logits), probabilities=probabilities)
 
 
 class CosineMatcher(TokenizingMatcher):

@@ -7,8 +7,8 @@ from typing import Self
 from pydantic import BaseModel
 
 from pairwright.core.pair import Pair
-from pairwright.matchers.manifest import read_record, write_record
 from pairwright.matchers.spec import Options
+from pairwright.storage.migrations import read_record, write_record
 
 UNPOOLED = "unpooled_tokens"
 """The input that tells a network how many tokens to leave out of each text's pooling."""
@@ -23,7 +23,6 @@ class PrefixOptions(Options):
 
 
 class Prefixes(BaseModel):
-    format_version: int = 1
     default: str = ""
     query: str = ""
     document: str = ""
@@ -39,8 +38,7 @@ class Prefixes(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        """A folder without the file was trained and calibrated without prefixes, whatever its model has."""
-        return read_record(folder / _FILE, cls) if (folder / _FILE).exists() else cls()
+        return read_record(folder / _FILE, cls)
 
     def write(self, folder: Path) -> None:
         write_record(folder / _FILE, self)

@@ -23,9 +23,10 @@ from pairwright.ensembles.deferral import Flags, in_band
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.composite import CompositeMatcher
-from pairwright.matchers.manifest import Manifest, TrainingRecord, read_manifest, read_record, write_record
+from pairwright.matchers.manifest import Manifest, TrainingRecord, read_manifest
 from pairwright.matchers.scoring import billed, estimate_of, latency_of, margins, probability_table
 from pairwright.matchers.spec import Options, Spec
+from pairwright.storage.migrations import read_record, write_record
 from pairwright.tables.given import PairsLike, to_learn_from
 
 _CERTIFICATE = "cascade.json"

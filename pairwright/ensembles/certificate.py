@@ -27,7 +27,6 @@ _MEASURES = {"accuracy": "accuracy", "agreement": "agreement with the teacher"}
 
 
 class Certificate(BaseModel):
-    format_version: int = 1
     measure: Literal["accuracy", "agreement"]
     target: float
     confidence: float
@@ -36,7 +35,7 @@ class Certificate(BaseModel):
     pairs: int
     observed: float
     teacher_share: float
-    reuses_dev: bool = False
+    reuses_dev: bool
     """Whether the pairs that certify it also chose the student's checkpoint or threshold."""
 
     @property
@@ -102,7 +101,7 @@ def certify(
 
 
 def _chose(pairs: Sequence[Pair], student: Matcher) -> bool:
-    """Where a student kept no hashes of its dev pairs, as in the first release, their number must do."""
+    """Where a student has no hashes of its dev pairs, as with named classes, their number must do."""
     if student.calibration.dev_hashes:
         return student.calibration.was_chosen_on(hashes_of(pairs))
     return student.training.dev_pairs == len(pairs)

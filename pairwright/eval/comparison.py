@@ -31,8 +31,7 @@ from pairwright.eval.wording.terms import language_for, shortened
 from pairwright.matchers.calibration import hashes_of, is_graded
 from pairwright.matchers.capabilities import ReportsNotes
 from pairwright.matchers.spec import parse_spec
-
-FORMAT_VERSION = 1
+from pairwright.storage.migrations import VERSIONS
 
 _RARE_MATCHES = 0.4
 _CURVE_POINTS = 200
@@ -79,7 +78,7 @@ def compare_systems(
         return [without_specs(translate(recognised(text), language), specs) for text in texts]
 
     report: dict[str, Any] = {
-        "format_version": FORMAT_VERSION,
+        "format_version": VERSIONS["report.json"],
         "language": language,
         "measure": "agreement" if any(result.is_reference for result in results) else "accuracy",
         "metric": headline,

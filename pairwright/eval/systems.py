@@ -14,7 +14,6 @@ from pairwright.matchers.base import Matcher, decide
 from pairwright.matchers.calibration import can_decide, is_graded
 from pairwright.matchers.loading import load
 from pairwright.matchers.scoring import latency_of, score_with_progress
-from pairwright.matchers.spec import Spec
 from pairwright.tables.splits import SAMPLE_SIZE, sample_and_count
 
 _MOST_FOR_A_THRESHOLD = 5000
@@ -100,7 +99,7 @@ def with_further_seeds(matcher: Matcher, count: int, splits: Splits, run: Run) -
     """Prepared copies, made one at a time, since each may hold a model."""
     first = seed_of(matcher) or 0
     for seed in range(first + 1, first + count):
-        copy = type(matcher)(Spec(matcher.spec.head, {**matcher.spec.options, "seed": seed}))
+        copy = matcher.clone(seed=seed)
         prepare_system(copy, splits, run)
         yield copy
 

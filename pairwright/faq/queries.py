@@ -13,6 +13,7 @@ from pairwright.core.progress import log
 from pairwright.core.text import canonical
 from pairwright.core.usage import counted
 from pairwright.search.documents import Document, entries
+from pairwright.storage.migrations import check_version
 from pairwright.tables.columns import Columns, by_plain_name, listing
 from pairwright.tables.labels import could_be_label
 from pairwright.tables.list_columns import assign_list_roles, is_search_output, is_serve_log
@@ -23,7 +24,6 @@ from pairwright.tables.table import cell_text
 from pairwright.tables.texts import open_list
 
 _MOST_KEYS_SUGGESTED = 20
-_LOG_VERSION = 1
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0")
 
 
@@ -185,10 +185,8 @@ def read_feedback(file: Listing) -> Feedback:
     rejected: dict[tuple[str, str], LabelledRow] = {}
     places = []
     for row in map(LabelledRow, count(), file.texts, matches):
-        if (version := versions[row.at]).isdecimal() and int(version) > _LOG_VERSION:
-            raise InputError(
-                f"{file.place(row.at)} has format version {version}. Upgrade pairwright to read it."
-            )
+        if versions[row.at].isdecimal():
+            check_version("serve log", int(versions[row.at]), file.place(row.at))
         if _is_true(wrong[row.at]):
             rejected[row.text, row.answer] = row
             if row.text in right and right[row.text].answer == row.answer:

@@ -16,8 +16,8 @@ from pairwright.features.learning.ensemble import Ensemble
 from pairwright.features.learning.trees import Trees
 from pairwright.features.learning.word_model import WordModel
 from pairwright.features.preparing.field_types import FieldType
+from pairwright.storage.migrations import VERSIONS, read_record
 
-FORMAT_VERSION = 1
 _SETTINGS, _ARRAYS, _TREES = "features.json", "features.npz", "trees.txt"
 
 
@@ -36,7 +36,7 @@ def write(
     )
     files = {_ARRAYS: arrays.getvalue(), _TREES: ensemble.trees.text.encode()}
     settings = {
-        "format_version": FORMAT_VERSION,
+        "format_version": VERSIONS[_SETTINGS],
         "fields": comparer.fields,
         "types": comparer.types,
         "classes": classes,
@@ -52,16 +52,12 @@ def write(
 
 def read(folder: Path) -> tuple[Comparer, Ensemble, tuple[str, ...], bool]:
     try:
-        settings = json.loads((folder / _SETTINGS).read_bytes())
-        if (version := settings["format_version"]) == FORMAT_VERSION:
-            return _read(folder, settings)
+        return _read(folder, read_record(folder / _SETTINGS, dict[str, Any]))
+    except InputError:
+        raise
     except (OSError, ValueError, KeyError, TypeError, EOFError, BadZipFile) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else first_line(error)
         raise InputError(f"The model that {folder / _SETTINGS} describes cannot be read: {cause}") from error
-    raise InputError(
-        f"{folder / _SETTINGS} has format version {version}, "
-        f"but this pairwright reads version {FORMAT_VERSION}."
-    )
 
 
 def _read(folder: Path, settings: dict[str, Any]) -> tuple[Comparer, Ensemble, tuple[str, ...], bool]:

@@ -54,7 +54,6 @@ class RivalModel(BaseModel):
 
     model_config = ConfigDict(allow_inf_nan=False, frozen=True)
 
-    format_version: int = 1
     slope: float = 1.0
     overlap_weight: float = 3.0
     offset: float = 0.0
@@ -70,7 +69,7 @@ class RivalModel(BaseModel):
         near = _near(graph, ~np.isnan(labels))
         priors, graph, labels = self._priors(graph), graph[near], labels[near]
         known = ~np.isnan(labels)
-        names = [name for name in RivalModel.model_fields if name != "format_version"]
+        names = list(RivalModel.model_fields)
         defaults = np.array([RivalModel.model_fields[name].default for name in names])
 
         def model(steps: Floats) -> RivalModel:

@@ -20,10 +20,10 @@ from pairwright.core.scores import Scores
 from pairwright.core.text import TokenUnit, language_of, units_in_order
 from pairwright.encoders.outputs import scores_of_logits
 from pairwright.matchers.coverage import Alphabet, CutScores, length_limit
-from pairwright.matchers.manifest import read_record, write_record
 from pairwright.networks.embedding import Embedding
 from pairwright.networks.vocabulary import EncodedPairs, Vocabulary
 from pairwright.networks.weights import read_weights, write_weights
+from pairwright.storage.migrations import read_record, write_record
 from pairwright.tables.word_vectors import read_word_vectors
 from pairwright.training.batching import length_groups, scoring_batches, tokens_per_batch
 from pairwright.training.classifier import Classifier, ClassifierOptions, Objective
@@ -61,7 +61,6 @@ class Network(nn.Module):
 
 
 class NetworkConfig(BaseModel):
-    format_version: int = 1
     classes: tuple[str, ...]
     dimensions: PositiveInt
     vocabulary: Vocabulary

@@ -14,8 +14,8 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 from pairwright.core.checks import never_trained
 from pairwright.core.pair import Pair
 from pairwright.encoders.base import EncoderClassifier
-from pairwright.matchers.manifest import read_record, write_record
 from pairwright.networks.weights import read_weights, write_weights
+from pairwright.storage.migrations import read_record, write_record
 from pairwright.training.classifier import Objective
 from pairwright.training.hub import loading_model, quietly
 from pairwright.training.loop import Task
@@ -24,7 +24,6 @@ _ENCODER, _CONFIG, _WEIGHTS = "encoder", "head.json", "head.safetensors"
 
 
 class HeadConfig(BaseModel):
-    format_version: int = 1
     classes: tuple[str, ...]
 
 

@@ -15,7 +15,7 @@ from tokenizers import Encoding, Tokenizer
 
 from pairwright.core.cpu import usable_cores
 from pairwright.encoders.prefixes import UNPOOLED, Prefixes
-from pairwright.matchers.manifest import read_record, write_record
+from pairwright.storage.migrations import read_record, write_record
 from pairwright.training.batching import scoring_batches
 
 # ONNX Runtime reports usage unless this is set before it is imported.
@@ -32,7 +32,6 @@ _FIELDS = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_i
 
 
 class ExportConfig(BaseModel):
-    format_version: int = 1
     precision: str
     pad_id: int
     outputs: int
@@ -57,8 +56,7 @@ class Exported:
         (folder / _GRAPH).write_bytes(self.graph)
         (folder / _TOKENIZER).write_bytes(self.tokenizer)
         write_record(folder / _CONFIG, self.config)
-        if self.prefixes != Prefixes():
-            self.prefixes.write(folder)
+        self.prefixes.write(folder)
 
 
 class Runtime:

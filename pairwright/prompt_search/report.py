@@ -19,8 +19,7 @@ from pairwright.eval.wording.notes import recognised
 from pairwright.eval.wording.terms import language_for, shortened, title
 from pairwright.prompt_search.search import TuningResult
 from pairwright.prompt_search.successive_halving import PromptCandidate
-
-FORMAT_VERSION = 1
+from pairwright.storage.migrations import VERSIONS
 
 _SHOWN_PAIRS = 5
 
@@ -42,7 +41,7 @@ def tuning_report(result: TuningResult, chosen: DecisionMetric | None, language:
     test = paired_test(truth, judged["tuned"], judged["calibrated"], metric)
     skipped = sum(len(result.tuning) - candidate.seen for candidate in result.candidates)
     report = {
-        "format_version": FORMAT_VERSION,
+        "format_version": VERSIONS["report.json"],
         "language": language or language_for(result.held_out),
         "best": result.best.name,
         "metric": metric,

@@ -11,7 +11,7 @@ from pairwright.core.errors import InputError, first_line
 from pairwright.core.progress import log
 from pairwright.matchers.capabilities import Embedder
 from pairwright.matchers.loading import load
-from pairwright.matchers.manifest import holds_file, read_array, read_json, read_record, write_record
+from pairwright.matchers.manifest import holds_file, read_array, read_json
 from pairwright.matchers.observing import awaits_statistics
 from pairwright.search.documents import Document
 from pairwright.search.ranker import Ranker
@@ -19,14 +19,15 @@ from pairwright.search.ranking.intents import IntentModel
 from pairwright.search.ranking.retrieval import Retrieval
 from pairwright.search.ranking.settings import Settings
 from pairwright.search.ranking.unanswerable import Unanswerable
+from pairwright.storage.migrations import read_record, write_record
 from pairwright.storage.outputs import check_not_input, check_replaceable, replacing_folder
 from pairwright.tables.formats.writer import write_rows
 
-_PARTS = _SETTINGS, _DOCUMENTS, _VECTORS, _GRAPH, _INTENT_ROWS, _INTENT_WEIGHTS, _RETRIEVER, _RERANKER = (
+_SETTINGS, _DOCUMENTS, _VECTORS, _GRAPH, _INTENT_ROWS, _INTENT_WEIGHTS, _RETRIEVER, _RERANKER = (
     "index.json", "documents.jsonl", "vectors.npy", "graph.usearch", "intent_rows.npy", "intent_weights.npy",
     "retriever", "reranker",
 )  # fmt: skip
-_OF_UNANSWERABLE = _UNANSWERABLE, _UNANSWERABLE_VECTORS = "unanswerable.jsonl", "unanswerable.npy"
+_UNANSWERABLE, _UNANSWERABLE_VECTORS = "unanswerable.jsonl", "unanswerable.npy"
 _RETIRED = "retired.jsonl"
 
 
@@ -97,7 +98,7 @@ def load_ranker(folder: Path) -> Ranker:
 def _read(folder: Path, settings: Settings) -> Ranker:
     parts = _check_parts(folder, settings)
     documents = read_json(folder / _DOCUMENTS, Document, lines=True)
-    if not documents or settings.documents not in (None, len(documents)):
+    if not documents or settings.documents != len(documents):
         raise ValueError(f"{_DOCUMENTS} does not hold the number of rows that were saved.")
     retriever = dense = None
     if _RETRIEVER in parts:
@@ -135,16 +136,15 @@ def _read_unanswerable(folder: Path, retrieval: Retrieval) -> Unanswerable:
 
 
 def _check_parts(folder: Path, settings: Settings) -> set[str]:
-    """Returns the names of the parts. Older settings list none, but imply some."""
+    """Returns the names of the parts. Anything else in the folder is the user's."""
     if not settings.weights:
         raise ValueError(f"{_SETTINGS} has no weights.")
-    present = {name for name in (*_PARTS, *_OF_UNANSWERABLE, _RETIRED) if (folder / name).exists()}
-    needed = {*settings.parts, *[_RERANKER] * bool(settings.reranker_weight)}
+    parts = set(settings.parts)
+    if settings.reranker_weight:
+        parts.add(_RERANKER)
     by_meaning = "dense" in settings.weights or (settings.recipe and settings.recipe.meaning_share)
-    if settings.parts:  # Anything else is the user's, such as a note in the folder of a former reranker.
-        present &= needed
-    if by_meaning or present & {_VECTORS, _RETRIEVER}:
-        needed |= {_VECTORS, _RETRIEVER}
-    if missing := needed - present:
+    if by_meaning or parts & {_VECTORS, _RETRIEVER}:
+        parts |= {_VECTORS, _RETRIEVER}
+    if missing := [name for name in parts if not (folder / name).exists()]:
         raise ValueError(f"{min(missing)} is missing.")
-    return present
+    return parts

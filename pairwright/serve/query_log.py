@@ -11,9 +11,8 @@ from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.search.ranker import Found
 from pairwright.storage.atomic import check_writable
+from pairwright.storage.migrations import VERSIONS
 from pairwright.tables.list_columns import is_serve_log
-
-FORMAT_VERSION = 1
 
 
 class QueryLog:
@@ -48,7 +47,7 @@ class QueryLog:
 
     def _append(self, text: str, found: Found, *, labelled: bool, wrong: bool = False) -> None:
         row = {
-            "format_version": FORMAT_VERSION,
+            "format_version": VERSIONS["serve log"],
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
             "text": text,
             "match": found.match,

@@ -15,12 +15,12 @@ from pairwright.storage.inventory import (
     Save,
     hash_of,
     hashes_of,
-    is_part_name,
     read_inventory,
     write_inventory,
 )
 from pairwright.storage.journal import Swap, finish_swaps, recover_for_reading, swapping
 from pairwright.storage.locking import sole_writer
+from pairwright.storage.migrations import is_part_name
 
 # A folder with one of these is some other model's: a saved one, a pretrained one, or that of `distill`.
 _OTHER_MODELS = (

@@ -10,19 +10,19 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from pairwright.core.errors import InputError
 from pairwright.core.text import letters
 from pairwright.storage.atomic import write_text
 from pairwright.storage.digest import digest
+from pairwright.storage.migrations import dump_record, read_record
 from pairwright.tables.columns import Columns
 from pairwright.tables.reader import open_table
 from pairwright.tables.table import Row, Table
 
-_SUFFIX = ".pairwright-notes"
+_KIND, _SUFFIX = "result notes", ".pairwright-notes"
 _ROWS_MARKED = 200
 _FEWEST_LETTERS = 4
 """In UTF-8 bytes. Excel itself writes up to three into a number or a date, as in 1E+17 and 2-Jan."""
@@ -32,7 +32,6 @@ _Mark = tuple[str, str]
 
 
 class ResultNotes(BaseModel):
-    format_version: Literal[1] = 1
     fields: list[str]
     """As `--fields` takes them. Empty for plain texts."""
     threshold: float
@@ -63,15 +62,15 @@ def write_notes(output: Path, *, fields: Sequence[str], threshold: float) -> Non
     notes = ResultNotes(
         fields=list(fields), threshold=threshold, columns=table.columns, marks=_marks(rows, table.columns)
     )
-    write_text(_path(output), notes.model_dump_json() + "\n")
+    write_text(_path(output), dump_record(_KIND, notes))
 
 
 def read_notes(result: Path, table: Table) -> ResultNotes | None:
     """`table` is `result`, opened. It may have been saved in another format, under the same stem."""
     siblings = result.parent.glob(f".{glob.escape(result.stem)}.*{_SUFFIX}")
     for path in dict.fromkeys([_path(result), *sorted(siblings)]):
-        with suppress(OSError, ValidationError):
-            if (notes := ResultNotes.model_validate_json(path.read_bytes())).describes(table):
+        with suppress(OSError, InputError):
+            if (notes := read_record(path, ResultNotes, _KIND)).describes(table):
                 return notes
     return None
 

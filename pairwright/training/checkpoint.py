@@ -12,9 +12,9 @@ from pairwright.core.errors import InputError, StoppedEarly, first_line
 from pairwright.core.progress import log
 from pairwright.storage import home
 from pairwright.storage.atomic import replacing
+from pairwright.storage.migrations import VERSIONS, check_version
 from pairwright.training.history import History
 
-_FORMAT_VERSION = "1"
 _SECONDS_KEPT = 30 * 86_400
 
 
@@ -50,7 +50,7 @@ class Checkpoint:
         for index, weight in enumerate(state.weights):
             parts = {"weight": weight.detach(), **state.optimizer.state.get(weight, {})}
             tensors |= {f"{part}.{index}": tensor.contiguous() for part, tensor in parts.items()}
-        metadata = {"format_version": _FORMAT_VERSION, "history": state.history.model_dump_json()}
+        metadata = {"format_version": str(VERSIONS["checkpoint"]), "history": state.history.model_dump_json()}
         try:
             with replacing(self.path) as draft:
                 save_file(tensors, draft, metadata)
@@ -64,8 +64,7 @@ class Checkpoint:
         parts: dict[int, dict[str, torch.Tensor]] = {}
         try:
             with safe_open(self.path, "pt") as file:
-                if (version := file.metadata()["format_version"]) != _FORMAT_VERSION:
-                    raise ValueError(f"it has format version {version}")
+                check_version("checkpoint", int(file.metadata()["format_version"]), "it")
                 history = History.model_validate_json(file.metadata()["history"])
                 for name in file.keys():  # noqa: SIM118
                     part, _, number = name.partition(".")

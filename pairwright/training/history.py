@@ -5,15 +5,13 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from pairwright.matchers.manifest import read_record
+from pairwright.storage.migrations import dump_record, read_record
 
 _DATA, _PLOT = "curves.json", "curves.svg"
-_FORMAT_VERSION = 1
 _MOST_POINTS_DRAWN = 40
 
 
 class History(BaseModel):
-    format_version: int = _FORMAT_VERSION
     steps_per_epoch: int
     losses: list[float] = []
     """One for each optimiser step."""
@@ -40,7 +38,7 @@ def read_history(folder: Path) -> History | None:
 def write_history(folder: Path, history: History) -> None:
     from matplotlib.figure import Figure
 
-    (folder / _DATA).write_text(history.model_dump_json() + "\n", encoding="utf-8")
+    (folder / _DATA).write_text(dump_record(_DATA, history), encoding="utf-8")
     figure = Figure(figsize=(9 if history.dev_ratings else 5, 3.2), layout="constrained")
     panels = figure.subplots(1, 1 + bool(history.dev_ratings), sharex=True, squeeze=False)[0]
     losses, per_epoch = np.array(history.losses), history.steps_per_epoch

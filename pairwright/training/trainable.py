@@ -197,7 +197,7 @@ class TrainableMatcher(TokenizingMatcher):
     def before_training(self) -> Matcher | None:
         """None where the model starts from nothing, or has no head for pairs."""
         try:
-            (untrained := type(self)(self.spec)).prepare()
+            (untrained := self.clone()).prepare()
         except InputError:
             return None
         return untrained

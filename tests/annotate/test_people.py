@@ -10,7 +10,8 @@ from pairwright import InputError
 from pairwright.annotate.differences import mark_differences
 from pairwright.annotate.labels import Labels
 from pairwright.annotate.page.session import Session
-from pairwright.annotate.store import FORMAT_VERSION, Event, address
+from pairwright.annotate.store import Event, address
+from pairwright.storage.migrations import VERSIONS
 from tests.annotate.support import Person, pool, project, read_csv, start, truth
 
 
@@ -142,7 +143,7 @@ def test_a_newer_or_damaged_store_is_left_as_it_is():
     start(pool(4))
     store = Path("out/annotations.sqlite")
     with closing(sqlite3.connect(store)) as db:
-        db.execute(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
+        db.execute(f"PRAGMA user_version = {VERSIONS['annotations.sqlite'] + 1}")
     for content, complaint in ((store.read_bytes(), "Upgrade pairwright"), (b"mine" * 100, "not a database")):
         store.write_bytes(content)
         with pytest.raises(InputError, match=complaint):

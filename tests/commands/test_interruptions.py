@@ -264,7 +264,9 @@ def test_a_strangers_journal_moves_nothing_outside_its_folder(reset, move):
     for link in (Path("faq/link"), work / "link"):
         link.symlink_to(mine)
     moves = [[name.format(mine=mine) for name in move]] if move else []
-    Path("faq", JOURNAL).write_text(json.dumps({"work": work.name, "changes": [], "moves": moves}))
+    Path("faq", JOURNAL).write_text(
+        json.dumps({"format_version": 1, "work": work.name, "changes": [], "moves": moves})
+    )
     assert entries() == 3
     assert [(path.name, path.read_text()) for path in mine.iterdir()] == [("notes.txt", "mine")]
     if move:

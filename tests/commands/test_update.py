@@ -209,20 +209,6 @@ def test_limits_hold_over_reruns_and_a_stopped_update_resumes(run, provider):
     assert len(asked(provider)) == len(set(asked(provider)))
 
 
-def test_a_folder_of_the_first_release_is_updated(run, provider, home):
-    table("gold", [{"text_a": "my tripod", "text_b": "about my camera", "label": 1}])
-    run(f"log1.jsonl {FIRST} --gold gold.jsonl")
-    Path("run/history.json").unlink()
-    shutil.rmtree(home)
-    learned, first = examples(), contents("run/index")
-    texts_file("log2", log_of(1) + log_of(2))
-    run("log2.jsonl --update")
-    assert learned.items() < examples().items() and "my tripod" in learned
-    assert len(asked(provider)) == len(set(asked(provider)))
-    run("restore run")
-    assert contents("run/index") == first
-
-
 def test_the_first_weeks_command_does_not_erase_later_weeks(run):
     run(f"log1.jsonl {FIRST}")
     run("log2.jsonl --update")

@@ -57,7 +57,7 @@ def test_a_matcher_is_not_saved_into_another_models_folder(tmp_path, name):
 @pytest.mark.parametrize(
     ("change", "advice"),
     [
-        ({"format_version": 2}, "Upgrade pairwright"),
+        ({"format_version": 3}, "Upgrade pairwright"),
         ({"kind": "os.system"}, "Unknown matcher kind"),
         ({"kind": 7}, "damaged"),
     ],

@@ -121,6 +121,6 @@ def test_a_damaged_or_newer_index_is_named():
     Path("faq/intent_weights.npy").write_bytes(b"")
     with pytest.raises(InputError, match="faq is damaged"):
         api.load_index("faq")
-    Path("faq/index.json").write_text(json.dumps({"format_version": 2}))
+    Path("faq/index.json").write_text(json.dumps({"format_version": 3}))
     with pytest.raises(InputError, match="Upgrade pairwright"):
         api.load_index("faq")

@@ -130,7 +130,7 @@ def test_a_folder_from_before_the_rule_keeps_its_scores_until_it_is_trained_agai
     load(f"cross:{tiny_bert},epochs=1").fit(make_pairs(8)).save("old")
     manifest = json.loads(Path("old/matcher.json").read_bytes())
     del manifest["fails_unknown_texts"]
-    Path("old/matcher.json").write_text(json.dumps(manifest))
+    Path("old/matcher.json").write_text(json.dumps(manifest | {"format_version": 1}))
     load("old").save("copy")
     assert load("copy").score([CHINESE]).answered.all()
     assert not load("copy").fit(make_pairs(8)).score([CHINESE]).answered.any()

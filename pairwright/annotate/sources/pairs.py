@@ -89,7 +89,7 @@ def _plain_pairs(file: PairFile, name: str, purpose: Purpose, *, names_label: bo
 
 def _student_fields(source: Source) -> list[str]:
     if isinstance(source, str | os.PathLike) and is_saved_matcher(student := Path(source).parent / STUDENT):
-        return read_manifest(student).trained_on.get("fields") or []
+        return read_manifest(student).trained_on.fields
     return []
 
 

@@ -19,6 +19,7 @@ from pairwright.search.documents import entries
 from pairwright.search.index import Index
 from pairwright.search.ranker import QUERIES_AT_ONCE, Found
 from pairwright.storage.digest import digest
+from pairwright.storage.migrations import check_version
 from pairwright.tables.columns import Columns
 from pairwright.tables.list_columns import is_search_output, is_serve_log
 from pairwright.tables.listing import Listing
@@ -28,7 +29,6 @@ from pairwright.tables.texts import open_list
 
 SUGGESTIONS = 6
 
-_LOG_VERSION = 1
 # Added to a doubt, which is otherwise minus a distance between scores.
 _FLAGGED, _CORRECTED = 1e3, 1e6
 
@@ -126,10 +126,7 @@ def read_queries(
 def _with_answers(file: Listing, items: list[Item]) -> list[Item]:
     """Of repeats the first counts, so users' corrections come first, and then the latest answers."""
     for index, row in enumerate(file.rows):
-        if (version := number_in(row.get("format_version")) or 0) > _LOG_VERSION:
-            raise InputError(
-                f"{file.place(index)} has format version {version:g}. Upgrade pairwright to open it."
-            )
+        check_version("serve log", number_in(row.get("format_version")) or 0, file.place(index))
     answers = zip(file.cells("match"), file.rows, strict=True)
     _set_answers(
         items, [(key, number_in(row.get("score")), is_true(row.get("doubtful"))) for key, row in answers]

@@ -71,7 +71,7 @@ def read_histories(folder: Path, columns: Columns | None, index: Index | None) -
 
 def _training(folder: Path) -> TrainingRecord:
     saved = is_saved_matcher(folder / STUDENT)
-    return TrainingRecord.model_validate(read_manifest(folder / STUDENT).trained_on if saved else {})
+    return read_manifest(folder / STUDENT).trained_on if saved else TrainingRecord()
 
 
 def _with_probability(pair: Pair) -> Pair:

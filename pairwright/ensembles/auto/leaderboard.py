@@ -21,7 +21,6 @@ class Trial(BaseModel):
 
 
 class Leaderboard(BaseModel):
-    format_version: int = 1
     metric: str
     dev_pairs: int
     trials: list[Trial]

@@ -23,8 +23,9 @@ from pairwright.matchers.capabilities import Capabilities, Explains
 from pairwright.matchers.composite import CompositeMatcher
 from pairwright.matchers.fitting import StartsPretrained, hold_out_dev
 from pairwright.matchers.loading import load
-from pairwright.matchers.manifest import TrainingRecord, read_manifest, read_record, write_record
+from pairwright.matchers.manifest import TrainingRecord, read_manifest
 from pairwright.matchers.spec import Spec
+from pairwright.storage.migrations import read_record, write_record
 from pairwright.tables.given import PairsLike
 from pairwright.tables.splits import hold_out
 

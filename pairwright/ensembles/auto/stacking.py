@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from pairwright.core.metrics.correlation import rank_losses
 from pairwright.core.scores import Floats, Scores
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.calibration import log_odds
+from pairwright.matchers.calibration import log_odds, probabilities_of
 
 LEAST_PROBABILITY = 1e-7
 
@@ -50,7 +50,7 @@ class Stacker(BaseModel):
 
         def loss(values: Floats) -> tuple[float, Floats]:
             weights, biases = values[:count], values[count:]
-            found = _softmax(np.tensordot(weights, inputs, 1) + biases)
+            found = probabilities_of(np.tensordot(weights, inputs, 1) + biases)
             gap, penalty = found - wanted, _PENALTY * weights
             gradient = np.r_[(inputs * gap).sum(axis=(1, 2)) + penalty, gap.sum(axis=0)]
             return _losses(found, wanted).sum() + penalty @ weights / 2, gradient
@@ -63,7 +63,7 @@ class Stacker(BaseModel):
     def __call__(self, logits: Sequence[Floats]) -> Floats:
         """A probability for each class."""
         weighted = (weight * each for weight, each in zip(self.weights, logits, strict=True))
-        return _softmax(sum(weighted, np.array(self.biases)))
+        return probabilities_of(sum(weighted, np.array(self.biases)))
 
 
 def forward_selection(
@@ -106,11 +106,6 @@ def _is_grades(truth: Truth) -> bool:
 
 def _targets(truth: Truth, classes: int) -> Floats:
     return np.stack([1 - truth, truth], axis=1) if _is_grades(truth) else np.eye(classes)[truth]
-
-
-def _softmax(logits: Floats) -> Floats:
-    with np.errstate(invalid="ignore"):  # A pair that a member failed stays NaN.
-        return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
 
 
 def _losses(probabilities: Floats, targets: Floats) -> Floats:

@@ -4,8 +4,7 @@ import io
 from typing import Any
 
 from pairwright.eval.details.mistakes import Details
-
-FORMAT_VERSION = 1
+from pairwright.storage.migrations import VERSIONS
 
 
 def predictions_file(details: Details) -> bytes:
@@ -40,5 +39,7 @@ def predictions_file(details: Details) -> bytes:
             if not scores.answered.all():
                 arrays[f"error:{name}"] = array(scores.errors)
     content = io.BytesIO()
-    pq.write_table(pa.table(arrays, metadata={"format_version": str(FORMAT_VERSION)}), content)
+    pq.write_table(
+        pa.table(arrays, metadata={"format_version": str(VERSIONS["predictions.parquet"])}), content
+    )
     return content.getvalue()

@@ -7,9 +7,10 @@ import numpy as np
 
 from pairwright.features.comparing.comparer import Comparer, Comparisons
 from pairwright.features.comparing.terms import Array
-from pairwright.features.learning.linear import fit_linear, probabilities
+from pairwright.features.learning.linear import fit_linear
 from pairwright.features.learning.trees import Trees
 from pairwright.features.learning.word_model import WordModel
+from pairwright.matchers.calibration import probabilities_of
 
 _PENALTY = 10.0
 _PRIOR_SPREAD = 3.0  # the standard deviation of the logits before any label
@@ -76,7 +77,7 @@ class Ensemble:
         inputs = self._all_inputs(pairs)
         # Unlike a matrix product, einsum rounds a row in the same way whatever the other rows are.
         linear = np.einsum("pi,io->po", _centred(inputs, self.means), self.coefficients)
-        return probabilities((linear + self.intercepts + self.trees.logits(inputs)) / 2)
+        return probabilities_of((linear + self.intercepts + self.trees.logits(inputs)) / 2)
 
     def contributions(self, pairs: Comparisons) -> Array:
         """How far each input moved each logit from that of an average pair: by pair, input and output."""
@@ -115,7 +116,7 @@ class _Regression:
         fitted = fit_linear(scaled, targets, weights, _PENALTY, prior=prior[:, None])
         self.coefficients, self.intercepts = fitted[:-1] / scales[:, None], fitted[-1] * _INTERCEPT
         self.logits = scaled @ fitted
-        self.residuals = weights[:, None] * (targets - probabilities(self.logits))
+        self.residuals = weights[:, None] * (targets - probabilities_of(self.logits))
 
     def evidence(self, candidates: Array) -> Array:
         """For each further input, by pair, input and output: the z-score of its link with the residuals."""

@@ -6,14 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from pairwright.features.comparing.terms import Array
-
-
-def probabilities(logits: Array) -> Array:
-    """One column is a match's logit. More are one for each class."""
-    if logits.shape[1] == 1:
-        return np.exp(-np.logaddexp(0, -logits))
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+from pairwright.matchers.calibration import probabilities_of
 
 
 def fit_linear(
@@ -34,7 +27,7 @@ def fit_linear(
         logits = inputs @ (change + prior) + offsets
         total = np.logaddexp(0, logits[:, 0]) if shape[1] == 1 else np.logaddexp.reduce(logits, axis=1)
         value = weights @ (total - (targets * logits).sum(axis=1)) + (penalty * change**2).sum() / 2
-        gradient = transposed @ (weights[:, None] * (probabilities(logits) - targets)) + penalty * change
+        gradient = transposed @ (weights[:, None] * (probabilities_of(logits) - targets)) + penalty * change
         return value, gradient.ravel()
 
     start = np.zeros(shape).ravel()

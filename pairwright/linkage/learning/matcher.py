@@ -12,8 +12,8 @@ from pairwright.features.matcher import FeaturesMatcher
 from pairwright.features.model import FeatureModel
 from pairwright.linkage.rivals import RivalModel
 from pairwright.matchers.calibration import Calibration
-from pairwright.matchers.manifest import read_record, write_record
 from pairwright.matchers.spec import Spec
+from pairwright.storage.migrations import read_record, write_record
 
 _RIVALS = "rivals.json"
 

@@ -11,10 +11,9 @@ from pairwright.core.progress import log
 from pairwright.core.records import BETWEEN_FIELDS, field_spec, parse_record, record_text
 from pairwright.eval.pages import Report, render_page
 from pairwright.linkage.job import LinkageJob
+from pairwright.storage.migrations import VERSIONS
 from pairwright.storage.outputs import keeping_edits
 from pairwright.tables.output import RowOutput, report_paths
-
-FORMAT_VERSION = 1
 
 _LONGEST_ROW, _SHORTEST_VALUE = 240, 60
 
@@ -22,7 +21,7 @@ _LONGEST_ROW, _SHORTEST_VALUE = 240, 60
 def write_report(job: LinkageJob, output: RowOutput, figures: dict[str, Any]) -> None:
     """A DataFrame gets the report as `attrs["report"]`."""
     report = Report(
-        format_version=FORMAT_VERSION,
+        format_version=VERSIONS["report.json"],
         language=job.language,
         tables=[{"name": Path(table.name).name, "rows": len(table.rows)} for table in job.tables],
         fields=list(map(field_spec, job.tables[0].fields)),

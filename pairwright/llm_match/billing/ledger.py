@@ -15,13 +15,13 @@ from pairwright.core.progress import log
 from pairwright.core.usage import counted
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.ledger_format import (
-    FORMAT_VERSION,
     answer_of,
     copy_what_survives,
     create_tables,
     row_of,
     write_rows,
 )
+from pairwright.storage.migrations import check_version
 
 _KEYS_PER_QUERY = 500
 _MOST_BYTES_CHECKED_AT_OPENING = 32 * 2**20
@@ -67,8 +67,7 @@ class Ledger:
         self.db.text_factory = bytes.decode
         try:
             (version,) = self.db.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
-                raise InputError(f"{self.path} has format version {version}. Upgrade pairwright to open it.")
+            check_version("ledger.sqlite", version, self.path)
             small = self.path.stat().st_size <= _MOST_BYTES_CHECKED_AT_OPENING
             if self._rescue.exists() or (
                 small and self.db.execute("PRAGMA quick_check").fetchone() != ("ok",)

@@ -16,8 +16,9 @@ from pydantic import TypeAdapter
 
 from pairwright.llm_match.answer import Answer, TokenChoices
 from pairwright.llm_match.billing.sqlite_recovery import surviving_rows
+from pairwright.storage.migrations import VERSIONS
 
-FORMAT_VERSION = 1
+_VERSION = VERSIONS["ledger.sqlite"]
 
 _TABLES = (
     """TABLE IF NOT EXISTS answers (
@@ -50,8 +51,8 @@ Row = Sequence[Any]
 def create_tables(db: sqlite3.Connection) -> None:
     for table in _TABLES:
         db.execute(f"CREATE {table}")
-    if db.execute("PRAGMA user_version").fetchone() != (FORMAT_VERSION,):
-        db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+    if db.execute("PRAGMA user_version").fetchone() != (_VERSION,):
+        db.execute(f"PRAGMA user_version = {_VERSION}")
 
 
 def row_of(key: bytes, model: str, now: int, answer: Answer) -> Row:

@@ -91,7 +91,7 @@ class InProcessMatcher(LlmMatcher, TokenizingMatcher):
             raise InputError(f"The saved matcher in {folder} is damaged: {error}") from error
         inherited = {name: value for name, value in manifest.options.items() if name in _PART_OF_THE_PROMPT}
         self.options = read_options(type(self.options), inherited | {**self.spec.options}, self.spec.kind)
-        self.trained_on = manifest.trained_on
+        self.training = manifest.trained_on
         if not self.spec.options.keys() & {"prompt", "examples", "shots", "reason"}:
             self.calibration = Calibration(manifest.threshold, manifest.calibration)
 

@@ -7,7 +7,8 @@ from typing import Any
 
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 
-from pairwright.matchers.manifest import Manifest, is_saved_matcher, read_manifest, read_record, write_record
+from pairwright.matchers.manifest import Manifest, is_saved_matcher, read_manifest
+from pairwright.storage.migrations import read_record, write_record
 from pairwright.training.hub import loading_model
 
 _ADAPTER_CONFIG, _ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
@@ -24,14 +25,13 @@ class AdapterShape(BaseModel):
 
 
 class TunedFormat(BaseModel):
-    """How a tuned model was asked in training. One without the file learned inside an open <think> block."""
+    """How a tuned model was asked in training."""
 
-    format_version: int = 1
-    closes_thinking: bool = False
+    closes_thinking: bool
 
     @classmethod
     def read(cls, folder: Path) -> "TunedFormat":
-        return read_record(folder / _TUNED_FORMAT, cls) if (folder / _TUNED_FORMAT).exists() else cls()
+        return read_record(folder / _TUNED_FORMAT, cls)
 
     def write(self, folder: Path) -> None:
         write_record(folder / _TUNED_FORMAT, self)

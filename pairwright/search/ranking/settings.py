@@ -18,7 +18,6 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(allow_inf_nan=False)
 
-    format_version: int = 1
     learns: bool = True
     recipe: KernelRidgeParams | None = None
     weights: dict[str, float] = {}
@@ -33,8 +32,8 @@ class Settings(BaseModel):
     doubt_threshold: float | None = None
     """A match is doubtful unless its score times the query's `known_share` is above it.
 
-    Older indexes lack it.
+    With None, no match is.
     """
-    documents: int | None = None
-    """How many were saved. With `parts`, it detects a damaged folder. Older indexes lack both."""
+    documents: int = 0
+    """How many were saved. With `parts`, it detects a damaged folder."""
     parts: list[str] = []
