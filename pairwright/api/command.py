@@ -19,9 +19,9 @@ from pairwright.matchers.dry_run import estimate_command
 from pairwright.matchers.loading import as_matcher, model_folders
 from pairwright.matchers.manifest import MANIFEST, holds_file
 from pairwright.storage.atomic import check_writable
+from pairwright.storage.journal import recover_for_reading
 from pairwright.storage.locking import sole_writer
 from pairwright.storage.outputs import check_replaceable, existing_paths, is_part_of, is_replaced_by
-from pairwright.storage.recovery import recover_for_reading
 from pairwright.tables.columns import Columns
 from pairwright.tables.formats.writer import check_output
 from pairwright.tables.rewriting import check_rewrite

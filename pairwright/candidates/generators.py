@@ -22,7 +22,7 @@ from pairwright.features.field_types import field_type
 from pairwright.features.terms import HASH_BITS, gram_matrix, word_matrix
 from pairwright.features.values import Value, ValueCache
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.workers import THIS_PROCESS, Workers
+from pairwright.matchers.scoring import THIS_PROCESS, Workers
 
 _AT_ONCE = 20_000
 _SHORTEST_KEY = 4

@@ -10,12 +10,11 @@ from pairwright.core.run import Run
 from pairwright.distill.context import STUDENT, DistillContext, LabelBatch
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import UsesPool
+from pairwright.matchers.coverage import check_readable
+from pairwright.matchers.fitting import saving_on_interrupt
 from pairwright.matchers.kinds import check_registered
 from pairwright.matchers.loading import MatcherLike, as_matcher, load
-from pairwright.matchers.manifest import is_saved_matcher, read_manifest
-from pairwright.matchers.record import TrainingRecord
-from pairwright.matchers.students import saving_on_interrupt
-from pairwright.matchers.unknown_texts import check_readable
+from pairwright.matchers.manifest import TrainingRecord, is_saved_matcher, read_manifest
 from pairwright.storage.digest import digest, digest_of_pairs
 
 _SAMPLE = 500
@@ -61,7 +60,7 @@ def reopen(student: Matcher, folder: Path) -> Matcher:
 
 
 def saved_fingerprint(folder: Path) -> str | None:
-    return read_manifest(folder).trained_on.get("fingerprint") if is_saved_matcher(folder) else None
+    return read_manifest(folder).trained_on.fingerprint if is_saved_matcher(folder) else None
 
 
 def fingerprint_of(student: Matcher, pairs: Sequence[Pair], dev: Sequence[Pair]) -> str:

@@ -24,7 +24,7 @@ from pairwright.llm_match.billing.scheduler import RequestScheduler, scheduler_o
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.coverage import coverage_of
-from pairwright.matchers.workers import THIS_PROCESS, Item, Result, State, Workers
+from pairwright.matchers.scoring import THIS_PROCESS, Item, Result, State, Workers
 
 _MOST_CPUS_FOR_A_MODEL = 4
 _MOST_WORKERS_FOR_AN_API = 8

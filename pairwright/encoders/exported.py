@@ -21,8 +21,8 @@ from pairwright.encoders.outputs import UNPOOLED, CosineMatcher, Prefixes, Vecto
 from pairwright.matchers.batching import scoring_batches
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.coverage import Alphabet, CutScores, TokenizingMatcher, length_limit
-from pairwright.matchers.manifest import read_record, write_record
 from pairwright.matchers.spec import Options
+from pairwright.storage.migrations import read_record, write_record
 
 # ONNX Runtime reports usage unless this is set before it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -38,7 +38,6 @@ _FIELDS = {"input_ids": "ids", "attention_mask": "attention_mask", "token_type_i
 
 
 class ExportConfig(BaseModel):
-    format_version: int = 1
     precision: str
     pad_id: int
     outputs: int
@@ -63,8 +62,7 @@ class Exported:
         (folder / _GRAPH).write_bytes(self.graph)
         (folder / _TOKENIZER).write_bytes(self.tokenizer)
         write_record(folder / _CONFIG, self.config)
-        if self.prefixes != Prefixes():
-            self.prefixes.write(folder)
+        self.prefixes.write(folder)
 
 
 class Runtime:

@@ -18,10 +18,10 @@ from pairwright.core.pair import Pair
 from pairwright.core.progress import log, progress
 from pairwright.core.scores import Scores, plain_scores
 from pairwright.core.usage import counted
-from pairwright.matchers.coverage import Coverage, CutScores, TokenizingMatcher
-from pairwright.matchers.manifest import read_record, write_record
+from pairwright.matchers.calibration import probabilities_of
+from pairwright.matchers.coverage import Coverage, CutScores, TokenizingMatcher, quoted
 from pairwright.matchers.spec import Options
-from pairwright.matchers.unknown_texts import quoted
+from pairwright.storage.migrations import read_record, write_record
 
 UNPOOLED = "unpooled_tokens"
 """The input that tells a network how many tokens to leave out of each text's pooling."""
@@ -43,7 +43,6 @@ class PrefixOptions(Options):
 class Prefixes(BaseModel):
     """What a bi-encoder puts before each text."""
 
-    format_version: int = 1
     default: str = ""
     query: str = ""
     document: str = ""
@@ -59,8 +58,7 @@ class Prefixes(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        """A folder without the file was trained and calibrated without prefixes, whatever its model has."""
-        return read_record(folder / _FILE, cls) if (folder / _FILE).exists() else cls()
+        return read_record(folder / _FILE, cls)
 
     def write(self, folder: Path) -> None:
         write_record(folder / _FILE, self)
@@ -91,11 +89,10 @@ def _spaced(prefix: str) -> str:
 
 def scores_of_logits(logits: NDArray[Any]) -> Scores:
     """A single column is the log-odds of a match. Several are the logits of named classes."""
-    wide = logits.astype(np.float64)
-    if wide.shape[1] == 1:
-        return plain_scores(np.exp(-np.logaddexp(0, -wide[:, 0])))
-    probabilities = np.exp(wide - np.logaddexp.reduce(wide, axis=1, keepdims=True))
-    return Scores(scores=probabilities[:, 0], errors=[None] * len(wide), probabilities=probabilities)
+    probabilities = probabilities_of(logits.astype(np.float64))
+    if logits.shape[1] == 1:
+        return plain_scores(probabilities[:, 0])
+    return Scores(scores=probabilities[:, 0], errors=[None] * len(logits), probabilities=probabilities)
 
 
 class CosineMatcher(TokenizingMatcher):

@@ -20,14 +20,12 @@ from pairwright.core.scores import Scores
 from pairwright.core.text import is_blank
 from pairwright.encoders.bi import BiMatcher
 from pairwright.encoders.outputs import CosineMatcher, Prefixes, PrefixOptions, Vectors
-from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.calibration import Calibration, deciding
 from pairwright.matchers.capabilities import Capabilities
-from pairwright.matchers.coverage import Alphabet
-from pairwright.matchers.dev_size import deciding
+from pairwright.matchers.coverage import Alphabet, split_readable
+from pairwright.matchers.manifest import TrainingRecord
 from pairwright.matchers.observing import ObservingMatcher
-from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.spec import Spec
-from pairwright.matchers.unknown_texts import split_readable
 from pairwright.tables.given import PairsLike
 from pairwright.training.device import Precision
 

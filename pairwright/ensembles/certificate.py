@@ -16,11 +16,9 @@ from pairwright.core.run import Run
 from pairwright.core.usage import Usage, counted, spending
 from pairwright.ensembles.deferral import Evidence, in_band
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.calibration import hashes_of, is_graded
-from pairwright.matchers.confidence import margins
-from pairwright.matchers.dev_size import can_decide
+from pairwright.matchers.calibration import can_decide, hashes_of, is_graded
 from pairwright.matchers.dry_run import end_dry_run
-from pairwright.matchers.scoring import score_with_progress
+from pairwright.matchers.scoring import margins, score_with_progress
 from pairwright.matchers.tally import check_answered
 from pairwright.matchers.teaching import as_labelled
 from pairwright.tables.splits import SAMPLE_SIZE, hold_out, pair_key
@@ -30,7 +28,6 @@ _MEASURES = {"accuracy": message("notes.accuracy"), "agreement": message("notes.
 
 
 class Certificate(BaseModel):
-    format_version: int = 1
     measure: Literal["accuracy", "agreement"]
     target: float
     confidence: float
@@ -39,7 +36,7 @@ class Certificate(BaseModel):
     pairs: int
     observed: float
     teacher_share: float
-    reuses_dev: bool = False
+    reuses_dev: bool
     """Whether the pairs that certify it also chose the student's checkpoint or threshold."""
 
     @property
@@ -107,7 +104,7 @@ def certify(
 
 
 def _chose(pairs: Sequence[Pair], student: Matcher) -> bool:
-    """Where a student kept no hashes of its dev pairs, as in the first release, their number must do."""
+    """Where a student has no hashes of its dev pairs, as with named classes, their number must do."""
     if student.calibration.dev_hashes:
         return student.calibration.was_chosen_on(hashes_of(pairs))
     return student.training.dev_pairs == len(pairs)

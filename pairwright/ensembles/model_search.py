@@ -25,13 +25,12 @@ from pairwright.core.usage import duration
 from pairwright.ensembles.leaderboard import Leaderboard, Trial
 from pairwright.ensembles.stacking import Stacker, forward_selection, logits_of, out_of_fold_logits
 from pairwright.matchers.base import Matcher
+from pairwright.matchers.calibration import can_decide
 from pairwright.matchers.capabilities import EstimatesTraining, UsesPool
-from pairwright.matchers.coverage import silent_run
-from pairwright.matchers.dev_size import can_decide
+from pairwright.matchers.coverage import silent_run, split_readable
 from pairwright.matchers.loading import load
 from pairwright.matchers.pretrained import hub_answers, is_on_disk
 from pairwright.matchers.spec import Options
-from pairwright.matchers.unknown_texts import split_readable
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 

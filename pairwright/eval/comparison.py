@@ -28,8 +28,8 @@ from pairwright.eval.truth import Truth, asked_count, failed_pairs, failures_as_
 from pairwright.matchers.calibration import hashes_of, is_graded
 from pairwright.matchers.capabilities import ReportsNotes
 from pairwright.matchers.spec import parse_spec
+from pairwright.storage.migrations import VERSIONS
 
-FORMAT_VERSION = 1
 DEFAULT_TOP = 10
 DEFAULT_MARGIN = 0.02
 DEFAULT_VOLUME = 1_000_000
@@ -101,7 +101,7 @@ def compare_systems(
         return [without_specs(translate(text, language), specs) for text in texts]
 
     report: dict[str, Any] = {
-        "format_version": FORMAT_VERSION,
+        "format_version": VERSIONS["report.json"],
         "language": language,
         "measure": "agreement" if any(result.is_reference for result in results) else "accuracy",
         "metric": headline,

@@ -16,13 +16,13 @@ from pairwright.eval.mistakes import Details
 from pairwright.eval.resampling import SEED
 from pairwright.eval.systems import SystemResult, seed_of
 from pairwright.storage.digest import digest_of_pairs
+from pairwright.storage.migrations import VERSIONS
 from pairwright.storage.outputs import existing_paths
 from pairwright.tables.reader import Source, display_name
 
 Inputs = Mapping[str, tuple[Source | None, Sequence[Pair]]]
 """For each role, such as dev, the source and the pairs that were taken from it."""
 
-_PREDICTIONS_VERSION = 1
 _LIBRARIES = (
     "numpy", "scipy", "scikit-learn", "rjieba", "rapidfuzz", "bm25s", "lightgbm", "torch",
     "transformers", "sentence-transformers", "peft", "onnxruntime", "vllm", "openai", "dashscope",
@@ -104,5 +104,7 @@ def predictions_file(details: Details) -> bytes:
             if not scores.answered.all():
                 arrays[f"error:{name}"] = array(scores.errors)
     content = io.BytesIO()
-    pq.write_table(pa.table(arrays, metadata={"format_version": str(_PREDICTIONS_VERSION)}), content)
+    pq.write_table(
+        pa.table(arrays, metadata={"format_version": str(VERSIONS["predictions.parquet"])}), content
+    )
     return content.getvalue()

@@ -13,8 +13,7 @@ from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import Matcher, decide
-from pairwright.matchers.calibration import is_graded
-from pairwright.matchers.dev_size import can_decide, deciding
+from pairwright.matchers.calibration import can_decide, deciding, is_graded
 from pairwright.matchers.loading import load
 from pairwright.matchers.scoring import latency_of, score_with_progress
 from pairwright.matchers.spec import Spec, parse_spec
@@ -113,7 +112,7 @@ def with_further_seeds(matcher: Matcher, count: int, splits: Splits, run: Run) -
     """Prepared copies, made one at a time, since each may hold a model."""
     first = seed_of(matcher) or 0
     for seed in range(first + 1, first + count):
-        copy = type(matcher)(Spec(matcher.spec.head, {**matcher.spec.options, "seed": seed}))
+        copy = matcher.clone(seed=seed)
         prepare_system(copy, splits, run)
         yield copy
 

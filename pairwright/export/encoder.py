@@ -17,9 +17,9 @@ from pairwright.export.graph import PRECISIONS, exports
 from pairwright.export.shrinking import shrink
 from pairwright.export.validation import ExportSettings, ExportValidator
 from pairwright.matchers.base import Matcher
+from pairwright.matchers.calibration import can_decide
 from pairwright.matchers.coverage import silent_run
-from pairwright.matchers.dev_size import can_decide
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import TrainingRecord
 from pairwright.matchers.spec import Options, Spec
 
 # What shrinking may cost without a warning. The two are about the same loss.

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.demo.sample import sample_splits
+from pairwright.encoders.base import EncoderMatcher
 from pairwright.export.validation import ExportSettings, ExportValidator
 from pairwright.matchers.base import Matcher
+from pairwright.matchers.calibration import deciding
 from pairwright.matchers.composite import CompositeMatcher
-from pairwright.matchers.dev_size import deciding
+from pairwright.matchers.coverage import split_readable
 from pairwright.matchers.loading import load
-from pairwright.matchers.record import TrainingRecord
-from pairwright.matchers.unknown_texts import split_readable
+from pairwright.matchers.manifest import TrainingRecord
 from pairwright.tables.columns import Columns
 from pairwright.tables.memory import pair_of
 from pairwright.tables.pool import read_pool

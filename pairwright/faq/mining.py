@@ -26,7 +26,7 @@ from pairwright.linkage.inputs.ids import find_ids
 from pairwright.linkage.records import DistinctRecords
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.loading import MatcherLike
-from pairwright.matchers.workers import Workers
+from pairwright.matchers.scoring import Workers
 from pairwright.search.documents import Document, entries, right_keys
 from pairwright.search.index import RANDOM_PER_NEIGHBOUR, Index
 from pairwright.tables.columns import Columns

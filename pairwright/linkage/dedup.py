@@ -30,7 +30,7 @@ from pairwright.linkage.report import write_report
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import LinkageSettings
 from pairwright.matchers.calibration import Calibration
-from pairwright.matchers.workers import Workers
+from pairwright.matchers.scoring import Workers
 from pairwright.tables.listing import EMPTY_TEXT
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import Source

@@ -31,7 +31,7 @@ from pairwright.linkage.rivals import CandidateGraph, RivalModel
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import Keep, LinkageSettings
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.workers import Workers
+from pairwright.matchers.scoring import Workers
 from pairwright.tables.listing import EMPTY_TEXT
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import Source

@@ -1,6 +1,7 @@
-"""From scores to decisions and probabilities, fitted on dev."""
+"""From scores to decisions and probabilities, fitted on dev, if that has enough pairs to decide."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -10,10 +11,38 @@ from numpy.typing import NDArray
 
 from pairwright.core.metrics import DecisionMetric, decision_metrics, tally_by_score
 from pairwright.core.pair import Pair
+from pairwright.core.progress import log
 from pairwright.core.scores import Floats
+from pairwright.core.usage import counted
 
+FEWEST_PAIRS = 20
+"""With fewer, one pair moves accuracy by more than five points."""
+FEWEST_OF_A_CLASS = 5
+"""With fewer, a coin gets the whole class right more often than one time in twenty."""
 _HASHES_KEPT = 32
 _PENALTY = 0.1
+
+
+def can_decide(dev: Sequence[Pair]) -> bool:
+    """A repeated pair counts once. Of named classes, the two commonest count."""
+    labels = {(pair.text_a, pair.text_b): pair.hard_label for pair in dev if pair.label is not None}
+    counts = sorted(Counter(labels.values()).values())
+    return len(labels) >= FEWEST_PAIRS and len(counts) > 1 and counts[-2] >= FEWEST_OF_A_CLASS
+
+
+def warn_of_small_dev(dev: Sequence[Pair], outcome: str) -> None:
+    log.warning(
+        f"Dev is too small to decide, so {outcome}. It has {counted(len(dev), 'pair')}, and needs "
+        f"{FEWEST_PAIRS} different ones, with {FEWEST_OF_A_CLASS} of each class."
+    )
+
+
+def deciding(dev: list[Pair] | None) -> list[Pair] | None:
+    """A dev set that is too small counts as none."""
+    if dev is None or can_decide(dev):
+        return dev
+    warn_of_small_dev(dev, "it is not used")
+    return None
 
 
 def best_threshold(
@@ -57,7 +86,7 @@ class PlattScaling:
 
         def loss(curve: Floats) -> tuple[float, Floats]:
             logits = curve[0] * standard + curve[1]
-            gaps = shares * ((1 + np.tanh(logits / 2)) / 2 - wanted)
+            gaps = shares * (_logistic(logits) - wanted)
             value = shares @ (np.logaddexp(0, logits) - wanted * logits) + _PENALTY * curve[0] ** 2 / 2
             return value, np.array([gaps @ standard + _PENALTY * curve[0], gaps.sum()])
 
@@ -69,7 +98,12 @@ class PlattScaling:
 
     def __call__(self, scores: Floats) -> Floats:
         feature = log_odds(scores) if self.on_log_odds else scores
-        return (1 + np.tanh((self.slope * feature + self.intercept) / 2)) / 2
+        return _logistic(self.slope * feature + self.intercept)
+
+
+def _logistic(logits: Floats) -> Floats:
+    """`distill` hashes a teacher's calibrated probabilities, so their last digits must stay."""
+    return (1 + np.tanh(logits / 2)) / 2
 
 
 @dataclass(frozen=True)
@@ -101,6 +135,14 @@ class Calibration:
 def hashes_of(pairs: Sequence[Pair]) -> set[str]:
     both = ("\n".join(sorted((pair.text_a, pair.text_b))).encode(errors="replace") for pair in pairs)
     return {hashlib.blake2b(each, digest_size=6).hexdigest() for each in both}
+
+
+def probabilities_of(logits: NDArray[Any]) -> NDArray[Any]:
+    """The sigmoid of one column, which is a match's log-odds, or the softmax of several. NaN stays NaN."""
+    with np.errstate(invalid="ignore"):
+        if logits.shape[1] == 1:
+            return np.exp(-np.logaddexp(0, -logits))
+        return np.exp(logits - np.logaddexp.reduce(logits, axis=1, keepdims=True))
 
 
 def log_odds(probability: Any) -> Floats:

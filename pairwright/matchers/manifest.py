@@ -1,27 +1,112 @@
-"""`matcher.json`, the file that makes a folder a saved matcher."""
+"""A saved matcher's folder: `matcher.json`, which makes it one, and the reading of its other parts."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict, ValidationError, field_validator
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, TypeAdapter, field_serializer
 
-from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair
+from pairwright.core.records import Side, fields_of, plain_sides, record_error, renamed_field, right_name
+from pairwright.core.usage import Usage
 from pairwright.matchers.calibration import PlattScaling
-from pairwright.matchers.record import TrainingRecord
-from pairwright.storage.atomic import write_text
-from pairwright.storage.recovery import recover_for_reading
+from pairwright.storage.journal import recover_for_reading
+from pairwright.storage.migrations import read_record
 
 MANIFEST = "matcher.json"
-FORMAT_VERSION = 1
 
-Record = TypeVar("Record", bound=BaseModel)
+
+class TrainingRecord(BaseModel):
+    """What a matcher was trained on. `matcher.json` holds only the fields that were set."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+
+    pairs: int = 0
+    dev_pairs: int = 0
+    dev_ratings: list[float] = []
+    """The validation metric at each check."""
+    best_epoch: int | None = None
+    truncated_texts: int = 0
+    seconds: float = 0.0
+    teacher: str | None = None
+    labels: int = 0
+    """How many the teacher gave."""
+    labels_cost: float | None = 0.0
+    """None where a price is unknown."""
+    labels_currency: str | None = None
+    labels_machine_seconds: float = 0.0
+    fingerprint: str | None = None
+    """Of the student and its labels. A rerun of `distill` that has the same one trains nothing."""
+    interrupted: bool = False
+    """Ctrl-C ended the training, and it kept the best that it had by then."""
+    export: dict[str, Any] | None = None
+    tuned_on_pairs: int | None = None
+    variant: str | None = None
+    """The prompt that won the tuning."""
+    fields: list[str] = []
+    """Of the records that it learned from. Empty for plain texts."""
+    right_names: dict[str, str] = {}
+    """The fields whose column has another name on the right, as in `--fields name=title`."""
+    plain_sides: list[Side] = []
+    """Where it learned from plain texts, opposite records."""
+
+    @classmethod
+    def of_pairs(cls, pairs: Sequence[Pair]) -> Self:
+        """Their number, and their fields if they are records."""
+        fields = fields_of(pairs)
+        record = cls(pairs=len(pairs)) | cls.of_fields(fields)
+        return record | cls(plain_sides=plain) if fields and (plain := plain_sides(pairs)) else record
+
+    def record_errors(self, pairs: Sequence[Pair]) -> list[str | None]:
+        """For each pair, why it is not what was learned from: it lacks a record."""
+        fields = self.named_fields
+        return [record_error(pair, fields, self.plain_sides) if fields else None for pair in pairs]
+
+    @property
+    def named_fields(self) -> list[str]:
+        """Each carries its name on the right."""
+        return [renamed_field(f, self.right_names[f]) if f in self.right_names else f for f in self.fields]
+
+    @classmethod
+    def of_fields(cls, fields: Sequence[str]) -> Self:
+        renamed = {str(name): right_name(name) for name in fields if right_name(name) != name}
+        given: dict[str, Any] = {"fields": list(map(str, fields)), "right_names": renamed}
+        return cls(**{key: value for key, value in given.items() if value})
+
+    @property
+    def field_specs(self) -> list[str]:
+        """As `--fields` takes them."""
+        return [f"{f}={self.right_names[f]}" if f in self.right_names else f for f in self.fields]
+
+    @classmethod
+    def of_labels(cls, usage: Usage) -> Self:
+        return cls(
+            labels_cost=usage.cost,
+            labels_currency=usage.currency,
+            labels_machine_seconds=usage.machine_seconds,
+        )
+
+    @property
+    def labels_usage(self) -> Usage:
+        return Usage(
+            cost=self.labels_cost, currency=self.labels_currency, machine_seconds=self.labels_machine_seconds
+        )
+
+    def as_dict(self) -> dict[str, Any]:
+        """`distill` hashes this, so its keys and their order must stay."""
+        return self.model_dump(exclude_unset=True)
+
+    def __or__(self, other: "TrainingRecord") -> Self:
+        """With the values that `other` sets."""
+        return self.model_validate(self.as_dict() | other.as_dict())
 
 
 class Manifest(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
-    format_version: int = FORMAT_VERSION
     kind: str
     model: str | None = None
     options: dict[str, Any] = {}
@@ -29,15 +114,13 @@ class Manifest(BaseModel):
     """None where the matcher was never calibrated."""
     calibration: PlattScaling | None = None
     dev_hashes: tuple[str, ...] = ()
-    trained_on: dict[str, Any] = {}
-    fails_unknown_texts: bool | None = None
+    trained_on: TrainingRecord = TrainingRecord()
+    fails_unknown_texts: bool = False
     """Set by the kinds that have a vocabulary."""
 
-    @field_validator("trained_on")
-    @classmethod
-    def _is_a_record(cls, values: dict[str, Any]) -> dict[str, Any]:
-        TrainingRecord.model_validate(values)
-        return values
+    @field_serializer("trained_on")
+    def _only_what_was_set(self, record: TrainingRecord) -> dict[str, Any]:
+        return record.as_dict()
 
 
 def is_saved_matcher(folder: Path) -> bool:
@@ -53,25 +136,37 @@ def holds_file(folder: Path, name: str) -> bool:
         return False
 
 
-def write_manifest(folder: Path, manifest: Manifest) -> None:
-    write_record(folder / MANIFEST, manifest)
-
-
 def read_manifest(folder: Path) -> Manifest:
     return read_record(folder / MANIFEST, Manifest)
 
 
-def write_record(path: Path, record: BaseModel) -> None:
-    write_text(path, record.model_dump_json(indent=2) + "\n")
-
-
-def read_record(path: Path, schema: type[Record]) -> Record:
-    """The default of the schema's `format_version` is the newest that can be read."""
+def read_json(path: Path, schema: Any, *, lines: bool = False) -> Any:
+    """With `lines`, a list with a value for each line. Damage raises a `ValueError` that names the file."""
+    content, check = _existing(path).read_bytes(), TypeAdapter(schema).validate_python
     try:
-        content = json.loads(path.read_bytes())
-        version = content["format_version"]
-        if version > schema.model_fields["format_version"].default:
-            raise InputError(f"{path} has format version {version}. Upgrade pairwright to open it.")
-        return schema.model_validate(content)
-    except (json.JSONDecodeError, UnicodeError, KeyError, TypeError, ValidationError) as error:
-        raise InputError(f"{path} is damaged: {' '.join(str(error).split())[:200]}") from None
+        if lines:
+            return [check(json.loads(line)) for line in content.splitlines()]
+        return check(json.loads(content))
+    except (ValueError, RecursionError) as error:
+        raise _not_as_saved(path) from error
+
+
+def read_array(path: Path, dimensions: int) -> NDArray[Any]:
+    with _existing(path).open("rb") as file:
+        try:
+            array = np.lib.format.read_array(file)
+        except (ValueError, EOFError) as error:
+            raise _not_as_saved(path) from error
+    if array.ndim != dimensions:
+        raise _not_as_saved(path)
+    return array
+
+
+def _existing(path: Path) -> Path:
+    if not path.exists():
+        raise ValueError(f"{path.name} is missing.")
+    return path
+
+
+def _not_as_saved(path: Path) -> ValueError:
+    return ValueError(f"{path.name} does not hold what was saved in it.")

@@ -27,10 +27,10 @@ from pairwright.matchers.batching import (
     tokens_per_batch,
 )
 from pairwright.matchers.coverage import Alphabet, CutScores, length_limit
-from pairwright.matchers.manifest import read_record, write_record
 from pairwright.networks.embedding import Embedding
 from pairwright.networks.layers import read_weights, write_weights
 from pairwright.networks.vocabulary import EncodedPairs, Vocabulary
+from pairwright.storage.migrations import read_record, write_record
 from pairwright.tables.word_vectors import read_word_vectors
 from pairwright.training.classifier import Classifier, ClassifierOptions, Objective
 from pairwright.training.device import Precision, autocast
@@ -66,7 +66,6 @@ class Network(nn.Module):
 
 
 class NetworkConfig(BaseModel):
-    format_version: int = 1
     classes: tuple[str, ...]
     dimensions: PositiveInt
     vocabulary: Vocabulary

@@ -16,8 +16,7 @@ from pairwright.eval.statistics import SIGNIFICANCE, measure, paired_test
 from pairwright.eval.terms import language_for, shortened, title
 from pairwright.eval.truth import Truth, failures_as_wrong
 from pairwright.prompt_search.search import PromptCandidate, TuningResult
-
-FORMAT_VERSION = 1
+from pairwright.storage.migrations import VERSIONS
 
 _SHOWN_PAIRS = 5
 
@@ -39,7 +38,7 @@ def tuning_report(result: TuningResult, chosen: DecisionMetric | None, language:
     test = paired_test(truth, judged["tuned"], judged["calibrated"], metric)
     skipped = sum(len(result.tuning) - candidate.seen for candidate in result.candidates)
     report = {
-        "format_version": FORMAT_VERSION,
+        "format_version": VERSIONS["report.json"],
         "language": language or language_for(result.held_out),
         "best": result.best.name,
         "metric": metric,

@@ -20,7 +20,7 @@ from pairwright.core.text import language_of
 from pairwright.core.usage import Usage
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import decide
-from pairwright.matchers.dev_size import can_decide
+from pairwright.matchers.calibration import can_decide
 from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.matchers.scoring import score_with_progress
 from pairwright.matchers.tally import check_answered

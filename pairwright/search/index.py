@@ -17,7 +17,7 @@ from pairwright.core.text import fold
 from pairwright.core.usage import Usage
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload
-from pairwright.matchers.workers import THIS_PROCESS, Workers
+from pairwright.matchers.scoring import THIS_PROCESS, Workers
 from pairwright.search.documents import (
     QUERIES_AT_ONCE,
     Document,

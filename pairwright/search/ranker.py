@@ -15,7 +15,7 @@ from pairwright.core.pair import Pair, chunked
 from pairwright.core.run import Run
 from pairwright.core.usage import Usage
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.unknown_texts import is_unknown_text
+from pairwright.matchers.coverage import is_unknown_text
 from pairwright.search.documents import QUERIES_AT_ONCE, Document, Found, Hit
 from pairwright.search.retrieval import KernelRidgeParams, Retrieval, Retrieved
 from pairwright.search.unanswerable import Relatedness, Unanswerable
@@ -28,7 +28,6 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(allow_inf_nan=False)
 
-    format_version: int = 1
     learns: bool = True
     recipe: KernelRidgeParams | None = None
     weights: dict[str, float] = {}
@@ -43,10 +42,10 @@ class Settings(BaseModel):
     doubt_threshold: float | None = None
     """A match is doubtful unless its score times the query's `known_share` is above it.
 
-    Older indexes lack it.
+    With None, no match is.
     """
-    documents: int | None = None
-    """How many were saved. With `parts`, it detects a damaged folder. Older indexes lack both."""
+    documents: int = 0
+    """How many were saved. With `parts`, it detects a damaged folder."""
     parts: list[str] = []
 
 

@@ -24,14 +24,12 @@ from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.usage import counted
 from pairwright.matchers.base import Matcher, decide
-from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.calibration import Calibration, deciding
 from pairwright.matchers.capabilities import Capabilities
-from pairwright.matchers.coverage import TokenizingMatcher, silent_run
-from pairwright.matchers.dev_size import deciding
+from pairwright.matchers.coverage import TokenizingMatcher, silent_run, without_unreadable
 from pairwright.matchers.fitting import as_matches, hold_out_dev, with_random_non_matches
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import TrainingRecord
 from pairwright.matchers.spec import MACHINE_OPTIONS, Options
-from pairwright.matchers.unknown_texts import without_unreadable
 from pairwright.storage.digest import digest, digest_of_pairs
 from pairwright.tables.given import PairsLike
 from pairwright.tables.splits import hold_out
@@ -219,7 +217,7 @@ class TrainableMatcher(TokenizingMatcher):
     def before_training(self) -> Matcher | None:
         """None where the model starts from nothing, or has no head for pairs."""
         try:
-            (untrained := type(self)(self.spec)).prepare()
+            (untrained := self.clone()).prepare()
         except InputError:
             return None
         return untrained

@@ -9,7 +9,7 @@ from pairwright import InputError, Usage, api, load
 from pairwright.eval.comparison import ReportSettings, compare_systems
 from pairwright.eval.costs import Rates
 from pairwright.eval.systems import SystemResult
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import TrainingRecord
 from tests.eval.recorded import compared, rows_of, wrong_on
 from tests.support import labels_of, make_pairs, write_pairs
 

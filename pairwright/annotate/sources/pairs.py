@@ -20,10 +20,9 @@ from pairwright.core.usage import spending
 from pairwright.distill import review
 from pairwright.distill.context import STUDENT
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.confidence import margins
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.manifest import is_saved_matcher, read_manifest
-from pairwright.matchers.scoring import score_with_progress
+from pairwright.matchers.scoring import margins, score_with_progress
 from pairwright.matchers.tally import check_answered
 from pairwright.tables.columns import Columns
 from pairwright.tables.labels import parse_label
@@ -90,7 +89,7 @@ def _plain_pairs(file: PairFile, name: str, purpose: Purpose, *, names_label: bo
 
 def _student_fields(source: Source) -> list[str]:
     if isinstance(source, str | os.PathLike) and is_saved_matcher(student := Path(source).parent / STUDENT):
-        return read_manifest(student).trained_on.get("fields") or []
+        return read_manifest(student).trained_on.fields
     return []
 
 

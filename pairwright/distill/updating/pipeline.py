@@ -18,12 +18,7 @@ from pairwright.distill.gold import Gold, read_gold
 from pairwright.distill.history import History, Purchase, pairs_of
 from pairwright.distill.pipeline import build_report, teacher_workload
 from pairwright.distill.settings import DistillSettings
-from pairwright.distill.student import (
-    choose_student,
-    fingerprint_of,
-    reopen,
-    saved_fingerprint,
-)
+from pairwright.distill.student import choose_student, fingerprint_of, reopen, saved_fingerprint
 from pairwright.distill.updating.earlier import read_histories, untrained_student
 from pairwright.distill.updating.matcher import MatcherUpdate
 from pairwright.distill.updating.selection import MOST_HELD_OUT
@@ -43,8 +38,7 @@ from pairwright.matchers.capabilities import ReportsNotes
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.fitting import announce_training
 from pairwright.matchers.loading import as_matcher, load
-from pairwright.matchers.manifest import is_saved_matcher
-from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.manifest import TrainingRecord, is_saved_matcher
 from pairwright.matchers.scoring import billed
 from pairwright.matchers.tally import check_answered
 from pairwright.matchers.teaching import calibrate_teacher, score_within_share

@@ -20,7 +20,7 @@ from pairwright.llm_match.billing.call import Budget, Call, CallSettings
 from pairwright.llm_match.billing.ledger import Ledger
 from pairwright.llm_match.billing.rate_limiter import RateLimiter, RoundTrip
 from pairwright.llm_match.failures import CallFailed
-from pairwright.storage.home import home
+from pairwright.storage import home
 
 _ATTEMPTS_TO_REACH = 3
 _LONGEST_WAIT_FOR_OTHERS = 5.0
