@@ -5,52 +5,68 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple, Self
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, Record
 
 BETWEEN_FIELDS = " | "
+JOINED_BY = "+"
+"""As in `--fields first_name+surname=full_name`."""
 
-Side = Literal["first", "second"]
+SideName = Literal["first", "second"]
 
-_NO_RECORD = "text is no record of this matcher's fields"
 _PART_ENDS = re.compile(r"[|｜\r\n]")
 _NAMED_PART = re.compile(r"([^:：]+)[:：](.*)")
 
 
-class _RenamedField(str):
-    """A field that the right side calls by another name. Records carry it to the saved matcher."""
+class Field(NamedTuple):
+    """What the left and the right side call one field. A record has it under the left name."""
 
+    left: str
     right: str
 
+    @classmethod
+    def named(cls, name: str) -> Self:
+        return cls(name, name)
 
-def parse_fields(specs: Sequence[str]) -> list[str]:
-    """The field names in `--fields name=title,price`. `right_name` gives each one's name on the right."""
-    fields: list[str] = []
-    for spec in specs:
-        name, equals, right = (part.strip() for part in str(spec).partition("="))
+    @property
+    def spec(self) -> str:
+        """As `--fields` takes it."""
+        return self.left if self.left == self.right else f"{self.left}={self.right}"
+
+
+def parse_fields(specs: Sequence[str] | None) -> list[Field]:
+    """From `--fields name=title,price`."""
+    fields: dict[str, Field] = {}
+    for spec in specs or ():
+        name, equals, right = (part.strip() for part in spec.partition("="))
         if not name or (equals and not right):
             raise InputError(f"--fields: write each field as NAME or LEFT=RIGHT, not as '{spec}'.")
         if name in fields:
             raise InputError(f"--fields names '{name}' twice.")
-        fields.append(renamed_field(name, right) if right else name)
-    return fields
+        fields[name] = Field(name, right or name)
+    return list(fields.values())
 
 
-def renamed_field(name: str, right: str) -> str:
-    field = _RenamedField(name)
-    field.right = right
-    return field
+def field_names(fields: Iterable[Field]) -> list[str]:
+    return [field.left for field in fields]
 
 
-def right_name(field: str) -> str:
-    return field.right if isinstance(field, _RenamedField) else field
+def right_names(fields: Iterable[Field]) -> dict[str, str]:
+    """Of the fields that the right side calls by another name."""
+    return {left: right for left, right in fields if left != right}
 
 
-def field_spec(field: str) -> str:
-    """As `--fields` takes it."""
-    return f"{field}={field.right}" if isinstance(field, _RenamedField) else field
+def fields_of(pairs: Iterable[Pair]) -> list[Field]:
+    """The fields of the pairs that are records, in order. Empty for plain texts."""
+    names: dict[str, str] = {}
+    renamed: dict[str, str] = {}
+    for pair in pairs:
+        names |= pair.record_a or {}
+        names |= pair.record_b or {}
+        renamed |= pair.right_names or {}
+    return [Field(name, renamed.get(name, name)) for name in names]
 
 
 def record_text(record: Record) -> str:
@@ -58,27 +74,33 @@ def record_text(record: Record) -> str:
     return BETWEEN_FIELDS.join([f"{name}: {value}" for name, value in record.items() if value])
 
 
-def records_of(pair: Pair, fields: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """Each side's values, in the order of `fields`. A plain text, where one is taken, is the first."""
-    return _values(pair.record_a, pair.text_a, fields), _values(pair.record_b, pair.text_b, fields)
+def records_of(pair: Pair, names: Sequence[str]) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Each side's values, in the order of `names`. A plain text, where one is taken, is the first."""
+    return _values(pair.record_a, pair.text_a, names), _values(pair.record_b, pair.text_b, names)
 
 
-def fields_of(pairs: Iterable[Pair]) -> list[str]:
-    """The field names of the pairs that are records, in order. Empty for plain texts."""
-    return list({name: None for pair in pairs for name in (*(pair.record_a or ()), *(pair.record_b or ()))})
+def without_field_names(pair: Pair) -> Pair:
+    """As plain texts of the records' values. Any two records share their names, which is no likeness."""
+    if pair.record_a is None and pair.record_b is None:
+        return pair
+    a, b = (
+        BETWEEN_FIELDS.join(filter(None, (each or {}).values())) for each in (pair.record_a, pair.record_b)
+    )
+    return replace(pair, text_a=a or pair.text_a, text_b=b or pair.text_b, record_a=None, record_b=None)
 
 
-def parse_record(text: str, fields: Sequence[str]) -> dict[str, str] | None:
+def parse_record(text: str, fields: Sequence[Field]) -> dict[str, str] | None:
     """A JSON object, or `name: value` parts between bars or on lines. None if it has none of the fields."""
-    spellings = (*((right_name(name), name) for name in fields), *((name, name) for name in fields))
-    names = {spelling.casefold(): field for spelling, field in spellings}
+    if not fields:
+        return None
+    names = {right.casefold(): left for left, right in fields} | {left.casefold(): left for left, _ in fields}
     if (given := json_record(text)) is not None:
         found = {names[key.casefold()]: _spelled(v) for key, v in given.items() if key.casefold() in names}
     else:
-        found = _written_values(text, fields)
+        found = _written_values(text, field_names(fields))
         if len(found) < len(fields):
             found = max(found, _typed_values(text, names), key=len)
-    return {name: found.get(name, "") for name in fields} if found else None
+    return {name: found.get(name, "") for name in field_names(fields)} if found else None
 
 
 def json_record(text: str) -> dict[str, Any] | None:
@@ -92,7 +114,7 @@ def json_record(text: str) -> dict[str, Any] | None:
     return given if given and not any(isinstance(value, dict) for value in given.values()) else None
 
 
-def as_records(pair: Pair, fields: Sequence[str]) -> Pair:
+def as_records(pair: Pair, fields: Sequence[Field]) -> Pair:
     """With each side that is a record of `fields` spelled as the records in a table are."""
 
     def side(text: str, record: Record | None) -> tuple[str, Record | None]:
@@ -106,34 +128,30 @@ def as_records(pair: Pair, fields: Sequence[str]) -> Pair:
     return replace(pair, text_a=a[0], record_a=a[1], text_b=b[0], record_b=b[1])
 
 
-def plain_sides(pairs: Sequence[Pair]) -> list[Side]:
+def plain_sides(pairs: Sequence[Pair]) -> list[SideName]:
     """The sides on which most of the pairs have a plain text, as queries for products do."""
-    missing: dict[Side, int] = {
+    missing: dict[SideName, int] = {
         "first": sum(pair.record_a is None for pair in pairs),
         "second": sum(pair.record_b is None for pair in pairs),
     }
     return [side for side, count in missing.items() if 2 * count > len(pairs)]
 
 
-def record_error(pair: Pair, fields: Sequence[str], plain: Sequence[Side]) -> str | None:
+def record_error(pair: Pair, fields: Sequence[Field], plain: Sequence[SideName]) -> str | None:
     """Why a matcher of these fields cannot judge the pair. With one field, a text is that field's value."""
     sides = (("first", pair.text_a, pair.record_a), ("second", pair.text_b, pair.record_b))
     for side, text, record in sides if len(fields) > 1 else ():
-        is_record = any(name in record for name in fields) if record else parse_record(text, fields)
+        is_record = any(field.left in record for field in fields) if record else parse_record(text, fields)
         if not is_record and side not in plain:
-            example = BETWEEN_FIELDS.join(f"{name}: …" for name in fields)
-            return f"the {side} {_NO_RECORD} (write '{example}', or JSON)"
+            example = BETWEEN_FIELDS.join(f"{field.left}: …" for field in fields)
+            return f"the {side} text is no record of this matcher's fields (write '{example}', or JSON)"
     return None
 
 
-def is_no_record(error: str) -> bool:
-    return _NO_RECORD in error
-
-
-def _values(record: Mapping[str, str] | None, text: str, fields: Sequence[str]) -> tuple[str, ...]:
-    if record is None and (not fields or (record := parse_record(text, fields)) is None):
-        return (text, *[""] * (len(fields) - 1))
-    return tuple([record.get(name, "") for name in fields])
+def _values(record: Mapping[str, str] | None, text: str, names: Sequence[str]) -> tuple[str, ...]:
+    if record is None and (record := parse_record(text, list(map(Field.named, names)))) is None:
+        return (text, *[""] * (len(names) - 1))
+    return tuple([record.get(name, "") for name in names])
 
 
 def _spelled(value: Any) -> str:

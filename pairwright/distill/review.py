@@ -16,22 +16,17 @@ from pairwright.matchers.scoring import score_with_progress
 from pairwright.storage.outputs import keeping_edits
 from pairwright.tables.columns import Columns
 from pairwright.tables.formats.writer import XLSX_CELL_CHARACTERS, write_workbook
-from pairwright.tables.grades import Scale
+from pairwright.tables.labels import Scale
 from pairwright.tables.reader import PairFile
+from pairwright.tables.results import REVIEW, REVIEW_COLUMNS
 from pairwright.tables.splits import SAMPLE_SIZE, PairKey, pair_key, sample_and_count
 from pairwright.tables.table import Row
 
 FILE = "review.xlsx"
 
 _TEXTS = ["text_a", "text_b"]
-_OURS = [*_TEXTS, "teacher", "student", "doubt"]
-_COLUMNS = [*_OURS, "label"]
 _SHARE = 0.1
 _FEWEST, _MOST = 20, 200
-
-
-def is_review(columns: Sequence[str]) -> bool:
-    return set(_COLUMNS) <= set(columns)
 
 
 def write_review(
@@ -55,11 +50,11 @@ def write_review(
 
 def _edited_rows(path: Path) -> tuple[list[str], list[tuple[PairKey, Row]]]:
     if not path.exists():
-        return _COLUMNS, []
+        return list(REVIEW.all), []
     file = PairFile(path, Columns(text_a="text_a", text_b="text_b", label="label"))
-    theirs = [column for column in file.table.columns if column not in _OURS]
+    theirs = [column for column in file.table.columns if column not in REVIEW_COLUMNS]
     edited = [pair for pair in file if any(pair.fields.get(column) not in (None, "") for column in theirs)]
-    return [*_OURS, *theirs], [(pair_key(pair), dict(pair.fields)) for pair in edited]
+    return [*REVIEW_COLUMNS, *theirs], [(pair_key(pair), dict(pair.fields)) for pair in edited]
 
 
 def _by_doubt(student: Matcher, pairs: Sequence[Pair], run: Run) -> list[Row]:
@@ -76,7 +71,7 @@ def _by_doubt(student: Matcher, pairs: Sequence[Pair], run: Run) -> list[Row]:
         if isinstance(pair.label, float):
             doubt += (1 - doubt) * min(pair.label, 1 - pair.label)
         cells = pair.text_a, pair.text_b, pair.hard_label, scores.predicted[index], round(float(doubt), 4)
-        rows.append(dict(zip(_OURS, cells, strict=True)))
+        rows.append(dict(zip(REVIEW_COLUMNS, cells, strict=True)))
     return sorted(rows, key=lambda row: -row["doubt"])
 
 
@@ -90,5 +85,5 @@ def _grades_by_doubt(student: Matcher, pairs: Sequence[Pair], run: Run, scale: S
     for pair, *both in zip(answered, theirs.tolist(), ours.tolist(), strict=True):
         grades = (round(low + each * (high - low), 2) for each in both)
         cells = pair.text_a, pair.text_b, *grades, round(abs(both[0] - both[1]), 4)
-        rows.append(dict(zip(_OURS, cells, strict=True)))
+        rows.append(dict(zip(REVIEW_COLUMNS, cells, strict=True)))
     return sorted(rows, key=lambda row: -row["doubt"])

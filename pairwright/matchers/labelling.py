@@ -1,12 +1,13 @@
-"""Labelling a table of any length."""
+"""Labelling a table of any length: its rows, with a matcher's answers beside them."""
 
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
+from typing import Any
 
-from pairwright.core.errors import MissingKey
+from pairwright.core.errors import InputError, MissingKey
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log, progress
 from pairwright.core.run import Run
@@ -14,18 +15,48 @@ from pairwright.core.scores import Scores
 from pairwright.core.usage import Estimate, Usage, counted, spending
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.calibration import is_graded
+from pairwright.matchers.capabilities import Explains
 from pairwright.matchers.dry_run import end_dry_run
-from pairwright.matchers.results import ResultLayout
 from pairwright.matchers.scoring import estimate_of
 from pairwright.tables.formats.writer import check_fits
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import PairFile
+from pairwright.tables.results import LABEL_RESULT, Layout
 from pairwright.tables.splits import SAMPLE_SIZE, sample_and_count
 from pairwright.tables.table import Row
 
 Chunks = Generator[tuple[list[Pair], Scores], None, None]
 
 _MOST_FAILURES_NAMED = 10
+
+
+class ResultLayout(Layout):
+    def __init__(self, input_columns: Sequence[str], matcher: Matcher, *, explain: bool = False) -> None:
+        if explain and not isinstance(matcher, Explains):
+            raise InputError(f"{matcher.name} cannot explain its scores. features and auto can.")
+        self._explain = matcher.explain if explain and isinstance(matcher, Explains) else None
+        self._probabilities = {f"probability_{name}": index for index, name in enumerate(matcher.classes)}
+        if matcher.calibration.curve:
+            self._probabilities = {"probability": 1}
+        added = [*LABEL_RESULT.always, *self._probabilities, *matcher.extra_columns]
+        super().__init__(input_columns, [*added, "explanation"] if explain else added)
+
+    def rows(self, pairs: Sequence[Pair], scores: Scores) -> Iterator[Row]:
+        values = scores.scores.tolist(), scores.predicted, scores.errors
+        added: dict[str, list[Any]] = dict(zip(LABEL_RESULT.always, values, strict=True))
+        if scores.probabilities is not None:
+            added |= {
+                name: scores.probabilities[:, index].tolist() for name, index in self._probabilities.items()
+            }
+        added |= scores.extras
+        if self._explain:
+            lines = iter(self._explain(list(compress(pairs, scores.answered))))
+            added["explanation"] = [next(lines) if answered else None for answered in scores.answered]
+        for index, pair in enumerate(pairs):
+            row = self.row(pair.fields, {name: cells[index] for name, cells in added.items()})
+            if row["error"]:
+                row |= dict.fromkeys(["score", *self._probabilities])
+            yield row
 
 
 @dataclass(frozen=True, kw_only=True)

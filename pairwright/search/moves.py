@@ -6,12 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from pairwright.core.text import canonical, fold
 from pairwright.search.documents import Document, entries
+from pairwright.tables.ids import unpadded_key
 
 KeyTexts = Mapping[str, Sequence[str]]
 """The texts of each key's entries."""
 
 _REMOVED = "(removed) "
-_PADDING = re.compile(r"(?<![\d.])0+(?=\d)|(?<=\d)\.0+$|[\s_-]")
+_NUMBER = re.compile(r"\d+(\.\d+)*(e\+\d+)?")
+_WORD_BREAK = re.compile(r"[\s_-]")
 
 
 def texts_by_key(documents: Iterable[Document]) -> dict[str, list[str]]:
@@ -39,9 +41,9 @@ def key_moves(before: KeyTexts, after: KeyTexts, *, by_id: bool = True) -> dict[
     taken, spellings = set(moves.values()), defaultdict(list)
     # An id that both catalogues have is no new spelling of another.
     for key in after.keys() - before.keys():
-        spellings[_plain_id(key)].append(key)
+        spellings[_spelling(key)].append(key)
     for key in before.keys() - moves.keys():
-        same = [key] if key in after else spellings.get(_plain_id(key), [])
+        same = [key] if key in after else spellings.get(_spelling(key), [])
         is_reworded = by_id and len(same) == 1 and same[0] not in taken
         moves[key] = same[0] if is_reworded else _REMOVED + before[key][0]
     return moves
@@ -52,11 +54,11 @@ def _likeliest(key: str, texts: Sequence[str], votes: Counter[str], after: KeyTe
 
     def rank(owner: str) -> tuple[int, bool, bool, bool]:
         is_verbatim = not set(texts).isdisjoint(after[owner])
-        return votes[owner], owner == key, _plain_id(owner) == _plain_id(key), is_verbatim
+        return votes[owner], owner == key, _spelling(owner) == _spelling(key), is_verbatim
 
     return max(votes, key=rank)
 
 
-def _plain_id(key: str) -> str:
-    """Spreadsheets and pandas turn 001 into 1 or 1.0, and people write `Lost card` for `lost_card`."""
-    return _PADDING.sub("", fold(key))
+def _spelling(key: str) -> str:
+    """Each number in it follows the rule for ids. People also write `Lost card` for `lost_card`."""
+    return _WORD_BREAK.sub("", _NUMBER.sub(lambda number: unpadded_key(number[0]), fold(key)))

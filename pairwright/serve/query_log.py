@@ -11,9 +11,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.search.ranker import Found
 from pairwright.storage.atomic import check_writable
-from pairwright.tables.list_columns import is_serve_log
-
-FORMAT_VERSION = 1
+from pairwright.tables.results import SERVE_LOG, SERVE_LOG_COLUMNS, SERVE_LOG_VERSION
 
 
 class QueryLog:
@@ -48,7 +46,7 @@ class QueryLog:
 
     def _append(self, text: str, found: Found, *, labelled: bool, wrong: bool = False) -> None:
         row = {
-            "format_version": FORMAT_VERSION,
+            "format_version": SERVE_LOG_VERSION,
             "time": datetime.now(UTC).isoformat(timespec="seconds"),
             "text": text,
             "match": found.match,
@@ -57,7 +55,9 @@ class QueryLog:
             "labelled": labelled,
             "wrong": wrong,
         }
-        line = (json.dumps(row, ensure_ascii=False) + "\n").encode()
+        line = (
+            json.dumps({column: row[column] for column in SERVE_LOG_COLUMNS}, ensure_ascii=False) + "\n"
+        ).encode()
         with self.path.open("a+b", buffering=0) as file:
             with self._lock:
                 if size := file.seek(0, os.SEEK_END):
@@ -73,5 +73,5 @@ class QueryLog:
 def _is_ours(path: Path) -> bool:
     with path.open("rb") as lines, suppress(ValueError):
         first = next(filter(bytes.strip, lines), None)
-        return first is None or (isinstance(row := json.loads(first), dict) and is_serve_log(list(row)))
+        return first is None or (isinstance(row := json.loads(first), dict) and SERVE_LOG.fit(list(row)))
     return False

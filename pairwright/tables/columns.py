@@ -1,26 +1,27 @@
-"""Which column of a table of pairs holds what."""
+"""The column flags, finding the columns that they name, and telling a header from data."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.core.progress import log
-from pairwright.core.records import parse_fields
-from pairwright.tables.grades import parse_scale
+from pairwright.core.pair import Record
+from pairwright.core.records import BETWEEN_FIELDS, JOINED_BY, Field, parse_fields, parse_record, record_text
+from pairwright.tables.labels import parse_scale
 from pairwright.tables.names import (
-    GRADE_NAMES,
-    GROUP_NAMES,
-    LABEL_NAMES,
-    POSITIVES,
-    RECORD_NAMES,
+    ID_NAMES,
+    INTENT_NAMES,
+    KNOWN,
+    LONE_TEXT_NAMES,
+    NEVER_TEXTS,
     TEXT_NAMES,
     names_an_id,
     plain_name,
 )
-from pairwright.tables.table import Table
-from pairwright.tables.twins import twin_fields
+from pairwright.tables.results import SEARCH_RESULT
+from pairwright.tables.similar import names_similar_questions
+from pairwright.tables.table import Row, RowNumber, Table, cell_text, field_value
+from pairwright.tables.twins import find_twins, twin_fields
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +42,11 @@ class Columns:
     """The left and the right table, in which a file of ids finds its records."""
     scale: str | tuple[float, float] | None = None
     """The lowest and the highest grade, as `(0, 5)` or `"0:5"`. Labels are then read as grades."""
+    of_trained_matcher: bool = field(default=False, repr=False)
+    """Whether `fields` come from a matcher and not from a flag. A table with none of them is read as texts.
+
+    Without any, the matcher was trained on plain texts, and is given no records.
+    """
 
     def __post_init__(self) -> None:
         for role in ("text_a", "text_b", "label", "group", "id"):
@@ -53,29 +59,42 @@ class Columns:
         object.__setattr__(self, "scale", parse_scale(self.scale))
         if self.tables is not None and not (isinstance(self.tables, tuple | list) and len(self.tables) == 2):
             raise InputError("--tables takes two tables, as in --tables left.csv,right.csv.")
-        if parse_fields(self.fields or ()) and (self.text_a or self.text_b) and not self.tables:
+        if parse_fields(self.fields) and (self.text_a or self.text_b) and not self.tables:
             raise InputError("Give --fields, or --text-a and --text-b, but not both.")
 
-
-class TrainedColumns(Columns):
-    """Its `fields` come from a matcher, not from a flag. A table that has none of them is read as texts.
-
-    Without any, the matcher was trained on plain texts, and is given no records.
-    """
+    def id_of(self, *, right: bool) -> str | None:
+        """`id` may name a column for each table, as LEFT=RIGHT."""
+        return self.id and self.id.split("=", 1)[-1 if right else 0]
 
 
 @dataclass(frozen=True)
-class Roles:
-    text_a: str
-    text_b: str
-    """A column; several with commas between them; or with `--tables` the column of ids."""
-    label: str | None = None
-    group: str | None = None
-    weight: str | None = None
+class SideColumns:
+    """Where a row has one text, or one record."""
+
+    texts: Sequence[str] = ()
+    """Their cells are joined."""
+    record: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Or else each field's name, with its one column or those that `+` joins."""
+    spelled_fields: Sequence[Field] = ()
+    """A text that spells out a record of these gets that record."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.texts, *(column for columns in self.record.values() for column in columns)]
+
+    def read(self, file: str, number: RowNumber, row: Row) -> tuple[str, Record | None]:
+        if self.record:
+            record = {
+                name: " ".join(filter(None, [field_value(file, number, row, each) for each in columns]))
+                for name, columns in self.record.items()
+            }
+            return record_text(record), record
+        text = BETWEEN_FIELDS.join(filter(None, [cell_text(file, number, row, each) for each in self.texts]))
+        return text, parse_record(text, self.spelled_fields)
 
 
-def ids_advice(columns: Sequence[str]) -> str:
-    return f"{listing(columns)} seem to hold ids, not texts. Name their tables with --tables LEFT,RIGHT."
+class NoTextColumns(InputError):
+    """A table has no two columns that plainly hold the sides of pairs. It may be a list."""
 
 
 def listing(columns: Sequence[str]) -> str:
@@ -108,30 +127,26 @@ def find_columns(
     return list(filter(None, found)) if all(found) else []
 
 
-def assign_roles(table: Table, given: Columns, *, strict: bool) -> Roles:
-    """Unless `strict`, a flag that names no column of this table is taken to be meant for another."""
-    text_a, text_b = _text_columns(table, given, strict)
-    if text_a == text_b:
-        raise InputError(f"{table.name}: --text-a and --text-b both name the column '{text_a}'.")
-    check_not_repeated(table, (text_a, text_b))
-    roles = other_roles(table, given, Roles(text_a, text_b), strict=strict)
-    unnamed = table.in_memory and (text_a, text_b, *table.columns[2:]) == ("0", "1", "2")
-    return replace(roles, label="2") if unnamed else roles
+def record_columns(
+    table: Table, fields: Sequence[Field], *, right: bool, flag: str = "--fields"
+) -> SideColumns:
+    """Of a table with one record in each row. It may call a field by the other side's name."""
+    record = {}
+    for each in fields:
+        own, other = each[::-1] if right else each
+        columns = columns_named(table, own) or columns_named(table, other)
+        record[each.left] = columns or [str(find_column(table.name, table.columns, flag, own, strict=True))]
+        check_not_repeated(table, columns)
+    return SideColumns(record=record)
 
 
-def default_fields(table: Table, given: Columns) -> list[str]:
-    """Every field that has twin columns, where the texts would else be the records' names alone."""
-    twins = twin_fields(table.columns)
-    fields = [field for field in twins if plain_name(field) not in (*LABEL_NAMES, *GRADE_NAMES, *GROUP_NAMES)]
-    if len(fields) < 2 or given.text_a or given.text_b or given.tables or isinstance(given, TrainedColumns):
-        return []
-    by_name = by_plain_name(table.columns)
-    texts = {(by_name[a], by_name[b]) for a, b in TEXT_NAMES if a in by_name and b in by_name}
-    names = {twins[field] for field in fields if plain_name(field) in RECORD_NAMES}
-    if not texts or not texts <= names:
-        return []
-    log.info(f"{table.name}: each side is read as a record of {listing(fields)}. --fields chooses others.")
-    return fields
+def columns_named(table: Table, name: str) -> list[str]:
+    """One column, or those that `+` joins. Empty unless all are found."""
+    for parts in [[name]] if name in table.columns else [name.split(JOINED_BY), [name]]:
+        found = [find_column(table.name, table.columns, "", part, strict=False) for part in parts]
+        if all(found):
+            return list(filter(None, found))
+    return []
 
 
 def check_not_repeated(table: Table, columns: Sequence[str]) -> None:
@@ -140,61 +155,47 @@ def check_not_repeated(table: Table, columns: Sequence[str]) -> None:
             raise InputError(f"{table.name}: two columns are named '{column}'. Rename one of them.")
 
 
-def other_roles(table: Table, given: Columns, roles: Roles, *, strict: bool) -> Roles:
-    """Adds the label, the group and the weight."""
-    by_name = by_plain_name(table.columns)
-    find = partial(find_column, table.name, table.columns, strict=strict)
-    group = find("--group", given.group) or next((by_name[n] for n in GROUP_NAMES if n in by_name), None)
-    if not (label := find("--label", given.label) or by_name.get("label")):
-        present = [column for column in table.columns if plain_name(column) in _label_names(given)]
-        if len(present) > 1:
-            choices = " or ".join(map(repr, present))
-            raise InputError(f"{table.name}: {choices} could be meant. Choose with --label.")
-        label = next(iter(present), None)
-    check_not_repeated(table, [label] if label and table.in_memory else [])
-    return replace(roles, label=label, group=group, weight=by_name.get("sampleweight"))
+def header_strength(cells: Sequence[Any], given: Columns) -> int:
+    """3 if the cells name both texts, 2 if in words that could also be texts, 1 for some known name."""
+    names = {plain_name(cell) for cell in cells if isinstance(cell, str)}
+    named = {
+        plain_name(name)
+        for flag in filter(None, (given.text_a, given.text_b, given.label))
+        for name in (flag, *flag.split(","))
+        if not name.strip().isdigit()
+    }
+    if _names_records([cell for cell in cells if isinstance(cell, str)], given):
+        return 3
+    if any(a in names and b in names for a, b in NEVER_TEXTS) or len(names & named) > 1:
+        return 3
+    if any(a in names and b in names for a, b in TEXT_NAMES):
+        return 2
+    # A lone `a` or `match` in a row of data is a text or a label, not a column's name.
+    return int(any(name in named or (name in KNOWN and len(name) > 1 and name != "match") for name in names))
 
 
-def _label_names(given: Columns) -> tuple[str, ...]:
-    """A column such as `score` is often a matcher's, so only a scale makes it the label."""
-    return LABEL_NAMES + GRADE_NAMES if given.scale else LABEL_NAMES
-
-
-def by_plain_name(columns: Sequence[str]) -> dict[str, str]:
-    return {plain_name(column): column for column in reversed(columns)}
-
-
-def _text_columns(table: Table, given: Columns, strict: bool) -> tuple[str, str]:
-    columns, by_name = table.columns, by_plain_name(table.columns)
-    find = partial(find_columns, table.name, columns, strict=strict)
-    text_a, text_b = ",".join(find("--text-a", given.text_a)), ",".join(find("--text-b", given.text_b))
-    if text_a and text_b:
-        return text_a, text_b
-    usual = [(by_name[a], by_name[b]) for a, b in TEXT_NAMES if a in by_name and b in by_name]
-    usual = [pair for pair in usual if plain_name(pair[1]) not in POSITIVES] or usual
-    fitting = list(dict.fromkeys((text_a or a, text_b or b) for a, b in usual))
-    if len(fitting) == 1 or (fitting and "texta" in by_name):
-        return fitting[0]
-    ids = [column for column in columns if names_an_id(column)]
-    advice = "Name them with --text-a and --text-b."
-    if table.in_memory:
-        advice = "Rename them to text_a and text_b, or name them with Columns(text_a=…, text_b=…)."
-        taken = {*_label_names(given), *GROUP_NAMES, "sampleweight", plain_name(given.label or "")}
-        rest = [column for column in columns if column not in ids and plain_name(column) not in taken]
-        rest = rest[:2] if columns == ["0", "1", "2"] else rest
-        first = next(table.rows(), (0, {}))[1]
-        if (
-            len(rest) == 2
-            and not (text_a or text_b)
-            and all(isinstance(first.get(c), str | None) for c in rest)
-        ):
-            log.info(f"{table.name}: the texts are read from {listing(rest)}.")
-            return rest[0], rest[1]
-    if twins := twin_fields(columns):
-        advice += f" To read each side as a record, give --fields {','.join(twins)}."
-    elif len(ids) > 1 and len([each for each in columns if each not in ids]) < 2:
-        advice = ids_advice(ids)
-    raise InputError(
-        f"{table.name}: cannot tell which two columns hold the texts. "
-        f"Its columns are {listing(columns)}. {advice}"
+def _names_records(cells: Sequence[str], given: Columns) -> bool:
+    if given.tables and sum(map(names_an_id, cells)) > 1:
+        return True
+    return any(find_twins(cells, each) for each in parse_fields(given.fields)) or (
+        len(twin_fields(cells)) > 1
     )
+
+
+def names_a_lone_text(cells: Sequence[Any]) -> bool:
+    return any(isinstance(cell, str) and plain_name(cell) in LONE_TEXT_NAMES for cell in cells)
+
+
+def names_a_list(cells: Sequence[Any], given: Columns) -> bool:
+    """Whether the cells could head a table that has one text in each row."""
+    names = {plain_name(cell) for cell in cells if isinstance(cell, str)}
+    if given.text_a and not given.text_a.isdecimal() and plain_name(given.text_a) in names:
+        return True
+    of_fields = [name for each in parse_fields(given.fields) for name in each]
+    if any(plain_name(part) in names for name in of_fields for part in (name, *name.split(JOINED_BY))):
+        return True
+    if SEARCH_RESULT.fit(cells) or (len(names) == 2 and plain_name(str(cells[-1])) == "match"):
+        return True
+    if len(names) > 1 and any(isinstance(cell, str) and names_similar_questions(cell) for cell in cells):
+        return True
+    return names_a_lone_text(cells) or (len(names) > 1 and not names.isdisjoint(ID_NAMES + INTENT_NAMES))

@@ -1,4 +1,4 @@
-"""The many spellings of a label, and what a column of them means."""
+"""The many spellings of a label or a grade, and what a column of them means."""
 
 import math
 import re
@@ -11,8 +11,11 @@ from pairwright.core.errors import InputError
 from pairwright.core.pair import Label
 from pairwright.core.progress import log
 from pairwright.core.text import fold
-from pairwright.tables.grades import Scale, grades_advice
 from pairwright.tables.label_lists import label_text, listed_labels
+from pairwright.tables.table import RowNumber
+
+Scale = tuple[float, float]
+"""The lowest and the highest grade."""
 
 NO_LABEL = "-"
 """SNLI's mark for a pair on whose label people did not agree."""
@@ -32,6 +35,7 @@ _DASHES = {NO_LABEL, "--", "–", "—", "－"}
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d+$)")
 _MOST_CLASSES = 20
 _RAREST_THIRD_CLASS = 0.05
+_USUAL_TOPS = (2, 3, 4, 5, 10, 100)
 
 
 def parse_label(value: Any) -> Label | None:
@@ -63,7 +67,7 @@ def could_be_label(cell: str, scale: Scale | None = None) -> bool:
     return label in _DASHES or label == -1 or (isinstance(label, float) and 0 <= label <= 1)
 
 
-def read_labels(file: str, column: str, cells: Sequence[tuple[int, Any]]) -> list[Label | None]:
+def read_labels(file: str, column: str, cells: Sequence[tuple[RowNumber, Any]]) -> list[Label | None]:
     """The labels of numbered cells. None stands for an empty cell, and for a mark that means no label."""
     texts = [label_text(file, number, {column: cell}, column) for number, cell in cells]
     counts = Counter(filter(None, texts))
@@ -96,7 +100,33 @@ def read_labels(file: str, column: str, cells: Sequence[tuple[int, Any]]) -> lis
     return [usual[label] if isinstance(label, str) else label for label in read]
 
 
-def read_grades(file: str, column: str, cells: Sequence[tuple[int, Any]], scale: Scale) -> list[float | None]:
+def parse_scale(given: str | Sequence[Any] | None) -> Scale | None:
+    """From `"0:5"` or `(0, 5)`."""
+    if given is None:
+        return None
+    try:
+        low, high = map(float, fold(given).split(":") if isinstance(given, str) else given)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not -math.inf < low < high < math.inf:
+        raise InputError(f"--scale takes the lowest grade and the highest, as in --scale 0:5, not '{given}'.")
+    return low, high
+
+
+def grades_advice(lowest: float, highest: float) -> str:
+    """For labels outside 0 to 1, where no scale is given."""
+    high = next((top for top in _USUAL_TOPS if highest <= top), math.ceil(highest)) if highest > 1 else 1
+    low = 1 if lowest >= 1 else min(math.floor(lowest), 0)
+    return (
+        f"Its numbers run from {lowest:g} to {highest:g}, but a number as a label must be from 0 to 1. "
+        f"If they are grades, give their range, as in --scale {low}:{high}. "
+        "If they are classes, give them names."
+    )
+
+
+def read_grades(
+    file: str, column: str, cells: Sequence[tuple[RowNumber, Any]], scale: Scale
+) -> list[float | None]:
     """As `read_labels`, with each grade scaled to 0..1."""
     low, high = scale
     grades: list[float | None] = []

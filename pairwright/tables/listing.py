@@ -1,50 +1,51 @@
 """A user's file with one text in each row: a log, a catalogue, or a table to link. It is held in memory."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from itertools import starmap
 from pathlib import Path
 
+from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.records import parse_fields, right_name
-from pairwright.tables.columns import Columns, find_column, listing
+from pairwright.core.records import field_names, parse_fields, right_names
+from pairwright.core.usage import counted
+from pairwright.tables.columns import Columns, find_column
 from pairwright.tables.formats.writer import check_fits, check_width
+from pairwright.tables.ids import Ids, id_column, own_id_columns
 from pairwright.tables.label_lists import label_text
 from pairwright.tables.labels import usual_spellings
-from pairwright.tables.list_columns import assign_list_roles, check_flags_fit
-from pairwright.tables.reader import Source
-from pairwright.tables.sides import field_columns, field_value, record_side, text_side
-from pairwright.tables.table import Row, Table, cell_text
-from pairwright.tables.texts import open_list
+from pairwright.tables.reader import PairFile, Source, named, open_table, peek_table
+from pairwright.tables.schema import list_schema, lone_side
+from pairwright.tables.table import Table, announce, cell_text
 
 EMPTY_TEXT = "the text is empty"
-JOINED_BY = "+"
-"""As in `--fields first_name+surname=full_name`."""
+
+
+def open_list(source: Source, given: Columns, *, second: bool = False) -> Table:
+    wanted = (given.text_b if second else None) or given.text_a
+    how = replace(given, text_a=wanted and wanted.split(",")[0], text_b=None)
+    return open_table(source, how, lone_texts=True)
 
 
 class Listing:
     def __init__(self, source: Source, columns: Columns | None, *, second: bool = False) -> None:
         """`second` is for the second of a command's two files."""
-        given = columns or Columns()
-        wanted = (given.text_b if second else None) or given.text_a
-        table = open_list(source, replace(given, text_a=wanted and wanted.split(",")[0], text_b=None))
-        self.name, self.columns, self._given = table.name, table.columns, given
+        self._given, self._second = columns or Columns(), second
+        table = open_list(source, self._given, second=second)
+        schema = list_schema(table, self._given, second=second)
+        announce(schema.notices)
+        self.name, self.columns, self.roles = table.name, table.columns, schema.roles
         self.index, self.to_pandas = table.index, table.to_pandas
-        whole = _with_joined_columns(table, given, right=second)
-        fields = field_columns(whole, given, right=second)
-        self.fields = list(fields)
+        self.fields, self.field_names = schema.fields, field_names(schema.fields)
         """Of its records. Empty for plain texts."""
-        self.roles = assign_list_roles(self.name, self.columns, given, second=second, fields=fields.values())
-        if len(self.columns) > 1 and not fields:
-            log.info(f"{self.name}: the texts are read from {listing(self.roles.texts)}.")
-        self.numbered = list(table.rows())
-        self.rows = [row for _, row in self.numbered]
-        side = record_side(self.name, fields) if fields else text_side(self.name, self.roles.texts, ())
-        sides = list(starmap(side, self.numbered if whole is table else whole.rows()))
+        self.numbered = numbered = list(table.rows())
+        self.table = replace(table, rows=lambda: iter(numbered))
+        self.rows = [row for _, row in numbered]
+        sides = [schema.side.read(self.name, number, row) for number, row in numbered]
         self.texts = [text for text, _ in sides]
-        self.records = [record or {} for _, record in sides] if fields else None
+        self.records = [record or {} for _, record in sides] if self.fields else None
         """One for each row, under `Columns.fields`. `texts` then spells them out."""
         if not any(self.texts):
             raise InputError(f"{self.name} holds no texts.")
@@ -72,7 +73,8 @@ class Listing:
 
     def check_flags_fit(self) -> None:
         """For the file that --id and --label must fit."""
-        check_flags_fit(self.name, self.columns, self._given)
+        id_column(self.table, self._given, right=self._second, strict=True)
+        find_column(self.name, self.columns, "--label", self._given.label, strict=True)
 
     def check_fits_in(self, output: Path | None, *, added: int = 5) -> None:
         """`added` counts the output's other columns."""
@@ -81,20 +83,37 @@ class Listing:
             check_fits(output, self.name, self.numbered)
 
 
-def _with_joined_columns(table: Table, given: Columns, *, right: bool) -> Table:
-    """With one more column for each field that joins several."""
-    joined = {}
-    for field in parse_fields(given.fields or ()):
-        name = right_name(field) if right else field
-        parts = [
-            find_column(table.name, table.columns, "", each, strict=False) for each in name.split(JOINED_BY)
-        ]
-        if name not in table.columns and len(parts) > 1 and all(parts):
-            joined[name] = list(map(str, parts))
+def find_ids(tables: Sequence[Listing], flag: str | None, mentioned: Sequence[str] = ()) -> list[Ids]:
+    """`flag` is `--id`. `mentioned` are the columns of the files that name these tables' rows."""
+    columns = own_id_columns([each.table for each in tables], Columns(id=flag), mentioned)
+    return [
+        Ids(each.table, column, each.texts, each.fields) for each, column in zip(tables, columns, strict=True)
+    ]
 
-    def rows() -> Iterator[tuple[int, Row]]:
-        for number, row in table.rows():
-            cells = {n: [field_value(table.name, number, row, part) for part in joined[n]] for n in joined}
-            yield number, row | {name: " ".join(filter(None, values)) for name, values in cells.items()}
 
-    return replace(table, columns=[*table.columns, *joined], rows=rows) if joined else table
+def read_texts(source: Source, columns: Columns | None) -> list[Pair]:
+    """A file of pairs gives its pairs, with any labels that they have. A lone text is paired with itself."""
+    given, source = columns or Columns(), named(source)
+    table = peek_table(source, given, lone_texts=True)
+    if side := lone_side(table, given):
+        announce(table.notices)
+        sides, renamed = (
+            (side.read(table.name, *each) for each in table.rows()),
+            right_names(parse_fields(given.fields)),
+        )
+        rows = [Pair(text, text, record_a=each, record_b=each, right_names=renamed) for text, each in sides]
+    else:
+        rows = [_without_gap(pair) for _, pair in PairFile(source, given).with_labels()]
+    pairs = [pair for pair in rows if not blank_error(pair)]
+    if not pairs:
+        raise InputError(f"{table.name} holds no texts.")
+    if len(pairs) < len(rows):
+        log.info(f"{table.name}: left out {counted(len(rows) - len(pairs), 'row')} with no text.")
+    return pairs
+
+
+def _without_gap(pair: Pair) -> Pair:
+    if not blank_error(pair):
+        return pair
+    text, record = (pair.text_a, pair.record_a) if pair.text_a else (pair.text_b, pair.record_b)
+    return replace(pair, text_a=text, text_b=text, record_a=record, record_b=record, label=None)

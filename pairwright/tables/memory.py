@@ -1,19 +1,20 @@
 """DataFrames, Arrow tables, data sets and lists as tables. No library is imported to recognise them."""
 
+import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from pairwright.core.errors import InputError
+from pairwright.core.errors import InputError, first_line
 from pairwright.core.pair import Pair, Record, has_grades
-from pairwright.core.records import fields_of, record_text, right_name
-from pairwright.tables.columns import listing
-from pairwright.tables.hub import dataset_table
-from pairwright.tables.sides import field_value
-from pairwright.tables.table import Row, Table, cell_text, distinct_names
+from pairwright.core.records import JOINED_BY, Field, field_names, fields_of, right_names
+from pairwright.tables.columns import SideColumns, listing
+from pairwright.tables.labels import NO_LABEL
+from pairwright.tables.table import Row, RowNumber, Table, cell_text, distinct_names
 from pairwright.tables.twins import find_twins
 
 _KINDS = {
@@ -26,22 +27,7 @@ _KINDS = {
     ("datasets", "Dataset"): "Dataset",
 }
 _ROWS_AT_ONCE = 4096
-
-
-class _IndexedRow(int):
-    """A row's position, which messages show as its label in the pandas index."""
-
-    label: object
-
-    def named(self, label: object) -> Self:
-        self.label = label
-        return self
-
-    def __str__(self) -> str:
-        return repr(self.label) if isinstance(self.label, str) else str(self.label)
-
-    def __format__(self, _: str) -> str:
-        return str(self)
+_HF_SOURCE = re.compile(r"hf:(?P<path>.+):(?P<split>[^:]+|[^:]+\[[^]]*\])")
 
 
 def _is_a(value: object, library: str, name: str) -> bool:
@@ -68,7 +54,7 @@ def plain_value(value: Any) -> Any:
     return None if value is getattr(sys.modules.get("pandas"), "NA", None) or value != value else value
 
 
-def pair_of(a: Any, b: Any, label: Any = None, *, fields: Sequence[str] = (), number: int = 0) -> Pair:
+def pair_of(a: Any, b: Any, label: Any = None, *, fields: Sequence[Field] = (), number: int = 0) -> Pair:
     """A side is a text, which stays as it is, or a mapping, which becomes a record of `fields`."""
 
     def side(given: Any, *, right: bool) -> tuple[str, Record | None]:
@@ -79,14 +65,22 @@ def pair_of(a: Any, b: Any, label: Any = None, *, fields: Sequence[str] = (), nu
                 "the list", number, {"text": value}, "text"
             ), None
         row = {str(key): plain_value(value) for key, value in given.items()}
-        keys = {f: right_name(f) if right and right_name(f) in row else f for f in fields or row}
-        if row and not any(key in row for key in keys.values()):
-            raise InputError(f"A record has {listing(list(row))}, and none of the fields {listing(fields)}.")
-        record = {field: field_value("the list", number, row, key) for field, key in keys.items()}
-        return record_text(record), record
+        keys = {each.left: _keys_of(each, row, right=right) for each in fields or map(Field.named, row)}
+        if row and not any(keys.values()):
+            wanted = listing(field_names(fields))
+            raise InputError(f"A record has {listing(list(row))}, and none of the fields {wanted}.")
+        return SideColumns(record=keys).read("the list", number, row) if keys else ("", {})
 
     (text_a, record_a), (text_b, record_b) = side(a, right=False), side(b, right=True)
-    return Pair(text_a, text_b, label, record_a=record_a, record_b=record_b)
+    return Pair(text_a, text_b, label, record_a=record_a, record_b=record_b, right_names=right_names(fields))
+
+
+def _keys_of(field: Field, record: Row, *, right: bool) -> list[str]:
+    """A record may lack a field, or some of the parts that `+` joins."""
+    for name in (field.right, field.left) if right else (field.left,):
+        if keys := [name] if name in record else [part for part in name.split(JOINED_BY) if part in record]:
+            return keys
+    return []
 
 
 def memory_table(source: Any, role: str = "") -> Table:
@@ -94,7 +88,7 @@ def memory_table(source: Any, role: str = "") -> Table:
     kind = frame_kind(source)
     name = " ".join(filter(None, ["the", role, kind or ("dict" if isinstance(source, Mapping) else "list")]))
     if kind == "Dataset":
-        table = dataset_table(name, source, first=0)
+        table = _dataset_table(name, source, first=0)
     elif kind == "Series":
         index = getattr(source, "index", None)
         column = "text" if source.name in (None, "") else str(source.name)
@@ -114,8 +108,10 @@ def memory_table(source: Any, role: str = "") -> Table:
     return replace(table, in_memory=True)
 
 
-def _numbers(index: Any, count: int) -> Iterable[int]:
-    return range(count) if index is None else (_IndexedRow(n).named(label) for n, label in enumerate(index))
+def _numbers(index: Any, count: int) -> Iterable[RowNumber]:
+    if index is None:
+        return range(count)
+    return (repr(label) if isinstance(label, str) else str(label) for label in index)
 
 
 def _pandas_table(name: str, frame: Any) -> Table:
@@ -132,7 +128,7 @@ def _pandas_table(name: str, frame: Any) -> Table:
             for row in zip(*(values(column) for _, column in part.items()), strict=True):
                 yield dict(zip(columns, row, strict=True))
 
-    def rows() -> Iterator[tuple[int, Row]]:
+    def rows() -> Iterator[tuple[RowNumber, Row]]:
         return zip(_numbers(frame.index, len(frame)), cells(), strict=False)
 
     return Table(name, columns, rows, index=frame.index, to_pandas=lambda: frame)
@@ -192,10 +188,12 @@ def _list_table(name: str, items: Sequence[Any], text_column: str = "text", inde
     )
     rows = [_row(f"{name}, row {n}", item, text_column) for n, item in zip(numbers, items, strict=True)]
     for field in fields:
-        left, right = (find_twins(list(pairs[0].fields), field) or [(f"{field}_left", f"{field}_right")])[0]
+        left, right = (
+            find_twins(list(pairs[0].fields), field) or [(f"{field.left}_left", f"{field.left}_right")]
+        )[0]
         for row, pair in zip(rows, pairs, strict=True):
             row[left], row[right] = (
-                (record or {}).get(field, "") for record in (pair.record_a, pair.record_b)
+                (record or {}).get(field.left, "") for record in (pair.record_a, pair.record_b)
             )
     columns = list({column: None for row in rows for column in row}) or [text_column]
     table = Table(name, columns, lambda: zip(numbers, rows, strict=True), index=index, fields=tuple(fields))
@@ -227,3 +225,51 @@ def _row(place: str, item: Any, text_column: str) -> Row:
     elif not isinstance(item, Mapping):
         return {} if item is None else {text_column: item}
     return {str(key): plain_value(value) for key, value in item.items()}
+
+
+def names_a_hub_set(source: object) -> bool:
+    return isinstance(source, str) and source.startswith("hf:")
+
+
+def hub_table(source: str) -> Table:
+    """`hf:NAME/CONFIG:SPLIT`. NAME is `owner/name`, a bare name or a folder; CONFIG may be left out."""
+    import datasets
+
+    parts = _HF_SOURCE.fullmatch(source)
+    if not parts:
+        raise InputError(f"{source}: write hf:NAME/CONFIG:SPLIT, as in hf:nyu-mll/glue/mrpc:validation.")
+    name, _, config = parts["path"].rpartition("/")
+    # `a/b` is either an owner's data set, or a bare name with its configuration.
+    readings = [(parts["path"], None), (name, config)]
+    if Path(parts["path"]).is_dir() or not name:
+        del readings[1]
+    elif "/" in name or Path(name).is_dir():
+        del readings[0]
+    faults = []
+    for reading in readings:
+        try:
+            dataset = datasets.load_dataset(*reading, split=parts["split"])
+            break
+        except (OSError, ValueError, RuntimeError, datasets.exceptions.DatasetsError) as error:
+            faults.append(first_line(error))
+    else:
+        raise InputError(f"Cannot load {source}: {faults[0]}")
+    return _dataset_table(source, dataset, first=1)
+
+
+def _dataset_table(name: str, dataset: Any, *, first: int) -> Table:
+    """`first` is the number of the first row."""
+    # Two classes are a binary label. More are only meaningful by name.
+    features = dataset.features.items()
+    class_names = {column: kind.names for column, kind in features if len(getattr(kind, "names", ())) > 2}
+    coded = [column for column, kind in features if hasattr(kind, "names")]
+    for column, kind in features:
+        if getattr(kind, "names", None) == ["entailment", "not_entailment"]:  # Here 0 is the match.
+            class_names[column] = kind.names
+
+    def rows() -> Iterator[tuple[int, Row]]:
+        for number, row in enumerate(dataset.with_format(None), first):
+            named = {key: names[row[key]] for key, names in class_names.items() if row[key] is not None}
+            yield number, row | named | {key: NO_LABEL for key in coded if row[key] == -1}
+
+    return Table(name, list(dataset.column_names), rows)

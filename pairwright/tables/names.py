@@ -1,6 +1,7 @@
 """The names that columns usually have."""
 
 import re
+from collections.abc import Iterable, Sequence
 from itertools import product
 
 from pairwright.core.text import letters
@@ -26,6 +27,7 @@ TEXT_NAMES = [
 ]  # fmt: skip
 LABEL_NAMES = (
     "label", "labels", "goldlabel", "gold", "isduplicate", "ismatch", "match", "issimilar", "quality",
+    "clericalmatchscore",
     "标签", "标注", "是否匹配", "是否相似", "是否相同", "是否重复",
 )  # fmt: skip
 GRADE_NAMES = (
@@ -68,6 +70,16 @@ _NAME_LIKE = re.compile(r"[\w #./*()（）-]{1,30}")
 def plain_name(cell: str) -> str:
     """Without case, punctuation, or a template's note such as (required)."""
     return letters(_TEMPLATE_NOTE.sub("", cell) or cell)
+
+
+def by_plain_name(columns: Sequence[str]) -> dict[str, str]:
+    return {plain_name(column): column for column in reversed(columns)}
+
+
+def usual_column(columns: Sequence[str], names: Iterable[str]) -> str | None:
+    """The column that has the first of these plain names."""
+    by_name = by_plain_name(columns)
+    return next((by_name[name] for name in names if name in by_name), None)
 
 
 def is_name_like(cell: str) -> bool:

@@ -1,16 +1,39 @@
-"""Where a command's rows go: into a file, or into the DataFrame that it returns."""
+"""Where a command's rows go: into a file, with any notes beside it, or into a DataFrame."""
 
+import glob
 import os
-from collections.abc import Callable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
+from pydantic import BaseModel, ValidationError
+
+from pairwright.core.errors import InputError
 from pairwright.core.scores import frame_of
+from pairwright.core.text import letters
+from pairwright.storage.atomic import write_text
+from pairwright.storage.digest import digest
 from pairwright.storage.outputs import remove_written
+from pairwright.tables.columns import Columns
 from pairwright.tables.formats.writer import Rows, write_rows
+from pairwright.tables.reader import peek_table
+from pairwright.tables.results import KEPT
+from pairwright.tables.table import Row, Table, cell_number
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+
+_SUFFIX = ".pairwright-notes"
+_ROWS_MARKED = 200
+_FEWEST_LETTERS = 4
+"""In UTF-8 bytes. Excel itself writes up to three into a number or a date, as in 1E+17 and 2-Jan."""
+
+_Mark = tuple[str, str]
+"""A row's longest text as a digest, and its score."""
 
 
 def report_paths(output: Path) -> tuple[Path, Path]:
@@ -53,8 +76,78 @@ class RowOutput:
         frame = frame_of(added)
         if kept:
             names = [
-                new if new != str(old) and new.startswith("input_") else old
+                new if new != str(old) and new.startswith(KEPT) else old
                 for old, new in zip(given.columns, columns, strict=False)
             ]
             frame = pandas.concat([given.reset_index(drop=True).set_axis(names, axis=1), frame], axis=1)
         self.frame = frame if index is None else frame.set_axis(index)
+
+
+class ResultNotes(BaseModel):
+    """What a result's rows do not say: the fields that were compared, and the threshold. A review needs both.
+
+    The notes lie in a hidden file beside the result. They know it by its texts and scores, not by its bytes,
+    since Excel changes those on every save.
+    """
+
+    format_version: Literal[1] = 1
+    fields: list[str]
+    """As `--fields` takes them. Empty for plain texts."""
+    threshold: float
+    """On the scale of the column `score`."""
+    columns: list[str]
+    marks: list[_Mark]
+    """Of the result's first rows."""
+
+    def describes(self, table: Table) -> bool:
+        """Rows may have been sorted or deleted, and columns added."""
+        if not set(self.columns) <= set(table.columns):
+            return False
+        scores = defaultdict(set)
+        for text, score in _marks((row for _, row in table.rows()), self.columns):
+            scores[text].add(score)
+        kept = [score in scores[text] for text, score in self.marks if text in scores]
+        return 2 * sum(kept) > len(kept)
+
+
+def write_notes(output: Path, *, fields: Sequence[str], threshold: float) -> None:
+    """Call it once `output` is written."""
+    _notes_path(output).unlink(missing_ok=True)
+    try:
+        table = peek_table(output, Columns(header=True, encoding="utf-8"))
+        rows = [row for _, row in islice(table.rows(), _ROWS_MARKED)]
+    except InputError:  # A result that is too large to be read cannot be reviewed either.
+        return
+    notes = ResultNotes(
+        fields=list(fields), threshold=threshold, columns=table.columns, marks=_marks(rows, table.columns)
+    )
+    write_text(_notes_path(output), notes.model_dump_json() + "\n")
+
+
+def read_notes(result: Path, table: Table) -> ResultNotes | None:
+    """`table` is `result`, opened. It may have been saved in another format, under the same stem."""
+    siblings = result.parent.glob(f".{glob.escape(result.stem)}.*{_SUFFIX}")
+    for path in dict.fromkeys([_notes_path(result), *sorted(siblings)]):
+        with suppress(OSError, ValidationError):
+            if (notes := ResultNotes.model_validate_json(path.read_bytes())).describes(table):
+                return notes
+    return None
+
+
+def _notes_path(result: Path) -> Path:
+    return result.with_name(f".{result.name}{_SUFFIX}")
+
+
+def _marks(rows: Iterable[Row], columns: Sequence[str]) -> list[_Mark]:
+    return [(digest(_longest_text(row, columns)), _rounded(row.get("score"))) for row in rows]
+
+
+def _longest_text(row: Row, columns: Sequence[str]) -> str:
+    cells = [cell for column in columns if isinstance(cell := row.get(column), str)]
+    texts = [cell for cell in cells if len("".join(filter(str.isalpha, cell)).encode()) >= _FEWEST_LETTERS]
+    return max(map(letters, texts), key=len, default="")
+
+
+def _rounded(cell: object) -> str:
+    """Excel drops digits."""
+    return "" if (score := cell_number(cell)) is None else f"{score:.2f}"

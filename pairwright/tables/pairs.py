@@ -1,49 +1,30 @@
-"""A table as pairs."""
+"""A table as pairs, and so whatever a matcher's methods are given."""
 
 import math
+import os
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import islice
-from typing import Any
+from itertools import chain, islice
+from typing import Any, Protocol
 
 from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, Record
 from pairwright.core.progress import log
-from pairwright.core.records import parse_fields, parse_record
+from pairwright.core.records import Field, parse_fields, right_names
 from pairwright.core.usage import counted
-from pairwright.tables.columns import (
-    Columns,
-    Roles,
-    TrainedColumns,
-    assign_roles,
-    default_fields,
-    find_columns,
-    ids_advice,
-    listing,
-    other_roles,
-)
-from pairwright.tables.grades import grades_advice, parse_scale
+from pairwright.tables.columns import Columns, listing
+from pairwright.tables.ids import IdPairs
 from pairwright.tables.label_lists import label_text, listed_labels
-from pairwright.tables.labels import parse_label, read_grades, read_labels
-from pairwright.tables.names import ID_LIKE, names_an_id
-from pairwright.tables.sides import (
-    Side,
-    id_columns,
-    looked_up_side,
-    no_twins,
-    record_side,
-    shared_fields,
-    text_side,
-    twin_columns,
-)
-from pairwright.tables.table import MAX_ROW_CHARACTERS, Row, Table, cell_text, too_long
-from pairwright.tables.triplets import expand_triplets
-from pairwright.tables.twins import twin_fields
+from pairwright.tables.labels import grades_advice, parse_label, parse_scale, read_grades, read_labels
+from pairwright.tables.memory import frame_kind, hub_table, memory_table, names_a_hub_set, pair_of
+from pairwright.tables.names import names_an_id
+from pairwright.tables.schema import PairSchema, first_cells, pair_schema
+from pairwright.tables.table import MAX_ROW_CHARACTERS, Row, RowNumber, Table, announce, cell_text, too_long
 
-_ROWS_LOOKED_AT = 200
+_SidesReader = Callable[[RowNumber, Row], list[tuple[str, Record | None]]]
+"""From a row to its two texts, each with its record if it has one."""
 
 
 class PairTable:
@@ -53,100 +34,36 @@ class PairTable:
     """
 
     def __init__(
-        self, table: Table, given: Columns, *, main: bool = True, tables: tuple[Table, Table] | None = None
+        self, table: Table, given: Columns, *, main: bool = True, tables: Sequence[Table] = ()
     ) -> None:
         """`tables` are those of `given`, opened."""
-        self.table, self.name = table, table.name
-        self.fields = parse_fields(given.fields or ()) or list(table.fields) or default_fields(table, given)
+        schema = pair_schema(table, given, strict=main, tables=tables)
+        announce(schema.notices)
+        self.table, self.name, self.roles = schema.table, table.name, schema.roles
+        self.fields = schema.fields
         """Of its records. Empty for plain texts."""
         self.scale = (0.0, 1.0) if table.graded else parse_scale(given.scale)
         """Of its labels, where they are grades."""
-        self._sides: tuple[Side, Side] | None = None
-        """None where each text is one cell."""
-        self.as_read = replace(given, label=None, group=None, encoding=None, header=None, tables=tables)
+        self.as_read = _as_read(schema, given)
         """Reads the same pairs from an output that keeps this table's columns."""
-        if tables and (ids := id_columns(table, given, strict=main)):
-            self._find_by_ids(ids, tables, given, main)
-        elif twins := twin_columns(table, self.fields):
-            self._sides = record_side(self.name, twins[0]), record_side(self.name, twins[1])
-            texts = (",".join(side.values()) for side in twins)
-            self.roles = other_roles(table, given, Roles(*texts), strict=main)
-        else:
-            self._find_texts(given, main)
-
-    def _find_by_ids(
-        self, ids: tuple[str, str], tables: tuple[Table, Table], given: Columns, main: bool
-    ) -> None:
-        given = replace(given, fields=given.fields or shared_fields(*tables, given))
-        self.fields = parse_fields(given.fields or ())
-        self.as_read = replace(self.as_read, text_a=ids[0], text_b=ids[1], fields=given.fields)
-        self._sides = (
-            looked_up_side(self.name, ids[0], tables[0], given, right=False),
-            looked_up_side(self.name, ids[1], tables[1], given, right=True),
-        )
-        self.roles = other_roles(self.table, given, Roles(*ids), strict=main)
-
-    def _find_texts(self, given: Columns, main: bool) -> None:
-        if expanded := expand_triplets(self.table, given):
-            self.table = expanded
-        try:
-            columns = replace(given, text_a="text_a", text_b="text_b", fields=None) if expanded else given
-            self.roles = assign_roles(self.table, columns, strict=main)
-        except InputError:
-            if self.fields:
-                raise no_twins(self.table, self.fields[0]) from None
-            raise
-        if expanded and not self.roles.group:
-            self.roles = replace(self.roles, group="text_a")
-        self.as_read = Columns(text_a=self.roles.text_a, text_b=self.roles.text_b)
-        texts = [self.roles.text_a, self.roles.text_b]
-        a, b = (find_columns(self.name, self.table.columns, "", each, strict=True) for each in texts)
-        if self.fields and not any(parse_record(cell, self.fields) for cell in self._first_cells(a[0])):
-            if not isinstance(given, TrainedColumns):
-                raise no_twins(self.table, self.fields[0])
-            log.warning(f"{self.name} holds plain texts, and no records of {listing(self.fields)}.")
-            self.fields = []
-        if self.fields or len(a + b) > 2:
-            self._sides = text_side(self.name, a, self.fields), text_side(self.name, b, self.fields)
-        if len(a + b) > 2:
-            log.info(f"{self.name}: the texts are read from {listing(a)}, and from {listing(b)}.")
-        if all(names_an_id(each) and all(map(ID_LIKE.fullmatch, self._first_cells(each))) for each in texts):
-            log.warning(f"{self.name}: {ids_advice(texts)}")
-        twins = twin_fields(self.table.columns) if main else {}
-        if unused := [column for twin in twins.values() if set(twin).isdisjoint(a + b) for column in twin]:
-            log.warning(
-                f"{self.name}: the texts are read from {listing(a + b)}, and {listing(unused)} are not used. "
-                f"To read each side as a record, give --fields {','.join(twins)}."
-            )
+        self._sides = _sides_reader(schema)
 
     def __iter__(self) -> Iterator[Pair]:
         return (pair for _, pair in self.numbered())
 
-    def numbered(self) -> Iterator[tuple[int, Pair]]:
-        return self._from_sides(*self._sides) if self._sides else self._from_cells()
-
-    def _from_sides(self, left: Side, right: Side) -> Iterator[tuple[int, Pair]]:
+    def numbered(self) -> Iterator[tuple[RowNumber, Pair]]:
+        renamed = right_names(self.fields)
         for number, row in self.table.rows():
-            (text_a, a), (text_b, b) = left(number, row), right(number, row)
+            (text_a, a), (text_b, b) = self._sides(number, row)
             if len(text_a) + len(text_b) > MAX_ROW_CHARACTERS:
                 raise too_long(self.name, number)
             group = self.roles.group and cell_text(self.name, number, row, self.roles.group)
-            weight = self._weight(number, row)
-            yield (
-                number,
-                Pair(text_a, text_b, group=group or None, weight=weight, fields=row, record_a=a, record_b=b),
-            )
+            yield number, Pair(
+                text_a, text_b, group=group or None, weight=self._weight(number, row), fields=row,
+                record_a=a, record_b=b, right_names=renamed,
+            )  # fmt: skip
 
-    def _from_cells(self) -> Iterator[tuple[int, Pair]]:
-        roles, text = self.roles, partial(cell_text, self.name)
-        for number, row in self.table.rows():
-            text_a, text_b = text(number, row, roles.text_a), text(number, row, roles.text_b)
-            if len(text_a) + len(text_b) > MAX_ROW_CHARACTERS:
-                raise too_long(self.name, number)
-            group = text(number, row, roles.group) or None if roles.group else None
-            yield number, Pair(text_a, text_b, group=group, weight=self._weight(number, row), fields=row)
-
-    def with_labels(self) -> list[tuple[int, Pair]]:
+    def with_labels(self) -> list[tuple[RowNumber, Pair]]:
         """Every row, with its label if it has one."""
         rows = list(self.numbered())
         if self.roles.label is None:
@@ -193,14 +110,10 @@ class PairTable:
             check_labels(pairs, self.name)
         return pairs
 
-    def _no_label_mark(self, number: int, pair: Pair) -> str:
+    def _no_label_mark(self, number: RowNumber, pair: Pair) -> str:
         column = str(self.roles.label)
         is_empty_list = listed_labels(pair.fields.get(column)) == []
         return "[]" if is_empty_list else label_text(self.name, number, pair.fields, column)
-
-    def _first_cells(self, column: str) -> list[str]:
-        cells = (row.get(column) for _, row in islice(self.table.rows(), _ROWS_LOOKED_AT))
-        return [str(cell) for cell in cells if cell not in (None, "")]
 
     def unnamed_labels(self) -> str | None:
         """Advice about a column that holds small numbers, as labels and grades are."""
@@ -210,7 +123,7 @@ class PairTable:
         for column in (
             each for each in self.table.columns[:30] if each not in taken and not names_an_id(each)
         ):
-            labels = set(map(parse_label, self._first_cells(column)))
+            labels = set(map(parse_label, first_cells(self.table, column)))
             numbers = [label for label in labels if isinstance(label, float) and low <= label <= high]
             if len(numbers) == len(labels) > 1:
                 unscaled = max(numbers) > 1 and not self.scale
@@ -218,7 +131,7 @@ class PairTable:
                 return f"If '{column}' holds the labels, name it with --label.{grades}"
         return None
 
-    def _weight(self, number: int, row: Row) -> float:
+    def _weight(self, number: RowNumber, row: Row) -> float:
         value: Any = row.get(self.roles.weight) if self.roles.weight else None
         if value in (None, ""):
             return 1.0
@@ -226,3 +139,109 @@ class PairTable:
         if not isinstance(weight, float) or not 0 <= weight < math.inf:
             raise InputError(f"{self.name}, row {number}: the weight '{value}' is not a number of 0 or more.")
         return weight
+
+
+def _as_read(schema: PairSchema, given: Columns) -> Columns:
+    texts = Columns(text_a=schema.roles.text_a, text_b=schema.roles.text_b)
+    if schema.ids:
+        tables = schema.ids[0].table, schema.ids[1].table
+        return replace(texts, tables=tables, id=given.id, fields=[each.spec for each in schema.fields])
+    return Columns(fields=[each.spec for each in schema.fields]) if schema.sides[0].record else texts
+
+
+def _sides_reader(schema: PairSchema) -> _SidesReader:
+    if not schema.ids:
+        return lambda number, row: [side.read(schema.table.name, number, row) for side in schema.sides]
+    records = []
+    for ids, side in zip(schema.ids, schema.sides, strict=True):
+        ids.check_unique()
+        records.append([side.read(ids.table.name, number, row) for number, row in ids.table.rows()])
+    pairs = IdPairs(schema.table, (schema.roles.text_a, schema.roles.text_b), schema.ids)
+    return lambda number, row: [records[side][at] for side, at in pairs.named(number, row, both=True)]
+
+
+class ArrowTable(Protocol):
+    def __arrow_c_stream__(self) -> object: ...
+
+
+PairsLike = Iterable[Any] | ArrowTable
+"""`Pair`s, tuples or dicts; a DataFrame, an Arrow table or a `datasets.Dataset`; or `hf:NAME:SPLIT`."""
+
+
+class _Converted:
+    """Can be read as often as its items can."""
+
+    def __init__(self, items: Iterable[Any], columns: Columns) -> None:
+        self._items, self._fields = items, parse_fields(columns.fields)
+
+    def __iter__(self) -> Iterator[Pair]:
+        return (
+            item if _is_ready(item) else _as_pair(n, item, self._fields) for n, item in enumerate(self._items)
+        )
+
+
+def to_score(given: Any, columns: Columns, role: str = "") -> Iterable[Pair]:
+    """One pair for each item or row. Labels are not read, and a stream stays a stream."""
+    if isinstance(given, PairTable | _Converted):
+        return given
+    if table := _table(given, role):
+        return PairTable(table, columns)
+    if not isinstance(given, Iterator | list | tuple):
+        return _Converted(given, columns)
+    head = list(islice(given, 1))
+    items = chain(head, given) if isinstance(given, Iterator) else given
+    if head and isinstance(head[0], Mapping):
+        return PairTable(memory_table(items, role), columns)
+    if isinstance(items, Iterator):
+        return iter(_Converted(items, columns))
+    return items if all(map(_is_ready, items)) else list(_Converted(items, columns))
+
+
+def to_learn_from(given: Any, columns: Columns, role: str, needs: str | None) -> list[Pair]:
+    """`needs` is a `Capabilities.learns_from`, or None where rows may lack a label."""
+    if not (table := _table(given, role)):
+        items = list(given)
+        if all(isinstance(item, Pair) for item in items):
+            return list(_Converted(items, columns))
+        table = memory_table(items, role)
+    if needs in ("texts", None) and len(table.columns) == 1:
+        texts = (cell_text(table.name, number, row, table.columns[0]) for number, row in table.rows())
+        return [Pair(text, text) for text in texts if text]
+    pairs = PairTable(table, columns)
+    if needs in ("texts", None):
+        return [pair for _, pair in pairs.with_labels()]
+    return pairs.labelled(matches_suffice=needs == "matches")
+
+
+def _table(given: Any, role: str) -> Table | None:
+    if names_a_hub_set(given):
+        return hub_table(given)
+    if isinstance(given, str | os.PathLike):
+        raise InputError(
+            "A matcher takes pairs or a DataFrame, not a text. To read a file, use pairwright.api."
+        )
+    if frame_kind(given) or isinstance(given, Mapping) or not isinstance(given, Iterable):
+        return memory_table(given, role)
+    return None
+
+
+def _is_ready(item: object) -> bool:
+    return isinstance(item, Pair) and type(item.text_a) is str and type(item.text_b) is str
+
+
+def _as_pair(number: int, item: Any, fields: Sequence[Field]) -> Pair:
+    if isinstance(item, Pair):
+        read = pair_of(item.text_a, item.text_b, fields=fields, number=number)
+        a, b = item.record_a or read.record_a, item.record_b or read.record_b
+        return replace(
+            item,
+            text_a=read.text_a,
+            text_b=read.text_b,
+            record_a=a,
+            record_b=b,
+            right_names=item.right_names or read.right_names,
+        )
+    values = list(item) if isinstance(item, Iterable) and not isinstance(item, str | Mapping) else []
+    if len(values) not in (2, 3):
+        raise InputError(f"the list, row {number}: expected a pair of texts, not {item!r:.60}.")
+    return pair_of(*values, fields=fields, number=number)

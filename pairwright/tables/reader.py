@@ -9,23 +9,16 @@ from typing import Any, cast
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
-from pairwright.core.progress import log
-from pairwright.core.records import parse_fields
-from pairwright.matchers.base import Matcher
-from pairwright.tables.columns import Columns, TrainedColumns, listing
-from pairwright.tables.formats.delimited import delimited_cells
-from pairwright.tables.formats.grid import grid_table
+from pairwright.tables.columns import Columns
+from pairwright.tables.formats.delimited import delimited_cells, header_separator
+from pairwright.tables.formats.grid import grid_table, has_word_above_numbers
 from pairwright.tables.formats.rasa import rasa_table
 from pairwright.tables.formats.structured import json_table, parquet_table
 from pairwright.tables.formats.text import extension, guess_encoding, open_bytes, read_lines
 from pairwright.tables.formats.workbook import workbook_table
-from pairwright.tables.given import ArrowTable
-from pairwright.tables.hub import hub_table, names_a_hub_set
-from pairwright.tables.memory import frame_kind, memory_table
-from pairwright.tables.pairs import PairTable
-from pairwright.tables.table import Table
-from pairwright.tables.table import cell_text as cell_text
-from pairwright.tables.table import clean_text as clean_text
+from pairwright.tables.memory import frame_kind, hub_table, memory_table, names_a_hub_set
+from pairwright.tables.pairs import ArrowTable, PairTable
+from pairwright.tables.table import Notice, Table, announce
 
 Source = str | os.PathLike[str] | Iterable[Any] | Table | ArrowTable
 """A file's name, `hf:…`, a DataFrame, an Arrow table, a `datasets.Dataset` or a list."""
@@ -34,6 +27,14 @@ _OTHER_FORMATS = (".xml", ".html", ".htm", ".toml", ".pdf", ".doc", ".docx", ".x
 
 
 def open_table(source: Source, given: Columns, *, lone_texts: bool = False) -> Table:
+    """With `lone_texts`, one column of texts is enough."""
+    table = peek_table(source, given, lone_texts=lone_texts)
+    announce(table.notices)
+    return replace(table, notices=()) if table.notices else table
+
+
+def peek_table(source: Source, given: Columns, *, lone_texts: bool = False) -> Table:
+    """As `open_table`, to see what a file holds. The table keeps its notices."""
     if not isinstance(source, str | os.PathLike):
         return source if isinstance(source, Table) else memory_table(source)
     if names_a_hub_set(source):
@@ -48,14 +49,12 @@ def open_table(source: Source, given: Columns, *, lone_texts: bool = False) -> T
     if extension(path) in (".xlsx", ".xlsm", ".xls", ".ods"):
         return workbook_table(path, given, lone_texts=lone_texts)
     encoding = encoding_of(path, given)
-    if extension(path) in (".yml", ".yaml"):
-        return rasa_table(path, encoding)
-    if extension(path) in (".json", ".jsonl", ".ndjson") or next(read_lines(path, encoding), "")[:2] == '{"':
-        return json_table(
-            path, encoding, lone_texts=lone_texts, as_spelled=bool(given.fields or given.tables)
-        )
-    cells = delimited_cells(path, encoding, given, lone_texts=lone_texts)
-    return grid_table(str(path), cells, given, lone_texts=lone_texts)
+    table = _text_table(path, encoding, given, lone_texts)
+    if given.encoding or encoding.lower() not in ("windows-1252", "cp1252"):
+        return table
+    # Almost any bytes pass for it, so a file with few Chinese words can be misjudged.
+    text = f"{path} is read as Windows-1252. If it holds Chinese, give --encoding gb18030 or big5."
+    return replace(table, notices=[Notice(text, is_warning=True), *table.notices])
 
 
 def encoding_of(path: Path, given: Columns) -> str:
@@ -63,11 +62,43 @@ def encoding_of(path: Path, given: Columns) -> str:
     with open_bytes(path) as stream:
         if stream.read(len(codecs.BOM_UTF8)) == codecs.BOM_UTF8:
             return "utf-8"
-    encoding = given.encoding or guess_encoding(path)
-    if not given.encoding and encoding.lower() in ("windows-1252", "cp1252"):
-        # Almost any bytes pass for it, so a file with few Chinese words can be misjudged.
-        log.warning(f"{path} is read as Windows-1252. If it holds Chinese, give --encoding gb18030 or big5.")
-    return encoding
+    return given.encoding or guess_encoding(path)
+
+
+def _text_table(path: Path, encoding: str, given: Columns, lone_texts: bool) -> Table:
+    if extension(path) in (".yml", ".yaml"):
+        return rasa_table(path, encoding)
+    if extension(path) in (".json", ".jsonl", ".ndjson") or next(read_lines(path, encoding), "")[:2] == '{"':
+        return json_table(
+            path, encoding, lone_texts=lone_texts, as_spelled=bool(given.fields or given.tables)
+        )
+    if lone_texts and extension(path) == ".txt" and (lines := _plain_lines(path, encoding, given)):
+        return lines
+    cells = delimited_cells(path, encoding, given, lone_texts=lone_texts)
+    return grid_table(str(path), cells, given, lone_texts=lone_texts)
+
+
+def _plain_lines(path: Path, encoding: str, given: Columns) -> Table | None:
+    """In a `.txt` file without tabs or a header of several columns, commas and quotes are text."""
+    lines = enumerate(read_lines(path, encoding), 1)
+    rows = [(number, line.rstrip("\r\n")) for number, line in lines if line.strip()]
+    tabbed = 2 * sum("\t" in line.strip() for _, line in rows) > len(rows)
+    if (
+        tabbed
+        or given.tables
+        or (rows and (header_separator([rows[0][1]], given) or rows[0][1].startswith('{"')))
+    ):
+        return None
+    has_header, notices = given.header, []
+    if has_header is None and rows and has_word_above_numbers([[line] for _, line in rows[:200]]):
+        notices.append(
+            Notice(f"{path}: row {rows[0][0]} is read as the header. If it is data, give --no-header.")
+        )
+        has_header = True
+    name = rows.pop(0)[1].strip() if has_header and rows else "text"
+    return Table(
+        str(path), [name], lambda: ((number, {name: line}) for number, line in rows), notices=notices
+    )
 
 
 def display_name(source: Source) -> str:
@@ -106,37 +137,24 @@ class PairFile(PairTable):
     def __init__(self, source: Source, columns: Columns | None = None, *, main: bool = True) -> None:
         given = columns or Columns()
         table = open_table(source, given)
-        if next(table.rows(), None) is None:
-            raise InputError(
-                f"{table.name} is empty: it has {'' if table.in_memory else 'a header, but '}no rows."
-            )
-        tables = None
-        if given.tables:
-            how = Columns(encoding=given.encoding, header=True, fields=given.fields, tables=given.tables)
-            left, right = map(named, given.tables, ("left", "right"))
-            tables = open_table(left, how, lone_texts=True), open_table(right, how, lone_texts=True)
+        check_has_rows(table)
+        tables = [open_table(each, given, lone_texts=True) for each in peek_tables(given)]
         super().__init__(table, given, main=main, tables=tables)
 
 
-def with_fields_of(columns: Columns | None, *matchers: Matcher) -> Columns:
-    """With the fields that the matchers were trained on, unless `columns` says what to read."""
-    given = columns or Columns()
-    trained = {each.name: each.training for each in matchers if each.training.fields}
-    if not (trained or given.fields) and any(each.trained_on for each in matchers):
-        return TrainedColumns(**vars(given))
-    if not trained or ((given.text_a or given.text_b) and not given.tables):
-        return given
-    if given.fields:
-        for name, record in trained.items():
-            if lacking := [each for each in record.fields if each not in parse_fields(given.fields)]:
-                message = f"{name} was trained on {listing(lacking)}, which --fields leaves out."
-                if lacking == record.fields:
-                    raise InputError(f"{message} Give the columns those names.")
-                log.warning(message)
-        return given
-    if len({tuple(record.fields) for record in trained.values()}) > 1:
-        raise InputError(f"{' and '.join(trained)} were trained on different fields. Choose with --fields.")
-    return replace(TrainedColumns(**vars(given)), fields=next(iter(trained.values())).field_specs)
+def peek_tables(given: Columns) -> list[Table]:
+    """Those that `--tables` names."""
+    how = Columns(encoding=given.encoding, header=True, fields=given.fields, tables=given.tables)
+    return [
+        peek_table(each, how, lone_texts=True) for each in map(named, tables_of(given), ("left", "right"))
+    ]
+
+
+def check_has_rows(table: Table) -> None:
+    if next(table.rows(), None) is None:
+        raise InputError(
+            f"{table.name} is empty: it has {'' if table.in_memory else 'a header, but '}no rows."
+        )
 
 
 def tables_of(columns: Columns | None) -> list[Source]:

@@ -1,11 +1,24 @@
-"""Sampling, holding out, and keeping evaluation pairs away from training."""
+"""Samples, strata, the pool and held-out slices, which all keep evaluation pairs away from training."""
 
+import math
 import random
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
+import numpy as np
+
+from pairwright.core.checks import blank_error
+from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
+from pairwright.core.progress import log
+from pairwright.core.scores import Floats
 from pairwright.core.text import canonical, letters
+from pairwright.core.usage import counted
+from pairwright.tables.ids import id_key
+from pairwright.tables.pairs import PairTable
+from pairwright.tables.results import STRATIFIED, STRATUM, WEIGHT
+from pairwright.tables.table import RowNumber
 
 SAMPLE_SIZE = 20_000
 """Pairs enough for corpus statistics, however long the input is."""
@@ -60,3 +73,100 @@ def hold_out(pairs: Sequence[Pair], share: float, seed: int = 0) -> tuple[list[P
         count = min(max(1, round(share * len(stratum))), len(stratum) - 1)
         held.update(index for members in generator.sample(stratum, count) for index in members)
     return [p for i, p in enumerate(pairs) if i not in held], [p for i, p in enumerate(pairs) if i in held]
+
+
+@dataclass(frozen=True)
+class Pool:
+    pairs: list[Pair]
+    """In a fixed random order: any first part is a random sample, which a longer one contains."""
+    rows: list[int]
+    """Each pair's row number in the file, or its position in a table in memory."""
+    name: str
+    columns: list[str]
+    notes: list[str]
+    index_labels: Mapping[int, str] = field(default_factory=dict)
+    """For those positions, if the pool is a pandas DataFrame."""
+
+    def row_name(self, number: int) -> RowNumber:
+        return self.index_labels.get(number, number)
+
+
+def read_pool(file: PairTable, held_out: Sequence[Pair]) -> Pool:
+    return shuffled_pool(file.name, file.numbered(), file.table.columns, held_out)
+
+
+def shuffled_pool(
+    name: str, rows: Iterable[tuple[RowNumber, Pair]], columns: list[str], held_out: Sequence[Pair]
+) -> Pool:
+    banned = {pair_key(pair) for pair in held_out}
+    distinct: dict[tuple[str, str], tuple[int, Pair]] = {}
+    labels: dict[int, str] = {}
+    leaked = blank = repeated = 0
+    for position, (number, pair) in enumerate(rows):
+        if isinstance(number, str):
+            labels[position], number = number, position
+        if blank_error(pair):
+            blank += 1
+        elif banned and pair_key(pair) in banned:
+            leaked += 1
+        elif (pair.text_a, pair.text_b) in distinct:
+            repeated += 1
+        else:
+            distinct[pair.text_a, pair.text_b] = number, pair
+    reasons = {
+        "also among the dev or test pairs": leaked,
+        "with an empty text": blank,
+        "seen before": repeated,
+    }
+    notes = [
+        f"Left out of the pool: {counted(count, 'row')} {why}." for why, count in reasons.items() if count
+    ]
+    if not distinct:
+        raise InputError(f"{name} holds no pair to label. {' '.join(notes)}")
+    # Those that differ from a held-out pair in symbols alone come last. In any other order, the rerun of a
+    # stored job would buy other pairs.
+    alike = {letters_key(pair) for pair in held_out}
+    last = {key: each for key, each in distinct.items() if alike and letters_key(each[1]) in alike}
+    first = [each for key, each in distinct.items() if key not in last]
+    chosen = [*random.Random(0).sample(first, len(first)), *last.values()]
+    for note in notes:
+        log.info(note)
+    return Pool([pair for _, pair in chosen], [number for number, _ in chosen], name, columns, notes, labels)
+
+
+def is_stratified(pairs: Sequence[Pair]) -> bool:
+    return any(map(_has_stratum, pairs))
+
+
+def _has_stratum(pair: Pair) -> bool:
+    return all(column in pair.fields for column in STRATIFIED.always)
+
+
+def stratum_of(pair: Pair) -> str:
+    return "" if (cell := pair.fields.get(STRATUM)) is None else id_key(str(cell))
+
+
+def sampling_fault(pair: Pair) -> str | None:
+    """What is wrong with a row of a stratified sample."""
+    if not 0 < _weight(pair) < math.inf:
+        cell = pair.fields.get(WEIGHT)
+        return f"the {WEIGHT} " + ("is empty" if cell in (None, "") else f"'{cell}' is not a number above 0")
+    return None if stratum_of(pair) else f"the {STRATUM} is empty"
+
+
+def sampling_weights(pairs: Sequence[Pair]) -> Floats:
+    """How many pairs of the population each stands for. A pair from an ordinary file stands for itself."""
+    weights = np.ones(len(pairs))
+    for index, pair in enumerate(pairs):
+        if _has_stratum(pair):
+            if fault := sampling_fault(pair):
+                raise InputError(f"Pair {index + 1} of a stratified sample: {fault}.")
+            weights[index] = _weight(pair)
+    return weights
+
+
+def _weight(pair: Pair) -> float:
+    try:
+        return float(str(pair.fields.get(WEIGHT)))
+    except ValueError:
+        return math.nan

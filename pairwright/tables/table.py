@@ -1,30 +1,45 @@
 """Named columns and numbered rows, from a file or from memory."""
 
+import logging
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from decimal import Decimal
+from typing import Any, NamedTuple
 
 from pairwright.core.errors import InputError
+from pairwright.core.progress import log
+from pairwright.core.records import Field
+from pairwright.core.scores import EXACT_IN_A_FLOAT
 from pairwright.core.text import is_blank
-from pairwright.tables.numbers import without_exponent
 
 MAX_ROW_CHARACTERS = 1_000_000
 
 Row = dict[str, Any]
+RowNumber = int | str
+"""What messages call a row: as an editor or a spreadsheet numbers it, by its pandas index, or else from 0."""
+
+
+class Notice(NamedTuple):
+    """What the user should hear about a reading, if that reading is the one that is used."""
+
+    text: str
+    is_warning: bool = False
+
+
+def announce(notices: Iterable[Notice]) -> None:
+    for notice in notices:
+        log.log(logging.WARNING if notice.is_warning else logging.INFO, notice.text)
 
 
 @dataclass(frozen=True)
 class Table:
     name: str
     columns: list[str]
-    rows: Callable[[], Iterator[tuple[int, Row]]]
-    """Reads the file anew on each call. Rows are numbered as an editor or a spreadsheet shows them.
-
-    In memory, they are numbered from 0.
-    """
+    rows: Callable[[], Iterator[tuple[RowNumber, Row]]]
+    """Reads the file anew on each call."""
     unread: str | None = None
     """What else the file holds, such as "its other sheets"."""
     index: Any = None
@@ -32,10 +47,12 @@ class Table:
     to_pandas: Callable[[], Any] | None = None
     """Gives a table in memory with its own dtypes. Its columns are the first of `columns`."""
     in_memory: bool = False
-    fields: tuple[str, ...] = ()
-    """Where it was made from records: their field names."""
+    fields: tuple[Field, ...] = ()
+    """Where it was made from records."""
     graded: bool = False
     """Whether it was made from pairs whose labels are grades, and so are scaled already."""
+    notices: Sequence[Notice] = ()
+    """On how it was opened. They have not been announced."""
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:
@@ -54,7 +71,7 @@ def clean_text(text: str) -> str:
     return unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
 
 
-def cell_text(file: str, number: int, row: Mapping[str, Any], column: str) -> str:
+def cell_text(file: str, number: RowNumber, row: Mapping[str, Any], column: str) -> str:
     value = row.get(column)
     if isinstance(value, str):
         return "" if is_blank(value) else clean_text(value)
@@ -65,5 +82,38 @@ def cell_text(file: str, number: int, row: Mapping[str, Any], column: str) -> st
     return "" if value is None or value != value else without_exponent(value)  # pandas writes a gap as NaN.
 
 
-def too_long(name: str, number: int) -> InputError:
+def field_value(file: str, number: RowNumber, row: Mapping[str, Any], column: str) -> str:
+    """A list, such as a paper's authors, is joined by commas."""
+    if isinstance(value := row.get(column), list):
+        return ", ".join(filter(None, (cell_text(file, number, {column: each}, column) for each in value)))
+    return cell_text(file, number, row, column)
+
+
+def cell_number(cell: object) -> float | None:
+    """Excel may have saved it with a decimal comma."""
+    try:
+        number = float(str(cell).replace(",", "."))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) else None
+
+
+def is_true(cell: object) -> bool:
+    """pandas writes 1.0 in a column that has empty cells."""
+    return str(cell).strip().casefold() in ("true", "1", "1.0")
+
+
+def whole_number(value: float) -> int:
+    """Beyond a float's precision, only 15 digits are known. The rest are zeros, as Excel shows them."""
+    return int(value) if abs(value) < EXACT_IN_A_FLOAT else int(Decimal(f"{value:.15g}"))
+
+
+def without_exponent(value: object) -> str:
+    """As `str`, which would write a long whole number as 1.1e+17."""
+    if type(value) is float and value.is_integer() and abs(value) >= EXACT_IN_A_FLOAT:
+        return str(whole_number(value))
+    return str(value)
+
+
+def too_long(name: str, number: RowNumber) -> InputError:
     return InputError(f"{name}, row {number}: longer than the limit of {MAX_ROW_CHARACTERS:,} characters.")

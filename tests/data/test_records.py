@@ -134,7 +134,7 @@ def test_ids_find_their_records(tables, cli):
 
 
 def test_unknown_and_repeated_ids_name_their_row(tables):
-    with pytest.raises(InputError, match=r"ids.csv, row 2: the id '0' in 'ltable_id' is not in b.csv"):
+    with pytest.raises(InputError, match=r"ids.csv, row 2: the id '0' is not in b.csv. 'ltable_id' must"):
         texts("ids.csv", tables=tables[::-1])
     write("b.csv", "id,price\n7,1\n8,2\n7,3\n")
     with pytest.raises(InputError, match=r"b.csv, row 4: the id '7' is also in row 2"):
@@ -230,3 +230,15 @@ def test_tuning_tries_same_entity_on_records_alone(provider):
     assert "same_entity_en" not in tried(make_pairs(60))
     assert "same_entity_en" in tried(products("p.csv", 60), fields=["name=title"])
     assert load("tuned").training.fields == ["name"]
+
+
+def test_a_field_joins_columns_wherever_records_are_read():
+    fields, expected = ["first+last=name"], ("first+last: Ada King", "first+last: A. King")
+    left, right = write("a.csv", "id,first,last\n1,Ada,King\n"), write("b.csv", "id,name\n2,A. King\n")
+    assert texts(write("p.csv", "first_left,last_left,name_right\nAda,King,A. King\n"), fields=fields) == [
+        expected
+    ]
+    assert texts(write("ids.csv", "id_a,id_b\n1,2\n"), fields=fields, tables=(left, right)) == [expected]
+    assert Listing(left, Columns(fields=fields)).texts == [expected[0]]
+    sides = {"first": "Ada", "last": "King"}, {"name": "A. King"}
+    assert api.match("levenshtein", *sides, fields=fields) == api.match("levenshtein", "Ada King", "A. King")

@@ -1,6 +1,5 @@
 """A file's items."""
 
-import math
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
@@ -45,18 +44,6 @@ def distinct(name: str, items: Iterable[Item], key: Callable[[Item], Hashable] =
     if len(found) < total:
         log.info(f"{name}: left out {counted(total - len(found), 'row')} with a repeated or empty text.")
     return list(found.values())
-
-
-def number_in(cell: object) -> float | None:
-    """Excel may have saved it with a decimal comma."""
-    try:
-        return number if math.isfinite(number := float(str(cell).replace(",", "."))) else None
-    except ValueError:
-        return None
-
-
-def is_true(cell: object) -> bool:
-    return str(cell).casefold() in ("true", "1", "1.0")
 
 
 def score_hint(score: float | None) -> dict[str, str]:

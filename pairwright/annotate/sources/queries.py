@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from pairwright.annotate.sources.items import Candidates, distinct, is_true, item_id, number_in, score_hint
+from pairwright.annotate.sources.items import Candidates, distinct, item_id, score_hint
 from pairwright.annotate.task import NO_ANSWER, Entry, Item, Purpose, Task
 from pairwright.candidates.retriever import choose_retriever
 from pairwright.core.errors import InputError
@@ -20,15 +20,13 @@ from pairwright.search.index import Index
 from pairwright.search.ranker import QUERIES_AT_ONCE, Found
 from pairwright.storage.digest import digest
 from pairwright.tables.columns import Columns
-from pairwright.tables.list_columns import is_search_output, is_serve_log
-from pairwright.tables.listing import Listing
+from pairwright.tables.listing import Listing, open_list
+from pairwright.tables.queries import AnsweredRow, has_answers, read_answers
 from pairwright.tables.reader import Source, display_name
 from pairwright.tables.similar import ANSWER_NAMES, bare_name
-from pairwright.tables.texts import open_list
 
 SUGGESTIONS = 6
 
-_LOG_VERSION = 1
 # Added to a doubt, which is otherwise minus a distance between scores.
 _FLAGGED, _CORRECTED = 1e3, 1e6
 
@@ -96,12 +94,13 @@ class Catalogue:
         _set_answers(items, [(r.match, r.score, r.doubtful) for r in results])
 
 
-def read_queries(
+def queries_to_label(
     source: Source, columns: Columns, purpose: Purpose | None, catalogue: Catalogue
 ) -> Candidates:
     given = replace(columns, text_b=None)
-    table = open_list(source, replace(given, text_a=given.text_a and given.text_a.split(",")[0]))
-    is_result = "match" in table.columns and (is_search_output(table.columns) or is_serve_log(table.columns))
+    table = open_list(source, given)
+    is_result = "match" in table.columns and has_answers(table.columns)
+    answers = read_answers(table) if is_result and purpose != "gold" else []
     if is_result and not given.text_a and "text" not in table.columns:
         table = replace(table, columns=table.columns[: table.columns.index("match")] or table.columns)
     file = Listing(table, given)
@@ -112,7 +111,7 @@ def read_queries(
     items = [Item(id=item_id([text]), texts=[text], row={"text": text}) for text in file.texts]
     if task.purpose == "review":
         if is_result:
-            items = _with_answers(file, items)
+            items = _with_answers(items, answers)
         return Candidates(task, distinct(file.name, items), is_scored=is_result)
     items = distinct(file.name, items)
     unseen = [item for item in items if canonical(item.texts[0]) not in catalogue.texts]
@@ -123,22 +122,14 @@ def read_queries(
     return Candidates(task, unseen)
 
 
-def _with_answers(file: Listing, items: list[Item]) -> list[Item]:
+def _with_answers(items: list[Item], answers: Sequence[AnsweredRow]) -> list[Item]:
     """Of repeats the first counts, so users' corrections come first, and then the latest answers."""
-    for index, row in enumerate(file.rows):
-        if (version := number_in(row.get("format_version")) or 0) > _LOG_VERSION:
-            raise InputError(
-                f"{file.place(index)} has format version {version:g}. Upgrade pairwright to open it."
-            )
-    answers = zip(file.cells("match"), file.rows, strict=True)
-    _set_answers(
-        items, [(key, number_in(row.get("score")), is_true(row.get("doubtful"))) for key, row in answers]
-    )
-    for item, row in zip(items, file.rows, strict=True):
-        if is_true(row.get("labelled")):
+    _set_answers(items, [(said.match, said.score, said.doubtful) for said in answers])
+    for item, said in zip(items, answers, strict=True):
+        if said.labelled:
             item.hints, item.doubt = {"feedback": ""}, _CORRECTED
-        elif row.get("error"):
-            item.answer, item.hints = None, {"error": str(row["error"])}
+        elif said.error:
+            item.answer, item.hints = None, {"error": said.error}
     return sorted(items, key=lambda item: "feedback" in item.hints)[::-1]
 
 

@@ -3,15 +3,13 @@
 from collections.abc import Collection, Sequence
 
 from pairwright.core.progress import log
+from pairwright.core.records import parse_fields
 from pairwright.core.usage import counted
 from pairwright.features.preparing.values import prepare
 from pairwright.linkage.inputs.schema_matching import choose_columns
-from pairwright.tables.columns import Columns
-from pairwright.tables.listing import Listing
+from pairwright.tables.columns import Columns, record_columns
+from pairwright.tables.listing import Listing, open_list
 from pairwright.tables.reader import Source, named
-from pairwright.tables.sides import field_columns
-from pairwright.tables.table import Table
-from pairwright.tables.texts import open_list
 
 Block = tuple[str, ...]
 
@@ -31,12 +29,11 @@ def read_blocks(tables: Sequence[Listing], block: str | Sequence[str] | None) ->
     """For each row, its values in the `--block` columns, without case, width and punctuation."""
     if not block:
         return None
-    blocks, given = [], Columns(fields=block)
+    blocks, fields = [], parse_fields(Columns(fields=block).fields)
     for side, table in enumerate(tables):
-        names = Table(table.name, table.columns, lambda: iter(()))
-        columns = field_columns(names, given, right=bool(side), flag="--block").values()
-        cells = [[prepare(cell).compact for cell in table.cells(column)] for column in columns]
-        blocks.append(list(zip(*cells, strict=True)))
+        columns = record_columns(table.table, fields, right=bool(side), flag="--block")
+        records = (columns.read(table.name, number, row)[1] or {} for number, row in table.numbered)
+        blocks.append([tuple([prepare(value).compact for value in each.values()]) for each in records])
         if empty := sum(not all(values) for values in blocks[-1]):
             log.warning(
                 f"{table.name}: {counted(empty, 'row')} with no value for --block. "
