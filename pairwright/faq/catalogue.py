@@ -12,7 +12,7 @@ from pairwright.search.documents import Document
 from pairwright.tables.columns import listing
 from pairwright.tables.listing import EMPTY_TEXT, Listing
 from pairwright.tables.similar import ANSWER_NAMES, bare_name, names_similar_questions, split_cells
-from pairwright.tables.table import Row, cell_text
+from pairwright.tables.table import Row, RowNumber, cell_text
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def _similar_questions(file: Listing, one_cell_each: bool) -> list[list[str]]:
     return found
 
 
-def _cell_texts(name: str, number: int, row: Row, columns: Iterable[str]) -> Iterator[str]:
+def _cell_texts(name: str, number: RowNumber, row: Row, columns: Iterable[str]) -> Iterator[str]:
     """JSON and DataFrames may hold a list in a cell."""
     for column in columns:
         items = cell if isinstance(cell := row.get(column), list) else [cell]

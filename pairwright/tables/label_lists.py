@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.tables.table import cell_text
+from pairwright.tables.table import RowNumber, cell_text
 
 # In a CSV file or a workbook, the list is text, as JSON, Python or NumPy spells it.
 _ITEM = re.compile(r"""("[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*')|(-?\d[\d.]*|[Tt]rue|[Ff]alse)""")
@@ -26,7 +26,7 @@ def listed_labels(cell: Any) -> list[Any] | None:
         return None
 
 
-def label_text(file: str, number: int, row: Mapping[str, Any], column: str) -> str:
+def label_text(file: str, number: RowNumber, row: Mapping[str, Any], column: str) -> str:
     """As `cell_text`. A list of one label is that label, and an empty list is empty."""
     if (labels := listed_labels(row.get(column))) is None:
         return cell_text(file, number, row, column)

@@ -8,13 +8,12 @@ from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
 from pairwright.core.errors import InputError
-from pairwright.core.progress import log
 from pairwright.storage.outputs import check_not_input, existing_paths
 from pairwright.tables.columns import Columns
 from pairwright.tables.formats.text import extension, open_bytes
 from pairwright.tables.formats.writer import EXTENSIONS, check_output
 from pairwright.tables.formats.xlsx_parts import holds_only_values
-from pairwright.tables.reader import open_table, tables_of
+from pairwright.tables.reader import peek_table, tables_of
 from pairwright.tables.table import Table
 
 
@@ -50,15 +49,11 @@ def what_a_rewrite_loses(path: Path, columns: Columns | None) -> str | None:
 def _readings(path: Path, given: Columns) -> list[Table]:
     """As pairs and as a list, since either kind of command may be asking."""
     tables, errors = [], []
-    was_disabled, log.disabled = log.disabled, True  # The command's own reading tells the user.
-    try:
-        for lone_texts in (False, True):
-            try:
-                tables.append(open_table(path, given, lone_texts=lone_texts))
-            except InputError as error:
-                errors.append(error)
-    finally:
-        log.disabled = was_disabled
+    for lone_texts in (False, True):
+        try:
+            tables.append(peek_table(path, given, lone_texts=lone_texts))
+        except InputError as error:
+            errors.append(error)
     if not tables:
         raise errors[0]
     return tables

@@ -10,10 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.tables.columns import Columns
+from pairwright.tables.columns import Columns, header_strength, names_a_list, names_a_lone_text
 from pairwright.tables.formats.formulas import unguard
 from pairwright.tables.formats.text import read_lines
-from pairwright.tables.list_columns import header_strength, names_a_list, names_a_lone_text
 from pairwright.tables.names import is_name_like, sounds_like_a_header
 from pairwright.tables.table import MAX_ROW_CHARACTERS
 

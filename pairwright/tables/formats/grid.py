@@ -8,16 +8,13 @@ from statistics import median
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.core.progress import log
 from pairwright.core.usage import counted
-from pairwright.tables.columns import Columns, listing
+from pairwright.tables.columns import Columns, NoTextColumns, header_strength, listing, names_a_list
 from pairwright.tables.formats.delimited import Cells
-from pairwright.tables.grades import parse_scale
 from pairwright.tables.label_lists import listed_labels
-from pairwright.tables.labels import could_be_label, parse_label
-from pairwright.tables.list_columns import header_strength, names_a_list
+from pairwright.tables.labels import could_be_label, parse_label, parse_scale
 from pairwright.tables.names import ID_LIKE, is_name_like, sounds_like_a_header
-from pairwright.tables.table import Row, Table, distinct_names
+from pairwright.tables.table import Notice, Row, Table, distinct_names
 
 _MOST_TITLE_ROWS = 20
 _MOST_LIST_TITLE_ROWS = 5
@@ -36,21 +33,24 @@ def grid_table(name: str, cells: Callable[[], Cells], given: Columns, *, lone_te
         raise InputError(f"{name} is empty.")
     rows = [row for _, row in head]
     is_list = lone_texts and max(map(_filled, rows)) == 1
-    start, has_header = _find_header(name, head, given, lone_texts, is_list)
+    notes: list[str] = []
+    start, has_header = _find_header(name, head, given, lone_texts, is_list, notes)
     if start:
-        log.info(f"{name}: the table starts at row {head[start][0]}; what stands above is taken as a title.")
+        notes.append(
+            f"{name}: the table starts at row {head[start][0]}; what stands above is taken as a title."
+        )
     if has_header:
         columns = _header_names(rows[start:])
     elif is_list:
         columns = [*(f"column_{position}" for position in range(1, _width(rows))), "text"]
         if given.header is None and is_name_like(first := max(map(_text, rows[0]))):
-            log.info(
+            notes.append(
                 f"{name}: the first row, '{first}', is read as a text. If it is a header, give --header."
             )
     elif lone_texts and (given.text_a or "").isdecimal() and not given.text_b:
         columns = [f"column_{position}" for position in range(1, _width(rows[start:]) + 1)]
     else:
-        columns = _positional_names(name, rows[start:], given, lone_texts)
+        columns = _positional_names(name, rows[start:], given, lone_texts, notes)
 
     def numbered_rows() -> Iterator[tuple[int, Row]]:
         for number, row in islice(cells(), start + has_header, None):
@@ -62,11 +62,22 @@ def grid_table(name: str, cells: Callable[[], Cells], given: Columns, *, lone_te
                 )
             yield number, dict(zip(columns, row, strict=False))
 
-    return Table(name, columns, numbered_rows, "the lines above its header" if start else None)
+    return Table(
+        name,
+        columns,
+        numbered_rows,
+        "the lines above its header" if start else None,
+        notices=list(map(Notice, notes)),
+    )
 
 
 def _find_header(
-    name: str, head: Sequence[tuple[int, list[Any]]], given: Columns, lone_texts: bool, is_list: bool
+    name: str,
+    head: Sequence[tuple[int, list[Any]]],
+    given: Columns,
+    lone_texts: bool,
+    is_list: bool,
+    notes: list[str],
 ) -> tuple[int, bool]:
     """The index of the table's first row, and whether that is a header."""
     rows = [row for _, row in head]
@@ -93,7 +104,7 @@ def _find_header(
     else:
         guessed = _looks_like_header(rows[start:], given)
     if guessed:
-        log.info(f"{name}: row {head[start][0]} is read as the header. If it is data, give --no-header.")
+        notes.append(f"{name}: row {head[start][0]} is read as the header. If it is data, give --no-header.")
     return start, guessed
 
 
@@ -171,7 +182,7 @@ def _header_names(rows: Sequence[Sequence[Any]]) -> list[str]:
 
 
 def _positional_names(
-    name: str, rows: Sequence[Sequence[Any]], given: Columns, lone_texts: bool
+    name: str, rows: Sequence[Sequence[Any]], given: Columns, lone_texts: bool, notes: list[str]
 ) -> list[str]:
     values = [_column(rows, index) for index in range(_width(rows))]
     labels = [i for i, column in enumerate(values) if _mostly(_label_test(given), column)]
@@ -190,7 +201,7 @@ def _positional_names(
         wanted, flags = (
             ("column holds", "--text-a 1") if lone_texts else ("two columns hold", "--text-a 1 --text-b 2")
         )
-        raise InputError(
+        raise NoTextColumns(
             f"{name}: cannot tell which {wanted} the texts. It has {counted(len(names), 'column')}, and "
             f"its first row is {listing([_text(cell)[:30] for cell in rows[0]])}. "
             f"Give names or positions, as in {flags}"
@@ -200,5 +211,5 @@ def _positional_names(
     if len(labels) == 1 and labels[0] not in texts:
         names[labels[0]] = "label"
     hint = " If the first row is a header, give --header." if given.header is None else ""
-    log.info(f"{name} is read without a header, as: {', '.join(names[:30])}.{hint}")
+    notes.append(f"{name} is read without a header, as: {', '.join(names[:30])}.{hint}")
     return names

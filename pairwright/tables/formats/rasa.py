@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.core.progress import log
 from pairwright.tables.formats.text import open_text
-from pairwright.tables.table import Row, Table
+from pairwright.tables.table import Notice, Row, Table
 
 _ENTITY = re.compile(r"\[([^][]+)](?:\([^()]+\)|\{[^{}]+}|\[\{[^][]+}])")
 
@@ -34,9 +33,9 @@ def rasa_table(path: Path, encoding: str) -> Table:
             f"{path}: YAML is read only in Rasa's format, with intents and their examples under `nlu`. "
             "Save other data as CSV or JSON."
         )
-    if len(intents) < len(items):
-        log.info(f"{path}: only intents are read, and not synonyms, regular expressions or lookup tables.")
-    return Table(str(path), ["text", "intent"], lambda: iter(rows))
+    note = f"{path}: only intents are read, and not synonyms, regular expressions or lookup tables."
+    notices = [Notice(note)] if len(intents) < len(items) else []
+    return Table(str(path), ["text", "intent"], lambda: iter(rows), notices=notices)
 
 
 def _keys(node: Any) -> dict[str, Any]:

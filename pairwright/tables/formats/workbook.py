@@ -11,15 +11,12 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from pairwright.core.errors import InputError
-from pairwright.core.progress import log
-from pairwright.tables.columns import Columns, listing
+from pairwright.tables.columns import Columns, header_strength, listing, names_a_list
 from pairwright.tables.formats.grid import grid_table
 from pairwright.tables.formats.number_formats import cell_formats, padded
 from pairwright.tables.formats.sheet_size import check_size
 from pairwright.tables.formats.text import open_bytes
-from pairwright.tables.list_columns import header_strength, names_a_list
-from pairwright.tables.numbers import whole_number
-from pairwright.tables.table import Table
+from pairwright.tables.table import Notice, Table, whole_number
 
 SheetRows = list[tuple[int, list[Any]]]
 
@@ -55,11 +52,12 @@ def workbook_table(path: Path, given: Columns, *, lone_texts: bool) -> Table:
         return any(header_strength(r, given) >= 2 or (lone_texts and names_a_list(r, given)) for r in head)
 
     chosen = max(sheets, key=names_texts)
-    if len(sheets) > 1:
-        log.warning(f"{path} has {len(sheets)} sheets with data. Only '{chosen}' is read.")
     rows = sheets[chosen]
     _restore_zeros(path, content, visible[chosen], rows)
     table = grid_table(str(path), lambda: iter(rows), given, lone_texts=lone_texts)
+    if len(sheets) > 1:
+        text = f"{path} has {len(sheets)} sheets with data. Only '{chosen}' is read."
+        table = replace(table, notices=[Notice(text, is_warning=True), *table.notices])
     return replace(table, unread="its other sheets") if len(sheets) > 1 or hidden else table
 
 

@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import IO, Any
 
 from pairwright.core.errors import InputError
+from pairwright.core.scores import EXACT_IN_A_FLOAT
 from pairwright.storage.atomic import check_writable, replacing
 from pairwright.tables.formats.formulas import guard
 from pairwright.tables.formats.text import extension
-from pairwright.tables.numbers import EXACT_IN_A_FLOAT, without_exponent
-from pairwright.tables.table import Row
+from pairwright.tables.table import Row, RowNumber, without_exponent
 
 _XLSX_ROWS = 1_048_575
 _XLSX_COLUMNS = 16_384
@@ -46,7 +46,7 @@ def check_output(path: Path) -> None:
     check_writable(path, folder=False)
 
 
-def check_fits(path: Path, source: str, rows: Iterable[tuple[int, Row]]) -> None:
+def check_fits(path: Path, source: str, rows: Iterable[tuple[RowNumber, Row]]) -> None:
     """Excel would cut what exceeds its limits. Say so before the work starts."""
     if extension(path) != ".xlsx":
         return
