@@ -7,6 +7,7 @@ from pathlib import Path
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, texts_of
+from pairwright.core.records import without_field_names
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.term_weights import CorpusStatistics
@@ -38,7 +39,7 @@ class LexicalMatcher(Matcher):
         return replace(super().capabilities, lexical=True)
 
     def _read(self, pairs: list[Pair]) -> list[Pair]:
-        return pairs if self.options.field_names else [pair.without_field_names() for pair in pairs]
+        return pairs if self.options.field_names else [without_field_names(pair) for pair in pairs]
 
     def _score_batches(self, batches: Iterator[list[Pair]], run: Run) -> Iterator[Scores]:
         return super()._score_batches(map(self._read, batches), run)

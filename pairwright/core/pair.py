@@ -28,6 +28,8 @@ class Pair:
     record_a: Record | None = field(default=None, compare=False, repr=False, kw_only=True)
     """The first side's fields, if it is a record. `text_a` then spells them out."""
     record_b: Record | None = field(default=None, compare=False, repr=False, kw_only=True)
+    right_names: Mapping[str, str] | None = field(default=None, compare=False, repr=False, kw_only=True)
+    """Of the fields that the second side's table calls by another name, as in `--fields name=title`."""
     graded: bool = field(default=False, compare=False, repr=False, kw_only=True)
     """Whether the label is a grade of similarity, scaled to 0..1, and not the probability of a match."""
 
@@ -41,17 +43,6 @@ class Pair:
     def swapped(self) -> "Pair":
         a, b = self.record_a, self.record_b
         return replace(self, text_a=self.text_b, text_b=self.text_a, record_a=b, record_b=a)
-
-    def without_field_names(self) -> "Pair":
-        """As plain texts of the records' values. Any two records share their names, which is no likeness."""
-        if self.record_a is None and self.record_b is None:
-            return self
-        a, b = _values(self.record_a) or self.text_a, _values(self.record_b) or self.text_b
-        return replace(self, text_a=a, text_b=b, record_a=None, record_b=None)
-
-
-def _values(record: Record | None) -> str:
-    return " | ".join(filter(None, record.values())) if record else ""
 
 
 def is_entailment(name: str) -> bool:

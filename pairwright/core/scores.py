@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from pairwright.core.errors import InputError
 from pairwright.core.usage import Usage
-from pairwright.tables.numbers import EXACT_IN_A_FLOAT
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 Floats = NDArray[np.float64]
+EXACT_IN_A_FLOAT = 2**53
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

@@ -28,7 +28,7 @@ from pairwright.matchers.manifest import Manifest, read_manifest, read_record, w
 from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.scoring import billed, estimate_of, latency_of
 from pairwright.matchers.spec import Options, Spec
-from pairwright.tables.given import PairsLike, to_learn_from
+from pairwright.tables.pairs import PairsLike, to_learn_from
 
 _CERTIFICATE = "cascade.json"
 
@@ -57,8 +57,8 @@ class CascadeMatcher(CompositeMatcher):
         cascade._check_members()
         cascade.certificate, usage = certify(student, teacher, dev, target, confidence, run)
         cascade.training = cascade._one_off_costs([student], billed(teacher, usage))
-        if fields := student.training.fields or fields_of(dev):
-            cascade.training |= TrainingRecord(fields=fields)
+        if fields := student.training.named_fields or fields_of(dev):
+            cascade.training |= TrainingRecord.of_fields(fields)
             if plain := student.training.plain_sides or plain_sides(dev if fields_of(dev) else []):
                 cascade.training |= TrainingRecord(plain_sides=plain)
         return cascade

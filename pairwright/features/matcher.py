@@ -12,7 +12,7 @@ from pydantic import NonNegativeInt
 from pairwright.core.checks import check_trainable, never_trained
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, texts_of
-from pairwright.core.records import fields_of, records_of
+from pairwright.core.records import field_names, fields_of, records_of
 from pairwright.core.run import Run
 from pairwright.core.text import language_of
 from pairwright.features.comparing.comparer import CHUNK, Comparer, Comparisons
@@ -28,7 +28,7 @@ from pairwright.matchers.loading import load
 from pairwright.matchers.manifest import is_saved_matcher
 from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.spec import Options, Spec
-from pairwright.tables.given import PairsLike
+from pairwright.tables.pairs import PairsLike
 
 _EMBEDDING = "embedding"
 _PLAIN_TEXT = ("text",)
@@ -117,7 +117,7 @@ class FeaturesMatcher(CompositeMatcher):
 
     def _compare(self, pairs: Sequence[Pair]) -> tuple[Comparer, Comparisons]:
         self._load_embedding()
-        fields = tuple(fields_of(pairs)) or _PLAIN_TEXT
+        fields = tuple(field_names(fields_of(pairs))) or _PLAIN_TEXT
         left, right = _sides(pairs, fields)
         # Active learning fits again and again on one pool, whose statistics do not change.
         if not (comparer := self._pool_comparer) or comparer.fields != fields:

@@ -15,7 +15,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.event_loop import loop_of
 from pairwright.core.pair import Pair, has_grades
 from pairwright.core.progress import log
-from pairwright.core.records import field_spec, fields_of
+from pairwright.core.records import fields_of
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage
@@ -134,7 +134,7 @@ class LlmMatcher(Matcher):
     def read_examples_like(self, pairs: Sequence[Pair]) -> None:
         """Where these pairs are records, `examples=FILE` is read with their fields."""
         if "examples" not in vars(self) and (fields := fields_of(pairs[:1])):
-            columns = Columns(fields=list(map(field_spec, fields)), scale=self.templates[0].scale)
+            columns = Columns(fields=[each.spec for each in fields], scale=self.templates[0].scale)
             self.examples = read_labelled(self.options.examples, columns)
 
     def learn(self, pairs: list[Pair]) -> None:

@@ -17,7 +17,6 @@ from pairwright.core.pair import Pair, chunked, named_classes
 from pairwright.core.records import as_records
 from pairwright.core.run import Run, using
 from pairwright.core.scores import BatchScores, Scores, as_scores, concatenate, with_gaps
-from pairwright.core.strata import sampling_weights
 from pairwright.matchers.calibration import Calibration, is_graded
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.dev_size import can_decide, deciding, warn_of_small_dev
@@ -26,9 +25,9 @@ from pairwright.matchers.manifest import MANIFEST, Manifest, write_manifest
 from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.spec import MACHINE_OPTIONS, Options, Spec, read_options
 from pairwright.storage.outputs import replacing_folder
-from pairwright.tables.columns import Columns, TrainedColumns
-from pairwright.tables.given import PairsLike, to_learn_from, to_score
-from pairwright.tables.pairs import PairTable
+from pairwright.tables.columns import Columns
+from pairwright.tables.pairs import PairsLike, PairTable, to_learn_from, to_score
+from pairwright.tables.splits import sampling_weights
 
 
 @dataclass(frozen=True)
@@ -224,7 +223,7 @@ class Matcher:
 
     def _columns(self) -> Columns:
         """How it reads a table: as records, if it was trained on some."""
-        return TrainedColumns(fields=self.training.field_specs or None) if self.trained_on else Columns()
+        return Columns(fields=self.training.field_specs or None, of_trained_matcher=bool(self.trained_on))
 
     def _training_pairs(
         self, pairs: PairsLike, dev: PairsLike | None

@@ -6,7 +6,15 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict
 
 from pairwright.core.pair import Pair
-from pairwright.core.records import Side, fields_of, plain_sides, record_error, renamed_field, right_name
+from pairwright.core.records import (
+    Field,
+    SideName,
+    field_names,
+    fields_of,
+    plain_sides,
+    record_error,
+    right_names,
+)
 from pairwright.core.usage import Usage
 
 
@@ -41,7 +49,7 @@ class TrainingRecord(BaseModel):
     """Of the records that it learned from. Empty for plain texts."""
     right_names: dict[str, str] = {}
     """The fields whose column has another name on the right, as in `--fields name=title`."""
-    plain_sides: list[Side] = []
+    plain_sides: list[SideName] = []
     """Where it learned from plain texts, opposite records."""
 
     @classmethod
@@ -57,20 +65,18 @@ class TrainingRecord(BaseModel):
         return [record_error(pair, fields, self.plain_sides) if fields else None for pair in pairs]
 
     @property
-    def named_fields(self) -> list[str]:
-        """Each carries its name on the right."""
-        return [renamed_field(f, self.right_names[f]) if f in self.right_names else f for f in self.fields]
+    def named_fields(self) -> list[Field]:
+        return [Field(name, self.right_names.get(name, name)) for name in self.fields]
 
     @classmethod
-    def of_fields(cls, fields: Sequence[str]) -> Self:
-        renamed = {str(name): right_name(name) for name in fields if right_name(name) != name}
-        given: dict[str, Any] = {"fields": list(map(str, fields)), "right_names": renamed}
+    def of_fields(cls, fields: Sequence[Field]) -> Self:
+        given: dict[str, Any] = {"fields": field_names(fields), "right_names": right_names(fields)}
         return cls(**{key: value for key, value in given.items() if value})
 
     @property
     def field_specs(self) -> list[str]:
         """As `--fields` takes them."""
-        return [f"{f}={self.right_names[f]}" if f in self.right_names else f for f in self.fields]
+        return [each.spec for each in self.named_fields]
 
     @classmethod
     def of_labels(cls, usage: Usage) -> Self:

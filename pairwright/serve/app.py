@@ -17,7 +17,7 @@ from starlette.exceptions import HTTPException
 
 from pairwright.candidates.ties import tie_score
 from pairwright.core.errors import InputError, StoppedEarly
-from pairwright.core.records import is_no_record
+from pairwright.core.records import field_names
 from pairwright.core.text import is_blank
 from pairwright.matchers.unknown_texts import is_unknown_text
 from pairwright.serve import schemas
@@ -78,7 +78,7 @@ class _Routes:
             waiting=self._batcher.waiting,
             name=service.name,
             models=service.models,
-            fields=service.fields,
+            fields=field_names(service.fields),
             saved_at=service.saved_at,
             reload_failed=self._source.reload_failed,
         )
@@ -133,7 +133,7 @@ class _Routes:
         for index, row in zip(asked, rows, strict=True):
             error, unknown = row["error"], is_unknown_text(row["error"])
             if error and not (unknown and scores):  # Among readable documents, an unreadable one comes last.
-                status = 422 if unknown or is_no_record(error) else 503
+                status = 422 if unknown or service.lacks_record(*asked[index]) else 503
                 raise HTTPException(status, f"documents.{index} got no score: {error}")
         results = [
             schemas.Ranked(

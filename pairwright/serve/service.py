@@ -6,11 +6,12 @@ from datetime import datetime
 from typing import Any
 
 from pairwright.core.errors import InputError
+from pairwright.core.records import Field, field_names
 from pairwright.core.run import Run, resume_after_outage
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import Embedder
+from pairwright.matchers.labelling import ResultLayout
 from pairwright.matchers.observing import awaits_statistics
-from pairwright.matchers.results import ResultLayout
 from pairwright.matchers.sides import Side, fields_for, read_pair
 from pairwright.search.index import Index
 from pairwright.search.lookup import look_up
@@ -52,7 +53,7 @@ class Service:
         if self.index is not None:
             self.search([(self.index.ranker.retrieval.documents[0].text, 1)])
         else:
-            side = dict.fromkeys(self.fields, "a") or "a"
+            side = dict.fromkeys(field_names(self.fields), "a") or "a"
             self.match([(side, side)])
 
     def match(self, sides: list[tuple[Side, Side]]) -> list[Row]:
@@ -60,6 +61,10 @@ class Service:
         resume_after_outage(self.run)
         pairs = [read_pair(a, b, self.fields) for a, b in sides]
         return list(ResultLayout([], self.matcher).rows(pairs, self.matcher.score(pairs, run=self.run)))
+
+    def lacks_record(self, a: Side, b: Side) -> bool:
+        """Whether the matcher refuses this pair because a side is no record."""
+        return bool(self.matcher and self.matcher.training.record_errors([read_pair(a, b, self.fields)])[0])
 
     def search(self, queries: list[tuple[str, int]]) -> list[Found]:
         assert self.index is not None
@@ -84,12 +89,12 @@ class Service:
         return list(self.embedder.embed(list(map(clean_text, texts))))
 
 
-def _check_servable(matcher: Matcher, run: Run, fields: Sequence[str]) -> None:
+def _check_servable(matcher: Matcher, run: Run, fields: Sequence[Field]) -> None:
     if awaits_statistics(matcher):
         raise InputError(f"{matcher.name} must first learn which terms are rare. Use `pairwright train`.")
     if not matcher.capabilities.answers_at_once:
         raise InputError(f"A server must answer at once, so {matcher.name} cannot have batch=true.")
     # An LLM reads the file of its examples with the fields of this sample.
-    record = {field: field for field in fields}
+    record = {name: name for name in field_names(fields)}
     sample = [read_pair(record, record, fields)] if fields and matcher.capabilities.uses_prompts else []
     matcher.prepare(sample, run=run)

@@ -27,11 +27,14 @@ def test_each_way_to_type_a_record(text):
 
 @pytest.mark.parametrize("text", ["Norvo kettle", "note: a kettle", '{"title": "a"}', "{name", "a\nname: b"])
 def test_what_is_no_record(text):
-    assert parse_record(text, ["name", "price"]) is None
+    assert parse_record(text, parse_fields(["name", "price"])) is None
 
 
 def test_a_written_value_may_hold_bars_and_lines():
-    assert parse_record("name: a | b\nc: d", ["name", "price"]) == {"name": "a | b\nc: d", "price": ""}
+    assert parse_record("name: a | b\nc: d", parse_fields(["name", "price"])) == {
+        "name": "a | b\nc: d",
+        "price": "",
+    }
 
 
 @pytest.mark.parametrize(
