@@ -20,9 +20,9 @@ from pairwright.search.fitting.tuning import tuning_workload
 from pairwright.search.index import Index
 from pairwright.search.ranker import QUERIES_AT_ONCE, Found, Ranker
 from pairwright.search.storage import is_saved_index, saved_documents
-from pairwright.tables.layout import Layout
 from pairwright.tables.listing import Listing
 from pairwright.tables.output import RowOutput
+from pairwright.tables.results import ENTRY, Layout, search_columns
 from pairwright.tables.table import Row
 
 
@@ -78,9 +78,7 @@ def search_table(index: Index, source: Listing, output: RowOutput, run: Run, top
     """Returns how many rows have a match."""
     ranker, top = index.ranker, min(top, len(index.ranker.retrieval.numbers))
     entry_columns = dict.fromkeys(name for each in ranker.retrieval.documents for name in each.fields)
-    runners_up = [f"{name}_{rank}" for rank in range(2, top + 1) for name in ("match", "score")]
-    doubtful = ["doubtful"] * (ranker.settings.doubt_threshold is not None)
-    added = ["match", "score", *doubtful, "error", *(f"entry_{name}" for name in entry_columns), *runners_up]
+    added = search_columns(list(entry_columns), top, with_doubt=ranker.settings.doubt_threshold is not None)
     layout, results = Layout(source.columns, added), list[Found]()
 
     def rows() -> Iterator[Row]:
@@ -121,7 +119,7 @@ def _cells(found: Found, ranker: Ranker) -> Row:
         "error": found.error,
     }
     if found.match is not None:
-        cells |= {f"entry_{name}": value for name, value in found.hits[0].entry.items()}
+        cells |= {ENTRY + name: value for name, value in found.hits[0].entry.items()}
     for rank, hit in enumerate(found.hits[1:], 2):
         cells |= {
             f"match_{rank}": hit.key if found.match and ranker.passes(hit) else None,

@@ -18,9 +18,9 @@ from pairwright.core.progress import log
 from pairwright.core.text import tokenize
 from pairwright.core.usage import counted
 from pairwright.matchers.loading import MatcherLike
-from pairwright.tables.layout import Layout
 from pairwright.tables.listing import EMPTY_TEXT, Listing
 from pairwright.tables.output import RowOutput
+from pairwright.tables.results import CLUSTER_COLUMNS, Layout
 from pairwright.tables.table import Row
 
 _NEIGHBOURS = 10
@@ -65,7 +65,7 @@ def write_clusters(output: RowOutput, source: Listing, groups: Sequence[int | No
     """Clusters are numbered from 1, the largest first. Returns their number."""
     sizes = Counter[int | None](group for group in groups if group is not None)
     numbers = {group: number for number, (group, _) in enumerate(sizes.most_common(), 1)}
-    layout = Layout(source.columns, ["cluster", "cluster_size", *added[0]])
+    layout = Layout(source.columns, [*CLUSTER_COLUMNS, *added[0]])
     rows = (
         layout.row(row, {"cluster": numbers.get(group), "cluster_size": sizes.get(group), **cells})
         for row, group, cells in zip(source.rows, groups, added, strict=True)

@@ -15,7 +15,6 @@ from pairwright.linkage.average_linkage import central_records, cluster_records
 from pairwright.linkage.candidates import Generator
 from pairwright.linkage.cluster import write_clusters
 from pairwright.linkage.guards import Guard, UntrainedGuard, is_untrained
-from pairwright.linkage.inputs.known import true_groups
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.reporting import reasons
@@ -30,9 +29,11 @@ from pairwright.matchers.calibration import Calibration
 from pairwright.matchers.dry_run import is_dry_run
 from pairwright.matchers.loading import load
 from pairwright.matchers.workers import Workers
+from pairwright.tables.gold import true_groups
 from pairwright.tables.listing import EMPTY_TEXT
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import Source
+from pairwright.tables.results import DEDUP_RESULT
 from pairwright.tables.table import Row
 
 _NEAR = 0.85
@@ -51,7 +52,9 @@ def dedup_table(source: Source, output: RowOutput, settings: LinkageSettings) ->
     with Run(budget=settings.budget, retry_failed=settings.retry_failed) as run:
         # 1. Read and check everything, before any money is spent.
         job = LinkageJob([source], settings, run, default_matcher=_DEFAULT_MATCHER, form=exact_form)
-        job.tables[0].check_fits_in(output.path, added=5 + len(reasons.COLUMNS) * settings.explain)
+        job.tables[0].check_fits_in(
+            output.path, added=len(DEDUP_RESULT.all if settings.explain else DEDUP_RESULT.always)
+        )
         truth = true_groups(job.truth, job.ids[0]) if job.truth else None
         is_default, by_average = settings.matcher is None and not job.teacher, _takes_average_linkage(job)
         guard = Guard(job.records)

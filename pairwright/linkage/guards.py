@@ -32,7 +32,7 @@ class Guard:
 
     def __init__(self, records: DistinctRecords) -> None:
         self._records, self._roles = records, records.roles
-        fields = enumerate(zip(records.tables[0].fields, records.roles, strict=False))
+        fields = enumerate(zip(records.tables[0].field_names, records.roles, strict=False))
         self._legal = [
             at for at, (name, role) in fields if role == "identifier" and is_legal_identifier(name)
         ]
@@ -98,7 +98,7 @@ class UntrainedGuard(Guard):
             return super().pair(a, b)
         if self._as_copies and self._is_copy(ours, theirs) and not self._conflict(ours, theirs):
             theirs = ours
-        if not (fields := self._records.tables[0].fields):
+        if not (fields := self._records.tables[0].field_names):
             return Pair(ours[0], theirs[0])
         first, second = (dict(zip(fields, values, strict=True)) for values in (ours, theirs))
         return Pair(record_text(first), record_text(second), record_a=first, record_b=second)

@@ -9,7 +9,6 @@ import numpy as np
 from pairwright.candidates.terms import Indices
 from pairwright.candidates.ties import tie_score
 from pairwright.core.progress import log
-from pairwright.core.records import field_spec
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.usage import counted
@@ -18,7 +17,6 @@ from pairwright.linkage.assignment import Link
 from pairwright.linkage.candidates import FieldCandidates, Generator, distinct_pairs
 from pairwright.linkage.decisions import Decisions, by_rivals, by_threshold, links_of
 from pairwright.linkage.evidence import Answers
-from pairwright.linkage.inputs.known import TrueLinks, true_links
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.learning.matcher import LinkageMatcher
@@ -33,10 +31,11 @@ from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import is_dry_run
 from pairwright.matchers.loading import load
 from pairwright.matchers.workers import Workers
+from pairwright.tables.gold import TrueLinks, true_links
 from pairwright.tables.listing import EMPTY_TEXT
-from pairwright.tables.output import RowOutput
+from pairwright.tables.output import RowOutput, write_notes
 from pairwright.tables.reader import Source
-from pairwright.tables.result_notes import write_notes
+from pairwright.tables.results import LEFT, LINK_RESULT, RIGHT
 from pairwright.tables.table import Row
 
 _DEFAULT_MATCHER = "tfidf"
@@ -52,7 +51,7 @@ def link_tables(left: Source, right: Source, output: RowOutput, settings: Linkag
         # 1. Read and check everything, before any money is spent.
         job = LinkageJob([left, right], settings, run, default_matcher=_DEFAULT_MATCHER)
         for table, other in (job.tables, job.tables[::-1]):
-            table.check_fits_in(output.path, added=len(other.columns) + 2 + len(reasons.COLUMNS))
+            table.check_fits_in(output.path, added=len(other.columns) + len(LINK_RESULT.all))
         truth = true_links(job.truth, job.ids) if job.truth else None
         with_rivals = _takes_rivals(job.matcher) if settings.collective is None else settings.collective
 
@@ -65,7 +64,7 @@ def link_tables(left: Source, right: Source, output: RowOutput, settings: Linkag
             # 3. Write the joined table, and measure it.
             _write(job, output, links, decisions, scored)
             if output.path:
-                fields = list(map(field_spec, job.tables[0].fields))
+                fields = [each.spec for each in job.tables[0].fields]
                 write_notes(
                     output.path, fields=fields, threshold=0.5 if with_rivals else job.matcher.threshold
                 )
@@ -204,19 +203,19 @@ def _write(
     order = list(_in_order(links, len(left.rows), len(right.rows)))
 
     def side(number: int, row: int | None) -> Row:
-        table, prefix = job.tables[number], ("left", "right")[number]
+        table, prefix = job.tables[number], (LEFT, RIGHT)[number]
         cells = {} if row is None else table.rows[row]
-        return {f"{prefix}_{name}": cells.get(name) for name in table.columns}
+        return {prefix + name: cells.get(name) for name in table.columns}
 
     def error(a: int | None, b: int | None) -> str | None:
         if a is None:
             return None if b is None or right.texts[b] else EMPTY_TEXT
         return errors.get(a) if left.texts[a] else EMPTY_TEXT
 
-    columns = [*side(0, None), *side(1, None), "score", "error"]
+    columns = [*side(0, None), *side(1, None), *LINK_RESULT.always]
     rows = (side(0, a) | side(1, b) | {"score": score, "error": error(a, b)} for a, b, score in order)
     if job.settings.explain:
-        columns += reasons.COLUMNS
+        columns += LINK_RESULT.optional
         why = reasons.for_links(job, decisions, links, [(a, b) for a, b, _ in order])
         rows = (row | cells for row, cells in zip(rows, why, strict=True))
     output.write(columns, rows)

@@ -5,14 +5,12 @@ from collections.abc import Iterator, Sequence
 from pairwright.candidates.retriever import choose_retriever
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
-from pairwright.core.records import right_name
 from pairwright.core.usage import counted
 from pairwright.linkage.candidates import FieldCandidates
-from pairwright.linkage.inputs.ids import find_ids
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.matchers.loading import MatcherLike
 from pairwright.matchers.workers import Workers
-from pairwright.tables.listing import Listing
+from pairwright.tables.listing import Listing, find_ids
 from pairwright.tables.output import RowOutput
 from pairwright.tables.table import Row
 
@@ -35,8 +33,8 @@ def mine_records(
     def side(number: int, record: int) -> Row:
         row, suffix = records.rows[number][record][0], "_b" if number else "_a"
         cells: Row = {f"id{suffix}": ids[number].of_row[row]} if ids[number].column else {}
-        values = (tables[number].records or [])[row].items()
-        return cells | {(right_name(name) if number else name) + suffix: value for name, value in values}
+        values = (tables[number].records or [])[row]
+        return cells | {field[number] + suffix: values[field.left] for field in tables[number].fields}
 
     def rows() -> Iterator[Row]:
         return (side(0, a) | side(-1, b) for a, b in pairs)

@@ -11,6 +11,7 @@ from pairwright.candidates.terms import Indices
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log, progress
+from pairwright.core.records import without_field_names
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.usage import Usage, counted, spending
@@ -103,7 +104,7 @@ class ScoredCandidates:
 
     def _pair(self, a: int, b: int) -> Pair:
         pair = (self._guard or self._records).pair(a, b)
-        return pair if self._reads_names else pair.without_field_names()
+        return pair if self._reads_names else without_field_names(pair)
 
     def _score(self, pairs: Indices) -> tuple[Floats, NDArray[np.bool_]]:
         scores, accepted, done = np.empty(len(pairs)), np.empty(len(pairs), dtype=bool), 0

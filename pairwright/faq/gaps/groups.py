@@ -12,12 +12,11 @@ from pairwright.candidates.retriever import embed
 from pairwright.candidates.terms import TfidfVectors
 from pairwright.candidates.vectors import Vectors, centred
 from pairwright.core.text import tokenize
-from pairwright.faq.queries import Feedback, read_feedback
 from pairwright.linkage.cluster import find_topics
 from pairwright.matchers.base import Matcher
 from pairwright.search.ranker import Found
-from pairwright.tables.list_columns import is_serve_log
 from pairwright.tables.listing import Listing
+from pairwright.tables.queries import read_feedback
 
 _EXAMPLES = 5
 _COVERED_PER_GAP = 4
@@ -48,7 +47,7 @@ class Group:
 
 def read_messages(log: Listing) -> Messages:
     """In a log of `serve`, feedback is no further message. A text whose feedback names a match is covered."""
-    said = read_feedback(log) if is_serve_log(log.columns) else Feedback([], [], [])
+    said = read_feedback(log)
     feedback, answers = set(said.places), {row.text: row.answer for row in said.right}
     rows: dict[str, list[int]] = {}
     for at, text in enumerate(log.texts):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.core.pair import Pair
+from pairwright.core.records import right_names
 from pairwright.linkage.inputs.field_roles import (
     identifies,
     is_anonymous,
@@ -67,7 +68,7 @@ class DistinctRecords:
         first = self.tables[0]
         self.values = [tuple(["" if is_placeholder(value) else value for value in each]) for each in spelled]
         """A placeholder or a rounded identifier counts as missing."""
-        self.roles = roles_of(first.fields or [" ".join(first.roles.texts)], self.values)
+        self.roles = roles_of(first.field_names or [" ".join(first.roles.texts)], self.values)
         self._rounded: set[int] = set()
         for record, values in enumerate(self.values):
             if any(map(is_rounded, values)):
@@ -93,10 +94,11 @@ class DistinctRecords:
         return record not in self._rounded and not is_anonymous(values) and identifies(values, self.roles)
 
     def pair(self, a: int, b: int) -> Pair:
-        if not (fields := self.tables[0].fields):
+        if not (fields := self.tables[0].field_names):
             return Pair(self.texts[a], self.texts[b])
         first, second = (dict(zip(fields, self.values[each], strict=True)) for each in (a, b))
-        return Pair(self.texts[a], self.texts[b], record_a=first, record_b=second)
+        renamed = right_names(self.tables[0].fields)
+        return Pair(self.texts[a], self.texts[b], record_a=first, record_b=second, right_names=renamed)
 
     def place(self, a: int, b: int) -> str:
         """The file and first row of both records."""

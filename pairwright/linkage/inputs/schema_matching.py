@@ -7,23 +7,18 @@ from itertools import product
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
+from pairwright.core.records import JOINED_BY
 from pairwright.features.comparing.terms import terms_of
 from pairwright.features.preparing.field_types import field_type
 from pairwright.features.preparing.values import prepare
 from pairwright.linkage.inputs import column_names as names
 from pairwright.linkage.inputs.keys import Cells, own_keys
-from pairwright.tables.columns import Columns, find_column, listing
-from pairwright.tables.list_columns import names_a_lone_text
-from pairwright.tables.listing import JOINED_BY
+from pairwright.tables.columns import Columns, find_column, listing, names_a_lone_text
 from pairwright.tables.names import plain_name
-from pairwright.tables.sides import field_value
-from pairwright.tables.table import Table
+from pairwright.tables.results import DEDUP_RESULT, added_by_dedup
+from pairwright.tables.table import Table, field_value
 
 _LEAST_OVERLAP, _LEAST_CONTAINED = 0.1, 0.5
-_ADDED_BY_DEDUP = (
-    "cluster", "cluster_size", "representative", "is_representative", "error",
-    "status", "decided_by", "candidate", "candidate_score", "explanation",
-)  # fmt: skip
 
 
 def choose_columns(
@@ -34,10 +29,9 @@ def choose_columns(
     A single column is read as a plain text, unless `name_one_field`.
     """
     cells = [_filled_columns(table, left_out) for table in tables]
-    flags = given.id.split("=", 1) if given.id else [None]
     named = [
-        find_column(table.name, table.columns, "--id", flag, strict=False)
-        for table, flag in zip(tables, (flags[0], flags[-1]), strict=False)
+        find_column(table.name, table.columns, "--id", given.id_of(right=bool(side)), strict=False)
+        for side, table in enumerate(tables)
     ]
     usable = [
         {column: values for column, values in each.items() if column not in keys}
@@ -48,7 +42,7 @@ def choose_columns(
         return replace(given, text_a=_spec(texts[0]), text_b=_spec(texts[-1]))
     if len(tables) == 1 and len(usable[0]) == 1 and not names.is_utterance(*usable[0]):
         # A name is less sure to be a repeat where the address is missing than where none was asked for.
-        empty = [name for name in tables[0].columns if name not in (*cells[0], *_ADDED_BY_DEDUP, *left_out)]
+        empty = [name for name in tables[0].columns if name not in (*cells[0], *DEDUP_RESULT.all, *left_out)]
         usable[0] |= dict.fromkeys(empty, ())
     pairs = [([name], [name]) for name in usable[0]] if len(tables) == 1 else _paired(*usable)
     if not pairs:
@@ -76,22 +70,13 @@ def _filled_columns(table: Table, left_out: Collection[str]) -> Cells:
     rows, columns = list(table.rows()), {}
     if not rows:
         raise InputError(f"{table.name} is empty: it has no rows.")
-    hidden = set(map(plain_name, left_out))
-    if "is_representative" in table.columns:
-        hidden |= set(map(plain_name, _added_by_dedup(table.columns)))
+    hidden = set(map(plain_name, [*left_out, *added_by_dedup(table.columns)]))
     for column in table.columns:
         if plain_name(column) in hidden or any(isinstance(row.get(column), dict | bytes) for _, row in rows):
             continue
         if any(values := [field_value(table.name, number, row, column) for number, row in rows]):
             columns[column] = values
     return columns
-
-
-def _added_by_dedup(columns: Sequence[str]) -> list[str]:
-    """Also by an earlier run, whose columns have input_ in front. The user's own `status` stays."""
-    added = _ADDED_BY_DEDUP if "decided_by" in columns else _ADDED_BY_DEDUP[:5]
-    renamed = [column for column in columns if column.replace("input_", "") in _ADDED_BY_DEDUP]
-    return [*added, *renamed] if "input_is_representative" in columns else list(added)
 
 
 def _text_of_list(columns: Cells) -> str | None:

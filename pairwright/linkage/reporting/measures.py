@@ -13,10 +13,10 @@ from pairwright.core.scores import Floats
 from pairwright.linkage.assignment import Link
 from pairwright.linkage.decisions import Decisions
 from pairwright.linkage.evidence import as_array, places_of
-from pairwright.linkage.inputs.known import RowPair, TrueLinks
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.scored import ScoredCandidates
+from pairwright.tables.gold import RowPair, TrueLinks
 
 _RESAMPLES = 2000
 _MISTAKES_SHOWN = 20
@@ -155,9 +155,9 @@ def shown_pair(job: LinkageJob, a: int, b: int, score: float) -> dict[str, Any]:
     left, right = job.ids[0], job.ids[-1]
     return {
         "left_id": left.of_row[a] or None,
-        "left": left.table.texts[a],
+        "left": left.texts[a],
         "right_id": right.of_row[b] or None,
-        "right": right.table.texts[b],
+        "right": right.texts[b],
         "score": None if math.isnan(score) else float(score),
     }
 

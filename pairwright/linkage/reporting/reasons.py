@@ -16,9 +16,8 @@ from pairwright.linkage.evidence import RecordPair, as_array, places_of
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.matchers.capabilities import Explains
+from pairwright.tables.results import REASONS
 from pairwright.tables.table import Row
-
-COLUMNS = ["status", "decided_by", "candidate", "candidate_score", "explanation"]
 
 _AT_ONCE = 2000
 
@@ -136,4 +135,4 @@ def _cells(job: LinkageJob, reasons: Iterable[_Reason]) -> Iterator[Row]:
                 None if math.isnan(score) else float(score),
                 explanation or None,
             )
-            yield dict(zip(COLUMNS, cells, strict=True))
+            yield dict(zip(REASONS, cells, strict=True))

@@ -8,7 +8,7 @@ from typing import Any
 
 from pairwright.core.messages import message, translate
 from pairwright.core.progress import log
-from pairwright.core.records import BETWEEN_FIELDS, field_spec, parse_record, record_text
+from pairwright.core.records import BETWEEN_FIELDS, Field, parse_record, record_text
 from pairwright.eval.pages import Report, render_page
 from pairwright.linkage.job import LinkageJob
 from pairwright.storage.outputs import keeping_edits
@@ -25,7 +25,7 @@ def write_report(job: LinkageJob, output: RowOutput, figures: dict[str, Any]) ->
         format_version=FORMAT_VERSION,
         language=job.language,
         tables=[{"name": Path(table.name).name, "rows": len(table.rows)} for table in job.tables],
-        fields=list(map(field_spec, job.tables[0].fields)),
+        fields=[each.spec for each in job.tables[0].fields],
         matcher="features" if job.teacher else job.matcher.spec.short_name,
         teacher=None,
         gold=len(job.answers.gold),
@@ -84,7 +84,7 @@ def _headline(report: Report) -> list[str]:
     return [shares, message("linkage.f1_beside", f1=report["f1"], tfidf=report["tfidf"]["f1"])]
 
 
-def _shortened(text: str, fields: Sequence[str]) -> str:
+def _shortened(text: str, fields: Sequence[Field]) -> str:
     """Each field on its own, so that a long one hides no other."""
     record = parse_record(text, fields) if fields else None
     values = list(record.values()) if record else text.split(BETWEEN_FIELDS)
