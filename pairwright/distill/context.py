@@ -15,13 +15,13 @@ from pairwright.distill.gold import Gold
 from pairwright.distill.settings import FEWEST_LABELS
 from pairwright.eval.splits import Splits
 from pairwright.matchers.base import Matcher
+from pairwright.matchers.labelling import ResultLayout
 from pairwright.matchers.record import TrainingRecord
-from pairwright.matchers.results import ResultLayout
 from pairwright.matchers.scoring import billed, score_with_progress
 from pairwright.matchers.teaching import as_labelled
 from pairwright.storage.outputs import keeping_edits
 from pairwright.tables.formats.writer import write_rows
-from pairwright.tables.pool import Pool
+from pairwright.tables.splits import Pool
 from pairwright.tables.table import Row
 
 POOL, LABELS, STUDENT, INDEX = "pool.jsonl", "labels.jsonl", "student", "index"
@@ -110,7 +110,7 @@ class DistillContext:
             self._announced.update(new)
             log.warning(
                 f"{counted(len(new), 'pair')} got no label. The first is {self.pool.name}, "
-                f"row {new[0][0]}: {new[0][1]}"
+                f"row {self.pool.row_name(new[0][0])}: {new[0][1]}"
             )
 
     def provenance(self, bought: LabelBatch) -> TrainingRecord:

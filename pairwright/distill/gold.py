@@ -3,17 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from pairwright.core.checks import blank_error
-from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.records import fields_of, parse_record
+from pairwright.core.records import fields_of
 from pairwright.core.usage import counted
-from pairwright.distill.review import is_review
 from pairwright.matchers.base import Matcher
 from pairwright.tables.columns import Columns
-from pairwright.tables.label_lists import label_text
-from pairwright.tables.reader import PairFile, Source, display_name, open_table
+from pairwright.tables.gold import gold_pairs
+from pairwright.tables.reader import Source, display_name
 from pairwright.tables.splits import PairKey, pair_key
 
 # Repeats rather than weights, which a bi-encoder's losses cannot take.
@@ -46,15 +43,13 @@ def read_gold(
     pairs: dict[PairKey, Pair] = {}
     unbiased, notes = set(), []
     for source in sources:
-        encoding = Columns(encoding=columns.encoding if columns else None)
-        reviewed = is_review(open_table(source, columns or encoding).columns)
-        as_review = replace(encoding, scale=teacher.capabilities.scale)
-        found = _labelled_rows(PairFile(source, as_review if reviewed else columns, main=False), teacher)
-        if reviewed and (fields := fields_of(pool[:1])):
-            found = [
-                replace(p, record_a=parse_record(p.text_a, fields), record_b=parse_record(p.text_b, fields))
-                for p in found
-            ]
+        found, reviewed = gold_pairs(
+            source,
+            columns,
+            classes=teacher.classes,
+            scale=teacher.capabilities.scale,
+            fields=fields_of(pool[:1]),
+        )
         kept = {key: pair for pair in found if (key := pair_key(pair)) not in banned}
         pairs |= kept
         unbiased |= set() if reviewed else set(kept)
@@ -68,22 +63,3 @@ def read_gold(
         if (key := pair_key(pair)) in pairs and key not in unbiased:
             pairs[key] = replace(pair, label=pairs[key].label, graded=pairs[key].graded)
     return Gold(pairs, [pair for key, pair in pairs.items() if key in unbiased], notes)
-
-
-def _labelled_rows(file: PairFile, teacher: Matcher) -> list[Pair]:
-    file.check_has_labels()
-    pairs = []
-    for number, pair in file.with_labels():
-        if pair.label is None:
-            continue
-        if fault := blank_error(pair):
-            raise InputError(f"{file.name}, row {number}: {fault}.")
-        if (cell := label_text(file.name, number, pair.fields, str(file.roles.label))) in teacher.classes:
-            pair = replace(pair, label=cell)  # On its own, a class such as "same" reads as 1.
-        if pair.hard_label not in (teacher.classes or (0, 1)):
-            answers = ", ".join(teacher.classes) or "1 and 0"
-            raise InputError(
-                f"{file.name}, row {number}: the label is {pair.hard_label}, but the teacher says {answers}."
-            )
-        pairs.append(pair)
-    return pairs

@@ -14,14 +14,15 @@ from pairwright.core.text import canonical
 from pairwright.distill.settings import DistillSettings
 from pairwright.eval.splits import Splits, read_splits
 from pairwright.faq.catalogue import read_catalogue
-from pairwright.faq.queries import Query, holds_queries, open_queries, read_feedback, read_queries, right_keys
+from pairwright.faq.queries import Query, read_queries, right_keys
 from pairwright.search.documents import Document, entries
 from pairwright.search.index import Index
 from pairwright.search.moves import key_moves, texts_by_key
 from pairwright.storage.digest import digest
-from pairwright.tables.list_columns import is_serve_log
 from pairwright.tables.listing import Listing
+from pairwright.tables.queries import holds_queries, open_queries, read_feedback
 from pairwright.tables.reader import Source, display_name
+from pairwright.tables.results import SERVE_LOG
 
 CANDIDATES = 3
 
@@ -96,7 +97,7 @@ def read_faq_inputs(settings: DistillSettings, catalogue: Source, current: Index
 
     served = current.ranker.retrieval.documents if current else []
     feedback, wrong = list[Query](), list[Query]()
-    if is_serve_log(asked.columns):
+    if SERVE_LOG.fit(asked.columns):
         feedback = corrections_in(asked, settings.pool, [*served, *documents])
         wrong = [Query(row.text, row.answer or None) for row in read_feedback(asked).wrong]
     corrections, gold_files = list[Query](), list[Source]()
