@@ -9,7 +9,7 @@ from pairwright.annotate.flags import Request, asks_nothing_new, flags_of
 from pairwright.annotate.sheet import Filled, item_and_annotator
 from pairwright.annotate.sources.items import Candidates
 from pairwright.annotate.sources.pairs import add_answers, read_pairs, score_items
-from pairwright.annotate.sources.queries import Catalogue, read_queries
+from pairwright.annotate.sources.queries import Catalogue, queries_to_label
 from pairwright.annotate.task import Item, Sample, Task
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
@@ -18,8 +18,8 @@ from pairwright.core.scores import Scores
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.loading import load
+from pairwright.matchers.sides import with_fields_of
 from pairwright.search.index import Index
-from pairwright.tables.reader import with_fields_of
 
 _GOLD_SIZE, _REVIEW_SIZE = 400, 1000
 _RARE = 0.15
@@ -38,7 +38,7 @@ def plan(
     matcher, catalogue = request.matcher if isinstance(request.matcher, Matcher) else None, None
     if request.catalogue is not None or isinstance(request.matcher, Index):
         catalogue = Catalogue(request.catalogue, request.matcher, request.columns)
-        found = read_queries(request.source, request.columns, request.purpose, catalogue)
+        found = queries_to_label(request.source, request.columns, request.purpose, catalogue)
     else:
         found = read_pairs(
             request.source, with_fields_of(request.columns, *filter(None, [matcher])), request.purpose

@@ -11,11 +11,10 @@ from pairwright.core.progress import log
 from pairwright.storage.outputs import keeping_edits
 from pairwright.tables.formats.writer import write_rows
 from pairwright.tables.names import LABEL_NAMES, plain_name
+from pairwright.tables.results import GOLD_SET, KEPT, STRATIFIED, STRATUM, WEIGHT, kept_name
 from pairwright.tables.table import Row
 
 FILES = DEV, TEST, GOLD, HISTORY = "dev.csv", "test.csv", "gold.csv", "history.csv"
-ADDED = ["label", "stratum", "weight", "note"]
-"""The columns that a pair's row may get."""
 
 _Table = tuple[list[str], Sequence[Row]]
 
@@ -32,7 +31,7 @@ def write_results(project: Project) -> dict[Path, int]:
         | {"note": project.labels.note(item)}
         for item, value in labelled.items()
     }
-    weighted = ["stratum", "weight"] if task.sample and task.sample.stratum_sizes else []
+    weighted = STRATIFIED.always if task.sample and task.sample.stratum_sizes else ()
     columns = list(dict.fromkeys([*kept, label, *weighted, "note"]))
     tables: dict[str, _Table] = {GOLD: (columns, list(rows.values()))}
     if task.sample:
@@ -57,15 +56,13 @@ def _kept_columns(task: Task) -> tuple[list[str], dict[str, str]]:
     """
     if (task.kind, task.purpose) != ("pairs", "gold"):
         return task.columns, {}
-    named = task.label_column if task.label_column not in ("stratum", "weight", "note") else None
+    named = task.label_column if task.label_column not in GOLD_SET.optional else None
     renamed = {}
     for column in task.columns:
         if column == named or (plain_name(column) in LABEL_NAMES and column not in task.text_columns):
-            renamed[column] = f"input_{column}"
-            while renamed[column] in task.columns:
-                renamed[column] = f"input_{renamed[column]}"
+            renamed[column] = kept_name(column, task.columns)
     columns = [renamed.get(column, column) for column in task.columns]
-    if named and (old := renamed.get(named, f"input_{named}")) in columns:
+    if named and (old := renamed.get(named, KEPT + named)) in columns:
         columns[columns.index(old)] = named
         columns.append(old)
     return columns, renamed
@@ -78,7 +75,7 @@ def _split(sample: Sample, split: Split, rows: Mapping[str, Row]) -> list[Row]:
     if draws and len({draw.stratum for draw in draws}) < len(sample.stratum_sizes):
         log.warning(f"A stratum has no label in {split} yet, so figures on that file are biased. Label more.")
     return [
-        rows[draw.item] | {"stratum": draw.stratum, "weight": round(weight, 6)}
+        rows[draw.item] | {STRATUM: draw.stratum, WEIGHT: round(weight, 6)}
         for draw, weight in zip(draws, weights_of(sample, draws), strict=True)
     ]
 

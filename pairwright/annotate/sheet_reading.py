@@ -12,7 +12,9 @@ from pairwright.annotate.workbook import DISPUTED, SHEET_ID, WORDS, text_cells
 from pairwright.core.errors import InputError, suggest
 from pairwright.core.text import canonical, letters
 from pairwright.tables.columns import Columns
+from pairwright.tables.ids import KnownIds
 from pairwright.tables.reader import Source, open_table
+from pairwright.tables.results import ANNOTATION_SHEET
 from pairwright.tables.table import cell_text
 
 _LETTERS_CHECKED = 100
@@ -21,7 +23,7 @@ _LETTERS_CHECKED = 100
 def read_sheet(project: Project, source: Source, encoding: str | None) -> list[Filled]:
     """Its rows may have been sorted, filtered or deleted, or pasted together from several sheets."""
     table = open_table(source, Columns(encoding=encoding, header=True, label="label"))
-    if lacking := [column for column in ("item", "label", "annotator") if column not in table.columns]:
+    if lacking := [column for column in ANNOTATION_SHEET.always if column not in table.columns]:
         raise InputError(
             f"{table.name} has no column '{lacking[0]}'. --import takes a sheet that --excel wrote."
         )
@@ -29,7 +31,7 @@ def read_sheet(project: Project, source: Source, encoding: str | None) -> list[F
     keys, settles = _keys_by_name(project), DISPUTED in table.columns
     sheets: dict[str, Filled] = {}
     for number, cells in table.rows():
-        columns = ("item", "label", "note", "annotator", SHEET_ID, "text", "text_a", "text_b")
+        columns = (*ANNOTATION_SHEET.all, SHEET_ID)
         row = {column: cell_text(table.name, number, cells, column) for column in columns if column in cells}
         typed, note, name = (row.get(column, "") for column in ("label", "note", "annotator"))
         place = f"{table.name}, row {number}"
@@ -93,7 +95,10 @@ def _keys_by_name(project: Project) -> dict[str, str]:
 
 
 def _key(keys: dict[str, str], cell: str, place: str) -> str:
-    if (key := keys.get(cell, keys.get(canonical(cell)))) is None:
+    key = keys.get(cell, keys.get(canonical(cell)))
+    if key is None and len(fitting := KnownIds(keys.values()).fitting(cell)) == 1:
+        return fitting[0]
+    if key is None:
         hint = suggest(cell, filter(None, set(keys.values())))
         advice = (
             hint if hint.endswith("?") else "Copy an option from the sheet 'catalogue', or write 'no answer'."

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.faq.audit import audit_files
+from pairwright.faq.queries import KeyFinder
+from pairwright.tables.audit import audit_files
 from pairwright.tables.columns import Columns
 from pairwright.tables.reader import Source, named, named_sources
 
@@ -18,5 +19,5 @@ def audit(
     """
     if isinstance(files, str):
         raise InputError("`files` is a list of files, not one file.")
-    faq = None if catalogue is None else named(catalogue, "catalogue")
+    faq = None if catalogue is None else KeyFinder.of_catalogue(named(catalogue, "catalogue"), columns)
     return audit_files(named_sources(files, "audited"), faq, columns)
