@@ -9,9 +9,10 @@ from pairwright.ensembles.cascade_building import build_cascade
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
 from pairwright.matchers.manifest import check_saveable
+from pairwright.matchers.sides import with_fields_of
 from pairwright.storage.outputs import check_not_replaced
 from pairwright.tables.columns import Columns
-from pairwright.tables.reader import PairFile, Source, tables_of, with_fields_of
+from pairwright.tables.reader import PairFile, Source, tables_of
 
 
 def cascade(

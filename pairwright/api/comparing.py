@@ -17,8 +17,9 @@ from pairwright.eval.pipeline import run_comparison
 from pairwright.eval.settings import DEFAULT_MARGIN, DEFAULT_TOP, DEFAULT_VOLUME, ReportSettings
 from pairwright.eval.splits import read_splits
 from pairwright.matchers.loading import MatcherLike, as_matcher, named_paths
+from pairwright.matchers.sides import with_fields_of
 from pairwright.tables.columns import Columns
-from pairwright.tables.reader import Source, tables_of, with_fields_of
+from pairwright.tables.reader import Source, tables_of
 
 
 def compare(

@@ -11,8 +11,9 @@ from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.core.text import Language
 from pairwright.distill.settings import DistillSettings
 from pairwright.matchers.loading import MatcherLike, as_matcher
+from pairwright.matchers.sides import with_fields_of
 from pairwright.tables.columns import Columns
-from pairwright.tables.reader import Source, named, named_sources, with_fields_of
+from pairwright.tables.reader import Source, named, named_sources
 
 
 def distill(

@@ -10,9 +10,10 @@ from pairwright.core.errors import InputError, check_positive, suggest
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.loading import MatcherLike, as_matcher, named_paths
 from pairwright.matchers.manifest import check_saveable
+from pairwright.matchers.sides import with_fields_of
 from pairwright.storage.outputs import check_not_replaced
 from pairwright.tables.columns import Columns
-from pairwright.tables.reader import Source, tables_of, with_fields_of
+from pairwright.tables.reader import Source, tables_of
 
 Precision = Literal["int8", "blockwise", "fp32"]
 

@@ -8,9 +8,10 @@ from pairwright.core.run import Run
 from pairwright.core.usage import Estimate
 from pairwright.matchers.labelling import Labelled, estimate_rows, label_rows
 from pairwright.matchers.loading import MatcherLike, as_matcher, named_paths
+from pairwright.matchers.sides import with_fields_of
 from pairwright.tables.columns import Columns
 from pairwright.tables.output import RowOutput
-from pairwright.tables.reader import PairFile, Source, with_fields_of
+from pairwright.tables.reader import PairFile, Source
 from pairwright.tables.rewriting import check_rewrite
 
 if TYPE_CHECKING:

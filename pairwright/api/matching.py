@@ -12,8 +12,8 @@ from pairwright.core.usage import spending
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import end_dry_run
+from pairwright.matchers.labelling import ResultLayout
 from pairwright.matchers.loading import MatcherLike, as_matcher
-from pairwright.matchers.results import ResultLayout
 from pairwright.matchers.sides import Side, fields_for, read_pair
 
 

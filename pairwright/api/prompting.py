@@ -14,17 +14,18 @@ from pairwright.core.run import Run
 from pairwright.core.text import Language
 from pairwright.eval.comparison import check_metric
 from pairwright.eval.pages import PREDICTIONS
-from pairwright.faq.queries import holds_queries
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
 from pairwright.matchers.manifest import MANIFEST, check_saveable
 from pairwright.matchers.record import TrainingRecord
+from pairwright.matchers.sides import with_fields_of
 from pairwright.prompt_search.report import tuning_report, write_tuning_report
 from pairwright.prompt_search.search import tune
 from pairwright.prompts.template import built_in_names, find_templates
 from pairwright.storage.outputs import check_not_replaced, remove_written, replacing_folder
 from pairwright.tables.columns import Columns
-from pairwright.tables.reader import Source, display_name, named, read_labelled, tables_of, with_fields_of
+from pairwright.tables.queries import holds_queries
+from pairwright.tables.reader import Source, display_name, named, read_labelled, tables_of
 
 
 def list_prompts() -> dict[str, str]:

@@ -11,10 +11,11 @@ from pairwright.matchers.capabilities import UsesPool
 from pairwright.matchers.fitting import fit_and_save
 from pairwright.matchers.loading import MatcherLike, as_matcher, model_folders, named_paths
 from pairwright.matchers.manifest import check_saveable
+from pairwright.matchers.sides import with_fields_of
 from pairwright.storage.outputs import check_not_replaced
 from pairwright.tables.columns import Columns
-from pairwright.tables.pool import read_pool
-from pairwright.tables.reader import PairFile, Source, tables_of, with_fields_of
+from pairwright.tables.reader import PairFile, Source, tables_of
+from pairwright.tables.splits import read_pool
 
 
 def train(

@@ -15,8 +15,8 @@ from pairwright.core.usage import Usage
 from pairwright.matchers.base import Matcher, Preparation
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.spec import Options
-from pairwright.tables.given import PairsLike
 from pairwright.tables.labels import parse_label
+from pairwright.tables.pairs import PairsLike
 
 
 class ColumnOptions(Options):

@@ -11,12 +11,12 @@ from pydantic import BaseModel
 from pairwright.core.pair import Pair, named_classes
 from pairwright.core.run import Run
 from pairwright.core.scores import BatchScores, Scores
-from pairwright.core.strata import sampling_weights
 from pairwright.matchers.base import Matcher, Preparation
 from pairwright.matchers.calibration import Calibration
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.storage.parts import read_json
-from pairwright.tables.given import PairsLike
+from pairwright.tables.pairs import PairsLike
+from pairwright.tables.splits import sampling_weights
 
 _FILE = "shares.json"
 

@@ -37,9 +37,8 @@ from pairwright.matchers.scoring import score_with_progress
 from pairwright.matchers.students import HasSelector, StartsPretrained
 from pairwright.matchers.teaching import calibrate_teacher, needs_calibration, score_within_share
 from pairwright.storage.outputs import check_not_replaced
-from pairwright.tables.pool import read_pool, shuffled_pool
 from pairwright.tables.reader import PairFile, display_name
-from pairwright.tables.splits import SAMPLE_SIZE
+from pairwright.tables.splits import SAMPLE_SIZE, read_pool, shuffled_pool
 
 _BASELINES = ("majority", "bm25", "tfidf", "levenshtein")
 _DRY_RUN_NOTE = (

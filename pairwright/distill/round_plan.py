@@ -3,7 +3,7 @@
 from pairwright.core.run import Run
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.scoring import estimate_of
-from pairwright.tables.pool import Pool
+from pairwright.tables.splits import Pool
 
 FEWEST_WORTH_ROUNDS = 300
 

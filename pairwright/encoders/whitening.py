@@ -29,7 +29,7 @@ from pairwright.matchers.observing import ObservingMatcher
 from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.spec import Spec
 from pairwright.matchers.unknown_texts import split_readable
-from pairwright.tables.given import PairsLike
+from pairwright.tables.pairs import PairsLike
 from pairwright.training.device import Precision
 
 _ENCODER, _MEAN, _KERNEL = "encoder", "mean.npy", "kernel.npy"

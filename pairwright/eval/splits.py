@@ -8,12 +8,11 @@ from pairwright.core.errors import InputError
 from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.strata import is_stratified, sampling_fault
 from pairwright.matchers.dev_size import deciding
 from pairwright.tables.columns import Columns
+from pairwright.tables.listing import read_texts
 from pairwright.tables.reader import Source, display_name, named, open_table, read_labelled
-from pairwright.tables.splits import without
-from pairwright.tables.texts import read_texts
+from pairwright.tables.splits import is_stratified, sampling_fault, without
 
 
 @dataclass(frozen=True)

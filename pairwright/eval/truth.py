@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pairwright.core.metrics.classification import Classes
 from pairwright.core.pair import Pair, has_grades, named_classes
 from pairwright.core.scores import Floats, Scores
-from pairwright.core.strata import is_stratified, sampling_weights, stratum_of
+from pairwright.tables.splits import is_stratified, sampling_weights, stratum_of
 
 _FEWEST_GROUPS = 20
 

@@ -21,8 +21,8 @@ from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.unknown_texts import split_readable
 from pairwright.tables.columns import Columns
 from pairwright.tables.memory import pair_of
-from pairwright.tables.pool import read_pool
 from pairwright.tables.reader import PairFile, Source, read_labelled
+from pairwright.tables.splits import read_pool
 
 _MOST_UNLABELLED_CHECKS = 500
 # What shrinking may cost without a warning. The two are about the same loss.

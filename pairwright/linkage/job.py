@@ -17,8 +17,7 @@ from pairwright.core.text import Language, language_of
 from pairwright.linkage.candidates import FieldCandidates, Generator, distinct_pairs
 from pairwright.linkage.evidence import Answers, as_array
 from pairwright.linkage.guards import Guard, is_untrained
-from pairwright.linkage.inputs.ids import find_ids
-from pairwright.linkage.inputs.known import group_column, open_known, read_gold
+from pairwright.linkage.inputs.known import read_gold
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.inputs.tables import read_blocks, read_tables
 from pairwright.linkage.learning.active_learning import ActiveLearning, InContext, most_doubtful
@@ -29,9 +28,12 @@ from pairwright.linkage.settings import DEFAULT_LABELS, LinkageSettings
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.loading import as_matcher
+from pairwright.matchers.sides import with_fields_of
 from pairwright.matchers.spec import Spec
 from pairwright.matchers.workers import Workers
-from pairwright.tables.reader import Source, with_fields_of
+from pairwright.tables.gold import group_column, open_known
+from pairwright.tables.listing import find_ids
+from pairwright.tables.reader import Source
 
 _DECIDING_SHARE = 0.9
 """Of the caps. The rest measures agreement. It is kept with `--truth` too, which must change no decision."""

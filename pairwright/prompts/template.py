@@ -16,7 +16,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from pairwright.core.errors import InputError, suggest
 from pairwright.core.text import Language, language_of
 from pairwright.tables.formats.text import guess_encoding, open_text
-from pairwright.tables.grades import Scale
+from pairwright.tables.labels import Scale
 
 Answers = Mapping[str, float | str]
 """Each word that the model may answer, with the label or the grade that it stands for."""

@@ -32,7 +32,7 @@ from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.spec import MACHINE_OPTIONS
 from pairwright.matchers.unknown_texts import without_unreadable
 from pairwright.storage.digest import digest, digest_of_pairs
-from pairwright.tables.given import PairsLike
+from pairwright.tables.pairs import PairsLike
 from pairwright.tables.splits import hold_out
 from pairwright.training.checkpoint import Checkpoint
 from pairwright.training.device import free_device_memory, pick_device, pick_dtype

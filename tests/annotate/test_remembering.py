@@ -10,8 +10,8 @@ import pytest
 from pairwright import InputError, api
 from pairwright.tables.columns import Columns
 from pairwright.tables.formats.writer import write_rows
+from pairwright.tables.output import read_notes, write_notes
 from pairwright.tables.reader import PairFile, open_table
-from pairwright.tables.result_notes import read_notes, write_notes
 from tests.annotate.support import QUERIES, Person, fill, pool, project, read_csv, right, start, start_queries
 from tests.search.faq import table
 

@@ -6,7 +6,7 @@ import pytest
 
 from pairwright import InputError, Pair
 from pairwright.api import Columns
-from pairwright.tables.texts import read_texts
+from pairwright.tables.listing import read_texts
 
 TEXTS = ["花呗怎么还款", "Hello, where is my parcel?", 'a 12" pizza; large', "NA", "借呗的利息是多少"]
 QUOTED = ["花呗怎么还款", '"Hello, where is my parcel?"', '"a 12"" pizza; large"', "NA", "借呗的利息是多少"]

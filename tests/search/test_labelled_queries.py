@@ -9,7 +9,8 @@ import pytest
 
 from pairwright import InputError, api
 from pairwright.faq.pairs import labelled_pairs
-from pairwright.faq.queries import Query, holds_queries, open_queries, read_queries
+from pairwright.faq.queries import Query, read_queries
+from pairwright.tables.queries import holds_queries, open_queries
 from tests.search.faq import ROWS, table
 from tests.support import make_pairs, write_pairs
 

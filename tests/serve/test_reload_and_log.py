@@ -13,9 +13,10 @@ import pytest
 
 from pairwright import api, load
 from pairwright.core.run import Run
-from pairwright.faq.queries import Query, open_queries, read_queries
+from pairwright.faq.queries import Query, read_queries
 from pairwright.serve.query_log import QueryLog
 from pairwright.serve.source import ServiceSource
+from pairwright.tables.queries import open_queries
 from tests.search.faq import ROWS, table
 from tests.serve.running import serving
 from tests.support import make_pairs, read_jsonl, wait_until

@@ -17,9 +17,8 @@ from pairwright.eval.pages import Report
 from pairwright.eval.splits import read_splits
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload
-from pairwright.tables.pool import Pool, read_pool
 from pairwright.tables.reader import PairFile
-from pairwright.tables.splits import pair_key, without
+from pairwright.tables.splits import Pool, pair_key, read_pool, without
 
 
 class MatcherUpdate:

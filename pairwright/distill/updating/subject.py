@@ -11,8 +11,8 @@ from pairwright.eval.pages import Report
 from pairwright.eval.splits import Splits
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload
-from pairwright.tables.pool import Pool
 from pairwright.tables.reader import Source
+from pairwright.tables.splits import Pool
 
 
 class Subject(Protocol):

@@ -28,7 +28,7 @@ from pairwright.matchers.manifest import read_manifest, read_record, write_recor
 from pairwright.matchers.record import TrainingRecord
 from pairwright.matchers.spec import Spec
 from pairwright.matchers.students import StartsPretrained
-from pairwright.tables.given import PairsLike
+from pairwright.tables.pairs import PairsLike
 from pairwright.tables.splits import hold_out
 
 _HELD_OUT_SHARE, _MOST_DEV = 0.15, 2000

@@ -17,9 +17,9 @@ from pairwright.search.documents import entries
 from pairwright.search.fitting.doubt import estimate_doubt_threshold
 from pairwright.search.index import Index
 from pairwright.search.ranker import QUERIES_AT_ONCE, Found
-from pairwright.tables.layout import Layout
 from pairwright.tables.listing import Listing
 from pairwright.tables.output import RowOutput
+from pairwright.tables.results import Layout
 from pairwright.tables.table import Row
 
 _OF_A_GROUP = ("cluster", "cluster_size", "keywords", "examples", "nearest", "nearest_text")

@@ -36,8 +36,8 @@ from pairwright.search.fitting.examples import carry_examples
 from pairwright.search.index import Index
 from pairwright.search.ranker import Found, Ranker
 from pairwright.storage.outputs import keeping_edits
-from pairwright.tables.pool import Pool
 from pairwright.tables.reader import Source
+from pairwright.tables.splits import Pool
 
 _TEXTS_SEARCHED_PER_LABEL = 5
 

@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
+from pairwright.core.records import JOINED_BY
 from pairwright.core.text import fold, is_chinese, letters
 from pairwright.features.preparing.field_types import field_type
 from pairwright.features.preparing.values import prepare
 from pairwright.linkage.inputs import column_names as names
-from pairwright.tables.listing import JOINED_BY
 
 Role = Literal[
     "text", "first name", "attribute", "address", "identifier", "phone", "date", "amount", "incidental"
