@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
@@ -74,7 +74,7 @@ def gold_pairs(
     table = _dedupe_table(source, given) or peek_table(source, given)
     if is_review := REVIEW.fit(table.columns):
         given = Columns(scale=scale)
-    elif _is_from_dedupe(table) and fields:
+    elif table.from_dedupe and fields:
         given = replace(given, fields=[each.spec for each in fields], text_a=None, text_b=None, tables=None)
     file, pairs = _pair_file(table, given), []
     file.check_has_labels()
@@ -129,7 +129,7 @@ def true_links(file: Table, ids: Sequence[Ids]) -> TrueLinks:
 def _true_pairs(file: Table, ids: Sequence[Ids]) -> tuple[list[tuple[RowPair, bool]], list[tuple[int, int]]]:
     """Also the side and the row of each id that stands alone."""
     how = Columns(fields=[each.spec for each in ids[0].fields] or None)
-    has_texts = _is_from_dedupe(file) or header_strength(file.columns, how) > 1
+    has_texts = file.from_dedupe or header_strength(file.columns, how) > 1
     if pairs := _id_pairs(file, ids, strict=not has_texts):
         named = (pairs.named(number, row) for number, row in file.rows())
         return list(_by_ids(file, pairs, ids)), [found[0] for found in named if len(found) == 1]
@@ -141,7 +141,7 @@ def _true_pairs(file: Table, ids: Sequence[Ids]) -> tuple[list[tuple[RowPair, bo
 
 def group_column(file: Table) -> str:
     """Of a truth file for `dedup`. Empty for one that lists pairs."""
-    if _is_from_dedupe(file) or twin_ids(file.columns):
+    if file.from_dedupe or twin_ids(file.columns):
         return ""
     if named := usual_column(file.columns, _GROUP_NAMES):
         return named
@@ -183,7 +183,7 @@ def _groups_of_pairs(file: Table, ids: Ids) -> dict[int, int]:
 
 
 def _id_pairs(file: Table, ids: Sequence[Ids], *, strict: bool) -> IdPairs | None:
-    if _is_from_dedupe(file):  # It saves records as its user's script cleaned them, ids too.
+    if file.from_dedupe:
         return None
     columns = id_columns(file, Columns(), ids, strict=strict)
     return IdPairs(file, columns, ids) if columns else None
@@ -191,7 +191,7 @@ def _id_pairs(file: Table, ids: Sequence[Ids], *, strict: bool) -> IdPairs | Non
 
 def _pair_file(table: Table, given: Columns) -> PairFile:
     """Where the command compares plain texts, a file of records gives the field that holds them."""
-    if _is_from_dedupe(table) and not given.fields:
+    if table.from_dedupe and not given.fields:
         left, right = given.text_a, given.text_b or given.text_a
         if not left and len(table.fields) == 1:
             left, right = table.fields[0]
@@ -254,11 +254,6 @@ def _is_match(label: Label, place: str) -> bool:
     return label >= 0.5
 
 
-def _is_from_dedupe(table: Table) -> bool:
-    """No other file is opened as records."""
-    return bool(table.fields) and not table.in_memory
-
-
 def _dedupe_table(source: Source, given: Columns) -> Table | None:
     """The training file of dedupe: lists of pairs of records, under `match` and `distinct`. Else None."""
     if not (isinstance(source, str | os.PathLike) and extension(path := Path(source)) == ".json"):
@@ -274,7 +269,7 @@ def _dedupe_table(source: Source, given: Columns) -> Table | None:
         return None
     if not isinstance(lists, dict) or lists.keys() != _DEDUPE_LABELS.keys():
         return None
-    rows, names = list[Row](), dict[str, Any]()
+    rows, names = list[Row](), Row()
     for key, pairs in lists.items():
         for number, pair in enumerate(pairs if isinstance(pairs, list) else [pairs], 1):
             if not (isinstance(pair, list) and [type(each) for each in pair] == [dict, dict]):
@@ -287,4 +282,5 @@ def _dedupe_table(source: Source, given: Columns) -> Table | None:
             }
             rows.append(cells | {"label": _DEDUPE_LABELS[key]})
     columns = [*(side + name for side in (LEFT, RIGHT) for name in names), "label"]
-    return Table(str(path), columns, lambda: enumerate(rows, 1), fields=tuple(map(Field.named, names)))
+    fields = tuple(map(Field.named, names))
+    return Table(str(path), columns, lambda: enumerate(rows, 1), fields=fields, from_dedupe=True)

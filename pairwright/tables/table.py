@@ -51,6 +51,8 @@ class Table:
     """Where it was made from records."""
     graded: bool = False
     """Whether it was made from pairs whose labels are grades, and so are scaled already."""
+    from_dedupe: bool = False
+    """Whether it is dedupe's training file. Its records are as the user's script cleaned them, ids too."""
     notices: Sequence[Notice] = ()
     """On how it was opened. They have not been announced."""
 
