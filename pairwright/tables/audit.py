@@ -16,7 +16,7 @@ from pairwright.tables.columns import Columns
 from pairwright.tables.labels import Scale
 from pairwright.tables.listing import Listing
 from pairwright.tables.queries import holds_queries, labelled_rows, open_queries
-from pairwright.tables.reader import PairFile, Source
+from pairwright.tables.reader import PairFile, Source, peek_table
 from pairwright.tables.splits import PairKey, pair_key
 from pairwright.tables.table import RowNumber, Table
 
@@ -103,6 +103,8 @@ def audit_files(
     """Each file holds pairs or labelled queries. Queries are also checked against the `catalogue`."""
     of_queries = [holds_queries(source, columns, prefer_pairs=catalogue is None) for source in sources]
     if catalogue is not None and not any(of_queries):
+        for source in sources:  # One that cannot be opened says why.
+            peek_table(source, columns or Columns(), lone_texts=True)
         raise InputError("--catalogue is for labelled queries, and no file has a text column and a match.")
     findings, audits = [], []
     for index, source in enumerate(map(_by_position, sources)):

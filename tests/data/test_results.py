@@ -4,8 +4,9 @@ import logging
 from pathlib import Path
 
 import pandas as pd
+import pytest
 
-from pairwright import api
+from pairwright import InputError, api
 from pairwright.serve.query_log import QueryLog
 from pairwright.tables import results
 from pairwright.tables.queries import holds_queries
@@ -47,3 +48,9 @@ def test_distill_keeps_a_frames_order_whatever_its_index(provider):
     frame = pd.DataFrame(rows, columns=["text_a", "text_b"], index=range(80, 0, -1))
     api.distill(frame, teacher="qwen:qwen-plus", student="tfidf", output="run")
     assert column(Path("run/labels.jsonl"), "text_a") == frame["text_a"].tolist()
+
+
+def test_audit_with_a_catalogue_names_a_file_that_cannot_be_opened():
+    Path("q.csv").touch()
+    with pytest.raises(InputError, match=r"q.csv is empty"):
+        api.audit(["q.csv"], catalogue=["lamp"])
