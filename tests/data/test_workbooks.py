@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
@@ -9,8 +10,8 @@ import xlwt
 
 from pairwright import InputError, api
 from pairwright.tables.columns import Columns
+from pairwright.tables.listing import Listing
 from pairwright.tables.reader import PairFile, open_table
-from pairwright.tables.rewriting import what_a_rewrite_loses
 
 HEADER = ("text_a", "text_b", "code")
 
@@ -33,7 +34,7 @@ def codes(path):
 
 
 @pytest.mark.parametrize("state", ["hidden", "veryHidden"])
-def test_a_hidden_sheet_is_neither_read_nor_written_over(state, caplog):
+def test_a_hidden_sheet_is_neither_read_nor_lost(state, caplog):
     book = openpyxl.Workbook()
     for row in [HEADER[:2], ("old", "pair")]:
         book.active.append(row)
@@ -44,7 +45,34 @@ def test_a_hidden_sheet_is_neither_read_nor_written_over(state, caplog):
     book["new"].append(("a new text", "its twin"))
     book.save(path)
     assert [pair.text_a for pair in PairFile(path)] == ["a new text"] and "sheets" not in caplog.text
-    assert what_a_rewrite_loses(path, None) == "its other sheets"
+    api.label("levenshtein", path, output=path)
+    assert openpyxl.load_workbook("in-original-1.xlsx")["Sheet"]["A2"].value == "old"
+
+
+def with_sheets(**sheets):
+    book = openpyxl.Workbook()
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save("in.xlsx")
+    return book
+
+
+@pytest.mark.parametrize("header", [[HEADER[:2]], []], ids=["a header", "none"])
+def test_two_sheets_of_pairs_stop_until_one_is_hidden(header):
+    book = with_sheets(May=[*header, ("a", "bb"), ("c", "d")], June=[*header, ("e", "ff"), ("g", "h")])
+    with pytest.raises(InputError, match=r"'May', 'June' could each be meant. Hide all of them but one"):
+        PairFile("in.xlsx")
+    book["May"].sheet_state = "hidden"
+    book.save("in.xlsx")
+    assert [pair.text_a for pair in PairFile("in.xlsx")] == ["e", "g"]
+
+
+def test_a_legend_and_an_empty_template_are_no_second_table():
+    legend = [("column", "meaning"), ("name", "as on the invoice")]
+    with_sheets(legend=legend, blank=[("id", "name")], rows=[("id", "name"), (1, "Acme")])
+    assert Listing("in.xlsx", None).texts == ["Acme"]
 
 
 SHOWN = [
@@ -87,6 +115,28 @@ def test_leading_zeros_survive_in_an_xls_file():
     assert codes("in.xls") == [cell[2] for cell in SHOWN]
 
 
+def test_leading_zeros_survive_in_an_ods_file():
+    shown = [(2134, "02134"), (42, "INV-0042"), (1200, "1,200"), (0, "0.00"), (12, "12.00 kg"), (10, "10")]
+    text = '<table:table-cell office:value-type="string"{}><text:p>{}</text:p></table:table-cell>'
+    number = (
+        '<table:table-cell office:value-type="float" office:value="{}">'
+        "<office:annotation><text:p>0</text:p></office:annotation><text:p>{}</text:p></table:table-cell>"
+    )
+    rows = ["".join(text.format("", name) for name in HEADER)]
+    rows += [text.format(' table:number-columns-repeated="2"', "a") + number.format(*cell) for cell in shown]
+    sheet = "".join(f"<table:table-row><table:table-cell/>{row}</table:table-row>" for row in rows)
+    with ZipFile("in.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        book.writestr(
+            "content.xml",
+            '<office:document-content><table:table table:name="pairs"><table:table-row '
+            f'table:number-rows-repeated="2"><table:table-cell/></table:table-row>{sheet}</table:table>'
+            "</office:document-content>",
+        )
+    assert codes("in.ods") == ["02134", "INV-0042", 1200, 0, 12, 10]
+
+
 @pytest.mark.parametrize("extension", ["csv", "jsonl", "xlsx", "parquet"])
 def test_codes_and_long_numbers_reach_every_output_as_excel_shows_them(extension):
     source = save((2134, "00000"), (1.10101199003071e17, "General"), (9.87654321098765e19, "0"))
@@ -102,7 +152,7 @@ def test_excel_shows_every_digit_of_a_number_that_was_written():
     api.label("levenshtein", [dict(zip(HEADER, ("a", "b", 6901234567892), strict=True))], output="out.xlsx")
     sheet = openpyxl.load_workbook("out.xlsx").active
     assert (sheet["C2"].value, sheet["C2"].number_format) == (6901234567892, "0")
-    assert sheet.column_dimensions["C"].width > 15 and what_a_rewrite_loses(Path("out.xlsx"), None) is None
+    assert sheet.column_dimensions["C"].width > 15
 
 
 def test_the_formats_of_cells_are_read_only_where_one_pads(monkeypatch):

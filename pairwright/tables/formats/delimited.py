@@ -11,10 +11,10 @@ from typing import Any
 
 from pairwright.core.errors import InputError
 from pairwright.tables.columns import Columns
-from pairwright.tables.formats.formulas import unguard
 from pairwright.tables.formats.text import read_lines
 from pairwright.tables.list_columns import header_strength, names_a_list, names_a_lone_text
 from pairwright.tables.names import is_name_like, sounds_like_a_header
+from pairwright.tables.similar import is_fastgpt_header
 from pairwright.tables.table import MAX_ROW_CHARACTERS
 
 Cells = Iterator[tuple[int, list[Any]]]
@@ -22,6 +22,9 @@ Cells = Iterator[tuple[int, list[Any]]]
 _SEPARATORS = "\t,;|"
 _ONE_COLUMN = "\x1f"  # Its texts may hold any usual separator unquoted.
 _EXCEL_HINT = re.compile(r"sep=(.)\s*")
+# Cells that already start with apostrophes get one more, so that reading undoes writing exactly.
+_LIKE_A_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
+_NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 
 
 def delimited_cells(
@@ -44,6 +47,8 @@ def header_separator(head: list[str], given: Columns) -> str | None:
         separator = max(readings, key=lambda each: len(readings[each]))
         cells = [cell for cell in readings[separator] if cell]
         known = names_a_list(cells, given) or header_strength(cells, given) > 1 or sounds_like_a_header(cells)
+        if is_fastgpt_header(cells):
+            return separator
         if known and all(is_name_like(cell) and len(cell.split()) < 4 for cell in cells):
             return separator if len(cells) > 1 else None
     return None
@@ -98,9 +103,22 @@ def _cells(path: Path, encoding: str, separator: str, quoted: bool) -> Cells:
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
-                yield number, [unguard(cell) for cell in cells]
+                yield number, [_unguard(cell) for cell in cells]
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
             f"{path}, row {number}: a quoted field is not closed properly, or is too long ({error})."
         ) from None
+
+
+def _needs_guard(cell: str) -> bool:
+    return bool(_LIKE_A_FORMULA.match(cell)) and not _NUMBER.fullmatch(cell)
+
+
+def guard(cell: str) -> str:
+    """Spreadsheets run a cell that starts like a formula. An apostrophe in front keeps it text."""
+    return f"'{cell}" if _needs_guard(cell) else cell
+
+
+def _unguard(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and _needs_guard(cell[1:]) else cell

@@ -17,7 +17,9 @@ from pairwright.tables.label_lists import listed_labels
 from pairwright.tables.labels import could_be_label, parse_label
 from pairwright.tables.list_columns import header_strength, names_a_list
 from pairwright.tables.names import ID_LIKE, is_name_like, sounds_like_a_header
+from pairwright.tables.similar import is_fastgpt_header, is_ragged_header
 from pairwright.tables.table import Row, Table, distinct_names
+from pairwright.tables.twins import holds_only_twins
 
 _MOST_TITLE_ROWS = 20
 _MOST_LIST_TITLE_ROWS = 5
@@ -39,7 +41,11 @@ def grid_table(name: str, cells: Callable[[], Cells], given: Columns, *, lone_te
     start, has_header = _find_header(name, head, given, lone_texts, is_list)
     if start:
         log.info(f"{name}: the table starts at row {head[start][0]}; what stands above is taken as a title.")
-    if has_header:
+    is_ragged = has_header and is_ragged_header(rows[start])
+    if is_ragged:
+        width = max(_width([row]) for _, row in cells())
+        columns = distinct_names(map(_text, _padded(rows[start], width)[:width]))
+    elif has_header:
         columns = _header_names(rows[start:])
     elif is_list:
         columns = [*(f"column_{position}" for position in range(1, _width(rows))), "text"]
@@ -54,6 +60,8 @@ def grid_table(name: str, cells: Callable[[], Cells], given: Columns, *, lone_te
 
     def numbered_rows() -> Iterator[tuple[int, Row]]:
         for number, row in islice(cells(), start + has_header, None):
+            if is_ragged and len(row) > 1:
+                row = _padded(row, len(columns))
             if len(row) < len(columns) or _filled(row[len(columns) :]):
                 width = max(_width([row]), min(len(row), len(columns)))
                 raise InputError(
@@ -77,6 +85,8 @@ def _find_header(
     strengths = [
         max(header_strength(row, given), 2 * (lone_texts and names_a_list(row, given))) for row in top
     ]
+    if is_fastgpt_header(top[start]):
+        return start, True
     for index, strength in enumerate(strengths):
         # A row such as "left, right" is data if a row as full stands above it. No title is narrower
         # than a list, so there only its place tells it from a text.
@@ -99,6 +109,10 @@ def _find_header(
 
 def _text(cell: Any) -> str:
     return "" if cell is None else str(cell).strip()
+
+
+def _padded(row: Sequence[Any], width: int) -> list[Any]:
+    return [*row, *[""] * (width - len(row))]
 
 
 def _filled(row: Sequence[Any]) -> int:
@@ -126,6 +140,9 @@ def _looks_like_header(rows: Sequence[Sequence[Any]], given: Columns) -> bool:
         if cell and _mostly(is_label, values):
             return not (is_label(cell) or _is_number(cell)) and all(map(is_name_like, filter(None, first)))
     if sounds_like_a_header(first):
+        return True
+    # Two cells alone may be texts, such as "old address" and "new address".
+    if holds_only_twins(first) and (len(first) > 3 or all("_" in cell for cell in first)):
         return True
     if not all(below) or not all(map(is_name_like, first)):
         return False

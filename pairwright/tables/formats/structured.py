@@ -1,4 +1,4 @@
-"""Formats whose rows carry their own names: JSON, JSON Lines and Parquet."""
+"""Formats whose rows carry their own names: JSON, JSON Lines, Parquet, and Rasa's YAML."""
 
 import json
 import re
@@ -10,12 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError, first_line
+from pairwright.core.progress import log
 from pairwright.tables.formats.text import extension, open_bytes, open_text, read_lines
 from pairwright.tables.table import MAX_ROW_CHARACTERS, Row, Table
 
 _HALF_A_CHARACTER = re.compile(r"\\u[dD][89a-fA-F]")
 _DOCUMENT_START = re.compile(r'\[\s*[\[{\]]|[\[{]\s*\n|\{\s*"[^"]*"\s*:\s*\[\s*\{')
 _MOST_LEVELS = 50
+_ENTITY = re.compile(r"\[([^][]+)](?:\([^()]+\)|\{[^{}]+}|\[\{[^][]+}])")
 
 Values = Callable[[], Iterator[tuple[int, Any]]]
 
@@ -121,12 +123,21 @@ def _document(
         return document, None
     if not isinstance(document, dict):
         return [document], None
+    if _holds_columns(document):
+        rows = [dict(zip(document, row, strict=True)) for row in zip(*document.values(), strict=True)]
+        return rows, "its layout"
     lists = [value for value in document.values() if holds_rows(value) or len(document) == 1]
     if len(lists) > 1:
         raise InputError(f"{path} holds {len(lists)} lists. Save the one with the texts on its own.")
     if not lists or not isinstance(lists[0], list):
         return [document], None
     return lists[0], "the other keys of its JSON object" if len(document) > 1 else "the key above its rows"
+
+
+def _holds_columns(document: dict[str, Any]) -> bool:
+    """As Argilla's `to_dict` gives them."""
+    lengths = {len(value) if isinstance(value, list) else None for value in document.values()}
+    return "id" in document and len(document) > 1 and len(lengths) == 1 and None not in lengths
 
 
 def parquet_table(path: Path) -> Table:
@@ -144,3 +155,62 @@ def parquet_table(path: Path) -> Table:
         return enumerate((row for batch in file.iter_batches(4096) for row in batch.to_pylist()), 1)
 
     return Table(str(path), list(read(lambda file: iter(file.schema_arrow.names))), partial(read, rows))
+
+
+def rasa_table(path: Path, encoding: str) -> Table:
+    """Its training data, as a catalogue of texts and intents."""
+    import yaml
+
+    with open_text(path, encoding) as text:
+        try:
+            # Nodes keep their line numbers, and every value stays text, even an intent named `yes`.
+            root = yaml.compose(text.read(), yaml.BaseLoader)
+        except yaml.YAMLError as error:
+            mark = getattr(error, "problem_mark", None)
+            place = f"{path}, row {mark.line + 1}" if mark else path
+            raise InputError(f"{place}: not valid YAML ({getattr(error, 'problem', error)}).") from None
+        except RecursionError:
+            raise InputError(f"{path}: the YAML is nested too deeply to read.") from None
+    items = _items(_keys(root).get("nlu"))
+    intents = [item for item in items if "intent" in _keys(item)]
+    rows = [row for item in intents for row in _examples(path, item)]
+    if not rows:
+        raise InputError(
+            f"{path}: YAML is read only in Rasa's format, with intents and their examples under `nlu`. "
+            "Save other data as CSV or JSON."
+        )
+    if len(intents) < len(items):
+        log.info(f"{path}: only intents are read, and not synonyms, regular expressions or lookup tables.")
+    return Table(str(path), ["text", "intent"], lambda: iter(rows))
+
+
+def _keys(node: Any) -> dict[str, Any]:
+    is_mapping = node is not None and node.id == "mapping"
+    return {key.value: value for key, value in node.value if key.id == "scalar"} if is_mapping else {}
+
+
+def _items(node: Any) -> list[Any]:
+    return node.value if node is not None and node.id == "sequence" else []
+
+
+def _examples(path: Path, item: Any) -> Iterator[tuple[int, Row]]:
+    def scalar(node: Any, what: str) -> str:
+        if node is None or node.id != "scalar":
+            raise InputError(f"{path}, row {(node or item).start_mark.line + 1}: expected {what}.")
+        return node.value
+
+    intent = scalar(_keys(item)["intent"], "an intent's name")
+    examples: Any = _keys(item).get("examples")
+    texts = [
+        (each.start_mark.line + 1, scalar(_keys(each).get("text", each), "an example's text"))
+        for each in _items(examples)
+    ]
+    if not texts:
+        lines = scalar(examples, "the intent's examples").split("\n")
+        for number, line in enumerate(map(str.strip, lines), examples.start_mark.line + 2):
+            if line.startswith("-"):
+                texts.append((number, line[1:]))
+            elif line and not line.startswith("#"):
+                raise InputError(f"{path}, row {number}: an example must start with '- '.")
+    for number, text in texts:
+        yield number, {"text": _ENTITY.sub(r"\1", text).strip(), "intent": intent}

@@ -14,7 +14,6 @@ import chardet
 
 from pairwright.core.errors import InputError
 from pairwright.tables.table import MAX_ROW_CHARACTERS, too_long
-from pairwright.tables.table import Row as Row
 
 _ALWAYS_UNPACKED = 64_000_000
 _MOST_TIMES_LARGER = 100  # Real tables shrink 3 to 30 times.

@@ -6,6 +6,7 @@ import io
 import json
 import math
 import pickle
+import shutil
 import tempfile
 import traceback
 from collections.abc import Callable, Iterable, Sequence
@@ -17,11 +18,12 @@ from pathlib import Path
 from typing import IO, Any
 
 from pairwright.core.errors import InputError
-from pairwright.storage.atomic import check_writable, replacing
-from pairwright.tables.formats.formulas import guard
+from pairwright.core.progress import log
+from pairwright.storage.atomic import check_writable, free_name, replacing
+from pairwright.tables.formats.delimited import guard
 from pairwright.tables.formats.text import extension
 from pairwright.tables.numbers import EXACT_IN_A_FLOAT, without_exponent
-from pairwright.tables.table import Row
+from pairwright.tables.table import Row, Table
 
 _XLSX_ROWS = 1_048_575
 _XLSX_COLUMNS = 16_384
@@ -66,14 +68,24 @@ def check_width(path: Path, columns: int) -> None:
         )
 
 
-def write_rows(path: Path, columns: Sequence[str], rows: Rows) -> None:
-    """Streams `rows` into a file that replaces `path` once it is whole."""
+def write_rows(path: Path, columns: Sequence[str], rows: Rows, *, source: Table | None = None) -> None:
+    """Streams `rows` into a file that replaces `path` once it is whole.
+
+    `source` is the table whose rows and columns they keep. Its file may be `path` itself.
+    """
     check_width(path, len(columns))
-    with (
-        replacing(path) as draft,
-        gzip.open(draft, "wb") if path.suffix.lower() == ".gz" else draft.open("wb") as out,
-    ):
-        _WRITERS[extension(path)](out, columns, rows)  # type: ignore[arg-type]
+    with replacing(path) as draft:
+        with gzip.open(draft, "wb") if path.suffix.lower() == ".gz" else draft.open("wb") as out:
+            _WRITERS[extension(path)](out, columns, rows)  # type: ignore[arg-type]
+        if source:
+            _keep_original(path, source)
+
+
+def _keep_original(path: Path, source: Table) -> None:
+    if source.unread and path.exists() and Path(source.name).exists() and path.samefile(source.name):
+        with replacing(copy := free_name(path, "original")) as draft:
+            shutil.copy2(path, draft)
+        log.warning(f"{path} is written without {source.unread}, so the old file is kept as {copy}.")
 
 
 def write_workbook(path: Path, columns: Sequence[str], rows: Rows, *, wrapped: Sequence[str]) -> None:
@@ -87,9 +99,14 @@ def _is_missing(value: Any) -> bool:
     return value is None or (isinstance(value, float) and not math.isfinite(value))
 
 
+def _plain(value: Any) -> Any:
+    """For JSON. pandas gives the lists within a nested cell as NumPy's arrays."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
 def _as_text(value: Any) -> str:
     if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False, default=str)
+        return json.dumps(value, ensure_ascii=False, default=_plain)
     return "" if _is_missing(value) else without_exponent(value)
 
 
@@ -106,7 +123,7 @@ def _as_json(columns: Sequence[str], row: Row) -> bytes:
     record = {
         column: None if _is_missing(row[column]) else row[column] for column in columns if column in row
     }
-    return json.dumps(record, ensure_ascii=False, default=str).encode()
+    return json.dumps(record, ensure_ascii=False, default=_plain).encode()
 
 
 def _write_json_lines(out: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
@@ -201,6 +218,11 @@ def _write_parquet(out: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
                     types[column] = pa.string()
             pickle.dump(values, spool)
             batches += 1
+        nested = [column for column, kind in types.items() if pa.types.is_nested(kind)]
+        spool.seek(0)
+        for _ in range(batches if nested else 0):
+            values = pickle.load(spool)
+            types |= {each: pa.string() for each in nested if not _parquet_keeps(values[each], types[each])}
         spool.seek(0)
         schema = pa.schema({name: pa.string() if kind == pa.null() else kind for name, kind in types.items()})
         with pq.ParquetWriter(out, schema) as writer:
@@ -210,6 +232,21 @@ def _write_parquet(out: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
                     if types[column] == pa.string():
                         values[column] = [None if v is None else _as_text(v) for v in values[column]]
                 writer.write_table(pa.table(values, schema=schema))
+
+
+def _parquet_keeps(values: list[Any], kind: Any) -> bool:
+    """Parquet has no empty object, and gives each object the keys of all. Such a column is kept as JSON."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        pq.write_table(pa.schema({"column": kind}).empty_table(), io.BytesIO())
+        stored = pa.array(values, kind).to_pylist()
+    except pa.ArrowException:
+        return False
+    # As JSON, so that NumPy's arrays and NaN compare too.
+    found, wanted = (json.loads(_as_text(each), parse_constant=str) for each in (stored, values))
+    return bool(found == wanted)
 
 
 _WRITERS: dict[str, Callable[[IO[bytes], Sequence[str], Rows], None]] = {
