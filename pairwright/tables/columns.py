@@ -20,7 +20,7 @@ from pairwright.tables.names import (
     plain_name,
 )
 from pairwright.tables.table import Table
-from pairwright.tables.twins import twin_fields
+from pairwright.tables.twins import guess_twins, holds_only_twins, twin_fields
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,14 +121,14 @@ def assign_roles(table: Table, given: Columns, *, strict: bool) -> Roles:
 
 def default_fields(table: Table, given: Columns) -> list[str]:
     """Every field that has twin columns, where the texts would else be the records' names alone."""
-    twins = twin_fields(table.columns)
+    by_name = by_plain_name(table.columns)
+    texts = {(by_name[a], by_name[b]) for a, b in TEXT_NAMES if a in by_name and b in by_name}
+    twins = twin_fields(table.columns) if texts else guess_twins(table.columns)
     fields = [field for field in twins if plain_name(field) not in (*LABEL_NAMES, *GRADE_NAMES, *GROUP_NAMES)]
     if len(fields) < 2 or given.text_a or given.text_b or given.tables or isinstance(given, TrainedColumns):
         return []
-    by_name = by_plain_name(table.columns)
-    texts = {(by_name[a], by_name[b]) for a, b in TEXT_NAMES if a in by_name and b in by_name}
     names = {twins[field] for field in fields if plain_name(field) in RECORD_NAMES}
-    if not texts or not texts <= names:
+    if not (texts <= names if texts else holds_only_twins(table.columns)):
         return []
     log.info(f"{table.name}: each side is read as a record of {listing(fields)}. --fields chooses others.")
     return fields
@@ -147,6 +147,7 @@ def other_roles(table: Table, given: Columns, roles: Roles, *, strict: bool) -> 
     group = find("--group", given.group) or next((by_name[n] for n in GROUP_NAMES if n in by_name), None)
     if not (label := find("--label", given.label) or by_name.get("label")):
         present = [column for column in table.columns if plain_name(column) in _label_names(given)]
+        present = list(table.questions) or present
         if len(present) > 1:
             choices = " or ".join(map(repr, present))
             raise InputError(f"{table.name}: {choices} could be meant. Choose with --label.")
@@ -190,7 +191,12 @@ def _text_columns(table: Table, given: Columns, strict: bool) -> tuple[str, str]
         ):
             log.info(f"{table.name}: the texts are read from {listing(rest)}.")
             return rest[0], rest[1]
-    if twins := twin_fields(columns):
+    twins = twin_fields(columns) or guess_twins(columns)
+    if len(twins) == 1 and holds_only_twins(columns) and not (text_a or text_b or usual):
+        (texts,) = twins.values()
+        log.info(f"{table.name}: the texts are read from {listing(texts)}.")
+        return texts
+    if twins:
         advice += f" To read each side as a record, give --fields {','.join(twins)}."
     elif len(ids) > 1 and len([each for each in columns if each not in ids]) < 2:
         advice = ids_advice(ids)

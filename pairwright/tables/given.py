@@ -10,6 +10,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.records import parse_fields
 from pairwright.tables.columns import Columns
+from pairwright.tables.formats.exports import with_plain_columns
 from pairwright.tables.hub import hub_table, names_a_hub_set
 from pairwright.tables.memory import frame_kind, memory_table, pair_of
 from pairwright.tables.pairs import PairTable
@@ -41,13 +42,13 @@ def to_score(given: Any, columns: Columns, role: str = "") -> Iterable[Pair]:
     if isinstance(given, PairTable | _Converted):
         return given
     if table := _table(given, role):
-        return PairTable(table, columns)
+        return PairTable(with_plain_columns(table, columns), columns)
     if not isinstance(given, Iterator | list | tuple):
         return _Converted(given, columns)
     head = list(islice(given, 1))
     items = chain(head, given) if isinstance(given, Iterator) else given
     if head and isinstance(head[0], Mapping):
-        return PairTable(memory_table(items, role), columns)
+        return PairTable(with_plain_columns(memory_table(items, role), columns), columns)
     if isinstance(items, Iterator):
         return iter(_Converted(items, columns))
     return items if all(map(_is_ready, items)) else list(_Converted(items, columns))
@@ -63,7 +64,7 @@ def to_learn_from(given: Any, columns: Columns, role: str, needs: str | None) ->
     if needs in ("texts", None) and len(table.columns) == 1:
         texts = (cell_text(table.name, number, row, table.columns[0]) for number, row in table.rows())
         return [Pair(text, text) for text in texts if text]
-    pairs = PairTable(table, columns)
+    pairs = PairTable(with_plain_columns(table, columns), columns)
     if needs in ("texts", None):
         return [pair for _, pair in pairs.with_labels()]
     return pairs.labelled(matches_suffice=needs == "matches")

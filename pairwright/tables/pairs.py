@@ -183,6 +183,8 @@ class PairTable:
                 left_out[f"with '{mark}', which means no label"] += 1
             elif pair.label is None and pair.fields.get("error"):  # A row that `label` could not answer.
                 left_out["with an error and no label"] += 1
+            elif pair.label is None and self.roles.label in self.table.questions:
+                left_out["that the annotators skipped or did not settle"] += 1
             elif fault := blank_error(pair) or (pair.label is None and "the label is empty"):
                 raise InputError(f"{self.name}, row {number}: {fault}.")
             else:

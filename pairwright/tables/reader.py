@@ -14,9 +14,9 @@ from pairwright.core.records import parse_fields
 from pairwright.matchers.base import Matcher
 from pairwright.tables.columns import Columns, TrainedColumns, listing
 from pairwright.tables.formats.delimited import delimited_cells
+from pairwright.tables.formats.exports import with_plain_columns
 from pairwright.tables.formats.grid import grid_table
-from pairwright.tables.formats.rasa import rasa_table
-from pairwright.tables.formats.structured import json_table, parquet_table
+from pairwright.tables.formats.structured import json_table, parquet_table, rasa_table
 from pairwright.tables.formats.text import extension, guess_encoding, open_bytes, read_lines
 from pairwright.tables.formats.workbook import workbook_table
 from pairwright.tables.given import ArrowTable
@@ -34,6 +34,10 @@ _OTHER_FORMATS = (".xml", ".html", ".htm", ".toml", ".pdf", ".doc", ".docx", ".x
 
 
 def open_table(source: Source, given: Columns, *, lone_texts: bool = False) -> Table:
+    return with_plain_columns(_as_stored(source, given, lone_texts), given, lone_texts=lone_texts)
+
+
+def _as_stored(source: Source, given: Columns, lone_texts: bool) -> Table:
     if not isinstance(source, str | os.PathLike):
         return source if isinstance(source, Table) else memory_table(source)
     if names_a_hub_set(source):

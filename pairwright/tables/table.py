@@ -26,7 +26,7 @@ class Table:
     In memory, they are numbered from 0.
     """
     unread: str | None = None
-    """What else the file holds, such as "its other sheets"."""
+    """What else the file holds, which an output would not keep, such as "the lines above its header"."""
     index: Any = None
     """The index of a pandas DataFrame."""
     to_pandas: Callable[[], Any] | None = None
@@ -34,6 +34,8 @@ class Table:
     in_memory: bool = False
     fields: tuple[str, ...] = ()
     """Where it was made from records: their field names."""
+    questions: tuple[str, ...] = ()
+    """Of a labelling tool's export: the columns of answers. There, an empty cell is a row with no label."""
     graded: bool = False
     """Whether it was made from pairs whose labels are grades, and so are scaled already."""
 
