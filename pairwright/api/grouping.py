@@ -9,11 +9,12 @@ from pairwright.api.writing import writing
 from pairwright.core.text import Language
 from pairwright.linkage.settings import LinkageSettings
 from pairwright.matchers.loading import MatcherLike, named_paths
+from pairwright.storage.outputs import check_not_input
 from pairwright.tables.columns import Columns
+from pairwright.tables.formats.writer import check_output
 from pairwright.tables.listing import Listing
 from pairwright.tables.output import RowOutput
-from pairwright.tables.reader import Source, named, named_sources
-from pairwright.tables.rewriting import check_rewrite
+from pairwright.tables.reader import Source, named, named_sources, tables_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -62,7 +63,8 @@ def dedup(  # type: ignore[misc]
     )  # fmt: skip
     settings.check_outputs((out := RowOutput(output)).path, [texts])
     if out.path:
-        check_rewrite(out.path, texts, columns, ())
+        check_output(out.path)
+        check_not_input(out.path, tables_of(columns))
     with writing(save):
         count = dedup_table(named(texts), out, settings)
     return count if out.path else out.frame
@@ -92,7 +94,8 @@ def read_for_output(
 ) -> Listing:
     """For an output that keeps all the rows and columns, and so may replace their file."""
     if out.path:
-        check_rewrite(out.path, rows, columns, inputs)
+        check_output(out.path)
+        check_not_input(out.path, [*inputs, *tables_of(columns)])
     source = Listing(rows, columns)
     source.check_fits_in(out.path)
     return source

@@ -8,10 +8,11 @@ from pairwright.core.run import Run
 from pairwright.core.usage import Estimate
 from pairwright.matchers.labelling import Labelled, estimate_rows, label_rows
 from pairwright.matchers.loading import MatcherLike, as_matcher, named_paths
+from pairwright.storage.outputs import check_not_input
 from pairwright.tables.columns import Columns
+from pairwright.tables.formats.writer import check_output
 from pairwright.tables.output import RowOutput
-from pairwright.tables.reader import PairFile, Source, with_fields_of
-from pairwright.tables.rewriting import check_rewrite
+from pairwright.tables.reader import PairFile, Source, tables_of, with_fields_of
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -35,7 +36,8 @@ def label(
     """
     written = RowOutput(output)
     if written.path:
-        check_rewrite(written.path, pairs, columns, named_paths(matcher))
+        check_output(written.path)
+        check_not_input(written.path, [*named_paths(matcher), *tables_of(columns)])
     with Run(budget=budget, retry_failed=retry_failed, retry_bare=retry_bare) as run:
         labeller = as_matcher(matcher)
         source = PairFile(pairs, with_fields_of(columns, labeller))

@@ -96,7 +96,7 @@ def search_table(index: Index, source: Listing, output: RowOutput, run: Run, top
 
     reranker = ranker.reranker if ranker.settings.reranker_weight else None
     end_dry_run(run, lambda: [(reranker, ranker.pairs_to_rerank(source.distinct, top))] if reranker else [])
-    output.write(layout.columns, rows(), source.index, source.to_pandas)
+    output.write(layout.columns, rows(), source.index, source.to_pandas, source=source.table)
     matched = sum(each.match is not None for each in results)
     errors = {row: f"{source.place(row)}: {each.error}" for row, each in enumerate(results) if each.error}
     wrote = f"Wrote {counted(len(results), 'row')} to {output}: {matched:,} with a match."

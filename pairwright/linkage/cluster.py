@@ -70,7 +70,7 @@ def write_clusters(output: RowOutput, source: Listing, groups: Sequence[int | No
         layout.row(row, {"cluster": numbers.get(group), "cluster_size": sizes.get(group), **cells})
         for row, group, cells in zip(source.rows, groups, added, strict=True)
     )
-    output.write(layout.columns, rows, source.index, source.to_pandas)
+    output.write(layout.columns, rows, source.index, source.to_pandas, source=source.table)
     log.info(f"Wrote {counted(len(groups), 'row')} to {output}, in {counted(len(sizes), 'cluster')}.")
     return len(sizes)
 

@@ -52,7 +52,11 @@ def label_rows(
     layout, tally = ResultLayout(table.columns, matcher, explain=explain), _Tally()
     with closing(_closable(stream())) as chunks:
         output.write(
-            layout.columns, _rows(chunks, source, count, layout, tally), table.index, table.to_pandas
+            layout.columns,
+            _rows(chunks, source, count, layout, tally),
+            table.index,
+            table.to_pandas,
+            source=table,
         )
     tally.announce(matcher, output)
     run.raise_if_stopped()

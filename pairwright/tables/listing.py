@@ -31,7 +31,7 @@ class Listing:
         wanted = (given.text_b if second else None) or given.text_a
         table = open_list(source, replace(given, text_a=wanted and wanted.split(",")[0], text_b=None))
         self.name, self.columns, self._given = table.name, table.columns, given
-        self.index, self.to_pandas = table.index, table.to_pandas
+        self.table, self.index, self.to_pandas = table, table.index, table.to_pandas
         whole = _with_joined_columns(table, given, right=second)
         fields = field_columns(whole, given, right=second)
         self.fields = list(fields)

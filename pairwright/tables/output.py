@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from pairwright.core.scores import frame_of
 from pairwright.storage.outputs import remove_written
 from pairwright.tables.formats.writer import Rows, write_rows
+from pairwright.tables.table import Table
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -32,13 +33,16 @@ class RowOutput:
         rows: Rows,
         index: Any = None,
         to_pandas: Callable[[], Any] | None = None,
+        *,
+        source: Table | None = None,
     ) -> None:
         """`index` and `to_pandas` are the input table's, where the output has one row for each of its rows.
 
         With `to_pandas`, the input's columns come first in `columns`, and keep their dtypes.
+        `source` is that table. The output may replace its file.
         """
         if self.path:
-            write_rows(self.path, columns, rows)
+            write_rows(self.path, columns, rows, source=source)
             for report in report_paths(self.path):  # It describes the rows that were there before.
                 remove_written(report)
             return

@@ -207,8 +207,8 @@ def test_an_input_is_written_over_only_where_nothing_is_lost(run, line, name, ke
     book.create_sheet("notes")["A1"] = "mine"
     book.save("book.xlsx")
     saved = Path("book.xlsx").read_bytes()
-    run(line.replace("{}", "book.xlsx") + " -o ./book.xlsx", code=2)
-    assert Path("book.xlsx").read_bytes() == saved
+    run(line.replace("{}", "book.xlsx") + " -o ./book.xlsx", code=0 if keeps_all else 2)
+    assert Path("book-original-1.xlsx" if keeps_all else "book.xlsx").read_bytes() == saved
     run(line.replace("{}", f"{name}.jsonl") + f" -o {name}.jsonl", code=0 if keeps_all else 2)
     assert [{key: row[key] for key in rows[0]} for row in read_jsonl(Path(f"{name}.jsonl"))] == rows
 
