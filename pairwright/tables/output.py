@@ -55,13 +55,16 @@ class RowOutput:
         rows: Rows,
         index: Any = None,
         to_pandas: Callable[[], Any] | None = None,
+        *,
+        source: Table | None = None,
     ) -> None:
         """`index` and `to_pandas` are the input table's, where the output has one row for each of its rows.
 
         With `to_pandas`, the input's columns come first in `columns`, and keep their dtypes.
+        `source` is that table. The output may replace its file.
         """
         if self.path:
-            write_rows(self.path, columns, rows)
+            write_rows(self.path, columns, rows, source=source)
             for report in report_paths(self.path):  # It describes the rows that were there before.
                 remove_written(report)
             return

@@ -15,6 +15,7 @@ from pairwright.core.progress import log
 from pairwright.core.records import Field, parse_fields, right_names
 from pairwright.core.usage import counted
 from pairwright.tables.columns import Columns, listing
+from pairwright.tables.formats.exports import with_plain_columns
 from pairwright.tables.ids import IdPairs
 from pairwright.tables.label_lists import label_text, listed_labels
 from pairwright.tables.labels import grades_advice, parse_label, parse_scale, read_grades, read_labels
@@ -38,8 +39,8 @@ class PairTable:
     ) -> None:
         """`tables` are those of `given`, opened."""
         schema = pair_schema(table, given, strict=main, tables=tables)
-        announce(schema.notices)
-        self.table, self.name, self.roles = schema.table, table.name, schema.roles
+        announce([*table.notices, *schema.notices])
+        self.table, self.name, self.roles = replace(schema.table, notices=()), table.name, schema.roles
         self.fields = schema.fields
         """Of its records. Empty for plain texts."""
         self.scale = (0.0, 1.0) if table.graded else parse_scale(given.scale)
@@ -100,6 +101,8 @@ class PairTable:
                 left_out[f"with '{mark}', which means no label"] += 1
             elif pair.label is None and pair.fields.get("error"):  # A row that `label` could not answer.
                 left_out["with an error and no label"] += 1
+            elif pair.label is None and self.roles.label in self.table.questions:
+                left_out["that the annotators skipped or did not settle"] += 1
             elif fault := blank_error(pair) or (pair.label is None and "the label is empty"):
                 raise InputError(f"{self.name}, row {number}: {fault}.")
             else:
@@ -185,13 +188,13 @@ def to_score(given: Any, columns: Columns, role: str = "") -> Iterable[Pair]:
     if isinstance(given, PairTable | _Converted):
         return given
     if table := _table(given, role):
-        return PairTable(table, columns)
+        return PairTable(with_plain_columns(table, columns), columns)
     if not isinstance(given, Iterator | list | tuple):
         return _Converted(given, columns)
     head = list(islice(given, 1))
     items = chain(head, given) if isinstance(given, Iterator) else given
     if head and isinstance(head[0], Mapping):
-        return PairTable(memory_table(items, role), columns)
+        return PairTable(with_plain_columns(memory_table(items, role), columns), columns)
     if isinstance(items, Iterator):
         return iter(_Converted(items, columns))
     return items if all(map(_is_ready, items)) else list(_Converted(items, columns))
@@ -207,7 +210,7 @@ def to_learn_from(given: Any, columns: Columns, role: str, needs: str | None) ->
     if needs in ("texts", None) and len(table.columns) == 1:
         texts = (cell_text(table.name, number, row, table.columns[0]) for number, row in table.rows())
         return [Pair(text, text) for text in texts if text]
-    pairs = PairTable(table, columns)
+    pairs = PairTable(with_plain_columns(table, columns), columns)
     if needs in ("texts", None):
         return [pair for _, pair in pairs.with_labels()]
     return pairs.labelled(matches_suffice=needs == "matches")

@@ -11,9 +11,9 @@ from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.tables.columns import Columns
 from pairwright.tables.formats.delimited import delimited_cells, header_separator
+from pairwright.tables.formats.exports import with_plain_columns
 from pairwright.tables.formats.grid import grid_table, has_word_above_numbers
-from pairwright.tables.formats.rasa import rasa_table
-from pairwright.tables.formats.structured import json_table, parquet_table
+from pairwright.tables.formats.structured import json_table, parquet_table, rasa_table
 from pairwright.tables.formats.text import extension, guess_encoding, open_bytes, read_lines
 from pairwright.tables.formats.workbook import workbook_table
 from pairwright.tables.memory import frame_kind, hub_table, memory_table, names_a_hub_set
@@ -35,6 +35,10 @@ def open_table(source: Source, given: Columns, *, lone_texts: bool = False) -> T
 
 def peek_table(source: Source, given: Columns, *, lone_texts: bool = False) -> Table:
     """As `open_table`, to see what a file holds. The table keeps its notices."""
+    return with_plain_columns(_as_stored(source, given, lone_texts), given, lone_texts=lone_texts)
+
+
+def _as_stored(source: Source, given: Columns, lone_texts: bool) -> Table:
     if not isinstance(source, str | os.PathLike):
         return source if isinstance(source, Table) else memory_table(source)
     if names_a_hub_set(source):

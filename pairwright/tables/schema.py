@@ -52,7 +52,7 @@ from pairwright.tables.similar import (
     similar_columns,
 )
 from pairwright.tables.table import Notice, Row, RowNumber, Table
-from pairwright.tables.twins import find_twins, twin_fields
+from pairwright.tables.twins import find_twins, guess_twins, holds_only_twins, twin_fields
 
 _ROWS_LOOKED_AT = 200
 _NEGATIVE = re.compile(r"((hard)?neg(ative)?s?(passages|texts?)?|负例|负样本)\d*")
@@ -137,16 +137,14 @@ def _fields(table: Table, given: Columns, ids: Sequence[Ids] = ()) -> tuple[list
 
 def _fields_beside_a_name(table: Table, given: Columns) -> list[str]:
     """Every field that has twin columns, where the texts would else be the records' names alone."""
-    twins = twin_fields(table.columns)
+    texts = set(_usual_texts(table))
+    twins = twin_fields(table.columns) if texts else guess_twins(table.columns)
     names = [name for name in twins if plain_name(name) not in (*LABEL_NAMES, *GRADE_NAMES, *GROUP_NAMES)]
     if len(names) < 2 or given.text_a or given.text_b or given.tables or given.of_trained_matcher:
         return []
-    texts = set(_usual_texts(table))
-    return (
-        names
-        if texts and texts <= {twins[name] for name in names if plain_name(name) in RECORD_NAMES}
-        else []
-    )
+    of_names = {twins[name] for name in names if plain_name(name) in RECORD_NAMES}
+    is_whole = texts <= of_names if texts else holds_only_twins(table.columns)
+    return names if is_whole else []
 
 
 def _twin_columns(table: Table, fields: Sequence[Field]) -> tuple[SideColumns, SideColumns] | None:
@@ -240,7 +238,12 @@ def _text_columns(
         if len(rest) == 2 and not (a or b) and all(isinstance(row.get(c), str | None) for c in rest):
             notices.append(Notice(f"{table.name}: the texts are read from {listing(rest)}."))
             return rest[:1], rest[1:]
-    if twins := twin_fields(columns):
+    twins = twin_fields(columns) or guess_twins(columns)
+    if len(twins) == 1 and holds_only_twins(columns) and not (a or b or usual):
+        (texts,) = twins.values()
+        notices.append(Notice(f"{table.name}: the texts are read from {listing(texts)}."))
+        return [texts[0]], [texts[1]]
+    if twins:
         advice += f" To read each side as a record, give --fields {','.join(twins)}."
     elif len(ids) > 1 and len(columns) - len(ids) < 2:
         advice = _ids_advice(ids)
@@ -278,6 +281,7 @@ def _roles(table: Table, given: Columns, text_a: str, text_b: str, strict: bool)
     group = find("--group", given.group) or usual_column(table.columns, GROUP_NAMES)
     if not (label := find("--label", given.label) or usual_column(table.columns, ["label"])):
         present = [column for column in table.columns if plain_name(column) in _label_names(given)]
+        present = list(table.questions) or present
         if len(present) > 1:
             choices = " or ".join(map(repr, present))
             raise InputError(f"{table.name}: {choices} could be meant. Choose with --label.")

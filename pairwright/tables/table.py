@@ -5,7 +5,7 @@ import math
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any, NamedTuple
 
@@ -41,7 +41,7 @@ class Table:
     rows: Callable[[], Iterator[tuple[RowNumber, Row]]]
     """Reads the file anew on each call."""
     unread: str | None = None
-    """What else the file holds, such as "its other sheets"."""
+    """What else the file holds, which an output would not keep, such as "the lines above its header"."""
     index: Any = None
     """The index of a pandas DataFrame."""
     to_pandas: Callable[[], Any] | None = None
@@ -49,12 +49,17 @@ class Table:
     in_memory: bool = False
     fields: tuple[Field, ...] = ()
     """Where it was made from records."""
+    questions: tuple[str, ...] = ()
+    """Of a labelling tool's export: the columns of answers. There, an empty cell is a row with no label."""
     graded: bool = False
     """Whether it was made from pairs whose labels are grades, and so are scaled already."""
     from_dedupe: bool = False
     """Whether it is dedupe's training file. Its records are as the user's script cleaned them, ids too."""
     notices: Sequence[Notice] = ()
     """On how it was opened. They have not been announced."""
+
+    def with_notice(self, text: str, *, is_warning: bool = False) -> "Table":
+        return replace(self, notices=[*self.notices, Notice(text, is_warning)])
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:
