@@ -24,7 +24,6 @@ from pairwright.storage.locking import sole_writer
 from pairwright.storage.outputs import check_replaceable, existing_paths, is_part_of, is_replaced_by
 from pairwright.tables.columns import Columns
 from pairwright.tables.formats.writer import check_output
-from pairwright.tables.rewriting import check_rewrite
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -126,8 +125,6 @@ class Outputs:
         """A table. If it keeps every row and column of an input, it may replace that."""
         check_output(path)
         self._check_not_input(path, may_replace)
-        for name in may_replace:
-            check_rewrite(path, self.arguments[name], self.arguments["columns"])
 
     def matcher(self, folder: Path, *, may_replace: Collection[str] = ()) -> None:
         self._save(folder, MANIFEST, may_replace)

@@ -19,12 +19,13 @@ from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import UsesPool
 from pairwright.matchers.fitting import fit_and_save
 from pairwright.matchers.loading import MatcherLike, as_matcher
+from pairwright.matchers.sides import with_fields_of
 from pairwright.tables.columns import Columns
 from pairwright.tables.listing import Listing
 from pairwright.tables.output import RowOutput
-from pairwright.tables.pool import read_pool
-from pairwright.tables.reader import PairFile, Source, named, named_sources, with_fields_of
+from pairwright.tables.reader import PairFile, Source, named, named_sources
 from pairwright.tables.split_files import read_splits
+from pairwright.tables.splits import read_pool
 
 if TYPE_CHECKING:
     from pandas import DataFrame

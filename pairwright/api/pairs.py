@@ -25,19 +25,19 @@ from pairwright.eval.comparison import (
 from pairwright.eval.costs import Rates
 from pairwright.eval.pages import REPORT_FILES
 from pairwright.eval.pipeline import run_comparison
-from pairwright.faq.audit import audit_files
+from pairwright.faq.queries import KeyFinder
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import end_dry_run
-from pairwright.matchers.labelling import Labelled, label_rows
+from pairwright.matchers.labelling import Labelled, ResultLayout, label_rows
 from pairwright.matchers.loading import MatcherLike, as_matcher
-from pairwright.matchers.results import ResultLayout
-from pairwright.matchers.sides import Side, fields_for, read_pair
+from pairwright.matchers.sides import Side, fields_for, read_pair, with_fields_of
 from pairwright.search.index import Index
 from pairwright.storage.atomic import check_writable
+from pairwright.tables.audit import audit_files
 from pairwright.tables.columns import Columns
 from pairwright.tables.output import RowOutput
-from pairwright.tables.reader import PairFile, Source, named, named_sources, with_fields_of
+from pairwright.tables.reader import PairFile, Source, named, named_sources
 from pairwright.tables.split_files import read_splits
 
 if TYPE_CHECKING:
@@ -196,7 +196,7 @@ def audit(
     """
     if isinstance(files, str):
         raise InputError("`files` is a list of files, not one file.")
-    faq = None if catalogue is None else named(catalogue, "catalogue")
+    faq = None if catalogue is None else KeyFinder.of_catalogue(named(catalogue, "catalogue"), columns)
     return audit_files(named_sources(files, "audited"), faq, columns)
 
 

@@ -15,16 +15,17 @@ from pairwright.core.run import Run
 from pairwright.core.text import Language
 from pairwright.eval.comparison import check_metric
 from pairwright.eval.pages import PREDICTIONS
-from pairwright.faq.queries import holds_queries
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.loading import MatcherLike, as_matcher
 from pairwright.matchers.manifest import MANIFEST, TrainingRecord
+from pairwright.matchers.sides import with_fields_of
 from pairwright.prompt_search.report import tuning_report, write_tuning_report
 from pairwright.prompt_search.search import tune
 from pairwright.prompts.template import built_in_names, find_templates
 from pairwright.storage.outputs import remove_written, replacing_folder
 from pairwright.tables.columns import Columns
-from pairwright.tables.reader import Source, display_name, named, read_labelled, with_fields_of
+from pairwright.tables.queries import holds_queries
+from pairwright.tables.reader import Source, display_name, named, read_labelled
 
 
 def list_prompts() -> dict[str, str]:

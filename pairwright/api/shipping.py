@@ -12,9 +12,10 @@ from pairwright.core.installation import require
 from pairwright.ensembles.cascade import build_cascade
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.loading import MatcherLike, as_matcher
+from pairwright.matchers.sides import with_fields_of
 from pairwright.search.index import Index
 from pairwright.tables.columns import Columns
-from pairwright.tables.reader import PairFile, Source, with_fields_of
+from pairwright.tables.reader import PairFile, Source
 
 Precision = Literal["int8", "blockwise", "fp32"]
 

@@ -11,7 +11,7 @@ from pairwright.distill.context import INDEX, LABELS, POOL, STUDENT
 from pairwright.eval.pages import REPORT_FILES
 from pairwright.storage.outputs import keeping_edits, set_aside
 from pairwright.tables.columns import Columns
-from pairwright.tables.pool import write_pool
+from pairwright.tables.formats.writer import write_rows
 from pairwright.tables.reader import PairFile
 
 _RESULTS = (LABELS, STUDENT, round_log.FILE, history.FILE, review.FILE, *REPORT_FILES)
@@ -23,7 +23,7 @@ def replace_mined_pool(folder: Path, pairs: Sequence[Pair]) -> None:
     if earlier != {(pair.text_a, pair.text_b) for pair in pairs} or _was_updated(folder):
         _keep_results(folder, [*_RESULTS, POOL, INDEX])
     with keeping_edits(folder / POOL) as draft:
-        write_pool(draft, pairs)
+        write_rows(draft, list(pairs[0].fields), (dict(pair.fields) for pair in pairs))
 
 
 def keep_other_pools_results(folder: Path, pool: PairFile) -> None:

@@ -39,10 +39,9 @@ from pairwright.matchers.fitting import HasSelector, StartsPretrained, announce_
 from pairwright.matchers.loading import as_matcher
 from pairwright.matchers.scoring import score_with_progress
 from pairwright.matchers.teaching import calibrate_teacher, needs_calibration, score_within_share
-from pairwright.tables.pool import read_pool, shuffled_pool
 from pairwright.tables.reader import PairFile, display_name
 from pairwright.tables.split_files import Splits, read_splits
-from pairwright.tables.splits import SAMPLE_SIZE
+from pairwright.tables.splits import SAMPLE_SIZE, read_pool, shuffled_pool
 
 _BASELINES = ("majority", "bm25", "tfidf", "levenshtein")
 _DRY_RUN_NOTE = (

@@ -26,7 +26,7 @@ from pairwright.matchers.coverage import Alphabet, split_readable
 from pairwright.matchers.manifest import TrainingRecord
 from pairwright.matchers.observing import ObservingMatcher
 from pairwright.matchers.spec import Spec
-from pairwright.tables.given import PairsLike
+from pairwright.tables.pairs import PairsLike
 from pairwright.training.device import Precision
 
 _FEWEST_TEXTS = 20

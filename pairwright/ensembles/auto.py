@@ -28,7 +28,7 @@ from pairwright.matchers.loading import load
 from pairwright.matchers.manifest import TrainingRecord, read_manifest
 from pairwright.matchers.spec import Spec
 from pairwright.storage.migrations import read_record, write_record
-from pairwright.tables.given import PairsLike
+from pairwright.tables.pairs import PairsLike
 from pairwright.tables.splits import hold_out
 
 _HELD_OUT_SHARE, _MOST_DEV = 0.15, 2000

@@ -28,7 +28,7 @@ from pairwright.matchers.manifest import Manifest, TrainingRecord, read_manifest
 from pairwright.matchers.scoring import billed, estimate_of, latency_of, margins, probability_table
 from pairwright.matchers.spec import Options, Spec
 from pairwright.storage.migrations import read_record, write_record
-from pairwright.tables.given import PairsLike, to_learn_from
+from pairwright.tables.pairs import PairsLike, to_learn_from
 from pairwright.tables.reader import PairFile
 
 _CERTIFICATE = "cascade.json"
@@ -58,8 +58,8 @@ class CascadeMatcher(CompositeMatcher):
         cascade._check_members()
         cascade.certificate, usage = certify(student, teacher, dev, target, confidence, run)
         cascade.training = cascade._one_off_costs([student], billed(teacher, usage))
-        if fields := student.training.fields or fields_of(dev):
-            cascade.training |= TrainingRecord(fields=fields)
+        if fields := student.training.named_fields or fields_of(dev):
+            cascade.training |= TrainingRecord.of_fields(fields)
             if plain := student.training.plain_sides or plain_sides(dev if fields_of(dev) else []):
                 cascade.training |= TrainingRecord(plain_sides=plain)
         return cascade

@@ -14,7 +14,7 @@ from pairwright.core.messages import key_of
 from pairwright.core.metrics import Classes
 from pairwright.core.pair import Pair, has_grades, named_classes
 from pairwright.core.scores import Floats, Scores
-from pairwright.core.strata import is_stratified, sampling_weights, stratum_of
+from pairwright.tables.splits import is_stratified, sampling_weights, stratum_of
 
 _FEWEST_GROUPS = 20
 _NEVER_ASKED = ("notes.not_reached", "notes.not_asked")

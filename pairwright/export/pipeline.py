@@ -21,8 +21,8 @@ from pairwright.matchers.loading import load
 from pairwright.matchers.manifest import TrainingRecord
 from pairwright.tables.columns import Columns
 from pairwright.tables.memory import pair_of
-from pairwright.tables.pool import read_pool
 from pairwright.tables.reader import PairFile, Source, read_labelled
+from pairwright.tables.splits import read_pool
 
 if TYPE_CHECKING:
     from pairwright.encoders.base import EncoderMatcher

@@ -20,17 +20,16 @@ from pairwright.core.progress import log, progress
 from pairwright.core.run import Run, is_dry_run
 from pairwright.core.text import language_of, tokenize
 from pairwright.core.usage import Usage, counted, spending
-from pairwright.faq.queries import Feedback, read_feedback
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.matchers.tally import ScoringTally
 from pairwright.search.documents import Found, entries
 from pairwright.search.index import Index
-from pairwright.tables.layout import Layout
-from pairwright.tables.list_columns import is_serve_log
 from pairwright.tables.listing import Listing
 from pairwright.tables.output import RowOutput
+from pairwright.tables.queries import read_feedback
+from pairwright.tables.results import Layout
 from pairwright.tables.table import Row
 
 _EXAMPLES = 5
@@ -122,7 +121,7 @@ def write_gaps(index: Index, source: Listing, output: RowOutput, teacher: Matche
 
 def _read_messages(log: Listing) -> _Messages:
     """In a log of `serve`, feedback is no further message. A text whose feedback names a match is covered."""
-    said = read_feedback(log) if is_serve_log(log.columns) else Feedback([], [], [])
+    said = read_feedback(log)
     feedback, answers = set(said.places), {row.text: row.answer for row in said.right}
     rows: dict[str, list[int]] = {}
     for at, text in enumerate(log.texts):

@@ -18,9 +18,9 @@ from pairwright.search.building import Carried, carry_examples
 from pairwright.search.documents import Document, Found, entries
 from pairwright.search.index import Index
 from pairwright.search.storage import is_saved_index, saved_documents
-from pairwright.tables.layout import Layout
 from pairwright.tables.listing import Listing
 from pairwright.tables.output import RowOutput
+from pairwright.tables.results import ENTRY, Layout, search_columns
 from pairwright.tables.table import Row
 
 
@@ -75,9 +75,7 @@ def search_table(index: Index, source: Listing, output: RowOutput, run: Run, top
     """Returns how many rows have a match."""
     top = min(top, len(index.keys))
     entry_columns = dict.fromkeys(name for each in index.documents for name in each.fields)
-    runners_up = [f"{name}_{rank}" for rank in range(2, top + 1) for name in ("match", "score")]
-    doubtful = ["doubtful"] if index.has_doubt_threshold else []
-    added = ["match", "score", *doubtful, "error", *(f"entry_{name}" for name in entry_columns), *runners_up]
+    added = search_columns(list(entry_columns), top, with_doubt=index.has_doubt_threshold)
     layout, results = Layout(source.columns, added), list[Found]()
 
     def rows() -> Iterator[Row]:
@@ -87,7 +85,7 @@ def search_table(index: Index, source: Listing, output: RowOutput, run: Run, top
             yield layout.row(row, {name: cells.get(name) for name in added})
 
     end_dry_run(run, lambda: index.workload(source.distinct, top=top))
-    output.write(layout.columns, rows(), source.index, source.to_pandas)
+    output.write(layout.columns, rows(), source.index, source.to_pandas, source=source.table)
     matched = sum(each.match is not None for each in results)
     wrote = f"Wrote {counted(len(results), 'row')} to {output}: {matched:,} with a match."
     if doubts := sum(each.doubtful for each in results):
@@ -112,7 +110,7 @@ def _cells(found: Found, index: Index) -> Row:
         "error": found.error,
     }
     if found.match is not None:
-        cells |= {f"entry_{name}": value for name, value in found.hits[0].entry.items()}
+        cells |= {ENTRY + name: value for name, value in found.hits[0].entry.items()}
     for rank, hit in enumerate(found.hits[1:], 2):
         cells |= {
             f"match_{rank}": hit.key if found.match and index.passes(hit) else None,

@@ -16,13 +16,11 @@ from pairwright.core.checks import check_labels
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.records import right_name
 from pairwright.core.text import canonical
 from pairwright.core.usage import counted
 from pairwright.distributed.workers import workers_at
 from pairwright.faq.catalogue import read_catalogue
 from pairwright.faq.queries import read_queries
-from pairwright.linkage.inputs.ids import find_ids
 from pairwright.linkage.records import DistinctRecords
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.loading import MatcherLike
@@ -30,7 +28,7 @@ from pairwright.matchers.scoring import Workers
 from pairwright.search.documents import Document, entries, right_keys
 from pairwright.search.index import RANDOM_PER_NEIGHBOUR, Index
 from pairwright.tables.columns import Columns
-from pairwright.tables.listing import Listing
+from pairwright.tables.listing import Listing, find_ids
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import Source
 from pairwright.tables.table import Row
@@ -112,8 +110,8 @@ def _record_rows(
     def side(number: int, record: int) -> Row:
         row, suffix = records.rows[number][record][0], "_b" if number else "_a"
         cells: Row = {f"id{suffix}": ids[number].of_row[row]} if ids[number].column else {}
-        values = (tables[number].records or [])[row].items()
-        return cells | {(right_name(name) if number else name) + suffix: value for name, value in values}
+        values = (tables[number].records or [])[row]
+        return cells | {field[number] + suffix: values[field.left] for field in tables[number].fields}
 
     return len(pairs), (side(0, a) | side(-1, b) for a, b in pairs)
 

@@ -16,7 +16,6 @@ from pairwright.distributed.workers import workers_at
 from pairwright.linkage import reasons
 from pairwright.linkage.cluster import write_clusters
 from pairwright.linkage.guards import Guard, UntrainedGuard, is_untrained
-from pairwright.linkage.inputs.known import true_groups
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.measures import (
     agreement_on_clusters,
@@ -31,9 +30,11 @@ from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import LinkageSettings
 from pairwright.matchers.calibration import Calibration
 from pairwright.matchers.scoring import Workers
+from pairwright.tables.gold import true_groups
 from pairwright.tables.listing import EMPTY_TEXT
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import Source
+from pairwright.tables.results import DEDUP_RESULT
 from pairwright.tables.table import Row
 
 _NEAR = 0.85
@@ -52,7 +53,9 @@ def dedup_table(source: Source, output: RowOutput, settings: LinkageSettings) ->
     with Run(budget=settings.budget, retry_failed=settings.retry_failed) as run:
         # 1. Read and check everything, before any money is spent.
         job = LinkageJob([source], settings, run, default_matcher=_DEFAULT_MATCHER, form=exact_form)
-        job.tables[0].check_fits_in(output.path, added=5 + (len(reasons.COLUMNS) if settings.explain else 0))
+        job.tables[0].check_fits_in(
+            output.path, added=len(DEDUP_RESULT.all if settings.explain else DEDUP_RESULT.always)
+        )
         truth = true_groups(job.truth, job.ids[0]) if job.truth else None
         is_default, by_average = settings.matcher is None and not job.teacher, _takes_average_linkage(job)
         guard = Guard(job.records)

@@ -20,8 +20,7 @@ from pairwright.core.scores import Floats
 from pairwright.core.text import Language, language_of
 from pairwright.linkage.evidence import Answers, as_array
 from pairwright.linkage.guards import Guard, is_untrained
-from pairwright.linkage.inputs.ids import find_ids
-from pairwright.linkage.inputs.known import group_column, open_known, read_gold
+from pairwright.linkage.inputs.known import read_gold
 from pairwright.linkage.inputs.tables import read_blocks, read_tables
 from pairwright.linkage.learning.active_learning import ActiveLearning, InContext, most_doubtful
 from pairwright.linkage.learning.matcher import LinkageMatcher
@@ -33,8 +32,11 @@ from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.loading import as_matcher
 from pairwright.matchers.scoring import Workers
+from pairwright.matchers.sides import with_fields_of
 from pairwright.matchers.spec import Spec
-from pairwright.tables.reader import Source, with_fields_of
+from pairwright.tables.gold import group_column, open_known
+from pairwright.tables.listing import find_ids
+from pairwright.tables.reader import Source
 
 _DECIDING_SHARE = 0.9
 """Of the caps. The rest measures agreement. It is kept with `--truth` too, which must change no decision."""

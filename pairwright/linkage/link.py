@@ -8,14 +8,12 @@ import numpy as np
 from pairwright.candidates.generators import CandidateGenerator, FieldCandidates, distinct_pairs
 from pairwright.candidates.terms import Indices
 from pairwright.core.progress import log
-from pairwright.core.records import field_spec
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.usage import counted
 from pairwright.distributed.workers import workers_at
 from pairwright.linkage import reasons
 from pairwright.linkage.decisions import Decisions, Links, TieScores, by_rivals, by_threshold, links_of
-from pairwright.linkage.inputs.known import TrueLinks, true_links
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.learning.matcher import LinkageMatcher
 from pairwright.linkage.measures import (
@@ -32,10 +30,11 @@ from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import Keep, LinkageSettings
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.scoring import Workers
+from pairwright.tables.gold import TrueLinks, true_links
 from pairwright.tables.listing import EMPTY_TEXT
-from pairwright.tables.output import RowOutput
+from pairwright.tables.output import RowOutput, write_notes
 from pairwright.tables.reader import Source
-from pairwright.tables.result_notes import write_notes
+from pairwright.tables.results import LEFT, LINK_RESULT, RIGHT
 from pairwright.tables.table import Row
 
 _DEFAULT_MATCHER = "tfidf"
@@ -54,7 +53,7 @@ def link_tables(left: Source, right: Source, output: RowOutput, settings: Linkag
         # 1. Read and check everything, before any money is spent.
         job = LinkageJob([left, right], settings, run, default_matcher=_DEFAULT_MATCHER)
         for table, other in (job.tables, job.tables[::-1]):
-            table.check_fits_in(output.path, added=len(other.columns) + 2 + len(reasons.COLUMNS))
+            table.check_fits_in(output.path, added=len(other.columns) + len(LINK_RESULT.all))
         truth = true_links(job.truth, job.ids) if job.truth else None
         with_rivals = _takes_rivals(job.matcher) if settings.collective is None else settings.collective
 
@@ -66,7 +65,7 @@ def link_tables(left: Source, right: Source, output: RowOutput, settings: Linkag
             # 3. Write the joined table, and measure it.
             _write(job, output, result)
             if output.path:
-                fields = list(map(field_spec, job.tables[0].fields))
+                fields = [each.spec for each in job.tables[0].fields]
                 threshold = 0.5 if with_rivals else job.matcher.threshold
                 write_notes(output.path, *_joined(job, result), fields=fields, threshold=threshold)
             job.save_matcher()
@@ -173,7 +172,7 @@ class _Rivals:
 def _write(job: LinkageJob, output: RowOutput, result: _Result) -> None:
     columns, rows = _joined(job, result)
     if job.settings.explain:
-        columns += reasons.COLUMNS
+        columns += LINK_RESULT.optional
         order = ((a, b) for a, b, _ in _in_order(job, result.links))
         why = reasons.for_links(job, result.decisions, result.links, order)
         rows = (row | cells for row, cells in zip(rows, why, strict=True))
@@ -186,9 +185,9 @@ def _joined(job: LinkageJob, result: _Result) -> tuple[list[str], Iterator[Row]]
     errors = {row: error for (a, _), error in failed for row in job.records.rows[0][a]}
 
     def side(number: int, row: int | None) -> Row:
-        table, prefix = job.tables[number], ("left", "right")[number]
+        table, prefix = job.tables[number], (LEFT, RIGHT)[number]
         cells = {} if row is None else table.rows[row]
-        return {f"{prefix}_{name}": cells.get(name) for name in table.columns}
+        return {prefix + name: cells.get(name) for name in table.columns}
 
     def error(a: int | None, b: int | None) -> str | None:
         if a is None:
@@ -197,7 +196,7 @@ def _joined(job: LinkageJob, result: _Result) -> tuple[list[str], Iterator[Row]]
 
     order = _in_order(job, result.links)
     rows = (side(0, a) | side(1, b) | {"score": score, "error": error(a, b)} for a, b, score in order)
-    return [*side(0, None), *side(1, None), "score", "error"], rows
+    return [*side(0, None), *side(1, None), *LINK_RESULT.always], rows
 
 
 def _in_order(job: LinkageJob, links: Links) -> Iterator[tuple[int | None, int | None, float | None]]:

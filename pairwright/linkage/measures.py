@@ -14,12 +14,12 @@ from pairwright.core.scores import Floats
 from pairwright.eval.statistics import link_figures, share_interval
 from pairwright.linkage.decisions import Decisions, Link, Links
 from pairwright.linkage.evidence import Answers, as_array, places_of
-from pairwright.linkage.inputs.known import RowPair, TrueLinks
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.reasons import best_candidates, closest_pairs
 from pairwright.linkage.records import DistinctRecords
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.matchers.loading import load
+from pairwright.tables.gold import RowPair, TrueLinks
 
 _MISTAKES_SHOWN = 20
 _SAMPLE_SHARE = 0.1
@@ -158,9 +158,9 @@ def _shown_pair(job: LinkageJob, a: int, b: int, score: float) -> dict[str, Any]
     left, right = job.ids[0], job.ids[-1]
     return {
         "left_id": left.of_row[a] or None,
-        "left": left.table.texts[a],
+        "left": left.texts[a],
         "right_id": right.of_row[b] or None,
-        "right": right.table.texts[b],
+        "right": right.texts[b],
         "score": None if math.isnan(score) else float(score),
     }
 

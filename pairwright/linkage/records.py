@@ -10,11 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.core.pair import Pair
+from pairwright.core.records import JOINED_BY, right_names
 from pairwright.core.text import fold, is_chinese, letters
 from pairwright.features.field_types import field_type
 from pairwright.features.values import prepare
 from pairwright.linkage import column_names as names
-from pairwright.tables.listing import JOINED_BY, Listing
+from pairwright.tables.listing import Listing
 
 Place = tuple[int, int]
 """A table's number, and a row's index in it."""
@@ -85,7 +86,7 @@ class DistinctRecords:
         first = self.tables[0]
         self.values = [tuple(["" if _is_placeholder(value) else value for value in each]) for each in spelled]
         """A placeholder or a rounded identifier counts as missing."""
-        self.roles = _roles_of(first.fields or [" ".join(first.roles.texts)], self.values)
+        self.roles = _roles_of(first.field_names or [" ".join(first.roles.texts)], self.values)
         self._rounded: set[int] = set()
         for record, values in enumerate(self.values):
             if any(map(_is_rounded, values)):
@@ -111,10 +112,11 @@ class DistinctRecords:
         return record not in self._rounded and not _is_anonymous(values) and identifies(values, self.roles)
 
     def pair(self, a: int, b: int) -> Pair:
-        if not (fields := self.tables[0].fields):
+        if not (fields := self.tables[0].field_names):
             return Pair(self.texts[a], self.texts[b])
         first, second = (dict(zip(fields, self.values[each], strict=True)) for each in (a, b))
-        return Pair(self.texts[a], self.texts[b], record_a=first, record_b=second)
+        renamed = right_names(self.tables[0].fields)
+        return Pair(self.texts[a], self.texts[b], record_a=first, record_b=second, right_names=renamed)
 
     def place(self, a: int, b: int) -> str:
         """The file and first row of both records."""

@@ -17,7 +17,6 @@ from pairwright.core.pair import Pair, chunked, named_classes
 from pairwright.core.records import as_records
 from pairwright.core.run import Run, using
 from pairwright.core.scores import BatchScores, Scores, as_scores, concatenate, with_gaps
-from pairwright.core.strata import sampling_weights
 from pairwright.matchers.calibration import Calibration, can_decide, deciding, is_graded, warn_of_small_dev
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.kinds import check_registered, kind_of
@@ -25,9 +24,9 @@ from pairwright.matchers.manifest import MANIFEST, Manifest, TrainingRecord
 from pairwright.matchers.spec import MACHINE_OPTIONS, Options, Spec, read_options
 from pairwright.storage.migrations import write_record
 from pairwright.storage.outputs import replacing_folder
-from pairwright.tables.columns import Columns, TrainedColumns
-from pairwright.tables.given import PairsLike, to_learn_from, to_score
-from pairwright.tables.pairs import PairTable
+from pairwright.tables.columns import Columns
+from pairwright.tables.pairs import PairsLike, PairTable, to_learn_from, to_score
+from pairwright.tables.splits import sampling_weights
 
 
 @dataclass(frozen=True)
@@ -223,7 +222,7 @@ class Matcher:
 
     def _columns(self) -> Columns:
         """How it reads a table: as records, if it was trained on some."""
-        return TrainedColumns(fields=self.training.field_specs or None) if self.trained_on else Columns()
+        return Columns(fields=self.training.field_specs or None, of_trained_matcher=bool(self.trained_on))
 
     def _training_pairs(
         self, pairs: PairsLike, dev: PairsLike | None

@@ -12,7 +12,7 @@ from pairwright.core.progress import log
 from pairwright.search.documents import Found
 from pairwright.storage.atomic import check_writable
 from pairwright.storage.migrations import VERSIONS
-from pairwright.tables.list_columns import is_serve_log
+from pairwright.tables.results import SERVE_LOG, SERVE_LOG_COLUMNS
 
 
 class QueryLog:
@@ -56,7 +56,9 @@ class QueryLog:
             "labelled": labelled,
             "wrong": wrong,
         }
-        line = (json.dumps(row, ensure_ascii=False) + "\n").encode()
+        line = (
+            json.dumps({column: row[column] for column in SERVE_LOG_COLUMNS}, ensure_ascii=False) + "\n"
+        ).encode()
         with self.path.open("a+b", buffering=0) as file:
             with self._lock:
                 if size := file.seek(0, os.SEEK_END):
@@ -72,5 +74,5 @@ class QueryLog:
 def _is_ours(path: Path) -> bool:
     with path.open("rb") as lines, suppress(ValueError):
         first = next(filter(bytes.strip, lines), None)
-        return first is None or (isinstance(row := json.loads(first), dict) and is_serve_log(list(row)))
+        return first is None or (isinstance(row := json.loads(first), dict) and SERVE_LOG.fit(list(row)))
     return False

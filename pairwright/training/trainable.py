@@ -31,7 +31,7 @@ from pairwright.matchers.fitting import as_matches, hold_out_dev, with_random_no
 from pairwright.matchers.manifest import TrainingRecord
 from pairwright.matchers.spec import MACHINE_OPTIONS, Options
 from pairwright.storage.digest import digest, digest_of_pairs
-from pairwright.tables.given import PairsLike
+from pairwright.tables.pairs import PairsLike
 from pairwright.tables.splits import hold_out
 from pairwright.training.checkpoint import Checkpoint
 from pairwright.training.curves import Curves, read_curves, write_curves

@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 
 from pairwright import InputError, api
-from pairwright.faq.queries import holds_queries, open_queries, read_queries
+from pairwright.faq.queries import read_queries
 from pairwright.search.documents import Query
+from pairwright.tables.queries import holds_queries, open_queries
 from tests.search.faq import ROWS, table
 from tests.support import make_pairs, write_pairs
 

@@ -13,10 +13,11 @@ import pytest
 
 from pairwright import api, load
 from pairwright.core.run import Run
-from pairwright.faq.queries import open_queries, read_queries
+from pairwright.faq.queries import read_queries
 from pairwright.search.documents import Query
 from pairwright.serve.query_log import QueryLog
 from pairwright.serve.service import ServiceSource
+from pairwright.tables.queries import open_queries
 from tests.search.faq import ROWS, table
 from tests.serve.running import serving
 from tests.support import make_pairs, read_jsonl, wait_until

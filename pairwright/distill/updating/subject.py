@@ -10,9 +10,9 @@ from pairwright.distill.updating.decision import Decision
 from pairwright.eval.pages import Report
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload
-from pairwright.tables.pool import Pool
 from pairwright.tables.reader import Source
 from pairwright.tables.split_files import Splits
+from pairwright.tables.splits import Pool
 
 
 class Subject(Protocol):

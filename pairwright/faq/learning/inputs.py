@@ -13,14 +13,15 @@ from pairwright.core.text import canonical
 from pairwright.distill.settings import DistillSettings
 from pairwright.faq.catalogue import read_catalogue
 from pairwright.faq.mining import as_pool, distinct_texts
-from pairwright.faq.queries import holds_queries, open_queries, read_feedback, read_queries
+from pairwright.faq.queries import read_queries
 from pairwright.search.documents import Document, Query, entries, right_keys
 from pairwright.search.index import Index
 from pairwright.search.moves import key_moves, texts_by_key
 from pairwright.storage.digest import digest
-from pairwright.tables.list_columns import is_serve_log
 from pairwright.tables.listing import Listing
+from pairwright.tables.queries import holds_queries, open_queries, read_feedback
 from pairwright.tables.reader import Source, display_name
+from pairwright.tables.results import SERVE_LOG
 from pairwright.tables.split_files import Splits, read_splits
 
 
@@ -94,7 +95,7 @@ def read_faq_inputs(settings: DistillSettings, catalogue: Source, current: Index
 
     served = current.documents if current else []
     feedback, wrong = list[Query](), list[Query]()
-    if is_serve_log(asked.columns):
+    if SERVE_LOG.fit(asked.columns):
         feedback = corrections_in(asked, settings.pool, [*served, *documents])
         wrong = [Query(row.text, row.answer or None) for row in read_feedback(asked).wrong]
     corrections, gold_files = list[Query](), list[Source]()

@@ -31,8 +31,9 @@ from pairwright.matchers.loading import MatcherLike, as_matcher
 from pairwright.search.documents import Document
 from pairwright.search.index import Index
 from pairwright.storage.outputs import keeping_edits
-from pairwright.tables.pool import Pool, write_pool
+from pairwright.tables.formats.writer import write_rows
 from pairwright.tables.reader import Source
+from pairwright.tables.splits import Pool
 
 _TEXTS_SEARCHED_PER_LABEL = 5
 
@@ -106,7 +107,11 @@ class IndexUpdate:
     def buy(self, context: DistillContext) -> tuple[LabelBatch, list[Pair]]:
         if context.pool.pairs:
             with keeping_edits(context.folder / POOL) as draft:
-                write_pool(draft, context.pool.pairs)
+                write_rows(
+                    draft,
+                    list(context.pool.pairs[0].fields),
+                    (dict(pair.fields) for pair in context.pool.pairs),
+                )
         # With batch=true, each wave would be a job of its own, and may wait a day.
         in_waves = context.teacher.capabilities.answers_at_once
         bought = buy_until_matched(context) if in_waves else context.buy(range(context.most))

@@ -8,16 +8,15 @@ from statistics import median
 from typing import Any
 
 from pairwright.core.errors import InputError
-from pairwright.core.progress import log
 from pairwright.core.usage import counted
-from pairwright.tables.columns import Columns, listing
+from pairwright.tables.columns import Columns, NoTextColumns, header_strength, listing, names_a_list
 from pairwright.tables.formats.delimited import Cells
-from pairwright.tables.grades import parse_scale
 from pairwright.tables.label_lists import listed_labels
-from pairwright.tables.labels import could_be_label, parse_label
-from pairwright.tables.list_columns import header_strength, names_a_list
+from pairwright.tables.labels import could_be_label, parse_label, parse_scale
 from pairwright.tables.names import ID_LIKE, is_name_like, sounds_like_a_header
-from pairwright.tables.table import Row, Table, distinct_names
+from pairwright.tables.similar import is_fastgpt_header, is_ragged_header
+from pairwright.tables.table import Notice, Row, Table, distinct_names
+from pairwright.tables.twins import holds_only_twins
 
 _MOST_TITLE_ROWS = 20
 _MOST_LIST_TITLE_ROWS = 5
@@ -36,24 +35,33 @@ def grid_table(name: str, cells: Callable[[], Cells], given: Columns, *, lone_te
         raise InputError(f"{name} is empty.")
     rows = [row for _, row in head]
     is_list = lone_texts and max(map(_filled, rows)) == 1
-    start, has_header = _find_header(name, head, given, lone_texts, is_list)
+    notes: list[str] = []
+    start, has_header = _find_header(name, head, given, lone_texts, is_list, notes)
     if start:
-        log.info(f"{name}: the table starts at row {head[start][0]}; what stands above is taken as a title.")
-    if has_header:
+        notes.append(
+            f"{name}: the table starts at row {head[start][0]}; what stands above is taken as a title."
+        )
+    is_ragged = has_header and is_ragged_header(rows[start])
+    if is_ragged:
+        width = max(_width([row]) for _, row in cells())
+        columns = distinct_names(map(_text, _padded(rows[start], width)[:width]))
+    elif has_header:
         columns = _header_names(rows[start:])
     elif is_list:
         columns = [*(f"column_{position}" for position in range(1, _width(rows))), "text"]
         if given.header is None and is_name_like(first := max(map(_text, rows[0]))):
-            log.info(
+            notes.append(
                 f"{name}: the first row, '{first}', is read as a text. If it is a header, give --header."
             )
     elif lone_texts and (given.text_a or "").isdecimal() and not given.text_b:
         columns = [f"column_{position}" for position in range(1, _width(rows[start:]) + 1)]
     else:
-        columns = _positional_names(name, rows[start:], given, lone_texts)
+        columns = _positional_names(name, rows[start:], given, lone_texts, notes)
 
     def numbered_rows() -> Iterator[tuple[int, Row]]:
         for number, row in islice(cells(), start + has_header, None):
+            if is_ragged and len(row) > 1:
+                row = _padded(row, len(columns))
             if len(row) < len(columns) or _filled(row[len(columns) :]):
                 width = max(_width([row]), min(len(row), len(columns)))
                 raise InputError(
@@ -62,11 +70,22 @@ def grid_table(name: str, cells: Callable[[], Cells], given: Columns, *, lone_te
                 )
             yield number, dict(zip(columns, row, strict=False))
 
-    return Table(name, columns, numbered_rows, "the lines above its header" if start else None)
+    return Table(
+        name,
+        columns,
+        numbered_rows,
+        "the lines above its header" if start else None,
+        notices=list(map(Notice, notes)),
+    )
 
 
 def _find_header(
-    name: str, head: Sequence[tuple[int, list[Any]]], given: Columns, lone_texts: bool, is_list: bool
+    name: str,
+    head: Sequence[tuple[int, list[Any]]],
+    given: Columns,
+    lone_texts: bool,
+    is_list: bool,
+    notes: list[str],
 ) -> tuple[int, bool]:
     """The index of the table's first row, and whether that is a header."""
     rows = [row for _, row in head]
@@ -77,6 +96,8 @@ def _find_header(
     strengths = [
         max(header_strength(row, given), 2 * (lone_texts and names_a_list(row, given))) for row in top
     ]
+    if is_fastgpt_header(top[start]):
+        return start, True
     for index, strength in enumerate(strengths):
         # A row such as "left, right" is data if a row as full stands above it. No title is narrower
         # than a list, so there only its place tells it from a text.
@@ -93,12 +114,16 @@ def _find_header(
     else:
         guessed = _looks_like_header(rows[start:], given)
     if guessed:
-        log.info(f"{name}: row {head[start][0]} is read as the header. If it is data, give --no-header.")
+        notes.append(f"{name}: row {head[start][0]} is read as the header. If it is data, give --no-header.")
     return start, guessed
 
 
 def _text(cell: Any) -> str:
     return "" if cell is None else str(cell).strip()
+
+
+def _padded(row: Sequence[Any], width: int) -> list[Any]:
+    return [*row, *[""] * (width - len(row))]
 
 
 def _filled(row: Sequence[Any]) -> int:
@@ -126,6 +151,9 @@ def _looks_like_header(rows: Sequence[Sequence[Any]], given: Columns) -> bool:
         if cell and _mostly(is_label, values):
             return not (is_label(cell) or _is_number(cell)) and all(map(is_name_like, filter(None, first)))
     if sounds_like_a_header(first):
+        return True
+    # Two cells alone may be texts, such as "old address" and "new address".
+    if holds_only_twins(first) and (len(first) > 3 or all("_" in cell for cell in first)):
         return True
     if not all(below) or not all(map(is_name_like, first)):
         return False
@@ -171,7 +199,7 @@ def _header_names(rows: Sequence[Sequence[Any]]) -> list[str]:
 
 
 def _positional_names(
-    name: str, rows: Sequence[Sequence[Any]], given: Columns, lone_texts: bool
+    name: str, rows: Sequence[Sequence[Any]], given: Columns, lone_texts: bool, notes: list[str]
 ) -> list[str]:
     values = [_column(rows, index) for index in range(_width(rows))]
     labels = [i for i, column in enumerate(values) if _mostly(_label_test(given), column)]
@@ -190,7 +218,7 @@ def _positional_names(
         wanted, flags = (
             ("column holds", "--text-a 1") if lone_texts else ("two columns hold", "--text-a 1 --text-b 2")
         )
-        raise InputError(
+        raise NoTextColumns(
             f"{name}: cannot tell which {wanted} the texts. It has {counted(len(names), 'column')}, and "
             f"its first row is {listing([_text(cell)[:30] for cell in rows[0]])}. "
             f"Give names or positions, as in {flags}"
@@ -200,5 +228,5 @@ def _positional_names(
     if len(labels) == 1 and labels[0] not in texts:
         names[labels[0]] = "label"
     hint = " If the first row is a header, give --header." if given.header is None else ""
-    log.info(f"{name} is read without a header, as: {', '.join(names[:30])}.{hint}")
+    notes.append(f"{name} is read without a header, as: {', '.join(names[:30])}.{hint}")
     return names
