@@ -1,40 +1,61 @@
-"""The folder that `distill` writes: checking it first, and keeping what another pool left there."""
+"""The folder that `distill` writes, and its three versions: the one in use, the previous, and a candidate."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from pairwright.candidates.mining import write_pool
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.distill import history, review, round_log
-from pairwright.distill.context import INDEX, LABELS, POOL, STUDENT
-from pairwright.distill.settings import DistillSettings
+from pairwright.distill import review
+from pairwright.distill.history import History
+from pairwright.distill.settings import (
+    CANDIDATE,
+    HISTORY,
+    INDEX,
+    LABELS,
+    POOL,
+    PREVIOUS,
+    ROUNDS,
+    STUDENT,
+    SUBFOLDERS,
+    DistillSettings,
+)
 from pairwright.eval.pages import REPORT_FILES, check_report_folder
-from pairwright.matchers.base import Matcher
-from pairwright.matchers.loading import named_paths
-from pairwright.matchers.manifest import check_saveable
-from pairwright.storage.outputs import check_not_input, check_not_replaced, keeping_edits, set_aside
+from pairwright.matchers.loading import load, named_paths
+from pairwright.matchers.manifest import MANIFEST, check_saveable
+from pairwright.search.index import Index
+from pairwright.search.storage import check_index_saveable
+from pairwright.storage.inventory import INVENTORY, Inventory, hash_of, read_inventory, write_inventory
+from pairwright.storage.journal import Swap, swapping
+from pairwright.storage.outputs import (
+    check_not_input,
+    check_not_replaced,
+    check_replaceable,
+    copy_save,
+    keep_if_edited,
+    move_save,
+    remove_save,
+    set_aside,
+)
 from pairwright.tables.columns import Columns
 from pairwright.tables.formats.writer import check_output
 from pairwright.tables.reader import PairFile, tables_of
 
-_RESULTS = (LABELS, STUDENT, round_log.FILE, history.FILE, review.FILE, *REPORT_FILES)
+_RESULTS = (LABELS, STUDENT, ROUNDS, HISTORY, review.FILE, *REPORT_FILES)
+_SAVES = {STUDENT: MANIFEST, INDEX: "index.json"}
+_FILES = (*REPORT_FILES, HISTORY)
+"""With `_SAVES`, what a version holds."""
+_RESTORING = ".pairwright-restoring"
+"""From a restore's swap until its end. A reader may finish the swap, and a rerun must not swap back."""
 
 
-def inputs_of(settings: DistillSettings, teacher: Matcher) -> list[object]:
-    return [*_data_files(settings), *settings.gold, *named_paths(teacher)]
-
-
-def _data_files(settings: DistillSettings) -> list[object]:
-    return [settings.pool, settings.dev, settings.test, settings.catalogue, *tables_of(settings.columns)]
-
-
-def check_folder(settings: DistillSettings, teacher: Matcher) -> None:
-    folder, with_index = settings.folder, settings.catalogue is not None
-    inputs, everything = _data_files(settings), inputs_of(settings, teacher)
+def check_folder(settings: DistillSettings, *, updating: bool) -> None:
+    folder, teacher, with_index = settings.folder, settings.teacher, settings.catalogue is not None
+    inputs = [settings.pool, settings.dev, settings.test, settings.catalogue, *tables_of(settings.columns)]
+    everything = [*inputs, *settings.gold, *named_paths(teacher)]
     check_report_folder(folder, everything)
-    for name in (LABELS, round_log.FILE, history.FILE, *[POOL] * with_index):
+    for name in (LABELS, ROUNDS, HISTORY, *([POOL] if with_index else [])):
         check_output(folder / name)
         check_not_input(folder / name, everything)
     check_output(folder / review.FILE)
@@ -42,19 +63,31 @@ def check_folder(settings: DistillSettings, teacher: Matcher) -> None:
     check_saveable(folder / STUDENT, everything)
     check_not_replaced(folder / STUDENT, named_paths(teacher))
     if with_index:
-        from pairwright.search.storage import check_index_saveable
-
         check_index_saveable(folder / INDEX, everything)
         check_not_replaced(folder / INDEX, named_paths(teacher))
+    if updating:
+        _check_versions(folder, everything)
 
 
-def replace_mined_pool(folder: Path, pairs: Sequence[Pair]) -> None:
-    """The index learns from this pool alone, so what it learned from any other is set aside."""
+def _check_versions(folder: Path, inputs: Sequence[object]) -> None:
+    for version in (folder, folder / PREVIOUS, folder / CANDIDATE):
+        for name, marker in _SAVES.items():
+            check_replaceable(version / name, marker)
+        for name in (*_SAVES, *_FILES):
+            check_not_input(version / name, inputs)
+    for path in (folder / version / name for version in ("", PREVIOUS, CANDIDATE) for name in SUBFOLDERS):
+        if path.is_symlink() or os.path.ismount(path):
+            raise InputError(
+                f"Versions move within {folder}, so {path} cannot be a link or a disk of its own. "
+                "Make it a plain folder, and link to it from elsewhere."
+            )
+
+
+def keep_other_logs_results(folder: Path, pairs: Sequence[Pair]) -> None:
+    """The index learns from these mined pairs alone, so what it learned from any others is set aside."""
     earlier = _texts_in(folder / POOL, None)
     if earlier != {(pair.text_a, pair.text_b) for pair in pairs} or _was_updated(folder):
         _keep_results(folder, [*_RESULTS, POOL, INDEX])
-    with keeping_edits(folder / POOL) as draft:
-        write_pool(draft, pairs)
 
 
 def keep_other_pools_results(folder: Path, pool: PairFile) -> None:
@@ -68,7 +101,7 @@ def keep_other_pools_results(folder: Path, pool: PairFile) -> None:
 
 def _was_updated(folder: Path) -> bool:
     try:
-        return (folder / history.FILE).exists() and history.History.read(folder).based_on is not None
+        return (folder / HISTORY).exists() and History.read(folder).based_on is not None
     except InputError:
         return True
 
@@ -87,3 +120,102 @@ def _keep_results(folder: Path, names: Sequence[str]) -> None:
             f"{folder} holds the results for other pairs. They are set aside in {kept}. "
             "To add to such results, give --update."
         )
+
+
+def clear_candidate(folder: Path, *, student: bool) -> None:
+    """Remove what a new candidate does not replace. Anything that the user put there stays."""
+    candidate = folder / CANDIDATE
+    if candidate.is_dir():
+        with swapping(folder) as swap:
+            if student:
+                remove_save(swap, candidate / STUDENT)
+            for name in REPORT_FILES:
+                keep_if_edited(candidate / name)
+                swap.remove(candidate / name)
+
+
+def promote_candidate(folder: Path) -> None:
+    with swapping(folder) as swap:
+        _put_in_use(swap, folder / CANDIDATE)
+
+
+def restore_version(folder: Path, *, candidate: bool) -> None:
+    """The version in use becomes the previous one, so a second call undoes the first."""
+    source, note = folder / (CANDIDATE if candidate else PREVIOUS), folder.resolve() / _RESTORING
+    if not (note.is_file() and note.read_bytes() == _note_of(source, folder)):
+        _check_restorable(source)
+        with swapping(folder) as swap:
+            _put_in_use(swap, source)
+            swap.draft(folder / _RESTORING).write_bytes(_note_of(source, source))
+    log.info(f"The version from {source} is in use. The one that it replaced is now {folder / PREVIOUS}.")
+    if not (folder / REPORT_FILES[0]).exists():
+        log.info("It has no report yet. The last update's command writes one.")
+    note.unlink()
+
+
+def _note_of(source: Path, version: Path) -> bytes:
+    """Holds for the same command, and only while `version` is in use."""
+    return f"{source.name} {hash_of(version / HISTORY)}".encode()
+
+
+def _check_restorable(source: Path) -> None:
+    folder, is_candidate = source.parent, source.name == CANDIDATE
+    if not (source / HISTORY).is_file():
+        if not is_candidate and (folder.parent / PREVIOUS / HISTORY).is_file():
+            raise InputError(f"Name the folder that `distill` wrote, which is {folder.parent}.")
+        when = "an update that was not taken" if is_candidate else "an update has replaced what is in use"
+        raise InputError(f"There is no {source}. It exists only after {when}.")
+    History.read(source)
+    Index.load(source / INDEX) if (source / INDEX / _SAVES[INDEX]).exists() else load(source / STUDENT)
+    _check_versions(folder, [])
+
+
+def _put_in_use(swap: Swap, source: Path) -> None:
+    """Plan that `source` comes into use, and that what is in use becomes the previous version."""
+    folder, previous = swap.folder, swap.folder / PREVIOUS
+    arriving = [name for name, marker in _SAVES.items() if (source / name / marker).exists()]
+    for name in arriving:
+        move_save(swap, source / name, folder / name)
+    _move_files(swap, source, folder)
+    if _is_half_promoted(source, arriving):
+        for name in arriving:
+            remove_save(swap, folder / name)
+        _remove_files(swap, folder)
+    else:
+        if source != previous:
+            for name in _SAVES:
+                remove_save(swap, previous / name)
+            _remove_files(swap, previous)
+        for name in _SAVES:
+            if name in arriving:
+                move_save(swap, folder / name, previous / name)
+            else:  # An index can be updated without its student, which then belongs to both versions.
+                copy_save(folder / name, swap.draft(previous / name))
+        _move_files(swap, folder, previous)
+    swap.remove(folder / _RESTORING)
+
+
+def _move_files(swap: Swap, source: Path, target: Path) -> None:
+    names = [name for name in _FILES if (source / name).is_file()]
+    for name in names:
+        keep_if_edited(source / name)
+        swap.move(source / name, target / name)
+    others = {name: digest for name, digest in read_inventory(target).files.items() if name not in _FILES}
+    moved = {name: hash_of(source / name) for name in names}
+    write_inventory(swap.draft(target), Inventory(files=others | moved))
+    swap.remove(source / INVENTORY)
+
+
+def _remove_files(swap: Swap, version: Path) -> None:
+    for name in _FILES:
+        keep_if_edited(version / name)
+        swap.remove(version / name)
+    swap.remove(version / INVENTORY)
+
+
+def _is_half_promoted(source: Path, saves: Sequence[str]) -> bool:
+    """Version 0.1, if it was killed, could leave the candidate in use beside the previous one's history."""
+    folder = source.parent
+    parts = [[read_inventory(version / name).parts for name in saves] for version in (source, folder)]
+    same_history = hash_of(folder / HISTORY) == hash_of(folder / PREVIOUS / HISTORY)
+    return source.name == CANDIDATE and same_history and all(parts[0]) and parts[0] == parts[1]

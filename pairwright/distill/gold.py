@@ -1,14 +1,15 @@
-"""The user's own labels, which replace the teacher's."""
+"""Reading the user's own labels from the files that --gold names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
+from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.records import fields_of, parse_record
-from pairwright.core.usage import counted
 from pairwright.distill.review import is_review
 from pairwright.matchers.base import Matcher
 from pairwright.tables.columns import Columns
@@ -16,22 +17,12 @@ from pairwright.tables.label_lists import label_text
 from pairwright.tables.reader import PairFile, Source, display_name, open_table
 from pairwright.tables.splits import PairKey, pair_key
 
-# Repeats rather than weights, which a bi-encoder's losses cannot take.
-REPEATS = 3
 
-
-@dataclass(frozen=True)
-class Gold:
+class GoldFiles(NamedTuple):
     pairs: dict[PairKey, Pair]
     unbiased: list[Pair]
     """Those that no review picked out for being doubtful. They may calibrate the teacher."""
     notes: list[str]
-
-    def covers(self, pair: Pair) -> bool:
-        return bool(self.pairs) and pair_key(pair) in self.pairs
-
-    def added_to(self, labelled: Sequence[Pair]) -> list[Pair]:
-        return [*labelled, *list(self.pairs.values()) * REPEATS]
 
 
 def read_gold(
@@ -40,34 +31,46 @@ def read_gold(
     teacher: Matcher,
     held_out: Sequence[Pair],
     pool: Sequence[Pair],
-) -> Gold:
+) -> GoldFiles:
     """A later label for a pair replaces an earlier one, and rows without a label are skipped."""
     banned = {pair_key(pair) for pair in held_out}
     pairs: dict[PairKey, Pair] = {}
-    unbiased, notes = set(), []
+    unbiased, notes = set[PairKey](), list[str]()
     for source in sources:
-        encoding = Columns(encoding=columns.encoding if columns else None)
-        reviewed = is_review(open_table(source, columns or encoding).columns)
-        as_review = replace(encoding, scale=teacher.capabilities.scale)
-        found = _labelled_rows(PairFile(source, as_review if reviewed else columns, main=False), teacher)
-        if reviewed and (fields := fields_of(pool[:1])):
-            found = [
-                replace(p, record_a=parse_record(p.text_a, fields), record_b=parse_record(p.text_b, fields))
-                for p in found
-            ]
+        found, reviewed = _read_file(source, columns, teacher, pool)
         kept = {key: pair for pair in found if (key := pair_key(pair)) not in banned}
         pairs |= kept
         unbiased |= set() if reviewed else set(kept)
-        note = f"Gold labels from {display_name(source)}: {len(kept):,}."
-        if leaked := sum(pair_key(pair) in banned for pair in found):
-            note += f" Left out: {counted(leaked, 'row')} also among the dev or test pairs."
-        notes.append(note)
-        log.info(note)
+        leaked = sum(pair_key(pair) in banned for pair in found)
+        values = {"file": display_name(source), "count": f"{len(kept):,}"}
+        if leaked:
+            notes.append(
+                message("notes.gold_with_leaks", **values, leaked=leaked, s="" if leaked == 1 else "s")
+            )
+        else:
+            notes.append(message("notes.gold", **values))
+        log.info(notes[-1])
     for pair in pool if pairs else ():
         # A review holds the texts alone, and the pool has the rest of the row.
         if (key := pair_key(pair)) in pairs and key not in unbiased:
             pairs[key] = replace(pair, label=pairs[key].label, graded=pairs[key].graded)
-    return Gold(pairs, [pair for key, pair in pairs.items() if key in unbiased], notes)
+    return GoldFiles(pairs, [pair for key, pair in pairs.items() if key in unbiased], notes)
+
+
+def _read_file(
+    source: Source, columns: Columns | None, teacher: Matcher, pool: Sequence[Pair]
+) -> tuple[list[Pair], bool]:
+    """Its labelled pairs, and whether it is a review."""
+    encoding = Columns(encoding=columns.encoding if columns else None)
+    reviewed = is_review(open_table(source, columns or encoding).columns)
+    as_review = replace(encoding, scale=teacher.capabilities.scale)
+    found = _labelled_rows(PairFile(source, as_review if reviewed else columns, main=False), teacher)
+    if reviewed and (fields := fields_of(pool[:1])):
+        found = [
+            replace(p, record_a=parse_record(p.text_a, fields), record_b=parse_record(p.text_b, fields))
+            for p in found
+        ]
+    return found, reviewed
 
 
 def _labelled_rows(file: PairFile, teacher: Matcher) -> list[Pair]:

@@ -1,193 +1,241 @@
-"""The main job, from the pool to the student and its report."""
+"""The main job, from a pool to the version that is in use afterwards.
 
-from dataclasses import replace
-from typing import Any
+A first run is an update from an empty history. It has nothing in use to pick its pairs or to be compared
+with, so it learns in rounds, and what it builds comes straight into use.
+"""
 
-from pairwright.candidates.scoring import check_binary
-from pairwright.core.metrics.validation import validation_metric_name
-from pairwright.core.pair import has_grades
+from pathlib import Path
+
+from pairwright.active.labels import LabelSet
+from pairwright.active.teacher import LabelBatch, Teacher
+from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair
+from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.distill import review
-from pairwright.distill.active_learning import ActiveLearning
-from pairwright.distill.context import INDEX, POOL, STUDENT, DistillContext, Outcome
-from pairwright.distill.fast_rounds import FastActiveLearning
-from pairwright.distill.folder import check_folder, keep_other_pools_results, replace_mined_pool
+from pairwright.distill.folder import check_folder, clear_candidate, promote_candidate
 from pairwright.distill.gold import read_gold
-from pairwright.distill.history import History, Purchase, pool_digest
-from pairwright.distill.random_sampling import learn_from_a_sample
-from pairwright.distill.round_plan import FEWEST_WORTH_ROUNDS, affordable, pairs_trained
-from pairwright.distill.settings import FEWEST_LABELS, DistillSettings
-from pairwright.distill.student import choose_student
-from pairwright.eval.comparison import compare_systems
-from pairwright.eval.costs import Rates, labelling_cost
+from pairwright.distill.history import MOST_HELD_OUT, History, InUse, Purchase, pairs_of
+from pairwright.distill.job import DistillJob, choose_student, recipe_of
+from pairwright.distill.report import build_report
+from pairwright.distill.selection import (
+    ActiveLearning,
+    Selection,
+    buy_a_sample,
+    labels_for_rounds,
+    student_rounds,
+)
+from pairwright.distill.settings import CANDIDATE, PREVIOUS, STUDENT, DistillSettings
+from pairwright.distill.subject import Subject
 from pairwright.eval.pages import Report
 from pairwright.eval.report import write_report
-from pairwright.eval.settings import ReportSettings
-from pairwright.eval.splits import Splits, read_splits
-from pairwright.eval.systems import evaluate, missing_baselines, prepare_system, result_of_system
-from pairwright.faq.learning.corrections import add_corrections, with_corrections
-from pairwright.faq.learning.inputs import read_faq_inputs
-from pairwright.faq.learning.report import add_index_section
-from pairwright.faq.learning.teaching import build_taught_index
+from pairwright.eval.systems import prepare_system
+from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.matchers.fitting import announce_training
-from pairwright.matchers.loading import as_matcher, model_folders
-from pairwright.matchers.scoring import score_with_progress
-from pairwright.matchers.students import HasSelector, StartsPretrained
-from pairwright.matchers.teaching import calibrate_teacher, needs_calibration, score_within_share
+from pairwright.matchers.loading import model_folders
 from pairwright.storage.outputs import check_not_replaced
-from pairwright.tables.pool import read_pool, shuffled_pool
-from pairwright.tables.reader import PairFile, display_name
-from pairwright.tables.splits import SAMPLE_SIZE
+from pairwright.tables.splits import SAMPLE_SIZE, pair_key, without
 
-_BASELINES = ("majority", "bm25", "tfidf", "levenshtein")
 _DRY_RUN_NOTE = (
     "This is about the most that it may take: active learning may stop sooner, and a teacher "
     "that gives no probabilities is not asked about dev."
 )
 
 
-def run_pipeline(settings: DistillSettings) -> Report:
-    folder, teacher = settings.folder, as_matcher(settings.teacher)
-    check_folder(settings, teacher)
+def run_pipeline(settings: DistillSettings, in_use: InUse, subject_type: type[Subject]) -> Report:
+    folder = settings.folder
+    check_folder(settings, updating=in_use.exists)
     with Run(budget=settings.budget, retry_failed=settings.retry_failed) as run:
-        # 1. Read the pool, or mine it from texts. Dev and test pairs stay out of it.
-        if settings.catalogue is None:
-            faq, source = None, PairFile(settings.pool, settings.columns)
-            splits, notes = read_splits(test=settings.test, dev=settings.dev, columns=settings.columns)
-            pool = read_pool(source, splits.held_out)
+        # 1. Read the inputs, and check the teacher, the gold labels and the student. Nothing is written yet.
+        history = in_use.next_history(folder)
+        subject = subject_type(settings, in_use, history, run)
+        job = _prepare_job(settings, subject, in_use, history, run)
+        end_dry_run(run, lambda: _workload(job, subject), _DRY_RUN_NOTE)
+        subject.prepare_folder()
+        if in_use.is_unsaved:
+            in_use.history.write(folder)
+
+        # 2. Calibrate and test the teacher. The pool comes last, as it may take all the money left.
+        planned = labels_for_rounds(job)
+        _announce_training(job, planned)
+        tested = _judge_teacher(job)
+
+        # 3. Buy labels.
+        selection = _buy_more(job, subject) if in_use.exists else _buy_first(job, subject, planned)
+        job.teacher.matcher.release()  # The student may need the same GPU.
+
+        # 4. Build a version from all the labels. That of an update is a candidate until it proves no worse.
+        version = folder / CANDIDATE if in_use.exists else folder
+        trained, decision, replaced = None, None, False
+        if _has_news(job, subject):
+            trained = _build(job, subject, selection, version)
+            if in_use.exists:
+                decision = subject.compare().as_section() | {"labels": len(selection.bought.labelled)}
+            replaced = decision is None or bool(decision["replaced"])
+            history.decision = decision if replaced else None
+            history.write(version)
         else:
-            check_binary(teacher, run)  # Mining may take minutes, so a missing key shows first.
-            faq = read_faq_inputs(settings, settings.catalogue)
-            splits, notes, mined = faq.splits, faq.notes, faq.mine_pool()
-            names = list(mined[0].fields)
-            pool = shuffled_pool(str(folder / POOL), enumerate(mined, 1), names, splits.held_out)
-        splits = splits.with_deciding_dev()
+            log.info(f"Nothing is new, so {folder} stays as it is.")
 
-        # 2. Check the teacher, the gold labels and the student, before anything is bought or written.
-        notes += [*pool.notes, *prepare_system(teacher, splits, run, pool.pairs[:SAMPLE_SIZE])]
-        gold_files = faq.gold_files if faq else settings.gold
-        gold = read_gold(gold_files, settings.columns, teacher, splits.held_out, pool.pairs)
-        student = choose_student(settings.student, teacher, pool.pairs, run)
-        history = History(teacher=teacher.name, student=student.name)
-        history.keep_gold(gold)
-        if faq:
-            add_corrections(history, faq)
-            gold = with_corrections(gold, history, faq, pool.pairs)
-        check_not_replaced(folder / STUDENT, model_folders(student))
-        most = min(len(pool.pairs), settings.max_labels or len(pool.pairs))
-        context = DistillContext(teacher, student, pool, most, gold, splits, folder, run)
-        end_dry_run(run, lambda: teacher_workload(context), _DRY_RUN_NOTE)
-        if faq:
-            replace_mined_pool(folder, mined)
-        else:
-            keep_other_pools_results(folder, source)
+        # 5. Report on what is in use from now on, and list the labels that look wrong.
+        kept = trained if replaced and trained else in_use.student or trained
+        assert kept
+        kept.name = str(folder / STUDENT)
+        report = build_report(job, selection, kept, tested)
+        subject.add_to_report(report, replaced=replaced)
+        if section := decision or in_use.history.decision:
+            report["update"] = section
+        if labelled := selection.bought.labelled:
+            review.write_review(
+                folder / review.FILE, kept, labelled, run, settings.teacher.capabilities.scale
+            )
+        write_report(version if replaced else folder, report)
 
-        # 3. Calibrate and test the teacher. The pool comes last, as it may take all the money left.
-        planned = _planned_labels(context, settings.select)
-        announce_training(student, pool.pairs, pairs_trained(planned) if planned else [most], len(splits.dev))
-        calibrate_teacher(teacher, [*splits.dev, *gold.unbiased], pool.pairs, run)
-        tested = score_within_share(teacher, splits.test, run, "Testing the teacher") if splits.test else None
-
-        # 4. Buy labels, and train the student.
-        if not planned:
-            outcome = learn_from_a_sample(context)
-        elif isinstance(student, HasSelector):
-            outcome = FastActiveLearning(context, planned, student.selector()).run()
-        else:
-            outcome = ActiveLearning(context, planned).run()
-        notes += [*gold.notes, *outcome.notes]
-        bought, inputs = outcome.bought, faq.digest if faq else pool_digest(pool.pairs)
-        purchase = Purchase.of(bought, inputs, settings.max_labels, finished=not run.stopped)
-        history.add_labels(bought.labelled, set(bought.labelled) - set(outcome.train), purchase)
-        if faq:
-            index = build_taught_index(history, faq, outcome.student, run)
-            index.save(folder / INDEX)
-        history.write(folder)
-
-        # 5. Compare teacher, student and baselines, and list the labels that look wrong.
-        report = build_report(settings, context, outcome, tested, notes)
-        if faq:
-            add_index_section(report, index, history, faq, run)
-        write_report(folder, report)
-        review.write_review(
-            folder / review.FILE, outcome.student, outcome.bought.labelled, run, teacher.capabilities.scale
-        )
+        # 6. Put the candidate in use, with its history and report.
+        if in_use.exists and replaced:
+            promote_candidate(folder)
         run.raise_if_stopped()
     return report
 
 
-def teacher_workload(context: DistillContext) -> Workload:
-    teacher, splits, gold = context.teacher, context.splits, context.gold
-    labelled = [*splits.dev, *gold.unbiased]
-    calibration = labelled if needs_calibration(teacher, labelled) else []
-    pool = (pair for pair in context.pool.pairs[: context.most] if not gold.covers(pair))
-    return [(teacher, [*calibration, *splits.test, *pool])]
+def _prepare_job(
+    settings: DistillSettings, subject: Subject, in_use: InUse, history: History, run: Run
+) -> DistillJob:
+    limit = _labels_left(settings, history, subject.inputs)
+    splits, pool = subject.splits, subject.new_pairs(limit)
+    pairs = [*pool.pairs, *subject.learnable(history.labelled)]
+    notes = [*subject.notes, *pool.notes, *prepare_system(settings.teacher, splits, run, pairs[:SAMPLE_SIZE])]
+    _check_same_answers(settings.teacher, history)
+
+    given = read_gold(subject.gold_files, settings.columns, settings.teacher, splits.held_out, pairs)
+    gold = LabelSet(pair_key, gold=subject.learnable(history.add_gold(given.pairs.values())))
+    gold.add("gold", subject.corrected_pairs(pairs))
+
+    student = in_use.student
+    if student is None or settings.student is not None or subject.needs_student:
+        last = history.student or in_use.history.student
+        student = choose_student(
+            last if settings.student is None else settings.student, settings.teacher, pairs, run
+        )
+        for version in ("", PREVIOUS, CANDIDATE) if in_use.exists else ("",):
+            check_not_replaced(settings.folder / version / STUDENT, model_folders(student))
+
+    teacher = Teacher[int](
+        settings.teacher,
+        run,
+        len(pool.pairs[:limit]),
+        pair_of=lambda index: pool.pairs[index],
+        place_of=lambda index: f"{pool.name}, row {pool.rows[index]}",
+        has_gold=lambda index: gold.has_gold(pool.pairs[index]),
+    )
+    return DistillJob(
+        settings=settings,
+        run=run,
+        in_use=in_use,
+        history=history,
+        splits=splits,
+        pool=pool,
+        teacher=teacher,
+        gold=gold,
+        calibration=[*splits.dev, *given.unbiased],
+        student=student,
+        recipe=recipe_of(student),
+        notes=[*notes, *given.notes],
+    )
 
 
-def _planned_labels(context: DistillContext, select: str | None) -> int | None:
-    """How many labels active learning should plan for. None for a random sample."""
-    # With batch=true, each round would be a job of its own, and may wait a day.
-    suits_rounds = context.student.capabilities.trains and context.teacher.capabilities.answers_at_once
-    if select == "active" or (select is None and suits_rounds and context.most >= FEWEST_WORTH_ROUNDS):
-        return max(affordable(context.teacher, context.pool, context.most, context.run), FEWEST_LABELS)
-    return None
-
-
-def build_report(
-    settings: DistillSettings,
-    context: DistillContext,
-    outcome: Outcome,
-    tested: Scores | None,
-    notes: list[str],
-) -> Report:
-    """`tested` holds the teacher's scores on the test file, or on the held-out labels in its place."""
-    teacher, run = context.teacher, context.run
-    splits = Splits(context.splits.test or outcome.held_out, context.splits.dev, outcome.train)
-    theirs = teacher.score(splits.test, run=run) if tested is None else tested
-    ours = score_with_progress(outcome.student, splits.test, run, "Testing the student")
-    results = [
-        result_of_system(teacher, splits.test, theirs, run, f"teacher ({teacher.spec.short_name})"),
-        result_of_system(
-            outcome.student, splits.test, ours, run, f"student ({context.student.spec.short_name})"
-        ),
-    ]
-    results[0] = replace(results[0], is_reference=not context.splits.test)
-    for baseline in missing_baselines(_BASELINES, [], splits.test):
-        prepare_system(baseline, splits, run)
-        results.append(evaluate(baseline, splits, run))
+def _labels_left(settings: DistillSettings, history: History, inputs: str) -> int | None:
+    """None for no limit. The same input buys more under another --max-labels, or if the budget ran out."""
+    earlier, most = [each for each in history.purchases if each.inputs == inputs], settings.max_labels
     if (
-        isinstance(student := outcome.student, StartsPretrained)
-        and not context.student.folder
-        and (untrained := student.before_training())
-        and set(untrained.classes) == set(student.classes)
+        earlier
+        and earlier[-1].finished
+        and most in (None, earlier[-1].max_labels)
+        and not settings.retry_failed
     ):
-        name = f"the student before training ({untrained.spec.short_name})"
-        results.append(evaluate(untrained, Splits(splits.test, splits.dev or splits.train[:500]), run, name))
-    rates = Rates.settle(settings.currency, settings.hour_price, [outcome.bought.scores.usage.currency])
-    name = f"a held-out slice of {display_name(settings.pool)}"
-    name = name if settings.test is None else display_name(settings.test)
-    report = compare_systems(
-        results, splits.test, test_name=name, metric=settings.metric, rates=rates, notes=notes,
-        settings=ReportSettings(language=settings.language),
-        inputs={
-            "pool": (settings.pool, context.pool.pairs), "dev": (settings.dev, splits.dev),
-            "test": (settings.test, splits.test),
-        },
-    )  # fmt: skip
-    if outcome.rounds:
-        report["learning_curve"] = _learning_curve(context, outcome, rates)
-    return report
+        log.info("This input has had its labels. To buy more of them, raise --max-labels.")
+        return 0
+    return None if most is None else max(most - sum(each.labels for each in earlier), 0)
 
 
-def _learning_curve(context: DistillContext, outcome: Outcome, rates: Rates) -> dict[str, Any]:
-    against = "dev" if context.splits.dev else "the teacher's labels"
-    graded = has_grades(context.splits.dev or outcome.train)
-    return {
-        "rating": f"{validation_metric_name(outcome.student.classes, graded=graded)} on {against}",
-        "rounds": [
-            {"cost": labelling_cost(record, rates), "labels": record.labels, "rating": rating, "kept": kept}
-            for record, rating, kept in outcome.rounds
-        ],
-    }
+def _check_same_answers(teacher: Matcher, history: History) -> None:
+    labelled = history.labelled
+    classes, graded = {pair.hard_label for pair in labelled}, any(pair.graded for pair in labelled)
+    is_alike = classes <= set(teacher.classes or (0, 1)) and graded == bool(teacher.capabilities.scale)
+    if labelled and not is_alike:
+        raise InputError(
+            f"{teacher.name} gives another kind of label than {history.teacher} did. Name a new folder."
+        )
+
+
+def _workload(job: DistillJob, subject: Subject) -> Workload:
+    teacher = job.teacher
+    calibration = job.calibration if teacher.needs_calibration(job.calibration) else []
+    pool = teacher.as_pairs([index for index in range(teacher.most) if not teacher.has_gold(index)])
+    return [(teacher.matcher, [*calibration, *job.splits.test, *pool]), *subject.other_paid_work()]
+
+
+def _announce_training(job: DistillJob, planned: int | None) -> None:
+    if job.trains:
+        most = len(job.history.train) + job.teacher.most
+        counts = student_rounds(planned).totals(planned) if planned else [most]
+        announce_training(job.student, [*job.pool.pairs, *job.history.labelled], counts, len(job.splits.dev))
+
+
+def _judge_teacher(job: DistillJob) -> Scores | None:
+    """Returns its scores on the test file. The ledger has its answers from earlier runs."""
+    teacher, earlier = job.teacher, job.history.labelled
+    # Its earlier labels may show that it gives no probabilities. That saves the calls to find it out.
+    is_known = teacher.matcher.capabilities.costs_money and teacher.matcher.name == job.history.teacher
+    if not (is_known and all(pair.label in (0, 1) for pair in earlier)):
+        teacher.calibrate(job.calibration, earlier or job.pool.pairs)
+    return teacher.examine(job.splits.test, "Testing the teacher") if job.splits.test else None
+
+
+def _buy_first(job: DistillJob, subject: Subject, planned: int | None) -> Selection:
+    selection = ActiveLearning(job, planned).run() if planned else buy_a_sample(job)
+    bought = selection.bought
+    _add_to_history(job, subject, bought, list(set(bought.labelled) - set(selection.train)))
+    return selection
+
+
+def _buy_more(job: DistillJob, subject: Subject) -> Selection:
+    history, splits = job.history, job.splits
+    bought, held_out = subject.buy(job)
+    if bought.keys:
+        job.append_labels(bought)
+    job.teacher.raise_if_cut_short()
+    job.teacher.check_answered()
+    if bought.labelled:
+        _add_to_history(job, subject, bought, held_out)
+    history.hold_out_at_most(0 if splits.dev and splits.test else MOST_HELD_OUT)
+    train, test = (
+        job.gold.with_taught(subject.learnable(pairs_of(part))).not_overruled()
+        for part in (history.train, history.held_out)
+    )
+    return Selection(bought=bought, train=without(train, test), dev=list(splits.dev), test=test)
+
+
+def _add_to_history(job: DistillJob, subject: Subject, bought: LabelBatch[int], held_out: list[Pair]) -> None:
+    purchase = Purchase.of(bought, subject.inputs, job.settings.max_labels, finished=not job.run.stop)
+    job.history.add_labels(bought.labelled, held_out, purchase)
+
+
+def _has_news(job: DistillJob, subject: Subject) -> bool:
+    current, earlier = job.in_use.student, job.in_use.history
+    has_other_student = job.trains and (current is None or earlier.student != job.student.name)
+    return job.history.fingerprint != earlier.fingerprint or has_other_student or subject.has_other_changes()
+
+
+def _build(job: DistillJob, subject: Subject, selection: Selection, version: Path) -> Matcher | None:
+    """Returns the student as it is saved, if one was trained."""
+    if job.in_use.exists:
+        clear_candidate(job.settings.folder, student=not job.trains)
+    student, job.history.teacher = None, job.teacher.matcher.name
+    if job.trains:
+        student = selection.student or job.train_student(selection.train, selection.dev, version / STUDENT)
+        job.history.student = job.student.name
+    subject.build(student, version)
+    return student

@@ -1,27 +1,31 @@
-"""Everything that one `distill` is told."""
+"""Everything that one `distill` is told, and the names of what it writes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from pairwright.active.teacher import FEWEST_LABELS
 from pairwright.core.errors import InputError
 from pairwright.core.messages import check_language
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.core.text import Language
 from pairwright.eval.comparison import check_metric
 from pairwright.eval.costs import Rates
+from pairwright.matchers.base import Matcher
 from pairwright.matchers.loading import MatcherLike
 from pairwright.tables.columns import Columns
 from pairwright.tables.reader import Source
 
-FEWEST_LABELS = 20
+POOL, LABELS, ROUNDS, HISTORY = "pool.jsonl", "labels.jsonl", "rounds.json", "history.json"
+STUDENT, INDEX, PREVIOUS, CANDIDATE = "student", "index", "previous", "candidate"
+SUBFOLDERS = (STUDENT, INDEX, PREVIOUS, CANDIDATE)
 
 
 @dataclass(frozen=True, kw_only=True)
 class DistillSettings:
     pool: Source
-    teacher: MatcherLike
+    teacher: Matcher
     folder: Path
     student: MatcherLike | None
     dev: Source | None

@@ -1,10 +1,12 @@
 """What is known about each candidate pair, in log-odds: from the matcher, the teacher and gold labels."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 import numpy as np
 
+from pairwright.active.labels import LabelSet
+from pairwright.active.teacher import LabelBatch
 from pairwright.candidates.terms import Indices
 from pairwright.core.scores import Floats
 from pairwright.linkage.candidates import codes_of
@@ -21,32 +23,36 @@ _MOST = 12.0
 _PER_DEVIATION = 3.0
 
 
-@dataclass
-class Answers:
-    """The probability of a match, by pair of records."""
+class PairLabel(NamedTuple):
+    pair: RecordPair
+    probability: float
+    """Of a match."""
 
-    gold: dict[RecordPair, float] = field(default_factory=dict)
-    teacher: dict[RecordPair, float] = field(default_factory=dict)
+
+class LinkLabels(LabelSet[RecordPair, PairLabel]):
+    def __init__(self) -> None:
+        super().__init__(lambda label: label.pair)
+
+    def add_answers(self, bought: LabelBatch[RecordPair]) -> None:
+        self.add("teacher", map(PairLabel._make, bought.probabilities.items()))
 
     def labels(self, pairs: Indices) -> Floats:
-        """NaN where there is no answer. `pairs` is sorted."""
-        return _spread(self.teacher | self.gold, pairs)
+        """NaN where there is no label. `pairs` is sorted."""
+        return _spread([*self.not_overruled(), *self.gold.values()], pairs)
 
     def log_odds(self, pairs: Indices) -> Floats:
-        """0 where there is no answer. `pairs` is sorted."""
-        taught = log_odds(np.clip(_spread(self.teacher, pairs), TEACHER_ERROR, 1 - TEACHER_ERROR))
-        gold = _spread(self.gold, pairs)
-        return np.where(np.isnan(gold), np.nan_to_num(taught), CERTAIN * (2 * gold - 1))
+        """0 where there is no label. `pairs` is sorted."""
+        taught = np.clip(_spread(self.not_overruled(), pairs), TEACHER_ERROR, 1 - TEACHER_ERROR)
+        gold = _spread(self.gold.values(), pairs)
+        return np.where(np.isnan(gold), np.nan_to_num(log_odds(taught)), CERTAIN * (2 * gold - 1))
 
     def source(self, pair: RecordPair, decision: bool) -> str:
         """Who decided: the highest authority that says so."""
-        for name, answers in (("gold", self.gold), ("teacher", self.teacher)):
-            if pair in answers and (answers[pair] >= 0.5) == decision:
-                return name
-        return "matcher"
+        agreeing = (source for source, label in self.about(pair) if (label.probability >= 0.5) == decision)
+        return next(agreeing, "matcher")
 
 
-def logits_of(matcher: Matcher, scores: Floats) -> Floats:
+def centred_log_odds(matcher: Matcher, scores: Floats) -> Floats:
     """Log-odds that are 0 at the matcher's threshold. A pair that failed counts as no match."""
     if matcher.capabilities.gives_probabilities:
         lead = log_odds(scores) - log_odds(matcher.threshold)
@@ -65,11 +71,11 @@ def places_of(wanted: Indices, pairs: Indices) -> Indices:
     return np.where(known[places] == codes, places, -1)
 
 
-def as_array(pairs: Mapping[RecordPair, object] | list[RecordPair]) -> Indices:
+def as_array(pairs: Iterable[RecordPair]) -> Indices:
     return np.array(list(pairs), dtype=np.int64).reshape(-1, 2)
 
 
-def _spread(answers: Mapping[RecordPair, float], pairs: Indices) -> Floats:
+def _spread(labels: Collection[PairLabel], pairs: Indices) -> Floats:
     values = np.full(len(pairs) + 1, np.nan)
-    values[places_of(as_array(answers), pairs)] = list(answers.values())
+    values[places_of(as_array(each.pair for each in labels), pairs)] = [each.probability for each in labels]
     return values[:-1]

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pairwright.active.teacher import Teacher
 from pairwright.candidates.neighbours import CandidateGenerator
 from pairwright.candidates.retriever import choose_retriever, retriever_for
 from pairwright.candidates.scoring import check_binary
@@ -15,27 +16,24 @@ from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.text import Language, language_of
 from pairwright.linkage.candidates import FieldCandidates, Generator, distinct_pairs
-from pairwright.linkage.evidence import Answers, as_array
+from pairwright.linkage.evidence import LinkLabels, PairLabel, RecordPair, as_array
 from pairwright.linkage.guards import Guard, is_untrained
 from pairwright.linkage.inputs.ids import find_ids
 from pairwright.linkage.inputs.known import group_column, open_known, read_gold
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.inputs.tables import read_blocks, read_tables
-from pairwright.linkage.learning.active_learning import ActiveLearning, InContext, most_doubtful
-from pairwright.linkage.learning.matcher import LinkageMatcher
-from pairwright.linkage.learning.teacher import Teacher, asked_about_things
+from pairwright.linkage.learning import InContext, LinkTraining, ask_about_doubts
+from pairwright.linkage.matcher import LinkageMatcher
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import DEFAULT_LABELS, LinkageSettings
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import end_dry_run
-from pairwright.matchers.loading import as_matcher
+from pairwright.matchers.loading import MatcherLike, as_matcher, load
 from pairwright.matchers.spec import Spec
 from pairwright.matchers.workers import Workers
 from pairwright.tables.reader import Source, with_fields_of
 
-_DECIDING_SHARE = 0.9
-"""Of the caps. The rest measures agreement. It is kept with `--truth` too, which must change no decision."""
-_SMALLEST_ROUND, _ROUNDS = 10, 6
+_PROMPT = "same_entity"
 _LANGUAGE_SAMPLE = 500
 
 
@@ -61,22 +59,31 @@ class LinkageJob:
         self.ids = find_ids(self.tables, columns.id, [each for each in mentioned if each not in hidden])
         for ids in self.ids if teaches or self.truth else ():
             ids.check_unique()
-        self._gold, last = read_gold(files, self.ids, columns), len(sources) - 1
-        apart = {place for a, b in self._gold.rows for place in ((0, a), (last, b))}
+        gold_rows, self._gold_elsewhere = read_gold(files, self.ids, columns)
+        last = len(sources) - 1
+        apart = {place for a, b in gold_rows for place in ((0, a), (last, b))}
         blocks = read_blocks(self.tables, settings.block)
         self.records = DistinctRecords(self.tables, blocks, apart=apart, form=form)
-        self.answers = Answers()
-        for (a, b), is_match in self._gold.rows.items():
+        self.answers = LinkLabels()
+        for (a, b), is_match in gold_rows.items():
             first, second = int(self.records.of_row[0][a]), int(self.records.of_row[-1][b])
             if min(first, second) >= 0 and first != second:
-                self.answers.gold[first, second] = float(is_match)
-        self.teacher, are_records = None, len(self.tables[0].fields) > 1
+                self.answers.add("gold", [PairLabel((first, second), float(is_match))])
+        self.teacher: Teacher[RecordPair] | None = None
+        are_records = len(self.tables[0].fields) > 1
         if settings.teacher is not None:
             teacher = as_matcher(settings.teacher)
-            teacher = asked_about_things(settings.teacher, teacher) if last or are_records else teacher
-            self.teacher = Teacher(teacher, self.records, settings.max_labels or DEFAULT_LABELS, run)
+            teacher = _asked_about_things(settings.teacher, teacher) if last or are_records else teacher
+            self.teacher = Teacher(
+                teacher,
+                run,
+                settings.max_labels or DEFAULT_LABELS,
+                pair_of=lambda pair: self.records.pair(*pair),
+                place_of=lambda pair: self.records.place(*pair),
+                has_gold=lambda pair: pair in self.answers.gold,
+            )
         elif settings.matcher and are_records and not given.fields:
-            self.matcher = asked_about_things(settings.matcher, self.matcher)
+            self.matcher = _asked_about_things(settings.matcher, self.matcher)
         check_binary(self.teacher.matcher if self.teacher else self.matcher, run)
 
     @cached_property
@@ -129,30 +136,20 @@ class LinkageJob:
         some = pairs[np.random.default_rng(0).permutation(len(pairs))[: teacher.most]]
         note = "This is about the most that it may take. --max-labels sets the number of calls."
         end_dry_run(self.run, lambda: [(teacher.matcher, teacher.as_pairs(some.tolist()))], note)
-        learning = ActiveLearning(self.matcher, teacher, self.records, self.answers, self._gold.elsewhere)
-        trained = learning.run(pairs, generator, in_context)
+        training = LinkTraining(self.matcher, teacher, self.records, self.answers, self._gold_elsewhere)
+        labelled, held_out_scores = training.run(pairs, generator, in_context)
         (scored := self.scorer(self.matcher, workers, guard)).add(pairs)
         # The answers are weighed on their own, so they must not also count through the matcher.
-        scored.replace_scores(trained.labelled, trained.held_out_scores)
+        scored.replace_scores(labelled, held_out_scores)
         return scored
 
     def settle_doubts(self, scored: ScoredCandidates, doubts: Callable[[], Floats]) -> None:
-        """Asks the teacher about the decisions that are most in doubt. Each answer may settle others too."""
-        if not (teacher := self.teacher):
-            return
-        rounds = _ROUNDS if teacher.matcher.capabilities.answers_at_once else 1
-        size = max(-(-teacher.room(_DECIDING_SHARE) // rounds), _SMALLEST_ROUND)
-        while teacher.room(_DECIDING_SHARE):
-            current = doubts()
-            picks = most_doubtful(scored.pairs, [current], size, teacher.asked | set(self.answers.gold))
-            count = teacher.affordable(picks, _DECIDING_SHARE)
-            self.answers.teacher |= teacher.ask(picks[:count])
-            if not picks or count < len(picks):
-                break
+        if self.teacher:
+            ask_about_doubts(self.teacher, self.answers, scored, doubts)
 
     def save_matcher(self) -> None:
         if self.teacher and (folder := self.settings.save):
-            self.matcher.training |= self.teacher.provenance
+            self.matcher.training |= self.teacher.provenance(self.teacher.answered, self.teacher.usage)
             self.matcher.save(folder)
             log.info(f"Saved the matcher in {folder}. For new tables, give --matcher {folder}.")
 
@@ -163,10 +160,20 @@ class LinkageJob:
             scored.log_summary()
 
     def raise_if_incomplete(self, scored: ScoredCandidates) -> None:
+        """A job with a teacher is planned to fit the budget, so reaching that is no early stop."""
         if self.teacher:
             self.teacher.raise_if_cut_short()
         else:
             scored.check_answered()
+
+
+def _asked_about_things(given: MatcherLike, loaded: Matcher) -> Matcher:
+    """An LLM compares records and names as things, unless its spec names a prompt."""
+    has_prompt = loaded.folder or "prompt" in loaded.spec.options
+    if loaded.capabilities.uses_prompts and not (has_prompt or isinstance(given, Matcher)):
+        log.info(f"{loaded.name} gets the prompt {_PROMPT}. prompt= in its spec names another.")
+        return load(given, prompt=_PROMPT)
+    return loaded
 
 
 def _student(settings: LinkageSettings) -> Matcher:

@@ -7,9 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright import InputError, Pair, Run, StoppedEarly, api, load
-from pairwright.distill import active_learning as rounds
-from pairwright.distill.round_plan import pairs_trained
-from pairwright.distill.uncertainty_sampling import UncertaintySampler
+from pairwright.active.samplers import UncertaintySampler
+from pairwright.distill import selection
 from tests.loopback.server import Refusal
 from tests.support import column, make_pairs, write_pairs
 
@@ -34,7 +33,7 @@ def job(provider, tiny_bert, tmp_path):
 
 @pytest.fixture
 def always_improving(monkeypatch):
-    monkeypatch.setattr(rounds.ActiveLearning, "_patience", 99)
+    monkeypatch.setattr(selection, "_PATIENCE", 99)
 
 
 def labels_by_round(report):
@@ -68,6 +67,14 @@ def test_a_rerun_buys_and_trains_nothing_and_a_higher_limit_goes_on(
     assert labels_by_round(job(max_labels=150)) == [50, 100, 150]
     assert labels_by_round(job(max_labels=70)) == [50, 70]
     assert provider.billed == 40 + 150
+
+
+def test_a_rerun_keeps_a_student_that_picked_its_own_pairs(job, caplog):
+    job(student="features", max_labels=100)
+    first = load("out/student").trained_on
+    with caplog.at_level("INFO", "pairwright"):
+        job(student="features", max_labels=100)
+    assert load("out/student").trained_on == first and "so it is kept" in caplog.text
 
 
 def test_a_run_that_is_cut_off_ends_as_an_unbroken_one(job, provider, always_improving, tmp_path):
@@ -146,5 +153,5 @@ def test_later_picks_lie_near_the_threshold_on_both_sides():
 
 @given(st.integers(20, 10**6))
 def test_rounds_end_at_the_limit_and_cost_a_few_trainings(planned):
-    totals = pairs_trained(planned)
+    totals = selection.student_rounds(planned).totals(planned)
     assert totals[-1] == planned and sum(totals) < 3.5 * planned

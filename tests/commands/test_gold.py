@@ -4,7 +4,7 @@ import openpyxl
 import pytest
 
 from pairwright import InputError, Pair, api, load
-from pairwright.distill.gold import REPEATS
+from pairwright.active.labels import REPEATS
 from tests.loopback.model import completion, pairs_in, reply_to
 from tests.support import column, labels_of, make_pairs, write_pairs
 

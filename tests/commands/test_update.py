@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from pairwright import api, load
+from pairwright.distill.history import History
 from tests.loopback import model
 from tests.products import product_pairs
 from tests.search.faq import table, texts_file
@@ -326,3 +327,37 @@ def test_one_dev_query_does_not_decide_an_update(run):
     run(f"log1.jsonl {FIRST} --dev dev.jsonl")
     run("log2.jsonl --update --dev dev.jsonl")
     assert report()["update"]["measured_on"] == "teacher" and report()["update"]["replaced"]
+
+
+def test_an_update_of_the_first_release_that_is_not_taken_keeps_its_corrections(run):
+    table("dev", [*queries([1, 2], "my qq"), *queries([1], "my ww")])
+    run(f"log1.jsonl {FIRST} --dev dev.jsonl")
+    Path("run/history.json").unlink()
+    table("wrong", [{"text": f"cushion my qq {n}", "match": "faq-kettle"} for n in range(9)])
+    run("log3.jsonl --update --dev dev.jsonl --gold wrong.jsonl")
+    assert not report()["update"]["replaced"]
+    run("log2.jsonl --update --dev dev.jsonl")
+    assert report()["update"]["replaced"] and len(History.read(Path("run")).corrections) == 9
+
+
+def test_a_first_run_takes_an_answer_called_wrong_as_gold(run, provider):
+    text = log_of(1)[0]
+    served = {"format_version": 1, "match": "faq-sofa", "labelled": False}
+    table("log", [served | {"text": each, "wrong": each == text} for each in log_of(1)])
+    run(f"log.jsonl {FIRST}")
+    assert (text, "about my sofa") not in asked(provider) and text not in examples()
+
+
+def test_a_first_runs_student_learns_no_gold_pair_of_a_test_query(run, monkeypatch):
+    kind, learned = type(load("tfidf")), []
+    fit = kind.fit
+
+    def remember(self, train, **others):
+        learned.extend(pair.text_a for pair in train)
+        return fit(self, train, **others)
+
+    monkeypatch.setattr(kind, "fit", remember)
+    tested = read_jsonl(Path("dev.jsonl"))[0]["text"]
+    table("gold", [{"text_a": text, "text_b": "my settee", "label": 1} for text in (tested, "soft seat")])
+    run(f"log1.jsonl {FIRST} --test dev.jsonl --gold gold.jsonl")
+    assert "soft seat" in learned and tested not in learned

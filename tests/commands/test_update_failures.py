@@ -1,5 +1,5 @@
 from pairwright import Run, load
-from pairwright.distill.updating.decision import compare_matchers
+from pairwright.distill.report import compare_matchers
 from pairwright.tables.reader import read_labelled
 from tests.eval.recorded import rows_of, wrong_on
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright import api
-from pairwright.faq.learning.report import Answers, at_precision
 from pairwright.faq.queries import Query
+from pairwright.faq.report import IndexAnswers, at_precision
 from tests.search.faq import table, texts_file
 
 HINTS = {"sofa": "cushion", "kettle": "boiling", "camera": "shutter", "ladder": "climbing"}
@@ -82,7 +82,7 @@ def test_a_reranker_that_is_off_is_neither_stored_nor_said_to_pay(distill):
 @given(st.lists(st.tuples(st.integers(0, 9), st.sampled_from("aaaaab")), min_size=1, max_size=60))
 def test_the_share_at_a_precision_is_the_most_that_any_threshold_gives(hits):
     found = [api.Found(hits=[api.Hit(key=key, score=score, text="", entry={})]) for score, key in hits]
-    answers = Answers([Query("", "a")] * len(hits), found)
+    answers = IndexAnswers([Query("", "a")] * len(hits), found)
     for row in at_precision(answers, answers):
         cuts = ([key for score, key in hits if score >= cut] for cut, _ in hits)
         sizes = [len(keys) for keys in cuts if keys.count("a") / len(keys) >= row["target"]]

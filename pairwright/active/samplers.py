@@ -1,13 +1,15 @@
-"""Which pairs active learning buys: a diverse sample at first, then those nearest the threshold."""
+"""Which pairs to buy: a varied sample, those nearest the threshold, and a fair share to hold out."""
 
 import math
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import zip_longest
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, chunked
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.matchers.base import Matcher
@@ -16,11 +18,20 @@ from pairwright.matchers.loading import load
 from pairwright.matchers.scoring import score_with_progress
 
 Indices = NDArray[np.int64]
+Item = TypeVar("Item")
+
+ONE_HELD_OUT_IN = 5
 
 _CANDIDATES_PER_PICK = 10
 _FEWEST_CANDIDATES = 2000
 _SHORTLISTED_PER_PICK = 3
 _MOST_COMPARED_AT_ONCE = 1500
+
+
+def interleaved(held_out: Sequence[Item], others: Sequence[Item]) -> list[Item]:
+    """So that a budget that ends early has bought its share of each."""
+    turns = zip_longest(chunked(held_out, 1), chunked(others, ONE_HELD_OUT_IN - 1), fillvalue=())
+    return [each for held, some in turns for each in (*held, *some)]
 
 
 class UncertaintySampler:

@@ -1,31 +1,36 @@
-"""Active learning on candidates: each round asks about the pairs that are most in doubt, and trains again."""
+"""Learning to link: each round asks the teacher about the candidates that are most in doubt."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
+from pairwright.active.labels import REPEATS
+from pairwright.active.rounds import RoundPlan, buy_in_rounds
+from pairwright.active.teacher import LabelBatch, Teacher
 from pairwright.candidates.terms import Indices
-from pairwright.core.errors import InputError, StoppedEarly
+from pairwright.core.errors import StoppedEarly
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.records import fields_of
 from pairwright.core.scores import Floats
-from pairwright.distill.gold import REPEATS
+from pairwright.features.comparing.comparer import Comparisons
 from pairwright.linkage.candidates import Generator, distinct_pairs
-from pairwright.linkage.evidence import Answers, RecordPair, as_array, places_of
+from pairwright.linkage.evidence import LinkLabels, RecordPair, as_array, places_of
 from pairwright.linkage.inputs.records import DistinctRecords
-from pairwright.linkage.learning.matcher import LinkageMatcher
-from pairwright.linkage.learning.teacher import Teacher
+from pairwright.linkage.matcher import LinkageMatcher
+from pairwright.linkage.scored import ScoredCandidates
 from pairwright.matchers.calibration import log_odds
 from pairwright.matchers.record import TrainingRecord
 
-TRAINING_SHARE = 0.6
-"""Of the caps. The rest settles the decisions that remain in doubt, and measures the result."""
+_TRAINING_SHARE, _DECIDING_SHARE = 0.6, 0.9
+"""Of the teacher's limits, once each step is over. The rest measures agreement. It is kept with `--truth`
+too, which must change no decision."""
 
 _MOST_IN_THE_POOL = 30_000
 _FIRST_ROUND, _SMALLEST_ROUND, _GROWTH = 40, 20, 0.15
+_DECIDING_ROUNDS, _SMALLEST_DECIDING_ROUND = 6, 10
 _FEWEST_ANSWERS = 10
 _IDENTICAL_PAIRS = 10
 _FOLDS = 4
@@ -35,17 +40,10 @@ InContext = Callable[[Indices, Floats], Floats]
 """From the pool and its held-out logits, to logits that also weigh each pair's rivals."""
 
 
-@dataclass(frozen=True)
-class Trained:
-    labelled: Indices
-    held_out_scores: Floats
-    """Of the labelled pairs, each from a model that did not learn from it."""
-
-
-class ActiveLearning:
+class LinkTraining:
     def __init__(
-        self, matcher: LinkageMatcher, teacher: Teacher, records: DistinctRecords, answers: Answers,
-        gold_elsewhere: Sequence[Pair],
+        self, matcher: LinkageMatcher, teacher: Teacher[RecordPair], records: DistinctRecords,
+        answers: LinkLabels, gold_elsewhere: Sequence[Pair],
     ) -> None:  # fmt: skip
         self._matcher, self._teacher, self._records, self._answers = matcher, teacher, records, answers
         # A record matches itself. These pairs keep a model sound even where the teacher finds no match.
@@ -54,33 +52,43 @@ class ActiveLearning:
         self._extra_labels = [float(pair.label or 0) for pair in gold_elsewhere] + [1.0] * len(spread)
         self._extra_weights = [REPEATS] * len(gold_elsewhere) + [1] * len(spread)
 
-    def run(self, candidates: Indices, generator: Generator, in_context: InContext | None = None) -> Trained:
+    def run(
+        self, candidates: Indices, generator: Generator, in_context: InContext | None = None
+    ) -> tuple[Indices, Floats]:
+        """Returns the labelled pairs, each with the score of a model that did not learn from it."""
         started, teacher, answers = time.perf_counter(), self._teacher, self._answers
         pool, askable = self._pool(candidates, generator)
         pairs = [*teacher.as_pairs(pool.tolist()), *self._extra]
         self._matcher.use_pool([*pairs, *self._every_record()])
-        self._compared = self._matcher.compare(pairs)
-        picks = self._first_round(pool[askable], generator.overlap(pool[askable]).astype(float))
-        answers.teacher |= teacher.ask(picks[: teacher.affordable(picks, TRAINING_SHARE)])
-        self._check_enough(len(picks))
-        while True:
-            scores = self._train(pool)
+        compared = self._matcher.compare(pairs)
+        scores: Floats = np.empty(0)
+        doubts: list[Floats] = []
+
+        def pick(count: int) -> list[RecordPair]:
+            return _most_doubtful(pool, doubts, count, {*teacher.asked, *answers.gold})
+
+        def learn(bought: LabelBatch[RecordPair]) -> None:
+            nonlocal scores, doubts
+            answers.add_answers(bought)
+            scores = self._train(pool, compared)
             logits = log_odds(scores)
             views = [in_context(pool, logits), logits] if in_context else [logits]
             doubts = [np.where(askable, abs(view), np.inf) for view in views]
-            picks = most_doubtful(pool, doubts, self._round_size(), self._known())
-            # Rounds are bought whole, so that a rerun with less money finds the same ones in the ledger.
-            if not picks or teacher.affordable(picks, TRAINING_SHARE) < len(picks):
-                break
-            answers.teacher |= teacher.ask(picks)
+
+        picks = self._first_round(pool[askable], generator.overlap(pool[askable]).astype(float))
+        first = teacher.ask(picks[: teacher.affordable(picks, _TRAINING_SHARE)])
+        self._check_enough(len(picks))
+        learn(first)
+        # With batch=true, each round is a job that may wait a day.
+        growth = _GROWTH if teacher.matcher.capabilities.answers_at_once else 2
+        plan = RoundPlan(smallest=_SMALLEST_ROUND, growth=growth, share=_TRAINING_SHARE, whole=True)
+        buy_in_rounds(teacher, plan, pick, learn, picked=len(first.keys))
+
         labelled = ~np.isnan(answers.labels(pool))
         record = TrainingRecord(pairs=int(labelled.sum()), seconds=time.perf_counter() - started)
         self._matcher.training = record | TrainingRecord.of_fields(fields_of(pairs[-1:]))
         log.info(f"The matcher learned from {record.pairs:,} labelled pairs.")
-        return Trained(pool[labelled], scores[labelled])
-
-    def _known(self) -> set[RecordPair]:
-        return self._teacher.asked | set(self._answers.gold)
+        return pool[labelled], scores[labelled]
 
     def _every_record(self) -> list[Pair]:
         """So that it sees which terms are rare."""
@@ -97,15 +105,15 @@ class ActiveLearning:
         overlaps = generator.overlap(candidates).astype(float)
         draws = np.random.default_rng(0).random(len(self._records))
         sampled = draws[left] < 0.7 * _MOST_IN_THE_POOL / len(candidates)
-        partners = right[sampled & (rank_within(left, overlaps) < 2)]
-        rivals = np.isin(right, partners) & (rank_within(right, overlaps) < 2)
+        partners = right[sampled & (_rank_within(left, overlaps) < 2)]
+        rivals = np.isin(right, partners) & (_rank_within(right, overlaps) < 2)
         pool = distinct_pairs(np.concatenate([candidates[sampled | rivals], as_array(self._answers.gold)]))
         return pool, (places_of(pool, candidates[sampled]) >= 0) & (pool[:, 0] != pool[:, 1])
 
     def _first_round(self, pool: Indices, overlaps: Floats) -> list[RecordPair]:
         """Nearest candidates, second nearest ones and others, each spread from most alike to least."""
-        count = min(_FIRST_ROUND, self._teacher.room(TRAINING_SHARE))
-        ranks, picks = np.minimum(rank_within(pool[:, 0], overlaps), 2), []
+        count = min(_FIRST_ROUND, self._teacher.room(_TRAINING_SHARE))
+        ranks, picks = np.minimum(_rank_within(pool[:, 0], overlaps), 2), []
         for rank, share in enumerate((0.5, 0.3, 0.2)):
             places = np.flatnonzero(ranks == rank)
             ordered = places[np.argsort(-overlaps[places], kind="stable")]
@@ -114,19 +122,9 @@ class ActiveLearning:
         mixed = np.random.default_rng(0).permutation(np.unique(np.array(picks, dtype=np.int64)))
         return [pair for pair in map(tuple, pool[mixed].tolist()) if pair not in self._answers.gold]
 
-    def _round_size(self) -> int:
-        left = self._teacher.room(TRAINING_SHARE)
-        # With batch=true, each round is a job that may wait a day.
-        growth = _GROWTH if self._teacher.matcher.capabilities.answers_at_once else 2
-        size = max(round(growth * len(self._teacher.asked)), _SMALLEST_ROUND)
-        return left if left <= 1.5 * size else size
-
     def _check_enough(self, wanted: int) -> None:
-        teacher, count = self._teacher, len(self._answers.teacher)
-        if teacher.failures and not count:
-            raise InputError(
-                f"{teacher.matcher.name} answered no pair. The first is {teacher.first_failure()}"
-            )
+        teacher, count = self._teacher, self._teacher.answered
+        teacher.check_answered()
         if count + len(teacher.failures) + len(self._answers.gold) < min(_FEWEST_ANSWERS, wanted):
             teacher.raise_if_cut_short()
             raise StoppedEarly(
@@ -134,9 +132,9 @@ class ActiveLearning:
                 "--dry-run shows the cost."
             )
 
-    def _train(self, pool: Indices) -> Floats:
+    def _train(self, pool: Indices, compared: Comparisons) -> Floats:
         """Returns the pool's scores. A labelled pair's score is from a model that did not learn from it."""
-        matcher, compared = self._matcher, self._compared
+        matcher = self._matcher
         labels = np.append(self._answers.labels(pool), self._extra_labels)
         weights = np.append(np.ones(len(pool)), self._extra_weights)
         weights[places_of(as_array(self._answers.gold), pool)] = REPEATS
@@ -152,7 +150,22 @@ class ActiveLearning:
         return np.where(np.isnan(held_out), matcher.score_compared(compared), held_out)[: len(pool)]
 
 
-def most_doubtful(
+def ask_about_doubts(
+    teacher: Teacher[RecordPair], answers: LinkLabels, scored: ScoredCandidates, doubts: Callable[[], Floats]
+) -> None:
+    """About the decisions that are most in doubt. Each answer may settle others too."""
+
+    def pick(count: int) -> list[RecordPair]:
+        current = doubts()  # It may add to the scored pairs.
+        return _most_doubtful(scored.pairs, [current], count, {*teacher.asked, *answers.gold})
+
+    rounds = _DECIDING_ROUNDS if teacher.matcher.capabilities.answers_at_once else 1
+    size = max(math.ceil(teacher.room(_DECIDING_SHARE) / rounds), _SMALLEST_DECIDING_ROUND)
+    plan = RoundPlan(smallest=size, stretches=False, share=_DECIDING_SHARE)
+    buy_in_rounds(teacher, plan, pick, answers.add_answers)
+
+
+def _most_doubtful(
     pairs: Indices, doubts: Sequence[Floats], count: int, known: set[RecordPair]
 ) -> list[RecordPair]:
     """The lists of `doubts` take turns, each from its lowest. No record is asked about twice in a round."""
@@ -173,7 +186,7 @@ def most_doubtful(
     return picks
 
 
-def rank_within(records: Indices, values: Floats) -> Indices:
+def _rank_within(records: Indices, values: Floats) -> Indices:
     """For each candidate, how many of its record's candidates have a higher value."""
     order = np.lexsort((-values, records))
     ranks = np.empty(len(order), dtype=np.int64)

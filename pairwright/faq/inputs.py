@@ -1,4 +1,4 @@
-"""Reading a log, a catalogue and labelled queries."""
+"""What `distill --catalogue` reads: a log, a catalogue and labelled queries."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,6 +14,7 @@ from pairwright.core.text import canonical
 from pairwright.distill.settings import DistillSettings
 from pairwright.eval.splits import Splits, read_splits
 from pairwright.faq.catalogue import read_catalogue
+from pairwright.faq.pairs import CANDIDATES
 from pairwright.faq.queries import Query, holds_queries, open_queries, read_feedback, read_queries, right_keys
 from pairwright.search.documents import Document, entries
 from pairwright.search.index import Index
@@ -22,8 +23,6 @@ from pairwright.storage.digest import digest
 from pairwright.tables.list_columns import is_serve_log
 from pairwright.tables.listing import Listing
 from pairwright.tables.reader import Source, display_name
-
-CANDIDATES = 3
 
 
 @dataclass(frozen=True)
@@ -72,10 +71,11 @@ class FaqInputs:
         return as_pool(mine_against(self.texts, self.index, CANDIDATES), self.log_name)
 
 
-def read_faq_inputs(settings: DistillSettings, catalogue: Source, current: Index | None = None) -> FaqInputs:
+def read_faq_inputs(settings: DistillSettings, current: Index | None) -> FaqInputs:
     """An update takes its retriever and embeddings from the `current` index."""
+    assert settings.catalogue is not None
     columns, held_out = settings.columns, {"dev": settings.dev, "test": settings.test}
-    asked, faq = Listing(settings.pool, columns), Listing(catalogue, columns, second=True)
+    asked, faq = Listing(settings.pool, columns), Listing(settings.catalogue, columns, second=True)
     documents = read_catalogue(faq, with_names=True)
     queries = {
         role: read_queries(open_queries(source, columns), documents, faq.roles.id)

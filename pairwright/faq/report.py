@@ -1,4 +1,4 @@
-"""The report's figures on the index, under its key `index`."""
+"""The report's figures on the index, under its key `index`, and the comparison of two indexes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -10,12 +10,11 @@ from scipy.stats import binomtest
 
 from pairwright.core.messages import translate
 from pairwright.core.run import Run
-from pairwright.distill.history import History
+from pairwright.distill.report import Change, Decision
 from pairwright.eval.pages import Report
 from pairwright.eval.wording.index import IndexWords
 from pairwright.eval.wording.terms import shortened
-from pairwright.faq.learning.inputs import FaqInputs
-from pairwright.faq.learning.teaching import first_query_set, unseen_by
+from pairwright.faq.labels import FaqLabels, QuerySet, unseen_by
 from pairwright.faq.queries import Query, right_keys
 from pairwright.search.documents import entries
 from pairwright.search.index import Index
@@ -27,7 +26,7 @@ _FEWEST_CONFUSIONS, _MOST_CONFUSED = 2, 10
 
 
 @dataclass(frozen=True)
-class Answers:
+class IndexAnswers:
     queries: Sequence[Query]
     found: Sequence[Found]
 
@@ -59,10 +58,10 @@ class Answers:
 
 
 def add_index_section(
-    report: Report, index: Index, history: History, faq: FaqInputs, run: Run, earlier: Index | None = None
+    report: Report, index: Index, labels: FaqLabels, run: Run, earlier: Index | None = None
 ) -> None:
     """`earlier` is the index that an update has just replaced."""
-    role, every = first_query_set(history, faq, "test", "dev")
+    role, every = labels.first_query_set("test", "dev")
     queries = unseen_by(index, unseen_by(earlier, every) if earlier else every)
     documents = index.ranker.retrieval.documents
     section: dict[str, Any] = {
@@ -76,19 +75,22 @@ def add_index_section(
         "reranks": bool(index.ranker.settings.reranker_weight),
     }
     if queries:
-        dev = first_query_set(history, faq, "dev")
-        answers, names = Answers.of(index, queries, run), key_names(index) | key_names(faq.index)
-        alone = Index(replace(faq.index.ranker))
+        dev = labels.first_query_set("dev")
+        answers, names = (
+            IndexAnswers.of(index, queries, run),
+            _key_names(index) | _key_names(labels.faq.index),
+        )
+        alone = Index(replace(labels.faq.index.ranker))
         if dev.role == "dev":  # As `index --dev` would, so that both may say “no match”.
             alone.ranker.settings = alone.ranker.settings.model_copy()
             alone.tune(dev.queries, run)
         apart = unseen_by(index, dev.queries) if (role, dev.role) == ("test", "dev") else []
         section |= _accuracy(answers) | {
-            "catalogue_alone": _rival(Answers.of(alone, queries, run), answers),
-            "before_update": _rival(Answers.of(earlier, queries, run), answers) if earlier else None,
+            "catalogue_alone": _rival(IndexAnswers.of(alone, queries, run), answers),
+            "before_update": _rival(IndexAnswers.of(earlier, queries, run), answers) if earlier else None,
             "without_answer": _without_answer(answers),
             "thresholds_from": "dev" if apart else role,
-            "at_precision": at_precision(answers, Answers.of(index, apart, run) if apart else answers),
+            "at_precision": at_precision(answers, IndexAnswers.of(index, apart, run) if apart else answers),
             "by_intent": _by_intent(answers, names),
             "confused": _confused(answers, names),
         }
@@ -97,13 +99,31 @@ def add_index_section(
         report["break_even"] = []
 
 
-def key_names(index: Index) -> dict[str, str]:
+def compare_indexes(current: Index, candidate: Index, dev: QuerySet, run: Run) -> Decision:
+    if not (rows := unseen_by(current, dev.queries)):
+        return Decision("index", dev.role)
+    old, new = (IndexAnswers.of(index, rows, run) for index in (current, candidate))
+    queries = new.queries
+    if any(each.error for each in (*old.found, *new.found)):  # A paid reranker may have run out of money.
+        run.raise_if_stopped()
+    names = _key_names(current) | _key_names(candidate)
+    changes: dict[tuple[bool, bool], list[Change]] = {(False, True): [], (True, False): []}
+    for query, before, after, *outcome in zip(
+        queries, old.found, new.found, old.right, new.right, strict=True
+    ):
+        answers = (key and names.get(key, key) for key in (query.key, before.match, after.match))
+        changes.get((outcome[0], outcome[1]), []).append(Change([shortened(query.text)], *answers))
+    before_share, after_share = (sum(each.right) / len(queries) for each in (old, new))
+    return Decision("index", dev.role, "accuracy", len(queries), before_share, after_share, *changes.values())
+
+
+def _key_names(index: Index) -> dict[str, str]:
     """A key that is a bare id also gets its first entry's text."""
     titles = {key: index.ranker.retrieval.title(key) for key in index.ranker.retrieval.numbers}
     return {key: key if title == key else f"{key}: {shortened(title)}" for key, title in titles.items()}
 
 
-def _accuracy(answers: Answers) -> dict[str, Any]:
+def _accuracy(answers: IndexAnswers) -> dict[str, Any]:
     test = binomtest(sum(answers.right), len(answers.queries))
     return {
         "accuracy": float(test.statistic),
@@ -111,14 +131,14 @@ def _accuracy(answers: Answers) -> dict[str, Any]:
     }
 
 
-def _rival(theirs: Answers, ours: Answers) -> dict[str, Any]:
+def _rival(theirs: IndexAnswers, ours: IndexAnswers) -> dict[str, Any]:
     """With McNemar's exact test of the difference."""
     outcomes = Counter(zip(theirs.right, ours.right, strict=True))
     fixed, differing = outcomes[False, True], outcomes[False, True] + outcomes[True, False]
     return _accuracy(theirs) | {"p_value": float(binomtest(fixed, differing).pvalue) if differing else 1.0}
 
 
-def _without_answer(answers: Answers) -> dict[str, int]:
+def _without_answer(answers: IndexAnswers) -> dict[str, int]:
     found = [each for query, each in answers.rows if query.key is None]
     return {
         "queries": len(found),
@@ -127,7 +147,7 @@ def _without_answer(answers: Answers) -> dict[str, int]:
     }
 
 
-def at_precision(answers: Answers, choosing: Answers) -> list[dict[str, Any]]:
+def at_precision(answers: IndexAnswers, choosing: IndexAnswers) -> list[dict[str, Any]]:
     """The lowest threshold that reaches each precision on `choosing`, and what it gives on `answers`."""
     ranked = np.array(sorted(choosing.best_hits(), reverse=True)).reshape(-1, 2)
     scores, precisions = ranked[:, 0], ranked[:, 1].cumsum() / np.arange(1, len(ranked) + 1)
@@ -151,7 +171,7 @@ def at_precision(answers: Answers, choosing: Answers) -> list[dict[str, Any]]:
     return rows
 
 
-def _by_intent(answers: Answers, names: dict[str, str]) -> list[dict[str, Any]]:
+def _by_intent(answers: IndexAnswers, names: dict[str, str]) -> list[dict[str, Any]]:
     """Those with the most wrong answers first."""
     outcomes: dict[str, list[bool]] = defaultdict(list)
     for query, right in zip(answers.queries, answers.right, strict=True):
@@ -170,7 +190,7 @@ def _by_intent(answers: Answers, names: dict[str, str]) -> list[dict[str, Any]]:
     ]
 
 
-def _confused(answers: Answers, names: dict[str, str]) -> list[dict[str, Any]]:
+def _confused(answers: IndexAnswers, names: dict[str, str]) -> list[dict[str, Any]]:
     """Two intents that are taken for each other, in both directions, may be one."""
     mistakes: dict[frozenset[str], list[Query]] = defaultdict(list)
     for query, found in answers.rows:

@@ -1,1 +1,0 @@
-"""`distill --update`: new labels, a candidate, the comparison with what is in use, and `restore`."""

@@ -1,0 +1,257 @@
+"""The FAQ as a subject of `distill`: an index learns from a log, corrections and an edited catalogue."""
+
+import random
+from collections import defaultdict, deque
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import reduce
+from itertools import groupby
+from operator import add
+from pathlib import Path
+
+from pairwright.active.rounds import RoundPlan, buy_in_rounds
+from pairwright.active.samplers import ONE_HELD_OUT_IN, interleaved
+from pairwright.active.teacher import LabelBatch, Teacher
+from pairwright.candidates.mining import write_pool
+from pairwright.candidates.scoring import check_binary
+from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair, chunked
+from pairwright.core.progress import progress
+from pairwright.core.run import Run
+from pairwright.core.text import canonical
+from pairwright.distill.folder import keep_other_logs_results
+from pairwright.distill.history import MOST_HELD_OUT, History, InUse, pairs_of
+from pairwright.distill.job import DistillJob, saved_fingerprint
+from pairwright.distill.report import Decision
+from pairwright.distill.settings import INDEX, POOL, STUDENT, DistillSettings
+from pairwright.distill.subject import Subject
+from pairwright.eval.pages import Report
+from pairwright.faq.inputs import FaqInputs, read_faq_inputs
+from pairwright.faq.labels import FaqLabels
+from pairwright.faq.pairs import CANDIDATES
+from pairwright.faq.report import add_index_section, compare_indexes
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.dry_run import Workload
+from pairwright.matchers.loading import MatcherLike, as_matcher
+from pairwright.search.documents import Document
+from pairwright.search.fitting.building import build_ranker
+from pairwright.search.fitting.examples import carry_examples
+from pairwright.search.index import Index
+from pairwright.search.ranker import QUERIES_AT_ONCE, Found, Ranker
+from pairwright.storage.outputs import keeping_edits
+from pairwright.tables.pool import Pool, shuffled_pool
+
+_TEXTS_SEARCHED_PER_LABEL = 5
+_WAVES = RoundPlan(smallest=500, stretches=False)
+
+
+class FaqSubject(Subject):
+    def __init__(self, settings: DistillSettings, in_use: InUse, history: History, run: Run) -> None:
+        super().__init__(settings, in_use, history, run)
+        check_binary(settings.teacher, run)  # Mining may take minutes, so a missing key shows first.
+        stored = Index.load(settings.folder / INDEX) if in_use.exists else None
+        if stored:
+            _check_same_retriever(settings.retriever, stored.ranker.retriever)
+        faq = self._faq = read_faq_inputs(settings, stored)
+        self._labels = FaqLabels(history, faq)
+        self._labels.follow_catalogue()
+        self._labels.add_corrections()
+        self.inputs, self.notes, self.gold_files = faq.digest, faq.notes, faq.gold_files
+        self.splits = faq.splits if stored else faq.splits.with_deciding_dev()
+        self._current = _IndexInUse(stored, faq) if stored else None
+        if self._current:
+            learned_from = self._current.reranking and self._current.reranking.training.fingerprint
+            own = saved_fingerprint(settings.folder / STUDENT)
+            self.needs_student = bool(learned_from) and learned_from == own
+        self._mined: list[Pair] = []
+        self._held_out: set[str] = set()
+        self._built = self._current or faq.index
+
+    def new_pairs(self, most: int | None) -> Pool:
+        """A first run mines the whole log. In an update, the index in use puts the texts in order."""
+        name = str(self._settings.folder / POOL)
+        if not self._current:
+            self._mined = mined = self._faq.mine_pool()
+            return shuffled_pool(name, enumerate(mined, 1), list(mined[0].fields), self.splits.held_out)
+        settled = self._labels.settled_texts()
+        texts = [text for text in self._faq.texts if canonical(text) not in settled]
+        # Texts keep their order when the log grows, so a rerun finds its answers in the ledger.
+        texts.sort(key=lambda text: random.Random(text).random())
+        texts = texts if most is None else texts[: most * _TEXTS_SEARCHED_PER_LABEL]
+        self._mined = pairs = self._pairs_to_ask(self._current.neighbours(texts))
+        return Pool(pairs, list(range(1, len(pairs) + 1)), name, list(pairs[0].fields) if pairs else [], [])
+
+    def _pairs_to_ask(self, found: Mapping[str, Found]) -> list[Pair]:
+        """Each text with the entries that it has not met, in the order of asking. Holds some texts out."""
+        history = self._history
+        met: dict[str, set[object]] = defaultdict(set)
+        for pair in (*history.labelled, *pairs_of(history.gold)):
+            met[canonical(pair.text_a)] |= {pair.text_b, pair.fields.get("key")}
+        # A text that an earlier run found hard is no fair sample.
+        fair = [text for text in found if canonical(text) not in met]
+        has_both = self._labels.first_query_set("dev").role == "dev" and self.splits.test
+        held_out = [] if has_both else fair[: min(len(fair) // ONE_HELD_OUT_IN, MOST_HELD_OUT // 2)]
+        self._held_out = set(held_out)
+        others = [text for text in found if text not in self._held_out]
+        if self._settings.select != "random":
+            others.sort(key=lambda text: (canonical(text) in met, _lead(found[text])))
+        pairs = []
+        for number, text in enumerate(interleaved(held_out, others), 1):
+            group, asked = f"{len(history.purchases) + 1}-{number}", met[canonical(text)]
+            for hit in found[text].hits:
+                if asked.isdisjoint((hit.key, hit.text)):
+                    asked.add(hit.text)
+                    row = {"text_a": text, "text_b": hit.text, "group": group, "key": hit.key}
+                    pairs.append(Pair(text, hit.text, group=group, fields=row | {"found_as": "neighbour"}))
+        return pairs
+
+    def learnable(self, pairs: Sequence[Pair]) -> list[Pair]:
+        banned = self._faq.held_out_texts
+        return [pair for pair in pairs if canonical(pair.text_a) not in banned]
+
+    def corrected_pairs(self, pairs: Sequence[Pair]) -> list[Pair]:
+        return self._labels.corrected_pairs(pairs)
+
+    def other_paid_work(self) -> Workload:
+        current = self._current
+        if current and current.reranking and current.reranking.capabilities.costs_money:
+            sets = (self._labels.first_query_set(role) for role in ("dev", "test"))
+            texts = [query.text for each in sets for query in each.queries]
+            yield current.reranking, current.ranker.pairs_to_rerank(texts, 1)
+
+    def prepare_folder(self) -> None:
+        folder = self._settings.folder
+        if not self._current:
+            keep_other_logs_results(folder, self._mined)
+        if self._mined:
+            with keeping_edits(folder / POOL) as draft:
+                write_pool(draft, self._mined)
+
+    def buy(self, job: DistillJob) -> tuple[LabelBatch[int], list[Pair]]:
+        teacher = job.teacher
+        # With batch=true, each wave would be a job of its own, and may wait a day.
+        in_waves = teacher.matcher.capabilities.answers_at_once
+        bought = _buy_until_matched(teacher, job.pool.pairs) if in_waves else teacher.ask(range(teacher.most))
+        return bought, [pair for pair in bought.labelled if pair.text_a in self._held_out]
+
+    def has_other_changes(self) -> bool:
+        """A dev set that would change no setting is nothing new. Finding out may call a paid reranker."""
+        current = self._current
+        if not current or current.catalogue_changed:
+            return True
+        if not current.may_get_threshold:
+            return False
+        trial = Index(replace(current.ranker))
+        trial.tune(self._faq.queries["dev"], self._run)
+        return trial.ranker.settings != current.ranker.settings
+
+    def build(self, student: Matcher | None, version: Path) -> None:
+        faq, current, dev = self._faq, self._current, self._labels.first_query_set("dev").queries
+        examples = self._labels.examples(current)
+        if current:  # It keeps its weights and its threshold.
+            reranker = student if self.needs_student else current.ranker.reranker
+            index = _without_idle_reranker(Index(replace(current.rebuilt(examples), reranker=reranker)))
+            if current.may_get_threshold:
+                index.tune(dev, self._run)
+        else:
+            retriever = faq.index.ranker.retriever
+            index = Index.build([*faq.documents, *examples], retriever, has_intents=True, reuse=faq.index)
+            # The index learned from the same labels, so the student reranks only if dev shows that it helps.
+            if student and dev:
+                index.add_reranker(student, enabled=False)
+                index.tune(dev, self._run)
+        self._built = _without_idle_reranker(index)
+        self._built.save(version / INDEX)
+
+    def compare(self) -> Decision:
+        assert self._current
+        return compare_indexes(self._current, self._built, self._labels.first_query_set("dev"), self._run)
+
+    def add_to_report(self, report: Report, *, replaced: bool) -> None:
+        if self._current and not replaced:
+            add_index_section(report, self._current, self._labels, self._run)
+        else:
+            add_index_section(report, self._built, self._labels, self._run, earlier=self._current)
+
+
+class _IndexInUse(Index):
+    """It answers with the edited catalogue's keys, so that a new id is no wrong answer."""
+
+    def __init__(self, index: Index, faq: FaqInputs) -> None:
+        super().__init__(ranker := index.ranker)
+        self._faq = faq
+        self._carried = carry_examples([*ranker.retrieval.documents, *ranker.retired], faq.documents)
+        self.reranking = ranker.reranker if ranker.settings.reranker_weight else None
+        # In JSON, as they were saved.
+        old, new = (
+            [each.model_dump_json() for each in documents if each.role != "example"]
+            for documents in (ranker.retrieval.documents, faq.documents)
+        )
+        self.catalogue_changed = old != new
+        is_tuned = index.threshold is not None or ranker.unanswerable is not None
+        self.may_get_threshold = not is_tuned and any(
+            query.key is None for query in faq.queries.get("dev", [])
+        )
+
+    def search(self, queries: Iterable[str | None], *, top: int = 1, run: Run | None = None) -> list[Found]:
+        moves = self._faq.moves
+        return [
+            replace(
+                found,
+                match=found.match and moves[found.match],
+                hits=[replace(hit, key=moves[hit.key]) for hit in found.hits],
+            )
+            for found in super().search(queries, top=top, run=run)
+        ]
+
+    def rebuilt(self, examples: Sequence[Document]) -> Ranker:
+        """On the catalogue as it now stands."""
+        old, documents = self.ranker, [*self._faq.documents, *examples]
+        ranker = build_ranker(documents, old.retriever, old.settings.learns, old, update=True)
+        return replace(ranker, retired=self._carried.retired)
+
+    def neighbours(self, texts: Sequence[str]) -> dict[str, Found]:
+        """Among the entries that the catalogue has now. No reranker is called."""
+        ranker = self.rebuilt(self._carried.examples) if texts and self.catalogue_changed else self.ranker
+        settings = ranker.settings.model_copy(update={"reranker_weight": 0, "score_from": "retrieval"})
+        retrieving, found = Index(replace(ranker, settings=settings)), list[Found]()
+        with progress("Finding neighbours", len(texts)) as advance:
+            for some in filter(None, chunked(texts, QUERIES_AT_ONCE)):
+                found += retrieving.search(some, top=CANDIDATES)
+                advance(len(some))
+        return dict(zip(texts, found, strict=True))
+
+
+def _buy_until_matched(teacher: Teacher[int], pairs: Sequence[Pair]) -> LabelBatch[int]:
+    """Asks about a text's likeliest entry, and about the next only if the teacher says no."""
+    free = (index for index in range(len(pairs)) if not teacher.has_gold(index))
+    waiting = deque(list(own) for _, own in groupby(free, lambda index: pairs[index].group))
+    batches, wave = [teacher.ask([])], list[list[int]]()
+
+    def pick(count: int) -> list[int]:
+        # Near the limit, waves shrink, so that few texts are left half asked.
+        wave[:] = [waiting.popleft() for _ in range(min(count, len(waiting), max(teacher.room() // 2, 1)))]
+        return [own[0] for own in wave]
+
+    def learn(bought: LabelBatch[int]) -> None:
+        batches.append(bought)
+        answers = zip(wave, bought.scores.predicted, strict=True)
+        waiting.extendleft(reversed([own[1:] for own, answer in answers if answer != 1 and own[1:]]))
+
+    buy_in_rounds(teacher, _WAVES, pick, learn)
+    return reduce(add, batches)
+
+
+def _lead(found: Found) -> float:
+    """Of the best hit over the second."""
+    return found.hits[0].score - found.hits[1].score if len(found.hits) > 1 else 0.0
+
+
+def _without_idle_reranker(index: Index) -> Index:
+    return index if index.ranker.settings.reranker_weight else Index(replace(index.ranker, reranker=None))
+
+
+def _check_same_retriever(given: MatcherLike | None, current: Matcher | None) -> None:
+    head = current.spec.head if current else "bm25"
+    if given is not None and as_matcher(given).spec.head != head:
+        raise InputError(f"--update keeps the retriever, which is {head}. To change it, leave out --update.")

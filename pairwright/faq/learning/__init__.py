@@ -1,1 +1,0 @@
-"""Teaching an index from a log, as a subject of `distill`."""

@@ -1,1 +1,0 @@
-"""Learning to link from a teacher's answers."""
