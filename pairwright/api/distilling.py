@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pairwright.api.writing import writing
-from pairwright.core.errors import InputError
 from pairwright.core.metrics.classification import DecisionMetric
 from pairwright.core.text import Language
-from pairwright.distill.settings import DistillSettings
+from pairwright.distill.settings import SUBFOLDERS, DistillSettings
 from pairwright.matchers.loading import MatcherLike, as_matcher
 from pairwright.tables.columns import Columns
 from pairwright.tables.reader import Source, named, named_sources, with_fields_of
@@ -44,32 +43,29 @@ def distill(
     With `update`, the new labels join those in `output`, and the result replaces what is there if it is no
     worse. The teacher and the student are then those of the last run, unless they are given.
     """
-    from pairwright.distill.context import STUDENT
+    from pairwright.distill.history import InUse, open_in_use
     from pairwright.distill.pipeline import run_pipeline
-    from pairwright.distill.updating.earlier import check_updatable, recorded_teacher
-    from pairwright.distill.updating.pipeline import run_update
-    from pairwright.distill.updating.versions import SUBFOLDERS
+    from pairwright.distill.subject import PairSubject
+    from pairwright.faq.learning import FaqSubject
 
     dev, test, catalogue = (
         None if source is None else named(source, role)
         for role, source in {"dev": dev, "test": test, "catalogue": catalogue}.items()
     )
     with writing(output, *SUBFOLDERS):
-        if update:
-            check_updatable(Path(output), with_catalogue=catalogue is not None)
-        elif teacher is None:
-            raise InputError("Name the teacher with --teacher, such as qwen:qwen-plus.")
-        teacher = as_matcher(recorded_teacher(Path(output)) if teacher is None else teacher)
+        in_use = open_in_use(Path(output), columns, with_index=catalogue is not None) if update else InUse()
+        teacher = as_matcher(in_use.teacher() if teacher is None else teacher)
         if catalogue is None:
-            learners = [student, Path(output, STUDENT) if update else None]
-            columns = with_fields_of(columns, teacher, *map(as_matcher, filter(None, learners)))
+            columns = with_fields_of(
+                columns, teacher, *map(as_matcher, filter(None, [student, in_use.student]))
+            )
         settings = DistillSettings(
             pool=named(pool, "pool"), teacher=teacher, folder=Path(output), student=student, dev=dev,
             test=test, gold=named_sources(gold, "gold"), catalogue=catalogue, retriever=retriever,
             budget=budget, max_labels=max_labels, select=select, metric=metric, currency=currency,
             hour_price=hour_price, columns=columns, retry_failed=retry_failed, language=language,
         )  # fmt: skip
-        return run_update(settings) if update else run_pipeline(settings)
+        return run_pipeline(settings, in_use, PairSubject if catalogue is None else FaqSubject)
 
 
 def restore(folder: str | os.PathLike[str], *, candidate: bool = False) -> None:
@@ -77,7 +73,7 @@ def restore(folder: str | os.PathLike[str], *, candidate: bool = False) -> None:
 
     With `candidate`, put in use the update that was not taken instead.
     """
-    from pairwright.distill.updating.versions import SUBFOLDERS, restore_version
+    from pairwright.distill.folder import restore_version
 
     with writing(folder, *SUBFOLDERS):
         restore_version(Path(folder), candidate=candidate)
