@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import product
 
 from pairwright.core.checks import blank_error
@@ -26,13 +26,6 @@ _GROUP_NAMES = (
 )  # fmt: skip
 
 
-@dataclass
-class Gold:
-    rows: dict[RowPair, bool] = field(default_factory=dict)
-    elsewhere: list[Pair] = field(default_factory=list)
-    """Labelled pairs of records that are not in these tables. They only teach."""
-
-
 @dataclass(frozen=True)
 class TrueLinks:
     links: set[RowPair]
@@ -49,19 +42,25 @@ def open_known(source: Source, columns: Columns) -> Table:
     return table
 
 
-def read_gold(files: Sequence[Table], ids: Sequence[Ids], columns: Columns) -> Gold:
-    """A later label for a pair replaces an earlier one. Rows without a label are skipped."""
-    gold = Gold()
+def read_gold(
+    files: Sequence[Table], ids: Sequence[Ids], columns: Columns
+) -> tuple[dict[RowPair, bool], list[Pair]]:
+    """The labels of these tables' rows, and the labelled pairs of other records, which only teach.
+
+    A later label for a pair replaces an earlier one. Rows without a label are skipped.
+    """
+    rows: dict[RowPair, bool] = {}
+    elsewhere: list[Pair] = []
     for file in files:
-        before = len(gold.rows) + len(gold.elsewhere)
+        before = len(rows) + len(elsewhere)
         if found := columns_of_ids(file.columns, ids) or id_columns(file, Columns(), strict=False):
-            gold.rows |= dict(_pairs_of_ids(file, found, ids))
+            rows |= dict(_pairs_of_ids(file, found, ids))
         else:
-            _add_pairs_of_records(gold, file, ids, columns)
-        log.info(f"Gold labels from {file.name}: {len(gold.rows) + len(gold.elsewhere) - before:,}.")
-    if gold.elsewhere:
-        log.info(f"These tables lack a record of {counted(len(gold.elsewhere), 'gold pair')}.")
-    return gold
+            _add_pairs_of_records(rows, elsewhere, file, ids, columns)
+        log.info(f"Gold labels from {file.name}: {len(rows) + len(elsewhere) - before:,}.")
+    if elsewhere:
+        log.info(f"These tables lack a record of {counted(len(elsewhere), 'gold pair')}.")
+    return rows, elsewhere
 
 
 def true_links(file: Table, ids: Sequence[Ids]) -> TrueLinks:
@@ -130,7 +129,9 @@ def _pairs_of_ids(
             yield _ordered(found[0], found[1], ids), _is_match(value, place)
 
 
-def _add_pairs_of_records(gold: Gold, file: Table, ids: Sequence[Ids], columns: Columns) -> None:
+def _add_pairs_of_records(
+    gold: dict[RowPair, bool], elsewhere: list[Pair], file: Table, ids: Sequence[Ids], columns: Columns
+) -> None:
     rows: list[dict[str, list[int]]] = [defaultdict(list) for _ in ids]
     for found, each in zip(rows, ids, strict=True):
         for row, text in enumerate(each.table.texts):
@@ -142,8 +143,8 @@ def _add_pairs_of_records(gold: Gold, file: Table, ids: Sequence[Ids], columns: 
             continue
         is_match = _is_match(pair.label, f"{file.name}, row {number}")
         places = list(product(rows[0].get(pair.text_a, ()), rows[-1].get(pair.text_b, ())))
-        gold.rows |= {_ordered(a, b, ids): is_match for a, b in places}
-        gold.elsewhere += [] if places else [pair]
+        gold |= {_ordered(a, b, ids): is_match for a, b in places}
+        elsewhere += [] if places else [pair]
 
 
 def _ordered(a: int, b: int, ids: Sequence[Ids]) -> RowPair:
