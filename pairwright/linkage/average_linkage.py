@@ -20,7 +20,7 @@ from scipy.special import expit
 from pairwright.candidates.terms import Indices
 from pairwright.core.scores import Floats
 from pairwright.linkage.candidates import Generator, members_of
-from pairwright.linkage.evidence import CERTAIN, Answers
+from pairwright.linkage.evidence import CERTAIN, LinkLabels
 from pairwright.linkage.scored import ScoredCandidates
 
 _PLAUSIBLE = -2.0
@@ -56,7 +56,7 @@ class Clustering:
 
 
 def cluster_records(
-    generator: Generator, scored: ScoredCandidates, answers: Answers, candidates: int
+    generator: Generator, scored: ScoredCandidates, answers: LinkLabels, candidates: int
 ) -> Clustering:
     """Candidates are only each record's nearest, so it scores the further pairs that a merge depends on."""
     count = len(generator.texts)

@@ -11,7 +11,7 @@ from pairwright.candidates.ties import tie_score
 from pairwright.core.scores import Floats
 from pairwright.linkage.assignment import Link, choose
 from pairwright.linkage.candidates import Generator
-from pairwright.linkage.evidence import CERTAIN, Answers
+from pairwright.linkage.evidence import CERTAIN, LinkLabels
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import Keep
@@ -33,7 +33,7 @@ class Decisions:
     """They rank the candidates of a record."""
 
 
-def by_threshold(scored: ScoredCandidates, generator: Generator, answers: Answers) -> Decisions:
+def by_threshold(scored: ScoredCandidates, generator: Generator, answers: LinkLabels) -> Decisions:
     gold = answers.log_odds(scored.pairs)
     accepted = np.where(gold == 0, scored.accepted, gold > 0)
     scores = np.where(np.isnan(scored.scores) & (gold != 0), gold > 0, scored.scores)
@@ -41,7 +41,7 @@ def by_threshold(scored: ScoredCandidates, generator: Generator, answers: Answer
     return Decisions(scored.pairs, scores, accepted, accepted, affinities)
 
 
-def by_rivals(scored: ScoredCandidates, log_odds: Floats, answers: Answers) -> Decisions:
+def by_rivals(scored: ScoredCandidates, log_odds: Floats, answers: LinkLabels) -> Decisions:
     """`log_odds` are a `RivalModel`'s."""
     known = answers.log_odds(scored.pairs)
     is_gold = abs(known) == CERTAIN

@@ -10,7 +10,7 @@ from pairwright.core.records import BETWEEN_FIELDS, record_text
 from pairwright.core.text import letters
 from pairwright.linkage.candidates import members_of
 from pairwright.linkage.conflicts import ANCHORS, COMPARED_BY_VALUE, in_conflict, is_abridged
-from pairwright.linkage.evidence import Answers
+from pairwright.linkage.evidence import LinkLabels
 from pairwright.linkage.inputs.column_names import is_legal_identifier
 from pairwright.linkage.inputs.field_roles import identifies
 from pairwright.linkage.inputs.records import DistinctRecords
@@ -45,7 +45,7 @@ class Guard:
         """Why the two records may not be merged, as the key of a message."""
         return "linkage.conflict" if self._conflict(self._telling(a), self._telling(b)) else None
 
-    def parted(self, centres: Indices, links: Indices, answers: Answers) -> Indices:
+    def parted(self, centres: Indices, links: Indices, answers: LinkLabels) -> Indices:
         """`centres`, with no conflict left in any cluster. Two records that conflict may both fit a third.
 
         Each member joins the first part that it has one of the `links` to, and no conflict with.

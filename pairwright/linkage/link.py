@@ -17,11 +17,11 @@ from pairwright.distributed.workers import workers_at
 from pairwright.linkage.assignment import Link
 from pairwright.linkage.candidates import FieldCandidates, Generator, distinct_pairs
 from pairwright.linkage.decisions import Decisions, by_rivals, by_threshold, links_of
-from pairwright.linkage.evidence import Answers
+from pairwright.linkage.evidence import LinkLabels
 from pairwright.linkage.inputs.known import TrueLinks, true_links
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.linkage.job import LinkageJob
-from pairwright.linkage.learning.matcher import LinkageMatcher
+from pairwright.linkage.matcher import LinkageMatcher
 from pairwright.linkage.reporting import reasons
 from pairwright.linkage.reporting.agreement import agreement_on_links
 from pairwright.linkage.reporting.measures import covered, covers_only_some, link_mistakes, measure_links
@@ -123,8 +123,8 @@ def _by_default(job: LinkageJob, workers: Workers, keep: Keep) -> _Result:
     """What the same fields give with no teacher, matcher or gold labels."""
     generator, matcher = FieldCandidates(job.records, None, workers), load(_DEFAULT_MATCHER)
     (scored := job.scorer(matcher, workers)).add(_candidates(job, generator, with_rivals=True))
-    rivals = _Rivals(job.records, matcher, Answers(), generator, keep, learns=False)
-    decisions = by_rivals(scored, rivals.log_odds(scored.pairs, scored.logits), Answers())
+    rivals = _Rivals(job.records, matcher, LinkLabels(), generator, keep, learns=False)
+    decisions = by_rivals(scored, rivals.log_odds(scored.pairs, scored.logits), LinkLabels())
     return links_of(decisions, job.records, keep), decisions
 
 
@@ -158,8 +158,8 @@ class _Rivals:
     """If it `learns`, the model of rivals is fitted again to the answers each time that it is used."""
 
     def __init__(
-        self, records: DistinctRecords, matcher: Matcher, answers: Answers, generator: Generator, keep: Keep,
-        *, learns: bool,
+        self, records: DistinctRecords, matcher: Matcher, answers: LinkLabels, generator: Generator,
+        keep: Keep, *, learns: bool,
     ) -> None:  # fmt: skip
         self._matcher, self._answers, self._generator, self._learns = matcher, answers, generator, learns
         self._texts = records.texts

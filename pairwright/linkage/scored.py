@@ -15,7 +15,7 @@ from pairwright.core.run import Run
 from pairwright.core.scores import Floats
 from pairwright.core.usage import Usage, counted, spending
 from pairwright.linkage.candidates import codes_of
-from pairwright.linkage.evidence import RecordPair, as_array, logits_of, places_of
+from pairwright.linkage.evidence import RecordPair, as_array, centred_log_odds, places_of
 from pairwright.linkage.guards import Guard
 from pairwright.linkage.inputs.records import DistinctRecords
 from pairwright.matchers.base import Matcher
@@ -60,7 +60,7 @@ class ScoredCandidates:
     def logits(self) -> Floats:
         scores = self.scores.copy()
         scores[places_of(as_array(self.objections), self.pairs)] = np.nan
-        return logits_of(self.matcher, scores)
+        return centred_log_odds(self.matcher, scores)
 
     def add(self, pairs: Indices) -> Indices:
         """Scores those that are new, in the order given, and returns their places."""

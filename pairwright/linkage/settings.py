@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from pairwright.active.teacher import FEWEST_LABELS
 from pairwright.core.errors import InputError, check_positive
 from pairwright.core.messages import check_language
 from pairwright.core.text import Language
-from pairwright.distill.settings import FEWEST_LABELS
 from pairwright.matchers.loading import MatcherLike, named_paths
 from pairwright.matchers.manifest import check_saveable
 from pairwright.storage.atomic import check_writable

@@ -48,7 +48,7 @@ SAVED_KINDS = {
     "onnx-cross": "onnx_models.matchers:OnnxCrossMatcher",
     "onnx-bi": "onnx_models.matchers:OnnxBiMatcher",
     "cascade": "ensembles.cascade:CascadeMatcher",
-    "linkage": "linkage.learning.matcher:LinkageMatcher",
+    "linkage": "linkage.matcher:LinkageMatcher",
 }
 
 

@@ -100,8 +100,9 @@ def _fork(line, request):
 
 def _serve():
     from pairwright import load
-    from pairwright.distill.updating import pipeline  # noqa: F401
+    from pairwright.distill import pipeline  # noqa: F401
     from pairwright.eval import pages, plots
+    from pairwright.faq import learning  # noqa: F401
     from tests.support import make_pairs
 
     for name in PLOTS:

@@ -19,7 +19,7 @@ from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.usage import spending
 from pairwright.distill import review
-from pairwright.distill.context import STUDENT
+from pairwright.distill.settings import STUDENT
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.confidence import margins
 from pairwright.matchers.dry_run import end_dry_run

@@ -43,7 +43,7 @@ def _agreement(job: LinkageJob, pairs: Indices, linked: Sequence[bool], scores: 
     order = np.random.default_rng(0).permutation(len(pairs))
     places = {(a, b): place for place, (a, b) in zip(order.tolist(), pairs[order].tolist(), strict=True)}
     sample = [pair for pair in places if pair not in known][: round(_SHARE * teacher.most)]
-    answers = teacher.ask(sample[: teacher.affordable(sample, 1)])
+    answers = teacher.ask(sample[: teacher.affordable(sample, 1)]).probabilities
     disputed = [pair for pair, answer in answers.items() if (answer >= 0.5) != linked[places[pair]]]
     agreed, rows = len(answers) - len(disputed), job.records.rows
     return {
