@@ -10,11 +10,11 @@ from typing import Any
 from pairwright.annotate.task import Flags, Purpose, Reading, Task
 from pairwright.core.errors import InputError, check_positive
 from pairwright.core.progress import log
-from pairwright.distill import review
 from pairwright.matchers.base import Matcher
 from pairwright.search.index import Index
 from pairwright.tables.columns import Columns
 from pairwright.tables.reader import Source, display_name
+from pairwright.tables.results import REVIEW_FILE
 
 _OF_TEXTS = ("text_a", "text_b", "fields")
 _OF_BYTES = ("encoding", "header")
@@ -97,7 +97,7 @@ def asks_nothing_new(request: Request, earlier: Task) -> bool:
     if request.catalogue is not None and (not now.catalogue or now.catalogue != before.catalogue):
         return False
     needs_more = before.has_matcher or before.has_tables or earlier.kind == "queries" or not earlier.flags
-    if not needs_more or _file(request.source).name == review.FILE:
+    if not needs_more or _file(request.source).name == REVIEW_FILE:
         return False
     return request.imports or (bool(now.digest) and now.digest == before.digest)
 
@@ -126,7 +126,7 @@ def _spelled(flag: str, value: object) -> str:
 def _file(source: Source | None) -> Path:
     if not isinstance(source, str | os.PathLike):
         return Path()
-    return Path(source, review.FILE) if Path(source).is_dir() else Path(source)
+    return Path(source, REVIEW_FILE) if Path(source).is_dir() else Path(source)
 
 
 def _digest(source: Source | None) -> str:

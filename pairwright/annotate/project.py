@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pairwright.annotate.store import Event, Store
 from pairwright.annotate.task import Sheet
-from pairwright.distill import review
+from pairwright.tables.results import REVIEW_FILE
 
 
 class Agreement(NamedTuple):
@@ -191,7 +191,7 @@ class Project:
     def labels_wanted(self, item: str) -> int:
         """How many more people should label it. A row that was labelled in `review.xlsx` is done."""
         votes = self.labels.votes(item)
-        return 0 if review.FILE in votes else max(0, 1 + (item in self._shared) - len(votes))
+        return 0 if REVIEW_FILE in votes else max(0, 1 + (item in self._shared) - len(votes))
 
     def holders(self, item: str) -> list[str]:
         """The people who have it on a sheet, and have not answered yet."""

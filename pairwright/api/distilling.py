@@ -13,7 +13,18 @@ from pairwright.core.metrics import DecisionMetric
 from pairwright.core.progress import log
 from pairwright.core.text import Language
 from pairwright.demo.sample import write_sample, write_sample_faq, write_sample_tables
-from pairwright.distill.settings import DistillSettings
+from pairwright.distill.settings import (
+    CANDIDATE,
+    HISTORY,
+    INDEX,
+    LABELS,
+    POOL,
+    PREVIOUS,
+    ROUNDS,
+    STUDENT,
+    SUBFOLDERS,
+    DistillSettings,
+)
 from pairwright.eval.pages import REPORT_FILES
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import UsesPool
@@ -24,6 +35,7 @@ from pairwright.tables.columns import Columns
 from pairwright.tables.listing import Listing
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import PairFile, Source, named, named_sources
+from pairwright.tables.results import REVIEW_FILE
 from pairwright.tables.split_files import read_splits
 from pairwright.tables.splits import read_pool
 
@@ -69,25 +81,19 @@ def train(
 
 
 def _versioned_folder(outputs: Outputs, folder: Path) -> None:
-    from pairwright.distill.updating.versions import SUBFOLDERS
-
     outputs.folder(folder, SUBFOLDERS)
 
 
 def _distill_folder(outputs: Outputs, folder: Path) -> None:
-    from pairwright.distill import history, review, round_log
-    from pairwright.distill.context import INDEX, LABELS, POOL, STUDENT
-    from pairwright.distill.updating.versions import CANDIDATE, PREVIOUS
-
     with_index, update = outputs.arguments["catalogue"] is not None, outputs.arguments["update"]
     _versioned_folder(outputs, folder)
     outputs.file(folder / LABELS)
-    outputs.file(folder / round_log.FILE)
-    outputs.file(folder / review.FILE, may_replace=["gold"])  # A new review keeps every correction.
+    outputs.file(folder / ROUNDS)
+    outputs.file(folder / REVIEW_FILE, may_replace=["gold"])  # A new review keeps every correction.
     if with_index:
         outputs.file(folder / POOL)
     for version in [folder, folder / PREVIOUS, folder / CANDIDATE] if update else [folder]:
-        for name in (*REPORT_FILES, history.FILE):
+        for name in (*REPORT_FILES, HISTORY):
             outputs.file(version / name)
         outputs.matcher(version / STUDENT, may_replace=["student", "retriever"])
         if with_index or update:
@@ -124,30 +130,27 @@ def distill(
     With `update`, the new labels join those in `output`, and the result replaces what is there if it is no
     worse. The teacher and the student are then those of the last run, unless they are given.
     """
-    from pairwright.distill.context import STUDENT
+    from pairwright.distill.history import InUse, open_in_use
     from pairwright.distill.pipeline import run_pipeline
-    from pairwright.distill.updating.earlier import check_updatable, recorded_teacher
-    from pairwright.distill.updating.pipeline import run_update
+    from pairwright.distill.subject import PairSubject
+    from pairwright.faq.learning import FaqSubject
 
     dev, test, catalogue = (
         None if source is None else named(source, role)
         for role, source in {"dev": dev, "test": test, "catalogue": catalogue}.items()
     )
-    if update:
-        check_updatable(Path(output), with_catalogue=catalogue is not None)
-    elif teacher is None:
-        raise InputError("Name the teacher with --teacher, such as qwen:qwen-plus.")
-    teacher = as_matcher(recorded_teacher(Path(output)) if teacher is None else teacher)
+    in_use = open_in_use(Path(output), columns, with_index=catalogue is not None) if update else InUse()
+    teacher = as_matcher(in_use.teacher() if teacher is None else teacher)
     if catalogue is None:
-        learners = [student, Path(output, STUDENT) if update else None]
-        columns = with_fields_of(columns, teacher, *map(as_matcher, filter(None, learners)))
+        learners = map(as_matcher, filter(None, [student, in_use.student]))
+        columns = with_fields_of(columns, teacher, *learners)
     settings = DistillSettings(
         pool=named(pool, "pool"), teacher=teacher, folder=Path(output), student=student, dev=dev,
         test=test, gold=named_sources(gold, "gold"), catalogue=catalogue, retriever=retriever,
         budget=budget, max_labels=max_labels, select=select, metric=metric, currency=currency,
         hour_price=hour_price, columns=columns, retry_failed=retry_failed, language=language,
     )  # fmt: skip
-    return run_update(settings) if update else run_pipeline(settings)
+    return run_pipeline(settings, in_use, PairSubject if catalogue is None else FaqSubject)
 
 
 @command(folder=_versioned_folder)
@@ -156,7 +159,7 @@ def restore(folder: str | os.PathLike[str], *, candidate: bool = False) -> None:
 
     With `candidate`, put in use the update that was not taken instead.
     """
-    from pairwright.distill.updating.versions import restore_version
+    from pairwright.distill.folder import restore_version
 
     restore_version(Path(folder), candidate=candidate)
 

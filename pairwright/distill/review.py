@@ -21,8 +21,6 @@ from pairwright.tables.results import REVIEW, REVIEW_COLUMNS
 from pairwright.tables.splits import SAMPLE_SIZE, PairKey, pair_key, sample_and_count
 from pairwright.tables.table import Row
 
-FILE = "review.xlsx"
-
 _TEXTS = ["text_a", "text_b"]
 _SHARE = 0.1
 _FEWEST, _MOST = 20, 200

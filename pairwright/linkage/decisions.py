@@ -16,7 +16,7 @@ from pairwright.candidates.generators import CandidateGenerator
 from pairwright.candidates.ranking import tie_score
 from pairwright.candidates.terms import Indices
 from pairwright.core.scores import Floats
-from pairwright.linkage.evidence import CERTAIN, Answers
+from pairwright.linkage.evidence import CERTAIN, LinkLabels
 from pairwright.linkage.records import DistinctRecords
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import Keep
@@ -104,7 +104,7 @@ class TieScores:
         return _PER_TIE_SCORE * shifts
 
 
-def by_threshold(scored: ScoredCandidates, generator: CandidateGenerator, answers: Answers) -> Decisions:
+def by_threshold(scored: ScoredCandidates, generator: CandidateGenerator, answers: LinkLabels) -> Decisions:
     gold = answers.log_odds(scored.pairs)
     accepted = np.where(gold == 0, scored.accepted, gold > 0)
     scores = np.where(np.isnan(scored.scores) & (gold != 0), gold > 0, scored.scores)
@@ -112,7 +112,7 @@ def by_threshold(scored: ScoredCandidates, generator: CandidateGenerator, answer
     return Decisions(scored.pairs, scores, accepted, accepted, affinities)
 
 
-def by_rivals(scored: ScoredCandidates, log_odds: Floats, answers: Answers) -> Decisions:
+def by_rivals(scored: ScoredCandidates, log_odds: Floats, answers: LinkLabels) -> Decisions:
     """`log_odds` are a `RivalModel`'s."""
     known = answers.log_odds(scored.pairs)
     is_gold = abs(known) == CERTAIN

@@ -15,7 +15,7 @@ from pairwright.distributed.workers import workers_at
 from pairwright.linkage import reasons
 from pairwright.linkage.decisions import Decisions, Links, TieScores, by_rivals, by_threshold, links_of
 from pairwright.linkage.job import LinkageJob
-from pairwright.linkage.learning.matcher import LinkageMatcher
+from pairwright.linkage.matcher import LinkageMatcher
 from pairwright.linkage.measures import (
     agreement_on_links,
     baseline_job,

@@ -13,7 +13,7 @@ from pairwright.core.messages import message, translate
 from pairwright.core.scores import Floats
 from pairwright.eval.statistics import link_figures, share_interval
 from pairwright.linkage.decisions import Decisions, Link, Links
-from pairwright.linkage.evidence import Answers, as_array, places_of
+from pairwright.linkage.evidence import LinkLabels, as_array, places_of
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.reasons import best_candidates, closest_pairs
 from pairwright.linkage.records import DistinctRecords
@@ -37,7 +37,7 @@ class _Mistake(NamedTuple):
 def baseline_job(job: LinkageJob, default_matcher: str) -> LinkageJob:
     """The same records, with no teacher, matcher or gold labels."""
     plain = copy(job)
-    plain.matcher, plain.teacher, plain.answers = load(default_matcher), None, Answers()
+    plain.matcher, plain.teacher, plain.answers = load(default_matcher), None, LinkLabels()
     return plain
 
 
@@ -215,7 +215,7 @@ def _agreement(job: LinkageJob, pairs: Indices, linked: Sequence[bool], scores: 
     order = np.random.default_rng(0).permutation(len(pairs))
     places = {(a, b): place for place, (a, b) in zip(order.tolist(), pairs[order].tolist(), strict=True)}
     sample = [pair for pair in places if pair not in known][: round(_SAMPLE_SHARE * teacher.most)]
-    answers = teacher.ask(sample[: teacher.affordable(sample, 1)])
+    answers = teacher.ask(sample[: teacher.affordable(sample, 1)]).probabilities
     disputed = [pair for pair, answer in answers.items() if (answer >= 0.5) != linked[places[pair]]]
     agreed, rows = len(answers) - len(disputed), job.records.rows
     return {

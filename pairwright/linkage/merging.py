@@ -17,7 +17,7 @@ from pairwright.candidates.generators import CandidateGenerator, members_of
 from pairwright.candidates.ranking import best_within
 from pairwright.candidates.terms import Indices
 from pairwright.core.scores import Floats
-from pairwright.linkage.evidence import CERTAIN, Answers
+from pairwright.linkage.evidence import CERTAIN, LinkLabels
 from pairwright.linkage.scored import ScoredCandidates
 
 _PLAUSIBLE = -2.0
@@ -56,7 +56,7 @@ class Clustering:
 
 
 def cluster_records(
-    generator: CandidateGenerator, scored: ScoredCandidates, answers: Answers, candidates: int
+    generator: CandidateGenerator, scored: ScoredCandidates, answers: LinkLabels, candidates: int
 ) -> Clustering:
     """Candidates are only each record's nearest, so it scores the further pairs that a merge depends on."""
     count = len(generator.texts)

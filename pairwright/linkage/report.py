@@ -34,10 +34,10 @@ def write_report(job: LinkageJob, output: RowOutput, figures: dict[str, Any]) ->
     if teacher := job.teacher:
         report["teacher"] = {
             "name": teacher.matcher.spec.short_name,
-            "answers": teacher.answered,
-            "cost": teacher.usage.cost,
-            "currency": teacher.usage.currency,
-            "failures": len(teacher.failures),
+            "answers": teacher.tally.answered,
+            "cost": teacher.tally.usage.cost,
+            "currency": teacher.tally.usage.currency,
+            "failures": len(teacher.tally.errors),
         }
     said = [*_caveats(report), *_headline(report)]
     paths = report_paths(output.path) if output.path else ()

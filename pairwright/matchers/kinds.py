@@ -49,7 +49,7 @@ SAVED_KINDS = {
     "onnx-cross": "encoders.exported:OnnxCrossMatcher",
     "onnx-bi": "encoders.exported:OnnxBiMatcher",
     "cascade": "ensembles.cascade:CascadeMatcher",
-    "linkage": "linkage.learning.matcher:LinkageMatcher",
+    "linkage": "linkage.matcher:LinkageMatcher",
 }
 
 

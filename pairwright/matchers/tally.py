@@ -20,6 +20,7 @@ class ScoringTally(Generic[Key]):
         self.answered = 0
         self.errors: dict[Key, str] = {}
         self.usage = Usage()
+        self._told = 0
 
     def add(self, key: Key, error: str | None, *, answered: bool | None = None) -> None:
         """Give `answered` where a unit may have both an answer and an error, or neither."""
@@ -33,16 +34,18 @@ class ScoringTally(Generic[Key]):
             self.add(key, error, answered=answered)
 
     def warn_of_failures(self, consequence: str = "") -> None:
-        if self.errors:
-            failed = f"{counted(len(self.errors), self._unit)} got no answer."
-            log.warning(" ".join(filter(None, (failed, consequence, self._first_error()))))
+        """Of those that it has not yet warned of."""
+        if new := len(self.errors) - self._told:
+            failed = f"{counted(new, self._unit)} got no answer."
+            log.warning(" ".join(filter(None, (failed, consequence, self._first_error(self._told)))))
+            self._told += new
 
     def check_answered(self) -> None:
         if self.errors and not self.answered:
             raise InputError(f"{self._who} answered no {self._unit}. {self._first_error()}")
 
-    def _first_error(self) -> str:
-        key, error = next(iter(self.errors.items()))
+    def _first_error(self, skipped: int = 0) -> str:
+        key, error = list(self.errors.items())[skipped]
         place = f"{self._place(key)}: " if self._place else ""
         return f"The first error: {place}{error}"
 

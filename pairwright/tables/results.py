@@ -56,6 +56,7 @@ DEDUP_RESULT = ResultColumns((*CLUSTER_COLUMNS, "representative", "is_representa
 SERVE_LOG_COLUMNS = ("format_version", "time", "text", "match", "score", "doubtful", "labelled", "wrong")
 SERVE_LOG = ResultColumns(("format_version", "text", "labelled"))
 
+REVIEW_FILE = "review.xlsx"
 REVIEW_COLUMNS = ("text_a", "text_b", "teacher", "student", "doubt")
 REVIEW = ResultColumns((*REVIEW_COLUMNS, "label"))
 """Pairs that a model picked for being doubtful, from `distill` or `annotate`. The user fills in `label`."""

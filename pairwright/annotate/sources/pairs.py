@@ -20,8 +20,7 @@ from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.text import tokenize
 from pairwright.core.usage import counted, spending
-from pairwright.distill import review
-from pairwright.distill.context import STUDENT
+from pairwright.distill.settings import STUDENT
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.manifest import is_saved_matcher, read_manifest
@@ -39,6 +38,7 @@ from pairwright.tables.results import (
     LINK_RESULT,
     REVIEW,
     REVIEW_COLUMNS,
+    REVIEW_FILE,
     RIGHT,
     SEARCH_RESULT,
     Layout,
@@ -60,10 +60,10 @@ _Cells = dict[str, str]
 def read_pairs(source: Source, columns: Columns, purpose: Purpose | None) -> Candidates:
     name = display_name(source)
     if isinstance(source, str | os.PathLike) and Path(source).is_dir():
-        source = Path(source, review.FILE)
+        source = Path(source, REVIEW_FILE)
         if not source.is_file():
             raise InputError(
-                f"{source.parent} is a folder, but not one in which distill wrote {review.FILE}."
+                f"{source.parent} is a folder, but not one in which distill wrote {REVIEW_FILE}."
             )
     try:
         table = open_table(source, columns)
@@ -119,7 +119,7 @@ def _distill_review(table: Table, name: str, fields: list[Field]) -> Candidates:
     answers = {cell(*row, column) for row in rows for column in ("teacher", "student")} - {""}
     classes = [] if answers <= {MATCH, NO_MATCH} else sorted(answers)
     task = Task(name=name, kind="pairs", purpose="review", columns=list(REVIEW_COLUMNS), classes=classes)
-    items, labels = [], Filled(review.FILE, str(Path(table.name).resolve()), False, {})
+    items, labels = [], Filled(REVIEW_FILE, str(Path(table.name).resolve()), False, {})
     for number, pair in rows:
         a, b = (parse_record(text, fields) for text in (pair.text_a, pair.text_b))
         item = _item(replace(pair, record_a=a, record_b=b))
@@ -127,7 +127,7 @@ def _distill_review(table: Table, name: str, fields: list[Field]) -> Candidates:
         item.answer, item.doubt = cell(number, pair, "teacher") or None, cell_number(item.row["doubt"]) or 0
         item.hints = {column: cell(number, pair, column) for column in ("teacher", "student")}
         items.append(item)
-        labels.cells.setdefault(key := cell_key(item.id, review.FILE), Cell())
+        labels.cells.setdefault(key := cell_key(item.id, REVIEW_FILE), Cell())
         if (written := cell(number, pair, "label")) and all(item.texts):
             labels.cells[key] = Cell(pair_label(task, written, f"{table.name}, row {number}"), typed=written)
     return Candidates(task, distinct(table.name, items, lambda item: item.id), True, labels)

@@ -1,4 +1,4 @@
-"""Reading a log, a catalogue and labelled queries."""
+"""What `distill --catalogue` reads: a log, a catalogue and labelled queries."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -71,10 +71,11 @@ class FaqInputs:
         return as_pool(self.index.pairs(self.texts), self.log_name)
 
 
-def read_faq_inputs(settings: DistillSettings, catalogue: Source, current: Index | None = None) -> FaqInputs:
+def read_faq_inputs(settings: DistillSettings, current: Index | None) -> FaqInputs:
     """An update takes its retriever and embeddings from the `current` index."""
+    assert settings.catalogue is not None
     columns, held_out = settings.columns, {"dev": settings.dev, "test": settings.test}
-    asked, faq = Listing(settings.pool, columns), Listing(catalogue, columns, second=True)
+    asked, faq = Listing(settings.pool, columns), Listing(settings.catalogue, columns, second=True)
     documents = read_catalogue(faq, with_names=True)
     queries = {
         role: read_queries(open_queries(source, columns), documents, faq.roles.id)
