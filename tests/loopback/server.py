@@ -38,13 +38,13 @@ class Provider:
     completion, a `Refusal`, a `Trickle`, a `Drop` or an aiohttp response. It may be async.
     """
 
-    def __init__(self, *, remember=True):
+    def __init__(self, *, remember=True, port=0):
         self.behave = lambda body: None
         self.requests, self.headers, self.paths = [], [], Counter()
         self.bought = Counter()
         self.billed = self.input_tokens = self.output_tokens = self.in_flight = self.most_in_flight = 0
         self.batches = Batches(self)
-        self._remember = remember
+        self._remember, self._port = remember, port
 
     def __enter__(self):
         app = web.Application(client_max_size=2**28, middlewares=[_require_a_key])
@@ -58,7 +58,7 @@ class Provider:
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
         self._wait_for(self._runner.setup())
-        self._wait_for(web.TCPSite(self._runner, "127.0.0.1", 0, backlog=2048).start())
+        self._wait_for(web.TCPSite(self._runner, "127.0.0.1", self._port, backlog=2048).start())
         self.origin = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
         self.url = f"{self.origin}/compatible-mode/v1"
         return self
