@@ -1,29 +1,24 @@
 """The main job on Abt-Buy, from answers that Qwen really gave."""
 
-from benchmarks.harness import (
-    QWEN_ON_PRODUCTS,
-    arguments,
-    pairwright,
-    record,
-    replaying_qwen,
-    rows_of_report,
-    workspace,
-)
+from benchmarks.harness import arguments, pairwright, record, rows_of_report
+from benchmarks.qwen_answers import QWEN_ON_PRODUCTS, QWEN_PORT, recorded_or_simulated
+from benchmarks.teacher import teaching
 
 
 def main() -> None:
-    parser = arguments(__doc__, data=True, server=True)
+    parser = arguments(__doc__, data=True)
     parser.add_argument("--student", help="a spec in place of the default student")
     given = parser.parse_args()
-    data, folder = given.data / "abt_buy", workspace("abt_buy", fresh=False)
-    dev, distilled = data / "dev_answered.jsonl.gz", folder / "distilled"
-    with replaying_qwen(given, latency=0.5):
+    qwen = recorded_or_simulated(given.data, "abt_buy")
+    test, folder = given.data.file("abt_buy/test.jsonl.gz"), qwen.workspace("abt_buy", fresh=False)
+    distilled = folder / "distilled"
+    with teaching(qwen.answers, latency=0.5, port=QWEN_PORT):
         pairwright(
-            *("distill", data / "pool.jsonl.gz", "--teacher", QWEN_ON_PRODUCTS),
-            *("--dev", dev, "--test", data / "test_answered.jsonl.gz", "--select", "random", "-o", distilled),
+            *("distill", qwen.pool, "--teacher", QWEN_ON_PRODUCTS),
+            *("--dev", qwen.dev, "--test", qwen.test, "--select", "random", "-o", distilled),
             *(("--student", given.student) if given.student else ()),
         )
-    pairwright("compare", data / "test.jsonl.gz", distilled / "student", "--dev", dev, "-o", folder / "test")
+    pairwright("compare", test, distilled / "student", "--dev", qwen.dev, "-o", folder / "test")
     figures = {
         split: {row["name"]: [row["metrics"]["f1"], row["intervals"]["f1"]] for row in rows_of_report(report)}
         for split, report in {"test_answered": distilled, "test": folder / "test"}.items()

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import arguments, pairwright, read_pairs, record, workspace, write_pairs
+from benchmarks.harness import Data, arguments, pairwright, read_pairs, record, workspace, write_pairs
 from pairwright import InputError, Pair, api
 from pairwright.tables.splits import hold_out, sample_and_count, without
 from pairwright.training.history import read_curves
@@ -54,10 +54,10 @@ ROWS = {
 }
 
 
-def splits_of(data: Path) -> tuple[list[Pair], list[Pair], list[Pair]]:
+def splits_of(data: Data) -> tuple[list[Pair], list[Pair], list[Pair]]:
     """The pairs to train on, the slice of train to choose on, and dev to report on."""
-    dev = read_pairs(data / "afqmc" / "dev.jsonl.gz")
-    train = without(read_pairs(data / "afqmc" / "train.jsonl.gz"), dev)
+    dev = read_pairs(data.file("afqmc/dev.jsonl.gz"))
+    train = without(read_pairs(data.file("afqmc/train.jsonl.gz")), dev)
     return *hold_out(train, SLICE / len(train)), dev
 
 

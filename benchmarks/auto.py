@@ -5,14 +5,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import arguments, pairwright, record, sample, serving, workspace, write_jsonl
+from benchmarks.harness import arguments, pairwright, record, sample, unlabelled, workspace, write_jsonl
+from benchmarks.teacher import teaching
 from pairwright import api, load
 
 LABELS, DEV = 4000, 500
-
-
-def unlabelled(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [{"text_a": row["text_a"], "text_b": row["text_b"]} for row in rows]
 
 
 def figures_of(model: Path, test: Path) -> dict[str, Any]:
@@ -30,37 +27,35 @@ def figures_of(model: Path, test: Path) -> dict[str, Any]:
 
 def lcqmc(given: argparse.Namespace, folder: Path, spec: str, more: int) -> dict[str, Any]:
     """The teacher is simulated: the gold labels, with one in ten flipped. `more` pairs stay unlabelled."""
-    data = given.data / "lcqmc"
-    rows = sample(data / "train.jsonl.gz", LABELS + more)
+    files = {name: given.data.file(f"lcqmc/{name}.jsonl.gz") for name in ("train", "dev", "test")}
+    rows = sample(files["train"], LABELS + more)
     answers = write_jsonl(folder / "answers.jsonl", rows[:LABELS])
     pool, labels = write_jsonl(folder / "pool.jsonl", unlabelled(rows[:LABELS])), folder / "labels.jsonl"
-    with serving(given.server, answers, "--error-rate", 0.1):
+    with teaching(answers, error_rate=0.1):
         pairwright("label", "openai:simulated", pool, "-o", labels)
-    dev = write_jsonl(folder / "dev.jsonl", sample(data / "dev.jsonl.gz", DEV))
+    dev = write_jsonl(folder / "dev.jsonl", sample(files["dev"], DEV))
     rest = ("--pool", write_jsonl(folder / "rest.jsonl", unlabelled(rows[LABELS:]))) if more else ()
     finished = pairwright(
         "train", spec, labels, "--label", "predicted", "--dev", dev, *rest, "-o", folder / "model"
     )
-    test = write_jsonl(folder / "test.jsonl", sample(data / "test.jsonl.gz", given.test_pairs))
+    test = write_jsonl(folder / "test.jsonl", sample(files["test"], given.test_pairs))
     return {"command_seconds": finished.seconds, **figures_of(folder / "model", test)}
 
 
 def afqmc(given: argparse.Namespace, folder: Path, spec: str) -> dict[str, Any]:
     """More training pairs serve as dev, since CLUE's dev set is the one that is reported."""
-    rows = sample(given.data / "afqmc" / "train.jsonl.gz", LABELS + DEV)
+    rows = sample(given.data.file("afqmc/train.jsonl.gz"), LABELS + DEV)
+    test = given.data.file("afqmc/dev.jsonl.gz")
     train, dev = (
         write_jsonl(folder / "train.jsonl", rows[:LABELS]),
         write_jsonl(folder / "dev.jsonl", rows[LABELS:]),
     )
     finished = pairwright("train", spec, train, "--dev", dev, "-o", folder / "model")
-    return {
-        "command_seconds": finished.seconds,
-        **figures_of(folder / "model", given.data / "afqmc" / "dev.jsonl.gz"),
-    }
+    return {"command_seconds": finished.seconds, **figures_of(folder / "model", test)}
 
 
 def main() -> None:
-    parser = arguments(__doc__, data=True, server=True)
+    parser = arguments(__doc__, data=True)
     parser.add_argument("what", choices=["lcqmc", "afqmc"])
     parser.add_argument("--spec", default="auto")
     parser.add_argument("--unlabelled", type=int, default=0, help="LCQMC pairs for --pool")

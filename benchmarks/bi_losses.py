@@ -34,7 +34,7 @@ def main() -> None:
     given = parser.parse_args()
     folder, figures = workspace("bi_losses", fresh=False), {recipe: {} for recipe in RECIPES}
     for name, (model, *files) in SETS.items():
-        train, dev = (read_pairs(given.data / name / f"{file}.jsonl.gz") for file in files)
+        train, dev = (read_pairs(given.data.file(f"{name}/{file}.jsonl.gz")) for file in files)
         dev = random.Random(0).sample(dev, given.dev_pairs)
         train = without(random.Random(1).sample(train, 2 * given.pairs), dev)[: given.pairs]
         for recipe, options in RECIPES.items():

@@ -3,16 +3,9 @@
 import json
 from pathlib import Path
 
-from benchmarks.harness import (
-    QWEN_ON_PRODUCTS,
-    arguments,
-    pairwright,
-    read_jsonl,
-    record,
-    replaying_qwen,
-    rows_of_report,
-    workspace,
-)
+from benchmarks.harness import arguments, pairwright, read_jsonl, record, rows_of_report
+from benchmarks.qwen_answers import QWEN_ON_PRODUCTS, QWEN_PORT, recorded_or_simulated
+from benchmarks.teacher import teaching
 from pairwright import Pair
 from pairwright.tables.splits import pair_key
 
@@ -24,13 +17,14 @@ def mistakes(answers: Path) -> int:
 
 
 def main() -> None:
-    parser = arguments(__doc__, data=True, server=True)
+    parser = arguments(__doc__, data=True)
     parser.add_argument("--student", type=Path, required=True, help="one that `active` or `abt_buy` trained")
     parser.add_argument("--target", type=float, default=0.93)
     given = parser.parse_args()
-    data, folder = given.data / "abt_buy", workspace("cascade", fresh=True)
-    dev, test, cascade = data / "dev_answered.jsonl.gz", data / "test_answered.jsonl.gz", folder / "cascade"
-    with replaying_qwen(given, latency=0.5):
+    qwen = recorded_or_simulated(given.data, "abt_buy")
+    folder = qwen.workspace("cascade", fresh=True)
+    dev, test, cascade = qwen.dev, qwen.test, folder / "cascade"
+    with teaching(qwen.answers, latency=0.5, port=QWEN_PORT):
         pairwright("cascade", given.student, QWEN_ON_PRODUCTS, dev, "--target", given.target, "-o", cascade)
         pairwright("label", cascade, test, "-o", folder / "answers.jsonl")
         pairwright("compare", test, QWEN_ON_PRODUCTS, given.student, cascade, "-o", folder / "report")

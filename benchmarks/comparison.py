@@ -4,12 +4,11 @@ import json
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import arguments, read_jsonl, read_pairs, workspace
+from benchmarks.harness import Data, arguments, read_jsonl, read_pairs, workspace
 from pairwright import Pair, Scores, load
 from pairwright.eval.splits import Splits
 from pairwright.eval.statistics import holm, measure, measure_ranking, paired_test
@@ -44,13 +43,13 @@ def sample_splits(train: list[Pair], dev: list[Pair], test: list[Pair], sizes: S
     return Splits(test=test, dev=dev, train=train)
 
 
-def lcqmc(data: Path, *sizes: int) -> Splits:
-    train, dev, test = (read_pairs(data / "lcqmc" / f"{name}.jsonl.gz") for name in ("train", "dev", "test"))
+def lcqmc(data: Data, *sizes: int) -> Splits:
+    train, dev, test = (read_pairs(data.file(f"lcqmc/{name}.jsonl.gz")) for name in ("train", "dev", "test"))
     return sample_splits(train, dev, test, sizes)
 
 
-def answerable_wikiqa(data: Path, split: str) -> list[dict[str, Any]]:
-    rows = read_jsonl(data / "wikiqa" / f"{split}.jsonl.gz")
+def answerable_wikiqa(data: Data, split: str) -> list[dict[str, Any]]:
+    rows = read_jsonl(data.file(f"wikiqa/{split}.jsonl.gz"))
     answerable = {row["query_id"] for row in rows if row["label"]}
     return [row for row in rows if row["query_id"] in answerable]
 

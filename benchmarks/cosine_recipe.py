@@ -1,10 +1,10 @@
 """What limits `loss=cosine` on AFQMC: our loop beside the published recipe in plain torch. It resumes."""
 
-import json
 import math
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from sklearn.metrics import roc_auc_score
@@ -13,7 +13,7 @@ from transformers import AutoModel, AutoTokenizer, get_linear_schedule_with_warm
 
 from benchmarks.afqmc import splits_of
 from benchmarks.bi_losses import MULTILINGUAL
-from benchmarks.harness import arguments, record, workspace
+from benchmarks.harness import arguments, kept, record, workspace
 from pairwright import Pair, load
 from pairwright.core.pair import chunked, sides_of
 from pairwright.tables.splits import sample_and_count
@@ -86,19 +86,20 @@ def main() -> None:
     train, held_out, _ = splits_of(given.data)
     train = sample_and_count(train, given.pairs)[0]
     run = f"{given.model.split('/')[-1]} {given.pairs} {given.epochs} {given.lr}"
-    folder, figures = workspace(f"cosine_recipe/{run}", fresh=False), {}
-    for name in given.only:
-        if not (done := folder / f"{name}.json").exists():
-            if name in PLAIN:
-                (plain := PlainBiEncoder(given.model, PLAIN[name])).fit(train, given.epochs, given.lr)
-                scores = plain.score(held_out)
-            else:
-                options = f"loss={name},epochs={given.epochs},lr={given.lr},batch_size={BATCH}"
-                # Training pairs as dev keep the scored ones out of the choice of the epoch.
-                scores = load(f"bi:{given.model},{options}").fit(train, dev=train[:64]).score(held_out).scores
-            record(folder, {"auc": roc_auc_score([pair.label for pair in held_out], scores)}, name)
-        figures[name] = json.loads(done.read_bytes())["auc"]
-    record(folder, figures)
+    folder = workspace(f"cosine_recipe/{run}", fresh=False)
+
+    def measure(name: str) -> dict[str, float]:
+        if name in PLAIN:
+            plain = PlainBiEncoder(given.model, PLAIN[name])
+            plain.fit(train, given.epochs, given.lr)
+            scores = plain.score(held_out)
+        else:
+            options = f"loss={name},epochs={given.epochs},lr={given.lr},batch_size={BATCH}"
+            # Training pairs as dev keep the scored ones out of the choice of the epoch.
+            scores = load(f"bi:{given.model},{options}").fit(train, dev=train[:64]).score(held_out).scores
+        return {"auc": roc_auc_score([pair.label for pair in held_out], scores)}
+
+    record(folder, {name: kept(folder, name, partial(measure, name))["auc"] for name in given.only})
 
 
 if __name__ == "__main__":

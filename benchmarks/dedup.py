@@ -24,7 +24,7 @@ def recall(texts: list[str]) -> float:
 
 def main() -> None:
     given, folder = arguments(__doc__, data=True).parse_args(), workspace("dedup", fresh=True)
-    pairs = read_jsonl(given.data / "lcqmc" / "train.jsonl.gz")
+    pairs = read_jsonl(given.data.file("lcqmc/train.jsonl.gz"))
     questions = sorted({row[side] for row in pairs for side in ("text_a", "text_b")})
     random.Random(0).shuffle(questions)
     figures = {}

@@ -38,7 +38,7 @@ def wikiqa(given: Namespace, options: str) -> None:
 
 def quora(given: Namespace, options: str) -> None:
     train, dev, test = (
-        read_pairs(given.data / "quora" / f"{s}.jsonl.gz") for s in ("train_part", "dev", "test")
+        read_pairs(given.data.file(f"quora/{s}.jsonl.gz")) for s in ("train_part", "dev", "test")
     )
     rows = {"tfidf": Row("tfidf"), "ditm": Row(f"ditm,{options}", "0.892")}
     run_comparison(
@@ -54,7 +54,7 @@ def main() -> None:
     parser = comparison_arguments(__doc__, epochs=2)
     parser.add_argument("task", choices=("wikiqa", "quora"))
     given = parser.parse_args()
-    glove = given.data / "vectors" / "en_glove_6B_50d_subset.txt.gz"
+    glove = given.data.file("vectors/en_glove_6B_50d_subset.txt.gz")
     {"wikiqa": wikiqa, "quora": quora}[given.task](given, f"embeddings={glove},epochs={given.epochs}")
 
 

@@ -96,7 +96,7 @@ def main() -> None:
     parser.add_argument("--pool", type=int, metavar="N", help="shrink on N training pairs, and mined ones")
     given = parser.parse_args()
     folder, held_out = workspace(f"export/{given.model.name}", fresh=False), OUT / "afqmc" / "slice.jsonl"
-    train, dev = (read_pairs(given.data / "afqmc" / f"{name}.jsonl.gz") for name in ("train", "dev"))
+    train, dev = (read_pairs(given.data.file(f"afqmc/{name}.jsonl.gz")) for name in ("train", "dev"))
     train = without(train, dev)
     train = sample_and_count(train, given.pool or len(train))[0]
     pool = write_pairs(folder / "pool.jsonl", train)

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import openpyxl
 
-from benchmarks.harness import arguments, record, workspace
-from benchmarks.intents import EXAMPLES, Rows, catalogue_and_rest, read_csv
+from benchmarks.harness import arguments, read_csv, record, workspace
+from benchmarks.intents import EXAMPLES, Rows, catalogue_and_rest
 from pairwright import api
 from pairwright.candidates.retriever import choose_retriever
 
@@ -54,8 +54,8 @@ def cached(embed: Callable[[Sequence[str]], np.ndarray]) -> Callable[[Sequence[s
 def main() -> None:
     data, folder = arguments(__doc__, data=True).parse_args().data, workspace("faq_layouts", fresh=True)
     catalogue, test = (
-        catalogue_and_rest(data / "cic_zh" / "train.csv")[0],
-        read_csv(data / "cic_zh" / "test.csv"),
+        catalogue_and_rest(data.file("cic_zh/train.csv"))[0],
+        read_csv(data.file("cic_zh/test.csv")),
     )
     faq = defaultdict(list)
     for row in catalogue:

@@ -6,26 +6,28 @@ The teacher is simulated: it answers from the training set's intents, and errs o
 import json
 import shutil
 
-from benchmarks.harness import arguments, pairwright, record, serving, workspace, write_jsonl
-from benchmarks.intents import accuracy, catalogue_and_rest, read_csv
+from benchmarks.harness import arguments, pairwright, read_csv, read_jsonl, record, workspace, write_jsonl
+from benchmarks.intents import accuracy, catalogue_and_rest
+from benchmarks.teacher import teaching
 from pairwright import api
 
 WEEKS = 4
 
 
 def main() -> None:
-    parser = arguments(__doc__, data=True, server=True)
+    parser = arguments(__doc__, data=True)
     parser.add_argument("--labels", type=int, default=2500, help="a week")
     parser.add_argument("--student", default="features", help="for the first week")
     parser.add_argument("--dev", type=int, default=0, help="how many of the dev queries to give")
     given = parser.parse_args()
-    data, folder = given.data / "cic_zh", workspace(f"faq_weeks_{given.dev}", fresh=True)
-    catalogue, rest = catalogue_and_rest(data / "train.csv")
-    faq, test, run = write_jsonl(folder / "faq.jsonl", catalogue), read_csv(data / "test.csv"), folder / "run"
-    dev = write_jsonl(folder / "dev.jsonl", read_csv(data / "dev.csv")[: given.dev])
+    train, dev, test = (given.data.file(f"cic_zh/{name}.csv") for name in ("train", "dev", "test"))
+    folder = workspace(f"faq_weeks_{given.dev}", fresh=True)
+    catalogue, rest = catalogue_and_rest(train)
+    faq, test, run = write_jsonl(folder / "faq.jsonl", catalogue), read_csv(test), folder / "run"
+    dev = write_jsonl(folder / "dev.jsonl", read_csv(dev)[: given.dev])
     api.index(faq, output=folder / "alone")
     figures, weeks = {"catalogue_alone": accuracy(folder / "alone", test)}, []
-    with serving(given.server, data / "train.csv", "--error-rate", 0.02) as server:
+    with teaching(train, error_rate=0.02) as server:
         for week in range(WEEKS):
             log = write_jsonl(
                 folder / f"log{week + 1}.jsonl", ({"text": r["text"]} for r in rest[week::WEEKS])
@@ -49,7 +51,7 @@ def main() -> None:
                     **{name: len(update[name]) for name in ("fixed", "broke") if update},
                 }
             )
-    rows = [json.loads(line) for line in (run / "labels.jsonl").read_bytes().splitlines()]
+    rows = read_jsonl(run / "labels.jsonl")
     repeats = len(rows) - len({(row["text_a"], row["text_b"]) for row in rows})
     record(folder, figures | {"weeks": weeks, "labels": len(rows), "labelled_twice": repeats})
 

@@ -1,18 +1,18 @@
 """`features` beside the RoBERTa cross-encoder, and from 100,000 to 1,000,000 pairs of records."""
 
 import time
-from dataclasses import asdict
 from itertools import cycle, islice
 from pathlib import Path
 
-from benchmarks.harness import arguments, pairwright, read_jsonl, record, workspace, write_jsonl
+from benchmarks.harness import arguments, pairwright, read_jsonl, record, write_jsonl
+from benchmarks.qwen_answers import recorded_or_simulated
+from benchmarks.scale import SIZES, growth
 from pairwright import api, load
 from pairwright.tables.reader import PairFile
 
 COLUMNS = api.Columns(fields=["name", "description", "price"])
 ROBERTA = "cross:cross-encoder/stsb-roberta-base,max_length=96"
 """As long as a trained student reads. Training does not change its speed."""
-SIZES = (100_000, 1_000_000)
 
 
 def ratio(model: Path, test: Path) -> dict[str, float]:
@@ -39,21 +39,20 @@ def scale(model: Path, pool: Path) -> dict[str, object]:
         runs.append(pairwright("label", model, source, "-o", model.parent / "out.jsonl"))
     for name in ("pairs.jsonl", "out.jsonl"):
         (model.parent / name).unlink()
-    small, large = runs
-    ratios = {"time ratio": large.seconds / small.seconds, "memory ratio": large.megabytes / small.megabytes}
-    return {"100,000": asdict(small), "1,000,000": asdict(large), **ratios}
+    return growth(*runs)
 
 
 def main() -> None:
     parser = arguments(__doc__, data=True)
     parser.add_argument("what", choices=["ratio", "scale"])
     given = parser.parse_args()
-    data, folder = given.data / "abt_buy" / "records", workspace("features_speed", fresh=False)
-    api.train("features", data / "dev_answered.jsonl.gz", output=folder / "model", columns=COLUMNS)
+    qwen = recorded_or_simulated(given.data, "abt_buy/records")
+    folder = qwen.workspace("features_speed", fresh=False)
+    api.train("features", qwen.dev, output=folder / "model", columns=COLUMNS)
     if given.what == "ratio":
-        record(folder, ratio(folder / "model", data / "test.jsonl.gz"), "ratio")
+        record(folder, ratio(folder / "model", given.data.file("abt_buy/records/test.jsonl.gz")), "ratio")
     else:
-        record(folder, scale(folder / "model", data / "pool.jsonl.gz"), "scale")
+        record(folder, scale(folder / "model", qwen.pool), "scale")
 
 
 if __name__ == "__main__":

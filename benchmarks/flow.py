@@ -1,4 +1,4 @@
-"""Labelling through the replay server: under faults and kills, a budget, a rate limit, and none."""
+"""Labelling through a simulated provider: under faults and kills, a budget, a rate limit, and none."""
 
 import asyncio
 import subprocess
@@ -17,13 +17,13 @@ from benchmarks.harness import (
     pairwright,
     read_jsonl,
     record,
-    serving,
     workspace,
     write_jsonl,
 )
+from benchmarks.qwen_answers import QWEN_ON_PRODUCTS, recorded_or_simulated
+from benchmarks.teacher import teaching
 from pairwright import Pair, load
 
-SPEC = "qwen:qwen-plus,prompt=same_product"
 IN_FLIGHT = 64
 LIMIT, RAMP_SECONDS = 100, 10
 
@@ -34,12 +34,13 @@ def first(answers: Path, count: int, folder: Path) -> Path:
     return write_jsonl(folder / "pairs.jsonl", read_jsonl(answers)[:count])
 
 
-def faults(script: Path, answers: Path, folder: Path) -> Figures:
-    command = ["label", f"{SPEC},timeout=2", first(answers, 2000, folder), "-o", folder / "out.jsonl"]
-    with serving(script, answers, "--latency", 0.05, "--fault-rate", 0.2, "--refuse-rate", 0.02) as server:
+def faults(answers: Path, folder: Path) -> Figures:
+    spec = f"{QWEN_ON_PRODUCTS},timeout=2"
+    command = ["label", spec, first(answers, 2000, folder), "-o", folder / "out.jsonl"]
+    with teaching(answers, latency=0.05, fault_rate=0.2, refusal_rate=0.02) as server:
         for billed in (500, 1200):
             with subprocess.Popen([*PAIRWRIGHT, *map(str, command)]) as process:
-                while server.stats().get("billed", 0) < billed and process.poll() is None:
+                while server.stats()["billed"] < billed and process.poll() is None:
                     time.sleep(0.05)
                 process.kill()
         pairwright(*command)
@@ -55,37 +56,37 @@ def faults(script: Path, answers: Path, folder: Path) -> Figures:
     }
 
 
-def budget(script: Path, answers: Path, folder: Path) -> Figures:
-    with serving(script, answers, "--latency", 0.05) as server:
-        pairwright("label", SPEC, answers, "-o", folder / "out.jsonl", "--budget", 0.1, expect=3)
+def budget(answers: Path, folder: Path) -> Figures:
+    with teaching(answers, latency=0.05) as server:
+        pairwright("label", QWEN_ON_PRODUCTS, answers, "-o", folder / "out.jsonl", "--budget", 0.1, expect=3)
         stats = server.stats()
     return {"bill over budget": (0.8 * stats["prompt_tokens"] + 2 * stats["completion_tokens"]) / 1e6 / 0.1}
 
 
-def limited(spec: str) -> Callable[[Path, Path, Path], Figures]:
-    def run(script: Path, answers: Path, folder: Path) -> Figures:
+def limited(spec: str) -> Callable[[Path, Path], Figures]:
+    def run(answers: Path, folder: Path) -> Figures:
         command = ["label", spec, first(answers, 4000, folder), "-o", folder / "out.jsonl"]
         with (
-            serving(script, answers, "--latency", 0.5, "--rps", LIMIT) as server,
+            teaching(answers, latency=0.5, limit=LIMIT) as server,
             subprocess.Popen([*PAIRWRIGHT, *map(str, command)]),
         ):
-            while not server.stats().get("requests"):
+            while not server.stats()["requests"]:
                 time.sleep(0.05)
             time.sleep(RAMP_SECONDS)
             before, started = server.stats(), time.monotonic()
             time.sleep(25)
             after, seconds = server.stats(), time.monotonic() - started
         share = (after["billed"] - before["billed"]) / seconds / LIMIT
-        return {"share of the limit": share, "throttled": after.get("throttled", 0) / after["requests"]}
+        return {"share of the limit": share, "throttled": after["throttled"] / after["requests"]}
 
     return run
 
 
-def instant(script: Path, answers: Path, folder: Path) -> Figures:
+def instant(answers: Path, folder: Path) -> Figures:
     """Each round has a ledger of its own, and the peer's prompts are rendered beforehand."""
     pairs = [Pair(row["text_a"], row["text_b"]) for row in read_jsonl(answers)[:3000]]
     rates: dict[str, list[float]] = {"AsyncOpenAI": [], "openai:": [], "qwen:": []}
-    with serving(script, answers) as server:
+    with teaching(answers) as server:
         for number in range(3):
             for kind in ("openai:", "qwen:"):
                 workspace(f"flow/instant/{kind[:-1]}{number}", fresh=True)
@@ -114,22 +115,20 @@ async def bare_rate(server: Server, prompts: list[Any]) -> float:
 TRIALS = {
     "faults": faults,
     "budget": budget,
-    "unstated_limit": limited(SPEC),
-    "stated_limit": limited(f"{SPEC},rpm={60 * LIMIT}"),
+    "unstated_limit": limited(QWEN_ON_PRODUCTS),
+    "stated_limit": limited(f"{QWEN_ON_PRODUCTS},rpm={60 * LIMIT}"),
     "instant": instant,
 }
 
 
 def main() -> None:
-    parser = arguments(__doc__, data=True, server=True)
+    parser = arguments(__doc__, data=True)
     parser.add_argument("--only", choices=TRIALS, nargs="+", default=TRIALS)
     given = parser.parse_args()
+    qwen = recorded_or_simulated(given.data, "abt_buy")
     for name in given.only:
-        folder = workspace(f"flow/{name}", fresh=True)
-        record(
-            folder,
-            {name: TRIALS[name](given.server, given.data / "abt_buy" / "qwen_answers.jsonl.gz", folder)},
-        )
+        folder = qwen.workspace(f"flow/{name}", fresh=True)
+        record(folder, {name: TRIALS[name](qwen.answers, folder)})
 
 
 if __name__ == "__main__":

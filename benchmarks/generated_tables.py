@@ -67,7 +67,7 @@ class _People:
 
 
 def write_tables(folder: Path, size: int, seed: int = 0) -> None:
-    """`left.csv`, `right.csv`, `links.csv`, and `entities.csv`, from which a replay server answers."""
+    """`left.csv`, `right.csv`, `links.csv`, and `entities.csv`, from which the teacher answers."""
     people = _People(seed)
     left = list(enumerate(people.new() for _ in range(size)))
     right = [

@@ -1,6 +1,7 @@
-"""What the benchmarks share: their arguments, a replay server, and running a command under a stopwatch."""
+"""What the benchmarks share: their arguments, files and servers, and running a command under a stopwatch."""
 
 import argparse
+import csv
 import gzip
 import json
 import os
@@ -11,28 +12,43 @@ import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
 from pairwright import Pair
 
+ROOT = Path(__file__).parents[1]
 OUT = Path(os.path.relpath(Path(__file__).parent / "out"))  # Relative, since reports show a student's folder.
 PAIRWRIGHT = (sys.executable, "-m", "pairwright")
-QWEN_ON_PRODUCTS = "qwen:qwen-plus,prompt=same_product"
+DATA_PAGE = "docs/benchmarks/data.md"
 
 
-def arguments(
-    description: str | None, *, data: bool = False, server: bool = False
-) -> argparse.ArgumentParser:
+@dataclass(frozen=True)
+class Data:
+    """The folder that `--data` names."""
+
+    root: Path | None = None
+
+    def has(self, name: str) -> bool:
+        return self.root is not None and (self.root / name).exists()
+
+    def file(self, name: str) -> Path:
+        if self.root is None:
+            raise SystemExit(f"Give --data, with a folder that has {name}. {DATA_PAGE} says where to get it.")
+        if not self.has(name):
+            raise SystemExit(f"{self.root / name} is missing. {DATA_PAGE} says where to get it.")
+        return self.root / name
+
+
+def arguments(description: str | None, *, data: bool = False) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     if data:
-        parser.add_argument("--data", type=Path, required=True, help="the folder of benchmark data")
-    if server:
-        parser.add_argument("--server", type=Path, required=True, help="the replay server's script")
+        parser.add_argument(
+            "--data", type=lambda root: Data(Path(root)), default=Data(), help=f"a folder as in {DATA_PAGE}"
+        )
     return parser
 
 
@@ -56,14 +72,15 @@ class Server:
 
 
 @contextmanager
-def serving(*command: object) -> Iterator[Server]:
-    """Starts a Python server that prints its base URL, and points both providers at it, with a dummy key."""
-    with subprocess.Popen([sys.executable, *map(str, command)], stdout=subprocess.PIPE, text=True) as server:
+def serving(module: str, *words: object) -> Iterator[Server]:
+    """Runs a module that prints its server's base URL, and points both providers at it, with a dummy key."""
+    command = [sys.executable, "-m", module, *map(str, words)]
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as server:
         try:
             assert server.stdout
             url = server.stdout.readline().strip()
             if not url.startswith("http://127.0.0.1:"):
-                raise SystemExit(f"{command[0]} did not start.")
+                raise SystemExit(f"{module} did not start.")
             for provider in ("OPENAI", "DASHSCOPE"):
                 os.environ |= {f"{provider}_BASE_URL": url, f"{provider}_API_KEY": "replay"}
             yield Server(url)
@@ -71,10 +88,15 @@ def serving(*command: object) -> Iterator[Server]:
             server.terminate()
 
 
-def replaying_qwen(given: argparse.Namespace, latency: float = 0) -> AbstractContextManager[Server]:
-    """Qwen's answers on Abt-Buy. The ledger knows a server by its address, so a rerun needs the same port."""
-    answers = given.data / "abt_buy" / "qwen_answers.jsonl.gz"
-    return serving(given.server, answers, "--latency", latency, "--port", 8731)
+@contextmanager
+def pairwright_serving(*words: object) -> Iterator[str]:
+    """Runs `pairwright serve`, and gives its URL."""
+    command = [*PAIRWRIGHT, "serve", *map(str, words), "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield next(line for line in server.stderr if line.startswith("Serving")).split()[-1]
+        finally:
+            server.terminate()
 
 
 @dataclass(frozen=True)
@@ -104,6 +126,14 @@ def write_jsonl(path: Path, rows: Iterable[Mapping[str, Any]]) -> Path:
     return path
 
 
+def write_csv(path: Path, rows: list[dict[str, Any]]) -> Path:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
 def write_pairs(path: Path, pairs: Iterable[Pair]) -> Path:
     return write_jsonl(path, ({"text_a": p.text_a, "text_b": p.text_b, "label": p.label} for p in pairs))
 
@@ -111,6 +141,11 @@ def write_pairs(path: Path, pairs: Iterable[Pair]) -> Path:
 def read_jsonl(path: Path) -> list[dict[str, Any]]:
     with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as lines:
         return [json.loads(line) for line in lines]
+
+
+def read_csv(path: Path) -> list[dict[str, str]]:
+    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig", newline="") as lines:
+        return list(csv.DictReader(lines))
 
 
 def read_pairs(path: Path) -> list[Pair]:
@@ -121,11 +156,12 @@ def sample(path: Path, count: int) -> list[dict[str, Any]]:
     return random.Random(0).sample(read_jsonl(path), count)
 
 
-def distinct_pairs(path: Path, count: int) -> Iterator[dict[str, Any]]:
-    """As many pairs as are wanted, from a file's texts, with a number that keeps each one distinct."""
-    rows = read_jsonl(path)
-    for number, row in enumerate(islice(cycle(rows), count)):
-        yield {"text_a": f"{number} {row['text_a']}", "text_b": row["text_b"]}
+def shuffled(rows: list[dict[str, Any]], seed: int) -> list[dict[str, Any]]:
+    return random.Random(seed).sample(rows, len(rows))
+
+
+def unlabelled(rows: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    return [{name: value for name, value in row.items() if name != "label"} for row in rows]
 
 
 def rows_of_report(folder: Path) -> list[dict[str, Any]]:
@@ -136,3 +172,11 @@ def record(folder: Path, figures: Mapping[str, Any], name: str = "figures") -> N
     text = json.dumps(figures, indent=2, ensure_ascii=False)
     (folder / f"{name}.json").write_text(text + "\n", encoding="utf-8")
     print(text)
+
+
+def kept(folder: Path, name: str, measure: Callable[[], Mapping[str, Any]]) -> dict[str, Any]:
+    """The figures of an earlier run, or else those of `measure`, which are recorded for the next."""
+    path = folder / f"{name}.json"
+    if not path.exists():
+        record(folder, measure(), name)
+    return json.loads(path.read_bytes())

@@ -1,23 +1,16 @@
 """What the benchmarks of FAQ search share."""
 
-import csv
-import gzip
 import random
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from benchmarks.harness import read_jsonl, write_jsonl
+from benchmarks.harness import read_csv, read_jsonl, write_jsonl
 from pairwright import api
 
 Rows = list[dict[str, str]]
 
 EXAMPLES = 10
-
-
-def read_csv(path: Path) -> Rows:
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rt", encoding="utf-8-sig", newline="") as lines:
-        return list(csv.DictReader(lines))
 
 
 def catalogue_and_rest(train: Path) -> tuple[Rows, Rows]:

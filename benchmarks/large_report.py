@@ -20,7 +20,7 @@ def main() -> None:
     parser = arguments(__doc__, data=True)
     parser.add_argument("--pairs", type=int, default=100_000)
     given = parser.parse_args()
-    folder, pairs = workspace("large_report", fresh=True), read_pairs(given.data / "lcqmc" / "train.jsonl.gz")
+    folder, pairs = workspace("large_report", fresh=True), read_pairs(given.data.file("lcqmc/train.jsonl.gz"))
     splits, results = Splits(test=pairs[: given.pairs], dev=pairs[-2000:]), []
     with Run() as run:
         for matcher in map(load, SPECS):

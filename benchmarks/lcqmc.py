@@ -6,10 +6,11 @@ from benchmarks.harness import (
     record,
     rows_of_report,
     sample,
-    serving,
+    unlabelled,
     workspace,
     write_jsonl,
 )
+from benchmarks.teacher import teaching
 
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 STUDENTS = {
@@ -21,19 +22,19 @@ PORT = 8732
 
 
 def main() -> None:
-    parser = arguments(__doc__, data=True, server=True)
+    parser = arguments(__doc__, data=True)
     parser.add_argument("--test-pairs", type=int, default=12_500, help="a random part of the test set")
     parser.add_argument("--only", choices=STUDENTS, nargs="+", default=STUDENTS)
     given = parser.parse_args()
-    data, folder = given.data / "lcqmc", workspace("lcqmc", fresh=False)
-    rows = sample(data / "train.jsonl.gz", 4000)
+    data, folder = given.data, workspace("lcqmc", fresh=False)
+    rows = sample(data.file("lcqmc/train.jsonl.gz"), 4000)
     answers = write_jsonl(folder / "answers.jsonl", rows)
-    pool = write_jsonl(folder / "pool.jsonl", ({"text_a": r["text_a"], "text_b": r["text_b"]} for r in rows))
-    dev = write_jsonl(folder / "dev.jsonl", sample(data / "dev.jsonl.gz", 300))
-    test = write_jsonl(folder / "test.jsonl", sample(data / "test.jsonl.gz", given.test_pairs))
-    # The server must know the test pairs too, since the report measures the teacher on them.
+    pool = write_jsonl(folder / "pool.jsonl", unlabelled(rows))
+    dev = write_jsonl(folder / "dev.jsonl", sample(data.file("lcqmc/dev.jsonl.gz"), 300))
+    test = write_jsonl(folder / "test.jsonl", sample(data.file("lcqmc/test.jsonl.gz"), given.test_pairs))
+    # The teacher must know the test pairs too, since the report measures the teacher on them.
     answers.write_bytes(answers.read_bytes() + test.read_bytes())
-    with serving(given.server, answers, "--error-rate", 0.1, "--port", PORT):
+    with teaching(answers, error_rate=0.1, port=PORT):
         for name in given.only:
             pairwright(
                 *("distill", pool, "--teacher", "openai:simulated", "--student", STUDENTS[name]),

@@ -1,10 +1,9 @@
-"""`link` and `dedup` from a teacher's answers, beside Splink.
+"""`link` and `dedup` with no flags, and from a teacher's answers beside Splink.
 
-The teacher is simulated: the replay server answers from the true groups, and errs at random on 3% of pairs.
+The teacher is simulated: it answers from the true groups, and errs at random on 3% of pairs.
 """
 
 import argparse
-import csv
 import json
 import random
 import subprocess
@@ -12,28 +11,27 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from benchmarks import generated_tables
-from benchmarks.harness import arguments, pairwright, record, serving, workspace
-from benchmarks.intents import read_csv
+from benchmarks import generated_tables, qwen_answers
+from benchmarks.harness import Data, arguments, pairwright, read_csv, record, workspace, write_csv
 from benchmarks.records import JOBS, measured
+from benchmarks.teacher import teaching
 
 TEACHER = "qwen:qwen-plus"
 PRODUCT, SITE = "name,description,price", "name,address,zip,phone"
+ERROR_RATE = 0.03
 SIZES = (10_000, 100_000)
 FIGURES = ("precision", "recall", "f1", "candidate_recall")
+ABT_BUY = ("abt_buy/links.csv", "abt_buy/abt.csv", "abt_buy/buy.csv")
+GROUPED = {
+    "chicago_sites": ("sites.csv", "entities.csv"),
+    "historical_50k": ("people.csv.gz", "entities.csv.gz"),
+}
+GROUPS_A_HALF, PAIRS = 600, 3000
 
 Figures = dict[str, Any]
 
 
-def write_csv(path: Path, rows: list[dict[str, str]]) -> Path:
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
-        writer.writeheader()
-        writer.writerows(rows)
-    return path
-
-
-def shuffled(source: Path, folder: Path, seed: int, share: float = 1) -> Path:
+def reordered(source: Path, folder: Path, seed: int, share: float = 1) -> Path:
     """The order of the rows changes the picks, and so the teacher's errors that are met."""
     rows = read_csv(source)
     return write_csv(
@@ -53,59 +51,141 @@ def means(runs: list[Figures]) -> Figures:
     return {name: mean(run[name] for run in runs) for name in runs[0]} | {"each_f1": [r["f1"] for r in runs]}
 
 
-def abt_buy_tables(data: Path, folder: Path, seed: int, share: float) -> tuple[object, ...]:
+def abt_buy_tables(data: Data, folder: Path, seed: int, share: float) -> tuple[object, ...]:
     """Only `share` of Buy's rows stay."""
-    left, right = shuffled(data / "abt.csv", folder, seed), shuffled(data / "buy.csv", folder, seed, share)
+    links, abt, buy = map(data.file, ABT_BUY)
+    left, right = reordered(abt, folder, seed), reordered(buy, folder, seed, share)
     kept = {row["id"] for row in read_csv(right)}
-    links = write_csv(folder / "links.csv", [r for r in read_csv(data / "links.csv") if r["id_b"] in kept])
+    links = write_csv(folder / "links.csv", [r for r in read_csv(links) if r["id_b"] in kept])
     return "link", left, right, "--truth", links
 
 
+def grouped_files(data: Data, name: str) -> list[Path]:
+    return [data.file(f"{name}/{file}") for file in GROUPED[name]]
+
+
+def no_flags(given: argparse.Namespace) -> Figures:
+    runs: dict[str, list[Figures]] = {}
+    for seed in given.seeds:
+        folder = workspace(f"link/{seed}", fresh=True)
+        generated_tables.write_tables(folder, 10_000, seed)
+        people = "link", folder / "left.csv", folder / "right.csv", "--truth", folder / "links.csv"
+        for way, flags in {"": (), "_no_rivals": ("--no-rivals",)}.items():
+            runs.setdefault(f"people{way}", []).append(ran(folder / "joined.csv", *people, *flags))
+        for way, (share, *flags) in {"": (1,), "_no_rivals": (1, "--no-rivals"), "_half": (0.5,)}.items():
+            words = abt_buy_tables(given.data, folder, seed, share)
+            runs.setdefault(f"abt_buy{way}", []).append(ran(folder / "joined.csv", *words, *flags))
+        runs.setdefault("chicago_sites", []).append(deduplicated(given.data, "chicago_sites", folder, seed))
+    runs["historical_50k"] = [deduplicated(given.data, "historical_50k", folder, 0)]
+    each_lost = [run["lost"] for run in runs["chicago_sites"]]
+    return {name: means(each) for name, each in runs.items()} | {"each_lost": each_lost}
+
+
+def deduplicated(data: Data, name: str, folder: Path, seed: int) -> Figures:
+    """A true group is lost if none of its rows is a representative."""
+    table, truth = grouped_files(data, name)
+    figures = ran(marked := folder / "marked.csv", "dedup", reordered(table, folder, seed), "--truth", truth)
+    groups = {row["id"]: row["intent"] for row in read_csv(truth)}
+    kept = {groups[row["id"]] for row in read_csv(marked) if row["is_representative"] == "1"}
+    return figures | {"groups": len(set(groups.values())), "lost": len(set(groups.values()) - kept)}
+
+
+def hostile(_: argparse.Namespace) -> Figures:
+    folder = workspace("link/hostile", fresh=True)
+    same = write_csv(folder / "same.csv", [{"id": f"r{n}", "name": "Walk-in customer"} for n in range(5000)])
+    digits = write_csv(folder / "digits.csv", [{"text": f"{'1' * 40_000} {end}"} for end in "xy"])
+    jobs = {
+        "identical_rows": ("link", same, same),
+        "identical_rows_one_to_one": ("link", same, same, "--one-to-one"),
+        "digits": ("dedup", digits),
+    }
+    return {name: vars(pairwright(*words, "-o", folder / "out.csv")) for name, words in jobs.items()}
+
+
+def clusterers(given: argparse.Namespace) -> Figures:
+    """A matcher learns from labelled candidates among some groups, and de-duplicates other groups."""
+    figures = {}
+    for name, kind in (
+        ("chicago_sites", "features"),
+        ("historical_50k", "features"),
+        ("banking77", "features"),
+        ("chicago_sites", "cross:cross-encoder/ms-marco-MiniLM-L6-v2"),
+    ):
+        folder = workspace("link/clusterers", fresh=True)
+        rows, groups = grouped_rows(given.data, name)
+        order = random.Random(0).sample(sorted(set(groups.values())), len(set(groups.values())))
+        halves = [set(order[start::2][:GROUPS_A_HALF]) for start in (0, 1)]
+        seen, unseen = ([row for row in rows if groups[row["id"]] in half] for half in halves)
+        trained(kind, seen, groups, folder)
+        truth = write_csv(
+            folder / "truth.csv", [{"id": row["id"], "group": groups[row["id"]]} for row in unseen]
+        )
+        words = "dedup", write_csv(folder / "rows.csv", unseen), "--matcher", folder / "m", "--truth", truth
+        figures[f"{name}, {kind}"] = {
+            way: ran(folder / "marked.csv", *words, way) for way in ("--stars", "--average-linkage")
+        }
+    return figures
+
+
+def grouped_rows(data: Data, name: str) -> tuple[list[dict[str, str]], dict[str, str]]:
+    if name in GROUPED:
+        rows, truth = map(read_csv, grouped_files(data, name))
+        return rows, {row["id"]: row["intent"] for row in truth}
+    queries = read_csv(data.file(f"{name}/test.csv"))
+    rows = [{"id": f"q{number}", "text": row["text"]} for number, row in enumerate(queries)]
+    return rows, {f"q{number}": row["intent"] for number, row in enumerate(queries)}
+
+
+def trained(kind: str, rows: list[dict[str, str]], groups: dict[str, str], folder: Path) -> None:
+    fields = "--fields", ",".join(name for name in rows[0] if name != "id")
+    pairwright("mine", write_csv(folder / "seen.csv", rows), *fields, "-o", folder / "pool.csv")
+    pool = read_csv(folder / "pool.csv")
+    pairs = random.Random(0).sample(pool, min(PAIRS, len(pool)))
+    labelled = [row | {"label": str(int(groups[row["id_a"]] == groups[row["id_b"]]))} for row in pairs]
+    pairwright("train", kind, write_csv(folder / "pairs.csv", labelled), *fields, "-o", folder / "m")
+
+
 def abt_buy(given: argparse.Namespace) -> Figures:
-    data, runs = given.data / "abt_buy", {}
-    with serving(given.server, data / "entities.csv", "--fields", PRODUCT, "--error-rate", 0.03):
+    runs = {}
+    with teaching(given.data.file("abt_buy/entities.csv"), PRODUCT, error_rate=ERROR_RATE):
         for seed in given.seeds:
+            saved = workspace("link/saved", fresh=True) / "m"
             ways = {
-                "default": (
-                    1,
-                    "--teacher",
-                    TEACHER,
-                    "--save",
-                    saved := workspace("link/saved", fresh=True) / "m",
-                ),
+                "default": (1, "--teacher", TEACHER, "--save", saved),
                 "one_to_one": (1, "--teacher", TEACHER, "--one-to-one"),
                 "half_of_buy": (0.5, "--teacher", TEACHER),
                 "half_of_buy_with_the_saved_matcher": (0.5, "--matcher", saved),
             }
             for way, (share, *flags) in ways.items():
                 folder = workspace(f"link/{way}-{seed}", fresh=True)
-                words = abt_buy_tables(data, folder, seed, share)
+                words = abt_buy_tables(given.data, folder, seed, share)
                 runs.setdefault(way, []).append(ran(folder / "joined.csv", *words, *flags))
-    tables = data / "links.csv", data / "abt.csv", data / "buy.csv"
+    tables = map(given.data.file, ABT_BUY)
     return {way: means(each) for way, each in runs.items()} | splink(given, "abt_buy", *tables)
 
 
 def recorded(given: argparse.Namespace) -> Figures:
     """With the `features` students that `records` trains on answers that Qwen really gave."""
+    qwen_answers.recorded(given.data, "abt_buy/records")  # A simulated teacher cannot stand in here.
     job, runs = JOBS["abt_buy-features"], {}
-    measured(given, job)
+    measured(given.data, job)
     for seed in given.seeds:
         student = workspace("records", fresh=False) / job.run_name(seed) / "out" / "student"
         for way, flags in {"default": (), "no_rivals": ("--no-rivals",)}.items():
             folder = workspace(f"link/recorded-{way}-{seed}", fresh=True)
-            words = abt_buy_tables(given.data / "abt_buy", folder, seed, 1)
+            words = abt_buy_tables(given.data, folder, seed, 1)
             runs.setdefault(way, []).append(ran(folder / "joined.csv", *words, "--matcher", student, *flags))
     return {way: means(each) for way, each in runs.items()}
 
 
 def chicago_sites(given: argparse.Namespace) -> Figures:
-    data, runs = given.data / "chicago_sites", []
-    with serving(given.server, data / "entities.csv", "--fields", SITE, "--error-rate", 0.03):
+    (sites, truth), runs = grouped_files(given.data, "chicago_sites"), []
+    with teaching(truth, SITE, error_rate=ERROR_RATE):
         for seed in given.seeds:
             folder = workspace(f"link/chicago-{seed}", fresh=True)
-            words = "dedup", shuffled(data / "sites.csv", folder, seed), "--truth", data / "entities.csv"
+            words = "dedup", reordered(sites, folder, seed), "--truth", truth
             runs.append(ran(folder / "marked.csv", *words, "--teacher", TEACHER))
-    return means(runs) | splink(given, "chicago_sites", data / "entities.csv", data / "sites.csv")
+    return means(runs) | splink(given, "chicago_sites", truth, sites)
 
 
 def scale(given: argparse.Namespace) -> Figures:
@@ -114,8 +194,7 @@ def scale(given: argparse.Namespace) -> Figures:
     for size in given.sizes:
         generated_tables.write_tables(folder := workspace(f"link/generated-{size}", fresh=True), size)
         tables, output = (folder / "left.csv", folder / "right.csv"), folder / "joined.csv"
-        fields = ",".join(generated_tables.FIELDS)
-        with serving(given.server, folder / "entities.csv", "--fields", fields, "--error-rate", 0.03):
+        with teaching(folder / "entities.csv", ",".join(generated_tables.FIELDS), error_rate=ERROR_RATE):
             finished = pairwright("link", *tables, "--teacher", TEACHER, "-o", output)
         true = {(row["id_a"], row["id_b"]) for row in read_csv(folder / "links.csv")}
         found = {(row["left_id"], row["right_id"]) for row in read_csv(output) if row["score"]}
@@ -134,8 +213,11 @@ def splink(given: argparse.Namespace, *words: object) -> Figures:
 
 
 def main() -> None:
-    parts = {each.__name__: each for each in (abt_buy, recorded, chicago_sites, scale)}
-    parser = arguments(__doc__, data=True, server=True)
+    parts = {
+        each.__name__: each
+        for each in (no_flags, hostile, clusterers, abt_buy, recorded, chicago_sites, scale)
+    }
+    parser = arguments(__doc__, data=True)
     parser.add_argument("what", choices=parts, nargs="+")
     parser.add_argument("--splink", type=Path, help="the Python of an environment that has Splink 4")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])

@@ -17,10 +17,11 @@ def main() -> None:
     parser = arguments(__doc__, data=True)
     parser.add_argument("--pairs", type=int, default=128)
     given = parser.parse_args()
+    examples = given.data.file("quora/train_part.jsonl.gz")
     folder = workspace("local_speed", fresh=True)
     pairs = [
         Pair(row["text_a"], row["text_b"])
-        for row in sample(given.data / "quora" / "dev.jsonl.gz", given.pairs)
+        for row in sample(given.data.file("quora/dev.jsonl.gz"), given.pairs)
     ]
     device, tokenizer = pick_device(None), AutoTokenizer.from_pretrained(MODEL)
     model = AutoModelForCausalLM.from_pretrained(MODEL, dtype=scoring_dtype(device, "auto")).to(device)
@@ -29,7 +30,7 @@ def main() -> None:
     figures = {}
     for name, options in {
         "zero-shot": "",
-        "4 shots": f",examples={given.data / 'quora' / 'train_part.jsonl.gz'}",
+        "4 shots": f",examples={examples}",
     }.items():
         matcher = load(f"local:{MODEL},ledger=false{options}")
         matcher.score(pairs[:2])

@@ -20,8 +20,10 @@ def main() -> None:
     parser.add_argument("--test-pairs", type=int, default=1000, help="a random part of the test set")
     parser.add_argument("--zero-shot", action="store_true", help="measure the untrained model too")
     given = parser.parse_args()
-    data, folder = given.data / "quora", workspace("lora", fresh=True)
-    train, dev, test = (read_pairs(data / f"{name}.jsonl.gz") for name in ("train_part", "dev", "test"))
+    data, folder = given.data, workspace("lora", fresh=True)
+    train, dev, test = (
+        read_pairs(data.file(f"quora/{name}.jsonl.gz")) for name in ("train_part", "dev", "test")
+    )
     splits = {
         "train": (without(train, dev + test), 2000),
         "dev": (dev, 200),

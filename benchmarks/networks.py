@@ -11,7 +11,7 @@ PUBLISHED = {"esim": "0.836", "bimpm": "0.836", "re2": "0.842"}
 
 def main() -> None:
     given = comparison_arguments(__doc__, epochs=2).parse_args()
-    vectors = given.data / "vectors" / "zh_char_100d_bq.txt.gz"
+    vectors = given.data.file("vectors/zh_char_100d_bq.txt.gz")
     rows = {kind: Row(kind) for kind in BASELINES}
     rows["wordvec"] = Row(f"wordvec:{vectors},tokens=char")
     rows["wordvec,weights=idf"] = Row(f"wordvec:{vectors},tokens=char,weights=idf")

@@ -3,8 +3,8 @@
 import random
 from pathlib import Path
 
-from benchmarks.harness import arguments, record, workspace
-from benchmarks.intents import Rows, accuracy, catalogue_and_rest, read_csv
+from benchmarks.harness import arguments, read_csv, record, workspace
+from benchmarks.intents import Rows, accuracy, catalogue_and_rest
 from pairwright import api
 
 DEV, LEFT_OUT, LARGEST = 1000, 15, 20
@@ -42,8 +42,8 @@ def with_dev(kept: Rows, dev: Rows, test: Rows, gone: set[str], folder: Path) ->
 
 def main() -> None:
     data, folder = arguments(__doc__, data=True).parse_args().data, workspace("no_match", fresh=True)
-    catalogue, rest = catalogue_and_rest(data / "banking77" / "train.csv")
-    test = read_csv(data / "banking77" / "test.csv")
+    catalogue, rest = catalogue_and_rest(data.file("banking77/train.csv"))
+    test = read_csv(data.file("banking77/test.csv"))
     gone = set(random.Random(0).sample(sorted({row["intent"] for row in catalogue}), LEFT_OUT))
     kept = [row for row in catalogue if row["intent"] not in gone]
     figures = {

@@ -20,7 +20,7 @@ def main() -> None:
     folder = workspace("noisy_teacher", fresh=False)
 
     def pairs(name: str, count: int) -> list[Pair]:
-        rows = sample(given.data / "quora" / f"{name}.jsonl.gz", count)
+        rows = sample(given.data.file(f"quora/{name}.jsonl.gz"), count)
         return [Pair(row["text_a"], row["text_b"], float(row["label"])) for row in rows]
 
     train, judged = pairs("train_part", POOL + GOLD), pairs("dev", JUDGED)

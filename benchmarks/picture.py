@@ -5,8 +5,10 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-from benchmarks.harness import arguments, pairwright, serving, workspace
+from benchmarks.harness import arguments, pairwright, workspace
+from benchmarks.qwen_answers import recorded
 from benchmarks.records import DATA, TEACHER
+from benchmarks.teacher import teaching
 
 PICTURES = {"en": "report.png", "zh": "report.zh.png"}
 WIDTH = 1120
@@ -27,16 +29,16 @@ def photograph(page: Path, picture: Path) -> None:
 
 
 def main() -> None:
-    parser = arguments(__doc__, data=True, server=True)
+    parser = arguments(__doc__, data=True)
     parser.add_argument("--into", type=Path, default=Path("docs"), help="the folder for the pictures")
     given = parser.parse_args()
-    (records, fields), out = DATA["abt_buy"], workspace("picture", fresh=True) / "out"
-    data, answers = given.data / records, given.data / "abt_buy" / "qwen_answers.jsonl.gz"
-    with serving(given.server, answers, "--fields", fields, "--latency", 0.5):
+    records, fields = DATA["abt_buy"]
+    qwen, out = recorded(given.data, records), workspace("picture", fresh=True) / "out"
+    with teaching(qwen.answers, fields, latency=0.5):
         for language, picture in PICTURES.items():  # The second run buys and trains nothing.
             pairwright(
-                *("distill", data / "pool.jsonl.gz", "--fields", fields, "--teacher", TEACHER, "-o", out),
-                *("--dev", data / "dev_answered.jsonl.gz", "--test", data / "test_answered.jsonl.gz"),
+                *("distill", qwen.pool, "--fields", fields, "--teacher", TEACHER, "-o", out),
+                *("--dev", qwen.dev, "--test", qwen.test),
                 *("--student", "features", "--max-labels", 600, "--language", language),
             )
             photograph(out / "report.html", given.into / picture)

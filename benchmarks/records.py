@@ -1,23 +1,23 @@
 """`features` and `auto` on records, taught by answers that Qwen really gave. A rerun resumes."""
 
-import argparse
-import json
-import random
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from statistics import mean
 from typing import Any
 
 from benchmarks.harness import (
+    Data,
     arguments,
+    kept,
     pairwright,
     read_jsonl,
     record,
     rows_of_report,
-    serving,
-    workspace,
+    shuffled,
     write_jsonl,
 )
+from benchmarks.qwen_answers import Answered, recorded_or_simulated
+from benchmarks.teacher import teaching
 from pairwright import api, load
 
 TEACHER = "qwen:qwen-plus,prompt=same_entity"
@@ -35,6 +35,9 @@ class Job:
     most_labels: int
     select: str = "active"
 
+    def answered(self, data: Data) -> Answered:
+        return recorded_or_simulated(data, DATA[self.data][0])
+
     def run_name(self, seed: int) -> str:
         return f"{self.data}-{self.student}-{self.select}-{self.most_labels}-{seed}"
 
@@ -46,21 +49,22 @@ JOBS = {
 }
 
 
-def distil(given: argparse.Namespace, job: Job, seed: int, folder: Path) -> dict[str, Any]:
+def distil(data: Data, job: Job, seed: int) -> dict[str, Any]:
     """The seed orders the pool, and so changes the picks, as well as seeding the student."""
-    data, fields = given.data / DATA[job.data][0], DATA[job.data][1]
-    rows, out = read_jsonl(data / "pool.jsonl.gz"), folder / "out"
-    pool = write_jsonl(folder / "pool.jsonl", random.Random(seed).sample(rows, len(rows)))
-    with serving(given.server, given.data / job.data / "qwen_answers.jsonl.gz", "--fields", fields):
+    qwen, (records, fields) = job.answered(data), DATA[job.data]
+    test = data.file(f"{records}/test.jsonl.gz")
+    folder = qwen.workspace(f"records/{job.run_name(seed)}", fresh=True)
+    pool, out = write_jsonl(folder / "pool.jsonl", shuffled(read_jsonl(qwen.pool), seed)), folder / "out"
+    with teaching(qwen.answers, fields):
         finished = pairwright(
             *("distill", pool, "--fields", fields, "--teacher", TEACHER, "-o", out),
-            *("--dev", data / "dev_answered.jsonl.gz", "--test", data / "test_answered.jsonl.gz"),
+            *("--dev", qwen.dev, "--test", qwen.test),
             *("--student", f"{job.student},seed={seed}"),
             *("--select", job.select, "--max-labels", job.most_labels),
         )
     teacher, learner, *_ = rows_of_report(out)
     trained = load(out / "student")
-    whole = api.compare(data / "test.jsonl.gz", [trained], output=folder / "test")["matchers"][0]
+    whole = api.compare(test, [trained], output=folder / "test")["matchers"][0]
     return {
         "f1_test": whole["metrics"]["f1"],
         "f1_test_answered": learner["metrics"]["f1"],
@@ -71,23 +75,20 @@ def distil(given: argparse.Namespace, job: Job, seed: int, folder: Path) -> dict
     }
 
 
-def measured(given: argparse.Namespace, job: Job) -> dict[str, Any]:
+def measured(data: Data, job: Job) -> dict[str, Any]:
     """The means over the seeds, and each seed's run."""
-    folder, runs = workspace("records", fresh=False), []
-    for seed in range(SEEDS):
-        name = job.run_name(seed)
-        if not (folder / f"{name}.json").exists():
-            record(folder, distil(given, job, seed, workspace(f"records/{name}", fresh=True)), name)
-        runs.append(json.loads((folder / f"{name}.json").read_bytes()))
+    folder = job.answered(data).workspace("records", fresh=False)
+    runs = [kept(folder, job.run_name(seed), partial(distil, data, job, seed)) for seed in range(SEEDS)]
     return {key: mean(run[key] for run in runs) for key in runs[0]} | {"runs": runs}
 
 
 def main() -> None:
-    parser = arguments(__doc__, data=True, server=True)
+    parser = arguments(__doc__, data=True)
     parser.add_argument("--only", choices=JOBS, nargs="+", default=JOBS)
     given = parser.parse_args()
     for name in given.only:
-        record(workspace("records", fresh=False), measured(given, JOBS[name]), name)
+        job = JOBS[name]
+        record(job.answered(given.data).workspace("records", fresh=False), measured(given.data, job), name)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
-from benchmarks.harness import arguments, record, workspace
+from benchmarks.harness import arguments, record
 from benchmarks.records import JOBS, Job, measured
 
 LINES = {
@@ -20,11 +20,11 @@ AXES = {
 
 
 def main() -> None:
-    parser = arguments(__doc__, data=True, server=True)
+    parser = arguments(__doc__, data=True)
     parser.add_argument("picture", type=Path)
     given = parser.parse_args()
-    lines = {name: [measured(given, job) for job in jobs] for name, jobs in LINES.items()}
-    record(workspace("records", fresh=False), lines, "curve")
+    lines = {name: [measured(given.data, job) for job in jobs] for name, jobs in LINES.items()}
+    record(JOBS["abt_buy-auto"].answered(given.data).workspace("records", fresh=False), lines, "curve")
     figure = Figure(figsize=(9, 3.4), layout="constrained")
     panels = figure.subplots(1, 2, sharey=True)
     for panel, (key, (title, ticks)) in zip(panels, AXES.items(), strict=True):

@@ -1,14 +1,13 @@
 """32 clients that each send one pair at a time, beside `label` on the same pairs. They take turns."""
 
 import asyncio
-import subprocess
 import time
 from collections.abc import Iterator
 
 import aiohttp
 import numpy as np
 
-from benchmarks.harness import PAIRWRIGHT, arguments, record, sample, workspace, write_jsonl
+from benchmarks.harness import arguments, pairwright_serving, record, sample, workspace, write_jsonl
 from pairwright import api, load
 
 CLIENTS, TURNS, PAIRS_A_TURN = 32, 4, 1024
@@ -36,23 +35,18 @@ def main() -> None:
     parser.add_argument("--matcher", default="cross:cross-encoder/ms-marco-MiniLM-L6-v2")
     given = parser.parse_args()
     folder, matcher = workspace("serve", fresh=True), load(given.matcher)
-    rows = sample(given.data / "quora" / "test.jsonl.gz", TURNS * PAIRS_A_TURN)
+    rows = sample(given.data.file("quora/test.jsonl.gz"), TURNS * PAIRS_A_TURN)
     seconds, waits = {"label": 0.0, "serve": 0.0}, []
-    command = [*PAIRWRIGHT, "serve", given.matcher, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            url = next(line for line in server.stderr if line.startswith("Serving")).split()[-1]
-            matcher.score([("warm", "up")])
-            asyncio.run(ask_all(url, rows[:CLIENTS]))
-            for part in (rows[turn::TURNS] for turn in range(TURNS)):
-                pairs, started = write_jsonl(folder / "pairs.jsonl", part), time.perf_counter()
-                api.label(matcher, pairs, output=folder / "labelled.jsonl")
-                labelled = time.perf_counter()
-                waits += asyncio.run(ask_all(url, part))
-                seconds["label"] += labelled - started
-                seconds["serve"] += time.perf_counter() - labelled
-        finally:
-            server.terminate()
+    with pairwright_serving(given.matcher) as url:
+        matcher.score([("warm", "up")])
+        asyncio.run(ask_all(url, rows[:CLIENTS]))
+        for part in (rows[turn::TURNS] for turn in range(TURNS)):
+            pairs, started = write_jsonl(folder / "pairs.jsonl", part), time.perf_counter()
+            api.label(matcher, pairs, output=folder / "labelled.jsonl")
+            labelled = time.perf_counter()
+            waits += asyncio.run(ask_all(url, part))
+            seconds["label"] += labelled - started
+            seconds["serve"] += time.perf_counter() - labelled
     figures = {f"{way}_pairs_per_second": len(rows) / spent for way, spent in seconds.items()}
     figures |= {"ratio": seconds["label"] / seconds["serve"], "lost": len(rows) - len(waits)}
     record(folder, figures | {f"p{share}_ms": 1000 * np.percentile(waits, share) for share in (50, 99)})

@@ -1,7 +1,6 @@
 """32 clients search cic_zh without a pause, while `index --update` replaces the index that is served."""
 
 import asyncio
-import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -9,8 +8,16 @@ from itertools import cycle
 
 import aiohttp
 
-from benchmarks.harness import PAIRWRIGHT, arguments, read_jsonl, record, workspace, write_jsonl
-from benchmarks.intents import catalogue_and_rest, read_csv
+from benchmarks.harness import (
+    arguments,
+    pairwright_serving,
+    read_csv,
+    read_jsonl,
+    record,
+    workspace,
+    write_jsonl,
+)
+from benchmarks.intents import catalogue_and_rest
 from pairwright import api
 
 CLIENTS = 32
@@ -47,21 +54,16 @@ def main() -> None:
     parser = arguments(__doc__, data=True)
     parser.add_argument("--replacements", type=int, default=3)
     given, folder = parser.parse_args(), workspace("serve_reload", fresh=True)
-    catalogue, _ = catalogue_and_rest(given.data / "cic_zh" / "train.csv")
-    queries = cycle(row["text"] for row in read_csv(given.data / "cic_zh" / "test.csv"))
+    catalogue, _ = catalogue_and_rest(given.data.file("cic_zh/train.csv"))
+    queries = cycle(row["text"] for row in read_csv(given.data.file("cic_zh/test.csv")))
 
     def build(version: int) -> None:
         faq = write_jsonl(folder / "faq.jsonl", (row | {"version": version} for row in catalogue))
         api.index(faq, update=bool(version), output=folder / "index")
 
     build(0)
-    command = [*PAIRWRIGHT, "serve", folder / "index", "--log", folder / "log.jsonl", "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            url = next(line for line in server.stderr if line.startswith("Serving")).split()[-1]
-            outcomes = asyncio.run(ask_during(url, queries, build, given.replacements))
-        finally:
-            server.terminate()
+    with pairwright_serving(folder / "index", "--log", folder / "log.jsonl") as url:
+        outcomes = asyncio.run(ask_during(url, queries, build, given.replacements))
     figures = {
         "requests": outcomes.total(),
         "failed": outcomes["failed"],

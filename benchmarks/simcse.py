@@ -21,10 +21,10 @@ def main() -> None:
     parser.add_argument("--texts", type=int, default=2000)
     parser.add_argument("--test-pairs", type=int, default=1500, help="a random part of the test set")
     given = parser.parse_args()
-    data, folder = given.data / "lcqmc", workspace("simcse", fresh=False)
-    test_rows = sample(data / "test.jsonl.gz", given.test_pairs)
+    data, folder = given.data, workspace("simcse", fresh=False)
+    test_rows = sample(data.file("lcqmc/test.jsonl.gz"), given.test_pairs)
     tested = {row[side] for row in test_rows for side in ("text_a", "text_b")}
-    texts = sorted({row["text_a"] for row in read_jsonl(data / "train.jsonl.gz")} - tested)
+    texts = sorted({row["text_a"] for row in read_jsonl(data.file("lcqmc/train.jsonl.gz"))} - tested)
     (folder / "texts.txt").write_text(
         "\n".join(random.Random(0).sample(texts, given.texts)), encoding="utf-8"
     )

@@ -22,7 +22,7 @@ def read(path: Path) -> list[Pair]:
 def main() -> None:
     given = arguments(__doc__, data=True).parse_args()
     folder = workspace("stsb", fresh=False)
-    train, dev, test = (given.data / "stsb_zh" / f"{name}.txt" for name in ("train", "dev", "test"))
+    train, dev, test = (given.data.file(f"stsb_zh/{name}.txt") for name in ("train", "dev", "test"))
     trained, report = folder / "trained", folder / "report"
     if not trained.exists():
         pairwright("train", MINILM, train, "--dev", dev, "--scale", "0:5", "-o", trained)

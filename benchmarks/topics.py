@@ -12,7 +12,7 @@ RETRIEVER = "bi:sentence-transformers/all-MiniLM-L12-v2"
 def main() -> None:
     given, folder = arguments(__doc__, data=True).parse_args(), workspace("topics", fresh=True)
     count = api.cluster(
-        given.data / "banking77" / "test.csv", retriever=RETRIEVER, output=folder / "out.jsonl"
+        given.data.file("banking77/test.csv"), retriever=RETRIEVER, output=folder / "out.jsonl"
     )
     rows = read_jsonl(folder / "out.jsonl")
     intents, vectors = [row["intent"] for row in rows], load(RETRIEVER).embed([row["text"] for row in rows])

@@ -65,7 +65,7 @@ def main() -> None:
     parser = arguments(__doc__, data=True)
     parser.add_argument("--steps", type=int, default=10)
     given = parser.parse_args()
-    rows = sample(given.data / "afqmc" / "train.jsonl.gz", 8000)
+    rows = sample(given.data.file("afqmc/train.jsonl.gz"), 8000)
     pairs = [Pair(row["text_a"], row["text_b"], float(row["label"])) for row in rows]
     (ours, dtype), plain = our_rate(pairs, given.steps), plain_rate(pairs[: BATCH * (given.steps + 1)])
     figures = {"pairwright": ours, "plain": plain, "ratio": ours / plain, "dtype": dtype}

@@ -14,7 +14,7 @@ LLMS = ("gpt_4o", "gpt_4", "claude_3_opus", "llama_3_70b", "gpt_3_5", "llama_3_8
 
 
 def main() -> None:
-    rows = read_jsonl(arguments(__doc__, data=True).parse_args().data / "trec_dl" / "dl21.jsonl.gz")
+    rows = read_jsonl(arguments(__doc__, data=True).parse_args().data.file("trec_dl/dl21.jsonl.gz"))
     folder = workspace("trec_dl", fresh=True)
     # The two local matchers need thresholds, so every fifth query serves as dev.
     dev_queries = set(sorted({row["query_id"] for row in rows})[::5])

@@ -11,7 +11,7 @@ def main() -> None:
     parser.add_argument("--pairs", type=int, default=450)
     given = parser.parse_args()
     folder = workspace("tuning", fresh=False)
-    dev = write_jsonl(folder / "dev.jsonl", sample(given.data / "quora" / "dev.jsonl.gz", given.pairs))
+    dev = write_jsonl(folder / "dev.jsonl", sample(given.data.file("quora/dev.jsonl.gz"), given.pairs))
     pairwright("prompts", "tune", f"local:{given.model}", dev, "-o", folder / "tuned")
     report = json.loads((folder / "tuned" / "report.json").read_bytes())
     accuracy = {role: row["metrics"]["accuracy"] for role, row in report["held_out"].items()}

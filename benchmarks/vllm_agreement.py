@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.harness import pairwright, read_jsonl, record, workspace, write_jsonl
+from benchmarks.harness import arguments, pairwright, read_jsonl, record, workspace, write_jsonl
 from pairwright import api
 from pairwright.demo.sample import write_sample
 from pairwright.tables.reader import PairFile
@@ -47,6 +47,7 @@ def scores_in(path: Path) -> np.ndarray:
 
 
 def main() -> None:
+    arguments(__doc__).parse_args()
     folder = workspace("vllm_agreement", fresh=True)
     rows = [{"text_a": p.text_a, "text_b": p.text_b} for p in islice(PairFile(write_sample(folder)[0]), 40)]
     examples = f"examples={folder / 'dev.csv'},shots=2"
