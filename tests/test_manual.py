@@ -7,6 +7,7 @@ import re
 import shlex
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from typer.main import get_command
 
@@ -23,6 +24,7 @@ from tests.support import CAUSAL
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 PAGES = [*sorted(ROOT.glob("README*.md")), *sorted(DOCS.rglob("*.md"))]
+LINKING_PAGES = [*sorted(ROOT.glob("*.md")), *sorted(DOCS.rglob("*.md")), *sorted(DOCS.glob("*.ipynb"))]
 TUTORIALS = ["quickstart.md", *sorted(f"guides/{page.name}" for page in (DOCS / "guides").iterdir())]
 
 
@@ -34,6 +36,30 @@ def blocks(page):
 
 def commands(code):
     return [words for line in code.splitlines() if (words := shlex.split(line, comments=True))]
+
+
+def program(page):
+    """Without comments, which may be translated."""
+    return [commands(code) if kind == "sh" else ast.dump(ast.parse(code)) for kind, code in blocks(page)]
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(encoding="utf-8"), flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", prose(page), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def example(page, heading):
+    """The first command under a heading, and the table that shows its result."""
+    section = page.read_text(encoding="utf-8").partition(f"\n## {heading}\n")[2]
+    _, code, table = re.split(r"```(?:sh)?", section, maxsplit=2)
+    header, _, *rows = (
+        [cell.strip() for cell in line.split("|")[1:-1]] for line in table.split("\n\n")[1].splitlines()
+    )
+    return commands(code)[0], pd.DataFrame(rows, columns=header)
 
 
 @pytest.fixture
@@ -90,12 +116,12 @@ def test_the_quick_start_and_then_each_guide(follow):
     assert rivals["student"]["auc"] > rivals["tfidf"]["auc"]
     for guide in sorted((DOCS / "guides").iterdir()):
         follow(guide)
-    assert all(Path(name).exists() for name in ("teacher", "learner", "merged", "costs", "faq"))
+    assert all(Path(name).exists() for name in ("teacher", "learner", "merged", "costs", "faq", "run"))
     assert report_of("measured.xlsx")["f1"] > 0.97
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
-def test_flags_specs_and_links_exist(page):
+def test_flags_and_specs_exist(page):
     for words in (words for language, code in blocks(page) if language == "sh" for words in commands(code)):
         if words[0] == "pairwright":
             command = get_command(app).commands[words[1]]
@@ -105,27 +131,54 @@ def test_flags_specs_and_links_exist(page):
             for word in words[2:]:
                 if parse_spec(word).kind in KINDS and not re.search(r"vllm:|\.jinja", word):
                     load(word)
-    for target, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text(encoding="utf-8")):
+
+
+@pytest.mark.parametrize("page", LINKING_PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_relative_links_and_their_anchors_exist(page):
+    for target, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", prose(page)):
         linked = page.parent / target if target else page
         assert linked.exists(), target
         if anchor:
-            headings = re.findall(r"^#+ (.+)", linked.read_text(encoding="utf-8"), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert anchor in anchors(linked), f"{target}#{anchor}"
+
+
+def test_link_writes_the_table_that_the_manual_shows(cli):
+    words, shown = example(DOCS / "linking.md", "Join two tables")
+    for side, file in (("left_", "ours.csv"), ("right_", "theirs.csv")):
+        table = shown.filter(like=side).rename(columns=lambda name: name.partition("_")[2])
+        table[table["city"] != ""].to_csv(file, index=False)
+    assert cli(*words[1:]).code == 0
+    written = pd.read_csv(after("-o", words))
+    written["score"] = written["score"].map("{:.2f}".format, na_action="ignore")
+    assert written[shown.columns].fillna("").to_dict("records") == shown.to_dict("records")
+
+
+def test_dedup_writes_the_table_that_the_manual_shows(cli):
+    words, shown = example(DOCS / "linking.md", "Find repeats")
+    shown[["name", "phone"]].to_csv("customers.csv", index=False)
+    assert cli(*words[1:]).code == 0
+    written = pd.read_csv(after("-o", words), dtype=str)
+    assert written[shown.columns].to_dict("records") == shown.to_dict("records")
 
 
 @pytest.mark.parametrize("name", TUTORIALS)
 def test_each_tutorial_has_a_chinese_twin_with_the_commands_that_were_run(name):
-    def program(page):
-        """Without comments, which may be translated."""
-        return [commands(code) if kind == "sh" else ast.dump(ast.parse(code)) for kind, code in blocks(page)]
-
     english, chinese = DOCS / name, DOCS / "zh" / name
     assert program(chinese) == program(english) != []
     for page, twin in ((english, chinese), (chinese, english)):
         link = Path(os.path.relpath(twin, page.parent)).as_posix()
         assert f"]({link})" in page.read_text(encoding="utf-8")
-    prose = re.sub(r"```.*?```|`[^`]*`|\]\(.*?\)", "", chinese.read_text(encoding="utf-8"), flags=re.DOTALL)
-    assert language_of([prose]) == "zh"
+    assert len(anchors(chinese)) == len(anchors(english))
+    assert language_of([re.sub(r"`[^`]*`|\]\(.*?\)", "", prose(chinese))]) == "zh"
+
+
+def test_both_readmes_have_the_same_commands_and_figures():
+    def decimals(page):
+        return sorted(re.findall(r"\d+\.\d+", prose(page)))
+
+    english, chinese = ROOT / "README.md", ROOT / "README.zh.md"
+    assert program(chinese) == program(english) != []
+    assert decimals(chinese) == decimals(english) != []
 
 
 def test_no_chinese_page_is_left_without_its_english_one():
