@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import arguments, record, workspace
-from pairwright.ensembles.deferral import WIDTHS, Evidence
+from pairwright.ensembles.certificate import WIDTHS, Evidence
 from pairwright.matchers.calibration import best_threshold
 
 POPULATION = 200_000

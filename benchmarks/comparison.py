@@ -15,8 +15,7 @@ from pairwright.eval.statistics import holm, measure_ranking_runs, measure_runs,
 from pairwright.eval.truth import Truth
 from pairwright.matchers.capabilities import ReportsNotes
 from pairwright.storage.digest import digest, digest_of_pairs
-from pairwright.tables.split_files import Splits
-from pairwright.tables.splits import sample_and_count, without
+from pairwright.tables.splits import Splits, sample_and_count, without
 
 _HEADINGS = {"accuracy": "Accuracy", "auc": "AUC", "map": "MAP", "mrr": "MRR"}
 

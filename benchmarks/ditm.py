@@ -5,7 +5,7 @@ from argparse import Namespace
 from benchmarks.comparison import Row, answerable_wikiqa, comparison_arguments, run_comparison, sample_splits
 from benchmarks.harness import read_pairs
 from pairwright import Pair
-from pairwright.tables.split_files import Splits
+from pairwright.tables.splits import Splits
 
 ABLATIONS = {
     "heads=0": "0.719",

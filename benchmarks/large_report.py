@@ -8,7 +8,7 @@ from pairwright.eval.comparison import compare_systems
 from pairwright.eval.costs import Rates
 from pairwright.eval.report import write_report
 from pairwright.eval.systems import evaluate, prepare_system
-from pairwright.tables.split_files import Splits
+from pairwright.tables.splits import Splits
 
 SPECS = (
     "tfidf", "tfidf,tokens=word", "bm25", "bm25,tokens=char", "jaccard", "jaccard,tokens=char", "vsm",

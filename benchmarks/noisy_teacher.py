@@ -6,7 +6,7 @@ from statistics import mean
 from benchmarks.harness import arguments, record, sample, workspace
 from pairwright import Pair, load
 from pairwright.core.metrics import validation_metric
-from pairwright.matchers.teaching import as_labelled
+from pairwright.matchers.scoring import as_labelled
 
 TEACHER = "local:google/flan-t5-small"
 STUDENT = "cross:cross-encoder/ms-marco-MiniLM-L6-v2,epochs=1"

@@ -1,1 +1,1 @@
-"""Buying labels: the budgeted teacher, the set of labels, the loop of rounds, and the samplers."""
+"""Asking a teacher within a budget: its labels, the loop of rounds, and the samplers."""

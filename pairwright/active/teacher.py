@@ -16,9 +16,14 @@ from pairwright.core.usage import Usage, counted, spending
 from pairwright.matchers.base import Matcher, decide
 from pairwright.matchers.calibration import can_decide, is_graded, warn_of_small_dev
 from pairwright.matchers.manifest import TrainingRecord
-from pairwright.matchers.scoring import billed, estimate_of, match_probabilities, score_with_progress
+from pairwright.matchers.scoring import (
+    as_labelled,
+    billed,
+    estimate_of,
+    match_probabilities,
+    score_with_progress,
+)
 from pairwright.matchers.tally import ScoringTally
-from pairwright.matchers.teaching import as_labelled
 
 FEWEST_LABELS = 20
 PROBE = 8

@@ -17,7 +17,7 @@ from pairwright.tables.reader import Source, display_name
 from pairwright.tables.results import REVIEW_FILE
 
 _OF_TEXTS = ("text_a", "text_b", "fields")
-_OF_BYTES = ("encoding", "header")
+_OF_BYTES = ("encoding", "sheet", "header")
 """These may not fit a new file of the same name, and would then misread it."""
 _COLUMN_FLAGS = (*_OF_TEXTS, "label", "id", *_OF_BYTES)
 

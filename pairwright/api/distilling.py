@@ -36,8 +36,7 @@ from pairwright.tables.listing import Listing
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import PairFile, Source, named, named_sources
 from pairwright.tables.results import REVIEW_FILE
-from pairwright.tables.split_files import read_splits
-from pairwright.tables.splits import read_pool
+from pairwright.tables.splits import read_pool, read_splits
 
 if TYPE_CHECKING:
     from pandas import DataFrame

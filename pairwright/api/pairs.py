@@ -38,7 +38,7 @@ from pairwright.tables.audit import audit_files
 from pairwright.tables.columns import Columns
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import PairFile, Source, named, named_sources
-from pairwright.tables.split_files import read_splits
+from pairwright.tables.splits import read_splits
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -111,6 +111,10 @@ class _ColumnFlags:
     encoding: Annotated[
         str | None, Option(metavar="NAME", help="The files' encoding, where the guess is wrong.")
     ] = None
+    sheet: Annotated[
+        str | None,
+        Option(metavar="NAMES", help="The sheet to read of each workbook, if in doubt."),
+    ] = None
     header: Annotated[
         bool | None,
         Option("--header/--no-header", help="Whether the first row names the columns, if in doubt."),

@@ -283,7 +283,7 @@ def _history_from_results(folder: Path, student: Matcher | None, columns: Column
     index = Index.load(folder / INDEX) if is_saved_index(folder / INDEX) else None
     how = Columns()
     if student and not index:
-        how = replace(with_fields_of(columns, student), encoding=None, header=None)
+        how = replace(with_fields_of(columns, student), encoding=None, sheet=None, header=None)
     file = PairFile(folder / LABELS, replace(how, label="predicted"), main=False)
     file.check_has_labels()
     labelled = [_with_probability(pair) for _, pair in file.with_labels() if pair.label is not None]

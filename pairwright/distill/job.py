@@ -24,8 +24,7 @@ from pairwright.matchers.manifest import TrainingRecord, is_saved_matcher, read_
 from pairwright.storage.digest import digest, digest_of_pairs
 from pairwright.storage.outputs import keeping_edits
 from pairwright.tables.formats.writer import write_rows
-from pairwright.tables.split_files import Splits
-from pairwright.tables.splits import PairKey, Pool
+from pairwright.tables.splits import PairKey, Pool, Splits
 from pairwright.tables.table import Row
 
 _SAMPLE = 500

@@ -33,7 +33,7 @@ from pairwright.matchers.capabilities import ReportsNotes
 from pairwright.matchers.fitting import StartsPretrained
 from pairwright.matchers.scoring import score_with_progress
 from pairwright.tables.reader import display_name
-from pairwright.tables.split_files import Splits
+from pairwright.tables.splits import Splits
 
 _BASELINES = ("majority", "bm25", "tfidf", "levenshtein")
 

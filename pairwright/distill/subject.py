@@ -20,8 +20,7 @@ from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload
 from pairwright.storage.digest import digest
 from pairwright.tables.reader import PairFile, Source
-from pairwright.tables.split_files import Splits, read_splits
-from pairwright.tables.splits import Pool, pair_key, read_pool, without
+from pairwright.tables.splits import Pool, Splits, pair_key, read_pool, read_splits, without
 
 
 class Subject(ABC):

@@ -19,8 +19,7 @@ from pairwright.core.records import fields_of, plain_sides
 from pairwright.core.run import Run, resume_after_outage, using
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Estimate
-from pairwright.ensembles.certificate import Certificate, certify
-from pairwright.ensembles.deferral import Flags, in_band
+from pairwright.ensembles.certificate import Certificate, Flags, certify, in_band
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.composite import CompositeMatcher

@@ -1,10 +1,14 @@
 """What a cascade promises, worked out from both matchers' answers on dev."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, NonNegativeFloat
 
 from pairwright.core.checks import blank_error, check_labels
@@ -13,18 +17,63 @@ from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.run import Run
+from pairwright.core.scores import Floats
 from pairwright.core.usage import Usage, counted, spending
-from pairwright.ensembles.deferral import Evidence, in_band
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.calibration import can_decide, hashes_of, is_graded
 from pairwright.matchers.dry_run import end_dry_run
-from pairwright.matchers.scoring import margins, score_with_progress
+from pairwright.matchers.scoring import as_labelled, margins, score_with_progress
 from pairwright.matchers.tally import check_answered
-from pairwright.matchers.teaching import as_labelled
 from pairwright.tables.splits import SAMPLE_SIZE, hold_out, pair_key
 
 _SHARE_FOR_A_THRESHOLD = 0.25
 _MEASURES = {"accuracy": message("notes.accuracy"), "agreement": message("notes.agreement")}
+
+# From every pair to none. The grid may not depend on the data.
+WIDTHS = np.r_[np.inf, np.geomspace(100, 0.001, 101), 0]
+# The rest is spread evenly, for where the teacher alone misses a target that a narrower band meets.
+_RISK_ON_THE_WIDEST = 0.75
+_TARGETS = [thousandths / 1000 for thousandths in range(1, 1000)]
+
+Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """For each dev pair: the student's margin, and whether each of the two would get it wrong."""
+
+    margins: Floats
+    student_wrong: Flags
+    teacher_wrong: Flags
+
+    def mistakes(self, width: float) -> int:
+        return int(np.where(in_band(self.margins, width), self.teacher_wrong, self.student_wrong).sum())
+
+    @cached_property
+    def _mistakes_by_width(self) -> list[int]:
+        return [self.mistakes(width) for width in WIDTHS]
+
+    def narrowest(self, target: float, confidence: float) -> float | None:
+        """None if no width can be certified."""
+        return _narrowest(self._mistakes_by_width, len(self.margins), target, confidence)
+
+    def best_target(self, confidence: float) -> float | None:
+        """The highest that some width certifies, to three decimals."""
+        passing = bisect_left(_TARGETS, True, key=lambda target: self.narrowest(target, confidence) is None)
+        return _TARGETS[passing - 1] if passing else None
+
+    @property
+    def best_observed(self) -> float:
+        return 1 - min(self._mistakes_by_width) / len(self.margins)
+
+    def pairs_needed(self, target: float, confidence: float) -> int | None:
+        """About how many pairs like these would certify the target. None if no number would."""
+        if self.best_observed <= target + 1e-6:
+            return None
+        count, rates = len(self.margins), np.array(self._mistakes_by_width) / len(self.margins)
+        while _narrowest(np.ceil(rates * count).astype(int).tolist(), count, target, confidence) is None:
+            count = math.ceil(count * 1.05)
+        return count
 
 
 class Certificate(BaseModel):
@@ -166,3 +215,22 @@ def _shortfall(evidence: Evidence, measure: str, target: float, confidence: floa
         f"{cause} With {100 * confidence:g}% confidence, these {count:,} pairs certify --target {best:g}, "
         f"with {share:.0%} of the pairs going to the teacher."
     )
+
+
+def in_band(margins: Floats, width: float) -> Flags:
+    """A pair that the student could not answer is in every band."""
+    return ~(margins >= width)
+
+
+def _narrowest(mistakes: list[int], count: int, target: float, confidence: float) -> float | None:
+    from scipy.stats import binom
+
+    risk = 1 - confidence
+    held, chosen = risk * _RISK_ON_THE_WIDEST, None
+    for width, p_value in zip(WIDTHS, binom.cdf(mistakes, count, 1 - target), strict=True):
+        held += risk * (1 - _RISK_ON_THE_WIDEST) / len(WIDTHS)
+        if p_value <= held:
+            chosen = float(width)
+        else:
+            held = 0.0
+    return chosen

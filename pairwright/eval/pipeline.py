@@ -26,7 +26,7 @@ from pairwright.eval.systems import (
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.tables.reader import Source, display_name
-from pairwright.tables.split_files import Splits
+from pairwright.tables.splits import Splits
 
 _BASELINES = ("majority", "bm25")
 

@@ -17,8 +17,7 @@ from pairwright.matchers.calibration import can_decide, deciding, is_graded
 from pairwright.matchers.loading import load
 from pairwright.matchers.scoring import latency_of, score_with_progress
 from pairwright.matchers.spec import Spec, parse_spec
-from pairwright.tables.split_files import Splits
-from pairwright.tables.splits import SAMPLE_SIZE, sample_and_count
+from pairwright.tables.splits import SAMPLE_SIZE, Splits, sample_and_count
 
 _MOST_FOR_A_THRESHOLD = 5000
 # Addresses and prices are long, and say nothing of what a matcher does.

@@ -22,7 +22,7 @@ from pairwright.tables.listing import Listing
 from pairwright.tables.queries import holds_queries, open_queries, read_feedback
 from pairwright.tables.reader import Source, display_name
 from pairwright.tables.results import SERVE_LOG
-from pairwright.tables.split_files import Splits, read_splits
+from pairwright.tables.splits import Splits, read_splits
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,9 @@ class Explainer:
     def __init__(self, comparer: Comparer, ensemble: Ensemble, cosines: bool, language: Language) -> None:
         self.comparer, self.ensemble, self.language = comparer, ensemble, language
         symmetric, directed = ([(c.field, c.topic) for c in columns] for columns in comparer.columns)
-        inputs = symmetric + [(WHOLE, "cosine")] * cosines + directed * ensemble.directed
+        inputs = (
+            symmetric + ([(WHOLE, "cosine")] if cosines else []) + (directed if ensemble.directed else [])
+        )
         inputs += [(WHOLE, "learned")] * len(ensemble.intercepts)
         self.groups = list(dict.fromkeys(inputs))
         self.members = np.array([[group == own for group in self.groups] for own in inputs], float)

@@ -86,22 +86,21 @@ class Describer:
         if _same(a, b, kind):
             return [Phrase("same", field, spelled[:1])]
         if kind in ("number", "date", "code"):
-            return [Phrase("close", field, spelled)] * _close(a, b, kind) + [
-                Phrase("differs", field, spelled)
-            ]
+            close = [Phrase("close", field, spelled)] if _close(a, b, kind) else []
+            return [*close, Phrase("differs", field, spelled)]
         if topic in ("words", "numbers", "codes"):
             return self._words(field, topic)
         if topic == "sound":
             return _homophones(field, a.compact, b.compact) + self._words(field, "words")
         short, long = sorted((a.compact, b.compact), key=len)
         if topic == "length":
-            return [Phrase("length", field, (str(len(a.compact)), str(len(b.compact))))] * (
-                len(long) > 1.5 * len(short)
-            )
+            lengths = Phrase("length", field, (str(len(a.compact)), str(len(b.compact))))
+            return [lengths] if len(long) > 1.5 * len(short) else []
         shortened = short == initials(a if long == a.compact else b) or (
             2 <= len(short) <= 0.75 * len(long) <= 18 and LCSseq.similarity(short, long) == len(short)
         )
-        return [Phrase("short_form", field, spelled)] * shortened + [self._spelling(field, short, long)]
+        short_form = [Phrase("short_form", field, spelled)] if shortened else []
+        return [*short_form, self._spelling(field, short, long)]
 
     @staticmethod
     def _spelling(field: int, a: str, b: str) -> Phrase:

@@ -21,8 +21,7 @@ from pairwright.core.scores import Floats
 from pairwright.core.text import Language, language_of
 from pairwright.linkage.evidence import LinkLabels, PairLabel, RecordPair, as_array
 from pairwright.linkage.guards import Guard, is_untrained
-from pairwright.linkage.inputs.known import read_gold
-from pairwright.linkage.inputs.tables import read_blocks, read_tables
+from pairwright.linkage.inputs import read_blocks, read_gold, read_tables
 from pairwright.linkage.learning import InContext, LinkTraining, ask_about_doubts
 from pairwright.linkage.matcher import LinkageMatcher
 from pairwright.linkage.records import DistinctRecords

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from statistics import median
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -113,3 +113,13 @@ class Workers:
 
 
 THIS_PROCESS = Workers()
+
+
+def as_labelled(teacher: Matcher, pairs: Sequence[Pair], scores: Scores) -> list[Pair]:
+    """The answered pairs, under the teacher's labels. A soft label stays on the side of its decision."""
+    graded = teacher.capabilities.scale is not None
+    labels: list[Any] = scores.predicted
+    if not teacher.classes:
+        labels = (scores.scores if graded else match_probabilities(scores)).tolist()
+    rows = zip(pairs, labels, scores.errors, strict=True)
+    return [replace(pair, label=label, graded=graded) for pair, label, error in rows if not error]

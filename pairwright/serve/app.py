@@ -165,7 +165,9 @@ class _Routes:
             packed = body.encoding_format == "base64"
             return base64.b64encode(vector.astype("<f4").tobytes()).decode() if packed else vector.tolist()
 
-        data = [schemas.Embedding(index=index, embedding=encoded(each)) for index, each in enumerate(vectors)]
+        data = [
+            schemas.EmbeddedText(index=index, embedding=encoded(each)) for index, each in enumerate(vectors)
+        ]
         return schemas.EmbeddingsReply(model=service.name, data=data)
 
     def _routes_of(self, service: Service) -> list[str]:

@@ -73,14 +73,14 @@ class EntriesRequest(BaseModel):
     top: int = Field(default=10, ge=1, le=MOST_RESULTS)
 
 
-class Entry(BaseModel):
+class CatalogueEntry(BaseModel):
     key: str
     title: str
     text: str
 
 
 class EntriesReply(BaseModel):
-    entries: list[Entry]
+    entries: list[CatalogueEntry]
 
 
 class Passage(BaseModel):
@@ -134,7 +134,7 @@ class EmbeddingsRequest(BaseModel):
         return given
 
 
-class Embedding(BaseModel):
+class EmbeddedText(BaseModel):
     object: Literal["embedding"] = "embedding"
     index: int
     embedding: list[float] | str
@@ -143,7 +143,7 @@ class Embedding(BaseModel):
 class EmbeddingsReply(BaseModel):
     object: Literal["list"] = "list"
     model: str
-    data: list[Embedding]
+    data: list[EmbeddedText]
     usage: Tokens = Tokens()
 
 

@@ -12,4 +12,4 @@ def digest(content: object) -> str:
 
 
 def digest_of_pairs(pairs: Iterable[Pair]) -> str:
-    return digest([(p.text_a, p.text_b, p.label, p.weight, *["graded"] * p.graded) for p in pairs])
+    return digest([(p.text_a, p.text_b, p.label, p.weight, *(["graded"] if p.graded else [])) for p in pairs])

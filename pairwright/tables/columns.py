@@ -34,6 +34,8 @@ class Columns:
     group: str | None = None
     id: str | None = None
     encoding: str | None = None
+    sheet: str | None = None
+    """The sheet to read of a workbook. For several workbooks, give their sheets with commas between."""
     header: bool | None = None
     """Whether the first row names the columns. None leaves it to the guess."""
     fields: Sequence[str] | None = None

@@ -23,8 +23,7 @@ from pairwright.core.usage import counted
 from pairwright.tables.columns import Columns, header_strength, listing
 from pairwright.tables.formats.text import extension, open_text
 from pairwright.tables.ids import IdPairs, Ids, id_columns, id_key, id_text, twin_ids
-from pairwright.tables.label_lists import label_text
-from pairwright.tables.labels import Scale, read_labels
+from pairwright.tables.labels import Scale, label_text, read_labels
 from pairwright.tables.names import ID_NAMES, LABEL_NAMES, names_an_id, plain_name, usual_column
 from pairwright.tables.reader import PairFile, Source, check_has_rows, encoding_of, open_table, peek_table
 from pairwright.tables.results import LEFT, REVIEW, RIGHT
@@ -100,7 +99,7 @@ def gold_pairs(
 
 def open_known(source: Source, columns: Columns) -> Table:
     """A file that names rows of a command's tables. Its first row names the columns."""
-    how = Columns(encoding=columns.encoding, header=True)
+    how = Columns(encoding=columns.encoding, sheet=columns.sheet, header=True)
     table = _dedupe_table(source, how) or open_table(source, how)
     check_has_rows(table)
     return table

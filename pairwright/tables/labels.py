@@ -1,9 +1,12 @@
 """The many spellings of a label or a grade, and what a column of them means."""
 
+import ast
+import json
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -11,8 +14,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.pair import Label
 from pairwright.core.progress import log
 from pairwright.core.text import fold
-from pairwright.tables.label_lists import label_text, listed_labels
-from pairwright.tables.table import RowNumber
+from pairwright.tables.table import RowNumber, cell_text
 
 Scale = tuple[float, float]
 """The lowest and the highest grade."""
@@ -36,6 +38,10 @@ _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d+$)")
 _MOST_CLASSES = 20
 _RAREST_THIRD_CLASS = 0.05
 _USUAL_TOPS = (2, 3, 4, 5, 10, 100)
+
+# In a CSV file or a workbook, the list is text, as JSON, Python or NumPy spells it.
+_ITEM = re.compile(r"""("[^"\\]*(?:\\.[^"\\]*)*"|'[^'\\]*(?:\\.[^'\\]*)*')|(-?\d[\d.]*|[Tt]rue|[Ff]alse)""")
+_STUDIO_ANSWER = re.compile(r'\[?\{"(choices|rating|number)": ?[^{}]{1,200}}]?')
 
 
 def parse_label(value: Any) -> Label | None:
@@ -211,3 +217,38 @@ def _first_fault(labels: dict[str, Label | None], counts: Counter[str]) -> tuple
             f"Write 0, '{NO_LABEL}' or class names instead. If the three are grades, give --scale -1:1."
         )
     return outside[0], grades_advice(min(numbers.values()), max(numbers.values()))
+
+
+def listed_labels(cell: Any) -> list[Any] | None:
+    """None for a cell that is no list."""
+    if isinstance(cell, str) and _STUDIO_ANSWER.fullmatch(cell):
+        with suppress(ValueError):
+            cell = json.loads(cell)
+    if isinstance(cell, dict) and set(cell) == {"choices"}:
+        cell = cell["choices"]
+    if isinstance(cell, list | tuple):
+        return [_bare(item) for item in cell if item not in (None, "")]
+    if not (isinstance(cell, str) and (text := cell.strip()).startswith("[") and text.endswith("]")):
+        return None
+    if _ITEM.sub("", text[1:-1]).strip(", \n"):
+        return None
+    try:
+        return listed_labels([bare or ast.literal_eval(quoted) for quoted, bare in _ITEM.findall(text)])
+    except (SyntaxError, ValueError):
+        return None
+
+
+def _bare(item: Any) -> Any:
+    """Label Studio's JSON-MIN and CSV wrap a rating, as in `[{"rating": 4}]`."""
+    return item.get("rating", item.get("number", item)) if isinstance(item, dict) else item
+
+
+def label_text(file: str, number: RowNumber, row: Mapping[str, Any], column: str) -> str:
+    """As `cell_text`. A list of one label, however often, is that label, and an empty list is empty."""
+    if (labels := listed_labels(row.get(column))) is None:
+        return cell_text(file, number, row, column)
+    if len(set(map(str, labels))) > 1:
+        raise InputError(
+            f"{file}, row {number}: '{column}' holds {len(labels)} labels, {labels!r:.60}. Keep one of them."
+        )
+    return cell_text(file, number, {column: next(iter(labels), None)}, column)

@@ -14,8 +14,7 @@ from pairwright.core.usage import counted
 from pairwright.tables.columns import Columns, find_column
 from pairwright.tables.formats.writer import check_fits, check_width
 from pairwright.tables.ids import Ids, id_column, own_id_columns
-from pairwright.tables.label_lists import label_text
-from pairwright.tables.labels import usual_spellings
+from pairwright.tables.labels import label_text, usual_spellings
 from pairwright.tables.reader import PairFile, Source, named, open_table, peek_table
 from pairwright.tables.schema import list_schema, lone_side
 from pairwright.tables.table import Table, announce, cell_text

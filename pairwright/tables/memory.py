@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from pairwright.core.errors import InputError, first_line
+from pairwright.core.installation import require
 from pairwright.core.pair import Pair, Record, has_grades
 from pairwright.core.records import JOINED_BY, Field, field_names, fields_of, right_names
 from pairwright.tables.columns import SideColumns, listing
@@ -233,6 +234,7 @@ def names_a_hub_set(source: object) -> bool:
 
 def hub_table(source: str) -> Table:
     """`hf:NAME/CONFIG:SPLIT`. NAME is `owner/name`, a bare name or a folder; CONFIG may be left out."""
+    require(source, "datasets")
     import datasets
 
     parts = _HF_SOURCE.fullmatch(source)

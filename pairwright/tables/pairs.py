@@ -17,8 +17,15 @@ from pairwright.core.usage import counted
 from pairwright.tables.columns import Columns, listing
 from pairwright.tables.formats.exports import with_plain_columns
 from pairwright.tables.ids import IdPairs
-from pairwright.tables.label_lists import label_text, listed_labels
-from pairwright.tables.labels import grades_advice, parse_label, parse_scale, read_grades, read_labels
+from pairwright.tables.labels import (
+    grades_advice,
+    label_text,
+    listed_labels,
+    parse_label,
+    parse_scale,
+    read_grades,
+    read_labels,
+)
 from pairwright.tables.memory import frame_kind, hub_table, memory_table, names_a_hub_set, pair_of
 from pairwright.tables.names import names_an_id
 from pairwright.tables.schema import PairSchema, first_cells, pair_schema

@@ -8,8 +8,7 @@ from pairwright.core.progress import log
 from pairwright.core.usage import counted
 from pairwright.storage.migrations import check_version
 from pairwright.tables.columns import Columns, listing
-from pairwright.tables.label_lists import label_text
-from pairwright.tables.labels import could_be_label
+from pairwright.tables.labels import could_be_label, label_text
 from pairwright.tables.listing import Listing
 from pairwright.tables.names import usual_column
 from pairwright.tables.reader import Source, check_has_rows, peek_table, peek_tables

@@ -154,7 +154,9 @@ class PairFile(PairTable):
 
 def peek_tables(given: Columns) -> list[Table]:
     """Those that `--tables` names."""
-    how = Columns(encoding=given.encoding, header=True, fields=given.fields, tables=given.tables)
+    how = Columns(
+        encoding=given.encoding, sheet=given.sheet, header=True, fields=given.fields, tables=given.tables
+    )
     sources = map(named, given.tables or (), ("left", "right"))
     return [peek_table(each, how, lone_texts=True) for each in sources]
 

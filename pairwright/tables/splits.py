@@ -8,15 +8,18 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from pairwright.core.checks import blank_error
+from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
 from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.scores import Floats
 from pairwright.core.text import canonical, letters
+from pairwright.tables.columns import Columns
 from pairwright.tables.ids import id_key
+from pairwright.tables.listing import read_texts
 from pairwright.tables.pairs import PairTable
+from pairwright.tables.reader import Source, display_name, named, open_table, read_labelled
 from pairwright.tables.results import STRATIFIED, STRATUM, WEIGHT
 from pairwright.tables.table import RowNumber
 
@@ -144,7 +147,7 @@ def stratum_of(pair: Pair) -> str:
     return "" if (cell := pair.fields.get(STRATUM)) is None else id_key(str(cell))
 
 
-def sampling_fault(pair: Pair) -> str | None:
+def _sampling_fault(pair: Pair) -> str | None:
     """What is wrong with a row of a stratified sample."""
     if not 0 < _weight(pair) < math.inf:
         cell = pair.fields.get(WEIGHT)
@@ -157,7 +160,7 @@ def sampling_weights(pairs: Sequence[Pair]) -> Floats:
     weights = np.ones(len(pairs))
     for index, pair in enumerate(pairs):
         if _has_stratum(pair):
-            if fault := sampling_fault(pair):
+            if fault := _sampling_fault(pair):
                 raise InputError(f"Pair {index + 1} of a stratified sample: {fault}.")
             weights[index] = _weight(pair)
     return weights
@@ -168,3 +171,68 @@ def _weight(pair: Pair) -> float:
         return float(str(pair.fields.get(WEIGHT)))
     except ValueError:
         return math.nan
+
+
+@dataclass(frozen=True)
+class Splits:
+    test: Sequence[Pair]
+    dev: Sequence[Pair] = ()
+    train: Sequence[Pair] = ()
+    unused: Sequence[Pair] = ()
+    """Dev pairs that decide nothing. Nothing learns from them either."""
+
+    @property
+    def held_out(self) -> list[Pair]:
+        return [*self.dev, *self.test, *self.unused]
+
+
+def read_splits(
+    *,
+    test: Source | None = None,
+    dev: Source | None = None,
+    train: Source | None = None,
+    columns: Columns | None,
+    main: str | None = None,
+    labelled: bool = True,
+    matches_suffice: bool = False,
+) -> tuple[Splits, list[str]]:
+    """Test keeps all its pairs, and dev all but those. `main` is the file that column flags must fit.
+
+    Unless `labelled`, the training file may hold bare texts.
+    """
+    kept: dict[str, list[Pair]] = {}
+    notes: list[str] = []
+    for role, given in {"test": test, "dev": dev, "train": train}.items():
+        source = None if given is None else named(given, role)
+        bare = role == "train" and not labelled
+        pairs = (
+            read_texts(source, columns)
+            if source is not None and bare
+            else read_labelled(
+                source, columns, main=role == main, matches_suffice=matches_suffice and role != "test"
+            )
+        )
+        if source is not None and not bare:
+            _check_strata(pairs, source, columns)
+        earlier = [name for name, others in kept.items() if others]
+        kept[role] = without(pairs, (pair for others in kept.values() for pair in others))
+        if source is not None and (removed := len(pairs) - len(kept[role])):
+            others = message("report.test_or_dev" if len(earlier) > 1 else f"report.{earlier[0]}")
+            if not ((bare or matches_suffice) and kept[role]):
+                check_labels(
+                    kept[role], f"{display_name(source)}, without the pairs that are also {others} pairs"
+                )
+            notes.append(message("report.left_out", file=display_name(source), rows=removed, others=others))
+            log.info(notes[-1])
+    return Splits(**kept), notes
+
+
+def _check_strata(pairs: Sequence[Pair], source: Source, columns: Columns | None) -> None:
+    for pair in pairs if is_stratified(pairs) else ():
+        if fault := _sampling_fault(pair):
+            table = open_table(source, columns or Columns())
+            place = next((f", row {number}" for number, row in table.rows() if row == pair.fields), "")
+            raise InputError(
+                f"{table.name}{place}: {fault}. The columns weight and stratum mark a stratified sample, "
+                "in which every row needs both."
+            )

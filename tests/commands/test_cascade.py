@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.cascade_promise import WORLDS, simulate
 from pairwright import InputError, api, load
-from pairwright.ensembles.deferral import Evidence
+from pairwright.ensembles.certificate import Evidence
 from tests.loopback.server import Provider, Refusal
 from tests.support import column, labels_of, make_pairs, read_jsonl, write_jsonl, write_pairs
 

@@ -102,7 +102,8 @@ class LabelTokens:
 
         None where the model's vocabulary cannot spell the words.
         """
-        spellings = {word: [tuple(chat.plain_ids(" " * after_space + word))] for word in words}
+        space = " " if after_space else ""
+        spellings = {word: [tuple(chat.plain_ids(space + word))] for word in words}
         if any(not main or chat.tokenizer.unk_token_id in main for (main,) in spellings.values()):
             return None
         taken = {main[0] for (main,) in spellings.values()} | {chat.tokenizer.unk_token_id}

@@ -22,8 +22,7 @@ from pairwright.tables.formats.nested import (
     with_columns,
     with_named_paths,
 )
-from pairwright.tables.label_lists import listed_labels
-from pairwright.tables.labels import could_be_label
+from pairwright.tables.labels import could_be_label, listed_labels
 from pairwright.tables.names import KNOWN, LABEL_NAMES, LONE_TEXT_NAMES, TEXT_NAMES, names_an_id, plain_name
 from pairwright.tables.similar import with_standard_questions
 from pairwright.tables.table import Row, RowNumber, Table

@@ -11,8 +11,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.usage import counted
 from pairwright.tables.columns import Columns, NoTextColumns, header_strength, listing, names_a_list
 from pairwright.tables.formats.delimited import Cells
-from pairwright.tables.label_lists import listed_labels
-from pairwright.tables.labels import could_be_label, parse_label, parse_scale
+from pairwright.tables.labels import could_be_label, listed_labels, parse_label, parse_scale
 from pairwright.tables.names import ID_LIKE, is_name_like, sounds_like_a_header
 from pairwright.tables.similar import is_fastgpt_header, is_ragged_header
 from pairwright.tables.table import Notice, Row, Table, distinct_names

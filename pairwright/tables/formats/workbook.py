@@ -77,14 +77,20 @@ def workbook_table(path: Path, given: Columns, *, lone_texts: bool) -> Table:
         _restore_zeros(path, content, visible[name], sheets[name])
     rows = [*sheets[first], *chain.from_iterable(sheets[name][1:] for name in further)]
     table = grid_table(str(path), lambda: iter(rows), given, lone_texts=lone_texts)
-    if len(sheets) > 1 + len(further):
+    if len(sheets) > 1 + len(further) and not given.sheet:
         text = f"{path} has {len(sheets)} sheets with data. Only {listing([first, *further])} is read."
         table = table.with_notice(text, is_warning=True)
     return replace(table, unread="any formulas, formatting and other sheets")
 
 
 def _choose_sheets(path: Path, sheets: dict[str, _SheetRows], given: Columns, lone_texts: bool) -> list[str]:
-    """The sheet whose header names the texts, else the first. MaxKB spreads one FAQ over many."""
+    """The named sheet, else the one whose header names the texts. MaxKB spreads one FAQ over many."""
+    if given.sheet:
+        wanted = [given.sheet, *map(str.strip, given.sheet.split(","))]
+        found = [name for name in sheets if name in wanted]
+        if len(sheets) > 1 and not found:
+            raise InputError(f"--sheet names no sheet of {path}, which has {listing(list(sheets))}.")
+        sheets = {name: sheets[name] for name in found} or sheets
     tops = {name: [row for _, row in rows[:20]] for name, rows in sheets.items()}
     widths = {name: [len(row) - row.count("") for row in top] for name, top in tops.items()}
     headers = {name: tops[name][each.index(max(each))] for name, each in widths.items()}
@@ -103,8 +109,7 @@ def _choose_sheets(path: Path, sheets: dict[str, _SheetRows], given: Columns, lo
     is_one_faq = maxkb_columns(header) and all(tops[name][0] == header for name in chosen)
     if len(chosen) > 1 and not is_one_faq:
         raise InputError(
-            f"{path}: the sheets {listing(chosen)} could each be meant. Hide all of them but one, "
-            "or put their rows on one sheet."
+            f"{path}: the sheets {listing(chosen)} could each be meant. Choose one with --sheet."
         )
     return chosen
 

@@ -60,10 +60,14 @@ def with_sheets(**sheets):
 
 
 @pytest.mark.parametrize("header", [[HEADER[:2]], []], ids=["a header", "none"])
-def test_two_sheets_of_pairs_stop_until_one_is_hidden(header):
+def test_two_sheets_of_pairs_stop_until_one_is_named_or_hidden(header):
     book = with_sheets(May=[*header, ("a", "bb"), ("c", "d")], June=[*header, ("e", "ff"), ("g", "h")])
-    with pytest.raises(InputError, match=r"'May', 'June' could each be meant. Hide all of them but one"):
+    with pytest.raises(InputError, match=r"'May', 'June' could each be meant. Choose one with --sheet"):
         PairFile("in.xlsx")
+    assert [pair.text_a for pair in PairFile("in.xlsx", Columns(sheet="May"))] == ["a", "c"]
+    assert [pair.text_a for pair in PairFile("in.xlsx", Columns(sheet="April,June"))] == ["e", "g"]
+    with pytest.raises(InputError, match=r"--sheet names no sheet of in\.xlsx, which has 'May', 'June'"):
+        PairFile("in.xlsx", Columns(sheet="July"))
     book["May"].sheet_state = "hidden"
     book.save("in.xlsx")
     assert [pair.text_a for pair in PairFile("in.xlsx")] == ["e", "g"]

@@ -1,4 +1,4 @@
-"""Opening the one or two tables of a job."""
+"""What `link` and `dedup` read: one or two tables, their blocks, and gold labels."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -9,6 +9,8 @@ from pairwright.core.usage import counted
 from pairwright.features.values import prepare
 from pairwright.linkage.schema_matching import choose_columns
 from pairwright.tables.columns import Columns, record_columns
+from pairwright.tables.gold import GoldRows, gold_rows
+from pairwright.tables.ids import Ids
 from pairwright.tables.listing import Listing, open_list
 from pairwright.tables.reader import Source, named
 from pairwright.tables.table import Table
@@ -48,3 +50,16 @@ def read_blocks(tables: Sequence[Listing], block: str | Sequence[str] | None) ->
                 "Such rows are compared only with each other."
             )
     return blocks
+
+
+def read_gold(files: Sequence[Table], ids: Sequence[Ids], columns: Columns) -> GoldRows:
+    """A later label for a pair replaces an earlier one."""
+    gold = GoldRows({}, [])
+    for file in files:
+        rows, elsewhere = gold_rows(file, ids, columns)
+        log.info(f"Gold labels from {file.name}: {len(rows.keys() - gold.rows.keys()) + len(elsewhere):,}.")
+        gold.rows.update(rows)
+        gold.elsewhere.extend(elsewhere)
+    if gold.elsewhere:
+        log.info(f"These tables lack a record of {counted(len(gold.elsewhere), 'gold pair')}.")
+    return gold
