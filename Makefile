@@ -22,6 +22,14 @@ demo: install
 test: install
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
+# It leaves out the tests that train for long, kill processes, start Ray or a server, or wait for timeouts.
+SLOW := commands/test_interruptions.py commands/test_outputs.py distributed serve llm_match/test_faults.py \
+	llm_match/test_failing_rows.py llm_match/test_resuming.py llm_match/test_money.py test_manual.py \
+	test_notebook.py test_packaging.py test_plugins.py test_benchmarks.py test_contract.py students networks export \
+	commands/test_export.py commands/test_update.py commands/test_active.py commands/test_distill.py
+quick: install
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --quick --numprocesses 2 --dist loadfile $(SLOW:%=--ignore=tests/%)
+
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .

@@ -18,6 +18,23 @@ hypothesis.settings.register_profile(
 hypothesis.settings.load_profile("seeded")
 
 
+class _SkipsModels:
+    """Ends a test, or a file of tests, where it first reaches for a model or a browser."""
+
+    def find_spec(self, name, *_):
+        if name in ("torch", "playwright"):
+            pytest.skip(f"It needs {name}.", allow_module_level=True)
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Skip the tests that need a model or a browser.")
+
+
+def pytest_configure(config):
+    if config.getoption("--quick"):
+        sys.meta_path.insert(0, _SkipsModels())
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     """Each test has its own ledger and folder, and none of the developer's keys."""

@@ -74,7 +74,7 @@ def test_it_links_and_deduplicates(provider, monkeypatch):
         found = zip(*(column(Path("out.jsonl"), name) for name in ("left_sku", "right_code")), strict=True)
         assert len(links.intersection(found)) > 0.7 * len(links)
     run("dedup", "ours.csv", "-o", "marked.csv")
-    run("mine", "queries.jsonl", "--catalogue", "faq.jsonl", "-o", "mined.csv")
+    run("mine", "queries.jsonl", "faq.jsonl", "-o", "mined.csv")
 
 
 @pytest.mark.parametrize("kind", ["onnx-cross", "onnx-bi"])

@@ -63,7 +63,7 @@ class Run:
     @property
     def stopped(self) -> str | None:
         """The message of `stop`, for users' programs."""
-        return self.stop.message if self.stop else None
+        return str(self.stop.message) if self.stop else None
 
     @stopped.setter
     def stopped(self, message: str | None) -> None:

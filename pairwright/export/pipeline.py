@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.demo.sample import sample_splits
-from pairwright.encoders.base import EncoderMatcher
 from pairwright.export.validation import ExportSettings, ExportValidator
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.calibration import deciding

@@ -92,7 +92,7 @@ def test_each_failure_is_told_once_with_its_row(provider, caplog):
             teacher.log_summary()
     told = [each.message for each in caplog.records if "got no answer" in each.message]
     assert len(told) == 2 and "row 5" in told[0] and "row 8" in told[1]
-    with pytest.raises(InputError, match=r"answered no pair\. The first is row 5"):
+    with pytest.raises(InputError, match=r"answered no pair\. The first error: row 5"):
         teacher.tally.check_answered()
 
 

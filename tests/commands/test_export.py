@@ -10,8 +10,7 @@ from pairwright import Embedder, InputError, Pair, api, load
 from pairwright.demo.sample import sample_splits
 from pairwright.export.graph import PRECISIONS
 from pairwright.export.shrinking import _cut
-from pairwright.export.validation import ExportValidator
-from pairwright.serve.schemas import Verdict
+from pairwright.export.validation import ExportValidator, ToleranceCheck
 from pairwright.training.loop import _Training
 from tests.support import BI, CROSS, make_pairs, write_pairs
 from tests.tiny_models import write_encoder
@@ -34,7 +33,7 @@ def trained(tiny_bert, tmp_path):
 @pytest.fixture
 def lossy_int8(monkeypatch):
     """Only the full precision passes."""
-    monkeypatch.setattr(ExportValidator, "judge", lambda *_: Verdict(False, "the scores change"))
+    monkeypatch.setattr(ExportValidator, "judge", lambda *_: ToleranceCheck(False, "the scores change"))
 
 
 @pytest.fixture

@@ -57,7 +57,7 @@ def test_on_macos_trees_load_and_score_without_a_second_thread():
     load("features").fit(make_pairs(40)).save("model")
     program = (
         "import os, sys, pathlib, numpy, lightgbm\n"
-        "from pairwright.features.learning.trees import Trees\n"
+        "from pairwright.features.trees import Trees\n"
         "sys.platform, before = 'darwin', len(os.listdir('/proc/self/task'))\n"
         "trees = Trees(pathlib.Path('model/trees.txt').read_text())\n"
         "trees.logits(numpy.zeros((1000, trees.booster.num_feature())))\n"

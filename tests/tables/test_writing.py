@@ -4,7 +4,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from pairwright import InputError, api
@@ -20,6 +20,7 @@ FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@cmd", "'=quoted"]
 
 @pytest.mark.parametrize("extension", ["csv", "tsv", "jsonl", "json", "xlsx", "parquet", "csv.gz"])
 @settings(max_examples=25)
+@example(pairs=[("x", "00\tx"), ("0\tx", "0\n\tx")])
 @given(pairs=st.lists(st.tuples(TEXTS, TEXTS), min_size=1, max_size=5))
 def test_what_is_written_reads_back_the_same(extension, pairs):
     with tempfile.TemporaryDirectory() as folder:

@@ -32,7 +32,7 @@ def delimited_cells(
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     head = [line for line in islice(read_lines(path, encoding), 200) if line.strip()]
     hint = _EXCEL_HINT.fullmatch(head[0]) if head else None
-    separator = hint[1] if hint else max(_SEPARATORS, key=partial(_regularity, head))
+    separator = hint[1] if hint else max(_SEPARATORS, key=partial(_fit, head, given))
     if lone_texts and not hint:
         separator = header_separator(head, given) or (_ONE_COLUMN if _is_list(head, separator) else separator)
     quoted = separator != "\t" or _uses_quoting(path, encoding)
@@ -61,6 +61,12 @@ def _is_list(head: list[str], separator: str) -> bool:
     # In prose, a space follows a comma. In a table whose rows differ in width, it does not.
     split = sum(len(row) > 1 and not row[1].startswith(" ") for row in rows)
     return 2 * _regularity(head, separator) <= len(rows) and split <= 0.8 * len(rows)
+
+
+def _fit(head: list[str], given: Columns, separator: str) -> tuple[bool, int]:
+    """A header that names both texts decides. The texts below it may hold any separator."""
+    first = [cell.strip().strip('"') for line in head[:1] for cell in line.split(separator)]
+    return header_strength(first, given) > 1, _regularity(head, separator)
 
 
 def _regularity(head: list[str], separator: str) -> int:
