@@ -78,11 +78,15 @@ def _filled_columns(table: Table, left_out: Collection[str]) -> Cells:
         raise InputError(f"{table.name} is empty: it has no rows.")
     hidden = set(map(plain_name, [*left_out, *added_by_dedup(table.columns)]))
     for column in table.columns:
-        if plain_name(column) in hidden or any(isinstance(row.get(column), dict | bytes) for _, row in rows):
+        if plain_name(column) in hidden or any(_is_nested(row.get(column)) for _, row in rows):
             continue
         if any(values := [field_value(table.name, number, row, column) for number, row in rows]):
             columns[column] = values
     return columns
+
+
+def _is_nested(cell: object) -> bool:
+    return isinstance(cell, dict | bytes) or (isinstance(cell, list) and any(map(_is_nested, cell)))
 
 
 def _text_of_list(columns: Cells) -> str | None:

@@ -3,14 +3,10 @@
 A file names each pair by two texts, by two records, or by two ids. Rows without a label are skipped.
 """
 
-import json
-import os
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from pathlib import Path
 from typing import NamedTuple
 
 from pairwright.core.checks import blank_error
@@ -21,13 +17,12 @@ from pairwright.core.records import Field, parse_record
 from pairwright.core.text import canonical
 from pairwright.core.usage import counted
 from pairwright.tables.columns import Columns, header_strength, listing
-from pairwright.tables.formats.text import extension, open_text
 from pairwright.tables.ids import IdPairs, Ids, id_columns, id_key, id_text, twin_ids
 from pairwright.tables.labels import Scale, label_text, read_labels
 from pairwright.tables.names import ID_NAMES, LABEL_NAMES, names_an_id, plain_name, usual_column
-from pairwright.tables.reader import PairFile, Source, check_has_rows, encoding_of, open_table, peek_table
+from pairwright.tables.reader import PairFile, Source, check_has_rows, open_table, peek_table
 from pairwright.tables.results import LEFT, REVIEW, RIGHT
-from pairwright.tables.table import Row, Table
+from pairwright.tables.table import Table
 
 RowPair = tuple[int, int]
 
@@ -35,8 +30,6 @@ _GROUP_NAMES = (
     "group", "truegroup", "groupid", "cluster", "truecluster", "clusterid", "entity", "entityid", "trueid",
     "intent", "label", "分组", "组号",
 )  # fmt: skip
-_DEDUPE_LABELS = {"match": 1, "distinct": 0}
-_DEDUPE_START = re.compile(r'\W*"(match|distinct)"\s*:\s*\[')
 
 
 class GoldPairs(NamedTuple):
@@ -70,7 +63,7 @@ def gold_pairs(
 ) -> GoldPairs:
     """`classes` and `scale` are the teacher's, and `fields` those of the pool's records."""
     given = columns or Columns()
-    table = _dedupe_table(source, given) or peek_table(source, given)
+    table = peek_table(source, given)
     if is_review := REVIEW.fit(table.columns):
         given = Columns(scale=scale)
     elif table.from_dedupe and fields:
@@ -100,7 +93,7 @@ def gold_pairs(
 def open_known(source: Source, columns: Columns) -> Table:
     """A file that names rows of a command's tables. Its first row names the columns."""
     how = Columns(encoding=columns.encoding, sheet=columns.sheet, header=True)
-    table = _dedupe_table(source, how) or open_table(source, how)
+    table = open_table(source, how)
     check_has_rows(table)
     return table
 
@@ -251,35 +244,3 @@ def _is_match(label: Label, place: str) -> bool:
     if isinstance(label, str):
         raise InputError(f"{place}: the label is '{label}', but it must be 1 or 0.")
     return label >= 0.5
-
-
-def _dedupe_table(source: Source, given: Columns) -> Table | None:
-    """The training file of dedupe: lists of pairs of records, under `match` and `distinct`. Else None."""
-    if not (isinstance(source, str | os.PathLike) and extension(path := Path(source)) == ".json"):
-        return None
-    with open_text(path, encoding_of(path, given)) as stream:
-        text = stream.read().removeprefix("\ufeff")
-    if not _DEDUPE_START.match(text):
-        return None
-    try:
-        # It writes a tuple or a set as an object with `__class__` and `__value__`.
-        lists = json.loads(text, parse_float=str, object_hook=lambda each: each.get("__value__", each))
-    except (ValueError, RecursionError):  # The reader of JSON names the fault.
-        return None
-    if not isinstance(lists, dict) or lists.keys() != _DEDUPE_LABELS.keys():
-        return None
-    rows, names = list[Row](), Row()
-    for key, pairs in lists.items():
-        for number, pair in enumerate(pairs if isinstance(pairs, list) else [pairs], 1):
-            if not (isinstance(pair, list) and [type(each) for each in pair] == [dict, dict]):
-                raise InputError(f"{path}: item {number} under '{key}' is not a pair of records.")
-            names |= pair[0] | pair[1]
-            cells = {
-                side + name: each[name]
-                for side, each in zip((LEFT, RIGHT), pair, strict=True)
-                for name in each
-            }
-            rows.append(cells | {"label": _DEDUPE_LABELS[key]})
-    columns = [*(side + name for side in (LEFT, RIGHT) for name in names), "label"]
-    fields = tuple(map(Field.named, names))
-    return Table(str(path), columns, lambda: enumerate(rows, 1), fields=fields, from_dedupe=True)

@@ -14,7 +14,7 @@ from pairwright.tables.columns import Columns
 from pairwright.tables.formats.delimited import delimited_cells, header_separator
 from pairwright.tables.formats.exports import with_plain_columns
 from pairwright.tables.formats.grid import grid_table, has_word_above_numbers
-from pairwright.tables.formats.structured import json_table, parquet_table, rasa_table
+from pairwright.tables.formats.structured import dedupe_table, json_table, parquet_table, rasa_table
 from pairwright.tables.formats.text import extension, guess_encoding, open_bytes, read_lines
 from pairwright.tables.formats.workbook import workbook_table
 from pairwright.tables.memory import frame_kind, hub_table, memory_table, names_a_hub_set
@@ -73,6 +73,8 @@ def encoding_of(path: Path, given: Columns) -> str:
 def _text_table(path: Path, encoding: str, given: Columns, lone_texts: bool) -> Table:
     if extension(path) in (".yml", ".yaml"):
         return rasa_table(path, encoding)
+    if extension(path) == ".json" and (labelled := dedupe_table(path, encoding)):
+        return labelled
     if extension(path) in (".json", ".jsonl", ".ndjson") or next(read_lines(path, encoding), "")[:2] == '{"':
         return json_table(
             path, encoding, lone_texts=lone_texts, as_spelled=bool(given.fields or given.tables)

@@ -112,3 +112,8 @@ def test_a_broken_dedupe_file_names_the_item():
     Path("training.json").write_text('{"match": [[{"name": "a"}]], "distinct": []}', encoding="utf-8")
     with pytest.raises(InputError, match=r"training.json: item 1 under 'match' is not a pair of records"):
         links("training.json")
+
+
+def test_any_command_reads_a_dedupe_file_as_labelled_pairs():
+    file = dedupe(match=[(OURS[0], THEIRS[1])], distinct=[(OURS[1], THEIRS[2])])
+    assert [pair.label for pair in PairFile(file).labelled()] == [1, 0]

@@ -10,9 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from pairwright.core.errors import InputError, first_line
+from pairwright.core.records import Field
 from pairwright.tables.formats.text import extension, open_bytes, open_text, read_lines
+from pairwright.tables.results import LEFT, RIGHT
 from pairwright.tables.table import MAX_ROW_CHARACTERS, Row, Table
 
+_DEDUPE_LABELS = {"match": 1, "distinct": 0}
+_DEDUPE_START = re.compile(r'\W*"(match|distinct)"\s*:\s*\[')
 _HALF_A_CHARACTER = re.compile(r"\\u[dD][89a-fA-F]")
 _DOCUMENT_START = re.compile(r'\[\s*[\[{\]]|[\[{]\s*\n|\{\s*"[^"]*"\s*:\s*\[\s*\{')
 _MOST_LEVELS = 50
@@ -154,6 +158,36 @@ def parquet_table(path: Path) -> Table:
         return enumerate((row for batch in file.iter_batches(4096) for row in batch.to_pylist()), 1)
 
     return Table(str(path), list(read(lambda file: iter(file.schema_arrow.names))), partial(read, rows))
+
+
+def dedupe_table(path: Path, encoding: str) -> Table | None:
+    """The training file of dedupe: lists of pairs of records, under `match` and `distinct`. Else None."""
+    with open_text(path, encoding) as stream:
+        if not _DEDUPE_START.match(start := stream.read(200).removeprefix("\ufeff")):
+            return None
+        text = start + stream.read()
+    try:
+        # It writes a tuple or a set as an object with `__class__` and `__value__`.
+        lists = json.loads(text, parse_float=str, object_hook=lambda each: each.get("__value__", each))
+    except (ValueError, RecursionError):  # The reader of JSON names the fault.
+        return None
+    if not isinstance(lists, dict) or lists.keys() != _DEDUPE_LABELS.keys():
+        return None
+    rows, names = list[Row](), Row()
+    for key, pairs in lists.items():
+        for number, pair in enumerate(pairs if isinstance(pairs, list) else [pairs], 1):
+            if not (isinstance(pair, list) and [type(each) for each in pair] == [dict, dict]):
+                raise InputError(f"{path}: item {number} under '{key}' is not a pair of records.")
+            names |= pair[0] | pair[1]
+            cells = {
+                side + name: each[name]
+                for side, each in zip((LEFT, RIGHT), pair, strict=True)
+                for name in each
+            }
+            rows.append(cells | {"label": _DEDUPE_LABELS[key]})
+    columns = [*(side + name for side in (LEFT, RIGHT) for name in names), "label"]
+    fields = tuple(map(Field.named, names))
+    return Table(str(path), columns, lambda: enumerate(rows, 1), fields=fields, from_dedupe=True)
 
 
 def rasa_table(path: Path, encoding: str) -> Table:
