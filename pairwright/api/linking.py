@@ -76,11 +76,12 @@ def link(
     return count if out.path else out.frame
 
 
-@command(output=partial(_rows_and_report, may_replace=["texts"]), save=Outputs.matcher)
+@command(output=partial(_rows_and_report, may_replace=["texts", "into"]), save=Outputs.matcher)
 def dedup(
     texts: Source,
     *,
     output: str | os.PathLike[str] | None = None,
+    into: Source | None = None,
     matcher: MatcherLike | None = None,
     retriever: MatcherLike | None = None,
     candidates: int = 5,
@@ -100,6 +101,7 @@ def dedup(
 ) -> "int | DataFrame":
     """Add each row's cluster of duplicates. Returns the clusters' count, or without `output` the rows.
 
+    `into` is an earlier result. Its rows come first, and keep their clusters.
     With `teacher` or `truth`, a report is written beside `output`, or is the rows' `attrs["report"]`.
 
     A stop raises `StoppedEarly`, and a matcher that answers no pair `InputError`. `output` still gets every
@@ -115,7 +117,7 @@ def dedup(
         columns=columns or Columns(),
     )  # fmt: skip
     out = RowOutput(output)
-    count = dedup_table(named(texts), out, settings)
+    count = dedup_table(named(texts), out, settings, None if into is None else named(into, "marked"))
     return count if out.path else out.frame
 
 

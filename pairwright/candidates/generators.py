@@ -1,34 +1,30 @@
 """Candidate generation: the pairs that a matcher should score, found without comparing all pairs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
-from functools import cached_property, reduce
-from itertools import pairwise
-from operator import add
+from functools import cached_property
 from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
-from pairwright.candidates.ranking import Variants, reciprocal_rank_fusion
-from pairwright.candidates.terms import Indices, TfidfVectors, nearest_by_terms, pair_cosines, top_per_row
+from pairwright.candidates.fields import FieldColumn
+from pairwright.candidates.grams import GramIndex
+from pairwright.candidates.keys import KeyIndex
+from pairwright.candidates.ranking import Indices, Variants, group_starts, reciprocal_rank_fusion
+from pairwright.candidates.terms import TfidfVectors, as_pairs, nearest_by_terms, pair_cosines
 from pairwright.candidates.vectors import VectorIndex, Vectors
-from pairwright.core.pair import chunked
 from pairwright.core.progress import progress
-from pairwright.core.term_weights import smoothed_idf
-from pairwright.features.field_types import field_type
-from pairwright.features.terms import HASH_BITS, gram_matrix, word_matrix
-from pairwright.features.values import Value, ValueCache
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.scoring import THIS_PROCESS, Workers
 
-_AT_ONCE = 20_000
-_SHORTEST_KEY = 4
-_PHONE_ENDING = 7  # The digits that stay the same with and without an area code.
-_WORDS_IN_PAIRS = 12
-_AMOUNT_WEIGHT = 0.3  # Two prices or dates that share digits are hardly alike for that.
+MOST_IN_A_SMALL_JOB = 10_000
+_DEEPER = 4
+
+
+Search = Callable[[Indices, Indices, int, bool], Indices]
+"""As `CandidateGenerator.neighbours`."""
 
 
 class CandidateGenerator(ABC):
@@ -37,8 +33,8 @@ class CandidateGenerator(ABC):
     Texts are named by their indices in `texts`.
     """
 
-    _terms: Any
-    """A sparse row of unit length for each text."""
+    is_large = False
+    """Whether there are too many texts to look at each one in Python."""
 
     def __init__(
         self, texts: Sequence[str], retriever: Matcher | None, workers: Workers = THIS_PROCESS
@@ -54,9 +50,14 @@ class CandidateGenerator(ABC):
         """Each pair of neighbours once, with the earlier text first."""
         return distinct_pairs(np.sort(self.neighbours(among, among, count, skip_self=True), axis=1))
 
+    @abstractmethod
     def overlap(self, pairs: Indices) -> NDArray[np.float32]:
         """The cosine of each pair's terms."""
-        return pair_cosines(self._terms, pairs)
+
+    @property
+    def wider_searches(self) -> list[Search]:
+        """Each finds some of what `neighbours` misses, and costs more than the one before."""
+        return []
 
     def without_retriever(self) -> Self:
         lexical = copy(self)
@@ -70,6 +71,9 @@ class TextCandidates(CandidateGenerator):
     @cached_property
     def _terms(self) -> Any:
         return TfidfVectors(self.texts).matrix
+
+    def overlap(self, pairs: Indices) -> NDArray[np.float32]:
+        return pair_cosines(self._terms, pairs)
 
     def neighbours(self, queries: Indices, among: Indices, count: int, *, skip_self: bool) -> Indices:
         """In the order of the queries, and for each the nearest first."""
@@ -95,69 +99,76 @@ class TextCandidates(CandidateGenerator):
 
 
 class Records(Protocol):
-    texts: list[str]
-    values: list[tuple[str, ...]]
-    """Each record's fields."""
+    @property
+    def texts(self) -> Sequence[str]: ...
+    @property
+    def values(self) -> Sequence[tuple[str, ...]]: ...
+
+    columns: list[FieldColumn]
     blocks: Indices
 
 
 class FieldCandidates(CandidateGenerator):
     """For records that are alike as a whole, or share a rare value such as a phone number.
 
-    Records of different blocks share no term.
+    A large table is searched by keys, and a small one by n-grams. Each has the other way as a wider search.
     """
 
     def __init__(self, records: Records, retriever: Matcher | None, workers: Workers) -> None:
         super().__init__(records.texts, retriever, workers)
-        self._blocks = records.blocks
-        fields, keys, cache = [], [], ValueCache()
-        for column in zip(*records.values, strict=True):
-            values = [cache[text] for text in column]
-            chunks = list(chunked(values, _AT_ONCE))
-            weight = _AMOUNT_WEIGHT if field_type(values) in ("number", "date") else 1
-            fields.append((weight, sparse.vstack(list(map(_terms, chunks)), format="csr")))
-            keys.append(sparse.vstack([word_matrix(list(map(_keys, c))) for c in chunks], format="csr"))
-        self._terms = self._within_blocks(_weighted(fields))
-        self._keys = self._within_blocks(reduce(add, keys))
+        self._records, self._blocks, self.is_large = (
+            records,
+            records.blocks,
+            len(records.blocks) > MOST_IN_A_SMALL_JOB,
+        )
 
     def neighbours(self, queries: Indices, among: Indices, count: int, *, skip_self: bool) -> Indices:
         """Each query's `count` nearest, and up to half as many more by a rare value, and by meaning."""
-        found, more = [], max(count // 2, 1)
-        with progress("Finding candidates", len(queries)) as advance:
-            depth = count + skip_self
-            for nearest in nearest_by_terms(self._terms[queries], self._terms[among], depth, self._workers):
-                found.append(nearest)
-                advance(1)
-        parts = [_as_pairs(found), self._sharing_a_key(queries, among, count + skip_self, more + skip_self)]
+        if self.is_large:
+            pairs = self._keys.neighbours(queries, among, count, skip_self=skip_self)
+        else:
+            pairs = self._grams.neighbours(queries, among, count, skip_self=skip_self)
         if self.vectors is not None:
-            parts.append(self._by_meaning(self.vectors, queries, among, more + skip_self))
-        places = np.concatenate(parts)
-        pairs = distinct_pairs(np.stack([queries[places[:, 0]], among[places[:, 1]]], axis=1))
-        return pairs[pairs[:, 0] != pairs[:, 1]] if skip_self else pairs
+            ours, theirs = self._by_meaning(self.vectors, queries, among, max(count // 2, 1) + skip_self).T
+            near = np.stack([queries[ours], among[theirs]], axis=1)
+            pairs = np.concatenate([pairs, near[near[:, 0] != near[:, 1]] if skip_self else near])
+        return distinct_pairs(pairs)
 
-    def _sharing_a_key(self, queries: Indices, among: Indices, commonest: int, most: int) -> Indices:
-        """A key that more than `commonest` records have names none of them."""
-        holders = (self._keys[among] > 0).astype(np.float32).T.tocsr()
-        sizes = np.diff(holders.indptr)
-        holders.data[:] = np.repeat((sizes <= commonest) / np.maximum(sizes, 1), sizes)
-        holders.eliminate_zeros()
-        return np.stack(top_per_row((self._keys[queries] @ holders).tocsr(), most).nonzero(), axis=1)
+    def overlap(self, pairs: Indices) -> NDArray[np.float32]:
+        return (self._keys if self.is_large else self._grams).overlap(pairs)
+
+    @property
+    def wider_searches(self) -> list[Search]:
+        return [self._by_keys_with_typos, self._by_grams]
+
+    @cached_property
+    def _keys(self) -> KeyIndex:
+        return KeyIndex(self._records.columns, self._blocks)
+
+    @cached_property
+    def _grams(self) -> GramIndex:
+        return GramIndex(self._records.values, self._blocks, np.arange(len(self._blocks)), self._workers)
+
+    def _by_keys_with_typos(self, queries: Indices, among: Indices, count: int, skip_self: bool) -> Indices:
+        index = KeyIndex(self._records.columns, self._blocks, _union(queries, among), typos=True)
+        return distinct_pairs(index.neighbours(queries, among, max(count // 3, 2), skip_self=skip_self))
+
+    def _by_grams(self, queries: Indices, among: Indices, count: int, skip_self: bool) -> Indices:
+        if not self.is_large:
+            return distinct_pairs(
+                self._grams.neighbours(queries, among, _DEEPER * count, skip_self=skip_self)
+            )
+        index = GramIndex(self._records.values, self._blocks, _union(queries, among), self._workers)
+        return distinct_pairs(index.neighbours(queries, among, max(count // 3, 2), skip_self=skip_self))
 
     def _by_meaning(self, vectors: Vectors, queries: Indices, among: Indices, count: int) -> Indices:
         parts, theirs = [np.empty((0, 2), np.int64)], _by_block(self._blocks[among])
         for block, ours in _by_block(self._blocks[queries]).items():
             if block in theirs:
                 index = VectorIndex(vectors[among[theirs[block]]])
-                near = _as_pairs(index.nearest(vectors[queries[ours]], count))
+                near = as_pairs(index.nearest(vectors[queries[ours]], count))
                 parts.append(np.stack([ours[near[:, 0]], theirs[block][near[:, 1]]], axis=1))
         return np.concatenate(parts)
-
-    def _within_blocks(self, matrix: Any) -> Any:
-        """With a column for each term of each block, and none that is empty."""
-        terms = np.repeat(self._blocks, np.diff(matrix.indptr)) << HASH_BITS | matrix.indices
-        distinct, columns = np.unique(terms, return_inverse=True)
-        shape = (matrix.shape[0], max(len(distinct), 1))
-        return sparse.csr_matrix((matrix.data, columns.astype(np.int32), matrix.indptr), shape)
 
 
 def codes_of(pairs: Indices) -> Indices:
@@ -167,7 +178,8 @@ def codes_of(pairs: Indices) -> Indices:
 
 def distinct_pairs(pairs: Indices) -> Indices:
     """Sorted."""
-    codes = np.unique(codes_of(pairs))
+    codes = np.sort(codes_of(pairs))
+    codes = codes[group_starts(codes)]
     return np.stack([codes >> 32, codes & 0xFFFFFFFF], axis=1)
 
 
@@ -176,36 +188,8 @@ def members_of(labels: Indices) -> list[Indices]:
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 
 
-def _terms(values: Sequence[Value]) -> Any:
-    """Character n-grams survive typos. Words and pairs of words stay rare in a large table."""
-
-    def words(value: Value) -> list[str]:
-        single = value.spaced.split()
-        return [*single, *value.codes.split(), *map(" ".join, pairwise(single[:_WORDS_IN_PAIRS]))]
-
-    return gram_matrix([value.compact for value in values]) + word_matrix(list(map(words, values)))
-
-
-def _keys(value: Value) -> list[str]:
-    keys = [key for key in (value.compact, *value.codes.split()) if len(key) >= _SHORTEST_KEY]
-    return [*keys, value.compact[-_PHONE_ENDING:]] if keys and value.compact.isdecimal() else keys
-
-
-def _weighted(fields: Sequence[tuple[float, Any]]) -> Any:
-    """TF-IDF rows of unit length, in which a long description does not outweigh a short name."""
-    terms, counts = np.unique(reduce(add, (matrix for _, matrix in fields)).indices, return_counts=True)
-    idf = smoothed_idf(fields[0][1].shape[0], counts, np.log).astype(np.float32)
-    for weight, matrix in fields:
-        matrix.data = idf[np.searchsorted(terms, matrix.indices)]
-        matrix.data *= weight / np.repeat(np.sqrt(np.diff(matrix.indptr)), np.diff(matrix.indptr))
-    whole = reduce(add, (matrix for _, matrix in fields))
-    whole.data /= np.repeat(np.sqrt(whole.power(2).sum(axis=1)), np.diff(whole.indptr))
-    return whole
-
-
-def _as_pairs(nearest: Sequence[Indices]) -> Indices:
-    rows = np.repeat(np.arange(len(nearest)), list(map(len, nearest)))
-    return np.stack([rows, np.concatenate(nearest)], axis=1)
+def _union(first: Indices, second: Indices) -> Indices:
+    return np.flatnonzero(np.bincount(np.concatenate([first, second])))
 
 
 def _by_block(blocks: Indices) -> dict[int, Indices]:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from pairwright.core.text import canonical, letters, spelled_out
 
 Ranking = Sequence[int]
+Indices = NDArray[np.int64]
 
 # The usual 60 suits long lists. Here, rank 1 in a single ranking must outweigh low ranks in several.
 _DAMPING = 2
@@ -51,9 +52,24 @@ def rank_within(groups: NDArray[np.int64], *values: NDArray[Any]) -> NDArray[np.
 
 def best_within(groups: NDArray[np.int64], *values: NDArray[Any], count: int) -> NDArray[np.int64]:
     """For each of `count` groups, the place of its item of rank 0, or -1 if it has none."""
-    best, places = np.full(count, -1), np.flatnonzero(rank_within(groups, *values) == 0)
-    best[groups[places]] = places
-    return best
+    places = np.arange(len(groups))
+    for each in values:
+        highest = np.full(count, -np.inf)
+        np.fmax.at(highest, groups[places], each[places].astype(float))
+        places = places[each[places] == highest[groups[places]]]
+    best = np.full(count, len(groups))
+    np.minimum.at(best, groups[places], places)
+    return np.where(best < len(groups), best, -1)
+
+
+def group_starts(ordered: NDArray[Any]) -> Indices:
+    """Where each run of equal values starts."""
+    return np.flatnonzero(np.append(len(ordered) > 0, ordered[1:] != ordered[:-1]))
+
+
+def spans(starts: Indices, sizes: Indices) -> Indices:
+    """The numbers from each start on, as many as its size."""
+    return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
 
 
 def details(text: str) -> list[str]:

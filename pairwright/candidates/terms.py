@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
 
+from pairwright.candidates.ranking import Indices
 from pairwright.core.term_weights import smoothed_idf, term_weight
-from pairwright.core.text import tokenize
+from pairwright.core.text import TokenUnit, tokenize
 from pairwright.matchers.scoring import THIS_PROCESS, Workers
-
-Indices = NDArray[np.int64]
+from pairwright.tables.values import normal_text
 
 _QUERY_TERMS = 24
 _TEXTS_PER_TERM = 128
@@ -23,9 +22,16 @@ _QUERIES_AT_ONCE = 1000
 _PAIRS_AT_ONCE = 20_000
 
 
+def search_terms(text: str, unit: TokenUnit) -> list[str]:
+    """The same in traditional and simplified Chinese, and for a quantity in any unit."""
+    return tokenize(normal_text(text), unit)
+
+
 class TfidfVectors:
     def __init__(self, texts: Sequence[str]) -> None:
-        self._counter = CountVectorizer(analyzer=partial(tokenize, unit="char"), dtype=np.float32)
+        from sklearn.feature_extraction.text import CountVectorizer  # It takes a second.
+
+        self._counter = CountVectorizer(analyzer=partial(search_terms, unit="char"), dtype=np.float32)
         counts = self._counter.fit_transform(texts)
         frequencies = np.bincount(counts.indices, minlength=counts.shape[1])
         self._idf = smoothed_idf(len(texts), frequencies, np.log).astype(np.float32)
@@ -74,6 +80,12 @@ def _nearest_in_block(searched: tuple[Any, Any, int], block: Any) -> list[Indice
     cosines = row_cosines(block[query_rows], texts[found.indices])
     ranked = found.indices[np.lexsort((found.indices, -cosines, query_rows))]
     return [ranked[low:high][:count] for low, high in pairwise(found.indptr)]
+
+
+def as_pairs(nearest: Sequence[Indices]) -> Indices:
+    """From each query's nearest to pairs of their places."""
+    rows = np.repeat(np.arange(len(nearest)), list(map(len, nearest)))
+    return np.stack([rows, np.concatenate(nearest)], axis=1)
 
 
 def top_per_row(matrix: Any, count: int) -> Any:

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from sklearn.metrics import silhouette_score
 
-from pairwright.candidates.terms import Indices
+from pairwright.candidates.ranking import Indices
 from pairwright.candidates.vectors import VectorIndex, Vectors, centred
 from pairwright.core.text import tokenize
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pairwright.candidates.terms import Indices
+from pairwright.candidates.ranking import Indices
 
 Vectors = NDArray[np.float32]
 

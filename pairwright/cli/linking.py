@@ -93,6 +93,9 @@ def dedup(
     output: flags.MaybeFile = None,
     *,
     shared: LinkageFlags,
+    into: Annotated[
+        str | None, Option(metavar="FILE", help="An earlier result. The rows are added to its clusters.")
+    ] = None,
     matcher: Annotated[
         str | None, Option(metavar="SPEC", help="Who judges near repeats. By default, a cautious tfidf.")
     ] = None,
@@ -118,6 +121,7 @@ def dedup(
         api.dedup,
         texts=texts,
         output=output,
+        into=into,
         matcher=matcher,
         truth=truth,
         average_linkage=average_linkage,

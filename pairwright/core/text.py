@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Literal
 
@@ -44,6 +44,29 @@ _SPACE = re.compile(r"(?<!\d) | (?!\d)")
 def fold(text: str) -> str:
     """Remove differences of case and width."""
     return unicodedata.normalize("NFKC", text).casefold()
+
+
+class _Simplified(dict[int, str]):
+    """A table for `str.translate` that looks each character up once."""
+
+    def __missing__(self, point: int) -> str:
+        self[point] = _to_simplified()(chr(point)) if is_chinese(chr(point)) else chr(point)
+        return self[point]
+
+
+_SIMPLIFIED = _Simplified()
+
+
+@cache
+def _to_simplified() -> Callable[[str], str]:
+    from opencc import OpenCC
+
+    return OpenCC("t2s").convert
+
+
+def simplified(text: str) -> str:
+    """Character by character, so that a word comes out the same whatever stands beside it."""
+    return text if text.isascii() else text.translate(_SIMPLIFIED)
 
 
 def letters(text: str) -> str:

@@ -108,9 +108,9 @@ def _record_rows(
         pairs = generator.neighbours(records.left, records.right, candidates, skip_self=False)
 
     def side(number: int, record: int) -> Row:
-        row, suffix = records.rows[number][record][0], "_b" if number else "_a"
+        row, suffix = records.rows[number].firsts[record], "_b" if number else "_a"
         cells: Row = {f"id{suffix}": ids[number].of_row[row]} if ids[number].column else {}
-        values = (tables[number].records or [])[row]
+        values = tables[number].side.read(tables[number].name, *tables[number].numbered[row])[1] or {}
         return cells | {field[number] + suffix: values[field.left] for field in tables[number].fields}
 
     return len(pairs), (side(0, a) | side(-1, b) for a, b in pairs)

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
+from itertools import repeat
 from operator import add
 from typing import NamedTuple, Self
 
@@ -11,13 +12,18 @@ from scipy import sparse
 
 from pairwright.core.errors import InputError
 from pairwright.features.batch import Batch
-from pairwright.features.field_types import FieldType, field_type
+from pairwright.features.field_types import field_type
 from pairwright.features.measures import Measure, field_measures, overlap
+from pairwright.features.readings import as_spelled, as_values
 from pairwright.features.terms import GRAMS, Array, Rarity, gram_matrix, pair_terms, terms_of, word_matrix
 from pairwright.features.values import Record, Value, ValueCache, prepare
+from pairwright.tables.values import FieldType, normal_form
 
 CHUNK = 4096  # pairs compared at once
 WHOLE = -1  # in place of a field's number
+
+COMPARISONS = ("values",)
+"""Those that a saved model may lack. With `values`, all is compared in its normal form."""
 
 _MAX_CORPUS = 50_000
 
@@ -50,8 +56,15 @@ class Comparisons:
 class Comparer:
     """What needs no labels: the fields' types and the terms' rarity. One serves any number of fits."""
 
-    def __init__(self, fields: Sequence[str], types: Sequence[FieldType], rarity: Rarity) -> None:
+    def __init__(
+        self,
+        fields: Sequence[str],
+        types: Sequence[FieldType],
+        rarity: Rarity,
+        comparisons: Sequence[str] = COMPARISONS,
+    ) -> None:
         self.fields, self.types, self.rarity = tuple(fields), tuple(types), rarity
+        self.comparisons = tuple(comparisons)
         self.values = ValueCache()
 
     @classmethod
@@ -62,8 +75,12 @@ class Comparer:
         _check_widths(fields, distinct)
         if len(distinct) > _MAX_CORPUS:
             distinct = [distinct[row] for row in np.linspace(0, len(distinct) - 1, _MAX_CORPUS, dtype=int)]
-        columns = [list(map(prepare, column)) for column in zip(*distinct, strict=True)]
-        types = [field_type(column) for column in columns]
+        texts, prepared = list(zip(*distinct, strict=True)), cache(prepare)
+        types = [field_type(list(map(prepared, column))) for column in texts]
+        columns = [
+            [prepared(normal_form(text, kind)) for text in column]
+            for column, kind in zip(texts, types, strict=True)
+        ]
         return cls(fields, types, Rarity.fit(columns, "chinese" in types))
 
     @cached_property
@@ -110,13 +127,24 @@ class Comparer:
             symmetric, directed, stacked, None if cosines is None else np.array(cosines, float)
         )
 
-    def prepared(self, record: Record) -> list[Value]:
-        return [self.values[text] for text in record]
+    def prepared(self, left: Record, right: Record) -> tuple[list[Value], list[Value]]:
+        (ours,), (theirs,) = self._read([left], [right])
+        return [self.values[text] for text in ours], [self.values[text] for text in theirs]
+
+    def _read(self, left: Sequence[Record], right: Sequence[Record]) -> tuple[list[Record], list[Record]]:
+        """In the forms in which they are compared."""
+        _check_widths(self.fields, [*left, *right])
+        read = as_values if "values" in self.comparisons else as_spelled
+        columns = zip(zip(*left, strict=True), zip(*right, strict=True), self.types, strict=True)
+        sides = [
+            list(zip(*map(read, ours, theirs, repeat(kind)), strict=True)) for ours, theirs, kind in columns
+        ]
+        return list(zip(*(a for a, _ in sides), strict=True)), list(zip(*(b for _, b in sides), strict=True))
 
     def _batch(self, left: Sequence[Record], right: Sequence[Record]) -> Batch:
+        left, right = self._read(left, right)
         numbers: dict[Record, int] = {}
         rows = np.array([numbers.setdefault(record, len(numbers)) for record in (*left, *right)])
-        _check_widths(self.fields, list(numbers))
         columns = [[self.values[text] for text in column] for column in zip(*numbers, strict=True)]
         return Batch(rows[: len(left)], rows[len(left) :], columns, self.rarity)
 

@@ -10,13 +10,16 @@ from rapidfuzz.distance import OSA, Indel, LCSseq, Postfix, Prefix
 from scipy import sparse
 
 from pairwright.features.batch import EDIT_CHARACTERS, Batch, Lookup, Words, score_pairs
-from pairwright.features.field_types import FieldType, read_days, read_number
+from pairwright.features.field_types import amount_of, days_of
 from pairwright.features.terms import SOUNDS, WORDS, Array
 from pairwright.features.values import Value, syllables
+from pairwright.tables.values import FieldType
 
 INSIDE = 4  # a shorter word turns up inside others by chance
 _CHANCE = 60  # any long text comes this near to a Latin word, and ruling that out early is faster
 _NEVER = 10**9
+_FAR = {"edits": np.log1p(8), "gap": np.log1p(1000), "relative gap": 1, "days": np.log1p(3650)}
+"""The distances of a value that cannot be read. Its similarities are 0."""
 
 
 class Measure(NamedTuple):
@@ -57,7 +60,12 @@ def field_measures(batch: Batch, values: Sequence[Value], kind: FieldType) -> It
     if kind in ("text", "chinese"):
         direct.append(_acronym(batch, values))
     for measure in direct:
-        yield measure._replace(amounts=np.where(lengths.all(axis=0), measure.amounts, np.nan))
+        amounts = np.where(lengths.all(axis=0), measure.amounts, np.nan)
+        if kind in ("number", "date"):
+            # Trees that never saw a gap in this column would take NaN for no difference.
+            is_unread = batch.sides([bool(value.folded) for value in values]).all(axis=0) & np.isnan(amounts)
+            amounts[is_unread] = _FAR.get(measure.name, 0)
+        yield measure._replace(amounts=amounts)
     if kind in ("text", "chinese"):
         yield Measure("length", "length", 0, np.log1p(np.where(lengths, lengths, np.nan)))
         yield from _words(batch, values, 0 if kind == "chinese" else _CHANCE)
@@ -92,14 +100,14 @@ def _edits(batch: Batch, values: Sequence[Value], lengths: Array, kind: FieldTyp
 
 
 def _amounts(batch: Batch, values: Sequence[Value]) -> Iterator[Measure]:
-    numbers = batch.sides([read_number(value.folded) for value in values])
+    numbers = batch.sides([amount_of(value.folded) for value in values])
     gap = abs(numbers[0] - numbers[1])
     yield Measure("value", "gap", -1, np.log1p(gap))
     yield Measure("value", "relative gap", -1, gap / np.maximum(abs(numbers).max(axis=0), 1e-300))
 
 
 def _dates(batch: Batch, values: Sequence[Value]) -> Iterator[Measure]:
-    left, right = batch.sides([read_days(value.folded) for value in values])
+    left, right = batch.sides([days_of(value.folded) for value in values])
     yield Measure("value", "days", -1, np.log1p(abs(left[:, :, None] - right[:, None, :]).min(axis=(1, 2))))
 
 

@@ -11,10 +11,10 @@ from pairwright.core.messages import message, say
 from pairwright.core.text import Language
 from pairwright.features.batch import is_partial
 from pairwright.features.comparer import WHOLE, Comparer
-from pairwright.features.field_types import read_days, read_number
+from pairwright.features.field_types import amount_of, days_of
 from pairwright.features.measures import INSIDE, initials
 from pairwright.features.terms import WORDS, hashes
-from pairwright.features.values import Record, Value, syllables
+from pairwright.features.values import UNREADABLE, Record, Value, syllables
 
 _SHOWN_CHARACTERS = 40
 
@@ -25,6 +25,7 @@ SPEAKS_FOR_A_MATCH: dict[str, bool | None] = {
     "same": True,
     "close": True,
     "differs": False,
+    "unreadable": False,
     "alike": True,
     "unlike": False,
     "short_form": True,
@@ -69,7 +70,7 @@ class Describer:
 
     def __init__(self, comparer: Comparer, left: Record, right: Record) -> None:
         self.comparer, self.records = comparer, (left, right)
-        self.left, self.right = comparer.prepared(left), comparer.prepared(right)
+        self.left, self.right = comparer.prepared(left, right)
 
     def describe(self, field: int, topic: str) -> list[Phrase]:
         """Statements on this topic, for a match and against one, with the most telling first."""
@@ -78,6 +79,8 @@ class Describer:
         a, b = self.left[field], self.right[field]
         kind = self.comparer.types[field]
         spelled = (self.records[0][field], self.records[1][field])
+        if UNREADABLE in (a.folded, b.folded) and a.folded and b.folded:
+            return [Phrase("unreadable", field, (spelled[a.folded != UNREADABLE],))]
         if not (a.compact and b.compact):
             # The filled side's words may still be in another field of the other record.
             found = self._words(field, topic) if topic in ("words", "numbers", "codes") else []
@@ -182,18 +185,18 @@ def _same(a: Value, b: Value, kind: str) -> bool:
     if a.folded == b.folded:
         return True
     if kind == "number":
-        return read_number(a.folded) == read_number(b.folded)
+        return amount_of(a.folded) == amount_of(b.folded)
     if kind == "date":
-        return any(day == other for day in read_days(a.folded) for other in read_days(b.folded))
+        return any(day == other for day in days_of(a.folded) for other in days_of(b.folded))
     return a.compact == b.compact and (kind == "code" or a.numbers == b.numbers)
 
 
 def _close(a: Value, b: Value, kind: str) -> bool:
     if kind == "number":
-        x, y = read_number(a.folded), read_number(b.folded)
+        x, y = amount_of(a.folded), amount_of(b.folded)
         return abs(x - y) <= max(abs(x), abs(y)) / 4
     if kind == "date":
-        return abs(read_days(a.folded)[0] - read_days(b.folded)[0]) <= 31
+        return abs(days_of(a.folded)[0] - days_of(b.folded)[0]) <= 31
     return fuzz.ratio(a.compact, b.compact) >= 80
 
 

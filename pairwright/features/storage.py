@@ -10,13 +10,13 @@ from zipfile import BadZipFile
 import numpy as np
 
 from pairwright.core.errors import InputError, first_line
-from pairwright.features.comparer import Comparer
+from pairwright.features.comparer import COMPARISONS, Comparer
 from pairwright.features.ensemble import Ensemble
-from pairwright.features.field_types import FieldType
 from pairwright.features.linear import WordModel
 from pairwright.features.terms import SHAPE, Rarity
 from pairwright.features.trees import Trees
 from pairwright.storage.migrations import VERSIONS, read_record
+from pairwright.tables.values import FieldType
 
 _SETTINGS, _ARRAYS, _TREES = "features.json", "features.npz", "trees.txt"
 
@@ -39,6 +39,7 @@ def write(
         "format_version": VERSIONS[_SETTINGS],
         "fields": comparer.fields,
         "types": comparer.types,
+        "comparisons": comparer.comparisons,
         "classes": classes,
         "cosines": cosines,
         "directed": ensemble.directed,
@@ -71,7 +72,9 @@ def _read(folder: Path, settings: dict[str, Any]) -> tuple[Comparer, Ensemble, t
         raise ValueError(f"{_SETTINGS} does not give one known type for each field.")
     arrays = dict(np.load(io.BytesIO(files[_ARRAYS]), allow_pickle=False))
     _check_shapes(arrays, rarity=SHAPE)
-    comparer = Comparer(fields, types, Rarity(arrays["rarity"]))
+    if unknown := set(settings["comparisons"]) - set(COMPARISONS):
+        raise ValueError(f"it compares by {', '.join(sorted(unknown))}. Upgrade pairwright to open it.")
+    comparer = Comparer(fields, types, Rarity(arrays["rarity"]), settings["comparisons"])
     cosines, directed, outputs = bool(settings["cosines"]), bool(settings["directed"]), len(classes) or 1
     inputs = len(comparer.columns[0]) + cosines + directed * len(comparer.columns[1]) + outputs
     _check_shapes(

@@ -2,13 +2,16 @@
 
 import re
 import unicodedata
-from decimal import Decimal
 from itertools import filterfalse
 from typing import NamedTuple
 
+from pairwright.core.numerals import to_digits
 from pairwright.core.text import fold, is_chinese, tokenize
 
 Record = tuple[str, ...]
+
+UNREADABLE = "\N{REPLACEMENT CHARACTER}"
+"""Stands for a number or a date that cannot be read. It has no words to share, and is far from any value."""
 
 _DROPPED = re.compile("[\u0300-\u036f\u200b-\u200d\ufeff\ud800-\udfff]")  # accents, and what is invisible
 _DASHES = re.compile("[\u2010-\u2015\u2212]")
@@ -22,19 +25,6 @@ _TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
 _DIGITS_ONLY = bytes(byte if byte in b"0123456789" else 32 for byte in range(256))
 _JOINERS = b"-_/.#'+"
 
-_SPELLINGS = ["零〇", "一壹幺", "二贰两", "三叁", "四肆", "五伍", "六陆", "七柒", "八捌", "九玖"]
-_DIGITS = {char: str(digit) for digit, chars in enumerate(_SPELLINGS) for char in chars}
-_TO_DIGITS = str.maketrans(_DIGITS)
-_UNITS = {"十": 10, "拾": 10, "百": 100, "佰": 100, "千": 1000, "仟": 1000, "万": 10**4, "亿": 10**8}
-_ALSO_WORDS = set("陆伍肆拾幺")  # alone, as in 陆家嘴, these are numerals only before what they count
-_COUNTED = set("号栋幢座楼层室期元")
-_DIGIT, _UNIT = "".join(_DIGITS), "".join(_UNITS)
-# No numeral starts with 百, 千 or 万, so 百度 and 万达 stay. The limits keep a long run a short number.
-_NUMERAL = re.compile(
-    f"(?<![0-9])([0-9]{{1,12}}(?:\\.[0-9]{{1,8}})?)([百千万亿]{{1,2}})(?![米克瓦卡])"
-    f"|[{_DIGIT}十拾][{_DIGIT}{_UNIT}]{{0,23}}"
-)
-
 _NUMERAL_OF = dict(zip("0123456789", "零一二三四五六七八九", strict=True))
 
 
@@ -47,6 +37,8 @@ class Value(NamedTuple):
 
 
 def prepare(text: str) -> Value:
+    if text == UNREADABLE:
+        return Value(text, "", "", "", "")
     folded = fold(text).strip()
     if not folded.isascii():
         folded = to_digits(_DROPPED.sub("", unicodedata.normalize("NFD", folded)))
@@ -85,39 +77,6 @@ class ValueCache(dict[str, Value]):
         self.size += len(text) + 100
         self[text] = value = prepare(text)
         return value
-
-
-def to_digits(text: str) -> str:
-    """四零四 and 四百零四 become 404, and 1.5万 becomes 15000."""
-    return _NUMERAL.sub(_rewrite, text)
-
-
-def _rewrite(match: re.Match[str]) -> str:
-    if match[1]:
-        amount = Decimal(match[1])
-        for unit in match[2]:
-            amount *= _UNITS[unit]
-        return f"{amount.normalize():f}"
-    before, after = (
-        match.string[max(match.start() - 1, 0) : match.start()],
-        match.string[match.end() : match.end() + 1],
-    )
-    if match[0] in _ALSO_WORDS and after not in _COUNTED:
-        return match[0]
-    numeral = match[0].translate(_TO_DIGITS)
-    digits = numeral if numeral.isdigit() else str(_value(numeral))
-    return " " * before.isdigit() + digits + " " * after.isdigit()  # 404一楼 holds two numbers
-
-
-def _value(numeral: str) -> int:
-    """The value of digits and units, such as 4百04."""
-    if numeral.isdigit() or not numeral:
-        return int(numeral or 0)
-    unit = max(reversed(numeral), key=lambda char: _UNITS.get(char, 0))
-    before, _, after = numeral.rpartition(unit)
-    # 一百二 is 120, but 一百零二 is 102.
-    scale = _UNITS[unit] // 10 if len(after) == 1 and after.isdigit() else 1
-    return (_value(before) or 1) * _UNITS[unit] + _value(after) * scale
 
 
 class _Syllables(dict[int, str]):

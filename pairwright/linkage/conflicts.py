@@ -15,10 +15,11 @@ from typing import NamedTuple
 from rapidfuzz.distance import OSA, LCSseq
 
 from pairwright.candidates.ranking import details
+from pairwright.core.numerals import to_digits
 from pairwright.core.text import is_chinese, spelled_out
-from pairwright.features.field_types import read_days, read_number
-from pairwright.features.values import prepare, syllables, to_digits
-from pairwright.linkage.records import Role
+from pairwright.features.field_types import amount_of, days_of
+from pairwright.features.values import prepare, syllables
+from pairwright.linkage.roles import Role
 
 COMPARED_BY_VALUE = ("date", "amount", "phone", "identifier")
 ANCHORS = ("phone", "identifier", "address")
@@ -138,12 +139,10 @@ def _tells_apart(ours: _Marks, theirs: _Marks) -> bool:
 
 def _same_value(a: str, b: str, role: Role) -> bool:
     ours, theirs = prepare(a), prepare(b)
-    if role == "amount" and not math.isnan(amount := read_number(ours.folded)):
-        return amount == read_number(theirs.folded)
-    if role == "date" and ":" not in a + b and not math.isnan((days := read_days(ours.folded))[0]):
-        return days == read_days(theirs.folded) or (
-            days[0] == days[1] and days[0] in read_days(theirs.folded)
-        )
+    if role == "amount" and not math.isnan(amount := amount_of(ours.folded)):
+        return amount == amount_of(theirs.folded)
+    if role == "date" and ":" not in a + b and not math.isnan((days := days_of(ours.folded))[0]):
+        return days == days_of(theirs.folded) or (days[0] == days[1] and days[0] in days_of(theirs.folded))
     short, long = sorted((ours.compact.lstrip("0"), theirs.compact.lstrip("0")), key=len)
     if role == "phone":  # One may lack the code of its area or country.
         return short == long or (len(short) >= _LOCAL_DIGITS and long.endswith(short))

@@ -1,20 +1,23 @@
 """De-duplication: finding the rows of one table that describe the same thing."""
 
+import re
 from copy import copy
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
-from pairwright.candidates.generators import CandidateGenerator
-from pairwright.candidates.ranking import best_within
-from pairwright.candidates.terms import Indices
+from pairwright.candidates.generators import CandidateGenerator, distinct_pairs
+from pairwright.candidates.ranking import Indices, best_within
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.text import canonical, fold
+from pairwright.core.usage import counted
 from pairwright.distributed.workers import workers_at
 from pairwright.linkage import reasons
-from pairwright.linkage.cluster import write_clusters
+from pairwright.linkage.adding import Earlier
+from pairwright.linkage.cluster import numbered_by_size, write_clusters
 from pairwright.linkage.guards import Guard, UntrainedGuard, is_untrained
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.measures import (
@@ -23,36 +26,50 @@ from pairwright.linkage.measures import (
     cluster_mistakes,
     measure_clusters,
 )
-from pairwright.linkage.merging import central_records, cluster_records, star_clusters
+from pairwright.linkage.merging import Clusterer, central_records
 from pairwright.linkage.records import DistinctRecords
 from pairwright.linkage.report import write_report
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import LinkageSettings
+from pairwright.linkage.stars import star_clusters
 from pairwright.matchers.calibration import Calibration
 from pairwright.matchers.scoring import Workers
+from pairwright.tables.blocks import Column, Texts, as_column, as_numbers, combined, rewritten
 from pairwright.tables.gold import true_groups
 from pairwright.tables.listing import EMPTY_TEXT
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import Source
-from pairwright.tables.results import DEDUP_RESULT
-from pairwright.tables.table import Row
+from pairwright.tables.results import ALSO_FITS, DEDUP_RESULT, REASONS
 
 _NEAR = 0.85
 """The least similarity of a near repeat, for a matcher that has no threshold of its own."""
 _DEFAULT_MATCHER = f"tfidf,threshold={_NEAR}"
+_FOLDS_TO_ANOTHER = re.compile(r"\d[⁻⁰¹²³⁴-⁹¼-¾⅐-⅞]|™")
+"""10² is not 102."""
 _MORE_CALLS = "Merging the parts of a large cluster takes some more calls."
 
 
-def exact_form(text: str) -> tuple[str, str]:
-    """Punctuation stays: C++ is not C#. And 10² is not 102, though it folds to that."""
-    return " ".join(fold(text).split()), canonical(text)
+def exact_form(texts: Texts) -> Texts:
+    """Without case, width and further spaces. Punctuation stays: C++ is not C#."""
+
+    def form(text: str) -> str:
+        folded = " ".join(fold(text).split())
+        return f"{folded}\n{canonical(text)}" if _FOLDS_TO_ANOTHER.search(text) else folded
+
+    return pc.ascii_lower(rewritten(texts, "  |[^ -~一-鿿]", form))
 
 
-def dedup_table(source: Source, output: RowOutput, settings: LinkageSettings) -> int:
+def dedup_table(
+    source: Source, output: RowOutput, settings: LinkageSettings, into: Source | None = None
+) -> int:
     """Returns the number of clusters."""
     with Run(budget=settings.budget, retry_failed=settings.retry_failed) as run:
         # 1. Read and check everything, before any money is spent.
-        job = LinkageJob([source], settings, run, default_matcher=_DEFAULT_MATCHER, form=exact_form)
+        earlier = None if into is None else Earlier.open(into, source, settings.columns)
+        job = LinkageJob(
+            [earlier.table if earlier else source], settings, run,
+            default_matcher=_DEFAULT_MATCHER, form=exact_form, checks_ids=not earlier,
+        )  # fmt: skip
         job.tables[0].check_fits_in(
             output.path, added=len(DEDUP_RESULT.all if settings.explain else DEDUP_RESULT.always)
         )
@@ -70,14 +87,13 @@ def dedup_table(source: Source, output: RowOutput, settings: LinkageSettings) ->
         with workers_at(None if run.dry else settings.ray) as workers:
             # 2. Find candidates, score them, and cluster.
             generator = job.generator(workers, by_field=by_average)
-            if by_average:
-                scored, centres = _by_average_linkage(job, guard, generator, workers)
-            else:
-                scored, centres = _as_stars(job, guard, generator, workers)
-            clusters = _row_clusters(job.records, centres)
+            settled = _settled(job.records, earlier)
+            cluster = _by_average_linkage if by_average else _as_stars
+            scored, centres = cluster(job, guard, generator, workers, settled)
+            clusters = _row_clusters(job.records, centres, earlier)
 
             # 3. Write the marked table, and measure it.
-            count = _write(job, output, centres, clusters, scored)
+            count = _write(job, output, centres, clusters, scored, earlier)
             job.save_matcher()
             if truth:
                 figures = measure_clusters(clusters, truth, scored.pairs, job.records)
@@ -110,68 +126,138 @@ def _baseline(
 ) -> dict[str, Any]:
     guard = UntrainedGuard(job.records, as_copies=True)
     plain = baseline_job(job, _DEFAULT_MATCHER)
-    scored, centres = _as_stars(plain, guard, generator.without_retriever(), workers)
+    scored, centres = _as_stars(
+        plain, guard, generator.without_retriever(), workers, _settled(job.records, None)
+    )
     return measure_clusters(_row_clusters(job.records, centres), truth, scored.pairs, job.records)
 
 
+def _settled(records: DistinctRecords, earlier: Earlier | None) -> Indices:
+    """The old rows' records come first. For each of them, the first record of its cluster."""
+    if earlier is None:
+        return np.empty(0, dtype=np.int64)
+    firsts = records.rows[0].firsts
+    groups = earlier.representatives[firsts[firsts < len(earlier)]]
+    return best_within(groups, count=len(earlier))[groups]
+
+
+def _scored_candidates(
+    job: LinkageJob, guard: Guard, generator: CandidateGenerator, workers: Workers, old: int, *, exact: bool
+) -> ScoredCandidates:
+    """Of the records from `old` on."""
+    every = job.records.left
+    pairs = generator.neighbours(every[old:], every, job.settings.candidates, skip_self=True)
+    pairs = job.with_gold(distinct_pairs(np.sort(pairs, axis=1)))
+    scored = job.score(pairs, generator, workers, guard=guard, dry_run_note=_MORE_CALLS)
+    job.widen(generator, scored, every[old:])
+    scored.settle(exact=exact)
+    return scored
+
+
 def _by_average_linkage(
-    job: LinkageJob, guard: Guard, generator: CandidateGenerator, workers: Workers
+    job: LinkageJob, guard: Guard, generator: CandidateGenerator, workers: Workers, settled: Indices
 ) -> tuple[ScoredCandidates, Indices]:
     """Also returns each record's centre."""
-    count = job.settings.candidates
-    pairs = job.with_gold(generator.close_pairs(job.records.left, count))
-    scored = job.score(pairs, generator, workers, guard=guard, dry_run_note=_MORE_CALLS)
-    job.settle_doubts(scored, lambda: cluster_records(generator, scored, job.answers, count).doubts)
-    labels = cluster_records(generator, scored, job.answers, count).labels
-    centres = central_records(labels, scored, _repeats(job))
-    return scored, guard.parted(centres, scored.pairs[scored.accepted], job.answers)
+    scored = _scored_candidates(
+        job, guard, generator, workers, old := len(settled), exact=is_untrained(job.matcher)
+    )
+    clusterer = Clusterer(generator, scored, job.answers, job.settings.candidates, settled)
+    if job.teacher:
+        job.settle_doubts(clusterer.doubts())
+    labels = clusterer.cluster().labels
+    centres = np.where(labels < old, labels, central_records(labels, scored, job.records.rows[0].counts))
+    return scored, guard.parted(centres, scored.pairs[scored.accepted], job.answers, old)
 
 
 def _as_stars(
-    job: LinkageJob, guard: Guard, generator: CandidateGenerator, workers: Workers
+    job: LinkageJob, guard: Guard, generator: CandidateGenerator, workers: Workers, settled: Indices
 ) -> tuple[ScoredCandidates, Indices]:
-    scored = job.scorer(job.matcher, workers, guard, _MORE_CALLS)
-    centres = star_clusters(generator, scored, _repeats(job), job.settings.candidates)
-    return scored, guard.parted(centres, scored.pairs[scored.accepted], job.answers)
+    """A new record joins the old cluster of its best match. Those that have none make stars of their own."""
+    scored, count = (
+        _scored_candidates(job, guard, generator, workers, len(settled), exact=True),
+        len(job.records),
+    )
+    fitting = np.flatnonzero(scored.accepted & (scored.pairs[:, 0] < len(settled)))
+    best = best_within(scored.pairs[fitting, 1], scored.scores[fitting], count=count)
+    alone, repeats = (
+        np.flatnonzero(best[len(settled) :] < 0) + len(settled),
+        job.records.rows[0].counts.tolist(),
+    )
+    centres = star_clusters(generator, scored, repeats, job.settings.candidates, alone)
+    centres[: len(settled)] = settled
+    centres[best >= 0] = settled[scored.pairs[fitting[best[best >= 0]], 0]]
+    return scored, guard.parted(centres, scored.pairs[scored.accepted], job.answers, len(settled))
 
 
-def _row_clusters(records: DistinctRecords, centres: Indices) -> Indices:
+def _row_clusters(records: DistinctRecords, centres: Indices, earlier: Earlier | None = None) -> Indices:
     """For each row, the row that represents it: the fullest of its cluster, and of those the centre.
 
     Rows that say too little to be repeats stay apart, unless the matcher joined them to another row.
     """
-    filled = np.array([sum(map(bool, values)) for values in records.values])
-    is_centre, sizes = centres == np.arange(len(centres)), np.bincount(centres)
-    fullest = best_within(centres, filled, is_centre, count=len(centres))[centres]
-    firsts = np.arange(len(records.of_row[0]))
-    for record, rows in records.rows[0].items():
-        if sizes[centres[record]] > 1 or (len(rows) > 1 and records.is_one_thing(record)):
-            firsts[rows] = records.rows[0][fullest[record]][0]
+    rows, old = records.rows[0], len(earlier or ())
+    fullest = best_within(centres, records.filled, centres == np.arange(len(centres)), count=len(centres))
+    first_rows, is_old = rows.firsts[fullest[centres]], rows.firsts[centres] < old
+    if earlier:
+        first_rows[is_old] = earlier.representatives[rows.firsts[centres[is_old]]]
+    is_joined = np.bincount(centres)[centres] > 1
+    repeated = np.flatnonzero(~is_joined & (rows.counts > 1))
+    is_joined[repeated] = list(map(records.is_one_thing, repeated.tolist()))
+    firsts = np.where(
+        (rows.of_row >= 0) & is_joined[rows.of_row], first_rows[rows.of_row], np.arange(len(rows.of_row))
+    )
+    firsts[:old] = earlier.representatives if earlier else ()
     return firsts
 
 
-def _repeats(job: LinkageJob) -> list[int]:
-    return list(map(len, job.records.rows[0].values()))
+def _second_clusters(
+    job: LinkageJob, scored: ScoredCandidates, clusters: Indices, earlier: Earlier
+) -> list[object]:
+    """For each new row, the number of the best old cluster that it matches a row of, and is not in."""
+    rows = job.records.rows[0]
+    log_odds = scored.logits + job.answers.log_odds(scored.pairs)
+    theirs, ours = rows.firsts[scored.pairs.T]
+    fitting = np.flatnonzero((log_odds >= 0) & (theirs < len(earlier)) & (clusters[theirs] != clusters[ours]))
+    best = best_within(scored.pairs[fitting, 1], log_odds[fitting], count=len(job.records) + 1)
+    numbers = np.append(earlier.numbers[theirs[fitting]], 0)[best[rows.of_row[len(earlier) :]]]
+    return [number or None for number in numbers.tolist()]
 
 
 def _write(
-    job: LinkageJob, output: RowOutput, centres: Indices, clusters: Indices, scored: ScoredCandidates
-) -> int:
-    (source,), records = job.tables, job.records
-    errors = {record: error for pair, error in scored.errors.items() for record in pair}
-    of_row, firsts = records.of_row[0].tolist(), clusters.tolist()
-    added: list[Row] = [
-        {
-            "representative": source.texts[first],
-            "is_representative": int(first == row),
-            "error": errors.get(record) if record >= 0 else EMPTY_TEXT,
-        }
-        for row, (record, first) in enumerate(zip(of_row, firsts, strict=True))
-    ]
+    job: LinkageJob, output: RowOutput, centres: Indices, clusters: Indices, scored: ScoredCandidates,
+    earlier: Earlier | None,
+) -> int:  # fmt: skip
+    (source,), records, old = job.tables, job.records, len(earlier or ())
+    errors = np.append(np.full(len(records), None), EMPTY_TEXT)  # The last is for the empty rows.
+    for pair, error in scored.errors.items():
+        errors[list(pair)] = error
+    of_row = records.of_row[0]
+    own: dict[str, Column] = {"error": errors[of_row[old:]].tolist()}
+    if earlier:
+        own[ALSO_FITS] = _second_clusters(job, scored, clusters, earlier)
     if job.settings.explain:
-        for cells, why in zip(added, reasons.for_clusters(job, centres, clusters, scored), strict=True):
-            cells |= why
-    exact = len(firsts) - len(set(zip(of_row, firsts, strict=True)))
-    near = len(records) - len(np.unique(centres))
-    log.info(f"Exact repeats: {exact:,}. Near ones: {near:,}.")
-    return write_clusters(output, source, firsts, added)
+        own |= reasons.for_clusters(job, centres, clusters, scored, old)
+    exact = len(clusters) - 1 - combined([of_row + 1, clusters]).max()
+    log.info(
+        f"Exact repeats: {exact:,}. Near ones: {len(records) - np.count_nonzero(np.bincount(centres)):,}."
+    )
+    if earlier:
+        doubled = sum(map(bool, own[ALSO_FITS]))
+        log.info(
+            f"Of {counted(len(clusters) - old, 'new row')}, {(clusters[old:] < old).sum():,} joined an old cluster."
+            + (f" The column {ALSO_FITS} marks the {doubled:,} that fit another too." if doubled else "")
+        )
+        blank = [None] * (len(clusters) - old)
+        own = {
+            name: earlier.before(name, own.get(name, blank))
+            for name in (*own, *REASONS)
+            if name in own or name in earlier.added
+        }
+    added = {
+        "representative": source.text_column().take(clusters),
+        "is_representative": as_numbers((clusters == np.arange(len(clusters))).astype(np.int64)),
+        **{name: as_column(cells) for name, cells in own.items()},
+    }
+    numbers = earlier.numbered(clusters) if earlier else numbered_by_size(clusters)
+    return write_clusters(
+        output, source, numbers, added, earlier.file_at(output.path) if earlier else source.table
+    )

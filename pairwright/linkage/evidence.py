@@ -8,7 +8,7 @@ import numpy as np
 from pairwright.active.labels import LabelSet
 from pairwright.active.teacher import LabelBatch
 from pairwright.candidates.generators import codes_of
-from pairwright.candidates.terms import Indices
+from pairwright.candidates.ranking import Indices
 from pairwright.core.scores import Floats
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.calibration import log_odds
@@ -42,9 +42,12 @@ class LinkLabels(LabelSet[RecordPair, PairLabel]):
 
     def log_odds(self, pairs: Indices) -> Floats:
         """0 where there is no label. `pairs` is sorted."""
-        taught = np.clip(_spread(self.not_overruled(), pairs), TEACHER_ERROR, 1 - TEACHER_ERROR)
-        gold = _spread(self.gold.values(), pairs)
-        return np.where(np.isnan(gold), np.nan_to_num(log_odds(taught)), CERTAIN * (2 * gold - 1))
+        found = np.zeros(len(pairs) + 1)
+        taught, gold = list(self.not_overruled()), list(self.gold.values())
+        chances = np.clip([each.probability for each in taught], TEACHER_ERROR, 1 - TEACHER_ERROR)
+        found[places_of(as_array(each.pair for each in taught), pairs)] = log_odds(chances)
+        found[places_of(as_array(self.gold), pairs)] = [CERTAIN * (2 * each.probability - 1) for each in gold]
+        return found[:-1]
 
     def source(self, pair: RecordPair, decision: bool) -> str:
         """Who decided: the highest authority that says so."""
@@ -52,20 +55,23 @@ class LinkLabels(LabelSet[RecordPair, PairLabel]):
         return next(agreeing, "matcher")
 
 
-def centred_log_odds(matcher: Matcher, scores: Floats) -> Floats:
+def centred_log_odds(matcher: Matcher, every: Floats, places: Indices | None = None) -> Floats:
     """Log-odds that are 0 at the matcher's threshold. A pair that failed counts as no match."""
+    scores = every if places is None else every[places]
     if matcher.capabilities.gives_probabilities:
         lead = log_odds(scores) - log_odds(matcher.threshold)
     elif (curve := matcher.calibration.curve) and curve.slope:
         lead = curve.slope * (scores - matcher.threshold)
     else:
-        spread = np.nanstd(scores) if np.isfinite(scores).any() else 0
+        spread = np.nanstd(every) if np.isfinite(every).any() else 0
         lead = _PER_DEVIATION * (scores - matcher.threshold) / (spread or 1)
     return np.clip(np.nan_to_num(lead, nan=-_MOST), -_MOST, _MOST)
 
 
 def places_of(wanted: Indices, pairs: Indices) -> Indices:
     """Where each of `wanted` stands among the sorted `pairs`, or -1."""
+    if not len(wanted):
+        return np.empty(0, dtype=np.int64)
     codes, known = codes_of(wanted), np.append(codes_of(pairs), -1)
     places = np.searchsorted(known[:-1], codes)
     return np.where(known[places] == codes, places, -1)

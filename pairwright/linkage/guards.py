@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 from rapidfuzz.distance import OSA
 
 from pairwright.candidates.generators import members_of
-from pairwright.candidates.terms import Indices
+from pairwright.candidates.ranking import Indices
 from pairwright.core.pair import Pair
-from pairwright.core.records import BETWEEN_FIELDS, record_text
+from pairwright.core.records import BETWEEN_FIELDS
 from pairwright.core.text import letters
 from pairwright.linkage.column_names import is_legal_identifier
 from pairwright.linkage.conflicts import ANCHORS, COMPARED_BY_VALUE, in_conflict, is_abridged
 from pairwright.linkage.evidence import LinkLabels
-from pairwright.linkage.records import DistinctRecords, identifies
+from pairwright.linkage.records import DistinctRecords
+from pairwright.linkage.roles import identifies
 from pairwright.matchers.base import Matcher
 
 _TYPOS_IN_AN_IDENTIFIER = 2
@@ -36,27 +38,36 @@ class Guard:
             at for at, (name, role) in fields if role == "identifier" and is_legal_identifier(name)
         ]
 
-    def pair(self, a: int, b: int) -> Pair:
-        """What the matcher is shown."""
-        return self._records.pair(a, b)
+    @property
+    def may_object(self) -> bool:
+        return bool(self._legal)
+
+    def pair(self, a: int, b: int) -> Pair | None:
+        """What the matcher is shown, if not the whole records."""
+        return None
 
     def objection(self, a: int, b: int) -> str | None:
         """Why the two records may not be merged, as the key of a message."""
         return "linkage.conflict" if self._conflict(self._telling(a), self._telling(b)) else None
 
-    def parted(self, centres: Indices, links: Indices, answers: LinkLabels) -> Indices:
+    def parted(self, centres: Indices, links: Indices, answers: LinkLabels, settled: int = 0) -> Indices:
         """`centres`, with no conflict left in any cluster. Two records that conflict may both fit a third.
 
-        Each member joins the first part that it has one of the `links` to, and no conflict with.
+        Each member joins the first part that it has one of the `links` to, and no conflict with. The first
+        `settled` records stay with their centres.
         """
+        if not self.may_object:
+            return centres
         parted, linked = centres.copy(), set(map(frozenset, links.tolist()))
         by_gold = {centres[a] for a, b in answers.gold if centres[a] == centres[b]}
-        for members in members_of(centres):
-            if len(members) == 1 or (centre := centres[members[0]]) in by_gold:
+        has_news = np.bincount(centres[settled:], minlength=len(centres)) > 0
+        grouped = np.flatnonzero(((np.bincount(centres, minlength=len(centres)) > 1) & has_news)[centres])
+        for members in (grouped[each] for each in members_of(centres[grouped]) if len(each)):
+            if (centre := centres[members[0]]) in by_gold:
                 continue
             # Each part has one record for each different set of values that can conflict.
-            parts = [{self._telling(centre): centre}]
-            for member in members[members != centre].tolist():
+            parts = [{self._telling(each): each for each in (*members[members < settled].tolist(), centre)}]
+            for member in members[(members != centre) & (members >= settled)].tolist():
                 own = self._telling(member)
                 fitting = (
                     part
@@ -67,12 +78,12 @@ class Guard:
                 if (home := next(fitting, None)) is None:
                     parts.append(home := {})
                 home.setdefault(own, member)
-                parted[member] = next(iter(home.values()))
+                parted[member] = centre if home is parts[0] else next(iter(home.values()))
         return parted
 
     def _telling(self, record: int) -> tuple[str, ...]:
         """The values that can conflict."""
-        return tuple([letters(self._records.values[record][at]) for at in self._legal])
+        return tuple([letters(self._records.spelled[record][at]) for at in self._legal])
 
     def _conflict(self, ours: Sequence[str], theirs: Sequence[str]) -> bool:
         # The shorter one may be an older form of the other, or partly hidden by stars.
@@ -90,17 +101,18 @@ class UntrainedGuard(Guard):
         super().__init__(records)
         self._as_copies = as_copies
 
-    def pair(self, a: int, b: int) -> Pair:
+    @property
+    def may_object(self) -> bool:
+        return True
+
+    def pair(self, a: int, b: int) -> Pair | None:
         """The values that both have, without prices and times."""
         ours, theirs = self._shared(a, b)
         if not any(ours):
-            return super().pair(a, b)
+            return None
         if self._as_copies and self._is_copy(ours, theirs) and not self._conflict(ours, theirs):
             theirs = ours
-        if not (fields := self._records.tables[0].field_names):
-            return Pair(ours[0], theirs[0])
-        first, second = (dict(zip(fields, values, strict=True)) for values in (ours, theirs))
-        return Pair(record_text(first), record_text(second), record_a=first, record_b=second)
+        return self._records.pair_of_values(ours, theirs)
 
     def objection(self, a: int, b: int) -> str | None:
         is_known = all(map(self._records.is_one_thing, (a, b))) and identifies(

@@ -1,21 +1,25 @@
 """What `link` and `dedup` read: one or two tables, their blocks, and gold labels."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
+import numpy as np
+
+from pairwright.candidates.fields import FieldColumn
+from pairwright.candidates.ranking import Indices
 from pairwright.core.progress import log
 from pairwright.core.records import parse_fields
+from pairwright.core.text import canonical
 from pairwright.core.usage import counted
 from pairwright.features.values import prepare
 from pairwright.linkage.schema_matching import choose_columns
+from pairwright.tables.blocks import as_texts, combined, encoded
 from pairwright.tables.columns import Columns, record_columns
 from pairwright.tables.gold import GoldRows, gold_rows
 from pairwright.tables.ids import Ids
 from pairwright.tables.listing import Listing, open_list
 from pairwright.tables.reader import Source, named
-from pairwright.tables.table import Table
-
-Block = tuple[str, ...]
+from pairwright.tables.table import Table, loaded
+from pairwright.tables.values import normal_form
 
 
 def read_tables(
@@ -23,33 +27,35 @@ def read_tables(
 ) -> tuple[list[Listing], Columns]:
     """Unless `columns` says what to read, whole rows are read. Also returns `columns`, with that choice."""
     if not (columns.fields or columns.text_a or columns.text_b):
-        sources = tables = [_read_once(open_list(named(source), columns)) for source in sources]
+        sources = tables = [loaded(open_list(named(source), columns)) for source in sources]
         if any(len(table.columns) > 1 for table in tables):
             columns = choose_columns(tables, columns, left_out=left_out, name_one_field=name_one_field)
     return [Listing(source, columns, second=bool(side)) for side, source in enumerate(sources)], columns
 
 
-def _read_once(table: Table) -> Table:
-    """Its rows are needed to choose the columns, and then to read them."""
-    rows = list(table.rows())
-    return replace(table, rows=lambda: iter(rows))
-
-
-def read_blocks(tables: Sequence[Listing], block: str | Sequence[str] | None) -> list[list[Block]] | None:
-    """For each row, its values in the `--block` columns, without case, width and punctuation."""
+def read_blocks(tables: Sequence[Listing], block: str | Sequence[str] | None) -> Indices | None:
+    """A number for each row of all tables, which is equal where their values in the `--block` columns are."""
     if not block:
         return None
-    blocks, fields = [], parse_fields(Columns(fields=block).fields)
-    for side, table in enumerate(tables):
-        columns = record_columns(table.table, fields, right=bool(side), flag="--block")
-        records = (columns.read(table.name, number, row)[1] or {} for number, row in table.numbered)
-        blocks.append([tuple([prepare(value).compact for value in each.values()]) for each in records])
-        if empty := sum(not all(values) for values in blocks[-1]):
+    fields = parse_fields(Columns(fields=block).fields)
+    cells = [
+        table.value_columns(record_columns(table.table, fields, right=bool(side), flag="--block"))
+        for side, table in enumerate(tables)
+    ]
+    codes, is_given = [], []
+    for column in map(FieldColumn.of, zip(*cells, strict=True)):
+        texts = column.given(slice(None)).to_pylist()
+        forms = as_texts(canonical(prepare(normal_form(text, column.kind)).folded) for text in texts)
+        codes.append(encoded(forms)[0][column.codes])
+        is_given.append(column.is_given[column.codes])
+    ends = np.cumsum([len(table.block) for table in tables])
+    for table, is_whole in zip(tables, np.split(np.logical_and.reduce(is_given), ends[:-1]), strict=True):
+        if empty := np.count_nonzero(~is_whole):
             log.warning(
-                f"{table.name}: {counted(empty, 'row')} with no value for --block. "
+                f"{table.name}: {counted(int(empty), 'row')} with no value for --block. "
                 "Such rows are compared only with each other."
             )
-    return blocks
+    return combined(codes).astype(np.int64)
 
 
 def read_gold(files: Sequence[Table], ids: Sequence[Ids], columns: Columns) -> GoldRows:

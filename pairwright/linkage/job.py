@@ -1,38 +1,40 @@
 """What `link` and `dedup` share: reading and checking the inputs, and getting a score for each candidate."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
 
 from pairwright.active.teacher import Teacher
 from pairwright.candidates.generators import (
+    MOST_IN_A_SMALL_JOB,
     CandidateGenerator,
     FieldCandidates,
     TextCandidates,
     distinct_pairs,
 )
+from pairwright.candidates.ranking import Indices
 from pairwright.candidates.retriever import check_binary, choose_retriever, retriever_for
-from pairwright.candidates.terms import Indices
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.run import Run
-from pairwright.core.scores import Floats
 from pairwright.core.text import Language, language_of
 from pairwright.linkage.evidence import LinkLabels, PairLabel, RecordPair, as_array
 from pairwright.linkage.guards import Guard, is_untrained
 from pairwright.linkage.inputs import read_blocks, read_gold, read_tables
-from pairwright.linkage.learning import InContext, LinkTraining, ask_about_doubts
+from pairwright.linkage.learning import Doubts, InContext, LinkTraining, ask_about_doubts
 from pairwright.linkage.matcher import LinkageMatcher
 from pairwright.linkage.records import DistinctRecords
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import DEFAULT_LABELS, LinkageSettings
+from pairwright.linkage.widening import widen
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.dry_run import end_dry_run
+from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.matchers.loading import MatcherLike, as_matcher, load
 from pairwright.matchers.scoring import Workers
 from pairwright.matchers.sides import with_fields_of
 from pairwright.matchers.spec import Spec
+from pairwright.tables.blocks import Texts
 from pairwright.tables.gold import group_column, open_known
 from pairwright.tables.listing import find_ids
 from pairwright.tables.reader import Source
@@ -46,7 +48,7 @@ class LinkageJob:
 
     def __init__(
         self, sources: Sequence[Source], settings: LinkageSettings, run: Run, *,
-        default_matcher: str, form: Callable[[str], Hashable] = str,
+        default_matcher: str, form: Callable[[Texts], Texts] | None = None, checks_ids: bool = True,
     ) -> None:  # fmt: skip
         """Rows whose texts have the same `form` count as one record."""
         self.settings, self.run, teaches = settings, run, settings.teacher is not None
@@ -61,7 +63,7 @@ class LinkageJob:
         files = [open_known(source, columns) for source in settings.gold]
         mentioned = [column for file in (self.truth, *files) if file for column in file.columns]
         self.ids = find_ids(self.tables, columns.id, [each for each in mentioned if each not in hidden])
-        for ids in self.ids if teaches or self.truth else ():
+        for ids in self.ids if (teaches and checks_ids) or self.truth else ():
             ids.check_unique()
         gold_rows, self._gold_elsewhere = read_gold(files, self.ids, columns)
         last = len(sources) - 1
@@ -96,19 +98,24 @@ class LinkageJob:
         return self.settings.language or language_of(texts[:: len(texts) // _LANGUAGE_SAMPLE + 1])
 
     def generator(self, workers: Workers, *, by_field: bool) -> CandidateGenerator:
-        """Records are always searched by field, and plain texts only `by_field`."""
+        """Plain texts are searched as records of one field if they are many, or `by_field`."""
         given, texts = self.settings.retriever, self.records.texts
         if self.teacher:
             retriever = None if given is None else choose_retriever(given, texts)
         else:
             own = self.matcher.members if isinstance(self.matcher, LinkageMatcher) else {}
             retriever = retriever_for(self.matcher, given or next(iter(own.values()), None), texts)
-        if by_field or self.settings.block or self.tables[0].fields:
+        if by_field or self.settings.block or self.tables[0].fields or len(texts) > MOST_IN_A_SMALL_JOB:
             return FieldCandidates(self.records, retriever, workers)
         return TextCandidates(texts, retriever, workers)
 
     def scorer(
-        self, matcher: Matcher, workers: Workers, guard: Guard | None = None, dry_run_note: str = ""
+        self,
+        matcher: Matcher,
+        generator: CandidateGenerator,
+        workers: Workers,
+        guard: Guard | None = None,
+        dry_run_note: str = "",
     ) -> ScoredCandidates:
         """Only a trained matcher may link a row that says very little. A guard sees to that itself."""
         records = self.records
@@ -116,7 +123,14 @@ class LinkageJob:
         if self.answers.gold:
             unscored = unscored & ~np.isin(np.arange(len(records)), as_array(self.answers.gold))
         return ScoredCandidates(
-            matcher, records, self.run, workers, unscored=unscored, guard=guard, dry_run_note=dry_run_note
+            matcher,
+            records,
+            generator,
+            self.run,
+            workers,
+            unscored=unscored,
+            guard=guard,
+            dry_run_note=dry_run_note,
         )
 
     def with_gold(self, pairs: Indices) -> Indices:
@@ -130,26 +144,44 @@ class LinkageJob:
     ) -> ScoredCandidates:  # fmt: skip
         """With a teacher, the matcher is trained first. `pairs` is then sorted."""
         if not (teacher := self.teacher):
-            (scored := self.scorer(self.matcher, workers, guard, dry_run_note)).add(pairs)
+            (scored := self.scorer(self.matcher, generator, workers, guard, dry_run_note)).add(pairs)
             return scored
         assert isinstance(self.matcher, LinkageMatcher)
-        if not len(pairs := pairs[~self.records.blank[pairs].any(axis=1)]):
+        if (blank := self.records.blank).any():
+            pairs = pairs[~(blank[pairs[:, 0]] | blank[pairs[:, 1]])]
+        if not len(pairs):
             raise InputError(
                 "No row is like another, so there is nothing to ask. Check --fields and --block."
             )
-        some = pairs[np.random.default_rng(0).permutation(len(pairs))[: teacher.most]]
+
+        def workload() -> Workload:
+            some = pairs[np.random.default_rng(0).permutation(len(pairs))[: teacher.most]]
+            return [(teacher.matcher, teacher.as_pairs(some.tolist()))]
+
         note = "This is about the most that it may take. --max-labels sets the number of calls."
-        end_dry_run(self.run, lambda: [(teacher.matcher, teacher.as_pairs(some.tolist()))], note)
+        end_dry_run(self.run, workload, note)
         training = LinkTraining(self.matcher, teacher, self.records, self.answers, self._gold_elsewhere)
-        labelled, held_out_scores = training.run(pairs, generator, in_context)
-        (scored := self.scorer(self.matcher, workers, guard)).add(pairs)
         # The answers are weighed on their own, so they must not also count through the matcher.
-        scored.replace_scores(labelled, held_out_scores)
+        held_out = training.run(pairs, generator, in_context)
+        (scored := self.scorer(self.matcher, generator, workers, guard)).add(pairs, held_out)
         return scored
 
-    def settle_doubts(self, scored: ScoredCandidates, doubts: Callable[[], Floats]) -> None:
+    def widen(self, generator: CandidateGenerator, scored: ScoredCandidates, queries: Indices) -> None:
+        """Not for a matcher that bills each candidate, or takes as long as an LLM."""
+        able = scored.matcher.capabilities
+        if not (able.costs_money or able.uses_prompts):
+            widen(
+                generator,
+                scored,
+                queries,
+                self.records.right,
+                self.settings.candidates,
+                within=len(self.tables) == 1,
+            )
+
+    def settle_doubts(self, doubts: Doubts) -> None:
         if self.teacher:
-            ask_about_doubts(self.teacher, self.answers, scored, doubts)
+            ask_about_doubts(self.teacher, self.answers, doubts)
 
     def save_matcher(self) -> None:
         if self.teacher and (folder := self.settings.save):

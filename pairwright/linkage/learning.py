@@ -10,8 +10,7 @@ from pairwright.active.labels import REPEATS
 from pairwright.active.rounds import RoundPlan, buy_in_rounds
 from pairwright.active.teacher import LabelBatch, Teacher
 from pairwright.candidates.generators import CandidateGenerator, distinct_pairs
-from pairwright.candidates.ranking import rank_within
-from pairwright.candidates.terms import Indices
+from pairwright.candidates.ranking import Indices, rank_within
 from pairwright.core.errors import StoppedEarly
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
@@ -21,7 +20,6 @@ from pairwright.features.comparer import Comparisons
 from pairwright.linkage.evidence import LinkLabels, RecordPair, as_array, places_of
 from pairwright.linkage.matcher import LinkageMatcher
 from pairwright.linkage.records import DistinctRecords
-from pairwright.linkage.scored import ScoredCandidates
 from pairwright.matchers.calibration import log_odds
 from pairwright.matchers.manifest import TrainingRecord
 
@@ -29,7 +27,12 @@ _TRAINING_SHARE, _DECIDING_SHARE = 0.6, 0.9
 """Of the teacher's limits, once each step is over. The rest measures agreement. It is kept with `--truth`
 too, which must change no decision."""
 
-_MOST_IN_THE_POOL = 30_000
+MOST_DOUBTS = 2000
+"""Of a large job's pairs, the teacher is asked only about some of the so many that are most in doubt."""
+
+_MOST_IN_THE_POOL, _MOST_IN_A_LARGE_JOBS_POOL = 30_000, 8000
+_RECORDS_FOR_RARITY = 10_000
+_LARGE_JOBS_GROWTH = 0.4
 _FIRST_ROUND, _SMALLEST_ROUND, _GROWTH = 40, 20, 0.15
 _DECIDING_ROUNDS, _SMALLEST_DECIDING_ROUND = 6, 10
 _FEWEST_ANSWERS = 10
@@ -39,6 +42,8 @@ _SURE = 6.0
 
 InContext = Callable[[Indices, Floats], Floats]
 """From the pool and its held-out logits, to logits that also weigh each pair's rivals."""
+Doubts = Callable[[], tuple[Indices, Floats]]
+"""Some pairs, and how far each is from being decided the other way, by the answers so far."""
 
 
 class LinkTraining:
@@ -56,11 +61,13 @@ class LinkTraining:
     def run(
         self, candidates: Indices, generator: CandidateGenerator, in_context: InContext | None = None
     ) -> tuple[Indices, Floats]:
-        """Returns the labelled pairs, each with the score of a model that did not learn from it."""
+        """Returns the pool and its scores. A labelled pair's is from a model that did not learn from it."""
         started, teacher, answers = time.perf_counter(), self._teacher, self._answers
         pool, askable = self._pool(candidates, generator)
         pairs = [*teacher.as_pairs(pool.tolist()), *self._extra]
-        self._matcher.use_pool([*pairs, *self._every_record()])
+        self._matcher.use_pool(
+            [*pairs, *self._every_record(_RECORDS_FOR_RARITY if generator.is_large else len(self._records))]
+        )
         compared = self._matcher.compare(pairs)
         scores: Floats = np.empty(0)
         doubts: list[Floats] = []
@@ -81,7 +88,8 @@ class LinkTraining:
         self._check_enough(len(picks))
         learn(first)
         # With batch=true, each round is a job that may wait a day.
-        growth = _GROWTH if teacher.matcher.capabilities.answers_at_once else 2
+        growth = _LARGE_JOBS_GROWTH if generator.is_large else _GROWTH
+        growth = growth if teacher.matcher.capabilities.answers_at_once else 2
         plan = RoundPlan(smallest=_SMALLEST_ROUND, growth=growth, share=_TRAINING_SHARE, whole=True)
         buy_in_rounds(teacher, plan, pick, learn, picked=len(first.keys))
 
@@ -89,26 +97,33 @@ class LinkTraining:
         record = TrainingRecord(pairs=int(labelled.sum()), seconds=time.perf_counter() - started)
         self._matcher.training = record | TrainingRecord.of_fields(fields_of(pairs[-1:]))
         log.info(f"The matcher learned from {record.pairs:,} labelled pairs.")
-        return pool[labelled], scores[labelled]
+        return pool, scores
 
-    def _every_record(self) -> list[Pair]:
+    def _every_record(self, most: int) -> list[Pair]:
         """So that it sees which terms are rare."""
-        return [self._records.pair(each, each) for each in range(len(self._records))]
+        return [
+            self._records.pair(each, each)
+            for each in range(0, len(self._records), -(-len(self._records) // most))
+        ]
 
     def _pool(self, candidates: Indices, generator: CandidateGenerator) -> tuple[Indices, Indices]:
         """The candidates to learn from, and a mask of those whose rivals are among them.
 
         From a large job it takes some left records at random, with the nearest rivals for their partners.
         """
-        if len(candidates) <= _MOST_IN_THE_POOL:
+        most = _MOST_IN_A_LARGE_JOBS_POOL if generator.is_large else _MOST_IN_THE_POOL
+        if len(candidates) <= most:
             return candidates, candidates[:, 0] != candidates[:, 1]
-        left, right = candidates.T
-        overlaps = generator.overlap(candidates).astype(float)
+
+        def nearest(pairs: Indices, side: int) -> Indices:
+            return pairs[rank_within(pairs[:, side], generator.overlap(pairs).astype(float)) < 2]
+
         draws = np.random.default_rng(0).random(len(self._records))
-        sampled = draws[left] < 0.7 * _MOST_IN_THE_POOL / len(candidates)
-        partners = right[sampled & (rank_within(left, overlaps) < 2)]
-        rivals = np.isin(right, partners) & (rank_within(right, overlaps) < 2)
-        pool = distinct_pairs(np.concatenate([candidates[sampled | rivals], as_array(self._answers.gold)]))
+        sampled = (draws < 0.7 * most / len(candidates))[candidates[:, 0]]
+        rivals = nearest(
+            candidates[np.isin(candidates[:, 1], nearest(candidates[sampled], 0)[:, 1], kind="table")], 1
+        )
+        pool = distinct_pairs(np.concatenate([candidates[sampled], rivals, as_array(self._answers.gold)]))
         return pool, (places_of(pool, candidates[sampled]) >= 0) & (pool[:, 0] != pool[:, 1])
 
     def _first_round(self, pool: Indices, overlaps: Floats) -> list[RecordPair]:
@@ -151,14 +166,12 @@ class LinkTraining:
         return np.where(np.isnan(held_out), matcher.score_compared(compared), held_out)[: len(pool)]
 
 
-def ask_about_doubts(
-    teacher: Teacher[RecordPair], answers: LinkLabels, scored: ScoredCandidates, doubts: Callable[[], Floats]
-) -> None:
+def ask_about_doubts(teacher: Teacher[RecordPair], answers: LinkLabels, doubts: Doubts) -> None:
     """About the decisions that are most in doubt. Each answer may settle others too."""
 
     def pick(count: int) -> list[RecordPair]:
-        current = doubts()  # It may add to the scored pairs.
-        return _most_doubtful(scored.pairs, [current], count, {*teacher.asked, *answers.gold})
+        pairs, current = doubts()
+        return _most_doubtful(pairs, [current], count, {*teacher.asked, *answers.gold})
 
     rounds = _DECIDING_ROUNDS if teacher.matcher.capabilities.answers_at_once else 1
     size = max(math.ceil(teacher.room(_DECIDING_SHARE) / rounds), _SMALLEST_DECIDING_ROUND)

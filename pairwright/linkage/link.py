@@ -1,20 +1,24 @@
 """Record linkage: finding the rows of two tables that describe the same thing."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pairwright.candidates.generators import CandidateGenerator, FieldCandidates, distinct_pairs
-from pairwright.candidates.terms import Indices
+from pairwright.candidates.ranking import Indices, best_within
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
+from pairwright.core.threads import in_threads, slices
 from pairwright.core.usage import counted
 from pairwright.distributed.workers import workers_at
 from pairwright.linkage import reasons
 from pairwright.linkage.decisions import Decisions, Links, TieScores, by_rivals, by_threshold, links_of
 from pairwright.linkage.job import LinkageJob
+from pairwright.linkage.learning import MOST_DOUBTS, Doubts
 from pairwright.linkage.matcher import LinkageMatcher
 from pairwright.linkage.measures import (
     agreement_on_links,
@@ -25,20 +29,24 @@ from pairwright.linkage.measures import (
     measure_links,
 )
 from pairwright.linkage.report import write_report
-from pairwright.linkage.rivals import CandidateGraph, RivalModel
+from pairwright.linkage.rivals import CandidateGraph, Priors, RivalModel, near
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.linkage.settings import Keep, LinkageSettings
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.scoring import Workers
+from pairwright.tables.blocks import Column, as_numbers, as_texts
+from pairwright.tables.formats.writer import ColumnBlocks
 from pairwright.tables.gold import TrueLinks, true_links
 from pairwright.tables.listing import EMPTY_TEXT
 from pairwright.tables.output import RowOutput, write_notes
 from pairwright.tables.reader import Source
 from pairwright.tables.results import LEFT, LINK_RESULT, RIGHT
-from pairwright.tables.table import Row
 
 _DEFAULT_MATCHER = "tfidf"
 _FOR_EACH_RIGHT_RECORD = 2
+_CONTENDS = -2.0
+"""In a large job, a candidate with lower log-odds is no rival, unless it is the best of one of its records."""
+_FIRST_ROWS, _ROWS_AT_ONCE = 200, 100_000
 
 
 class _Result(NamedTuple):
@@ -63,11 +71,13 @@ def link_tables(left: Source, right: Source, output: RowOutput, settings: Linkag
             scored, decisions, links = result = _link(job, generator, workers, keep, with_rivals=with_rivals)
 
             # 3. Write the joined table, and measure it.
-            _write(job, output, result)
+            output.write(*_joined(job, result, explain=settings.explain))
             if output.path:
                 fields = [each.spec for each in job.tables[0].fields]
                 threshold = 0.5 if with_rivals else job.matcher.threshold
-                write_notes(output.path, *_joined(job, result), fields=fields, threshold=threshold)
+                write_notes(
+                    output.path, *_joined(job, result, explain=False), fields=fields, threshold=threshold
+                )
             job.save_matcher()
             if truth:
                 is_default = with_rivals and job.matcher.name == _DEFAULT_MATCHER
@@ -78,7 +88,7 @@ def link_tables(left: Source, right: Source, output: RowOutput, settings: Linkag
                 write_report(job, output, {"links": len(links), **agreement_on_links(job, links, decisions)})
 
         job.log_scoring(scored)
-        alone = [len(job.tables[side].rows) - len(links.partners[side]) for side in (0, 1)]
+        alone = [np.count_nonzero(partners < 0) for partners in links.partners]
         log.info(
             f"Wrote {counted(len(links), 'link')} to {output}. Rows without a link: "
             f"{alone[0]:,} on the left, and {alone[1]:,} on the right."
@@ -98,15 +108,17 @@ def _link(
     pairs = job.with_gold(_candidates(job, generator, with_rivals=with_rivals))
     rivals = _Rivals(job, generator, keep) if with_rivals else None
     scored = job.score(pairs, generator, workers, in_context=rivals.log_odds if rivals else None)
-    ties = TieScores(job.records.texts, scored.pairs)
+    job.widen(generator, scored, job.records.left)
+    ties = TieScores(job.records, scored.pairs)
     if rivals:
-        job.settle_doubts(scored, lambda: abs(rivals.log_odds(scored.pairs, scored.logits)))
+        job.settle_doubts(rivals.doubts(scored))
         logits = scored.logits
         if not isinstance(job.matcher, LinkageMatcher):
             logits = logits + ties.shifts(logits)
-        decisions = by_rivals(scored, rivals.log_odds(scored.pairs, logits), job.answers)
+        decisions = by_rivals(scored, rivals.final(scored.pairs, logits), job.answers)
     else:
-        job.settle_doubts(scored, lambda: abs(scored.logits))
+        scored.settle(exact=True)
+        job.settle_doubts(lambda: (scored.pairs, abs(scored.logits)))
         decisions = by_threshold(scored, generator, job.answers)
     return _Result(scored, decisions, links_of(decisions, ties, job.records, keep))
 
@@ -116,12 +128,14 @@ def _candidates(job: LinkageJob, generator: CandidateGenerator, *, with_rivals: 
     pairs = generator.neighbours(records.left, records.right, count, skip_self=False)
     if not with_rivals:
         return pairs
-    # A right record's rivals are known only if it looks for its own nearest too.
-    back = generator.neighbours(
-        records.right, records.left, min(count, _FOR_EACH_RIGHT_RECORD), skip_self=False
-    )
-    in_both = np.intersect1d(records.left, records.right)
-    return distinct_pairs(np.concatenate([pairs, back[:, ::-1], np.stack([in_both, in_both], axis=1)]))
+    in_both = np.flatnonzero(records.rows[0].counts * records.rows[1].counts)
+    parts = [pairs, np.stack([in_both, in_both], axis=1)]
+    if not generator.is_large:  # Keys find a right record's rivals too, but the nearest by n-grams do not.
+        back = generator.neighbours(
+            records.right, records.left, min(count, _FOR_EACH_RIGHT_RECORD), skip_self=False
+        )
+        parts.append(back[:, ::-1])
+    return distinct_pairs(np.concatenate(parts))
 
 
 def _baseline(job: LinkageJob, workers: Workers, keep: Keep) -> _Result:
@@ -149,62 +163,92 @@ class _Rivals:
 
     def __init__(self, job: LinkageJob, generator: CandidateGenerator, keep: Keep) -> None:
         self._job, self._generator = job, generator
-        self._overlaps: Floats = np.empty(0)
-        self._exclusive = np.zeros((len(job.records), 2), dtype=bool)
-        for side, rows in enumerate(job.records.rows if keep == "one-to-one" else ()):
-            self._exclusive[[record for record, own in rows.items() if len(own) == 1], side] = True
-
-    def log_odds(self, pairs: Indices, logits: Floats) -> Floats:
-        """`pairs` are all the candidates, or the same part of them each time."""
-        matcher, answers = self._job.matcher, self._job.answers
-        if len(self._overlaps) != len(pairs):
-            self._overlaps = self._generator.overlap(pairs).astype(float)
-        graph = CandidateGraph(
-            pairs, logits, self._overlaps, answers.log_odds(pairs), self._exclusive[pairs, [0, 1]]
+        self._exclusive = np.stack(
+            [(each.counts == 1) & (keep == "one-to-one") for each in job.records.rows], 1
         )
-        if not isinstance(matcher, LinkageMatcher):
-            return RivalModel().log_odds(graph)
-        if self._job.teacher:
-            matcher.rivals = matcher.rivals.fit(graph, answers.labels(pairs))
-        return matcher.rivals.log_odds(graph)
+        self._overlaps: tuple[Indices, Floats] | None = None
+        self._whole: tuple[Indices, CandidateGraph, Priors] | None = None
+        """Of a large job: the places of the pairs that may count, their graph, and its priors."""
+
+    def log_odds(self, pairs: Indices, logits: Floats, priors: Priors | None = None) -> Floats:
+        matcher, graph = self._job.matcher, self._graph(pairs, logits)
+        if self._job.teacher and isinstance(matcher, LinkageMatcher):
+            matcher.rivals = matcher.rivals.fit(graph, self._job.answers.labels(pairs), priors)
+        return self._model.log_odds(graph, priors)
+
+    def doubts(self, scored: ScoredCandidates) -> Doubts:
+        """In a large job, the matcher first settles the screen's doubts. The teacher then sees only a part."""
+        if not self._generator.is_large:
+            return lambda: (scored.pairs, abs(self.log_odds(scored.pairs, scored.logits)))
+        logits, count = scored.logits, len(self._job.records)
+        live = (logits > _CONTENDS) | (self._job.answers.log_odds(scored.pairs) != 0)
+        for best in in_threads(lambda records: best_within(records, logits, count=count), scored.pairs.T):
+            live[best[best >= 0]] = True
+        graph = self._graph(scored.pairs[places := np.flatnonzero(live)], logits[live])
+        self._whole = places, graph, (priors := self._model.priors(graph))
+        leads = self.final(scored.pairs, logits)
+        scored.settle(leads=leads)
+        logits, before = scored.logits, logits
+        doubtful = np.zeros(len(places), dtype=bool)
+        doubtful[np.argsort(abs(leads + logits - before)[places].astype(np.float32))[:MOST_DOUBTS]] = True
+        part = near(graph, doubtful | (graph.answers != 0))
+        pairs, logits, is_askable = graph.pairs[part], logits[places[part]], doubtful[part]
+        return lambda: (pairs, np.where(is_askable, abs(self.log_odds(pairs, logits, priors)), np.inf))
+
+    def final(self, pairs: Indices, logits: Floats) -> Floats:
+        """Of all the candidates."""
+        if self._whole is None:
+            return self.log_odds(pairs, logits)
+        places, graph, priors = self._whole
+        found = np.minimum(logits, _CONTENDS) + _CONTENDS
+        graph = replace(graph, logits=logits[places], answers=self._job.answers.log_odds(graph.pairs))
+        found[places] = self._model.log_odds(graph, priors)
+        return found
+
+    @property
+    def _model(self) -> RivalModel:
+        return self._job.matcher.rivals if isinstance(self._job.matcher, LinkageMatcher) else RivalModel()
+
+    def _graph(self, pairs: Indices, logits: Floats) -> CandidateGraph:
+        if self._overlaps is None or self._overlaps[0] is not pairs:
+            self._overlaps = pairs, self._generator.overlap(pairs).astype(float)
+        answers = self._job.answers.log_odds(pairs)
+        return CandidateGraph(pairs, logits, self._overlaps[1], answers, self._exclusive[pairs, [0, 1]])
 
 
-def _write(job: LinkageJob, output: RowOutput, result: _Result) -> None:
-    columns, rows = _joined(job, result)
-    if job.settings.explain:
-        columns += LINK_RESULT.optional
-        order = ((a, b) for a, b, _ in _in_order(job, result.links))
-        why = reasons.for_links(job, result.decisions, result.links, order)
-        rows = (row | cells for row, cells in zip(rows, why, strict=True))
-    output.write(columns, rows)
+def _joined(job: LinkageJob, result: _Result, *, explain: bool) -> tuple[list[str], ColumnBlocks]:
+    (left, right), of_row = job.tables, job.records.of_row
+    causes = dict.fromkeys([None, EMPTY_TEXT, *result.scored.errors.values()])
+    numbers = {cause: number for number, cause in enumerate(causes)}
+    errors = np.append(np.zeros(len(job.records), dtype=np.int64), 1)  # The last is for the empty rows.
+    errors[[a for a, _ in result.scored.errors]] = [numbers[each] for each in result.scored.errors.values()]
+    explained = reasons.for_links(job, result.decisions, result.links) if explain else None
+
+    def cells(a: Indices, b: Indices, scores: Floats) -> dict[str, Column]:
+        sides = in_threads(lambda side: job.tables[side].block.taken((a, b)[side]), (0, 1))
+        found = {
+            prefix + name: side[name]
+            for prefix, side in zip((LEFT, RIGHT), sides, strict=True)
+            for name in side
+        }
+        error = as_texts(causes).take(np.where(a >= 0, errors[of_row[0][a]], of_row[1][b] < 0))
+        return found | {"score": as_numbers(scores), "error": error} | (explained(a, b) if explained else {})
+
+    columns = [*(LEFT + name for name in left.columns), *(RIGHT + name for name in right.columns)]
+    added = LINK_RESULT.all if explain else LINK_RESULT.always
+    return [*columns, *added], ColumnBlocks(starmap(cells, _in_order(result.links)))
 
 
-def _joined(job: LinkageJob, result: _Result) -> tuple[list[str], Iterator[Row]]:
-    left, right = job.tables
-    failed = result.scored.errors.items()
-    errors = {row: error for (a, _), error in failed for row in job.records.rows[0][a]}
+def _in_order(links: Links) -> Iterator[tuple[Indices, Indices, Floats]]:
+    """Every left row, with each of its partners and the score. Then the right rows that have no partner.
 
-    def side(number: int, row: int | None) -> Row:
-        table, prefix = job.tables[number], (LEFT, RIGHT)[number]
-        cells = {} if row is None else table.rows[row]
-        return {prefix + name: cells.get(name) for name in table.columns}
-
-    def error(a: int | None, b: int | None) -> str | None:
-        if a is None:
-            return None if b is None or right.texts[b] else EMPTY_TEXT
-        return errors.get(a) if left.texts[a] else EMPTY_TEXT
-
-    order = _in_order(job, result.links)
-    rows = (side(0, a) | side(1, b) | {"score": score, "error": error(a, b)} for a, b, score in order)
-    return [*side(0, None), *side(1, None), *LINK_RESULT.always], rows
-
-
-def _in_order(job: LinkageJob, links: Links) -> Iterator[tuple[int | None, int | None, float | None]]:
-    """Every left row, with each of its partners and the score. Then the right rows that have no partner."""
-    left, right = job.tables
-    for row in range(len(left.rows)):
-        if row in links.partners[0]:
-            yield from ((row, link.right, link.score) for link in links.of_row(row))
-        else:
-            yield row, None, None
-    yield from ((None, row, None) for row in range(len(right.rows)) if row not in links.partners[1])
+    A missing row is -1. The first block is small, since a result's notes need only its first rows.
+    """
+    for rows in links.in_blocks(_FIRST_ROWS):
+        a = np.repeat(rows, np.maximum(links.counts[rows], 1))
+        b, scores, is_linked = np.full(len(a), -1), np.full(len(a), np.nan), links.counts[a] > 0
+        _, b[is_linked], scores[is_linked], _ = links.of_rows(rows)
+        yield a, b, scores
+    alone = np.flatnonzero(links.partners[1] < 0)
+    for b in (alone[part] for part in slices(len(alone), _ROWS_AT_ONCE)):
+        yield np.full(len(b), -1), b, np.full(len(b), np.nan)

@@ -1,14 +1,16 @@
 """How good a result is: against `--truth`, or else by the teacher's agreement with a sample of it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 
-from pairwright.candidates.terms import Indices
+from pairwright.candidates.generators import distinct_pairs
+from pairwright.candidates.ranking import Indices
 from pairwright.core.messages import message, translate
 from pairwright.core.scores import Floats
 from pairwright.eval.statistics import link_figures, share_interval
@@ -118,7 +120,7 @@ def link_mistakes(
             return _Mistake(a, b, score, message("linkage.failed"))
         if decisions.accepted[place] or decisions.accepted_alone[place]:
             for side, row, key in ((0, a, "linkage.left_taken"), (1, b, "linkage.right_taken")):
-                if row in links.partners[side]:
+                if links.partners[side][row] >= 0:
                     winner = job.ids[1 - side].describe(links.partners[side][row])
                     return _Mistake(a, b, score, message(key, winner=winner))
         key = "linkage.no_lead" if decisions.accepted_alone[place] else "linkage.too_low"
@@ -130,8 +132,8 @@ def link_mistakes(
 def cluster_mistakes(
     centres: Indices, truth: dict[int, int], scored: ScoredCandidates, job: LinkageJob
 ) -> dict[str, Any]:
-    """Among the pairs that were scored, and one for each two clusters."""
-    rows = np.array([own[0] for own in job.records.rows[0].values()])[scored.pairs]
+    """One for each two clusters."""
+    rows = job.records.rows[0].firsts[scored.pairs]
     groups = np.array([truth.get(row, -1) for row in range(len(job.records.of_row[0]))])[rows]
     clusters = centres[scored.pairs]
     together, same = clusters[:, 0] == clusters[:, 1], groups[:, 0] == groups[:, 1]
@@ -151,16 +153,29 @@ def cluster_mistakes(
             map(mistake, places[np.unique(np.sort(between[places], axis=1), axis=0, return_index=True)[1]])
         )
 
-    return _worst(job, listed(together & ~same, groups), listed(~together & same, clusters))
+    # The true groups that are split with no pair scored between the parts.
+    named, true = as_array(list(truth.items())).T
+    own = job.records.of_row[0][named]
+    named, true, own = (each[own >= 0] for each in (named, true, own))
+    firsts = np.unique(true, return_index=True)[1][np.unique(true, return_inverse=True)[1]]
+    parts = np.sort(np.stack([centres[own[firsts]], centres[own]], axis=1), axis=1)
+    unreached = (parts[:, 0] != parts[:, 1]) & (
+        places_of(parts, distinct_pairs(np.sort(clusters[same], axis=1))) < 0
+    )
+    never = [
+        _Mistake(int(named[firsts[at]]), int(named[at]), math.nan, message("linkage.no_candidate"))
+        for at in np.flatnonzero(unreached)[:_MISTAKES_SHOWN]
+    ]
+    return _worst(job, listed(together & ~same, groups), [*never, *listed(~together & same, clusters)])
 
 
 def _shown_pair(job: LinkageJob, a: int, b: int, score: float) -> dict[str, Any]:
-    left, right = job.ids[0], job.ids[-1]
+    (left_id, left), (right_id, right) = job.ids[0].id_and_text(a), job.ids[-1].id_and_text(b)
     return {
-        "left_id": left.of_row[a] or None,
-        "left": left.texts[a],
-        "right_id": right.of_row[b] or None,
-        "right": right.texts[b],
+        "left_id": left_id or None,
+        "left": left,
+        "right_id": right_id or None,
+        "right": right,
         "score": None if math.isnan(score) else float(score),
     }
 
@@ -192,11 +207,13 @@ def _counts(rows: Indices, columns: Indices, height: int | None = None) -> Any:
 
 def agreement_on_links(job: LinkageJob, links: Links, decisions: Decisions) -> dict[str, Any]:
     """A decision is a left record with its best candidate."""
-    of_left, of_right = (each.tolist() for each in job.records.of_row)
-    linked = {(of_left[each.left], of_right[each.right]) for each in links}
+    left, right = job.records.rows
+    rows = np.flatnonzero(links.counts) if links.counts.max() < 2 else left.firsts[left.records]
+    ours, theirs, *_ = links.of_rows(rows)
+    linked = distinct_pairs(np.stack([left.of_row[ours], right.of_row[theirs]], axis=1))
     places = best_candidates(decisions.pairs[:, 0], decisions.affinities, len(job.records))
     pairs = decisions.pairs[places := places[places >= 0]]
-    return _agreement(job, pairs, [(a, b) in linked for a, b in pairs.tolist()], decisions.scores[places])
+    return _agreement(job, pairs, places_of(pairs, linked) >= 0, decisions.scores[places])
 
 
 def agreement_on_clusters(job: LinkageJob, centres: Indices, scored: ScoredCandidates) -> dict[str, Any]:
@@ -204,15 +221,15 @@ def agreement_on_clusters(job: LinkageJob, centres: Indices, scored: ScoredCandi
     places = closest_pairs(scored, scored.logits, len(job.records))
     pairs = scored.pairs[places := np.unique(places[places >= 0])]
     together = centres[pairs[:, 0]] == centres[pairs[:, 1]]
-    return _agreement(job, pairs, together.tolist(), scored.scores[places])
+    return _agreement(job, pairs, together, scored.scores[places])
 
 
-def _agreement(job: LinkageJob, pairs: Indices, linked: Sequence[bool], scores: Floats) -> dict[str, Any]:
+def _agreement(job: LinkageJob, pairs: Indices, linked: NDArray[np.bool_], scores: Floats) -> dict[str, Any]:
     """A pair that was answered already is left out, since its answer shaped the decision."""
     teacher = job.teacher
     assert teacher
     known = teacher.asked | set(job.answers.gold)
-    order = np.random.default_rng(0).permutation(len(pairs))
+    order = np.random.default_rng(0).permutation(len(pairs))[: len(known) + teacher.most]
     places = {(a, b): place for place, (a, b) in zip(order.tolist(), pairs[order].tolist(), strict=True)}
     sample = [pair for pair in places if pair not in known][: round(_SAMPLE_SHARE * teacher.most)]
     answers = teacher.ask(sample[: teacher.affordable(sample, 1)]).probabilities
@@ -222,10 +239,10 @@ def _agreement(job: LinkageJob, pairs: Indices, linked: Sequence[bool], scores: 
         "agreement": agreed / len(answers) if answers else None,
         "intervals": {"agreement": share_interval(agreed, len(answers), "exact") if answers else None},
         "sampled": len(answers),
-        "sampled_links": sum(linked[places[pair]] for pair in answers),
+        "sampled_links": sum(bool(linked[places[pair]]) for pair in answers),
         "disputed": [
-            _shown_pair(job, rows[0][a][0], rows[-1][b][0], scores[places[a, b]])
-            | {"linked": linked[places[a, b]]}
+            _shown_pair(job, rows[0].firsts[a], rows[-1].firsts[b], scores[places[a, b]])
+            | {"linked": bool(linked[places[a, b]])}
             for a, b in disputed
         ],
     }

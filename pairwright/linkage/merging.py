@@ -1,210 +1,216 @@
-"""Which records `dedup` merges: by average linkage, or as stars."""
+"""Clusters by average linkage: two groups merge if all the evidence between them says that they are one."""
 
-import heapq
-import math
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import combinations
-from typing import NamedTuple
+from dataclasses import dataclass, fields
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
-from pairwright.candidates.generators import CandidateGenerator, members_of
-from pairwright.candidates.ranking import best_within
-from pairwright.candidates.terms import Indices
+from pairwright.candidates.generators import CandidateGenerator, codes_of
+from pairwright.candidates.ranking import Indices, best_within, group_starts, spans
 from pairwright.core.scores import Floats
 from pairwright.linkage.evidence import CERTAIN, LinkLabels
+from pairwright.linkage.learning import MOST_DOUBTS, Doubts
 from pairwright.linkage.scored import ScoredCandidates
 
 _PLAUSIBLE = -2.0
 _LARGEST_COMPARED_WHOLE, _PARTNERS = 30, 15
 _MOST_ROUNDS = 3
-
-_Stars = dict[int, list[int]]
-"""The members of each cluster, by its representative (its centre)."""
+_PLACE_BITS = 32
 
 
-class _Between(NamedTuple):
-    """The scored pairs between two groups."""
+@dataclass(frozen=True)
+class Between:
+    """The scored pairs between two groups. Each array has an entry for each two groups."""
 
-    total: float
-    pairs: int
-    answers: float
-    question: tuple[float, int]
-    """The probability and the place of the likeliest pair that has no answer yet."""
+    groups: Indices
+    totals: Floats
+    counts: Floats
+    answers: Floats
+    questions: Indices
+    """The probability and the place of the likeliest pair that has no answer yet, as one number. Else -1."""
 
-    def joined(self, other: "_Between") -> "_Between":
-        sums = self.total + other.total, self.pairs + other.pairs, self.answers + other.answers
-        return _Between(*sums, max(self.question, other.question))
+    @classmethod
+    def of(cls, pairs: Indices, logits: Floats, answers: Floats, places: Indices) -> "Between":
+        chances, answers = expit(logits[places]), answers[places]
+        questions = np.where(answers == 0, (chances * 2**30).astype(np.int64) << _PLACE_BITS | places, -1)
+        # One gold "no match" must outweigh any number of gold matches and teacher's answers.
+        return cls(
+            pairs[places],
+            chances,
+            np.ones(len(places)),
+            np.where(answers <= -CERTAIN, -np.inf, answers),
+            questions,
+        )
+
+    def __getitem__(self, chosen: NDArray[np.bool_] | Indices) -> "Between":
+        return Between(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
     @property
-    def log_odds(self) -> float:
-        mean = min(max(self.total / self.pairs, 1e-6), 1 - 1e-6)
-        return math.log(mean / (1 - mean)) + self.answers
+    def log_odds(self) -> Floats:
+        """Of the pairs' mean probability, plus those of every answer about such a pair."""
+        mean = np.clip(self.totals / self.counts, 1e-6, 1 - 1e-6)
+        return np.log(mean / (1 - mean)) + self.answers
+
+    def merged(self, labels: Indices) -> "Between":
+        """After each group has joined that of its label."""
+        a, b = labels[self.groups.T]
+        groups, outside = np.stack([np.minimum(a, b), np.maximum(a, b)], axis=1), np.flatnonzero(a != b)
+        codes = codes_of(groups[outside])
+        starts = group_starts(codes[order := np.argsort(codes)])
+        order = outside[order]
+        totals, counts, answers = (
+            np.add.reduceat(each[order], starts) for each in (self.totals, self.counts, self.answers)
+        )
+        return Between(
+            groups[order[starts]], totals, counts, answers, np.maximum.reduceat(self.questions[order], starts)
+        )
 
 
 @dataclass(frozen=True)
 class Clustering:
     labels: Indices
-    """For each record."""
+    """For each record, the first of its cluster."""
     doubts: Floats
     """For each pair: how far from 0 the evidence was for the merge that an answer about it would settle."""
 
 
-def cluster_records(
-    generator: CandidateGenerator, scored: ScoredCandidates, answers: LinkLabels, candidates: int
+def average_linkage(
+    count: int, pairs: Indices, logits: Floats, answers: Floats, settled: Indices | None = None
 ) -> Clustering:
-    """Candidates are only each record's nearest, so it scores the further pairs that a merge depends on."""
-    count = len(generator.texts)
-    for _ in range(_MOST_ROUNDS):
-        clustering = average_linkage(count, scored.pairs, scored.logits, answers.log_odds(scored.pairs))
-        groups = [members for members in members_of(clustering.labels) if len(members) > 1]
-        more = [np.empty((0, 2), dtype=np.int64), *map(_pairs_within, groups)]
-        if large := [members[0] for members in groups if len(members) > candidates]:
-            # All the candidates of such a group's records may lie inside it.
-            firsts = np.unique(clustering.labels, return_index=True)[1]
-            more.append(generator.neighbours(np.array(large), np.sort(firsts), candidates, skip_self=True))
-        if not len(scored.add(np.sort(np.concatenate(more), axis=1))):
-            return clustering
-    return average_linkage(count, scored.pairs, scored.logits, answers.log_odds(scored.pairs))
+    """Of `count` records. In each round, all groups merge that are each other's best. Unscored pairs do not count.
 
-
-def average_linkage(count: int, pairs: Indices, logits: Floats, answers: Floats) -> Clustering:
-    """Of `count` records. Two groups merge if all the evidence between them says that they are one.
-
-    That evidence is the log-odds of the mean probability of their pairs, plus the log-odds of every answer
-    that the teacher or a gold label gave about such a pair. Pairs that were not scored count for nothing.
+    `settled` has the labels of the first records. Their clusters may grow, but no two of them merge.
     """
-    between = _plausible_edges(count, pairs, logits, answers)
-    heap = [(-edge.log_odds, a, b) for a, edges in between.items() for b, edge in edges.items() if a < b]
-    heap = [entry for entry in heap if entry[0] <= 0]
-    heapq.heapify(heap)
-    parents, doubts = np.arange(count), np.full(len(pairs) + 1, np.inf)
-    while heap:
-        negated, a, b = heapq.heappop(heap)
-        if not (edge := between.get(a, {}).get(b)) or edge.log_odds != -negated:
-            continue
-        doubts[edge.question[1]] = edge.log_odds
-        kept, gone = (a, b) if len(between[a]) >= len(between[b]) else (b, a)
-        parents[gone] = kept
-        for other, moved in between.pop(gone).items():
-            del between[other][gone]
-            if other != kept:
-                merged = moved.joined(between[kept][other]) if other in between[kept] else moved
-                between[kept][other] = between[other][kept] = merged
-                if merged.log_odds >= 0:
-                    heapq.heappush(heap, (-merged.log_odds, kept, other))
-    for edge in (edge for edges in between.values() for edge in edges.values()):
-        doubts[edge.question[1]] = -edge.log_odds
+    labels, doubts, old = (
+        np.arange(count),
+        np.full(len(pairs) + 1, np.inf),
+        0 if settled is None else len(settled),
+    )
+    labels[:old] = () if settled is None else settled
+    parts = _plausible_parts(count, labels[pairs], logits + answers)
+    edges = Between.of(
+        pairs, logits, answers, np.flatnonzero(parts[labels[pairs[:, 0]]] == parts[labels[pairs[:, 1]]])
+    )
+    edges, parents = edges.merged(labels) if old else edges, np.arange(count)
+
+    def note(chosen: NDArray[np.bool_] | Indices, log_odds: Floats) -> None:
+        questions = edges.questions[chosen]
+        doubts[np.where(questions < 0, -1, questions & 2**_PLACE_BITS - 1)] = abs(log_odds[chosen])
+
+    while len(edges.groups):
+        log_odds = np.where(edges.groups[:, 1] < old, -np.inf, edges.log_odds)
+        fitting = np.flatnonzero(log_odds >= 0)
+        # Ties are broken at random. In the order of the rows, a chain of them would merge one in each round.
+        fitting = fitting[np.random.default_rng(0).permutation(len(fitting))]
+        fitting = fitting[np.argsort(log_odds[fitting], kind="stable")]
+        best, (a, b) = np.full(count, -1), edges.groups[fitting].T
+        for groups in (a, b):
+            np.maximum.at(best, groups, np.arange(len(fitting)))
+        is_mutual = (best[a] == best[b]) & (best[a] == np.arange(len(fitting)))
+        note(fitting[is_mutual], log_odds)
+        parents[b[is_mutual]] = a[is_mutual]
+        is_active = np.zeros(count, dtype=bool)
+        is_active[parts[a]] = True
+        note(is_over := ~is_active[parts[edges.groups[:, 0]]], log_odds)
+        edges = edges[~is_over].merged(parents)
     while (parents != parents[parents]).any():
         parents = parents[parents]
-    return Clustering(parents, doubts[:-1])
+    return Clustering(parents[labels], doubts[:-1])
 
 
-def central_records(labels: Indices, scored: ScoredCandidates, repeats: Sequence[int]) -> Indices:
+class Clusterer:
+    """Candidates are only each record's nearest, so it scores the further pairs that a merge depends on."""
+
+    def __init__(
+        self, generator: CandidateGenerator, scored: ScoredCandidates, answers: LinkLabels, candidates: int,
+        settled: Indices | None = None,
+    ) -> None:  # fmt: skip
+        self._generator, self._scored, self._answers, self._candidates = (
+            generator,
+            scored,
+            answers,
+            candidates,
+        )
+        self._count, self._settled, self._old = (
+            len(generator.texts),
+            settled,
+            0 if settled is None else len(settled),
+        )
+        self._searched = np.zeros(self._count, dtype=bool)
+
+    def cluster(self) -> Clustering:
+        for _ in range(_MOST_ROUNDS):
+            labels = (clustering := self._as_scored()).labels
+            sizes = np.bincount(labels, minlength=self._count)
+            more = [pairs_within(labels, self._old)]
+            # All the candidates of a large group's records may lie inside it.
+            large = np.flatnonzero(sizes[self._old :] > self._candidates) + self._old
+            if len(large := large[~self._searched[large]]):
+                self._searched[large] = self._generator.is_large
+                more.append(
+                    self._generator.neighbours(large, np.flatnonzero(sizes), self._candidates, skip_self=True)
+                )
+            if not len(new := self._scored.add(np.sort(np.concatenate(more), axis=1))):
+                return clustering
+            self._scored.settle(new)
+        return self._as_scored()
+
+    def doubts(self) -> Doubts:
+        """In a large job, only the part of the table that is most in doubt is clustered anew each time."""
+        scored = self._scored
+
+        def of_all() -> tuple[Indices, Floats]:
+            doubts = self.cluster().doubts  # It may add to the scored pairs.
+            return scored.pairs, doubts
+
+        if not self._generator.is_large:
+            return of_all
+        doubts = self.cluster().doubts
+        logits, doubtful = scored.logits, np.argsort(doubts.astype(np.float32))[:MOST_DOUBTS]
+        parts = _plausible_parts(self._count, scored.pairs, logits + self._answers.log_odds(scored.pairs))[
+            scored.pairs
+        ]
+        places = np.flatnonzero(np.isin(parts, parts[doubtful], kind="table").all(axis=1))
+        pairs, logits = scored.pairs[places], logits[places]
+        return lambda: (pairs, self._linked(pairs, logits).doubts)
+
+    def _as_scored(self) -> Clustering:
+        return self._linked(self._scored.pairs, self._scored.logits)
+
+    def _linked(self, pairs: Indices, logits: Floats) -> Clustering:
+        return average_linkage(self._count, pairs, logits, self._answers.log_odds(pairs), self._settled)
+
+
+def central_records(labels: Indices, scored: ScoredCandidates, repeats: Indices) -> Indices:
     """For each record, the member of its cluster that has the most repeats and the best scores within it."""
     inside = labels[scored.pairs[:, 0]] == labels[scored.pairs[:, 1]]
-    weights = np.array(repeats, dtype=float)
-    support, chances = weights.copy(), expit(scored.logits[inside])
+    support, chances = repeats.astype(float), expit(scored.logits[inside])
     for own, other in (scored.pairs[inside].T, scored.pairs[inside].T[::-1]):
-        np.add.at(support, own, chances * weights[other])
+        np.add.at(support, own, chances * repeats[other])
     return best_within(labels, support, count=len(labels))[labels]
 
 
-def _plausible_edges(
-    count: int, pairs: Indices, logits: Floats, answers: Floats
-) -> dict[int, dict[int, _Between]]:
-    """Only records that plausible pairs connect can merge, so the pairs across those parts are left out."""
-    plausible = pairs[logits + answers >= _PLAUSIBLE]
-    graph = sparse.coo_array((np.ones(len(plausible)), tuple(plausible.T)), (count, count))
-    parts = connected_components(graph, directed=False)[1]
-    places = np.flatnonzero(parts[pairs[:, 0]] == parts[pairs[:, 1]])
-    # One gold "no match" must outweigh any number of gold matches and teacher's answers.
-    weights = np.where(answers <= -CERTAIN, -math.inf, answers)[places].tolist()
-    between: dict[int, dict[int, _Between]] = defaultdict(dict)
-    rows = zip(places.tolist(), pairs[places].tolist(), expit(logits[places]).tolist(), weights, strict=True)
-    for place, (a, b), chance, answer in rows:
-        between[a][b] = between[b][a] = _Between(chance, 1, answer, (-1.0, -1) if answer else (chance, place))
-    return dict(between)
+def pairs_within(labels: Indices, old: int) -> Indices:
+    """Of each cluster of three or more: all pairs, or some for each record. None is of two `old` records."""
+    sizes = np.bincount(labels, minlength=len(labels))
+    has_news = np.bincount(labels[old:], minlength=len(labels)) > 0
+    members = np.flatnonzero(((sizes > 2) & has_news)[labels])
+    members = members[np.argsort(labels[members], kind="stable")]
+    sizes, starts = sizes[labels[members]], group_starts(labels[members])
+    ranks = spans(0 * starts, sizes[starts])
+    is_whole = sizes <= _LARGEST_COMPARED_WHOLE
+    counts = np.where(is_whole, ranks, _PARTNERS) * (members >= old)
+    own = np.repeat(np.arange(len(members)), counts)
+    drawn = (ranks[own] + np.random.default_rng(0).integers(1, sizes[own])) % sizes[own]
+    others = np.where(is_whole[own], spans(0 * counts, counts), drawn)
+    return np.stack([members[own - ranks[own] + others], members[own]], axis=1)
 
 
-def _pairs_within(members: Indices) -> Indices:
-    """All of them, or in a large group some at random for each record."""
-    if len(members) <= _LARGEST_COMPARED_WHOLE:
-        return np.array(list(combinations(members, 2)))
-    own = np.repeat(np.arange(len(members)), _PARTNERS)
-    steps = np.random.default_rng(0).integers(1, len(members), len(own))
-    return np.stack([members[own], members[(own + steps) % len(members)]], axis=1)
-
-
-def star_clusters(
-    generator: CandidateGenerator, scored: ScoredCandidates, repeats: Sequence[int], candidates: int
-) -> Indices:
-    """Each text's centre, which it matches. `repeats` has the number of rows for each text."""
-    links = _Accepted(scored)
-    links.add(generator.close_pairs(np.arange(len(generator.texts)), candidates))
-    groups = _star_clustering(links.strengths, repeats)
-    # Each text is compared with only a few neighbours, so a large cluster is first found in parts.
-    while len(large := [centre for centre, members in groups.items() if len(members) > 1]) > 1:
-        pairs = generator.close_pairs(np.array(sorted(large)), candidates)
-        links.add(pairs)
-        if not _merge(groups, [(a, b) for a, b in pairs.tolist() if b in links.strengths[a]], links):
-            break
-    centres = np.arange(len(repeats))
-    for centre, members in groups.items():
-        centres[members] = centre
-    return centres
-
-
-class _Accepted:
-    """The pairs that the matcher accepts."""
-
-    def __init__(self, scored: ScoredCandidates) -> None:
-        self.strengths: dict[int, dict[int, float]] = defaultdict(dict)
-        self._scored = scored
-
-    def add(self, pairs: Indices) -> None:
-        scored = self._scored
-        new = scored.add(np.sort(pairs, axis=1))
-        accepted = new[scored.accepted[new]]
-        strengths = 1 + scored.scores[accepted] - scored.matcher.threshold
-        for (a, b), strength in zip(scored.pairs[accepted].tolist(), strengths.tolist(), strict=True):
-            self.strengths[a][b] = self.strengths[b][a] = strength
-
-
-def _star_clustering(strengths: dict[int, dict[int, float]], repeats: Sequence[int]) -> _Stars:
-    """The best linked texts become centres. Each other text joins the centre with most shared neighbours."""
-
-    def weight(text: int) -> float:
-        return 2 * repeats[text] + sum(repeats[other] * each for other, each in strengths[text].items())
-
-    def support(text: int, centre: int) -> float:
-        near = strengths[centre]
-        return sum(each for other, each in strengths[text].items() if other == centre or other in near)
-
-    groups: _Stars = {}
-    linked = sorted(strengths, key=lambda text: (-weight(text), text))
-    for text in linked:
-        if not any(other in groups for other in strengths[text]):
-            groups[text] = [text]
-    for text in (text for text in linked if text not in groups):
-        centres = (other for other in strengths[text] if other in groups)
-        groups[max(centres, key=lambda centre: support(text, centre))].append(text)
-    return groups
-
-
-def _merge(groups: _Stars, matching_centres: list[tuple[int, int]], links: _Accepted) -> bool:
-    """A group joins a larger one only if every text in it matches that one's centre."""
-    merges = [sorted(pair, key=lambda centre: (-len(groups[centre]), centre)) for pair in matching_centres]
-    if merges:
-        links.add(np.array([(larger, member) for larger, smaller in merges for member in groups[smaller]]))
-    merged = False
-    for larger, smaller in merges:
-        if larger in groups and smaller in groups and set(groups[smaller]) <= links.strengths[larger].keys():
-            groups[larger] += groups.pop(smaller)
-            merged = True
-    return merged
+def _plausible_parts(count: int, pairs: Indices, log_odds: Floats) -> Indices:
+    """Only records that plausible pairs connect can merge."""
+    plausible = pairs[log_odds >= _PLAUSIBLE]
+    graph = sparse.coo_array((np.ones(len(plausible), dtype=bool), tuple(plausible.T)), (count, count))
+    return connected_components(graph, directed=False)[1]

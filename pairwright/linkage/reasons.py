@@ -1,13 +1,12 @@
 """The columns that `--explain` adds: what happened to each row, who decided, and why."""
 
 import math
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pairwright.candidates.ranking import best_within
-from pairwright.candidates.terms import Indices
+from pairwright.candidates.ranking import Indices, best_within
 from pairwright.core.messages import say
 from pairwright.core.pair import chunked
 from pairwright.core.scores import Floats
@@ -17,7 +16,8 @@ from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.scored import ScoredCandidates
 from pairwright.matchers.capabilities import Explains
 from pairwright.tables.results import REASONS
-from pairwright.tables.table import Row
+
+Cells = dict[str, list[Any]]
 
 _AT_ONCE = 2000
 
@@ -41,10 +41,8 @@ def closest_pairs(scored: ScoredCandidates, logits: Floats, count: int) -> Indic
     return np.where(best < 0, -1, best % max(len(logits), 1))
 
 
-def for_links(
-    job: LinkageJob, decisions: Decisions, links: Links, rows: Iterable[tuple[int | None, int | None]]
-) -> Iterator[Row]:
-    """`rows` has the left and the right row of each row of the output."""
+def for_links(job: LinkageJob, decisions: Decisions, links: Links) -> Callable[[Indices, Indices], Cells]:
+    """The function takes the left and the right row of each row of the output, with -1 for none."""
     records, pairs, partners = job.records, decisions.pairs, links.partners
     best = [best_candidates(side, decisions.affinities, len(records)) for side in pairs.T]
     by_lead = set(map(tuple, pairs[decisions.accepted & ~decisions.accepted_alone].tolist()))
@@ -54,30 +52,33 @@ def for_links(
             is_vague = record >= 0 and records.vague[record]
             return _Reason("no candidate", note=say("linkage.too_little", job.language) if is_vague else "")
         a, b = pairs[place].tolist()
-        other = records.rows[1 - side][(b, a)[side]][0]
+        other = records.rows[1 - side].firsts[(b, a)[side]]
         reason = _Reason("rejected", (a, b), job.ids[1 - side].describe(other), decisions.scores[place])
         fits = decisions.accepted_alone[place] or decisions.accepted[place]
-        if fits and other in partners[1 - side]:
+        if fits and partners[1 - side][other] >= 0:
             winner = job.ids[side].describe(partners[1 - side][other])
             return reason._replace(status="lost", note=say("linkage.lost", job.language, winner=winner))
         if fits:
             return reason._replace(note=say("linkage.no_lead", job.language))
         return reason._replace(status="failed") if math.isnan(reason.score) else reason
 
-    def reason(a: int | None, b: int | None) -> _Reason:
-        if a is None or b is None:
-            return unlinked(1, b or 0) if a is None else unlinked(0, a)
+    def reason(a: int, b: int) -> _Reason:
+        if min(a, b) < 0:
+            return unlinked(1, b) if a < 0 else unlinked(0, a)
         pair = int(records.of_row[0][a]), int(records.of_row[1][b])
         return _Reason("linked", pair, note=say("linkage.lead", job.language) if pair in by_lead else "")
 
-    return _cells(job, (reason(a, b) for a, b in rows))
+    return lambda a, b: _cells(job, map(reason, a.tolist(), b.tolist()))
 
 
 def for_clusters(
-    job: LinkageJob, centres: Indices, clusters: Indices, scored: ScoredCandidates
-) -> Iterator[Row]:
-    """A row in a cluster is explained by its closest member, and a row on its own by its best candidate."""
-    records, pairs = job.records, scored.pairs
+    job: LinkageJob, centres: Indices, clusters: Indices, scored: ScoredCandidates, first: int = 0
+) -> Cells:
+    """A row in a cluster is explained by its closest member, and a row on its own by its best candidate.
+
+    It starts at the row `first`.
+    """
+    records, pairs, rows = job.records, scored.pairs, job.records.rows[0]
     logits = scored.logits + job.answers.log_odds(pairs)
     together = centres[pairs[:, 0]] == centres[pairs[:, 1]]
     ranks = logits.copy()
@@ -86,7 +87,8 @@ def for_clusters(
 
     def reason(row: int, record: int) -> _Reason:
         place = closest[record] if record >= 0 else -1
-        if record >= 0 and len(own := records.rows[0][record]) > 1 and (place < 0 or not together[place]):
+        if record >= 0 and rows.counts[record] > 1 and (place < 0 or not together[place]):
+            own = rows.nth(record, np.arange(2)).tolist()
             status, key = (
                 ("linked", "repeat") if clusters[own[0]] == clusters[own[1]] else ("rejected", "too_little")
             )
@@ -95,7 +97,7 @@ def for_clusters(
         if place < 0:
             return _Reason("no candidate")
         a, b = pairs[place].tolist()
-        other = job.ids[0].describe(records.rows[0][a + b - record][0])
+        other = job.ids[0].describe(rows.firsts[a + b - record])
         found = _Reason("linked" if together[place] else "rejected", (a, b), other, scored.scores[place])
         if found.status == "rejected" and (objection := scored.objections.get((a, b))):
             return found._replace(note=say(objection, job.language))
@@ -103,10 +105,11 @@ def for_clusters(
             return found._replace(status="lost", note=say("linkage.outvoted", job.language))
         return found._replace(status="failed") if math.isnan(found.score) and not together[place] else found
 
-    return _cells(job, (reason(*each) for each in enumerate(records.of_row[0].tolist())))
+    return _cells(job, (reason(*each) for each in enumerate(rows.of_row[first:].tolist(), first)))
 
 
-def _cells(job: LinkageJob, reasons: Iterable[_Reason]) -> Iterator[Row]:
+def _cells(job: LinkageJob, reasons: Iterable[_Reason]) -> Cells:
+    found: Cells = {name: [] for name in REASONS}
     separator = "；" if job.language == "zh" else "; "
     for chunk in chunked(reasons, _AT_ONCE):
         pairs = list(dict.fromkeys(each.pair for each in chunk if each.pair))
@@ -126,4 +129,6 @@ def _cells(job: LinkageJob, reasons: Iterable[_Reason]) -> Iterator[Row]:
                 None if math.isnan(score) else float(score),
                 explanation or None,
             )
-            yield dict(zip(REASONS, cells, strict=True))
+            for column, cell in zip(found.values(), cells, strict=True):
+                column.append(cell)
+    return found

@@ -1,43 +1,75 @@
-"""The distinct records of a job's tables, and what each field says about the identity of its row."""
+"""The distinct records of a job's tables, as columns of codes."""
 
-import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from typing import Literal
+from typing import Any, Generic, TypeVar, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pairwright.candidates.fields import FieldColumn
+from pairwright.candidates.ranking import Indices
 from pairwright.core.pair import Pair
-from pairwright.core.records import JOINED_BY, right_names
-from pairwright.core.text import fold, is_chinese, letters
-from pairwright.features.field_types import field_type
-from pairwright.features.values import prepare
-from pairwright.linkage import column_names as names
+from pairwright.core.records import record_text, right_names
+from pairwright.core.threads import in_threads
+from pairwright.linkage.roles import identifies, is_anonymous, roles_of
+from pairwright.tables.blocks import Texts, combined, is_filled
 from pairwright.tables.listing import Listing
+from pairwright.tables.values import normal_forms
 
 Place = tuple[int, int]
 """A table's number, and a row's index in it."""
-Role = Literal[
-    "text", "first name", "attribute", "address", "identifier", "phone", "date", "amount", "incidental"
-]
-"""An attribute is shared by many things. An incidental price or time may differ between copies of one."""
+Item = TypeVar("Item")
 
 _SAMPLE = 2000
-_PLACEHOLDER = re.compile(
-    r"#?n/?a|n\.a\.?|nan|nat|none|null|nil|\\n|tb[adc]|unknown|missing|undefined|blank|empty"
-    r"|no ?(name|data|value)|not (available|applicable|given|known|provided|specified|set)"
-    r"|#(ref|value|name|div/0)[!?]|x{3,}|[-—–_.?*/\s]+|0[-0/\s]{3,}"
-    r"|暂?无|空|未知|不详|待定|待补充|未填写?|未提供|缺失"
-)
-_ANONYMOUS = re.compile(r"(unknown|anonymous|unnamed)( \w+)?|(未知|匿名)\w{0,2}", re.IGNORECASE)
-_LONGEST_PLACEHOLDER = 20
 # A spreadsheet keeps 15 digits, and shows a long number with an exponent.
-_ROUNDED = re.compile(r"\d([.,]\d{1,16})?[eE]\+(1\d|2\d)|\d{15}0{2,10}(\.0+)?")
-_MONEY = re.compile(r"[$€£¥]|元$")
-_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?( ?[ap]m)?")
-_SHORTEST_CODE = 6
+_ROUNDED = r"^(\d([.,]\d{1,16})?[eE]\+(1\d|2\d)|\d{15}0{2,10}(\.0+)?)$"
+_HAS_A_WORD = r"[A-Za-z0-9]{2}|[一-鿿]{2}"
+
+
+class RowGroups:
+    """One table's rows, grouped by their records."""
+
+    def __init__(self, of_row: Indices, records: int) -> None:
+        self.of_row = of_row
+        """Each row's record, or -1 for an empty row."""
+        filled = np.flatnonzero(of_row >= 0)
+        self.counts = np.bincount(of_row[filled], minlength=records)
+        self.firsts = np.full(records, len(of_row))
+        np.minimum.at(self.firsts, of_row[filled], filled)
+        self.records = of_row[filled[self.firsts[of_row[filled]] == filled]]
+        """Those that it has, in the order of their first rows."""
+
+    def nth(self, records: Any, places: Any) -> Indices:
+        """Each record's row at that place among its rows."""
+        order, starts = self._ordered
+        return order[starts[records] + places]
+
+    @cached_property
+    def _ordered(self) -> tuple[Indices, Indices]:
+        empty = np.count_nonzero(self.of_row < 0)
+        return np.argsort(self.of_row, kind="stable"), empty + np.cumsum(self.counts) - self.counts
+
+
+class _OnDemand(Sequence[Item], Generic[Item]):
+    """In a large job, few records are ever needed as Python objects."""
+
+    def __init__(self, count: int, make: Callable[[int], Item]) -> None:
+        self._range, self._make, self._made = range(count), make, dict[int, Item]()
+
+    def __len__(self) -> int:
+        return len(self._range)
+
+    @overload
+    def __getitem__(self, index: int) -> Item: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Item]: ...
+    def __getitem__(self, index: int | slice) -> Item | list[Item]:
+        if isinstance(index, slice):
+            return [self[each] for each in self._range[index]]
+        if index not in self._made:
+            self._made[index] = self._make(self._range[index])
+        return self._made[index]
 
 
 class DistinctRecords:
@@ -46,163 +78,118 @@ class DistinctRecords:
     def __init__(
         self,
         tables: Sequence[Listing],
-        blocks: Sequence[Sequence[Hashable]] | None = None,
+        blocks: Indices | None = None,
         *,
         apart: Collection[Place] = (),
-        form: Callable[[str], Hashable] = str,
+        form: Callable[[Texts], Texts] | None = None,
     ) -> None:
-        """Rows share a record if they have the same `form` and block, unless they are to be kept `apart`."""
-        self.tables = tables
-        self.texts: list[str] = []
-        spelled: list[Sequence[str]] = []
-        self.rows: list[dict[int, list[int]]] = []
-        """For each table: each of its records, with its rows."""
-        self.of_row = [np.full(len(table.texts), -1) for table in tables]
-        """For each table: each row's record, or -1 for an empty row."""
-        numbers: dict[Hashable, int] = {}
-        block_numbers: dict[Hashable, int] = {}
-        block_of = []
-        for side, table in enumerate(tables):
-            rows = defaultdict(list)
-            for row, text in enumerate(table.texts):
-                if not text:
-                    continue
-                block = block_numbers.setdefault(blocks and blocks[side][row], len(block_numbers))
-                key = form(text), block, (side, row) if (side, row) in apart else None
-                if key not in numbers:
-                    numbers[key] = len(self.texts)
-                    self.texts.append(text)
-                    spelled.append(tuple(table.records[row].values()) if table.records else (text,))
-                    block_of.append(block)
-                rows[numbers[key]].append(row)
-                self.of_row[side][row] = numbers[key]
-            self.rows.append(dict(rows))
-        self.blocks = np.array(block_of)
-        self.left, self.right = (np.array(list(self.rows[side])) for side in (0, -1))
-        """The records of the first table, and of the last one."""
-        self._read_values(spelled)
+        """Rows share a record if they have the same `form` and block, unless they are to be kept `apart`.
 
-    def _read_values(self, spelled: Sequence[Sequence[str]]) -> None:
-        first = self.tables[0]
-        self.values = [tuple(["" if _is_placeholder(value) else value for value in each]) for each in spelled]
+        `blocks` has a number for each row of all tables.
+        """
+        self.tables, self.fields = tables, tables[0].field_names
+        cells = list(zip(*(table.value_columns() for table in tables), strict=True))
+        self.columns = in_threads(FieldColumn.of, cells)
+        starts = np.cumsum([0, *(len(table.block) for table in tables)])
+        blocks, own = (
+            np.zeros(starts[-1], dtype=np.int64) if blocks is None else blocks,
+            np.zeros(starts[-1], np.int64),
+        )
+        own[[starts[side] + row for side, row in apart]] = np.arange(1, len(apart) + 1)
+        filled = np.flatnonzero(
+            np.logical_or.reduce([np.concatenate(list(map(is_filled, each))) for each in cells])
+        )
+        codes: list[NDArray[Any]] = [
+            *in_threads(lambda column: column.codes_by(form), self.columns),
+            blocks,
+            own,
+        ]
+        of_row = np.full(starts[-1], -1)
+        of_row[filled] = combined([each[filled] for each in codes])
+        whole = RowGroups(of_row, of_row.max() + 1)
+        self.rows = (
+            [whole]
+            if len(tables) == 1
+            else [RowGroups(each, len(whole.counts)) for each in np.split(of_row, starts[1:-1])]
+        )
+        self.of_row = [each.of_row for each in self.rows]
+        self.left, self.right = self.rows[0].records, self.rows[-1].records
+        """The records of the first table, and of the last one."""
+        self.blocks = blocks[whole.firsts]
+        for column in self.columns:
+            column.codes = column.codes[whole.firsts]
+
+        self.texts = _OnDemand(len(self), self._text)
+        self.spelled = _OnDemand(len(self), self._spelled)
         """A placeholder or a rounded identifier counts as missing."""
-        self.roles = _roles_of(first.field_names or [" ".join(first.roles.texts)], self.values)
-        self._rounded: set[int] = set()
-        for record, values in enumerate(self.values):
-            if any(map(_is_rounded, values)):
-                both = zip(values, self.roles, strict=True)
-                kept = [
-                    "" if _is_rounded(v) and role not in ("amount", "incidental") else v for v, role in both
-                ]
-                self.values[record] = tuple(kept)
-                self._rounded |= {record} if self.values[record] != values else set()
-        self.blank = np.array([not any(values) for values in self.values])
+        self.values = _OnDemand(len(self), self._values)
+        """The same, in their normal forms. One that is ambiguous or cannot be read stays as it is spelled."""
+        sample = list(map(self._spelled, range(0, len(self), len(self) // _SAMPLE + 1)))
+        self.roles = roles_of(self.fields or [" ".join(tables[0].roles.texts)], sample)
+        self._rounded = np.zeros(len(self), dtype=bool)
+        for column, role in zip(self.columns, self.roles, strict=True):
+            if role not in ("amount", "incidental"):
+                column.is_given &= ~(rounded := column.has(_ROUNDED))
+                self._rounded |= rounded[column.codes]
+        self.filled = np.sum([column.is_given[column.codes] for column in self.columns], axis=0)
+        """How many values each has."""
 
     def __len__(self) -> int:
-        return len(self.texts)
+        return len(self.blocks)
+
+    @property
+    def blank(self) -> NDArray[np.bool_]:
+        return self.filled == 0
 
     @cached_property
     def vague(self) -> NDArray[np.bool_]:
-        """The records that say too little to identify anything."""
-        return np.array([not identifies(values, self.roles) for values in self.values])
+        """The records that say too little to identify anything. Two words in telling fields are enough."""
+        words = np.zeros(len(self), dtype=np.int64)
+        for column, role in zip(self.columns, self.roles, strict=True):
+            if role not in ("incidental", "attribute", "first name"):
+                words += (column.has(_HAS_A_WORD) & column.is_given)[column.codes]
+        vague = (words < 2) & ~((words == 1) & (self.filled == len(self.columns)))
+        vague[vague] = [
+            not identifies(self._spelled(each), self.roles) for each in np.flatnonzero(vague).tolist()
+        ]
+        return vague
 
     def is_one_thing(self, record: int) -> bool:
         """Whether its rows are one thing, and do not just look the same."""
-        values = self.values[record]
-        return record not in self._rounded and not _is_anonymous(values) and identifies(values, self.roles)
+        return not (self._rounded[record] or self.vague[record] or is_anonymous(self.spelled[record]))
 
     def pair(self, a: int, b: int) -> Pair:
-        if not (fields := self.tables[0].field_names):
+        """As the files spell them."""
+        if not self.fields:
             return Pair(self.texts[a], self.texts[b])
-        first, second = (dict(zip(fields, self.values[each], strict=True)) for each in (a, b))
+        first, second = (dict(zip(self.fields, self.spelled[each], strict=True)) for each in (a, b))
         renamed = right_names(self.tables[0].fields)
         return Pair(self.texts[a], self.texts[b], record_a=first, record_b=second, right_names=renamed)
+
+    def pair_of_values(self, ours: Sequence[str], theirs: Sequence[str]) -> Pair:
+        if not self.fields:
+            return Pair(ours[0], theirs[0])
+        first, second = (dict(zip(self.fields, values, strict=True)) for values in (ours, theirs))
+        return Pair(record_text(first), record_text(second), record_a=first, record_b=second)
 
     def place(self, a: int, b: int) -> str:
         """The file and first row of both records."""
         sides = ((0, a), (-1, b))
-        return " with ".join(self.tables[side].place(self.rows[side][record][0]) for side, record in sides)
+        return " with ".join(
+            self.tables[side].place(self.rows[side].firsts[record]) for side, record in sides
+        )
 
+    def _text(self, record: int) -> str:
+        values = [column.spelled(record) for column in self.columns]
+        return record_text(dict(zip(self.fields, values, strict=True))) if self.fields else values[0]
 
-def _is_placeholder(value: str) -> bool:
-    """Such as N/A or 未知, which stand where a value is missing."""
-    return len(value) <= _LONGEST_PLACEHOLDER and bool(_PLACEHOLDER.fullmatch(fold(value).strip("()[]<> ")))
+    def _spelled(self, record: int) -> tuple[str, ...]:
+        return tuple(
+            [each.spelled(record) if each.is_given[each.codes[record]] else "" for each in self.columns]
+        )
 
-
-def _is_anonymous(values: Sequence[str]) -> bool:
-    """Whether a row says only that it is somebody unknown, as "Unknown customer" does."""
-    return bool(_ANONYMOUS.fullmatch(" ".join(filter(None, values))))
-
-
-def _is_rounded(value: str) -> bool:
-    """Different identifiers look the same once a spreadsheet has rounded them."""
-    return bool(_ROUNDED.fullmatch(value))
-
-
-def _roles_of(fields: Sequence[str], rows: Sequence[Sequence[str]]) -> list[Role]:
-    """`rows` have a value for each field."""
-    if len(fields) == 1:
-        return ["first name" if _is_first_name(fields[0]) else "text"]
-    # A payment is told from the payee's other payments by its amount and its date.
-    of_payments = any(map(names.is_amount, fields))
-    sample = rows[:: len(rows) // _SAMPLE + 1]
-    roles = [_role(name, [row[at] for row in sample], of_payments) for at, name in enumerate(fields)]
-    return roles if set(roles) != {"incidental"} else ["text"] * len(roles)
-
-
-def identifies(values: Sequence[str], roles: Sequence[Role]) -> bool:
-    """Whether the values are enough to tell one thing from all others. A first name alone is not."""
-    both = [(value, role) for value, role in zip(values, roles, strict=True) if role != "incidental"]
-    telling = [(value, role) for value, role in both if value and role not in ("attribute", "first name")]
-    has_first_name = any(value for value, role in both if role == "first name")
-    if all(value for value, _ in both):
-        return bool(telling) or not has_first_name
-    return has_first_name + sum(_words(value, role) for value, role in telling) >= 2
-
-
-def _role(name: str, texts: Sequence[str], of_payments: bool) -> Role:
-    if not (values := [prepare(text) for text in texts if text]):
-        return "incidental" if names.is_price(name) or names.is_time(name) else "text"
-    kind = field_type(values)
-    is_money = kind == "number" and all(_MONEY.search(value.folded) for value in values)
-    is_clock = all(_CLOCK.fullmatch(value.folded) for value in values)
-    if names.is_phone(name) and kind in ("code", "number", "date"):
-        return "phone"
-    if names.is_legal_identifier(name) and _have_digits(texts):
-        return "identifier"
-    if kind == "code" and (names.may_be_key(name) or names.is_public_identifier(name)):
-        return "attribute" if names.is_attribute(name) else "identifier"
-    if names.is_amount(name):
-        return "amount"
-    if names.is_birth_date(name) and kind not in ("text", "chinese"):
-        return "date"
-    if kind == "date" and (names.may_be_key(name) or names.is_public_identifier(name)):
-        return "identifier"  # An order number such as 20240117 also reads as a date.
-    if kind == "date" or is_clock or (names.is_time(name) and _have_digits(texts)):
-        return "date" if of_payments else "incidental"
-    if is_money or (names.is_price(name) and _have_digits(texts)):
-        return "incidental"
-    if names.is_address(name) and _have_digits(texts):
-        return "address"
-    if _is_first_name(name):
-        return "first name"
-    if names.is_attribute(name) or kind == "number":
-        return "attribute"
-    return "identifier" if kind == "code" else "text"
-
-
-def _is_first_name(name: str) -> bool:
-    return names.is_first_name(name) and JOINED_BY not in name
-
-
-def _have_digits(texts: Sequence[str]) -> bool:
-    return 2 * sum(bool(re.search(r"\d", text)) for text in texts) > sum(map(bool, texts))
-
-
-def _words(value: str, role: Role) -> float:
-    """Two Chinese characters count as a word, and a long code or an email address as two."""
-    if role in ("date", "amount"):
-        return 1
-    if "@" in value or (len(letters(value)) >= _SHORTEST_CODE and re.search(r"\d", value)):
-        return 2
-    return sum(map(is_chinese, value)) / 2 + len(re.findall(r"[^\W\u3400-\u9fff]{2,}", value))
+    def _values(self, record: int) -> tuple[str, ...]:
+        both = zip(self.spelled[record], self.columns, strict=True)
+        return tuple(
+            [forms[0] if len(forms := normal_forms(text, each.kind)) == 1 else text for text, each in both]
+        )

@@ -21,7 +21,7 @@ def write_report(job: LinkageJob, output: RowOutput, figures: dict[str, Any]) ->
     report = Report(
         format_version=VERSIONS["report.json"],
         language=job.language,
-        tables=[{"name": Path(table.name).name, "rows": len(table.rows)} for table in job.tables],
+        tables=[{"name": Path(table.name).name, "rows": len(table.block)} for table in job.tables],
         fields=[each.spec for each in job.tables[0].fields],
         matcher="features" if job.teacher else job.matcher.spec.short_name,
         teacher=None,

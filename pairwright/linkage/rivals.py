@@ -5,7 +5,8 @@ partner. A further link gets a penalty that grows as such links are rare. Both s
 tables at hand, so a saved model also suits tables in which fewer rows have a partner.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from pydantic import BaseModel, ConfigDict
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from pairwright.candidates.terms import Indices
+from pairwright.candidates.ranking import Indices
 from pairwright.core.scores import Floats
 from pairwright.linkage.evidence import TEACHER_ERROR
 
@@ -37,11 +38,19 @@ class CandidateGraph:
     """A column for each side: whether that record may have only one link."""
 
     def __getitem__(self, chosen: Indices) -> "CandidateGraph":
-        return CandidateGraph(**{name: values[chosen] for name, values in vars(self).items()})
+        return CandidateGraph(*(getattr(self, each.name)[chosen] for each in fields(self)))
+
+    @cached_property
+    def records(self) -> list[Indices]:
+        """For each side. A few candidates of a large table are numbered anew, so that counting them is quick."""
+        is_sparse = len(self.pairs) < self.pairs.max(initial=0) // 10
+        return [
+            np.unique(each, return_inverse=True)[1] if is_sparse else each.copy() for each in self.pairs.T
+        ]
 
 
 @dataclass(frozen=True)
-class _Priors:
+class Priors:
     """The log-odds that a record's first link gets, and that a further one gets, for each side."""
 
     first: tuple[float, float] = (0.0, 0.0)
@@ -60,14 +69,14 @@ class RivalModel(BaseModel):
     further_left: float = 0.0
     further_right: float = 0.0
 
-    def log_odds(self, graph: CandidateGraph) -> Floats:
+    def log_odds(self, graph: CandidateGraph, priors: Priors | None = None) -> Floats:
         """Of each candidate being a link, given everything."""
-        return _propagate(self, graph, self._priors(graph)) + graph.answers
+        return _propagate(self, graph, priors or self.priors(graph)) + graph.answers
 
-    def fit(self, graph: CandidateGraph, labels: Floats) -> "RivalModel":
+    def fit(self, graph: CandidateGraph, labels: Floats, priors: Priors | None = None) -> "RivalModel":
         """`labels` is NaN for most candidates. The logits of the others must be from held-out predictions."""
-        near = _near(graph, ~np.isnan(labels))
-        priors, graph, labels = self._priors(graph), graph[near], labels[near]
+        places = near(graph, ~np.isnan(labels))
+        priors, graph, labels = priors or self.priors(graph), graph[places], labels[places]
         known = ~np.isnan(labels)
         names = list(RivalModel.model_fields)
         defaults = np.array([RivalModel.model_fields[name].default for name in names])
@@ -84,31 +93,31 @@ class RivalModel(BaseModel):
         bounds = [(-2.5, 4), *[(-4, 4)] * (len(names) - 1)]
         return model(minimize(loss, start, method="L-BFGS-B", bounds=bounds, options={"ftol": 1e-4}).x)
 
-    def _priors(self, graph: CandidateGraph) -> _Priors:
+    def priors(self, graph: CandidateGraph) -> Priors:
         accepted = graph.logits + graph.answers >= 0
-        priors = _Priors(usual_overlap=float(graph.overlaps[accepted].mean()) if accepted.any() else 1.0)
+        priors = Priors(usual_overlap=float(graph.overlaps[accepted].mean()) if accepted.any() else 1.0)
         for _ in range(_ESTIMATES):
             chances = expit(_propagate(self, graph, priors) + graph.answers)
-            (a, b), (c, d) = (_shares(records, chances) for records in graph.pairs.T)
+            (a, b), (c, d) = (_shares(records, chances) for records in graph.records)
             priors = replace(priors, first=(-np.log(a), -np.log(c)), further=(np.log(b), np.log(d)))
         return priors
 
 
-def _propagate(model: RivalModel, graph: CandidateGraph, priors: _Priors) -> Floats:
+def _propagate(model: RivalModel, graph: CandidateGraph, priors: Priors) -> Floats:
     """Without each candidate's own answer, which only its rivals hear of."""
     overlaps = graph.overlaps - priors.usual_overlap
     own = model.slope * graph.logits + model.overlap_weight * overlaps + model.offset
     messages = [np.full(len(own), first) for first in priors.first]
+    sides = []
+    for side, learned in enumerate((model.further_left, model.further_right)):
+        first = priors.first[side]
+        further = np.where(graph.exclusive[:, side], _FORBIDDEN, min(priors.further[side] + learned, first))
+        sides.append((first, own + graph.answers + further, np.exp(first - further), graph.records[side]))
     for _ in range(_PASSES):
-        for side, learned in enumerate((model.further_left, model.further_right)):
-            first = priors.first[side]
-            further = np.where(
-                graph.exclusive[:, side], _FORBIDDEN, min(priors.further[side] + learned, first)
-            )
-            strengths = np.logaddexp(0, own + graph.answers + messages[1 - side] + further)
-            records = graph.pairs[:, side]
+        for side, (first, as_further, bonus, records) in enumerate(sides):
+            strengths = np.log1p(np.exp(np.minimum(as_further + messages[1 - side], 500)))
             rivals = np.clip(np.bincount(records, strengths)[records] - strengths, 0, 50)
-            messages[side] = first + rivals - np.log1p(np.exp(first - further) * np.expm1(rivals))
+            messages[side] = first + rivals - np.log1p(bonus * np.expm1(rivals))
     return own + messages[0] + messages[1]
 
 
@@ -120,9 +129,9 @@ def _shares(records: Indices, chances: Floats) -> tuple[float, float]:
     return max(alone, _RAREST), max(further, _RAREST)
 
 
-def _near(graph: CandidateGraph, chosen: NDArray[np.bool_]) -> Indices:
+def near(graph: CandidateGraph, chosen: NDArray[np.bool_]) -> Indices:
     """The chosen candidates, their rivals, and the rivals of those."""
     for _ in range(2):
-        touched = [np.isin(records, records[chosen]) for records in graph.pairs.T]
+        touched = [np.isin(records, records[chosen], kind="table") for records in graph.records]
         chosen = chosen | (touched[0] | touched[1]) & (graph.logits > _HOPELESS)
     return np.flatnonzero(chosen)

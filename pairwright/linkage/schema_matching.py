@@ -5,25 +5,30 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 
+import numpy as np
+import pyarrow.compute as pc
 from rapidfuzz.fuzz import token_set_ratio
 
+from pairwright.candidates.fields import FieldColumn
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.records import JOINED_BY
-from pairwright.features.field_types import field_type
+from pairwright.core.threads import in_threads
 from pairwright.features.terms import terms_of
 from pairwright.features.values import prepare
 from pairwright.linkage import column_names as names
+from pairwright.tables.blocks import Texts, as_numbers, as_texts, first_repeat, is_filled, matching
 from pairwright.tables.columns import Columns, find_column, listing, names_a_lone_text
 from pairwright.tables.names import ID_LIKE, ID_NAMES, names_an_id, plain_name
 from pairwright.tables.results import DEDUP_RESULT, added_by_dedup
-from pairwright.tables.table import Table, field_value
+from pairwright.tables.table import Table, whole_block
 
-Cells = Mapping[str, Sequence[str]]
+Cells = Mapping[str, Texts]
 """Each column of a table, with a value for every row."""
 
 _LEAST_OVERLAP, _LEAST_CONTAINED = 0.1, 0.5
 _FEWEST_ROW_NUMBERS = 5
+_VALUES_COMPARED = 5000
 _ROWS_CHECKED, _ALIKE = 200, 70
 
 
@@ -49,7 +54,7 @@ def choose_columns(
     if len(tables) == 1 and len(usable[0]) == 1 and not names.is_utterance(*usable[0]):
         # A name is less sure to be a repeat where the address is missing than where none was asked for.
         empty = [name for name in tables[0].columns if name not in (*cells[0], *DEDUP_RESULT.all, *left_out)]
-        usable[0] |= dict.fromkeys(empty, ())
+        usable[0] |= dict.fromkeys(empty, as_texts([]))
     pairs = [([name], [name]) for name in usable[0]] if len(tables) == 1 else _paired(*usable)
     if not pairs:
         has = " ".join(f"{table.name} has {listing(table.columns)}." for table in tables)
@@ -73,16 +78,15 @@ def _spec(*columns: str) -> str:
 
 
 def _filled_columns(table: Table, left_out: Collection[str]) -> Cells:
-    rows, columns = list(table.rows()), {}
-    if not rows:
+    if not len(block := whole_block(table)):
         raise InputError(f"{table.name} is empty: it has no rows.")
     hidden = set(map(plain_name, [*left_out, *added_by_dedup(table.columns)]))
-    for column in table.columns:
-        if plain_name(column) in hidden or any(_is_nested(row.get(column)) for _, row in rows):
-            continue
-        if any(values := [field_value(table.name, number, row, column) for number, row in rows]):
-            columns[column] = values
-    return columns
+    flat = [
+        name for name, cells in block.cells.items() if not (isinstance(cells, list) and _is_nested(cells))
+    ]
+    shown = [name for name in flat if plain_name(name) not in hidden]
+    texts = zip(shown, in_threads(block.texts, shown), strict=True)
+    return {name: values for name, values in texts if is_filled(values).any()}
 
 
 def _is_nested(cell: object) -> bool:
@@ -110,7 +114,9 @@ def _paired(left: Cells, right: Cells) -> list[tuple[list[str], list[str]]]:
         (a, b): len(ours[a] & theirs[b]) / math.sqrt(max(len(ours[a]) * len(theirs[b]), 1))
         for a, b in product(ours, theirs)
     }
-    for a, b in sorted(overlaps, key=lambda pair: -overlaps[pair]):
+    # A column that is nearly empty fits any other by chance, and says little.
+    filled = [{name: is_filled(values).mean() for name, values in cells.items()} for cells in (left, right)]
+    for a, b in sorted(overlaps, key=lambda pair: -overlaps[pair] * filled[0][pair[0]] * filled[1][pair[1]]):
         # Texts that match by meaning alone share no terms.
         fits = overlaps[a, b] >= _LEAST_OVERLAP or (names_a_lone_text([a]) and names_a_lone_text([b]))
         if fits and a not in pairs and b not in pairs.values():
@@ -139,12 +145,17 @@ def _with_parts(
     return {partner: [column for column in own if homes.get(column) == partner] for partner in partners}
 
 
-def _terms(texts: Sequence[str]) -> set[str]:
-    """Numbers, dates and codes count whole, so that they overlap with no text."""
-    values = [prepare(text) for text in dict.fromkeys(texts) if text]
-    if field_type(values) in ("text", "chinese"):
-        return {term for value in values for term in terms_of([value])}
-    return {f"={value.compact}" for value in values}
+def _terms(texts: Texts) -> set[str]:
+    """Numbers, dates and codes count whole, so that they overlap with no text.
+
+    Of very many values, those with the lowest hashes are taken. So two columns give the same ones.
+    """
+    column = FieldColumn.of([texts])
+    hashes = column.letters[1]
+    lowest = np.argsort(hashes)[np.count_nonzero(hashes == 0) :][:_VALUES_COMPARED]
+    if column.kind in ("text", "chinese"):
+        return {term for text in column.normal.take(lowest).to_pylist() for term in terms_of([prepare(text)])}
+    return {f"={text}" for text in column.letters[0].take(lowest).to_pylist()}
 
 
 def _own_keys(tables: Sequence[Cells], named: Sequence[str | None]) -> list[set[str]]:
@@ -172,10 +183,10 @@ def _own_keys(tables: Sequence[Cells], named: Sequence[str | None]) -> list[set[
     return [keys | {guess} if guess else keys for keys, guess in zip(sure, guesses, strict=True)]
 
 
-def _is_key(column: str, values: Sequence[str]) -> bool:
+def _is_key(column: str, values: Texts) -> bool:
     if plain_name(column) in ID_NAMES or (len(values) >= _FEWEST_ROW_NUMBERS and _count_up(values)):
         return True
-    is_unnamed = column == "column_1" and all(map(str.isdecimal, values))  # As pandas writes its index.
+    is_unnamed = column == "column_1" and matching(values, r"^\d+$").all()  # As pandas writes its index.
     return (is_unnamed or names.is_record_key(column)) and _are_unique(values)
 
 
@@ -183,7 +194,11 @@ def _likely_key(cells: Cells, taken: set[str]) -> str | None:
     columns = [column for column in cells if column not in taken]
     for column in columns if len(columns) > 1 else ():
         values = cells[column]
-        leads = column == columns[0] and names.may_be_key(column) and all(map(ID_LIKE.fullmatch, values))
+        leads = (
+            column == columns[0]
+            and names.may_be_key(column)
+            and all(map(ID_LIKE.fullmatch, values[:_VALUES_COMPARED].to_pylist()))
+        )
         is_evidence = names.is_public_identifier(column) or names.is_phone(column)
         if (leads or names_an_id(column)) and not is_evidence and _are_unique(values):
             return column
@@ -197,20 +212,22 @@ def _is_shared(key: str, ours: Cells, theirs: Cells) -> bool:
         return False
 
     def rest(cells: Cells, left_out: str, row: int) -> str:
-        return " ".join(values[row] for column, values in cells.items() if column != left_out).casefold()
+        return " ".join(
+            values[row].as_py() for column, values in cells.items() if column != left_out
+        ).casefold()
 
-    rows = {value: row for row, value in enumerate(theirs[twin])}
-    pairs = [(row, rows[value]) for row, value in enumerate(ours[key]) if value in rows][:_ROWS_CHECKED]
+    places = pc.index_in(ours[key], theirs[twin]).fill_null(-1).to_numpy()
+    pairs = [(row, places[row]) for row in np.flatnonzero(places >= 0)[:_ROWS_CHECKED]]
     alike = sum(token_set_ratio(rest(ours, key, a), rest(theirs, twin, b)) >= _ALIKE for a, b in pairs)
     return 2 * alike > len(pairs)
 
 
-def _are_unique(values: Sequence[str]) -> bool:
-    filled = [value for value in values if value]
-    return len(set(filled)) == len(filled) and 2 * len(filled) > len(values)
+def _are_unique(values: Texts) -> bool:
+    return first_repeat(values) is None and 2 * is_filled(values).sum() > len(values)
 
 
-def _count_up(values: Sequence[str]) -> bool:
-    filled = [value for value in values if value]
-    counted = (all(value == str(n) for n, value in enumerate(filled, first)) for first in (0, 1))
-    return 2 * len(filled) > len(values) and any(counted)
+def _count_up(values: Texts) -> bool:
+    filled = values.filter(is_filled(values))
+    if 2 * len(filled) <= len(values) or (first := filled[0].as_py()) not in ("0", "1"):
+        return False
+    return filled.equals(as_numbers(np.arange(len(filled)) + int(first)).cast(filled.type))

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pairwright.candidates.ranking import Indices
 from pairwright.candidates.retriever import embed
-from pairwright.candidates.terms import Indices
 from pairwright.candidates.vectors import VectorIndex, Vectors
 from pairwright.core.progress import log
 from pairwright.core.usage import counted

@@ -12,10 +12,9 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 from scipy.linalg import solve
 
-from pairwright.candidates.ranking import Variants, rank_within
-from pairwright.candidates.terms import Indices, TfidfVectors
+from pairwright.candidates.ranking import Indices, Variants, rank_within
+from pairwright.candidates.terms import TfidfVectors, search_terms
 from pairwright.candidates.vectors import VectorIndex, Vectors, centred
-from pairwright.core.text import tokenize
 from pairwright.search.documents import Document, has_similar_questions
 
 MOST_DOCUMENTS = 8000
@@ -162,7 +161,7 @@ class Retrieved:
     @property
     def known_share(self) -> float:
         """The share of its terms that the catalogue has. Scores ignore the others."""
-        return self.terms.nnz / max(len(set(tokenize(self.text, "char"))), 1)
+        return self.terms.nnz / max(len(set(search_terms(self.text, "char"))), 1)
 
 
 class Retrieval:
@@ -183,7 +182,7 @@ class Retrieval:
         self._variants = Variants({index: d.text for index, d in enumerate(documents) if d.role == "entry"})
         self._terms = TfidfVectors([each.text for each in documents])
         self._bm25 = bm25s.BM25()
-        words = [tokenize(each.text, "word") for each in documents]
+        words = [search_terms(each.text, "word") for each in documents]
         self._bm25.index(words, show_progress=False)
         self.words = frozenset(chain.from_iterable(words))
 
@@ -215,7 +214,7 @@ class Retrieval:
                 rankings["dense"] = self._keys_of(
                     [*identical, *nearest[row]] if vectors[row].any() else identical
                 )
-            by_bm25 = self._bm25.get_scores(tokenize(text, "word"))
+            by_bm25 = self._bm25.get_scores(search_terms(text, "word"))
             best = _best(by_bm25, depth)
             rankings["bm25"] = self._keys_of([*identical, *best[by_bm25[best] > 0]])
             vector, intent_scores = (None if each is None else each[row] for each in (vectors, scores))

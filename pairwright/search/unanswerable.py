@@ -11,8 +11,9 @@ from bm25s.stopwords import STOPWORDS_CHINESE, STOPWORDS_EN_PLUS
 from rapidfuzz import fuzz, process
 
 from pairwright.candidates.retriever import embed
+from pairwright.candidates.terms import search_terms
 from pairwright.candidates.vectors import VectorIndex, Vectors, centred
-from pairwright.core.text import Language, canonical, language_of, tokenize
+from pairwright.core.text import Language, canonical, language_of
 from pairwright.matchers.base import Matcher
 from pairwright.search.retrieval import Retrieval, Retrieved, similarities
 
@@ -90,7 +91,7 @@ class Relatedness:
         self._chances: dict[Language, _Chance] = {}
 
     def is_unrelated(self, query: Retrieved) -> bool:
-        words, dense = set(tokenize(query.text, "word")), self._retrieval.dense
+        words, dense = set(search_terms(query.text, "word")), self._retrieval.dense
         if query.exact_keys or self._has_any(words - _STOP_WORDS):
             return False
         overlaps = self._overlaps(words)

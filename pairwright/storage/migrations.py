@@ -21,7 +21,7 @@ VERSIONS = {
     "network.json": 2,
     "head.json": 1,
     "cascade.json": 2,
-    "features.json": 1,
+    "features.json": 2,
     "rivals.json": 1,
     "leaderboard.json": 1,
     "prefixes.json": 1,
@@ -128,6 +128,7 @@ _STEPS = {
     ("matcher.json", 1): _matcher_from_1,
     ("network.json", 1): _network_from_1,
     ("cascade.json", 1): _adding(reuses_dev=False),
+    ("features.json", 1): _adding(comparisons=[]),
     ("index.json", 1): _index_from_1,
     ("history.json", 1): _adding(catalogue={}, wrong=[]),
     # It was trained and calibrated without prefixes, whatever its model has.

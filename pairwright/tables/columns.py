@@ -1,7 +1,8 @@
 """The column flags, finding the columns that they name, and telling a header from data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from pairwright.core.errors import InputError
@@ -22,6 +23,7 @@ from pairwright.tables.results import SEARCH_RESULT
 from pairwright.tables.similar import names_similar_questions
 from pairwright.tables.table import Row, RowNumber, Table, cell_text, field_value
 from pairwright.tables.twins import find_twins, twin_fields
+from pairwright.tables.values import settler
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +95,21 @@ class SideColumns:
             return record_text(record), record
         text = BETWEEN_FIELDS.join(filter(None, [cell_text(file, number, row, each) for each in self.texts]))
         return text, parse_record(text, self.spelled_fields)
+
+
+def side_reader(table: Table, side: SideColumns) -> Callable[[RowNumber, Row], tuple[str, Record | None]]:
+    """As `side.read`. A field's ambiguous dates and numbers are settled by the rest of its column."""
+
+    def column(name: str) -> Iterator[str]:
+        return ((side.read(table.name, *each)[1] or {})[name] for each in table.rows())
+
+    settlers = {name: settler(partial(column, name)) for name in side.record}
+
+    def read(number: RowNumber, row: Row) -> tuple[str, Record | None]:
+        text, record = side.read(table.name, number, row)
+        return text, {name: settlers[name](value) for name, value in (record or {}).items()}
+
+    return read if settlers else partial(side.read, table.name)
 
 
 class NoTextColumns(InputError):

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from pairwright.core.errors import InputError
 from pairwright.core.records import Field
-from pairwright.tables.columns import Columns, NoTextColumns, find_column, listing
+from pairwright.tables.columns import Columns, NoTextColumns, SideColumns, find_column, listing
 from pairwright.tables.names import (
     ID_NAMES,
     LABEL_NAMES,
@@ -23,13 +23,23 @@ from pairwright.tables.names import (
     plain_name,
     usual_column,
 )
-from pairwright.tables.table import Row, RowNumber, Table, cell_number, cell_text, whole_number
+from pairwright.tables.table import (
+    Row,
+    RowNumber,
+    Table,
+    cell_number,
+    cell_text,
+    loaded,
+    whole_block,
+    whole_number,
+)
 from pairwright.tables.twins import find_twins
 
 _WITH_FRACTION = re.compile(r"(-?[0-9]+)\.00?")
 _WITH_EXPONENT = re.compile(r"[1-9](?:[.,][0-9]+)?([eE])\+[0-9]{2}")
 _PADDING = re.compile(r"^0+(?=[0-9]+$)")
 _ROUNDED_TO_15_DIGITS = re.compile(r"[0-9]{15}0+")
+_MAY_HAVE_A_KEY = r"[^!-~]|\.0|\+"
 _NUMBERED_TWINS = (("id1", "id2"), ("qid1", "qid2"))
 _SOURCE = "source_dataset"
 """Splink's column for the table that a record is from."""
@@ -104,23 +114,40 @@ class Ids:
     """A table's ids, by which other files name its rows."""
 
     def __init__(
-        self, table: Table, column: str | None, texts: Sequence[str] = (), fields: Sequence[Field] = ()
+        self, table: Table, column: str | None, side: SideColumns | None = None, fields: Sequence[Field] = ()
     ) -> None:
-        """`texts` has each row's text, and `fields` are those that it spells out. A text names a row too."""
-        self.table, self.column, self.texts, self.fields = table, column, texts, fields
-        self.of_row = [id_text(table.name, *each, column) if column else "" for each in table.rows()]
+        """`side` reads each row's text, and `fields` are those that it spells out. A text names a row too."""
+        self.table, self.column, self._side, self.fields = loaded(table), column, side, fields
+
+    @cached_property
+    def of_row(self) -> list[str]:
+        return [self._id(*each) for each in self.table.rows()]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        return [self._text(*each) for each in self.table.rows()]
+
+    def id_and_text(self, row: int) -> tuple[str, str]:
+        numbered = whole_block(self.table).row(row)
+        return self._id(*numbered), self._text(*numbered)
 
     def describe(self, row: int) -> str:
-        return self.of_row[row] or self.texts[row]
+        return next(filter(None, self.id_and_text(row)), "")
+
+    def _id(self, number: RowNumber, row: Row) -> str:
+        return id_text(self.table.name, number, row, self.column) if self.column else ""
+
+    def _text(self, number: RowNumber, row: Row) -> str:
+        return self._side.read(self.table.name, number, row)[0] if self._side else ""
 
     @cached_property
     def repeat(self) -> tuple[int, int] | None:
         """The first two rows that have one id."""
-        first_rows: dict[str, int] = {}
-        for row, name in enumerate(self.of_row):
-            if name and (first := first_rows.setdefault(id_key(name), row)) != row:
-                return first, row
-        return None
+        if self.column is None:
+            return None
+        from pairwright.tables.blocks import first_repeat, rewritten
+
+        return first_repeat(rewritten(whole_block(self.table).texts(self.column), _MAY_HAVE_A_KEY, id_key))
 
     def check_unique(self) -> None:
         if self.repeat:

@@ -4,20 +4,24 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.records import field_names, parse_fields, right_names
+from pairwright.core.records import BETWEEN_FIELDS, field_names, parse_fields, right_names
 from pairwright.core.usage import counted
-from pairwright.tables.columns import Columns, find_column
+from pairwright.tables.columns import Columns, SideColumns, find_column
 from pairwright.tables.formats.writer import check_fits, check_width
 from pairwright.tables.ids import Ids, id_column, own_id_columns
 from pairwright.tables.labels import label_text, usual_spellings
 from pairwright.tables.reader import PairFile, Source, named, open_table, peek_table
 from pairwright.tables.schema import list_schema, lone_side
-from pairwright.tables.table import Table, announce, cell_text
+from pairwright.tables.table import Row, RowNumber, Table, announce, cell_text, loaded, whole_block
+
+if TYPE_CHECKING:
+    from pairwright.tables.blocks import Block, Texts
 
 EMPTY_TEXT = "the text is empty"
 
@@ -39,15 +43,41 @@ class Listing:
         self.index, self.to_pandas = table.index, table.to_pandas
         self.fields, self.field_names = schema.fields, field_names(schema.fields)
         """Of its records. Empty for plain texts."""
-        self.numbered = numbered = list(table.rows())
-        self.table = replace(table, rows=lambda: iter(numbered))
-        self.rows = [row for _, row in numbered]
-        sides = [schema.side.read(self.name, number, row) for number, row in numbered]
-        self.texts = [text for text, _ in sides]
-        self.records = [record or {} for _, record in sides] if self.fields else None
-        """One for each row, under `Columns.fields`. `texts` then spells them out."""
-        if not any(self.texts):
+        self.table, self.side = loaded(table), schema.side
+        if not any(self.side.read(self.name, *each)[0] for each in self.table.rows()):
             raise InputError(f"{self.name} holds no texts.")
+
+    @cached_property
+    def numbered(self) -> list[tuple[RowNumber, Row]]:
+        return list(self.table.rows())
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        return [row for _, row in self.numbered]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Under `Columns.fields`, they spell out the records."""
+        return [self.side.read(self.name, number, row)[0] for number, row in self.numbered]
+
+    @cached_property
+    def block(self) -> "Block":
+        """All its rows, column by column."""
+        return whole_block(self.table)
+
+    def value_columns(self, side: SideColumns | None = None) -> list["Texts"]:
+        """Each field's values, or else the plain texts. By default, of the columns that it reads."""
+        from pairwright.tables.blocks import joined_texts
+
+        if not (side := side or self.side).record:
+            return [joined_texts(list(map(self.block.texts, side.texts)), BETWEEN_FIELDS)]
+        return [joined_texts(list(map(self.block.texts, each)), " ") for each in side.record.values()]
+
+    def text_column(self) -> "Texts":
+        """As `texts`."""
+        from pairwright.tables.blocks import joined_texts
+
+        return joined_texts(self.value_columns(), BETWEEN_FIELDS, [f"{name}: " for name in self.field_names])
 
     @cached_property
     def distinct(self) -> list[str]:
@@ -68,7 +98,7 @@ class Listing:
         return [usual[name] for name in names]
 
     def place(self, index: int) -> str:
-        return f"{self.name}, row {self.numbered[index][0]}"
+        return f"{self.name}, row {self.block.numbers[index]}"
 
     def check_flags_fit(self) -> None:
         """For the file that --id and --label must fit."""
@@ -79,14 +109,14 @@ class Listing:
         """`added` counts the output's other columns."""
         if output:
             check_width(output, len(self.columns) + added)
-            check_fits(output, self.name, self.numbered)
+            check_fits(output, self.name, self.table.rows())
 
 
 def find_ids(tables: Sequence[Listing], flag: str | None, mentioned: Sequence[str] = ()) -> list[Ids]:
     """`flag` is `--id`. `mentioned` are the columns of the files that name these tables' rows."""
     columns = own_id_columns([each.table for each in tables], Columns(id=flag), mentioned)
     return [
-        Ids(each.table, column, each.texts, each.fields) for each, column in zip(tables, columns, strict=True)
+        Ids(each.table, column, each.side, each.fields) for each, column in zip(tables, columns, strict=True)
     ]
 
 

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -15,8 +15,19 @@ from pairwright.core.pair import Pair, Record, has_grades
 from pairwright.core.records import JOINED_BY, Field, field_names, fields_of, right_names
 from pairwright.tables.columns import SideColumns, listing
 from pairwright.tables.labels import NO_LABEL
-from pairwright.tables.table import Row, RowNumber, Table, cell_text, distinct_names
+from pairwright.tables.table import (
+    FEWEST_ROWS_IN_BULK,
+    Row,
+    RowNumber,
+    RowsInBulk,
+    Table,
+    cell_text,
+    distinct_names,
+)
 from pairwright.tables.twins import find_twins
+
+if TYPE_CHECKING:
+    from pairwright.tables.blocks import Block
 
 _KINDS = {
     ("pandas", "DataFrame"): "DataFrame",
@@ -132,7 +143,18 @@ def _pandas_table(name: str, frame: Any) -> Table:
     def rows() -> Iterator[tuple[RowNumber, Row]]:
         return zip(_numbers(frame.index, len(frame)), cells(), strict=False)
 
-    return Table(name, columns, rows, index=frame.index, to_pandas=lambda: frame)
+    def blocks() -> Iterator["Block"]:
+        from pairwright.tables.blocks import Block, as_column
+
+        numbers = frame.index if frame.index.dtype.kind == "i" else list(_numbers(frame.index, len(frame)))
+        given = (
+            each if str(each.dtype) in ("str", "string") else list(values(each)) for _, each in frame.items()
+        )
+        cells = dict(zip(columns, map(as_column, given), strict=True))
+        yield Block(name, numbers, cells)
+
+    reader = rows if len(frame) < FEWEST_ROWS_IN_BULK else RowsInBulk(rows, blocks)
+    return Table(name, columns, reader, index=frame.index, to_pandas=lambda: frame)
 
 
 def _polars_to_arrow(frame: Any) -> Any:
@@ -150,7 +172,13 @@ def _arrow_table(name: str, given: Any) -> Table:
         parts = (table.slice(start, _ROWS_AT_ONCE) for start in range(0, len(table), _ROWS_AT_ONCE))
         return enumerate(row for part in parts for row in part.to_pylist())
 
-    return Table(name, columns, rows, to_pandas=lambda: _arrow_to_pandas(table))
+    def blocks() -> Iterator["Block"]:
+        from pairwright.tables.blocks import Block
+
+        yield Block.of_arrow(name, table, first=0)
+
+    reader = rows if len(table) < FEWEST_ROWS_IN_BULK else RowsInBulk(rows, blocks)
+    return Table(name, columns, reader, to_pandas=lambda: _arrow_to_pandas(table))
 
 
 def _arrow_to_pandas(table: Any) -> Any:

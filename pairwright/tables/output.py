@@ -18,7 +18,7 @@ from pairwright.storage.atomic import write_text
 from pairwright.storage.digest import digest
 from pairwright.storage.migrations import dump_record, read_record
 from pairwright.storage.outputs import remove_written
-from pairwright.tables.formats.writer import Rows, write_rows
+from pairwright.tables.formats.writer import Rows, in_lists, write_rows
 from pairwright.tables.results import KEPT
 from pairwright.tables.table import Row, Table, cell_number
 
@@ -73,9 +73,9 @@ class RowOutput:
         given = to_pandas() if to_pandas else pandas.DataFrame()
         kept = len(given.columns)
         added: dict[str, list[Any]] = {column: [] for column in columns[kept:]}
-        for row in rows:
+        for block in in_lists(list(added), rows):
             for column, values in added.items():
-                values.append(row.get(column))
+                values += block[column]
         frame = frame_of(added)
         if kept:
             names = [

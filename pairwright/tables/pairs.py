@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 from typing import Any, Protocol
 
 from pairwright.core.checks import blank_error, check_labels
@@ -14,7 +14,7 @@ from pairwright.core.pair import Pair, Record
 from pairwright.core.progress import log
 from pairwright.core.records import Field, parse_fields, right_names
 from pairwright.core.usage import counted
-from pairwright.tables.columns import Columns, listing
+from pairwright.tables.columns import Columns, listing, side_reader
 from pairwright.tables.formats.exports import with_plain_columns
 from pairwright.tables.ids import IdPairs
 from pairwright.tables.labels import (
@@ -161,11 +161,12 @@ def _as_read(schema: PairSchema, given: Columns) -> Columns:
 
 def _sides_reader(schema: PairSchema) -> _SidesReader:
     if not schema.ids:
-        return lambda number, row: [side.read(schema.table.name, number, row) for side in schema.sides]
+        first, second = (side_reader(schema.table, side) for side in schema.sides)
+        return lambda number, row: [first(number, row), second(number, row)]
     records = []
     for ids, side in zip(schema.ids, schema.sides, strict=True):
         ids.check_unique()
-        records.append([side.read(ids.table.name, number, row) for number, row in ids.table.rows()])
+        records.append(list(starmap(side_reader(ids.table, side), ids.table.rows())))
     pairs = IdPairs(schema.table, (schema.roles.text_a, schema.roles.text_b), schema.ids)
     return lambda number, row: [records[side][at] for side, at in pairs.named(number, row, both=True)]
 

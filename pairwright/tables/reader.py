@@ -4,6 +4,7 @@ import codecs
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,7 +12,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.messages import message
 from pairwright.core.pair import Pair
 from pairwright.tables.columns import Columns
-from pairwright.tables.formats.delimited import delimited_cells, header_separator
+from pairwright.tables.formats.delimited import dialect_of, header_separator
 from pairwright.tables.formats.exports import with_plain_columns
 from pairwright.tables.formats.grid import grid_table, has_word_above_numbers
 from pairwright.tables.formats.structured import dedupe_table, json_table, parquet_table, rasa_table
@@ -19,7 +20,7 @@ from pairwright.tables.formats.text import extension, guess_encoding, open_bytes
 from pairwright.tables.formats.workbook import workbook_table
 from pairwright.tables.memory import frame_kind, hub_table, memory_table, names_a_hub_set
 from pairwright.tables.pairs import ArrowTable, PairTable
-from pairwright.tables.table import Notice, Table, announce
+from pairwright.tables.table import FEWEST_BYTES_IN_BULK, Notice, RowsInBulk, Table, announce
 
 Source = str | os.PathLike[str] | Iterable[Any] | Table | ArrowTable
 """A file's name, `hf:…`, a DataFrame, an Arrow table, a `datasets.Dataset` or a list."""
@@ -81,8 +82,13 @@ def _text_table(path: Path, encoding: str, given: Columns, lone_texts: bool) -> 
         )
     if lone_texts and extension(path) == ".txt" and (lines := _plain_lines(path, encoding, given)):
         return lines
-    cells = delimited_cells(path, encoding, given, lone_texts=lone_texts)
-    return grid_table(str(path), cells, given, lone_texts=lone_texts)
+    dialect = dialect_of(path, encoding, given, lone_texts=lone_texts)
+    table = grid_table(str(path), dialect.cells, given, lone_texts=lone_texts)
+    if path.stat().st_size < FEWEST_BYTES_IN_BULK:
+        return table
+    from pairwright.tables.formats.bulk_csv import read_blocks
+
+    return replace(table, rows=RowsInBulk(table.rows, partial(read_blocks, table, dialect)))
 
 
 def _plain_lines(path: Path, encoding: str, given: Columns) -> Table | None:

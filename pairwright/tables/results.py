@@ -52,6 +52,8 @@ LINK_RESULT = ResultColumns(("score", "error"), REASONS, prefixes=(LEFT, RIGHT),
 
 CLUSTER_COLUMNS = ("cluster", "cluster_size")
 DEDUP_RESULT = ResultColumns((*CLUSTER_COLUMNS, "representative", "is_representative", "error"), REASONS)
+ALSO_FITS = "also_fits"
+"""What `dedup --into` adds: a second old cluster that a new row fits."""
 
 SERVE_LOG_COLUMNS = ("format_version", "time", "text", "match", "score", "doubtful", "labelled", "wrong")
 SERVE_LOG = ResultColumns(("format_version", "text", "labelled"))
@@ -89,6 +91,7 @@ def added_by_dedup(columns: Sequence[str]) -> list[str]:
     if "is_representative" not in columns:  # The user may have deleted any of the others.
         return []
     added = DEDUP_RESULT.all if "decided_by" in columns else DEDUP_RESULT.always
+    added += (ALSO_FITS,) if ALSO_FITS in columns else ()
     if f"{KEPT}is_representative" not in columns:
         return list(added)
     return [*added, *(column for column in columns if _original_name(column) in DEDUP_RESULT.all)]

@@ -239,7 +239,7 @@ def test_a_missing_or_cut_file_is_an_error(model, tmp_path, name, kept):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 2}, "format version 2"),
+        ({"format_version": 3}, "format version 3"),
         ({"types": ["text", "text", "text"]}, "does not fit"),
         ({"types": ["text", "colour", "date"]}, "known type"),
         ({"classes": ["a", "b"]}, "does not fit"),

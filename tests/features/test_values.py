@@ -4,8 +4,9 @@ from datetime import date
 
 import pytest
 
-from pairwright.features.field_types import field_type, read_days, read_number
-from pairwright.features.values import ValueCache, prepare, syllables, to_digits
+from pairwright.core.numerals import to_digits
+from pairwright.features.field_types import amount_of, days_of, field_type
+from pairwright.features.values import ValueCache, prepare, syllables
 
 
 @pytest.mark.parametrize(
@@ -76,13 +77,13 @@ def test_homophones_traditional_forms_and_digits_sound_alike():
     ],
 )
 def test_numbers_are_read(text, number):
-    assert read_number(prepare(text).folded) == number
+    assert amount_of(prepare(text).folded) == number
 
 
 @pytest.mark.parametrize("text", ["", "nan", "inf", "1.2.3", "12 main street", "312-555-1234", "1999.10x5"])
 def test_other_text_is_no_number_and_no_date(text):
-    assert math.isnan(read_number(text))
-    assert math.isnan(read_days(text)[0])
+    assert math.isnan(amount_of(text))
+    assert math.isnan(days_of(text)[0])
 
 
 @pytest.mark.parametrize(
@@ -99,7 +100,7 @@ def test_other_text_is_no_number_and_no_date(text):
     ],
 )
 def test_dates_are_read(text):
-    assert date(2021, 3, 4).toordinal() in read_days(prepare(text).folded)
+    assert date(2021, 3, 4).toordinal() in days_of(prepare(text).folded)
 
 
 @pytest.mark.parametrize(

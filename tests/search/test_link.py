@@ -1,11 +1,13 @@
 from itertools import combinations, islice
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pairwright.linkage.decisions import Link, choose
+from pairwright.linkage.records import RowGroups
 from tests.search.faq import table
 from tests.support import read_jsonl
 
@@ -72,25 +74,23 @@ def test_a_spent_budget_still_writes_every_row_and_marks_those_not_judged(provid
     st.integers(0, 3),
 )
 def test_one_to_one_is_the_best_of_all_assignments(affinities, left_repeat, right_repeat):
-    rows = [
-        {each: [each, 4] if each == repeat else [each] for each in range(4)}
-        for repeat in (left_repeat, right_repeat)
-    ]
-    records = [Link(left, right, 1, affinity) for (left, right), affinity in affinities.items()]
-    links = choose(records, "all", *rows)
+    rows = [RowGroups(np.array([0, 1, 2, 3, repeat]), 4) for repeat in (left_repeat, right_repeat)]
+    pairs = np.array(list(affinities), dtype=np.int64).reshape(-1, 2)
+    records = pairs, np.ones(len(pairs)), np.array(list(affinities.values()))
+    links = choose(*records, "all", *rows)
 
     def is_one_to_one(some):
         return len({link.left for link in some}) == len({link.right for link in some}) == len(some)
 
     every = (some for size in range(6) for some in combinations(links, size) if is_one_to_one(some))
-    chosen = choose(records, "one-to-one", *rows)
+    chosen = choose(*records, "one-to-one", *rows)
     assert is_one_to_one(chosen) and set(chosen) <= set(links)
     best = max(sum(link.affinity for link in some) for some in every)
     assert sum(link.affinity for link in chosen) == pytest.approx(best, abs=1e-6)
 
 
 def test_all_matches_between_repeats_are_not_held_in_memory():
-    rows = {0: range(50_000)}
-    links = choose([Link(0, 0, 0.9, 1)], "all", rows, rows)
+    rows = RowGroups(np.zeros(50_000, dtype=np.int64), 1)
+    links = choose(np.array([[0, 0]]), np.array([0.9]), np.array([1.0]), "all", rows, rows)
     assert len(links) == 50_000**2
     assert list(islice(links, 49_999, 50_001)) == [Link(0, 49_999, 0.9, 1), Link(1, 0, 0.9, 1)]

@@ -116,4 +116,4 @@ def test_a_broken_dedupe_file_names_the_item():
 
 def test_any_command_reads_a_dedupe_file_as_labelled_pairs():
     file = dedupe(match=[(OURS[0], THEIRS[1])], distinct=[(OURS[1], THEIRS[2])])
-    assert [pair.label for pair in PairFile(file).labelled()] == [1, 0]
+    assert [pair.label for pair in PairFile(file).labelled()] == [0, 1]  # `distinct` is first there.

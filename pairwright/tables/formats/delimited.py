@@ -3,11 +3,11 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pairwright.core.errors import InputError
 from pairwright.tables.columns import Columns, header_strength, names_a_list, names_a_lone_text
@@ -26,9 +26,17 @@ _LIKE_A_FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?")
 
 
-def delimited_cells(
-    path: Path, encoding: str, given: Columns, *, lone_texts: bool = False
-) -> Callable[[], Cells]:
+class Dialect(NamedTuple):
+    path: Path
+    encoding: str
+    separator: str
+    quoted: bool
+
+    def cells(self) -> Cells:
+        return _cells(*self)
+
+
+def dialect_of(path: Path, encoding: str, given: Columns, *, lone_texts: bool = False) -> Dialect:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     head = [line for line in islice(read_lines(path, encoding), 200) if line.strip()]
     hint = _EXCEL_HINT.fullmatch(head[0]) if head else None
@@ -36,7 +44,7 @@ def delimited_cells(
     if lone_texts and not hint:
         separator = header_separator(head, given) or (_ONE_COLUMN if _is_list(head, separator) else separator)
     quoted = separator != "\t" or _uses_quoting(path, encoding)
-    return partial(_cells, path, encoding, separator, quoted)
+    return Dialect(path, encoding, separator, quoted)
 
 
 def header_separator(head: list[str], given: Columns) -> str | None:
@@ -108,7 +116,7 @@ def _cells(path: Path, encoding: str, separator: str, quoted: bool) -> Cells:
     try:
         for cells in reader:
             if any(map(str.strip, cells)):
-                yield number, [_unguard(cell) for cell in cells]
+                yield number, [unguard(cell) for cell in cells]
             number = reader.line_num + 1
     except csv.Error as error:
         raise InputError(
@@ -125,5 +133,5 @@ def guard(cell: str) -> str:
     return f"'{cell}" if _needs_guard(cell) else cell
 
 
-def _unguard(cell: str) -> str:
+def unguard(cell: str) -> str:
     return cell[1:] if cell[:1] == "'" and _needs_guard(cell[1:]) else cell

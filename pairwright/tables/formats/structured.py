@@ -13,7 +13,7 @@ from pairwright.core.errors import InputError, first_line
 from pairwright.core.records import Field
 from pairwright.tables.formats.text import extension, open_bytes, open_text, read_lines
 from pairwright.tables.results import LEFT, RIGHT
-from pairwright.tables.table import MAX_ROW_CHARACTERS, Row, Table
+from pairwright.tables.table import FEWEST_ROWS_IN_BULK, MAX_ROW_CHARACTERS, Row, RowsInBulk, Table
 
 _DEDUPE_LABELS = {"match": 1, "distinct": 0}
 _DEDUPE_START = re.compile(r'\W*"(match|distinct)"\s*:\s*\[')
@@ -147,6 +147,8 @@ def parquet_table(path: Path) -> Table:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
+    from pairwright.tables.blocks import Block
+
     def read(what: Callable[[Any], Iterator[Any]]) -> Iterator[Any]:
         with open_bytes(path) as stream:
             try:
@@ -157,7 +159,19 @@ def parquet_table(path: Path) -> Table:
     def rows(file: Any) -> Iterator[tuple[int, Row]]:
         return enumerate((row for batch in file.iter_batches(4096) for row in batch.to_pylist()), 1)
 
-    return Table(str(path), list(read(lambda file: iter(file.schema_arrow.names))), partial(read, rows))
+    def blocks(file: Any) -> Iterator[Block]:
+        first = 1
+        for batch in file.iter_batches():
+            yield Block.of_arrow(str(path), batch, first)
+            first += len(batch)
+
+    ((columns, count),) = read(lambda file: iter([(file.schema_arrow.names, file.metadata.num_rows)]))
+    reader = partial(read, rows)
+    return Table(
+        str(path),
+        columns,
+        reader if count < FEWEST_ROWS_IN_BULK else RowsInBulk(reader, partial(read, blocks)),
+    )
 
 
 def dedupe_table(path: Path, encoding: str) -> Table | None:

@@ -56,7 +56,8 @@ def check_unpacked_size(name: str, unpacked: int, packed: int) -> None:
 def guess_encoding(path: Path) -> str:
     with open_bytes(path) as stream:
         # ASCII lines read the same in every candidate, however many come first.
-        lines = iter(lambda: stream.readline(4 * MAX_ROW_CHARACTERS), b"")
+        pieces = iter(lambda: stream.read(2**20) + stream.readline(4 * MAX_ROW_CHARACTERS), b"")
+        lines = (line for piece in pieces if not piece.isascii() for line in io.BytesIO(piece))
         telling = b"".join(islice((line for line in lines if not line.isascii()), 200))
     return chardet.detect(telling, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 

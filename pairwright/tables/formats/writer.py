@@ -9,15 +9,16 @@ import pickle
 import shutil
 import tempfile
 import traceback
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
 from functools import partial
-from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
 from pairwright.core.errors import InputError
+from pairwright.core.pair import chunked
 from pairwright.core.progress import log
 from pairwright.core.scores import EXACT_IN_A_FLOAT
 from pairwright.storage.atomic import check_writable, free_name, replacing
@@ -40,6 +41,32 @@ _DATE_FORMATS = {
 }
 
 Rows = Iterable[Row]
+
+
+@dataclass(frozen=True)
+class ColumnBlocks:
+    """Rows that are at hand column by column, which CSV and DataFrames take many times faster."""
+
+    blocks: Iterable[Mapping[str, Any]]
+    """Each column is a list or an Arrow array."""
+
+    def lists(self) -> Iterator[dict[str, list[Any]]]:
+        for block in self.blocks:
+            yield {
+                name: cells if isinstance(cells, list) else cells.to_pylist() for name, cells in block.items()
+            }
+
+    def __iter__(self) -> Iterator[Row]:
+        for block in self.lists():
+            yield from (dict(zip(block, row, strict=True)) for row in zip(*block.values(), strict=True))
+
+
+def in_lists(columns: Sequence[str], rows: Rows) -> Iterator[dict[str, list[Any]]]:
+    """Some rows at a time, with a list for each column."""
+    if isinstance(rows, ColumnBlocks):
+        return ColumnBlocks({name: block[name] for name in columns} for block in rows.blocks).lists()
+    batches = filter(None, chunked(rows, 16_384))
+    return ({column: [row.get(column) for row in batch] for column in columns} for batch in batches)
 
 
 def check_output(path: Path) -> None:
@@ -116,6 +143,14 @@ def _write_delimited(
     with io.TextIOWrapper(out, encoding, newline="") as text:
         writer = csv.writer(text, delimiter=separator)
         writer.writerow(map(guard, columns))
+        if isinstance(rows, ColumnBlocks):
+            from pairwright.tables.formats.bulk_csv import lines_of
+
+            text.flush()
+            out.writelines(
+                lines_of([block[name] for name in columns], separator, _as_text) for block in rows.blocks
+            )
+            return
         writer.writerows([guard(_as_text(row.get(column))) for column in columns] for row in rows)
 
 
@@ -200,10 +235,9 @@ def _write_parquet(out: IO[bytes], columns: Sequence[str], rows: Rows) -> None:
 
     types = {column: pa.null() for column in columns}
     too_long_for_floats: set[str] = set()
-    remaining, batches = iter(rows), 0
+    batches = 0
     with tempfile.TemporaryFile() as spool:
-        while batch := list(islice(remaining, 16_384)):
-            values = {column: [row.get(column) for row in batch] for column in columns}
+        for values in in_lists(columns, rows):
             for column in columns:
                 try:
                     both = [
