@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from pairwright.candidates.letters import Hashes, Letters, code_points
+from pairwright.candidates.ranking import Indices
 from pairwright.core.text import simplified
 from pairwright.core.threads import in_threads, slices
 from pairwright.features.field_types import SAMPLE, field_type
@@ -58,6 +59,12 @@ class FieldColumn:
 
     def spelled(self, record: int) -> str:
         return _as_spelled(self._distinct[self.codes[record]].as_py())
+
+    def used_by(self, records: Indices | None) -> tuple[Indices, Indices, Indices]:
+        """New codes for these records or for all, the values that those name, and how often each is used."""
+        codes = self.codes if records is None else self.codes[records]
+        uses = np.bincount(codes, minlength=len(self._distinct))
+        return (np.cumsum(uses > 0) - 1)[codes], np.flatnonzero(uses), uses[uses > 0]
 
     def has(self, pattern: str) -> NDArray[np.bool_]:
         """For each value, as it is spelled."""

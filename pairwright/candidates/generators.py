@@ -10,12 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pairwright.candidates.fields import FieldColumn
-from pairwright.candidates.grams import GramIndex
+from pairwright.candidates.grams import GramIndex, nearest_in_bulk
 from pairwright.candidates.keys import KeyIndex
-from pairwright.candidates.ranking import Indices, Variants, group_starts, reciprocal_rank_fusion
+from pairwright.candidates.ranking import Indices, Variants, group_starts, reciprocal_rank_fusion, union
 from pairwright.candidates.terms import TfidfVectors, as_pairs, nearest_by_terms, pair_cosines
 from pairwright.candidates.vectors import VectorIndex, Vectors
-from pairwright.core.progress import progress
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.scoring import THIS_PROCESS, Workers
 
@@ -80,22 +79,19 @@ class TextCandidates(CandidateGenerator):
         depth, by_meaning = count + skip_self, None
         if self.vectors is not None:
             by_meaning = VectorIndex(self.vectors[among]).nearest(self.vectors[queries], depth)
-        found = np.empty((len(queries) * count, 2), dtype=np.int64)
-        filled, variants = 0, Variants({index: self.texts[index] for index in among.tolist()})
-        with progress("Finding neighbours", len(queries)) as advance:
-            nearest = nearest_by_terms(self._terms[queries], self._terms[among], depth, self._workers)
-            for row, by_terms in enumerate(nearest):
-                rankings = {"terms": among[by_terms].tolist()}
-                if by_meaning and self.vectors is not None and self.vectors[queries[row]].any():
-                    rankings["meaning"] = among[by_meaning[row]].tolist()
-                text = self.texts[queries[row]]
+        nearest = nearest_by_terms(self._terms[queries], self._terms[among], depth, self._workers)
+        bounds = np.searchsorted(nearest[:, 0], np.arange(len(queries) + 1)).tolist()
+        by_terms, found = among[nearest[:, 1]].tolist(), list[Sequence[int]]()
+        variants = Variants({index: self.texts[index] for index in among.tolist()})
+        for row, query in enumerate(queries.tolist()):
+            order = by_terms[bounds[row] : bounds[row + 1]]
+            if by_meaning and self.vectors is not None and self.vectors[query].any():
+                rankings = {"terms": order, "meaning": among[by_meaning[row]].tolist()}
                 order = reciprocal_rank_fusion(rankings, dict.fromkeys(rankings, 1.0))
-                order = variants.break_ties(text, variants.same_as(text) + order)
-                for index in [each for each in order if not (skip_self and each == queries[row])][:count]:
-                    found[filled] = queries[row], index
-                    filled += 1
-                advance(1)
-        return found[:filled]
+            order = variants.with_ties_broken(self.texts[query], order)
+            found.append([each for each in order if not (skip_self and each == query)][:count])
+        ours, theirs = as_pairs(found).T
+        return np.stack([queries[ours], theirs], axis=1)
 
 
 class Records(Protocol):
@@ -130,9 +126,8 @@ class FieldCandidates(CandidateGenerator):
             pairs = self._grams.neighbours(queries, among, count, skip_self=skip_self)
         if self.vectors is not None:
             ours, theirs = self._by_meaning(self.vectors, queries, among, max(count // 2, 1) + skip_self).T
-            near = np.stack([queries[ours], among[theirs]], axis=1)
-            pairs = np.concatenate([pairs, near[near[:, 0] != near[:, 1]] if skip_self else near])
-        return distinct_pairs(pairs)
+            pairs = np.concatenate([pairs, np.stack([queries[ours], among[theirs]], axis=1)])
+        return _distinct(pairs, skip_self)
 
     def overlap(self, pairs: Indices) -> NDArray[np.float32]:
         return (self._keys if self.is_large else self._grams).overlap(pairs)
@@ -147,19 +142,19 @@ class FieldCandidates(CandidateGenerator):
 
     @cached_property
     def _grams(self) -> GramIndex:
-        return GramIndex(self._records.values, self._blocks, np.arange(len(self._blocks)), self._workers)
+        return GramIndex(self._records.values, self._blocks, self._workers)
 
     def _by_keys_with_typos(self, queries: Indices, among: Indices, count: int, skip_self: bool) -> Indices:
-        index = KeyIndex(self._records.columns, self._blocks, _union(queries, among), typos=True)
+        index = KeyIndex(self._records.columns, self._blocks, union(queries, among), typos=True)
         return distinct_pairs(index.neighbours(queries, among, max(count // 3, 2), skip_self=skip_self))
 
     def _by_grams(self, queries: Indices, among: Indices, count: int, skip_self: bool) -> Indices:
-        if not self.is_large:
-            return distinct_pairs(
-                self._grams.neighbours(queries, among, _DEEPER * count, skip_self=skip_self)
-            )
-        index = GramIndex(self._records.values, self._blocks, _union(queries, among), self._workers)
-        return distinct_pairs(index.neighbours(queries, among, max(count // 3, 2), skip_self=skip_self))
+        if self.is_large:
+            depth = max(count // 3, 2) + skip_self
+            pairs = nearest_in_bulk(self._records.columns, self._blocks, queries, among, depth, self._workers)
+        else:
+            pairs = self._grams.neighbours(queries, among, _DEEPER * count, skip_self=skip_self)
+        return _distinct(pairs, skip_self)
 
     def _by_meaning(self, vectors: Vectors, queries: Indices, among: Indices, count: int) -> Indices:
         parts, theirs = [np.empty((0, 2), np.int64)], _by_block(self._blocks[among])
@@ -188,8 +183,8 @@ def members_of(labels: Indices) -> list[Indices]:
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 
 
-def _union(first: Indices, second: Indices) -> Indices:
-    return np.flatnonzero(np.bincount(np.concatenate([first, second])))
+def _distinct(pairs: Indices, skip_self: bool) -> Indices:
+    return distinct_pairs(pairs[pairs[:, 0] != pairs[:, 1]] if skip_self else pairs)
 
 
 def _by_block(blocks: Indices) -> dict[int, Indices]:

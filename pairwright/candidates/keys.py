@@ -13,7 +13,9 @@ from numpy.typing import NDArray
 from pairwright.candidates.fields import VALUES_AT_ONCE, FieldColumn
 from pairwright.candidates.letters import Hashes, Letters, mixed
 from pairwright.candidates.ranking import Indices, group_starts, spans
+from pairwright.core.scores import Floats
 from pairwright.core.threads import in_threads, slices
+from pairwright.tables.values import FieldType
 
 _TOKENS, _TOKENS_WITH_TYPOS = 8, 10
 """The rarest so many of a record make its keys."""
@@ -21,6 +23,8 @@ _MOST_WORDS = 64
 PHONE_ENDING = 7  # The digits that stay the same with and without an area code.
 _COMMONEST = 8
 """A key that more records have names none of them."""
+_SHORT = 4
+_DAYS, _RATIO = 32, 1.15
 _WEAKEST = 4
 """A record's candidates share at least this fraction of the keys that its best one shares."""
 _PART_BITS = 8
@@ -53,7 +57,9 @@ class KeyIndex:
         bits = (2 * sum(len(hashes) for _, hashes, _ in parts)).bit_length() + 1
         slots = np.concatenate([(hashes >> 64 - bits).astype(np.int64) for _, hashes, _ in parts])
         counts = np.bincount(slots, np.concatenate([uses for *_, uses in parts]), 2**bits)
-        of_values = [field.rarest(counts, bits, width) for field in fields]
+        of_values = [
+            field.rarest(counts, bits, max(width // 2, width - 2 * (len(fields) - 1))) for field in fields
+        ]
 
         def rarest(part: slice) -> Hashes:
             tokens = [each[field.codes[part]] for field, each in zip(fields, of_values, strict=True)]
@@ -121,18 +127,21 @@ class KeyIndex:
 
 class _FieldTokens:
     def __init__(self, column: FieldColumn, records: Indices | None, typos: bool) -> None:
-        codes = column.codes if records is None else column.codes[records]
-        uses = np.bincount(codes, minlength=len(column.normal))
-        values = np.flatnonzero(uses)
-        self.codes = (np.cumsum(uses > 0) - 1)[codes]
+        self.codes, values, uses = column.used_by(records)
         self._slices = slices(len(values), VALUES_AT_ONCE)
         sample = Letters(column.given(column.codes[:: len(column.codes) // 1000 + 1]))
         lengths = sample.stops - sample.starts
-        half = max(int(np.median(lengths[lengths > 0])) // 2, 2) if typos and lengths.any() else 0
+        is_spelled = typos and lengths.any() and column.kind != "number"
+        half = max(int(np.median(lengths[lengths > 0])) // 2, 2) if is_spelled else 0
+        sizes = column.sizes if column.kind == "number" or (column.kind == "date" and typos) else None
 
         def tokens(part: slice) -> tuple[Indices, Hashes, Indices]:
-            owners, hashes = _tokens_of(Letters(column.given(values[part])), column, half)
-            return owners, hashes, uses[values[part]][owners]
+            found = [_spelled_tokens(Letters(column.given(values[part])), column.kind, half)]
+            if sizes is not None:
+                found += _ranges(sizes[values[part]], column.kind)
+            owners, hashes = map(np.concatenate, zip(*found, strict=True))
+            order = np.argsort(owners, kind="stable")
+            return owners[order], hashes[order], uses[part][owners[order]]
 
         self.parts = in_threads(tokens, self._slices)
         """For some values at a time: each token's value, its hash, and how many records have that value."""
@@ -159,16 +168,20 @@ class _FieldTokens:
         )
 
 
-def _tokens_of(letters: Letters, column: FieldColumn, half: int) -> tuple[Indices, Hashes]:
-    """Each token's value, in order, and its hash."""
+def _spelled_tokens(letters: Letters, kind: FieldType, half: int) -> tuple[Indices, Hashes]:
+    """Each token's value, and its hash."""
     values, starts, stops = np.arange(len(letters.starts)), letters.starts, letters.stops
     lengths = stops - starts
     found: list[tuple[Any, Indices, Indices, Indices]] = [(lengths > 0, values, starts, stops)]
-    if column.kind in ("text", "chinese"):
+    if kind in ("text", "chinese"):
         owners, first, last = letters.words()
-        ranks = spans(0 * values, np.bincount(owners, minlength=len(values)))
-        found.append(((last - first < lengths[owners]) & (ranks < _MOST_WORDS), owners, first, last))
-    elif column.kind == "code":
+        is_early = spans(0 * values, np.bincount(owners, minlength=len(values))) < _MOST_WORDS
+        found.append(((last - first < lengths[owners]) & is_early, owners, first, last))
+        # Initials and house numbers say little alone, so two short words in a row are a token too.
+        is_short = (owners[1:] == owners[:-1]) & (last[1:] - first[:-1] <= _SHORT) & (first[1:] == last[:-1])
+        is_short &= is_early[1:] & (last[1:] - first[:-1] < lengths[owners[1:]])
+        found.append((is_short, owners[1:], first[:-1], last[1:]))
+    elif kind == "code":
         found.append((lengths > PHONE_ENDING + 3, values, stops - PHONE_ENDING, stops))
     if half:
         found += [
@@ -176,8 +189,14 @@ def _tokens_of(letters: Letters, column: FieldColumn, half: int) -> tuple[Indice
             (lengths > half, values, stops - half, stops),
         ]
     owners, first, last = (np.concatenate([each[at][each[0]] for each in found]) for at in (1, 2, 3))
-    order = np.argsort(owners, kind="stable")
-    return owners[order], letters.hashes(first[order], last[order])
+    return owners, letters.hashes(first, last)
+
+
+def _ranges(sizes: Floats, kind: FieldType) -> list[tuple[Indices, Hashes]]:
+    """The range that each amount or day lies in, on two staggered scales. Near values share one at least."""
+    owners = np.flatnonzero(~np.isnan(sizes) & (sizes != 0))
+    places = sizes[owners] / _DAYS if kind == "date" else np.log(abs(sizes[owners])) / np.log(_RATIO)
+    return [(owners, mixed((np.floor(places + shift) + shift + 0.25).view(np.uint64))) for shift in (0, 0.5)]
 
 
 def _first_distinct(tokens: Hashes, count: int) -> Hashes:

@@ -88,6 +88,18 @@ class Letters:
         counts = np.diff(np.searchsorted(starts, np.append(self.starts, len(scripts))))
         return np.repeat(np.arange(len(counts)), counts), starts, stops
 
+    def grams(self) -> tuple[Indices, Indices, Indices]:
+        """As `words`, for the three letters from each letter on, or the two from a Chinese character on."""
+        starts, owners = (
+            np.arange(len(self._points)),
+            np.repeat(np.arange(len(self.starts)), self.stops - self.starts),
+        )
+        return (
+            owners,
+            starts,
+            np.minimum(starts + 3 - (self._scripts[self._kept] == _HAN), self.stops[owners]),
+        )
+
     @cached_property
     def _sums(self) -> tuple[Hashes, Hashes]:
         """A polynomial hash: the running sums, and the powers that shift a stretch back to the start."""

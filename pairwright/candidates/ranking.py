@@ -67,6 +67,11 @@ def group_starts(ordered: NDArray[Any]) -> Indices:
     return np.flatnonzero(np.append(len(ordered) > 0, ordered[1:] != ordered[:-1]))
 
 
+def union(first: Indices, second: Indices) -> Indices:
+    """Sorted."""
+    return np.flatnonzero(np.bincount(np.concatenate([first, second])))
+
+
 def spans(starts: Indices, sizes: Indices) -> Indices:
     """The numbers from each start on, as many as its size."""
     return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
@@ -104,11 +109,18 @@ class Variants:
         self._groups: dict[str, list[int]] = defaultdict(list)
         for index, form in self._letters.items():
             self._groups[form].append(index)
+        self._have_variants = {index for group in self._groups.values() if len(group) > 1 for index in group}
 
     def same_as(self, query: str) -> list[int]:
         """The identical ones first."""
         group = self._groups.get(letters(query), [])
         return self._closest_first(query, (index for index in group if exactness(query, self._texts[index])))
+
+    def with_ties_broken(self, query: str, ranking: list[int]) -> list[int]:
+        """With the query's own text first."""
+        own = self._groups.get(letters(query), [])
+        is_plain = own == ranking[: len(own)] and self._have_variants.isdisjoint(ranking)
+        return ranking if is_plain else self.break_ties(query, self.same_as(query) + ranking)
 
     def break_ties(self, query: str, ranking: Iterable[int]) -> list[int]:
         """Puts before each text its variants that are closer to the query, also those not in `ranking`.

@@ -37,7 +37,7 @@ def flatten(lists: Sequence[Collection[str]]) -> tuple[Array, list[str]]:
     return np.repeat(np.arange(len(lists)), list(map(len, lists))), list(chain.from_iterable(lists))
 
 
-def _term_matrix(rows: Array, terms: Array, count: int) -> sparse.csr_array:
+def term_matrix(rows: Array, terms: Array, count: int) -> sparse.csr_array:
     """One row for each value, with a 1 for each distinct term."""
     keys = np.sort(rows << HASH_BITS | terms)
     keys = keys[np.diff(keys, prepend=-1) != 0]
@@ -48,7 +48,7 @@ def _term_matrix(rows: Array, terms: Array, count: int) -> sparse.csr_array:
 
 def word_matrix(lists: Sequence[Sequence[str]]) -> sparse.csr_array:
     rows, words = flatten(lists)
-    return _term_matrix(rows, hashes(words), len(lists))
+    return term_matrix(rows, hashes(words), len(lists))
 
 
 def gram_matrix(texts: Sequence[str]) -> sparse.csr_array:
@@ -64,7 +64,7 @@ def gram_matrix(texts: Sequence[str]) -> sparse.csr_array:
     grams ^= grams >> 32
     grams *= _MIX
     grams >>= 64 - HASH_BITS
-    return _term_matrix(np.concatenate([rows[inside], rows[wide]]), grams.view(np.int64), len(texts))
+    return term_matrix(np.concatenate([rows[inside], rows[wide]]), grams.view(np.int64), len(texts))
 
 
 def terms_of(record: Sequence[Value]) -> list[str]:

@@ -159,9 +159,16 @@ def _by_average_linkage(
 ) -> tuple[ScoredCandidates, Indices]:
     """Also returns each record's centre."""
     scored = _scored_candidates(
-        job, guard, generator, workers, old := len(settled), exact=is_untrained(job.matcher)
+        job,
+        guard,
+        generator,
+        workers,
+        old := len(settled),
+        exact=is_untrained(job.matcher) and not job.teacher,
     )
-    clusterer = Clusterer(generator, scored, job.answers, job.settings.candidates, settled)
+    clusterer = Clusterer(
+        generator, scored, job.answers, job.settings.candidates, job.records.filled, settled
+    )
     if job.teacher:
         job.settle_doubts(clusterer.doubts())
     labels = clusterer.cluster().labels

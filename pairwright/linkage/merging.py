@@ -1,6 +1,7 @@
 """Clusters by average linkage: two groups merge if all the evidence between them says that they are one."""
 
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +20,8 @@ _PLAUSIBLE = -2.0
 _LARGEST_COMPARED_WHOLE, _PARTNERS = 30, 15
 _MOST_ROUNDS = 3
 _PLACE_BITS = 32
+_FULLNESS = 4
+"""A pair's weight is its two shares of filled fields, to this power. Two rows with gaps say little."""
 
 
 @dataclass(frozen=True)
@@ -28,19 +31,22 @@ class Between:
     groups: Indices
     totals: Floats
     counts: Floats
+    """The sum of the pairs' weights. `totals` has that of their weighted probabilities."""
     answers: Floats
     questions: Indices
     """The probability and the place of the likeliest pair that has no answer yet, as one number. Else -1."""
 
     @classmethod
-    def of(cls, pairs: Indices, logits: Floats, answers: Floats, places: Indices) -> "Between":
+    def of(
+        cls, pairs: Indices, logits: Floats, answers: Floats, weights: Floats, places: Indices
+    ) -> "Between":
         chances, answers = expit(logits[places]), answers[places]
         questions = np.where(answers == 0, (chances * 2**30).astype(np.int64) << _PLACE_BITS | places, -1)
         # One gold "no match" must outweigh any number of gold matches and teacher's answers.
         return cls(
             pairs[places],
-            chances,
-            np.ones(len(places)),
+            chances * weights[places],
+            weights[places],
             np.where(answers <= -CERTAIN, -np.inf, answers),
             questions,
         )
@@ -74,16 +80,26 @@ class Clustering:
     labels: Indices
     """For each record, the first of its cluster."""
     doubts: Floats
-    """For each pair: how far from 0 the evidence was for the merge that an answer about it would settle."""
+    """For each pair: how far from 0 the evidence was for the merge that an answer about it would settle.
+
+    It is lowered by the logarithm of how many pairs that merge decides.
+    """
 
 
 def average_linkage(
-    count: int, pairs: Indices, logits: Floats, answers: Floats, settled: Indices | None = None
+    count: int,
+    pairs: Indices,
+    logits: Floats,
+    answers: Floats,
+    settled: Indices | None = None,
+    weights: Floats | None = None,
 ) -> Clustering:
-    """Of `count` records. In each round, all groups merge that are each other's best. Unscored pairs do not count.
+    """Of `count` records. In each round, all groups merge that are each other's best.
 
-    `settled` has the labels of the first records. Their clusters may grow, but no two of them merge.
+    Pairs that were not scored do not count. `settled` has the labels of the first records: their clusters may
+    grow, but no two of them merge.
     """
+    weights = np.ones(len(pairs)) if weights is None else weights
     labels, doubts, old = (
         np.arange(count),
         np.full(len(pairs) + 1, np.inf),
@@ -92,13 +108,21 @@ def average_linkage(
     labels[:old] = () if settled is None else settled
     parts = _plausible_parts(count, labels[pairs], logits + answers)
     edges = Between.of(
-        pairs, logits, answers, np.flatnonzero(parts[labels[pairs[:, 0]]] == parts[labels[pairs[:, 1]]])
+        pairs,
+        logits,
+        answers,
+        weights,
+        np.flatnonzero(parts[labels[pairs[:, 0]]] == parts[labels[pairs[:, 1]]]),
     )
     edges, parents = edges.merged(labels) if old else edges, np.arange(count)
 
+    sizes = np.bincount(labels, minlength=count)
+
     def note(chosen: NDArray[np.bool_] | Indices, log_odds: Floats) -> None:
         questions = edges.questions[chosen]
-        doubts[np.where(questions < 0, -1, questions & 2**_PLACE_BITS - 1)] = abs(log_odds[chosen])
+        doubts[np.where(questions < 0, -1, questions & 2**_PLACE_BITS - 1)] = abs(log_odds[chosen]) - np.log(
+            sizes[edges.groups[chosen]].prod(axis=1)
+        )
 
     while len(edges.groups):
         log_odds = np.where(edges.groups[:, 1] < old, -np.inf, edges.log_odds)
@@ -112,6 +136,7 @@ def average_linkage(
         is_mutual = (best[a] == best[b]) & (best[a] == np.arange(len(fitting)))
         note(fitting[is_mutual], log_odds)
         parents[b[is_mutual]] = a[is_mutual]
+        sizes[a[is_mutual]] += sizes[b[is_mutual]]
         is_active = np.zeros(count, dtype=bool)
         is_active[parts[a]] = True
         note(is_over := ~is_active[parts[edges.groups[:, 0]]], log_odds)
@@ -126,7 +151,7 @@ class Clusterer:
 
     def __init__(
         self, generator: CandidateGenerator, scored: ScoredCandidates, answers: LinkLabels, candidates: int,
-        settled: Indices | None = None,
+        filled: Indices, settled: Indices | None = None,
     ) -> None:  # fmt: skip
         self._generator, self._scored, self._answers, self._candidates = (
             generator,
@@ -139,6 +164,7 @@ class Clusterer:
             settled,
             0 if settled is None else len(settled),
         )
+        self._filled = filled.clip(1)
         self._searched = np.zeros(self._count, dtype=bool)
 
     def cluster(self) -> Clustering:
@@ -146,13 +172,16 @@ class Clusterer:
             labels = (clustering := self._as_scored()).labels
             sizes = np.bincount(labels, minlength=self._count)
             more = [pairs_within(labels, self._old)]
-            # All the candidates of a large group's records may lie inside it.
-            large = np.flatnonzero(sizes[self._old :] > self._candidates) + self._old
-            if len(large := large[~self._searched[large]]):
+            # All the candidates of a large group's records may lie inside it. So its fullest record looks
+            # among those of the other groups, and is compared with that of each group that may be the same.
+            fullest = best_within(labels, self._filled, self._support(labels), count=self._count)
+            large = fullest[self._old :][sizes[self._old :] > 2]
+            if len(large := np.sort(large[~self._searched[large]])):
                 self._searched[large] = self._generator.is_large
-                more.append(
-                    self._generator.neighbours(large, np.flatnonzero(sizes), self._candidates, skip_self=True)
-                )
+                among = np.sort(fullest[sizes > 0])
+                more.append(self._generator.neighbours(large, among, self._candidates, skip_self=True))
+            ends = labels[self._scored.pairs]
+            more.append(fullest[ends[(ends[:, 0] != ends[:, 1]) & (self._scored.logits > _PLAUSIBLE)]])
             if not len(new := self._scored.add(np.sort(np.concatenate(more), axis=1))):
                 return clustering
             self._scored.settle(new)
@@ -177,20 +206,30 @@ class Clusterer:
         pairs, logits = scored.pairs[places], logits[places]
         return lambda: (pairs, self._linked(pairs, logits).doubts)
 
+    def _support(self, labels: Indices) -> Floats:
+        return _support(labels, self._scored, np.ones(self._count))
+
     def _as_scored(self) -> Clustering:
         return self._linked(self._scored.pairs, self._scored.logits)
 
     def _linked(self, pairs: Indices, logits: Floats) -> Clustering:
-        return average_linkage(self._count, pairs, logits, self._answers.log_odds(pairs), self._settled)
+        weights = (self._filled[pairs].prod(axis=1) / self._filled.max() ** 2) ** _FULLNESS
+        return average_linkage(
+            self._count, pairs, logits, self._answers.log_odds(pairs), self._settled, weights
+        )
 
 
 def central_records(labels: Indices, scored: ScoredCandidates, repeats: Indices) -> Indices:
     """For each record, the member of its cluster that has the most repeats and the best scores within it."""
+    return best_within(labels, _support(labels, scored, repeats), count=len(labels))[labels]
+
+
+def _support(labels: Indices, scored: ScoredCandidates, repeats: NDArray[Any]) -> Floats:
     inside = labels[scored.pairs[:, 0]] == labels[scored.pairs[:, 1]]
     support, chances = repeats.astype(float), expit(scored.logits[inside])
     for own, other in (scored.pairs[inside].T, scored.pairs[inside].T[::-1]):
         np.add.at(support, own, chances * repeats[other])
-    return best_within(labels, support, count=len(labels))[labels]
+    return support
 
 
 def pairs_within(labels: Indices, old: int) -> Indices:

@@ -68,9 +68,14 @@ class ScoredCandidates:
 
     @property
     def logits(self) -> Floats:
-        scores = self.scores.copy()
-        scores[places_of(as_array(self.objections), self.pairs)] = np.nan
-        return centred_log_odds(self.matcher, scores)
+        return self.logits_at(None)
+
+    def logits_at(self, places: Indices | None) -> Floats:
+        scores = self.scores
+        if self.objections:
+            scores = scores.copy()
+            scores[places_of(as_array(self.objections), self.pairs)] = np.nan
+        return centred_log_odds(self.matcher, scores, places)
 
     def add(self, pairs: Indices, known: tuple[Indices, Floats] | None = None) -> Indices:
         """Scores those that are new, in the order given, and returns their places.
@@ -139,7 +144,7 @@ class ScoredCandidates:
             while len(batch := np.sort(side[:size])):
                 self.scores[batch], self.accepted[batch] = self._score(self.pairs[batch])
                 self.estimated[batch] = False
-                moved = centred_log_odds(self.matcher, self.scores, batch) - before[batch]
+                moved = self.logits_at(batch) - before[batch]
                 if np.mean((leads[batch] + moved >= 0) != accepts) < _TOLERATED:
                     break
                 side, size = side[size:], int(_BATCH_GROWTH * size)

@@ -2,16 +2,18 @@
 
 import numpy as np
 
-from pairwright.candidates.generators import CandidateGenerator
-from pairwright.candidates.ranking import Indices
+from pairwright.candidates.generators import CandidateGenerator, Search
+from pairwright.candidates.ranking import Indices, best_within
 from pairwright.core.progress import log
 from pairwright.linkage.scored import ScoredCandidates
 
 _PROBED_SHARE, _FEWEST_PROBED, _FEWEST_SEARCHED = 0.02, 200, 4000
 _FEWEST_FOUND, _WORTH_IT = 2, 0.002
 """A search goes on to all open records if its probe finds so many, and promises this share more matches."""
+_WORTH_REPEATING = 0.1
+"""Once this share of the open records has a match, the keys of the rest are rarer, and may find more."""
 _RARELY_SHARED = 0.03
-_PLAUSIBLE = -2.0
+_PLAUSIBLE, _SURE = -2.0, 1.5
 
 
 def widen(
@@ -19,41 +21,53 @@ def widen(
     *, within: bool,
 ) -> None:  # fmt: skip
     """Tries each wider search on a sample of the records that have no match. `within` is for one table."""
-    generator_of_samples = np.random.default_rng(0)
+    size, chance = len(generator.texts), np.random.default_rng(0)
+    # A weak match may be a namesake, of which a wider search always finds some.
+    sure = _SURE if scored.matcher.capabilities.gives_probabilities else 0
 
-    def sample(records: Indices, size: int) -> Indices:
-        return (
-            records
-            if len(records) <= size
-            else np.sort(generator_of_samples.choice(records, size, replace=False))
-        )
+    def sample(records: Indices, most: float) -> Indices:
+        return records if len(records) <= most else np.sort(chance.choice(records, int(most), replace=False))
 
-    for search in generator.wider_searches:
-        matches = scored.pairs[scored.accepted]
-        left, right = (np.bincount(side, minlength=len(generator.texts)) for side in matches.T)
-        open_ones = queries[(left + right if within else left)[queries] == 0]
-        # Where hardly any right record has two partners, one that has a partner needs no second look.
-        is_exclusive = not within and np.count_nonzero(right > 1) < _RARELY_SHARED * len(matches)
-        others = among[right[among] == 0] if is_exclusive else among
-        if not (len(open_ones) and len(others)):
+    def found_by(search: Search, ours: Indices, theirs: Indices, *, is_probe: bool) -> int:
+        pairs = search(ours, theirs, count, within)
+        new = scored.add(np.sort(pairs, axis=1) if within else pairs)
+        logits = scored.logits_at(new)
+        if is_probe:
+            scored.settle(new[logits >= _PLAUSIBLE])
+            logits = scored.logits_at(new)
+        matched = np.intersect1d(scored.pairs[new[scored.accepted[new] & (logits >= sure)]], ours)
+        scored.drop(new[logits < _PLAUSIBLE])
+        return len(matched)
+
+    searches = generator.wider_searches
+    while searches:
+        ours, theirs = _open_records(scored, queries, among, size, within)
+        if not (len(ours) and len(theirs)):
             return
-
-        def matched(ours: Indices, theirs: Indices) -> int:
-            pairs = search(ours, theirs, count, within)  # noqa: B023
-            new = scored.add(np.sort(pairs, axis=1) if within else pairs)
-            if len(ours) < len(open_ones) or len(theirs) < len(others):  # noqa: B023
-                scored.settle(new)
-            found = int(scored.accepted[new].sum())
-            scored.drop(new[scored.logits[new] < _PLAUSIBLE])
-            return found
-
-        probed = sample(open_ones, max(_FEWEST_PROBED, int(_PROBED_SHARE * len(queries))))
-        searched = (
-            sample(others, max(_FEWEST_SEARCHED, int(2 * _PROBED_SHARE * len(among))))
-            if generator.is_large
-            else others
+        probed = sample(ours, max(_FEWEST_PROBED, _PROBED_SHARE * len(queries)))
+        searched = sample(
+            theirs, max(_FEWEST_SEARCHED, 2 * _PROBED_SHARE * len(among)) if generator.is_large else size
         )
-        found, share = matched(probed, searched), len(probed) * len(searched) / len(open_ones) / len(others)
-        if share < 1 and found >= _FEWEST_FOUND and found / share >= _WORTH_IT * len(matches):
+        share = len(probed) / len(ours) * len(searched) / len(theirs)
+        found = found_by(searches[0], probed, searched, is_probe=share < 1)
+        if share < 1 and found >= _FEWEST_FOUND and found / share >= _WORTH_IT * (len(queries) - len(ours)):
             log.info(f"The candidates lack about {found / share:,.0f} matches, so the search is widened.")
-            matched(open_ones, others)
+            found += found_by(searches[0], ours, theirs, is_probe=False)
+        if found < _WORTH_REPEATING * len(ours):
+            searches = searches[1:]
+
+
+def _open_records(
+    scored: ScoredCandidates, queries: Indices, among: Indices, size: int, within: bool
+) -> tuple[Indices, Indices]:
+    """Those that have no match, and those among which they should look."""
+    matches, logits = scored.pairs[scored.accepted], scored.logits_at(np.flatnonzero(scored.accepted))
+    if within:
+        return queries[np.bincount(matches.ravel(), minlength=size)[queries] == 0], among
+    best = best_within(matches[:, 0], logits, count=size)
+    best = best[best >= 0]
+    # Where hardly any right record has two partners, each keeps its best one and needs no second look.
+    if np.count_nonzero(np.bincount(matches[best, 1]) > 1) < _RARELY_SHARED * len(best):
+        kept = best_within(matches[best, 1], logits[best], count=size)
+        best, among = best[kept[kept >= 0]], among[kept[among] < 0]
+    return queries[np.bincount(matches[best, 0], minlength=size)[queries] == 0], among

@@ -93,7 +93,7 @@ def test_pruned_search_by_terms_finds_a_near_copy_among_many_texts_that_share_it
     texts = [" ".join(generator.sample(words, 7)) for _ in range(2000)]
     terms = TfidfVectors(texts)
     found = nearest_by_terms(terms.transform([text[6:] for text in texts[:200]]), terms.matrix, 1)
-    assert np.mean([near[0] == place for place, near in enumerate(found)]) > 0.97
+    assert np.sum(found[:, 0] == found[:, 1]) > 0.97 * 200
 
 
 def test_topics_are_found_without_their_number_and_are_named(cli):
