@@ -13,7 +13,7 @@ from scipy import sparse
 from pairwright.core.errors import InputError
 from pairwright.features.batch import Batch
 from pairwright.features.field_types import field_type
-from pairwright.features.measures import Measure, field_measures, overlap
+from pairwright.features.measures import Measure, evidence, field_measures, overlap
 from pairwright.features.readings import as_spelled, as_values
 from pairwright.features.terms import GRAMS, Array, Rarity, gram_matrix, pair_terms, terms_of, word_matrix
 from pairwright.features.values import Record, Value, ValueCache, prepare
@@ -22,8 +22,8 @@ from pairwright.tables.values import FieldType, normal_form
 CHUNK = 4096  # pairs compared at once
 WHOLE = -1  # in place of a field's number
 
-COMPARISONS = ("values",)
-"""Those that a saved model may lack. With `values`, all is compared in its normal form."""
+COMPARISONS = ("values", "evidence")
+"""Those that a saved model may lack: everything in its normal form, and sums over three or more fields."""
 
 _MAX_CORPUS = 50_000
 
@@ -159,6 +159,8 @@ class Comparer:
             yield from ((field, measure) for measure in measures)
         if whole is not None:
             yield from ((WHOLE, measure) for measure in overlap(batch, whole))
+        if "evidence" in self.comparisons and len(self.fields) > 2:
+            yield from ((WHOLE, measure) for measure in evidence(batch, self.types))
 
 
 def check_pairs(

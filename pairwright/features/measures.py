@@ -11,13 +11,15 @@ from scipy import sparse
 
 from pairwright.features.batch import EDIT_CHARACTERS, Batch, Lookup, Words, score_pairs
 from pairwright.features.field_types import amount_of, days_of
-from pairwright.features.terms import SOUNDS, WORDS, Array
+from pairwright.features.terms import SOUNDS, WORDS, Array, flatten, hashes
 from pairwright.features.values import Value, syllables
 from pairwright.tables.values import FieldType
 
 INSIDE = 4  # a shorter word turns up inside others by chance
 _CHANCE = 60  # any long text comes this near to a Latin word, and ruling that out early is faster
 _NEVER = 10**9
+_RAREST_VALUE = 1.2
+_EVIDENCE_WORTH = 4  # a sum over the fields stands against many single comparisons
 _FAR = {"edits": np.log1p(8), "gap": np.log1p(1000), "relative gap": 1, "days": np.log1p(3650)}
 """The distances of a value that cannot be read. Its similarities are 0."""
 
@@ -25,7 +27,7 @@ _FAR = {"edits": np.log1p(8), "gap": np.log1p(1000), "relative gap": 1, "days": 
 class Measure(NamedTuple):
     topic: str  # what an explanation says about it
     name: str
-    sign: int  # 1 if more of it speaks for a match, -1 if against, 0 if either
+    sign: int  # 1 if more of it speaks for a match, -1 if against, 0 if either; beyond that, it counts more
     amounts: Array  # one for each pair, or a row of them for each direction
 
 
@@ -78,6 +80,27 @@ def field_measures(batch: Batch, values: Sequence[Value], kind: FieldType) -> It
         yield from _found("numbers", batch.look_up(words, batch.numbers, batch.numbers))
     if kind not in ("number", "date"):
         yield from _codes(batch, values)
+
+
+def evidence(batch: Batch, kinds: Sequence[FieldType]) -> Iterator[Measure]:
+    """Over all fields: how rare the values are that agree, and how many disagree.
+
+    Few labels cannot teach a model to add its fields up, or that a shared 1 January says less than a 17 May.
+    """
+    agreeing, disagreeing = np.zeros((2, len(batch.left)))
+    for values, kind in zip(batch.columns, kinds, strict=True):
+        texts = [value.compact for value in values]
+        is_worded = kind in ("text", "chinese")
+        rows, words = flatten([value.spaced.split() if is_worded else [value.compact] for value in values])
+        rarities = np.bincount(rows, batch.rarity.of(WORDS, hashes(words)), len(values))
+        rarity = np.minimum(batch.sides(rarities).min(axis=0), _RAREST_VALUE)
+        is_given = batch.sides(list(map(bool, texts))).all(axis=0)
+        alike = score_pairs(Indel.normalized_similarity, *batch.both(texts))
+        # A typo keeps some of the agreement, and is little of a disagreement.
+        agreeing += is_given * rarity * np.where(alike == 1, 1, np.interp(alike, (0.6, 0.95), (0, 0.7)))
+        disagreeing += is_given * np.interp(alike, (0.5, 0.9), (1, 0))
+    yield Measure("spelling", "rarity of what agrees", _EVIDENCE_WORTH, agreeing)
+    yield Measure("spelling", "fields that disagree", -_EVIDENCE_WORTH, disagreeing)
 
 
 def _ratio(above: Array, below: Array) -> Array:

@@ -123,8 +123,23 @@ class LinkTraining:
         rivals = nearest(
             candidates[np.isin(candidates[:, 1], nearest(candidates[sampled], 0)[:, 1], kind="table")], 1
         )
-        pool = distinct_pairs(np.concatenate([candidates[sampled], rivals, as_array(self._answers.gold)]))
-        return pool, (places_of(pool, candidates[sampled]) >= 0) & (pool[:, 0] != pool[:, 1])
+        askable = candidates[sampled]
+        if generator.is_large and len(self._records.tables) == 1:
+            askable = distinct_pairs(np.concatenate([askable, self._namesakes(generator, most // 4)]))
+        pool = distinct_pairs(np.concatenate([askable, rivals, as_array(self._answers.gold)]))
+        return pool, (places_of(pool, askable) >= 0) & (pool[:, 0] != pool[:, 1])
+
+    def _namesakes(self, generator: CandidateGenerator, count: int) -> Indices:
+        """Where things repeat often, a record's candidates are all its own repeats, and teach no difference.
+
+        Among a few of the fuller records, its nearest are mostly other things.
+        """
+        chance, filled = np.random.default_rng(0), self._records.filled
+        among = np.argsort(-(filled + 3 * chance.random(len(filled))).astype(np.float32))[
+            : min(len(filled) // 8, 50_000)
+        ]
+        queries = chance.choice(among, min(count, len(among)), replace=False)
+        return np.sort(generator.neighbours(np.sort(queries), np.sort(among), 5, skip_self=True), axis=1)
 
     def _first_round(self, pool: Indices, overlaps: Floats) -> list[RecordPair]:
         """Nearest candidates, second nearest ones and others, each spread from most alike to least."""

@@ -1,5 +1,7 @@
 """Clusters by average linkage: two groups merge if all the evidence between them says that they are one."""
 
+import math
+from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -18,7 +20,7 @@ from pairwright.linkage.scored import ScoredCandidates
 
 _PLAUSIBLE = -2.0
 _LARGEST_COMPARED_WHOLE, _PARTNERS = 30, 15
-_MOST_ROUNDS = 3
+_MOST_ROUNDS, _LOOKING_ROUNDS = 5, 2
 _PLACE_BITS = 32
 _FULLNESS = 4
 """A pair's weight is its two shares of filled fields, to this power. Two rows with gaps say little."""
@@ -82,7 +84,7 @@ class Clustering:
     doubts: Floats
     """For each pair: how far from 0 the evidence was for the merge that an answer about it would settle.
 
-    It is lowered by the logarithm of how many pairs that merge decides.
+    It is lowered by the logarithm of how many pairs that merge decides, so large groups come first.
     """
 
 
@@ -120,8 +122,9 @@ def average_linkage(
 
     def note(chosen: NDArray[np.bool_] | Indices, log_odds: Floats) -> None:
         questions = edges.questions[chosen]
+        stakes = sizes[edges.groups[chosen]].prod(axis=1)
         doubts[np.where(questions < 0, -1, questions & 2**_PLACE_BITS - 1)] = abs(log_odds[chosen]) - np.log(
-            sizes[edges.groups[chosen]].prod(axis=1)
+            stakes
         )
 
     while len(edges.groups):
@@ -165,23 +168,16 @@ class Clusterer:
             0 if settled is None else len(settled),
         )
         self._filled = filled.clip(1)
-        self._searched = np.zeros(self._count, dtype=bool)
+        self._searches_left = 1 if generator.is_large else math.inf
 
     def cluster(self) -> Clustering:
-        for _ in range(_MOST_ROUNDS):
+        """The last rounds look no further, so that no merge is left resting on a single pair."""
+        for number in range(_MOST_ROUNDS):
             labels = (clustering := self._as_scored()).labels
-            sizes = np.bincount(labels, minlength=self._count)
-            more = [pairs_within(labels, self._old)]
-            # All the candidates of a large group's records may lie inside it. So its fullest record looks
-            # among those of the other groups, and is compared with that of each group that may be the same.
-            fullest = best_within(labels, self._filled, self._support(labels), count=self._count)
-            large = fullest[self._old :][sizes[self._old :] > 2]
-            if len(large := np.sort(large[~self._searched[large]])):
-                self._searched[large] = self._generator.is_large
-                among = np.sort(fullest[sizes > 0])
-                more.append(self._generator.neighbours(large, among, self._candidates, skip_self=True))
-            ends = labels[self._scored.pairs]
-            more.append(fullest[ends[(ends[:, 0] != ends[:, 1]) & (self._scored.logits > _PLAUSIBLE)]])
+            more = [
+                pairs_within(labels, self._old),
+                *(self._between(labels) if number < _LOOKING_ROUNDS else ()),
+            ]
             if not len(new := self._scored.add(np.sort(np.concatenate(more), axis=1))):
                 return clustering
             self._scored.settle(new)
@@ -197,8 +193,7 @@ class Clusterer:
 
         if not self._generator.is_large:
             return of_all
-        doubts = self.cluster().doubts
-        logits, doubtful = scored.logits, np.argsort(doubts.astype(np.float32))[:MOST_DOUBTS]
+        doubtful, logits = np.argsort(self.cluster().doubts.astype(np.float32))[:MOST_DOUBTS], scored.logits
         parts = _plausible_parts(self._count, scored.pairs, logits + self._answers.log_odds(scored.pairs))[
             scored.pairs
         ]
@@ -206,8 +201,21 @@ class Clusterer:
         pairs, logits = scored.pairs[places], logits[places]
         return lambda: (pairs, self._linked(pairs, logits).doubts)
 
-    def _support(self, labels: Indices) -> Floats:
-        return _support(labels, self._scored, np.ones(self._count))
+    def _between(self, labels: Indices) -> Iterator[Indices]:
+        """Pairs of two groups' fullest records, which tell best whether the groups are one."""
+        scored, sizes = self._scored, np.bincount(labels, minlength=self._count)
+        fullest = best_within(
+            labels, self._filled, _support(labels, scored, np.ones(self._count)), count=self._count
+        )
+        ends = labels[scored.pairs[scored.logits > _PLAUSIBLE]]
+        yield fullest[ends[(ends[:, 0] != ends[:, 1]) & (ends.max(axis=1) >= self._old)]]
+        # All the candidates of a large group's records may lie inside it.
+        large = fullest[self._old :][sizes[self._old :] > 2]
+        if len(large) and self._searches_left:
+            self._searches_left -= 1
+            yield self._generator.neighbours(
+                np.sort(large), np.sort(fullest[sizes > 0]), self._candidates, skip_self=True
+            )
 
     def _as_scored(self) -> Clustering:
         return self._linked(self._scored.pairs, self._scored.logits)
