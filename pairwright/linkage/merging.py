@@ -56,11 +56,14 @@ class Between:
     def __getitem__(self, chosen: NDArray[np.bool_] | Indices) -> "Between":
         return Between(*(getattr(self, each.name)[chosen] for each in fields(self)))
 
-    @property
-    def log_odds(self) -> Floats:
-        """Of the pairs' mean probability, plus those of every answer about such a pair."""
+    def log_odds(self, sizes: Indices) -> Floats:
+        """Of the pairs' mean probability, plus those of every answer about such a pair.
+
+        The mean counts up to twice between large groups, so that one wrong answer does not join them.
+        """
         mean = np.clip(self.totals / self.counts, 1e-6, 1 - 1e-6)
-        return np.log(mean / (1 - mean)) + self.answers
+        worth = np.minimum(1 + np.log10(sizes[self.groups[:, 0]] * sizes[self.groups[:, 1]]), 2)
+        return worth * np.log(mean / (1 - mean)) + self.answers
 
     def merged(self, labels: Indices) -> "Between":
         """After each group has joined that of its label."""
@@ -128,7 +131,7 @@ def average_linkage(
         )
 
     while len(edges.groups):
-        log_odds = np.where(edges.groups[:, 1] < old, -np.inf, edges.log_odds)
+        log_odds = np.where(edges.groups[:, 1] < old, -np.inf, edges.log_odds(sizes))
         fitting = np.flatnonzero(log_odds >= 0)
         # Ties are broken at random. In the order of the rows, a chain of them would merge one in each round.
         fitting = fitting[np.random.default_rng(0).permutation(len(fitting))]
