@@ -22,6 +22,8 @@ _PLAUSIBLE = -2.0
 _LARGEST_COMPARED_WHOLE, _PARTNERS = 30, 15
 _MOST_ROUNDS, _LOOKING_ROUNDS = 5, 2
 _PLACE_BITS = 32
+_POWER = 1.5
+"""Of the mean. A copy of a copy is like only some of its group, yet one link in three is too few."""
 _FULLNESS = 4
 """A pair's weight is its two shares of filled fields, to this power. Two rows with gaps say little."""
 
@@ -47,7 +49,7 @@ class Between:
         # One gold "no match" must outweigh any number of gold matches and teacher's answers.
         return cls(
             pairs[places],
-            chances * weights[places],
+            chances**_POWER * weights[places],
             weights[places],
             np.where(answers <= -CERTAIN, -np.inf, answers),
             questions,
@@ -61,7 +63,7 @@ class Between:
 
         The mean counts up to twice between large groups, so that one wrong answer does not join them.
         """
-        mean = np.clip(self.totals / self.counts, 1e-6, 1 - 1e-6)
+        mean = np.clip((self.totals / self.counts) ** (1 / _POWER), 1e-6, 1 - 1e-6)
         worth = np.minimum(1 + np.log10(sizes[self.groups[:, 0]] * sizes[self.groups[:, 1]]), 2)
         return worth * np.log(mean / (1 - mean)) + self.answers
 
