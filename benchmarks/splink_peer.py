@@ -1,20 +1,24 @@
 """Splink on the linkage benchmark's tables, by the steps of its tutorial. It prints its figures as JSON.
 
-It runs in an environment of its own, with `pip install "splink>=4,<5"`, and imports nothing of pairwright.
+It runs in an environment of its own, with `pip install "splink>=5,<6" pandas pyarrow`, and imports nothing of pairwright.
 """
 
 import inspect
 import json
 import logging
+import resource
 import sys
 import time
 from itertools import combinations
 from pathlib import Path
 
 import pandas as pd
+import splink
 import splink.comparison_level_library as cll
 import splink.comparison_library as cl
 from splink import DuckDBAPI, Linker, SettingsCreator, block_on
+
+_MOST_SECONDS_FOR_MORE = 60
 
 
 def trained(tables, comparisons, blocking, certain, em_rules):
@@ -22,7 +26,7 @@ def trained(tables, comparisons, blocking, certain, em_rules):
     settings = SettingsCreator(
         link_type, comparisons, blocking_rules_to_generate_predictions=blocking, unique_id_column_name="id"
     )
-    linker = Linker(tables, settings, DuckDBAPI())
+    linker = Linker(list(map(DuckDBAPI().register, tables)), settings)
     linker.training.estimate_probability_two_random_records_match(certain, recall=0.7)
     linker.training.estimate_u_using_random_sampling(max_pairs=1e6, seed=0)
     for rule in em_rules:
@@ -100,13 +104,27 @@ def main() -> None:
     )
     linker = setup[name]([pd.read_csv(Path(file), dtype=str) for file in files])
     found = {0.95: found_pairs(linker, len(files), 0.95)}  # The tutorial's threshold.
-    seconds = time.perf_counter() - started
-    found |= {threshold: found_pairs(linker, len(files), threshold) for threshold in (0.1, 0.5, 0.99)}
+    seconds, megabytes = (
+        time.perf_counter() - started,
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+    )
+    others = (0.1, 0.5, 0.99) if seconds < _MOST_SECONDS_FOR_MORE else ()
+    found |= {threshold: found_pairs(linker, len(files), threshold) for threshold in others}
     truth = pd.read_csv(truth_file, dtype=str)
     true = within(truth, "intent") if len(files) == 1 else set(zip(truth["id_a"], truth["id_b"], strict=True))
     lines = sum(len(inspect.getsourcelines(each)[0]) - 1 for each in (setup[name], trained))
     f1 = {threshold: 2 * len(pairs & true) / (len(pairs) + len(true)) for threshold, pairs in found.items()}
-    print(json.dumps({"f1_by_threshold": f1, "seconds": seconds, "lines_of_set_up": lines}))
+    print(
+        json.dumps(
+            {
+                "f1_by_threshold": f1,
+                "seconds": seconds,
+                "megabytes": megabytes,
+                "version": splink.__version__,
+                "lines_of_set_up": lines,
+            }
+        )
+    )
 
 
 if __name__ == "__main__":

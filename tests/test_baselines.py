@@ -1,13 +1,18 @@
+import math
 import random
 from dataclasses import replace
 
 import bm25s
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from pairwright import InputError, Pair, load
+from pairwright.baselines.cosines import GramCosines
 from pairwright.baselines.lexical import fingerprint
+from pairwright.core.term_weights import CorpusStatistics, dot
 from pairwright.core.text import tokenize
 from tests.support import make_pairs
 
@@ -103,3 +108,17 @@ def test_a_column_gives_its_answers_and_their_cost():
     assert scores.predicted == [1, 0, None, None]
     assert (scores.usage.cost, scores.usage.currency) == (pytest.approx(0.07), "USD")
     assert load("column:llm").score(pairs).usage.cost is None
+
+
+@given(
+    st.lists(
+        st.tuples(*[st.text("ab Ａß_-中文字1é", min_size=1, max_size=9).filter(str.strip)] * 2), min_size=1
+    )
+)
+def test_cosines_in_bulk_are_those_of_each_pair(pairs):
+    corpus = CorpusStatistics.of([a for a, _ in pairs], "char")
+    for (a, b), found in zip(pairs, GramCosines(corpus).of(*zip(*pairs, strict=True)), strict=True):
+        has_letters = all(any(map(str.isalnum, text)) for text in (a, b))
+        assert found == pytest.approx(
+            dot(corpus.tfidf(a), corpus.tfidf(b)) if has_letters else math.nan, nan_ok=True
+        )

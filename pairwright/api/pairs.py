@@ -113,7 +113,7 @@ def label(
     with Run(budget=budget, retry_failed=retry_failed, retry_bare=retry_bare) as run:
         labeller = as_matcher(matcher)
         source = PairFile(pairs, with_fields_of(columns, labeller))
-        stream = partial(labeller.stream, source, run=run)
+        stream = None
         if ray is not None:
             from pairwright.distributed.workers import stream_over_ray
 

@@ -5,20 +5,22 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from functools import cache
+from functools import cache, partial
 from hashlib import blake2b
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field, NonNegativeFloat
+from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
+from pairwright.baselines.cosines import GramCosines
 from pairwright.core.errors import InputError
-from pairwright.core.pair import Pair, texts_of
+from pairwright.core.pair import Pair, sides_of, texts_of
 from pairwright.core.records import without_field_names
 from pairwright.core.run import Run
-from pairwright.core.scores import Scores
+from pairwright.core.scores import BatchScores, Floats, Scores
 from pairwright.core.term_weights import CorpusStatistics, Vector, dot
 from pairwright.core.text import TokenUnit, fold, tokenize
 from pairwright.matchers.base import Matcher
@@ -51,6 +53,9 @@ class LexicalMatcher(Matcher):
     @property
     def capabilities(self) -> Capabilities:
         return replace(super().capabilities, lexical=True)
+
+    def score_texts(self, left: Sequence[str], right: Sequence[str]) -> BatchScores:
+        return self.score_batch(list(map(Pair, left, right)))
 
     def _read(self, pairs: list[Pair]) -> list[Pair]:
         return pairs if self.options.field_names else [without_field_names(pair) for pair in pairs]
@@ -88,12 +93,13 @@ class LevenshteinMatcher(LexicalMatcher):
 
     options_type = CharacterOptions
 
-    def _units(self, text: str) -> Sequence[str]:
-        return fold(text) if self.options.tokens == "char" else tokenize(text, "word")
+    def score_batch(self, pairs: list[Pair]) -> Floats:
+        return self.score_texts(*sides_of(pairs))
 
-    def score_batch(self, pairs: list[Pair]) -> list[float]:
-        similarity = Levenshtein.normalized_similarity
-        return [similarity(self._units(pair.text_a), self._units(pair.text_b)) for pair in pairs]
+    def score_texts(self, left: Sequence[str], right: Sequence[str]) -> Floats:
+        units = fold if self.options.tokens == "char" else partial(tokenize, unit="word")
+        sides = (list(map(units, texts)) for texts in (left, right))
+        return process.cpdist(*sides, scorer=Levenshtein.normalized_similarity, dtype=np.float64)
 
 
 class OverlapMatcher(LexicalMatcher):
@@ -126,12 +132,26 @@ class TfidfMatcher(CorpusMatcher):
     """The cosine of TF-IDF vectors."""
 
     options_type = CharacterOptions
+    _cosines: GramCosines | None = None
 
-    def score_batch(self, pairs: list[Pair]) -> list[float]:
-        if self._corpus is None:
-            return []
-        vector = cache(self._corpus.tfidf)  # Among candidates, a text recurs many times.
-        return [min(dot(vector(pair.text_a), vector(pair.text_b)), 1.0) for pair in pairs]
+    def score_batch(self, pairs: list[Pair]) -> Floats:
+        return self.score_texts(*sides_of(pairs))
+
+    def score_texts(self, left: Sequence[str], right: Sequence[str]) -> Floats:
+        if (corpus := self._corpus) is None:
+            return np.empty(0)
+        scores = np.full(len(left), np.nan)
+        if corpus.unit == "char":
+            self._cosines = self._cosines or GramCosines(corpus)
+            scores = self._cosines.of(left, right)
+        vector = cache(corpus.tfidf)  # Among candidates, a text recurs many times.
+        for at in np.flatnonzero(np.isnan(scores)).tolist():
+            scores[at] = min(dot(vector(left[at]), vector(right[at])), 1.0)
+        return scores
+
+    def learn(self, pairs: list[Pair]) -> None:
+        super().learn(pairs)
+        self._cosines = None
 
 
 class Bm25Options(TokenOptions):

@@ -6,11 +6,11 @@ from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, has_grades
 from pairwright.core.text import is_blank
 
+FIRST_IS_EMPTY, SECOND_IS_EMPTY = "the first text is empty", "the second text is empty"
+
 
 def blank_error(pair: Pair) -> str | None:
-    if is_blank(pair.text_a):
-        return "the first text is empty"
-    return "the second text is empty" if is_blank(pair.text_b) else None
+    return FIRST_IS_EMPTY if is_blank(pair.text_a) else SECOND_IS_EMPTY if is_blank(pair.text_b) else None
 
 
 def check_labels(pairs: Sequence[Pair], where: str) -> None:

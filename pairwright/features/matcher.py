@@ -94,6 +94,12 @@ class FeaturesMatcher(CompositeMatcher):
         model = self._trained_model()
         return model.predict(*_sides(pairs, model.fields), self._cosines(pairs))
 
+    def score_texts(self, left: Sequence[str], right: Sequence[str]) -> Array:
+        model = self._trained_model()
+        if self.members or model.fields != _PLAIN_TEXT:
+            return self.score_batch(list(map(Pair, left, right)))
+        return model.predict(list(zip(left)), list(zip(right)))
+
     def explain(self, pairs: Sequence[Pair]) -> list[str]:
         model, language = self._trained_model(), language_of(texts_of(pairs[:200]))
         return model.explain(*_sides(pairs, model.fields), self._cosines(pairs), language=language)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pairwright.core.pair import Pair
 from pairwright.core.run import Run
-from pairwright.core.scores import Scores
+from pairwright.core.scores import BatchScores, Scores
 from pairwright.core.usage import Estimate
 
 
@@ -91,6 +91,12 @@ class NamesModelFolder(Protocol):
 class Explains(Protocol):
     def explain(self, pairs: Sequence[Pair]) -> list[str]:
         """For each pair, what moved its score most, in one line."""
+
+
+@runtime_checkable
+class ScoresTexts(Protocol):
+    def score_texts(self, left: Sequence[str], right: Sequence[str]) -> BatchScores:
+        """As `score_batch`, for any number of plain texts. It saves making a `Pair` for each row."""
 
 
 @runtime_checkable

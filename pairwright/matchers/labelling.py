@@ -5,7 +5,9 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import compress, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
@@ -15,16 +17,17 @@ from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage, counted, spending
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.calibration import is_graded
-from pairwright.matchers.capabilities import Explains
+from pairwright.matchers.capabilities import Explains, ScoresTexts
 from pairwright.matchers.dry_run import end_dry_run
-from pairwright.tables.formats.writer import check_fits
+from pairwright.tables.formats.writer import ColumnBlocks, Rows, check_fits
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import PairFile
 from pairwright.tables.results import LABEL_RESULT, Layout
 from pairwright.tables.splits import SAMPLE_SIZE, sample_and_count
-from pairwright.tables.table import Row
+from pairwright.tables.table import Row, RowsInBulk
 
-Chunks = Generator[tuple[list[Pair], Scores], None, None]
+if TYPE_CHECKING:
+    from pairwright.matchers.text_blocks import TextBlocks
 
 _MOST_FAILURES_NAMED = 10
 
@@ -40,22 +43,28 @@ class ResultLayout(Layout):
         added = [*LABEL_RESULT.always, *self._probabilities, *matcher.extra_columns]
         super().__init__(input_columns, [*added, "explanation"] if explain else added)
 
-    def rows(self, pairs: Sequence[Pair], scores: Scores) -> Iterator[Row]:
-        values = scores.scores.tolist(), scores.predicted, scores.errors
-        added: dict[str, list[Any]] = dict(zip(LABEL_RESULT.always, values, strict=True))
+    def added(self, scores: Scores, pairs: Sequence[Pair] = ()) -> dict[str, list[Any]]:
+        """The columns that it adds. An explanation needs the `pairs`."""
+        numbers = {"score": scores.scores}
         if scores.probabilities is not None:
-            added |= {
-                name: scores.probabilities[:, index].tolist() for name, index in self._probabilities.items()
-            }
-        added |= scores.extras
+            numbers |= {name: scores.probabilities[:, index] for name, index in self._probabilities.items()}
+        cells = {
+            name: np.where(scores.answered, each, np.array(None)).tolist() for name, each in numbers.items()
+        }
+        added = (
+            {"score": cells["score"], "predicted": scores.predicted, "error": scores.errors}
+            | cells
+            | scores.extras
+        )
         if self._explain:
             lines = iter(self._explain(list(compress(pairs, scores.answered))))
             added["explanation"] = [next(lines) if answered else None for answered in scores.answered]
-        for index, pair in enumerate(pairs):
-            row = self.row(pair.fields, {name: cells[index] for name, cells in added.items()})
-            if row["error"]:
-                row |= dict.fromkeys(["score", *self._probabilities])
-            yield row
+        return added
+
+    def rows(self, pairs: Sequence[Pair], scores: Scores) -> Iterator[Row]:
+        added = self.added(scores, pairs)
+        for pair, cells in zip(pairs, zip(*added.values(), strict=True), strict=True):
+            yield self.row(pair.fields, dict(zip(added, cells, strict=True)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,37 +80,50 @@ def label_rows(
     source: PairFile,
     output: RowOutput,
     run: Run,
-    stream: Callable[[], Iterator[tuple[list[Pair], Scores]]],
+    stream: Callable[[], Iterator[tuple[list[Pair], Scores]]] | None,
     explain: bool,
 ) -> Labelled:
-    """`stream` starts the scoring, here or on a cluster."""
-    count, table = _prepare(matcher, source, run), source.table
+    """`stream` starts the scoring, where that is done on a cluster."""
+    table, in_bulk = source.table, None if stream or explain else _in_bulk(matcher, source)
+    sample, count = in_bulk.sample_and_count() if in_bulk else sample_and_count(source, SAMPLE_SIZE)
+    # Every row has been read by now, so a broken one is found before any money is spent.
+    matcher.prepare(sample, run=run)
     if output.path:
         check_fits(output.path, source.name, table.rows())
     end_dry_run(run, lambda: [(matcher, source)])
     layout, tally = ResultLayout(table.columns, matcher, explain=explain), _Tally()
-    with closing(_closable(stream())) as chunks:
-        output.write(
-            layout.columns,
-            _rows(chunks, source, count, layout, tally),
-            table.index,
-            table.to_pandas,
-            source=table,
-        )
+
+    def chunks() -> Generator[tuple[Any, Scores], None, None]:
+        with progress("Labelling", count) as advance:
+            for rows, scores in (
+                in_bulk.scored() if in_bulk else stream() if stream else matcher.stream(source, run=run)
+            ):
+                tally.add(scores)
+                yield rows, scores
+                advance(len(scores))
+        tally.name_failures(source)  # Now, because the output may be about to replace the input.
+
+    with closing(chunks()) as scored:
+        if in_bulk:
+            rows: Rows = ColumnBlocks(
+                layout.row(block.cells, layout.added(scores)) for block, scores in scored
+            )
+        else:
+            rows = (row for pairs, scores in scored for row in layout.rows(pairs, scores))
+        output.write(layout.columns, rows, table.index, table.to_pandas, source=table)
     tally.announce(matcher, output)
     run.raise_if_stopped()
     return Labelled(rows=tally.labels.total(), failed=tally.labels[None], usage=tally.usage)
 
 
-def _prepare(matcher: Matcher, source: PairFile, run: Run) -> int:
-    """Reads every row, so that a broken one is found before any money is spent. Returns their number."""
-    sample, count = sample_and_count(source, SAMPLE_SIZE)
-    matcher.prepare(sample, run=run)
-    return count
+def _in_bulk(matcher: Matcher, source: PairFile) -> "TextBlocks | None":
+    """For a large table of plain texts, and a matcher that needs no more of a row."""
+    is_plain = source.text_columns and not (source.roles.weight or matcher.training.fields)
+    if not (is_plain and isinstance(source.table.rows, RowsInBulk) and isinstance(matcher, ScoresTexts)):
+        return None
+    from pairwright.matchers.text_blocks import TextBlocks
 
-
-def _closable(chunks: Iterator[tuple[list[Pair], Scores]]) -> Chunks:
-    yield from chunks
+    return TextBlocks(matcher, source)
 
 
 class _Tally:
@@ -158,12 +180,3 @@ class _Tally:
             log.warning(
                 "\n".join([f"{counted(self.labels[None], 'row')} got no label.{which}", *self.named_failures])
             )
-
-
-def _rows(chunks: Chunks, source: PairFile, count: int, layout: ResultLayout, tally: _Tally) -> Iterator[Row]:
-    with progress("Labelling", count) as advance:
-        for pairs, scores in chunks:
-            tally.add(scores)
-            yield from layout.rows(pairs, scores)
-            advance(len(pairs))
-    tally.name_failures(source)  # Now, because the output may be about to replace the input.

@@ -60,14 +60,12 @@ class Block:
             rows = (dict(zip(self.cells, row, strict=True)) for row in zip(*columns, strict=True))
             yield from zip(as_list(self.numbers[part]), rows, strict=True)
 
-    def texts(self, column: str) -> Texts:
-        """The `field_value` of each row."""
+    def texts(self, column: str, read: Callable[..., str] = field_value) -> Texts:
+        """The `field_value` of each row, or its `cell_text`."""
         if column not in self._texts:
             if isinstance(cells := self.cells[column], list):
                 rows = zip(self.numbers, cells, strict=True)
-                found = as_texts(
-                    [field_value(self.name, number, {column: cell}, column) for number, cell in rows]
-                )
+                found = as_texts([read(self.name, number, {column: cell}, column) for number, cell in rows])
             else:
                 found = rewritten(
                     cells.fill_null(""), _MAY_BE_UNCLEAN, lambda t: "" if is_blank(t) else clean_text(t)

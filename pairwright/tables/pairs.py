@@ -54,6 +54,8 @@ class PairTable:
         """Of its labels, where they are grades."""
         self.as_read = _as_read(schema, given)
         """Reads the same pairs from an output that keeps this table's columns."""
+        self.text_columns = None if schema.ids or schema.fields else [each.texts for each in schema.sides]
+        """Of each side, where its sides are plain texts."""
         self._sides = _sides_reader(schema)
 
     def __iter__(self) -> Iterator[Pair]:

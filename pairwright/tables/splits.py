@@ -11,7 +11,7 @@ import numpy as np
 from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
 from pairwright.core.messages import message
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Item, Pair
 from pairwright.core.progress import log
 from pairwright.core.scores import Floats
 from pairwright.core.text import canonical, letters
@@ -48,10 +48,10 @@ def without(
     return [pair for pair in pairs if key(pair) not in banned] if banned else list(pairs)
 
 
-def sample_and_count(pairs: Iterable[Pair], size: int) -> tuple[list[Pair], int]:
+def sample_and_count(pairs: Iterable[Item], size: int) -> tuple[list[Item], int]:
     """A uniform sample of a stream, the same on every run, and the stream's length."""
     generator = random.Random(0)
-    sample: list[Pair] = []
+    sample: list[Item] = []
     count = 0
     for count, pair in enumerate(pairs, 1):
         if count <= size:

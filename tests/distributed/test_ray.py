@@ -17,7 +17,7 @@ from transformers import AutoTokenizer, Qwen2Config, Qwen2ForCausalLM
 from pairwright import InputError, Pair, Run, StoppedEarly, api, load
 from pairwright.demo.sample import sample_tables
 from pairwright.distributed.workers import stream_over_ray
-from tests.linkage.jobs import TEACHER, write_products
+from tests.linkage.jobs import TEACHER, make_jobs_large, people, write_products
 from tests.loopback.model import completion
 from tests.loopback.server import Refusal
 from tests.support import CAUSAL, column, labels_of, make_pairs, wait_until, write_pairs
@@ -154,6 +154,13 @@ def test_link_dedup_and_mine_give_on_workers_what_they_give_here(provider, monke
     ]
     for job in jobs:
         assert_frame_equal(job(ray="auto"), job())
+
+
+def test_a_large_job_gives_on_workers_what_it_gives_here(provider, monkeypatch):
+    make_jobs_large(monkeypatch)
+    monkeypatch.setattr("pairwright.linkage.scored._SMALLEST_BATCH", 300)
+    job = partial(api.link, *people(monkeypatch)[:2], teacher=TEACHER, max_labels=60)
+    assert_frame_equal(job(ray="auto"), job())
 
 
 def test_workers_leave_no_copy_of_the_matcher_and_a_busy_cluster_still_finishes(source, tmp_path):

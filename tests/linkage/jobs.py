@@ -3,8 +3,12 @@
 import csv
 import json
 import random
+import re
 from pathlib import Path
 
+import pandas as pd
+
+from benchmarks.generated_tables import write_tables
 from pairwright.demo.sample import sample_tables
 from tests.loopback import model
 from tests.support import read_jsonl
@@ -22,7 +26,7 @@ def write_csv(name, rows):
 
 
 def first_value(text):
-    return text.partition(": ")[2].partition(" | ")[0]
+    return text.split(": ", 1)[-1].partition(" | ")[0]
 
 
 def teach(monkeypatch, entity_of, error_rate=0.0):
@@ -87,3 +91,22 @@ def f1_of(found, true):
 
 def report_of(name="out.jsonl"):
     return json.loads(Path(f"{name}.report.json").read_bytes())
+
+
+def make_jobs_large(monkeypatch):
+    monkeypatch.setattr("pairwright.candidates.generators.MOST_IN_A_SMALL_JOB", 500)
+    monkeypatch.setattr("pairwright.linkage.learning._MOST_IN_A_LARGE_JOBS_POOL", 800)
+    for name, value in {"_FEWEST_SCREENED": 800, "_TAUGHT_BY": 400, "_SMALLEST_BATCH": 100}.items():
+        monkeypatch.setattr(f"pairwright.linkage.scored.{name}", value)
+
+
+def people(monkeypatch, count=1500):
+    """Two frames, and their true links. The teacher knows those."""
+    write_tables(Path(), count)
+    frames = (pd.read_csv(f"{name}.csv", dtype=str) for name in ("left", "right", "links", "entities"))
+    left, right, links, entities = frames
+    entity_of = dict(zip(entities["text"], entities["intent"], strict=True))
+    monkeypatch.setattr(
+        model, "is_match", lambda *texts: len({entity_of[re.sub(r"\w+: ", "", t)] for t in texts}) == 1
+    )
+    return left, right, set(links.itertuples(index=False, name=None))

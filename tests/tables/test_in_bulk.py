@@ -8,12 +8,14 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from pairwright import api, load
 from pairwright.core.errors import InputError
 from pairwright.tables.blocks import as_column
 from pairwright.tables.columns import Columns
 from pairwright.tables.formats.writer import ColumnBlocks, write_rows
 from pairwright.tables.reader import open_table
 from pairwright.tables.table import RowsInBulk, field_value, loaded, whole_block
+from tests.support import make_pairs
 
 CELLS = st.text("ab \t,;\"'=\r\n中\xa0\u200b\ufeff", max_size=4)
 with_fixtures = settings(max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture])
@@ -78,3 +80,16 @@ def test_a_frame_gives_the_same_cells(convert):
     frame = pd.DataFrame({"text_a": ["a", None], "text_b": ["b", " c"], "n": [1, 2], "x": [0.5, None]})
     table = open_table(convert(frame), Columns())
     assert [row for _, row in loaded(table).rows()] == [row for _, row in table.rows()]
+
+
+@pytest.mark.parametrize("kind", ["levenshtein", "tfidf", "bm25", "features"])
+def test_labelling_gives_the_same_file(kind, monkeypatch):
+    pairs = make_pairs(60)
+    rows = [(pair.text_a, pair.text_b) for pair in pairs] + [("", "b"), (" a", "\u200b"), ("=1+1", "?!")]
+    pd.DataFrame(rows, columns=["text_a", "text_b"]).to_csv("in.csv", index=False)
+    matcher = load(kind).fit(pairs) if kind == "features" else kind
+    monkeypatch.setattr("pairwright.tables.formats.bulk_csv._CHARACTERS_AT_ONCE", 500)
+    assert api.label(matcher, "in.csv", output="a.csv").failed == 2
+    monkeypatch.setattr("pairwright.tables.reader.FEWEST_BYTES_IN_BULK", 10**9)
+    api.label(matcher, "in.csv", output="b.csv")
+    assert Path("a.csv").read_bytes() == Path("b.csv").read_bytes()

@@ -104,19 +104,27 @@ def _is_plain(data: bytes, separator: str, has_quotes: bool) -> bool:
     ).as_py()
 
 
+def _as_texts(cells: list[Any], as_text: Callable[[Any], str]) -> Texts:
+    """A column of only one plain type needs no call for each cell."""
+    types = set(map(type, cells)) - {type(None)}
+    if types <= {str}:
+        return as_texts(cells)
+    if types == {int} and max(map(abs, filter(None, cells)), default=0) < 2**63:
+        return pa.array(cells)
+    if types == {float} and not (abs(numbers := np.array(cells, dtype=float)) >= EXACT_IN_A_FLOAT).any():
+        return pa.array(list(map(repr, cells)), TEXT, mask=np.isnan(numbers))
+    return as_texts(map(as_text, cells))
+
+
 def lines_of(columns: Sequence[Column], separator: str, as_text: Callable[[Any], str]) -> memoryview:
     """As `csv.writer` writes them, with the guard against formulas."""
     needs_quotes, empty = f'[{re.escape(separator)}"\r\n]', pa.scalar("", TEXT)
 
     def cells(column: Column) -> Texts:
+        if not isinstance(column, list) and pa.types.is_floating(column.type):
+            column = column.to_pylist()  # pyarrow spells 1.0 and 1e-07 otherwise.
         if isinstance(column, list):
-            column = as_texts(map(as_text, column))
-        elif pa.types.is_floating(column.type):  # pyarrow spells 1.0 and 1e-07 otherwise.
-            values = column.to_numpy(zero_copy_only=False)
-            spelled = as_text if (abs(values) >= EXACT_IN_A_FLOAT).any() else repr
-            return pa.array(list(map(spelled, values.tolist())), TEXT, mask=~np.isfinite(values)).fill_null(
-                ""
-            )
+            column = _as_texts(column, as_text)
         texts = rewritten(column.cast(TEXT).fill_null(""), _MAY_NEED_A_GUARD, guard)
         if not (chosen := matching(texts, needs_quotes)).any():
             return texts
