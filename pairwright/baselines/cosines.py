@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pairwright.core.scores import Floats
 from pairwright.core.term_weights import CorpusStatistics, smoothed_idf, term_weight
-from pairwright.core.text import fold, is_chinese
+from pairwright.core.text import fold_all, is_chinese
 from pairwright.core.threads import in_threads, slices
 
 _TEXT_BITS = 13
@@ -35,7 +35,7 @@ class GramCosines:
         )
 
     def _of(self, left: Sequence[str], right: Sequence[str]) -> Floats:
-        keys = _grams([fold(text) for pair in zip(left, right, strict=True) for text in pair])
+        keys = _grams(fold_all([text for pair in zip(left, right, strict=True) for text in pair]))
         keys.sort()
         starts = np.flatnonzero(np.diff(keys, prepend=~keys[:1]) != 0)
         keys, counts = keys[starts], np.diff(starts, append=len(keys))

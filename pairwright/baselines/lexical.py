@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
-from functools import cache, partial
+from functools import cache
 from hashlib import blake2b
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from pairwright.core.records import without_field_names
 from pairwright.core.run import Run
 from pairwright.core.scores import BatchScores, Floats, Scores
 from pairwright.core.term_weights import CorpusStatistics, Vector, dot
-from pairwright.core.text import TokenUnit, fold, tokenize
+from pairwright.core.text import TokenUnit, fold_all, tokenize
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.manifest import read_json
@@ -97,8 +97,11 @@ class LevenshteinMatcher(LexicalMatcher):
         return self.score_texts(*sides_of(pairs))
 
     def score_texts(self, left: Sequence[str], right: Sequence[str]) -> Floats:
-        units = fold if self.options.tokens == "char" else partial(tokenize, unit="word")
-        sides = (list(map(units, texts)) for texts in (left, right))
+        is_by_word = self.options.tokens == "word"
+        sides = (
+            [tokenize(text, "word") for text in each] if is_by_word else fold_all(each)
+            for each in (left, right)
+        )
         return process.cpdist(*sides, scorer=Levenshtein.normalized_similarity, dtype=np.float64)
 
 

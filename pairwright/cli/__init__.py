@@ -1,6 +1,7 @@
 """The command line. Each command imports `pairwright.api` only when it runs, so that `--help` is quick."""
 
 import errno
+import gc
 import io
 import logging
 import signal
@@ -58,6 +59,7 @@ def main() -> None:
     log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Not every console has Chinese.
+    gc.set_threshold(100_000)  # A large table makes millions of objects, and none of them is in a cycle.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
     try:

@@ -2,11 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Literal
-
-import rjieba
 
 Language = Literal["en", "zh"]
 TokenUnit = Literal["word", "char"]
@@ -44,6 +42,18 @@ _SPACE = re.compile(r"(?<!\d) | (?!\d)")
 def fold(text: str) -> str:
     """Remove differences of case and width."""
     return unicodedata.normalize("NFKC", text).casefold()
+
+
+def fold_all(texts: Sequence[str]) -> list[str]:
+    """As `fold`. A text that is normal already takes no time, so the commonest wide marks go first."""
+    joined = "\0".join(texts)
+    for mark in "，？！：；（）":
+        joined = joined.replace(mark, fold(mark))
+    parts = joined.split("\0")
+    return [
+        unicodedata.normalize("NFKC", each).casefold()
+        for each in (parts if len(parts) == len(texts) else texts)
+    ]
 
 
 class _Simplified(dict[int, str]):
@@ -116,13 +126,25 @@ def tokenize(text: str, unit: TokenUnit) -> list[str]:
     tokens: list[str] = []
     for han, word in _RUNS.findall(fold(text)):
         if unit == "word":
-            tokens += rjieba.cut(han) if han else [word]
+            tokens += _segmenter()(han) if han else [word]
         elif han:
             tokens += [*han, *(han[i : i + 2] for i in range(len(han) - 1))]
         else:
             padded = f" {word} "
             tokens += [padded[i : i + 3] for i in range(len(word))]
     return tokens or text.split()
+
+
+@cache
+def _segmenter() -> Callable[[str], list[str]]:
+    import rjieba  # It loads its dictionary, which most commands never need.
+
+    return rjieba.cut
+
+
+def chinese_words(folded: str) -> list[str]:
+    """As `tokenize`, for a text that has no other letters or digits."""
+    return [word for run in _NOT_LETTERS.split(folded) if run for word in _segmenter()(run)]
 
 
 def units_in_order(text: str, unit: TokenUnit) -> list[str]:

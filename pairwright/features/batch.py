@@ -10,7 +10,7 @@ from rapidfuzz import process
 
 from pairwright.core.installation import usable_cores
 from pairwright.features.terms import Array, Rarity, flatten, hashes
-from pairwright.features.values import Value, syllables
+from pairwright.features.values import Value, sounds_of
 
 EDIT_CHARACTERS = 128  # edit distances take time in the square of the length
 
@@ -116,7 +116,7 @@ class Batch:
 
     @cached_property
     def sounds(self) -> Array:
-        return objects([f" {' '.join(syllables(text))} " for text in self.spaced])
+        return self._joined([sounds_of(value.spaced) for value in column] for column in self.columns)
 
     def look_up(self, words: Words, within: Array, alone: Array) -> Lookup:
         """Left in right for every pair, and then right in left."""

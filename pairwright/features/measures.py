@@ -1,7 +1,7 @@
 """The comparisons of one field, for many pairs at once."""
 
 from collections.abc import Iterator, Sequence
-from operator import contains
+from operator import contains, itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from scipy import sparse
 from pairwright.features.batch import EDIT_CHARACTERS, Batch, Lookup, Words, score_pairs
 from pairwright.features.field_types import amount_of, days_of
 from pairwright.features.terms import SOUNDS, WORDS, Array, flatten, hashes
-from pairwright.features.values import Value, syllables
+from pairwright.features.values import Value, sounds_of
 from pairwright.tables.values import FieldType
 
 INSIDE = 4  # a shorter word turns up inside others by chance
@@ -72,7 +72,7 @@ def field_measures(batch: Batch, values: Sequence[Value], kind: FieldType) -> It
         yield Measure("length", "length", 0, np.log1p(np.where(lengths, lengths, np.nan)))
         yield from _words(batch, values, 0 if kind == "chinese" else _CHANCE)
     if kind == "chinese":
-        spelled = [" ".join(syllables(value.spaced)) for value in values]
+        spelled = [sounds_of(value.spaced) for value in values]
         words = Words(spelled, batch.rarity, SOUNDS, inside=_NEVER, limit=300)
         yield from _found("sound", batch.look_up(words, batch.sounds, batch.sounds))
     if kind != "date":
@@ -144,7 +144,7 @@ def _order(batch: Batch, values: Sequence[Value]) -> Iterator[Measure]:
 
 
 def _pinyin(batch: Batch, values: Sequence[Value]) -> Iterator[Measure]:
-    spelled = ["".join(syllables(value.compact)) for value in values]
+    spelled = [sounds_of(value.spaced).replace(" ", "") for value in values]
     lengths = np.minimum(batch.sides(list(map(len, spelled))), EDIT_CHARACTERS)
     common = score_pairs(LCSseq.similarity, *batch.both(spelled))
     yield Measure("sound", "pinyin", 1, _ratio(2 * common, lengths.sum(axis=0)))
@@ -155,9 +155,8 @@ def initials(value: Value) -> str:
     """The first letters of a short value's words, or of its pinyin."""
     if len(value.spaced) > 80:
         return ""
-    return "".join(
-        [word[0] for word in (value.spaced.split() if value.spaced.isascii() else syllables(value.spaced))]
-    )
+    words = value.spaced if value.spaced.isascii() else sounds_of(value.spaced)
+    return "".join(map(itemgetter(0), words.split()))
 
 
 def _acronym(batch: Batch, values: Sequence[Value]) -> Measure:

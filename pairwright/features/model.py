@@ -2,14 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import starmap
 from pathlib import Path
 from typing import Self
 
 import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from pairwright.core.errors import InputError
+from pairwright.core.installation import usable_cores
 from pairwright.core.pair import Pair, named_classes
 from pairwright.core.text import Language
+from pairwright.core.threads import slices
 from pairwright.features import storage
 from pairwright.features.comparer import CHUNK, Comparer, Comparisons, check_pairs
 from pairwright.features.ensemble import Ensemble
@@ -18,6 +24,8 @@ from pairwright.features.terms import Array
 from pairwright.features.values import Record
 
 Numbers = Sequence[float] | Array
+
+_FEWEST_FOR_PROCESSES, _PAIRS_FOR_A_PROCESS = 40_000, 2 * CHUNK
 
 
 @dataclass(frozen=True)
@@ -86,7 +94,12 @@ class FeatureModel:
         self, left: Sequence[Record], right: Sequence[Record], cosines: Numbers | None = None
     ) -> Array:
         """The probability of a match, or a column for each class."""
-        return self._joined([self.ensemble.predict(pairs) for _, pairs in self._chunks(left, right, cosines)])
+        order = np.arange(len(left))
+        if len(left) == len(right) > 4 * CHUNK and cosines is None:
+            order = _neighbours_together(left, right)
+            left, right = ([side[at] for at in order.tolist()] for side in (left, right))
+        parts = [self.ensemble.predict(pairs) for _, pairs in self._chunks(left, right, cosines)]
+        return self._joined(parts)[np.argsort(order)]
 
     def predict_compared(self, pairs: Comparisons) -> Array:
         """As `predict`, for pairs that this model's own `comparer` has compared."""
@@ -122,10 +135,17 @@ class FeatureModel:
         check_pairs(left, right, cosines)
         self._check_cosines(cosines)
         with_terms = len(self.ensemble.words.terms) > 0
-        for start in range(0, len(left), CHUNK):
-            rows = slice(start, start + CHUNK)
-            own = None if cosines is None else cosines[rows]
-            yield rows, self.comparer.compare(left[rows], right[rows], own, with_terms=with_terms)
+        compare = partial(self.comparer.compare, with_terms=with_terms)
+        is_spread = len(left) >= _FEWEST_FOR_PROCESSES and usable_cores() > 1
+        parts = slices(len(left), _PAIRS_FOR_A_PROCESS if is_spread else CHUNK) if left else []
+        tasks = ((left[rows], right[rows], None if cosines is None else cosines[rows]) for rows in parts)
+        if not is_spread:
+            return zip(parts, starmap(compare, tasks), strict=True)
+        from joblib import Parallel, delayed
+
+        # Preparing texts is done in Python, so threads would only wait for each other.
+        spread = Parallel(usable_cores(), return_as="generator", max_nbytes=None)
+        return zip(parts, spread(starmap(delayed(compare), tasks)), strict=True)
 
     def _check_cosines(self, cosines: Numbers | None) -> None:
         if self.needs_cosines and cosines is None:
@@ -136,6 +156,15 @@ class FeatureModel:
     def _joined(self, parts: list[Array]) -> Array:
         scores = np.concatenate([np.empty((0, len(self.classes) or 1)), *parts])
         return scores if self.classes else scores[:, 0]
+
+
+def _neighbours_together(left: Sequence[Record], right: Sequence[Record]) -> Array:
+    """An order in which a record's pairs mostly fall into one chunk, where it is prepared only once."""
+    numbers: dict[Record, int] = {}
+    a, b = (np.array([numbers.setdefault(record, len(numbers)) for record in side]) for side in (left, right))
+    graph = sparse.csr_array((np.ones(len(a), dtype=bool), (a, b)), (len(numbers), len(numbers)))
+    ranks = np.argsort(reverse_cuthill_mckee(graph))
+    return np.argsort(np.minimum(ranks[a], ranks[b]), kind="stable")
 
 
 def _targets_of(labels: Sequence[float | str], count: int) -> tuple[tuple[str, ...], Array]:

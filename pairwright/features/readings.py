@@ -6,7 +6,14 @@ from itertools import product
 
 from pairwright.features.field_types import amount_of, days_of, without_unit
 from pairwright.features.values import UNREADABLE
-from pairwright.tables.values import FieldType, is_placeholder, normal_code, normal_forms, read_number
+from pairwright.tables.values import (
+    FieldType,
+    is_placeholder,
+    normal_code,
+    normal_forms,
+    normal_text,
+    read_number,
+)
 
 _MISTYPED = re.compile(r"\d[\d/.-]{2,8}\d")
 """Such as 1848-85-28. Its digits can still be compared."""
@@ -15,10 +22,14 @@ _PLAIN_NUMBER = re.compile(
     r"(?i)(?:[a-z]{0,2}[$€£¥￥]|usd|eur|gbp|rmb|cny)?\s*[-+]?[\d,.]+\s*(?!k$)([^\d\s]{0,3})"
 )
 _PARTS = re.compile(r"(\d{3,})|(\d+)|[A-Za-z]+")
+_normal_code, _normal_text = map(lru_cache(maxsize=2**14), (normal_code, normal_text))
 
 
 def as_values(a: str, b: str, kind: FieldType) -> tuple[str, str]:
     """In their normal forms. Of the readings of an ambiguous value, that nearest to the other is taken."""
+    if kind not in ("number", "date"):
+        normal = _normal_code if kind == "code" else _normal_text
+        return normal(a), normal(b)
     ours, theirs = _forms(a, kind), _forms(b, kind)
     if kind == "number" and (" " in ours[0]) != (" " in theirs[0]):
         # Only one names its unit, so the other may be in that unit too.
@@ -54,16 +65,11 @@ def as_spelled(a: str, b: str, kind: FieldType) -> tuple[str, str]:
 
 
 def _forms(text: str, kind: FieldType) -> tuple[str, ...]:
-    if kind not in ("number", "date"):
-        return _remembered(text, kind)
     if forms := normal_forms(text, kind):
         return forms
     if not text or is_placeholder(text):
         return ("",)
     return (text if kind == "date" and _MISTYPED.fullmatch(text) else UNREADABLE,)
-
-
-_remembered = lru_cache(maxsize=4096)(normal_forms)
 
 
 def _layout(text: str) -> str:

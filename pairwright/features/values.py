@@ -2,11 +2,12 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from itertools import filterfalse
 from typing import NamedTuple
 
 from pairwright.core.numerals import to_digits
-from pairwright.core.text import fold, is_chinese, tokenize
+from pairwright.core.text import chinese_words, fold, is_chinese, tokenize
 
 Record = tuple[str, ...]
 
@@ -18,6 +19,7 @@ _DASHES = re.compile("[\u2010-\u2015\u2212]")
 _THOUSANDS = re.compile(r",(?<=\d,)(?=\d{3}(?!\d))")
 _ZERO_DECIMALS = re.compile(r"\.(?<=\d\.)0+(?![\w.])", re.ASCII)
 _ORDINAL = re.compile(r"\d+(st|nd|rd|th)")
+_IS_SIMPLE, _IS_ONLY_CHINESE = re.compile("[ -~一-鿿。、]+"), re.compile("[一-鿿。、,?!]+")
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 # Tables over bytes, which translate many times faster than a regular expression replaces.
 _PUNCTUATION = bytes(byte for byte in range(128) if not chr(byte).isalnum())
@@ -41,8 +43,13 @@ def prepare(text: str) -> Value:
         return Value(text, "", "", "", "")
     folded = fold(text).strip()
     if not folded.isascii():
-        folded = to_digits(_DROPPED.sub("", unicodedata.normalize("NFD", folded)))
-        folded = _DASHES.sub("-", unicodedata.normalize("NFC", folded)).strip()
+        if _IS_SIMPLE.fullmatch(folded):
+            folded = to_digits(folded)
+        else:
+            folded = to_digits(_DROPPED.sub("", unicodedata.normalize("NFD", folded)))
+            folded = _DASHES.sub("-", unicodedata.normalize("NFC", folded)).strip()
+        if _IS_ONLY_CHINESE.fullmatch(folded) and (words := chinese_words(folded)):
+            return Value(folded, " ".join(words), "".join(words), "", "")
     plain = _ZERO_DECIMALS.sub("", _THOUSANDS.sub("", folded))
     if plain.isascii():
         latin = plain.encode()
@@ -101,3 +108,9 @@ def syllables(text: str) -> list[str]:
     Each character has its commonest reading, without its tone. Digits are read too, and other words stay.
     """
     return text.translate(_SYLLABLES).split()
+
+
+@lru_cache(maxsize=2**15)
+def sounds_of(spaced: str) -> str:
+    """Its `syllables`, with spaces between them."""
+    return " ".join(syllables(spaced))

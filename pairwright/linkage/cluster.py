@@ -6,7 +6,6 @@ import numpy as np
 
 from pairwright.candidates.ranking import Indices
 from pairwright.candidates.retriever import choose_retriever, embed
-from pairwright.candidates.topics import find_topics
 from pairwright.core.errors import InputError
 from pairwright.core.installation import require
 from pairwright.core.progress import log
@@ -25,6 +24,10 @@ _ROWS_AT_ONCE = 100_000
 
 def cluster_table(source: Listing, output: RowOutput, retriever: MatcherLike | None) -> int:
     """Returns the number of topics."""
+    from pairwright.candidates.topics import (
+        find_topics,  # It imports scikit-learn, which `dedup` does without.
+    )
+
     texts = source.distinct
     if retriever is None:
         exported = "Without it, give an exported bi-encoder as --retriever."

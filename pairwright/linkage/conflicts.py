@@ -154,7 +154,7 @@ def _signs(identifier: str) -> str:
     return re.sub(r"[^.+#]|\.0+$", "", identifier)
 
 
-@lru_cache(maxsize=8192)
+@lru_cache(maxsize=2**16)
 def _marks(text: str) -> _Marks:
     text = _APOSTROPHE.sub("", _CONTRACTED_NOT.sub(r"\1\2 not", _NO_NUMBER.sub(" ", text)))
     text = _DOTTED.sub(lambda found: found[0].replace(".", "") + " ", text)
@@ -211,6 +211,7 @@ def _are_reversed(ours: _Marks, theirs: _Marks) -> bool:
     return is_reordered or (bool(first - second) and bool(second - first))
 
 
+@lru_cache(maxsize=8192)
 def _sound(character: str) -> str:
     """Many typists do not tell zh from z, or ng from n."""
     return re.sub(r"(?<=[zcs])h|(?<=n)g", "", "".join(syllables(character)))

@@ -1,6 +1,7 @@
 """What keeps `dedup` from merging two rows, whatever the matcher's score."""
 
 from collections.abc import Sequence
+from functools import lru_cache, partial
 
 import numpy as np
 from rapidfuzz.distance import OSA
@@ -100,6 +101,7 @@ class UntrainedGuard(Guard):
         """With `as_copies`, one row must be a copy of the other, and not just say the same."""
         super().__init__(records)
         self._as_copies = as_copies
+        self._in_conflict = lru_cache(2**18)(partial(in_conflict, roles=self._roles, as_copies=as_copies))
 
     @property
     def may_object(self) -> bool:
@@ -124,7 +126,7 @@ class UntrainedGuard(Guard):
         return tuple(self._shared(record, record)[0])
 
     def _conflict(self, ours: Sequence[str], theirs: Sequence[str]) -> bool:
-        return in_conflict(ours, theirs, self._roles, as_copies=self._as_copies)
+        return self._in_conflict(*sorted([tuple(ours), tuple(theirs)]))
 
     def _shared(self, a: int, b: int) -> tuple[Sequence[str], Sequence[str]]:
         fields = zip(self._records.values[a], self._records.values[b], self._roles, strict=True)

@@ -20,11 +20,14 @@ from pairwright.tables.splits import SAMPLE_SIZE, sample_and_count
 from pairwright.tables.table import MAX_ROW_CHARACTERS, RowsInBulk, cell_text, too_long
 
 _ENOUGH_TO_CHECK = 100
+_MOST_BYTES_KEPT = 64_000_000
+"""A larger table is read again for each pass, so that memory stays flat."""
 
 
 class TextBlocks:
     def __init__(self, matcher: Matcher, source: PairTable) -> None:
         self._matcher, self._source = matcher, source
+        self._kept: list[tuple[Block, list[Texts]]] | None = None
 
     def sample_and_count(self) -> tuple[list[Pair], int]:
         """A matcher that takes statistics from the sample gets the same one as row by row."""
@@ -56,6 +59,10 @@ class TextBlocks:
     def _read(self) -> Iterator[tuple[Block, list[Texts]]]:
         rows, columns = self._source.table.rows, self._source.text_columns
         assert isinstance(rows, RowsInBulk) and columns
+        if self._kept is not None:
+            yield from self._kept
+            return
+        kept, size = list[tuple[Block, list[Texts]]](), 0
         for block in rows.blocks():
             sides = [
                 joined_texts([block.texts(each, cell_text) for each in side], BETWEEN_FIELDS)
@@ -64,4 +71,10 @@ class TextBlocks:
             lengths = pc.add(*map(pc.utf8_length, sides)).to_numpy()
             if lengths.max(initial=0) > MAX_ROW_CHARACTERS:
                 raise too_long(block.name, block.numbers[lengths.argmax()])
+            size += sum(
+                each.nbytes if not isinstance(each, list) else 100 * len(each)
+                for each in block.cells.values()
+            )
+            kept = [*kept, (block, sides)] if size <= _MOST_BYTES_KEPT else []
             yield block, sides
+        self._kept = kept or None
