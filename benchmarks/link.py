@@ -17,9 +17,10 @@ from benchmarks.records import JOBS, measured
 from benchmarks.teacher import teaching
 
 TEACHER = "qwen:qwen-plus"
+PERSON = "full_name,first_name,surname,dob,birth_place,postcode_fake,gender,occupation"
 PRODUCT, SITE = "name,description,price", "name,address,zip,phone"
 ERROR_RATE = 0.03
-SIZES = (10_000, 100_000)
+SIZES, MOST_FOR_SPLINK = (100_000, 1_000_000, 3_000_000), 1_000_000
 FIGURES = ("precision", "recall", "f1", "candidate_recall")
 ABT_BUY = ("abt_buy/links.csv", "abt_buy/abt.csv", "abt_buy/buy.csv")
 GROUPED = {

@@ -21,12 +21,11 @@ _TOKENS, _TOKENS_WITH_TYPOS = 8, 10
 """The rarest so many of a record make its keys."""
 _MOST_WORDS = 64
 PHONE_ENDING = 7  # The digits that stay the same with and without an area code.
-_COMMONEST = 8
-"""A key that more records have names none of them."""
 _SHORT = 4
 _DAYS, _RATIO = 32, 1.15
-_WEAKEST = 4
-"""A record's candidates share at least this fraction of the keys that its best one shares."""
+_LIMITS, _LIMITS_OF_A_TEXT = (8, 4), (24, 8)
+"""A key that more records have names none of them; and a record's candidates share at least this fraction of
+what its best one shares. A text has no other field to make up for its common words."""
 _PART_BITS = 8
 _RECORDS_AT_ONCE = 16_384
 _COUNT_SHIFT, _WEIGHT_BITS, _FULL_WEIGHT = 40, 14, 240
@@ -50,6 +49,7 @@ class KeyIndex:
             len(blocks if records is None else records),
         )
         width, self._place_of = _TOKENS_WITH_TYPOS if typos else _TOKENS, np.arange(len(blocks))
+        self._commonest, self._weakest = _LIMITS if len(columns) > 1 else _LIMITS_OF_A_TEXT
         if records is not None:
             self._place_of[records] = np.arange(len(records))
         fields = [_FieldTokens(column, records, typos) for column in columns]
@@ -69,7 +69,7 @@ class KeyIndex:
 
     def neighbours(self, queries: Indices, among: Indices, count: int, *, skip_self: bool) -> Indices:
         """Up to `count` for each query."""
-        commonest = max(count, _COMMONEST)
+        commonest = max(count, self._commonest)
         bits = max(len(queries), len(among), 2).bit_length()
         is_one_side = np.array_equal(queries, among)
         keys = in_threads(partial(self._sorted_keys, bits), [queries] if is_one_side else [queries, among])
@@ -87,7 +87,7 @@ class KeyIndex:
             shared = np.concatenate(
                 [each[at[part] : at[part + 1]] for each, at in zip(hits, bounds, strict=True)]
             )
-            return _best(shared, bits, count, (queries, among), skip_self)
+            return _best(shared, bits, count, self._weakest, (queries, among), skip_self)
 
         return np.concatenate(in_threads(choose, range(2**_PART_BITS)))
 
@@ -234,7 +234,9 @@ def _joined(ours: Hashes, theirs: Hashes, bits: int, commonest: int, is_one_side
     return hits
 
 
-def _best(hits: Hashes, bits: int, count: int, sides: tuple[Indices, Indices], skip_self: bool) -> Indices:
+def _best(
+    hits: Hashes, bits: int, count: int, weakest: int, sides: tuple[Indices, Indices], skip_self: bool
+) -> Indices:
     if not len(hits):
         return np.empty((0, 2), dtype=np.int64)
     hits.sort()
@@ -252,5 +254,5 @@ def _best(hits: Hashes, bits: int, count: int, sides: tuple[Indices, Indices], s
     )
     starts = group_starts(ours)
     firsts = np.repeat(starts, np.diff(starts, append=len(ours)))
-    kept = (np.arange(len(ours)) - firsts < count) & (_WEAKEST * weights >= weights[firsts]) & (weights > 0)
+    kept = (np.arange(len(ours)) - firsts < count) & (weakest * weights >= weights[firsts]) & (weights > 0)
     return np.stack([sides[0][ours[kept]], sides[1][theirs[kept]]], axis=1)

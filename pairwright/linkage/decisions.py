@@ -11,7 +11,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 from scipy.special import expit
 
-from pairwright.candidates.generators import CandidateGenerator
+from pairwright.candidates.generators import MOST_IN_A_SMALL_JOB, CandidateGenerator
 from pairwright.candidates.ranking import Indices, group_starts, rank_within, spans, tie_score
 from pairwright.core.scores import Floats
 from pairwright.linkage.evidence import CERTAIN, LinkLabels
@@ -102,15 +102,19 @@ class TieScores:
 
     def __init__(self, records: DistinctRecords, pairs: Indices) -> None:
         self._records, self._texts = records, records.texts
+        self._are_many = len(records) > MOST_IN_A_SMALL_JOB
         self._pairs, self._scores = pairs, np.full(len(pairs), np.nan)
 
     def of(self, chosen: NDArray[np.bool_], *, alone_too: bool = False) -> Floats:
         """0 for a pair with no rival among the `chosen`. With `alone_too`, not if it may be an exact repeat."""
         places, texts = np.flatnonzero(chosen), self._texts
         pairs = self._pairs[places]
-        needed = _contested(pairs)
-        if alone_too:
-            needed |= same_letters(self._records.columns, pairs)
+        needed, is_variant = _contested(pairs), same_letters(self._records.columns, pairs)
+        if self._are_many and len(self._records.columns) > 1:  # Other fields break the other ties.
+            needed &= is_variant
+        elif alone_too:
+            needed |= is_variant
+        needed |= pairs[:, 0] == pairs[:, 1]
         self._scores[places[pairs[:, 0] == pairs[:, 1]]] = tie_score("", "")
         new = places[needed & np.isnan(self._scores[places])]
         self._scores[new] = [tie_score(texts[a], texts[b]) for a, b in self._pairs[new].tolist()]

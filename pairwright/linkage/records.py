@@ -133,13 +133,10 @@ class DistinctRecords:
                 self._rounded |= rounded[column.codes]
         self.filled = np.sum([column.is_given[column.codes] for column in self.columns], axis=0)
         """How many values each has."""
+        self.blank = self.filled == 0
 
     def __len__(self) -> int:
         return len(self.blocks)
-
-    @property
-    def blank(self) -> NDArray[np.bool_]:
-        return self.filled == 0
 
     @cached_property
     def vague(self) -> NDArray[np.bool_]:
