@@ -11,6 +11,8 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
+import pandas as pd
+
 from benchmarks import generated_tables, qwen_answers
 from benchmarks.harness import Data, arguments, pairwright, read_csv, record, workspace, write_csv
 from benchmarks.records import JOBS, measured
@@ -20,7 +22,6 @@ TEACHER = "qwen:qwen-plus"
 PERSON = "full_name,first_name,surname,dob,birth_place,postcode_fake,gender,occupation"
 PRODUCT, SITE = "name,description,price", "name,address,zip,phone"
 ERROR_RATE = 0.03
-SIZES, MOST_FOR_SPLINK = (100_000, 1_000_000, 3_000_000), 1_000_000
 FIGURES = ("precision", "recall", "f1", "candidate_recall")
 ABT_BUY = ("abt_buy/links.csv", "abt_buy/abt.csv", "abt_buy/buy.csv")
 GROUPED = {
@@ -189,21 +190,58 @@ def chicago_sites(given: argparse.Namespace) -> Figures:
     return means(runs) | splink(given, "chicago_sites", truth, sites)
 
 
-def scale(given: argparse.Namespace) -> Figures:
-    """It is timed without `--truth`, which also runs tfidf."""
-    figures: Figures = {}
-    for size in given.sizes:
-        generated_tables.write_tables(folder := workspace(f"link/generated-{size}", fresh=True), size)
-        tables, output = (folder / "left.csv", folder / "right.csv"), folder / "joined.csv"
-        with teaching(folder / "entities.csv", ",".join(generated_tables.FIELDS), error_rate=ERROR_RATE):
-            finished = pairwright("link", *tables, "--teacher", TEACHER, "-o", output)
-        true = {(row["id_a"], row["id_b"]) for row in read_csv(folder / "links.csv")}
-        found = {(row["left_id"], row["right_id"]) for row in read_csv(output) if row["score"]}
-        f1 = 2 * len(found & true) / (len(found) + len(true))
-        figures[f"{size:,}"] = {"f1": f1, "seconds": finished.seconds, "megabytes": finished.megabytes}
-        figures[f"{size:,}"] |= splink(given, "generated", folder / "links.csv", *tables)
-    first, *_, last = [*figures.values()] * 2
-    return figures | {"time_ratio": last["seconds"] / first["seconds"]}
+def historical_50k(given: argparse.Namespace) -> Figures:
+    (people, truth), runs = grouped_files(given.data, "historical_50k"), []
+    groups = pd.read_csv(truth, dtype=str, index_col="id")["intent"]
+    with teaching(truth, PERSON, error_rate=ERROR_RATE):
+        for seed in given.seeds:
+            marked = (folder := workspace(f"link/historical-{seed}", fresh=True)) / "marked.csv"
+            finished = pairwright(
+                "dedup", reordered(people, folder, seed), "--teacher", TEACHER, "-o", marked
+            )
+            runs.append(cluster_figures(marked, groups) | vars(finished))
+    return means(runs)
+
+
+def transactions(given: argparse.Namespace) -> Figures:
+    *tables, truth = (
+        given.data.file(f"transactions/{name}.csv.gz") for name in ("left", "right", "entities")
+    )
+    groups, runs = pd.read_csv(truth, dtype=str, index_col="id")["intent"], []
+    with teaching(truth, "memo,transaction_date,amount", error_rate=ERROR_RATE):
+        for seed in given.seeds:
+            joined = (folder := workspace(f"link/transactions-{seed}", fresh=True)) / "joined.csv"
+            shuffled = (reordered(table, folder, seed) for table in tables)
+            finished = pairwright("link", *shuffled, "--teacher", TEACHER, "-o", joined)
+            found = links_in(joined)
+            right = (found["left_id"].map(groups) == found["right_id"].map(groups)).sum()
+            runs.append(shares(right, len(found), groups.nunique()) | vars(finished))
+    return means(runs)
+
+
+def shares(right: int, found: int, true: int) -> Figures:
+    return {"precision": right / found, "recall": right / true, "f1": 2 * right / (found + true)}
+
+
+def links_in(joined: Path) -> pd.DataFrame:
+    return pd.read_csv(joined, dtype=str, usecols=["left_id", "right_id", "score"]).dropna()
+
+
+def cluster_figures(marked: Path, groups: pd.Series, new: pd.Series | None = None) -> Figures:
+    """Over the pairs of rows, or over those that have one of the `new` ids."""
+    rows = pd.read_csv(marked, dtype=str, usecols=["id", "cluster"])
+    rows["group"] = rows["id"].map(groups)
+    old = rows[:0] if new is None else rows[~rows["id"].isin(new)]
+
+    def pairs(*columns: str) -> int:
+        every, of_old = (each.value_counts(list(columns)) for each in (rows, old))
+        return int((every * (every - 1)).sum() - (of_old * (of_old - 1)).sum()) // 2
+
+    return shares(pairs("cluster", "group"), pairs("cluster"), pairs("group"))
+
+
+def add_splink(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--splink", type=Path, help="the Python of an environment that has Splink 5")
 
 
 def splink(given: argparse.Namespace, *words: object) -> Figures:
@@ -216,13 +254,21 @@ def splink(given: argparse.Namespace, *words: object) -> Figures:
 def main() -> None:
     parts = {
         each.__name__: each
-        for each in (no_flags, hostile, clusterers, abt_buy, recorded, chicago_sites, scale)
+        for each in (
+            no_flags,
+            hostile,
+            clusterers,
+            abt_buy,
+            recorded,
+            chicago_sites,
+            historical_50k,
+            transactions,
+        )
     }
     parser = arguments(__doc__, data=True)
     parser.add_argument("what", choices=parts, nargs="+")
-    parser.add_argument("--splink", type=Path, help="the Python of an environment that has Splink 4")
+    add_splink(parser)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
-    parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
     given = parser.parse_args()
     for name in given.what:
         figures = parts[name](given)

@@ -1,6 +1,7 @@
 """Splink on the linkage benchmark's tables, by the steps of its tutorial. It prints its figures as JSON.
 
-It runs in an environment of its own, with `pip install "splink>=5,<6" pandas pyarrow`, and imports nothing of pairwright.
+It runs in an environment of its own, with `pip install "splink>=5,<6" pandas pyarrow`,
+and imports nothing of pairwright.
 """
 
 import inspect

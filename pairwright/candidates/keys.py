@@ -33,7 +33,7 @@ _NONE = np.uint64(2**64 - 1)
 
 
 class KeyIndex:
-    """Each token is its count in the upper bits and its hash in the lower, so sorting puts the rarest first."""
+    """A token has its count in the upper bits and its hash in the lower, so the rarest sort first."""
 
     def __init__(
         self,
@@ -43,7 +43,7 @@ class KeyIndex:
         *,
         typos: bool = False,
     ) -> None:
-        """Of `records`, or of all. With `typos`, each half of a value is a token too: a typo spoils only one."""
+        """Of `records`, or of all. With `typos`, each half of a value is a token: a typo spoils only one."""
         self._blocks, self._count = (
             mixed(blocks.astype(np.uint64)),
             len(blocks if records is None else records),

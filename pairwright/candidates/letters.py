@@ -1,4 +1,4 @@
-"""The letters and digits of many texts as one array, and hashes of their words, with no loop over the texts."""
+"""The letters and digits of many texts as one array, and hashes of their words."""
 
 import unicodedata
 from functools import cached_property

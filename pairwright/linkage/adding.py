@@ -103,7 +103,7 @@ def _cluster_numbers(block: Block) -> Indices:
     texts = rewritten(block.texts("cluster"), r"\D", id_key)
     if len(wrong := np.flatnonzero(~matching(texts, r"^0*[1-9]\d{0,14}$"))):
         raise InputError(
-            f"{block.name}, row {block.numbers[wrong[0]]}: the cluster '{texts[wrong[0]].as_py()}' is not a whole "
-            "number from 1. Give a new row in the other file."
+            f"{block.name}, row {block.numbers[wrong[0]]}: the cluster '{texts[wrong[0]].as_py()}' "
+            "is not a whole number from 1. Give a new row in the other file."
         )
     return texts.cast(pa.int64()).to_numpy()

@@ -59,7 +59,7 @@ def numbered_by_size(groups: Indices) -> Indices:
 def write_clusters(
     output: RowOutput, source: Listing, numbers: Indices, added: Mapping[str, Column], replaces: Table
 ) -> int:
-    """A row with the number 0 is in no cluster. Returns how many there are. `replaces` may be the output's file."""
+    """Returns how many there are. The number 0 is no cluster. The output may replace the file `replaces`."""
     _, inverse, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
     counts = (as_numbers(each, missing=numbers == 0) for each in (numbers, sizes[inverse]))
     layout = Layout(source.columns, [*CLUSTER_COLUMNS, *added])

@@ -38,7 +38,7 @@ class Link(NamedTuple):
 class Links:
     """The links between rows. Each left row has a stretch of `right` and `scores`, with its best link first.
 
-    The repeats of a left row share one stretch. Two records that each repeat 5,000 times have 25 million links.
+    The repeats of a left row share one stretch. Two records of 5,000 rows each have 25 million links.
     """
 
     starts: Indices
@@ -59,7 +59,7 @@ class Links:
         )
 
     def in_blocks(self, first: int = _LINKS_AT_ONCE) -> list[Indices]:
-        """All left rows, cut so that each block has a bounded number of links. The first has about `first`."""
+        """All left rows, in blocks of a bounded number of links. The first has about `first`."""
         ends = np.cumsum(np.maximum(self.counts, 1))
         cuts = np.unique(np.searchsorted(ends, np.arange(first, ends[-1], _LINKS_AT_ONCE)))
         return np.split(np.arange(len(ends)), cuts)
@@ -94,7 +94,7 @@ class Decisions:
     accepted_alone: NDArray[np.bool_]
     """If it had no rivals."""
     affinities: Floats
-    """They rank the candidates of a record. Two variants often get the same score, so shared terms count too."""
+    """They rank the candidates of a record. Two variants often score alike, so shared terms count too."""
 
 
 class TieScores:
@@ -106,7 +106,7 @@ class TieScores:
         self._pairs, self._scores = pairs, np.full(len(pairs), np.nan)
 
     def of(self, chosen: NDArray[np.bool_], *, alone_too: bool = False) -> Floats:
-        """0 for a pair with no rival among the `chosen`. With `alone_too`, not if it may be an exact repeat."""
+        """0 for a pair with no rival among the `chosen`. With `alone_too`, not if it may be a repeat."""
         places, texts = np.flatnonzero(chosen), self._texts
         pairs = self._pairs[places]
         needed, is_variant = _contested(pairs), same_letters(self._records.columns, pairs)

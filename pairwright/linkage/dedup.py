@@ -141,7 +141,7 @@ def _settled(records: DistinctRecords, earlier: Earlier | None) -> Indices:
     return best_within(groups, count=len(earlier))[groups]
 
 
-def _scored_candidates(
+def scored_candidates(
     job: LinkageJob, guard: Guard, generator: CandidateGenerator, workers: Workers, old: int, *, exact: bool
 ) -> ScoredCandidates:
     """Of the records from `old` on."""
@@ -158,7 +158,7 @@ def _by_average_linkage(
     job: LinkageJob, guard: Guard, generator: CandidateGenerator, workers: Workers, settled: Indices
 ) -> tuple[ScoredCandidates, Indices]:
     """Also returns each record's centre."""
-    scored = _scored_candidates(
+    scored = scored_candidates(
         job,
         guard,
         generator,
@@ -181,7 +181,7 @@ def _as_stars(
 ) -> tuple[ScoredCandidates, Indices]:
     """A new record joins the old cluster of its best match. Those that have none make stars of their own."""
     scored, count = (
-        _scored_candidates(job, guard, generator, workers, len(settled), exact=True),
+        scored_candidates(job, guard, generator, workers, len(settled), exact=True),
         len(job.records),
     )
     fitting = np.flatnonzero(scored.accepted & (scored.pairs[:, 0] < len(settled)))
@@ -244,9 +244,8 @@ def _write(
     if job.settings.explain:
         own |= reasons.for_clusters(job, centres, clusters, scored, old)
     exact = len(clusters) - 1 - combined([of_row + 1, clusters]).max()
-    log.info(
-        f"Exact repeats: {exact:,}. Near ones: {len(records) - np.count_nonzero(np.bincount(centres)):,}."
-    )
+    near = len(records) - np.count_nonzero(np.bincount(centres))
+    log.info(f"Exact repeats: {exact:,}. Near ones: {near:,}.")
     if earlier:
         doubled = sum(map(bool, own[ALSO_FITS]))
         log.info(

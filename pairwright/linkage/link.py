@@ -45,7 +45,7 @@ from pairwright.tables.results import LEFT, LINK_RESULT, RIGHT
 _DEFAULT_MATCHER = "tfidf"
 _FOR_EACH_RIGHT_RECORD = 2
 _CONTENDS = -2.0
-"""In a large job, a candidate with lower log-odds is no rival, unless it is the best of one of its records."""
+"""In a large job, a candidate with lower log-odds is no rival, unless it is a record's best."""
 _FIRST_ROWS, _ROWS_AT_ONCE = 200, 100_000
 
 
@@ -177,7 +177,7 @@ class _Rivals:
         return self._model.log_odds(graph, priors)
 
     def doubts(self, scored: ScoredCandidates) -> Doubts:
-        """In a large job, the matcher first settles the screen's doubts. The teacher then sees only a part."""
+        """In a large job, the matcher settles the screen's doubts first, and the teacher sees a part."""
         if not self._generator.is_large:
             return lambda: (scored.pairs, abs(self.log_odds(scored.pairs, scored.logits)))
         logits, count = scored.logits, len(self._job.records)

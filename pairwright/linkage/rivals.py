@@ -42,7 +42,7 @@ class CandidateGraph:
 
     @cached_property
     def records(self) -> list[Indices]:
-        """For each side. A few candidates of a large table are numbered anew, so that counting them is quick."""
+        """For each side. A few records of a large table are numbered anew, so that counting is quick."""
         is_sparse = len(self.pairs) < self.pairs.max(initial=0) // 10
         return [
             np.unique(each, return_inverse=True)[1] if is_sparse else each.copy() for each in self.pairs.T
