@@ -14,9 +14,10 @@ from pairwright.tables.blocks import TEXT, Block, Column, as_list, encoded, join
 from pairwright.tables.columns import Columns, find_column, listing
 from pairwright.tables.ids import id_key
 from pairwright.tables.listing import open_list
+from pairwright.tables.loading import loaded, whole_block, with_block
 from pairwright.tables.reader import Source, check_has_rows
 from pairwright.tables.results import KEPT, added_by_dedup
-from pairwright.tables.table import Table, is_true, loaded, whole_block, with_block
+from pairwright.tables.table import Table, is_true
 
 _NEEDED = ("cluster", "is_representative")
 

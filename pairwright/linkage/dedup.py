@@ -247,9 +247,9 @@ def _write(
     near = len(records) - np.count_nonzero(np.bincount(centres))
     log.info(f"Exact repeats: {exact:,}. Near ones: {near:,}.")
     if earlier:
-        doubled = sum(map(bool, own[ALSO_FITS]))
+        joined, doubled = (clusters[old:] < old).sum(), sum(map(bool, own[ALSO_FITS]))
         log.info(
-            f"Of {counted(len(clusters) - old, 'new row')}, {(clusters[old:] < old).sum():,} joined an old cluster."
+            f"Of {counted(len(clusters) - old, 'new row')}, {joined:,} joined an old cluster."
             + (f" The column {ALSO_FITS} marks the {doubled:,} that fit another too." if doubled else "")
         )
         blank = [None] * (len(clusters) - old)

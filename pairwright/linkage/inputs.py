@@ -17,8 +17,9 @@ from pairwright.tables.columns import Columns, record_columns
 from pairwright.tables.gold import GoldRows, gold_rows
 from pairwright.tables.ids import Ids
 from pairwright.tables.listing import Listing, open_list
+from pairwright.tables.loading import loaded
 from pairwright.tables.reader import Source, named
-from pairwright.tables.table import Table, loaded
+from pairwright.tables.table import Table
 from pairwright.tables.values import normal_form
 
 

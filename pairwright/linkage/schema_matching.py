@@ -19,9 +19,10 @@ from pairwright.features.values import prepare
 from pairwright.linkage import column_names as names
 from pairwright.tables.blocks import Texts, as_numbers, as_texts, first_repeat, is_filled, matching
 from pairwright.tables.columns import Columns, find_column, listing, names_a_lone_text
+from pairwright.tables.loading import whole_block
 from pairwright.tables.names import ID_LIKE, ID_NAMES, names_an_id, plain_name
 from pairwright.tables.results import DEDUP_RESULT, added_by_dedup
-from pairwright.tables.table import Table, whole_block
+from pairwright.tables.table import Table
 
 Cells = Mapping[str, Texts]
 """Each column of a table, with a value for every row."""

@@ -7,7 +7,8 @@ from pairwright.candidates.ranking import Indices, best_within
 from pairwright.core.progress import log
 from pairwright.linkage.scored import ScoredCandidates
 
-_PROBED_SHARE, _FEWEST_PROBED, _FEWEST_SEARCHED = 0.02, 200, 4000
+_PROBED_SHARE, _SEARCHED_SHARE = 0.02, 0.05
+_FEWEST_PROBED, _FEWEST_IN_A_LARGE_JOB = 200, 4000
 _FEWEST_FOUND, _WORTH_IT = 2, 0.002
 """A search goes on to all open records if its probe finds so many, and promises this share more matches."""
 _WORTH_REPEATING = 0.1
@@ -44,10 +45,10 @@ def widen(
         ours, theirs = _open_records(scored, queries, among, size, within)
         if not (len(ours) and len(theirs)):
             return
-        probed = sample(ours, max(_FEWEST_PROBED, _PROBED_SHARE * len(queries)))
-        searched = sample(
-            theirs, max(_FEWEST_SEARCHED, 2 * _PROBED_SHARE * len(among)) if generator.is_large else size
-        )
+        probed, searched = sample(ours, _FEWEST_PROBED), theirs
+        if generator.is_large:
+            probed = sample(ours, max(_FEWEST_IN_A_LARGE_JOB, _PROBED_SHARE * len(queries)))
+            searched = sample(theirs, max(_FEWEST_IN_A_LARGE_JOB, _SEARCHED_SHARE * len(among)))
         share = len(probed) / len(ours) * len(searched) / len(theirs)
         found = found_by(searches[0], probed, searched, is_probe=share < 1)
         if share < 1 and found >= _FEWEST_FOUND and found / share >= _WORTH_IT * (len(queries) - len(ours)):

@@ -15,6 +15,7 @@ from pathlib import Path
 from pairwright.core.errors import InputError
 from pairwright.core.records import Field
 from pairwright.tables.columns import Columns, NoTextColumns, SideColumns, find_column, listing
+from pairwright.tables.loading import loaded, whole_block
 from pairwright.tables.names import (
     ID_NAMES,
     LABEL_NAMES,
@@ -23,16 +24,7 @@ from pairwright.tables.names import (
     plain_name,
     usual_column,
 )
-from pairwright.tables.table import (
-    Row,
-    RowNumber,
-    Table,
-    cell_number,
-    cell_text,
-    loaded,
-    whole_block,
-    whole_number,
-)
+from pairwright.tables.table import Row, RowNumber, Table, cell_number, cell_text, whole_number
 from pairwright.tables.twins import find_twins
 
 _WITH_FRACTION = re.compile(r"(-?[0-9]+)\.00?")

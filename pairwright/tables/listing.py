@@ -16,9 +16,10 @@ from pairwright.tables.columns import Columns, SideColumns, find_column
 from pairwright.tables.formats.writer import check_fits, check_width
 from pairwright.tables.ids import Ids, id_column, own_id_columns
 from pairwright.tables.labels import label_text, usual_spellings
+from pairwright.tables.loading import loaded, whole_block
 from pairwright.tables.reader import PairFile, Source, named, open_table, peek_table
 from pairwright.tables.schema import list_schema, lone_side
-from pairwright.tables.table import Row, RowNumber, Table, announce, cell_text, loaded, whole_block
+from pairwright.tables.table import Row, RowNumber, Table, announce, cell_text
 
 if TYPE_CHECKING:
     from pairwright.tables.blocks import Block, Texts

@@ -7,17 +7,13 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import cache
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.records import Field
 from pairwright.core.scores import EXACT_IN_A_FLOAT
 from pairwright.core.text import is_blank
-
-if TYPE_CHECKING:
-    from pairwright.tables.blocks import Block
 
 MAX_ROW_CHARACTERS = 1_000_000
 FEWEST_ROWS_IN_BULK, FEWEST_BYTES_IN_BULK = 10_000, 500_000
@@ -45,14 +41,11 @@ class RowsInBulk:
     """Rows that can also be read column by column, which is many times faster."""
 
     one_by_one: Callable[[], Iterator[tuple[RowNumber, Row]]]
-    blocks: Callable[[], Iterator["Block"]]
+    blocks: Callable[[], Iterator[Any]]
+    """Each is a `blocks.Block`."""
 
     def __call__(self) -> Iterator[tuple[RowNumber, Row]]:
         return self.one_by_one()
-
-
-class _Loaded(RowsInBulk):
-    """They are in memory, and make one block."""
 
 
 @dataclass(frozen=True)
@@ -81,35 +74,6 @@ class Table:
 
     def with_notice(self, text: str, *, is_warning: bool = False) -> "Table":
         return replace(self, notices=[*self.notices, Notice(text, is_warning)])
-
-
-def loaded(table: Table) -> Table:
-    """With its rows in memory, so that they outlast the file, which the output may replace."""
-    if isinstance(table.rows, _Loaded):
-        return table
-    if isinstance(table.rows, RowsInBulk):
-        from pairwright.tables.blocks import joined
-
-        return with_block(table, joined(list(table.rows.blocks())))
-    rows = list(table.rows())
-
-    @cache
-    def as_block() -> "Block":
-        from pairwright.tables.blocks import Block
-
-        return Block.of_rows(table.name, table.columns, rows)
-
-    return replace(table, rows=_Loaded(lambda: iter(rows), lambda: iter([as_block()])))
-
-
-def with_block(table: Table, whole: "Block") -> Table:
-    return replace(table, rows=_Loaded(whole.rows, lambda: iter([whole])))
-
-
-def whole_block(table: Table) -> "Block":
-    rows = loaded(table).rows
-    assert isinstance(rows, RowsInBulk)
-    return next(rows.blocks())
 
 
 def distinct_names(names: Iterable[str]) -> list[str]:

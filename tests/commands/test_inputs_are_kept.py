@@ -19,7 +19,13 @@ OUTPUTS = [
 # A file that is written into the output folder. Any other folder is a saved matcher or index.
 WRITTEN_INTO = {"annotate": "gold.csv", "compare": "report.json", "distill": "labels.jsonl"}
 # These outputs keep every row and column of their input. test_outputs.py checks that nothing is lost.
-REWRITTEN = {("label", "pairs"), ("search", "queries"), ("dedup", "texts"), ("cluster", "texts")}
+REWRITTEN = {
+    ("label", "pairs"),
+    ("search", "queries"),
+    ("dedup", "texts"),
+    ("dedup", "into"),
+    ("cluster", "texts"),
+}
 # These saved matchers are trained or tuned further, or go into the index that replaces them.
 SAVED_AGAIN = {
     ("train", "matcher"), ("tune_prompt", "matcher"), ("distill", "student"), ("distill", "retriever"),

@@ -96,6 +96,7 @@ def report_of(name="out.jsonl"):
 def make_jobs_large(monkeypatch):
     monkeypatch.setattr("pairwright.candidates.generators.MOST_IN_A_SMALL_JOB", 500)
     monkeypatch.setattr("pairwright.linkage.learning._MOST_IN_A_LARGE_JOBS_POOL", 800)
+    monkeypatch.setattr("pairwright.linkage.widening._FEWEST_IN_A_LARGE_JOB", 300)
     for name, value in {"_FEWEST_SCREENED": 800, "_TAUGHT_BY": 400, "_SMALLEST_BATCH": 100}.items():
         monkeypatch.setattr(f"pairwright.linkage.scored.{name}", value)
 

@@ -13,8 +13,9 @@ from pairwright.core.errors import InputError
 from pairwright.tables.blocks import as_column
 from pairwright.tables.columns import Columns
 from pairwright.tables.formats.writer import ColumnBlocks, write_rows
+from pairwright.tables.loading import loaded, whole_block
 from pairwright.tables.reader import open_table
-from pairwright.tables.table import RowsInBulk, field_value, loaded, whole_block
+from pairwright.tables.table import RowsInBulk, field_value
 from tests.support import make_pairs
 
 CELLS = st.text("ab \t,;\"'=\r\n中\xa0\u200b\ufeff", max_size=4)

@@ -145,9 +145,8 @@ def test_lists_have_records(tables):
     columns = Columns(fields=["name=title", "price"])
     left, right = Listing(tables[0], columns), Listing(tables[1], columns, second=True)
     assert (left.texts[0], right.texts[0]) == TEXTS
-    assert (
-        right.records == [{"name": "steel kettle", "price": ""}] and Listing(tables[0], None).records is None
-    )
+    assert [each.to_pylist() for each in right.value_columns()] == [["steel kettle"], [""]]
+    assert right.text_column().to_pylist() == right.texts and not Listing(tables[0], None).fields
 
 
 def test_a_matcher_keeps_its_fields(cli, provider):
