@@ -26,7 +26,9 @@ REQUIRED = {
     "ditm": ["quora"],
     "export": ["--model", "model"],
     "features_speed": ["ratio"],
+    "bulk": ["peers"],
     "link": ["chicago_sites"],
+    "link_scale": ["chinese"],
     "records_curve": ["curve.png"],
     "scale": ["bm25"],
 }

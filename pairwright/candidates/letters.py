@@ -88,6 +88,13 @@ class Letters:
         counts = np.diff(np.searchsorted(starts, np.append(self.starts, len(scripts))))
         return np.repeat(np.arange(len(counts)), counts), starts, stops
 
+    def numbers(self) -> NDArray[np.float64]:
+        """For each text, a hash of the numbers in it, in any order. 0 where it has none."""
+        owners, starts, stops = self.words()
+        chosen = self._scripts[self._kept[starts]] == _DIGIT
+        hashes = self.hashes(starts[chosen], stops[chosen]) >> 32
+        return np.bincount(owners[chosen], hashes.astype(float), len(self.starts)).astype(float)
+
     def grams(self) -> tuple[Indices, Indices, Indices]:
         """As `words`, for the three letters from each letter on, or the two from a Chinese character on."""
         starts, owners = (

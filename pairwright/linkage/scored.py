@@ -33,8 +33,9 @@ _FEWEST_SCREENED = 20_000
 _TAUGHT_BY = 5000
 """So many of the matcher's scores teach the screen."""
 _SMALLEST_BATCH, _BATCH_SHARE, _BATCH_GROWTH = 500, 0.0005, 1.3
-_TOLERATED = 0.02
-"""Once the matcher overturns less than this share of a batch, the screen decides the surer pairs."""
+_TOLERATED = {True: 0.005, False: 0.02}
+"""Once the matcher overturns less than this share of a batch, the screen decides the surer pairs. A false
+match is worse than a missed one."""
 
 
 class ScoredCandidates:
@@ -90,24 +91,11 @@ class ScoredCandidates:
         if not len(new) and len(self.pairs):
             return np.empty(0, dtype=np.int64)
         if self._may_screen and not self._screen and len(new) >= _FEWEST_SCREENED:
-            known = known or self._sample(new)
-            targets = log_odds(known[1]).clip(-12, 12) if self._gives_probabilities else known[1]
-            answered = ~np.isnan(targets)
-            if answered.any():
-                self._screen = Screen(
-                    self._records.columns, self._generator.overlap, known[0][answered], targets[answered]
-                )
-        scores = np.zeros(len(new))
-        found = places_of(new, known[0]) if known else np.full(len(new), -1)
-        if known:
-            scores[found >= 0] = known[1][found[found >= 0]]
-        rest = np.flatnonzero(found < 0)
-        if self._screen:
-            estimates = self._screen.estimate(new[rest])
-            scores[rest] = expit(estimates) if self._gives_probabilities else estimates
-        accepted = scores >= self.matcher.threshold
-        if not self._screen:
-            scores[rest], accepted[rest] = self._score(new[rest])
+            self._learn_screen(*(known := known or self._sample(new)))
+        scores, found = np.zeros(len(new)), places_of(new, known[0]) if known else np.full(len(new), -1)
+        scores[found >= 0] = known[1][found[found >= 0]] if known else ()
+        accepted, rest = scores >= self.matcher.threshold, np.flatnonzero(found < 0)
+        scores[rest], accepted[rest] = (self._estimate if self._screen else self._score)(new[rest])
         order = np.argsort(codes_of(new), kind="stable")
         before = np.searchsorted(codes_of(self.pairs), codes_of(new)[order])
         self.pairs = np.insert(self.pairs, before, new[order], axis=0)
@@ -145,7 +133,7 @@ class ScoredCandidates:
                 self.scores[batch], self.accepted[batch] = self._score(self.pairs[batch])
                 self.estimated[batch] = False
                 moved = self.logits_at(batch) - before[batch]
-                if np.mean((leads[batch] + moved >= 0) != accepts) < _TOLERATED:
+                if np.mean((leads[batch] + moved >= 0) != accepts) < _TOLERATED[accepts]:
                     break
                 side, size = side[size:], int(_BATCH_GROWTH * size)
         self._ask_the_guard(places)
@@ -163,6 +151,20 @@ class ScoredCandidates:
     @property
     def _gives_probabilities(self) -> bool:
         return self.matcher.capabilities.gives_probabilities
+
+    def _learn_screen(self, pairs: Indices, scores: Floats) -> None:
+        targets = log_odds(scores).clip(-12, 12) if self._gives_probabilities else scores
+        if (answered := ~np.isnan(targets)).any():
+            self._screen = Screen(
+                self._records.columns, self._generator.overlap, pairs[answered], targets[answered]
+            )
+
+    def _estimate(self, pairs: Indices) -> tuple[Floats, NDArray[np.bool_]]:
+        assert self._screen
+        scores = (
+            expit(self._screen.estimate(pairs)) if self._gives_probabilities else self._screen.estimate(pairs)
+        )
+        return scores, scores >= self.matcher.threshold
 
     def _sample(self, pairs: Indices) -> tuple[Indices, Floats]:
         """Half of it is from the most alike, since matches may be rare among the candidates."""

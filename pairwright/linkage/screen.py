@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from rapidfuzz import process
 from rapidfuzz.distance import Indel
 
-from pairwright.candidates.fields import FieldColumn
+from pairwright.candidates.fields import VALUES_AT_ONCE, FieldColumn
+from pairwright.candidates.letters import Letters
 from pairwright.candidates.ranking import Indices
 from pairwright.core.scores import Floats
 from pairwright.core.threads import in_threads, slices
@@ -74,6 +75,12 @@ class _FieldComparer:
         if pc.max(pc.binary_length(self._texts)).as_py() > EDIT_CHARACTERS:
             self._texts = pc.utf8_slice_codeunits(self._texts, 0, EDIT_CHARACTERS)
         self._commonness = np.log1p(np.bincount(column.codes, minlength=len(self._hashes)), dtype=np.float32)
+        self._numbers = None
+        if column.kind in ("text", "chinese") and column.has(r"\d").any():
+            parts = slices(len(self._hashes), VALUES_AT_ONCE)
+            self._numbers = np.concatenate(
+                in_threads(lambda part: Letters(column.given(part)).numbers(), parts)
+            )
         self._sizes = column.sizes if column.kind in ("number", "date") else None
 
     def compare(self, pairs: Indices) -> list[Inputs]:
@@ -88,6 +95,8 @@ class _FieldComparer:
             left, right, scorer=Indel.normalized_similarity, dtype=np.float32
         )
         found = [similarity, np.where(similarity == 1, self._commonness[a], -1)]
+        if self._numbers is not None:  # One digit makes another product, and hardly changes the similarity.
+            found.append(np.where(is_given, self._numbers[a] == self._numbers[b], -1))
         if self._sizes is not None:
             x, y = self._sizes[a], self._sizes[b]
             gap = x - y if self._kind == "date" else (x - y) / np.maximum(np.maximum(abs(x), abs(y)), 1e-300)

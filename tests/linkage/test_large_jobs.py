@@ -18,7 +18,7 @@ from pairwright.core.text import letters
 from pairwright.linkage.merging import pairs_within
 from pairwright.tables.blocks import as_texts, combined
 from pairwright.tables.values import normal_form
-from tests.linkage.jobs import TEACHER, f1_of, make_jobs_large, people
+from tests.linkage.jobs import TEACHER, f1_of, make_jobs_large, people, teach
 
 
 @pytest.fixture
@@ -74,6 +74,17 @@ def test_a_large_table_is_deduplicated_with_and_without_a_teacher(large, provide
     by_keys = pairs()
     monkeypatch.setattr("pairwright.candidates.generators.MOST_IN_A_SMALL_JOB", 10**6)
     assert len(by_keys) > 500 and f1_of(by_keys, pairs()) > 0.99
+
+
+def test_the_screen_joins_no_products_that_differ_in_one_digit(large, provider, monkeypatch):
+    chance = random.Random(0)
+    brands = ["".join(chance.choices("abcdefghijklmnop", k=7)) for _ in range(400)]
+    names = [f"{brand} cordless drill with case {size}" for brand in brands for size in (12, 14, 18)]
+    left, right = ({"id": list(range(1200)), "name": names} for _ in "ab")
+    right["name"] = [name.replace("with", "and") for name in names]
+    teach(monkeypatch, {name: n for each in (left, right) for n, name in enumerate(each["name"])})
+    found = links(api.link(left, pd.DataFrame(right)[::2], teacher=TEACHER, max_labels=100))
+    assert found == {(n, n) for n in range(0, 1200, 2)}
 
 
 def neighbours(*columns, blocks=None):
