@@ -61,7 +61,7 @@ def commands(given: argparse.Namespace) -> dict[str, Any]:
             write_csv(Path(f"{side}.csv"), [{"text": row[f"text_{side}"]} for row in rows[:count]])
         bm25, rows_out = {"retriever": "bm25"}, {"output": "out.csv"}
         jobs: list[tuple[str, list[Any], dict[str, str]]] = [
-            ("audit", ["pairs.csv"], {}),
+            ("audit", [["pairs.csv"]], {}),
             ("train", ["features", "pairs.csv"], {"output": "model"}),
             *(("label", [kind, "pairs.csv"], rows_out) for kind in ("levenshtein", "tfidf", "bm25", "model")),
             ("compare", ["pairs.csv", ["tfidf"]], {"output": "report"}),
