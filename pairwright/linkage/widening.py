@@ -11,6 +11,8 @@ _PROBED_SHARE, _SEARCHED_SHARE = 0.02, 0.05
 _FEWEST_PROBED, _FEWEST_IN_A_LARGE_JOB = 200, 4000
 _FEWEST_FOUND, _WORTH_IT = 2, 0.002
 """A search goes on to all open records if its probe finds so many, and promises this share more matches."""
+_ALWAYS_WORTH_IT = 0.05
+"""The last search indexes all that it looks among. For a few queries, it must promise this share of them."""
 _WORTH_REPEATING = 0.1
 """Once this share of the open records has a match, the keys of the rest are rarer, and may find more."""
 _RARELY_SHARED = 0.03
@@ -51,7 +53,10 @@ def widen(
             searched = sample(theirs, max(_FEWEST_IN_A_LARGE_JOB, _SEARCHED_SHARE * len(among)))
         share = len(probed) / len(ours) * len(searched) / len(theirs)
         found = found_by(searches[0], probed, searched, is_probe=share < 1)
-        if share < 1 and found >= _FEWEST_FOUND and found / share >= _WORTH_IT * (len(queries) - len(ours)):
+        wanted = _WORTH_IT * (len(queries) - len(ours))
+        if generator.is_large and len(searches) == 1:
+            wanted = max(wanted, min(_WORTH_IT * len(theirs) / 2, _ALWAYS_WORTH_IT * len(queries)))
+        if share < 1 and found >= _FEWEST_FOUND and found / share >= wanted:
             log.info(f"The candidates lack about {found / share:,.0f} matches, so the search is widened.")
             found += found_by(searches[0], ours, theirs, is_probe=False)
         if found < _WORTH_REPEATING * len(ours):
