@@ -150,5 +150,6 @@ def _weighted(fields: Sequence[tuple[float, Any]]) -> Any:
         )
         matrix.data *= weight / np.repeat(np.sqrt(np.diff(matrix.indptr)), np.diff(matrix.indptr))
     whole = reduce(add, (matrix for _, matrix in fields))
+    whole.sum_duplicates()  # Two terms of a row may have one slot.
     whole.data /= np.repeat(np.sqrt(whole.power(2).sum(axis=1)), np.diff(whole.indptr))
     return whole

@@ -12,10 +12,12 @@ from hypothesis import strategies as st
 
 from pairwright import api
 from pairwright.candidates.fields import FieldColumn
+from pairwright.candidates.grams import nearest_in_bulk
 from pairwright.candidates.keys import KeyIndex
 from pairwright.candidates.letters import Letters
 from pairwright.core.text import letters
 from pairwright.linkage.merging import pairs_within
+from pairwright.matchers.scoring import Workers
 from pairwright.tables.blocks import as_texts, combined
 from pairwright.tables.values import normal_form
 from tests.linkage.jobs import TEACHER, f1_of, make_jobs_large, people, teach
@@ -145,3 +147,11 @@ def test_every_pair_of_a_group_is_compared_except_two_old_records(labels, old):
         if labels[a] == labels[b] and labels.count(labels[a]) > 2 and b >= old
     }  # fmt: skip
     assert set(map(tuple, pairs_within(np.array(labels), old).tolist())) == wanted
+
+
+def test_long_texts_of_one_column_find_their_copies_although_their_terms_share_slots():
+    chance = random.Random(0)
+    texts = ["".join(chr(0x4E00 + chance.randrange(3000)) for _ in range(1500)) for _ in range(60)]
+    column, every = FieldColumn.of([as_texts(texts + texts)]), np.arange(120)
+    found = nearest_in_bulk([column], np.zeros(120, dtype=np.int64), every[:60], every[60:], 1, Workers())
+    assert found.tolist() == [[row, row + 60] for row in range(60)]
