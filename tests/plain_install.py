@@ -71,10 +71,9 @@ def write_inputs():
     ours, theirs, _ = sample_tables()
     write("ours.xlsx", ours)
     write("theirs.xlsx", theirs)
-    write(
-        "customers.xlsx",
-        [{"name": row.get("name") or row["title"], "price": row["price"]} for row in ours + theirs],
-    )
+    customers = [{"name": row.get("name") or row["title"], "price": row["price"]} for row in ours + theirs]
+    write("customers.xlsx", customers)
+    write("new.xlsx", [*customers[:3], {"name": "A kettle that no table has yet", "price": 19}])
     write("faq.xlsx", [{"question": question} for question in dict.fromkeys(INTENTS.values())])
     write("questions.xlsx", [{"text": text} for text in messages("dev")])
 
