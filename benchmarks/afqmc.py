@@ -31,7 +31,7 @@ class Row:
 
     @property
     def trains(self) -> bool:
-        return bool(self.epochs) or self.spec.startswith("auto")
+        return bool(self.epochs) or "time=" in self.spec
 
 
 ROWS = {
@@ -46,7 +46,8 @@ ROWS = {
     ),
     "cross": Row(f"cross:{BERT},batch_size=32,lr=3e-5", 3, published="0.741, 0.741"),
     "cross-both-orders": Row(f"cross:{BERT},batch_size=32,lr=3e-5,both_orders=true", 1),
-    "auto": Row("auto,time=3600"),
+    "cross-timed": Row(f"cross:{BERT},time=2400"),
+    "auto": Row("auto,time=2400"),
     "qwen-plus": Row("qwen:qwen-plus", published="0.700, 0.661"),
     "qwen2-lora": Row(f"lora:{QWEN}", 2, published="0.640, 0.653"),
     "smollm2-zero-shot": Row(f"local:{SMOL}", metric="weighted_f1"),
