@@ -93,13 +93,13 @@ class Teacher(Generic[Key]):
         self._over_budget = True
         return bisect_right(range(1, len(allowed)), money, key=cost)
 
-    def expected_labels(self, pool: Sequence[Pair]) -> int:
-        """About how many labels the limits allow, before any pair of a shuffled `pool` is picked."""
+    def expected_labels(self, pool: Sequence[Pair], most: int) -> int:
+        """About how many of `most` labels the budget allows, before any of a shuffled `pool` is picked."""
         if self._run.budget is None:
-            return self.most
+            return most
         sample = pool[-_PRICED:]
         cost = estimate_of(self.matcher, sample, self._run).cost
-        return min(self.most, int(self._run.budget / (cost / len(sample)))) if cost else self.most
+        return min(most, int(self._run.budget / (cost / len(sample)))) if cost else most
 
     def ask(self, keys: Sequence[Key]) -> LabelBatch[Key]:
         """A pair with a gold label is not bought. It still counts, so that a correction buys no other."""
@@ -112,6 +112,13 @@ class Teacher(Generic[Key]):
             # After a stop, an error may only say that the pair was not reached.
             self.tally.add(key, None if self._run.stop else error, answered=not error)
         return LabelBatch(keys, scores, as_labelled(self.matcher, pairs, scores))
+
+    def paid_for(self, keys: Sequence[Key]) -> int:
+        """How many of these have their answers in the ledger."""
+        pairs = self.as_pairs(keys)
+        if not estimate_of(self.matcher, pairs, self._run).reused:
+            return 0
+        return len(pairs) - len(self._not_in_ledger(pairs, list(range(len(pairs)))))
 
     def as_pairs(self, keys: Sequence[Key]) -> list[Pair]:
         return list(map(self._pair_of, keys))

@@ -15,6 +15,7 @@ from pairwright.core.text import Language
 from pairwright.demo.sample import write_sample, write_sample_faq, write_sample_tables
 from pairwright.distill.settings import (
     CANDIDATE,
+    EDITS,
     HISTORY,
     INDEX,
     LABELS,
@@ -36,6 +37,7 @@ from pairwright.tables.listing import Listing
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import PairFile, Source, named, named_sources
 from pairwright.tables.results import REVIEW_FILE
+from pairwright.tables.rules import RulesLike, read_rules
 from pairwright.tables.splits import read_pool, read_splits
 
 if TYPE_CHECKING:
@@ -88,6 +90,7 @@ def _distill_folder(outputs: Outputs, folder: Path) -> None:
     _versioned_folder(outputs, folder)
     outputs.file(folder / LABELS)
     outputs.file(folder / ROUNDS)
+    outputs.file(folder / EDITS)
     outputs.file(folder / REVIEW_FILE, may_replace=["gold"])  # A new review keeps every correction.
     if with_index:
         outputs.file(folder / POOL)
@@ -121,13 +124,15 @@ def distill(
     columns: Columns | None = None,
     retry_failed: bool = False,
     update: bool = False,
+    never_match: RulesLike | None = None,
 ) -> dict[str, Any]:
     """Write `labels.jsonl`, `student/`, `review.xlsx` and the report into `output`, and return the report.
 
     With a `catalogue`, `pool` holds texts, which are paired with its entries, and `index/` is written too.
     If the budget runs out, the student learns from what was bought, and then `StoppedEarly` is raised.
     With `update`, the new labels join those in `output`, and the result replaces what is there if it is no
-    worse. The teacher and the student are then those of the last run, unless they are given.
+    worse. The teacher, the student and `never_match` are then those of the last run, unless they are given.
+    Each rule in `never_match` is two words, as `"Java,JavaScript"` or a tuple, or a file of such lines.
     """
     from pairwright.distill.history import InUse, open_in_use
     from pairwright.distill.pipeline import run_pipeline
@@ -148,6 +153,7 @@ def distill(
         test=test, gold=named_sources(gold, "gold"), catalogue=catalogue, retriever=retriever,
         budget=budget, max_labels=max_labels, select=select, metric=metric, currency=currency,
         hour_price=hour_price, columns=columns, retry_failed=retry_failed, language=language,
+        never_match=None if never_match is None else read_rules(never_match),
     )  # fmt: skip
     return run_pipeline(settings, in_use, PairSubject if catalogue is None else FaqSubject)
 

@@ -57,6 +57,13 @@ def distill(
             help="Labelled pairs or queries to learn from too, such as a corrected review.xlsx. Repeatable.",
         ),
     ] = None,
+    never_match: Annotated[
+        list[str] | None,
+        Option(
+            metavar="A,B",
+            help="Two words that never match, such as Java,JavaScript, or a file of them. Repeatable.",
+        ),
+    ] = None,
     catalogue: Annotated[
         str | None, Option(metavar="FILE", help="An FAQ to pair the texts with. Its index is written too.")
     ] = None,
@@ -86,6 +93,7 @@ def distill(
         dev=dev,
         test=test,
         gold=gold,
+        never_match=never_match,
         catalogue=catalogue,
         retriever=retriever,
         update=update,

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Any, TypeVar
 
+from pairwright.core.contrasts import Contrast
+
 Label = float | str
 """1 or 0, a probability between them, or the name of a class."""
 Record = Mapping[str, str]
@@ -32,6 +34,8 @@ class Pair:
     """Of the fields that the second side's table calls by another name, as in `--fields name=title`."""
     graded: bool = field(default=False, compare=False, repr=False, kw_only=True)
     """Whether the label is a grade of similarity, scaled to 0..1, and not the probability of a match."""
+    contrast: Contrast | None = field(default=None, compare=False, repr=False, kw_only=True)
+    """How the second side was edited, if `distill` made the pair."""
 
     @property
     def hard_label(self) -> int | str | None:

@@ -147,6 +147,14 @@ def chinese_words(folded: str) -> list[str]:
     return [word for run in _NOT_LETTERS.split(folded) if run for word in _segmenter()(run)]
 
 
+def dictionary_words(chinese: str) -> list[str]:
+    """What jieba's dictionary lacks falls into single characters, rather than into guessed words."""
+    import rjieba
+
+    words: list[str] = rjieba.cut(chinese, False)
+    return words
+
+
 def units_in_order(text: str, unit: TokenUnit) -> list[str]:
     """Words, or single characters, for whatever gives each a vector."""
     return tokenize(text, "word") if unit == "word" else list(letters(text))

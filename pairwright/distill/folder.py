@@ -10,6 +10,7 @@ from pairwright.core.progress import log
 from pairwright.distill.history import History
 from pairwright.distill.settings import (
     CANDIDATE,
+    EDITS,
     HISTORY,
     INDEX,
     LABELS,
@@ -37,7 +38,7 @@ from pairwright.tables.columns import Columns
 from pairwright.tables.reader import PairFile
 from pairwright.tables.results import REVIEW_FILE
 
-_RESULTS = (LABELS, STUDENT, ROUNDS, HISTORY, REVIEW_FILE, *REPORT_FILES)
+_RESULTS = (LABELS, STUDENT, ROUNDS, EDITS, HISTORY, REVIEW_FILE, *REPORT_FILES)
 _SAVES = {STUDENT: MANIFEST, INDEX: "index.json"}
 _FILES = (*REPORT_FILES, HISTORY)
 """With `_SAVES`, what a version holds."""

@@ -1,4 +1,4 @@
-"""What a folder remembers: every label in `history.json`, and a first run's picks in `rounds.json`."""
+"""What a folder remembers: every label in `history.json`, and a run's picks before they are bought."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -8,15 +8,15 @@ from typing import Any, Self
 from pydantic import BaseModel
 
 from pairwright.active.labels import LabelSet
-from pairwright.active.teacher import LabelBatch
+from pairwright.core.contrasts import Contrast
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.usage import Usage, counted
-from pairwright.distill.settings import CANDIDATE, HISTORY, INDEX, LABELS, ROUNDS, STUDENT
+from pairwright.distill.settings import CANDIDATE, EDITS, HISTORY, INDEX, LABELS, ROUNDS, STUDENT
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.loading import load
-from pairwright.matchers.manifest import TrainingRecord, is_saved_matcher, read_manifest
+from pairwright.matchers.manifest import TrainingRecord, Word, is_saved_matcher, read_manifest
 from pairwright.matchers.sides import with_fields_of
 from pairwright.matchers.spec import parse_spec
 from pairwright.search.documents import entries
@@ -64,6 +64,21 @@ class StoredPair(BaseModel):
         )  # fmt: skip
 
 
+class StoredEdit(StoredPair):
+    """A minimal pair. Its label is empty until it is answered."""
+
+    label: float | str = ""
+    contrast: Contrast
+
+    @classmethod
+    def of(cls, pair: Pair) -> Self:
+        return super().of(replace(pair, label="" if pair.label is None else pair.label, fields={}))
+
+    @property
+    def pair(self) -> Pair:
+        return replace(super().pair, label=None if self.label == "" else self.label, contrast=self.contrast)
+
+
 class Purchase(BaseModel):
     """The labels that one run bought."""
 
@@ -73,6 +88,7 @@ class Purchase(BaseModel):
     finished: bool = True
     """False where the budget ran out."""
     labels: int = 0
+    """With the answers about minimal pairs."""
     input_tokens: float = 0
     output_tokens: float = 0
     seconds: float = 0.0
@@ -81,11 +97,9 @@ class Purchase(BaseModel):
     currency: str | None = None
 
     @classmethod
-    def of(cls, bought: LabelBatch[int], inputs: str, max_labels: int | None, *, finished: bool) -> Self:
-        used = {name: getattr(bought.scores.usage, name) for name in _USAGE}
-        return cls(
-            inputs=inputs, max_labels=max_labels, finished=finished, labels=len(bought.labelled), **used
-        )
+    def of(cls, labels: int, usage: Usage, inputs: str, max_labels: int | None, *, finished: bool) -> Self:
+        used = {name: getattr(usage, name) for name in _USAGE}
+        return cls(inputs=inputs, max_labels=max_labels, finished=finished, labels=labels, **used)
 
 
 _USAGE = ("input_tokens", "output_tokens", "seconds", "machine_seconds", "cost", "currency")
@@ -100,6 +114,9 @@ class History(BaseModel):
     held_out: list[StoredPair] = []
     """The teacher's labels that stand in for a missing dev or test file, the oldest first."""
     gold: list[StoredPair] = []
+    edits: list[StoredEdit] = []
+    """The teacher's answers about minimal pairs."""
+    never_match: list[tuple[Word, Word]] = []
     corrections: dict[str, str | None] = {}
     """The user's answer to each query. None for no answer."""
     feedback: dict[str, str | None] = {}
@@ -126,12 +143,22 @@ class History(BaseModel):
         """Of all that can be learned from it."""
         labels = sorted((each.text_a, each.text_b, str(each.label)) for each in (*self.train, *self.held_out))
         gold = [(each.text_a, each.text_b, each.label, each.weight) for each in self.gold]
-        return digest([labels, gold, sorted(self.corrections.items())])
+        edits = [(each.text_a, each.text_b, each.label) for each in self.edits]
+        rules = [edits, self.never_match] if edits or self.never_match else []  # Stored ones must stay.
+        return digest([labels, gold, sorted(self.corrections.items()), *rules])
 
     @property
     def labelled(self) -> list[Pair]:
         """By the teacher."""
         return pairs_of([*self.train, *self.held_out])
+
+    @property
+    def edit_answers(self) -> list[Pair]:
+        return pairs_of(self.edits)
+
+    @property
+    def answer_count(self) -> int:
+        return len(self.train) + len(self.held_out) + len(self.edits)
 
     @property
     def usage(self) -> Usage:
@@ -216,6 +243,37 @@ class RoundLog(BaseModel):
     def rounds_without_gain(self) -> int:
         ratings = [result.rating for result in self.results if result.rating is not None]
         return len(ratings) - 1 - ratings.index(max(ratings)) if ratings else 0
+
+
+class EditLog(BaseModel):
+    """The minimal pairs that a run has asked about, in order."""
+
+    job: str = ""
+    """A digest of an update's input and of what it builds on. Empty for a first run."""
+    max_labels: int | None = None
+    questions: list[StoredEdit] = []
+    free: int = 0
+    """How many of them got no answer and no bill."""
+    finished: bool = False
+
+    @classmethod
+    def read(cls, folder: Path, job: str, max_labels: int | None) -> "EditLog":
+        """Under another limit, a finished one may go on."""
+        found = read_record(folder / EDITS, cls) if (folder / EDITS).exists() else None
+        if found is None or found.job != job:
+            return cls(job=job, max_labels=max_labels)
+        found.finished = found.finished and found.max_labels == max_labels
+        found.max_labels = max_labels
+        return found
+
+    def write(self, folder: Path) -> None:
+        with keeping_edits(folder / EDITS) as draft:
+            write_record(draft, self)
+
+    @property
+    def counted(self) -> int:
+        """Towards `--max-labels`."""
+        return max(len(self.questions) - self.free, 0)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What the steps of one `distill` work with: the teacher and its pool, the gold labels, and the student."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
 from pathlib import Path
@@ -10,8 +10,12 @@ from pairwright.active.teacher import LabelBatch, Teacher
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
+from pairwright.core.rules import Rules
 from pairwright.core.run import Run
+from pairwright.distill.edits import Editor
 from pairwright.distill.history import History, InUse
+from pairwright.distill.lessons import spread, under_rules, verdicts_of
+from pairwright.distill.probing import Probing
 from pairwright.distill.settings import LABELS, DistillSettings
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import UsesPool
@@ -42,6 +46,9 @@ class DistillJob:
     """The pairs that have no label from an earlier run."""
     teacher: Teacher[int]
     """It knows a pair by its place in the pool."""
+    editor: Editor
+    probing: Probing
+    never_match: Rules
     gold: LabelSet[PairKey, Pair]
     calibration: list[Pair]
     """The dev and gold pairs that may set the teacher's threshold."""
@@ -56,7 +63,28 @@ class DistillJob:
         return self.student is not self.in_use.student
 
     def for_training(self, taught: Sequence[Pair]) -> list[Pair]:
-        return self.gold.with_taught(taught).for_training()
+        return self.gold.with_taught(under_rules(taught, self.never_match)).for_training()
+
+    def with_lessons(self, taught: Sequence[Pair]) -> list[Pair]:
+        """Also minimal pairs, labelled by the teacher's verdicts and the user's rules."""
+        pairs = self.for_training(taught)
+        if not self.student.capabilities.trains:
+            return pairs
+        lessons = spread(verdicts_of(self.probing.answers, self.never_match), self.editor, pairs)
+        return [*pairs, *(pair for pair in lessons if not self.gold.has_gold(pair))]
+
+    def ask_about_edits(self, taken: Callable[[], int], labelled: Sequence[Pair] = ()) -> None:
+        """`taken` counts the pool's pairs that keep their place within --max-labels.
+
+        Before there is a student, one that learns the first `labelled` pairs in a second stands in for it.
+        """
+
+        def student() -> Matcher | None:
+            if self.in_use.student or len({pair.hard_label for pair in labelled}) < 2:
+                return self.in_use.student
+            return load("features").fit(labelled, run=self.run)
+
+        self.probing.run(self.pool.pairs, taken, student)
 
     def write_labels(self, bought: LabelBatch[int]) -> None:
         """Replaces `labels.jsonl`."""
@@ -83,16 +111,17 @@ class DistillJob:
 
     def train_student(self, taught: Sequence[Pair], dev: list[Pair], folder: Path) -> Matcher:
         """Unless the same training is saved in `folder` already. Returns the student as it is saved."""
-        student, current, pairs = self.student, self.in_use.student, self.for_training(taught)
-        fingerprint = fingerprint_of(self.recipe, pairs, dev)
+        student, current, pairs = self.student, self.in_use.student, self.with_lessons(taught)
+        fingerprint = fingerprint_of([*self.recipe, *self.never_match], pairs, dev)
         if saved_fingerprint(folder) == fingerprint:
             log.info(f"{folder} was trained on these very labels, so it is kept. Delete it to train again.")
             return self.reopen(folder)
+        student.never_match = self.never_match
         with saving_on_interrupt(student, folder):
             student.fit(pairs, dev=dev or None, run=self.run)
         if current and _shares_scale(current, student):
             student.calibration = replace(student.calibration, threshold=current.threshold)
-        labels = self.teacher.provenance(len(self.history.labelled), self.history.usage)
+        labels = self.teacher.provenance(self.history.answer_count, self.history.usage)
         student.training |= labels | TrainingRecord(fingerprint=fingerprint)
         student.save(folder)
         return self.reopen(folder)

@@ -11,13 +11,25 @@ from pairwright.active.teacher import LabelBatch, Teacher
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
+from pairwright.core.rules import Rules
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.distill import review
+from pairwright.distill.edits import Editor
 from pairwright.distill.folder import check_versions, clear_candidate, promote_candidate
 from pairwright.distill.gold import read_gold
-from pairwright.distill.history import MOST_HELD_OUT, History, InUse, Purchase, pairs_of
+from pairwright.distill.history import (
+    MOST_HELD_OUT,
+    EditLog,
+    History,
+    InUse,
+    Purchase,
+    RoundLog,
+    StoredEdit,
+    pairs_of,
+)
 from pairwright.distill.job import DistillJob, choose_student, recipe_of
+from pairwright.distill.probing import Probing
 from pairwright.distill.report import build_report
 from pairwright.distill.selection import (
     ActiveLearning,
@@ -26,14 +38,16 @@ from pairwright.distill.selection import (
     labels_for_rounds,
     student_rounds,
 )
-from pairwright.distill.settings import CANDIDATE, STUDENT, DistillSettings
+from pairwright.distill.settings import CANDIDATE, HISTORY, STUDENT, DistillSettings
 from pairwright.distill.subject import Subject
-from pairwright.eval.pages import Report
+from pairwright.eval.pages import REPORT_FILES, Report
 from pairwright.eval.report import write_report
 from pairwright.eval.systems import prepare_system
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.matchers.fitting import announce_training
+from pairwright.matchers.manifest import is_saved_matcher
+from pairwright.storage.digest import digest
 from pairwright.tables.results import REVIEW_FILE
 from pairwright.tables.splits import SAMPLE_SIZE, pair_key, without
 
@@ -54,6 +68,7 @@ def run_pipeline(settings: DistillSettings, in_use: InUse, subject_type: type[Su
         job = _prepare_job(settings, subject, in_use, history, run)
         end_dry_run(run, lambda: _workload(job, subject), _DRY_RUN_NOTE)
         subject.prepare_folder()
+        job.probing.use(_edit_log(job, subject))  # Those of other pairs are set aside by now.
         if in_use.is_unsaved:
             in_use.history.write(folder)
 
@@ -64,6 +79,7 @@ def run_pipeline(settings: DistillSettings, in_use: InUse, subject_type: type[Su
 
         # 3. Buy labels.
         selection = _buy_more(job, subject) if in_use.exists else _buy_first(job, subject, planned)
+        job.probing.finish()
         job.teacher.matcher.release()  # The student may need the same GPU.
 
         # 4. Build a version from all the labels. That of an update is a candidate until it proves no worse.
@@ -128,6 +144,7 @@ def _prepare_job(
         place_of=lambda index: f"{pool.name}, row {pool.row_name(pool.rows[index])}",
         has_gold=lambda index: gold.has_gold(pool.pairs[index]),
     )
+    editor = Editor(pairs, splits.held_out)
     return DistillJob(
         settings=settings,
         run=run,
@@ -136,12 +153,53 @@ def _prepare_job(
         splits=splits,
         pool=pool,
         teacher=teacher,
+        editor=editor,
+        probing=Probing(teacher, editor, run, settings.folder, history.edit_answers, limit),
+        never_match=_rules(settings, history, student),
         gold=gold,
         calibration=[*splits.dev, *given.unbiased],
         student=student,
         recipe=recipe_of(student),
         notes=[*notes, *given.notes],
     )
+
+
+def _rules(settings: DistillSettings, history: History, student: Matcher) -> Rules:
+    """Those that are given, or else those of the last run, or else those that the student came with."""
+    given = settings.never_match
+    rules = Rules(history.never_match or student.never_match) if given is None else given
+    if rules and settings.teacher.classes:
+        raise InputError(
+            f"--never-match needs a teacher that says match or no match, unlike {settings.teacher.name}."
+        )
+    history.never_match = rules.all
+    return rules
+
+
+def _edit_log(job: DistillJob, subject: Subject) -> EditLog:
+    """One that is finished and empty turns the step off."""
+    settings, teacher = job.settings, job.teacher.matcher
+    gives_verdicts = not (teacher.classes or teacher.capabilities.scale)
+    if not (gives_verdicts and subject.ships_student and job.trains and job.student.capabilities.trains):
+        return EditLog(finished=True)
+    name = digest([subject.inputs, job.history.fingerprint]) if job.in_use.exists else ""
+    saved = EditLog.read(settings.folder, name, settings.max_labels)
+    if not (saved.questions or job.in_use.exists) and _was_finished(job, subject.inputs):
+        return EditLog(finished=True)
+    return saved
+
+
+def _was_finished(job: DistillJob, inputs: str) -> bool:
+    """Whether the same command has had its result. Its rerun must buy nothing, also after an upgrade."""
+    settings, folder = job.settings, job.settings.folder
+    if not (folder / HISTORY).is_file():  # The first release wrote none.
+        return is_saved_matcher(folder / STUDENT) and (folder / REPORT_FILES[0]).is_file()
+    try:
+        last = History.read(folder)
+    except InputError:
+        return False
+    purchases = last.purchases if last.student == job.student.name else []
+    return any((p.inputs, p.max_labels, p.finished) == (inputs, settings.max_labels, True) for p in purchases)
 
 
 def _labels_left(settings: DistillSettings, history: History, inputs: str) -> int | None:
@@ -171,8 +229,11 @@ def _check_same_answers(teacher: Matcher, history: History) -> None:
 def _workload(job: DistillJob, subject: Subject) -> Workload:
     teacher = job.teacher
     calibration = job.calibration if teacher.needs_calibration(job.calibration) else []
+    picked = {} if job.in_use.exists else RoundLog.read(job.settings.folder).taken
+    job.probing.use(_edit_log(job, subject))
+    edits = job.probing.workload(job.pool.pairs, lambda: len(picked) or teacher.paid_for(range(teacher.most)))
     pool = teacher.as_pairs([index for index in range(teacher.most) if not teacher.has_gold(index)])
-    return [(teacher.matcher, [*calibration, *job.splits.test, *pool]), *subject.other_paid_work()]
+    return [(teacher.matcher, [*calibration, *job.splits.test, *edits, *pool]), *subject.other_paid_work()]
 
 
 def _announce_training(job: DistillJob, planned: int | None) -> None:
@@ -206,7 +267,7 @@ def _buy_more(job: DistillJob, subject: Subject) -> Selection:
         job.append_labels(bought)
     job.teacher.raise_if_cut_short()
     job.teacher.tally.check_answered()
-    if bought.labelled:
+    if bought.labelled or job.probing.bought:
         _add_to_history(job, subject, bought, held_out)
     history.hold_out_at_most(0 if splits.dev and splits.test else MOST_HELD_OUT)
     train, test = (
@@ -217,7 +278,10 @@ def _buy_more(job: DistillJob, subject: Subject) -> Selection:
 
 
 def _add_to_history(job: DistillJob, subject: Subject, bought: LabelBatch[int], held_out: list[Pair]) -> None:
-    purchase = Purchase.of(bought, subject.inputs, job.settings.max_labels, finished=not job.run.stop)
+    edits, most = job.probing, job.settings.max_labels
+    count, usage = len(bought.labelled) + len(edits.bought), bought.scores.usage + edits.usage
+    purchase = Purchase.of(count, usage, subject.inputs, most, finished=not job.run.stop)
+    job.history.edits += map(StoredEdit.of, edits.bought)
     job.history.add_labels(bought.labelled, held_out, purchase)
 
 

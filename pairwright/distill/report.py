@@ -12,6 +12,7 @@ from pairwright.core.pair import Pair, has_grades
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage
+from pairwright.distill.behaviour import add_behaviour
 from pairwright.distill.history import MOST_HELD_OUT
 from pairwright.distill.job import DistillJob
 from pairwright.distill.selection import Selection
@@ -53,7 +54,7 @@ def build_report(job: DistillJob, selection: Selection, student: Matcher, tested
         test_name=held_out if settings.test is None else display_name(settings.test),
         metric="accuracy" if lack == "one_class_held_out" else settings.metric,
         rates=rates,
-        notes=[*job.notes, *selection.notes],
+        notes=[*job.notes, *selection.notes, *job.probing.notes],
         settings=ReportSettings(language=settings.language),
         inputs={
             "pool": (settings.pool, job.pool.pairs),
@@ -63,6 +64,7 @@ def build_report(job: DistillJob, selection: Selection, student: Matcher, tested
     )
     if lack:
         report["warnings"].append(say(f"update.{lack}", report["language"]))
+    add_behaviour(report, job, student)
     if selection.curve:
         metric = validation_metric_name(student.classes, graded=has_grades(splits.dev or splits.train))
         report["learning_curve"] = {
@@ -115,7 +117,7 @@ def _held_out_answers(job: DistillJob, labelled: Sequence[Pair]) -> Scores:
     teacher, history = job.teacher.matcher, job.history
     if not job.in_use.exists or isinstance(teacher, ReportsNotes):  # Its notes need more than the labels.
         return teacher.score(labelled, run=job.run)
-    whole, share = history.usage, len(labelled) / len(history.labelled)
+    whole, share = history.usage, len(labelled) / history.answer_count
     usage = Usage(
         input_tokens=share * whole.input_tokens,
         output_tokens=share * whole.output_tokens,

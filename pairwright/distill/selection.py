@@ -7,7 +7,7 @@ the same labels.
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cache, reduce
 from operator import add
 from typing import NamedTuple
 
@@ -22,6 +22,7 @@ from pairwright.core.progress import log
 from pairwright.core.usage import counted
 from pairwright.distill.history import RoundLog, RoundResult
 from pairwright.distill.job import DistillJob, fingerprint_of, recipe_of, saved_fingerprint
+from pairwright.distill.lessons import verdicts_of
 from pairwright.distill.settings import STUDENT
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.calibration import FEWEST_OF_A_CLASS, can_decide
@@ -35,6 +36,8 @@ from pairwright.tables.splits import hold_out
 
 _FEWEST_WORTH_ROUNDS = 300
 _AGREEMENT_SHARE, _MOST_FOR_AGREEMENT = 0.1, 2000
+_OPENING = 100
+"""So many labels come before the minimal pairs, and show what a student would make of those."""
 _PATIENCE = 2
 _SELECTOR_PATIENCE = 8
 """Its rounds are small, and dev is noisy from one to the next, so it waits longer for a gain."""
@@ -65,10 +68,10 @@ def labels_for_rounds(job: DistillJob) -> int | None:
     teacher, select = job.teacher, job.settings.select
     # With batch=true, each round would be a job of its own, and may wait a day.
     suits_rounds = job.student.capabilities.trains and teacher.matcher.capabilities.answers_at_once
-    by_default = select is None and suits_rounds and teacher.most >= _FEWEST_WORTH_ROUNDS
+    by_default = select is None and suits_rounds and job.probing.most_labels >= _FEWEST_WORTH_ROUNDS
     if job.in_use.exists or not (select == "active" or by_default):
         return None
-    return max(teacher.expected_labels(job.pool.pairs), FEWEST_LABELS)
+    return max(job.probing.expected_labels(job.pool.pairs), FEWEST_LABELS)
 
 
 def student_rounds(planned: int) -> RoundPlan:
@@ -78,7 +81,14 @@ def student_rounds(planned: int) -> RoundPlan:
 
 def buy_a_sample(job: DistillJob) -> Selection:
     """The pool is in a random order, so its first pairs are one."""
-    bought = job.teacher.ask(range(job.teacher.most))
+    teacher, taken = job.teacher, cache(lambda: job.teacher.paid_for(range(job.teacher.most)))
+    has_opening = teacher.matcher.capabilities.answers_at_once and job.probing.allowance(
+        job.pool.pairs, taken
+    )
+    bought = teacher.ask(range(_OPENING if has_opening else 0))
+    if not job.run.stop and (bought.labelled or not has_opening):
+        job.ask_about_edits(lambda: max(taken(), len(teacher.asked)), bought.labelled)
+    bought += teacher.ask(range(len(teacher.asked), teacher.most))
     _write_labels(job, bought)
     _check_teachable(job, bought.labelled)
     train, test, notes = bought.labelled, list[Pair](), list[str]()
@@ -127,6 +137,7 @@ class ActiveLearning:
         self._rounds = [self._buy(names) for names in self._log.picks]
         if self._rounds:
             self._write_labels()
+            self._ask_about_edits()
         if not self._results_hold():
             self._log.results.clear()
         self._train()
@@ -178,7 +189,12 @@ class ActiveLearning:
     def _learn(self, bought: LabelBatch[int]) -> None:
         self._rounds.append(bought)
         self._write_labels()
+        self._ask_about_edits()
         self._train()
+
+    def _ask_about_edits(self) -> None:
+        """After the first round, so that a student which trains in every round always has their lessons."""
+        self._job.ask_about_edits(lambda: len(self._log.taken), self._labelled(1))
 
     def _write_labels(self) -> None:
         _write_labels(self._job, self._bought())
@@ -222,7 +238,7 @@ class ActiveLearning:
                     scores = self._fitted_selector(number).score(dev, run=self._job.run)
                     result.rating = validation_metric(dev, scores)
                 else:
-                    self._train_student(train, result)
+                    self._train_student(self._job.with_lessons(self._labelled(number)), result)
                 metric = validation_metric_name(named_classes(train), graded=has_grades(dev))
                 log.info(
                     f"Round {number}: with {len(self._bought(number).labelled):,} labels, "
@@ -241,6 +257,7 @@ class ActiveLearning:
     def _train_student(self, train: list[Pair], result: RoundResult) -> None:
         """`result` is the last in the log."""
         student, dev, run = self._best_student(), self._dev, self._job.run
+        student.never_match = self._job.never_match
         student.fit(train, dev=dev, run=run)
         checks = student.training.dev_ratings if can_decide(dev) else []
         result.rating = max(checks) if checks else validation_metric(dev, student.score(dev, run=run))
@@ -265,7 +282,7 @@ class ActiveLearning:
             "notes.selection_stopped",
             rounds=len(self._rounds),
             s="" if len(self._rounds) == 1 else "s",
-            labels=f"{len(bought.labelled):,}",
+            labels=f"{len(bought.labelled) + len(job.probing.bought):,}",
             why=self._ending(),
         )
         log.info(note)
@@ -322,12 +339,17 @@ class ActiveLearning:
 
     def _record(self, rounds: int | None = None) -> TrainingRecord:
         bought, seconds = self._bought(rounds), sum(result.seconds for result in self._log.results)
-        labels = self._teacher.provenance(len(bought.labelled), bought.scores.usage)
+        edits = self._job.probing
+        labels = self._teacher.provenance(
+            len(bought.labelled) + len(edits.bought), bought.scores.usage + edits.usage
+        )
         return labels | TrainingRecord(seconds=seconds)
 
     def _fingerprint(self, rounds: int) -> str:
         seen = [self._dev, self._job.for_training([]), *(each.labelled for each in self._rounds[:rounds])]
-        return digest([self._recipe, *map(digest_of_pairs, seen)])
+        job = self._job
+        taught = [] if self._selector else verdicts_of(job.probing.answers, job.never_match).items()
+        return digest([self._recipe, *map(digest_of_pairs, seen), *job.never_match, *taught])
 
 
 def _write_labels(job: DistillJob, bought: LabelBatch[int]) -> None:

@@ -9,6 +9,7 @@ from pairwright.active.teacher import FEWEST_LABELS
 from pairwright.core.errors import InputError
 from pairwright.core.messages import check_language
 from pairwright.core.metrics import DecisionMetric
+from pairwright.core.rules import Rules
 from pairwright.core.text import Language
 from pairwright.eval.comparison import check_metric
 from pairwright.eval.costs import Rates
@@ -18,6 +19,7 @@ from pairwright.tables.columns import Columns
 from pairwright.tables.reader import Source
 
 POOL, LABELS, ROUNDS, HISTORY = "pool.jsonl", "labels.jsonl", "rounds.json", "history.json"
+EDITS = "edits.json"
 STUDENT, INDEX, PREVIOUS, CANDIDATE = "student", "index", "previous", "candidate"
 SUBFOLDERS = (STUDENT, INDEX, PREVIOUS, CANDIDATE)
 
@@ -42,6 +44,8 @@ class DistillSettings:
     language: Language | None = None
     columns: Columns | None
     retry_failed: bool
+    never_match: Rules | None = None
+    """None keeps those of the last run."""
 
     def __post_init__(self) -> None:
         if self.max_labels is not None and self.max_labels < FEWEST_LABELS:

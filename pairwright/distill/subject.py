@@ -1,5 +1,6 @@
 """What `distill` trains: the steps in which subjects differ, and the plainest subject, a matcher."""
 
+import copy
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
@@ -34,6 +35,8 @@ class Subject(ABC):
     notes: list[str]
     needs_student = True
     """Whether an update trains the student again, even without --student."""
+    ships_student = True
+    """Whether the student matters enough to spend labels on minimal pairs."""
 
     def __init__(self, settings: DistillSettings, in_use: InUse, history: History, run: Run) -> None:
         self._settings, self._in_use, self._history, self._run = settings, in_use, history, run
@@ -109,7 +112,7 @@ class PairSubject(Subject):
         )
         assert current
         free = [index for index in range(len(pairs)) if not teacher.has_gold(index)]
-        planned = min(teacher.expected_labels(pairs), len(free)) if free else 0
+        planned = min(job.probing.expected_labels(pairs), len(free)) if free else 0
         needed = 0 if self.splits.dev and self.splits.test else min(planned // ONE_HELD_OUT_IN, MOST_HELD_OUT)
         held_out, others = free[:needed], free[needed:]
         # With grades, pairs near the threshold teach no more than others.
@@ -117,7 +120,9 @@ class PairSubject(Subject):
         if planned and (select == "active" or (select is None and suits_doubt)):
             picks = UncertaintySampler(pairs).uncertain(current, others, planned - needed, self._run)
             others = list(dict.fromkeys([*picks, *others]))
-        return teacher.ask(interleaved(held_out, others)[: teacher.most]), teacher.as_pairs(held_out)
+        order = interleaved(held_out, others)
+        job.ask_about_edits(lambda: teacher.paid_for(order[: teacher.most]))
+        return teacher.ask(order[: teacher.most]), teacher.as_pairs(held_out)
 
     def build(self, student: Matcher | None, version: Path) -> None:
         self._built = student
@@ -130,4 +135,6 @@ class PairSubject(Subject):
         )
         unseen = without(pairs, pairs_of([*earlier.train, *earlier.gold]))
         role = "dev" if self.splits.dev else "teacher"
+        current = copy.copy(current)  # The user's rules are not on trial.
+        current.never_match = self._built.never_match
         return compare_matchers(current, self._built, unseen, role, self._settings.metric, self._run)

@@ -136,6 +136,7 @@ def _as_matcher(original: EncoderMatcher, exported: Exported) -> OnnxMatcher:
     options = original.options.model_dump(include=set(Options.model_fields), exclude_unset=True)
     matcher = kind(Spec(f"onnx-{original.spec.head}", options))
     matcher.use(exported)
+    matcher.never_match = original.never_match
     return matcher
 
 

@@ -14,6 +14,7 @@ from pairwright.active.teacher import LabelBatch, Teacher
 from pairwright.candidates.retriever import check_binary
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
+from pairwright.core.rules import Rules
 from pairwright.core.run import Run
 from pairwright.core.text import canonical
 from pairwright.distill.folder import keep_other_logs_results
@@ -59,6 +60,10 @@ class FaqSubject(Subject):
             learned_from = stored.reranker and stored.reranker.training.fingerprint
             own = saved_fingerprint(settings.folder / STUDENT)
             self.needs_student = bool(learned_from) and learned_from == own
+        # An index learns from the pool's labels alone, and the student seldom reranks for it.
+        self.ships_student = settings.student is not None or bool(
+            stored and stored.reranker and self.needs_student
+        )
         self._mined: list[Pair] = []
         self._held_out: set[str] = set()
         self._built = self._current or faq.index
@@ -133,6 +138,7 @@ class FaqSubject(Subject):
 
     def buy(self, job: DistillJob) -> tuple[LabelBatch[int], list[Pair]]:
         teacher = job.teacher
+        job.ask_about_edits(lambda: teacher.paid_for(range(len(job.pool.pairs))))
         # With batch=true, each wave would be a job of its own, and may wait a day.
         in_waves = teacher.matcher.capabilities.answers_at_once
         bought = _buy_until_matched(teacher, job.pool.pairs) if in_waves else teacher.ask(range(teacher.most))
@@ -164,16 +170,17 @@ class FaqSubject(Subject):
 
     def build(self, student: Matcher | None, version: Path) -> None:
         faq, current, dev = self._faq, self._current, self._labels.first_query_set("dev").queries
-        examples = self._labels.examples(current)
+        examples, rules = self._labels.examples(current), Rules(self._history.never_match)
         if current:  # It keeps its weights and its threshold.
             index = _without_idle_reranker(
-                self._rebuilt(current, examples, student if self.needs_student else None)
+                self._rebuilt(current, examples, student if self.needs_student else None).with_rules(rules)
             )
             if self._may_get_threshold(current):
                 index.tune(dev, self._run)
         else:
             retriever = faq.index.retriever
             index = Index.build([*faq.documents, *examples], retriever, has_intents=True, reuse=faq.index)
+            index = index.with_rules(rules)
             # The index learned from the same labels, so the student reranks only if dev shows that it helps.
             if student and dev:
                 index.add_reranker(student, enabled=False)
@@ -183,7 +190,8 @@ class FaqSubject(Subject):
 
     def compare(self) -> Decision:
         assert self._current
-        return compare_indexes(self._current, self._built, self._labels.first_query_set("dev"), self._run)
+        current = self._current.with_rules(Rules(self._history.never_match))  # The rules are not on trial.
+        return compare_indexes(current, self._built, self._labels.first_query_set("dev"), self._run)
 
     def add_to_report(self, report: Report, *, replaced: bool) -> None:
         if self._current and not replaced:

@@ -11,12 +11,15 @@ from pydantic import NonNegativeInt
 
 from pairwright.core.checks import check_trainable, never_trained
 from pairwright.core.errors import InputError
+from pairwright.core.messages import say
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.records import field_names, fields_of, records_of
 from pairwright.core.run import Run
 from pairwright.core.text import language_of
+from pairwright.features import contrasts
 from pairwright.features.comparer import CHUNK, Comparer, Comparisons
-from pairwright.features.model import FeatureModel
+from pairwright.features.contrasts import ContrastModel
+from pairwright.features.model import FeatureModel, weights_of
 from pairwright.features.terms import Array
 from pairwright.features.trees import import_lightgbm
 from pairwright.features.values import Record
@@ -27,6 +30,7 @@ from pairwright.matchers.composite import CompositeMatcher
 from pairwright.matchers.loading import load
 from pairwright.matchers.manifest import TrainingRecord, is_saved_matcher
 from pairwright.matchers.spec import Options, Spec
+from pairwright.storage.migrations import read_record, write_record
 from pairwright.tables.pairs import PairsLike
 
 _EMBEDDING = "embedding"
@@ -48,6 +52,7 @@ class FeaturesMatcher(CompositeMatcher):
     def __init__(self, spec: Spec | None = None) -> None:
         super().__init__(spec)
         self._model: FeatureModel | None = None
+        self._contrasts = ContrastModel()
         self._pool: Sequence[Pair] = ()
         self._pool_comparer: Comparer | None = None
 
@@ -80,36 +85,52 @@ class FeaturesMatcher(CompositeMatcher):
         self.learn(train)
         self.calibration = Calibration(0.5)
         self.training = TrainingRecord.of_pairs(train) | TrainingRecord(seconds=time.perf_counter() - started)
+        if self._contrasts.contrasts:
+            self.training |= TrainingRecord(contrasts=len(self._contrasts.contrasts))
         return self if held_out is None else self.calibrate(held_out, run=run)
 
     def learn(self, pairs: list[Pair]) -> None:
-        self._model = FeatureModel.fit_compared(
-            *self._compare(pairs),
-            [pair.label or 0.0 for pair in pairs],
-            weights=[pair.weight for pair in pairs],
-            seed=self.options.seed,
+        (comparer, compared), labels = self._compare(pairs), [pair.label or 0.0 for pair in pairs]
+        weights = weights_of([pair.weight for pair in pairs], len(pairs))
+        differences = [pair.contrast if pair.hard_label == 0 else None for pair in pairs]
+        ordinary = weights * [each is None for each in differences]
+        model = FeatureModel.fit_compared(
+            comparer, compared, labels, weights=ordinary, seed=self.options.seed
         )
+        self._model, self._contrasts = model, ContrastModel()
+        if found := list(dict.fromkeys(filter(None, differences))):
+            sides, scores = _sides(pairs, model.fields), model.predict_compared(compared)
+            self._contrasts = ContrastModel.fit(found, comparer, sides, scores, np.array(labels), weights)
 
     def score_batch(self, pairs: list[Pair]) -> Array:
         model = self._trained_model()
-        return model.predict(*_sides(pairs, model.fields), self._cosines(pairs))
+        return self._predict(*_sides(pairs, model.fields), self._cosines(pairs))
 
     def score_texts(self, left: Sequence[str], right: Sequence[str]) -> Array:
         model = self._trained_model()
         if self.members or model.fields != _PLAIN_TEXT:
             return self.score_batch(list(map(Pair, left, right)))
-        return model.predict(list(zip(left)), list(zip(right)))
+        return self._predict(list(zip(left)), list(zip(right)), None)
 
     def explain(self, pairs: Sequence[Pair]) -> list[str]:
         model, language = self._trained_model(), language_of(texts_of(pairs[:200]))
-        return model.explain(*_sides(pairs, model.fields), self._cosines(pairs), language=language)
+        left, right = _sides(pairs, model.fields)
+        lines = model.explain(left, right, self._cosines(pairs), language=language)
+        for place, records in enumerate(zip(left, right, strict=True)):
+            if contrast := self._contrasts.strongest(model.comparer, *records):
+                lines[place] = say("explain.contrast", language, what=contrast.name)
+        return lines
 
     def write_files(self, folder: Path) -> None:
         self._trained_model().save(folder)
+        if self._contrasts.contrasts:
+            write_record(folder / contrasts.FILE, self._contrasts)
         super().write_files(folder)
 
     def read_files(self, folder: Path) -> None:
         self._model = FeatureModel.load(folder)
+        if self.training.contrasts:
+            self._contrasts = read_record(folder / contrasts.FILE, ContrastModel)
         if self._model.needs_cosines:
             self._load_member(folder, _EMBEDDING)
 
@@ -120,6 +141,10 @@ class FeaturesMatcher(CompositeMatcher):
             self.fit(given.train, run=given.run)
         return super()._adapt(replace(given, dev=(), test=()))  # A cosine serves any classes.
 
+    def _predict(self, left: list[Record], right: list[Record], cosines: Array | None) -> Array:
+        model = self._trained_model()
+        return self._contrasts.corrected(model.comparer, left, right, model.predict(left, right, cosines))
+
     def _compare(self, pairs: Sequence[Pair]) -> tuple[Comparer, Comparisons]:
         self._load_embedding()
         fields = tuple(field_names(fields_of(pairs))) or _PLAIN_TEXT
@@ -127,10 +152,9 @@ class FeaturesMatcher(CompositeMatcher):
         # Active learning fits again and again on one pool, whose statistics do not change.
         if not (comparer := self._pool_comparer) or comparer.fields != fields:
             corpus = [record for side in _sides(self._pool, fields) for record in side]
-            comparer = Comparer.fit(
-                fields, corpus if len(self._pool) >= len(pairs) else [*corpus, *left, *right]
-            )
-            self._pool_comparer = comparer if len(self._pool) >= len(pairs) else None
+            is_enough = len(self._pool) >= sum(not pair.contrast for pair in pairs)
+            comparer = Comparer.fit(fields, corpus if is_enough else [*corpus, *left, *right])
+            self._pool_comparer = comparer if is_enough else None
         return comparer, comparer.compare(left, right, self._cosines(pairs))
 
     def _check_trained(self) -> None:

@@ -14,7 +14,7 @@ from pairwright.linkage.decisions import Decisions, Links
 from pairwright.linkage.evidence import RecordPair, as_array, places_of
 from pairwright.linkage.job import LinkageJob
 from pairwright.linkage.scored import ScoredCandidates
-from pairwright.matchers.capabilities import Explains
+from pairwright.matchers.explaining import can_explain, explanations
 from pairwright.tables.results import REASONS
 
 Cells = dict[str, list[Any]]
@@ -114,8 +114,8 @@ def _cells(job: LinkageJob, reasons: Iterable[_Reason]) -> Cells:
     for chunk in chunked(reasons, _AT_ONCE):
         pairs = list(dict.fromkeys(each.pair for each in chunk if each.pair))
         lines = [""] * len(pairs)
-        if pairs and isinstance(job.matcher, Explains):
-            lines = job.matcher.explain([job.records.pair(a, b) for a, b in pairs])
+        if can_explain(job.matcher):
+            lines = explanations(job.matcher, [job.records.pair(a, b) for a, b in pairs])
         line_of = dict(zip(pairs, lines, strict=True))
         for status, pair, candidate, score, note in chunk:
             source = job.answers.source(pair, status == "linked") if pair and status != "failed" else None

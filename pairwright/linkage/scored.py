@@ -125,6 +125,7 @@ class ScoredCandidates:
             return
         before = self.logits
         leads = before if leads is None else leads
+        exact = exact or bool(self.matcher.never_match)  # The screen knows nothing of rules.
         for accepts in (True, False):
             side = places[(leads[places] >= 0) == accepts]
             side = side[np.argsort(abs(leads[side]).astype(np.float32))]

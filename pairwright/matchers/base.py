@@ -15,6 +15,7 @@ from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, chunked, named_classes
 from pairwright.core.records import as_records
+from pairwright.core.rules import Rules
 from pairwright.core.run import Run, using
 from pairwright.core.scores import BatchScores, Scores, as_scores, concatenate, with_gaps
 from pairwright.matchers.calibration import Calibration, can_decide, deciding, is_graded, warn_of_small_dev
@@ -63,6 +64,8 @@ class Matcher:
         """Where it was loaded from."""
         self.calibration = Calibration()
         self.training = TrainingRecord()
+        self.never_match = Rules()
+        """A pair that breaks one of these is no match, whatever the kind says."""
 
     def __repr__(self) -> str:
         return f"<Matcher {self.name}>"
@@ -290,19 +293,26 @@ class Matcher:
 
     def _answers(self, batches: Iterable[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Scores]]:
         """Each batch with its decided scores. A pair that has a row error never reaches the kind."""
-        waiting: deque[tuple[list[Pair], list[str | None]]] = deque()
+        waiting: deque[tuple[list[Pair], list[Pair], list[str | None]]] = deque()
         # A paid matcher gets its texts as they are, since the ledger knows its answers by them.
         fields = [] if self.capabilities.costs_money else self.training.named_fields
 
         def scorable() -> Iterator[list[Pair]]:
             for batch in batches:
                 read = [as_records(pair, fields) for pair in batch] if fields else batch
-                waiting.append((batch, errors := self._row_errors(read)))
+                waiting.append((batch, read, errors := self._row_errors(read)))
                 yield [pair for pair, error in zip(read, errors, strict=True) if not error]
 
         for scores in self._score_batches(scorable(), run):
-            batch, errors = waiting.popleft()
-            yield batch, decide(self, with_gaps(scores, errors))
+            batch, read, errors = waiting.popleft()
+            yield batch, decide(self, self._under_rules(read, with_gaps(scores, errors)))
+
+    def _under_rules(self, pairs: list[Pair], scores: Scores) -> Scores:
+        if not self.never_match or self.classes:
+            return scores
+        broken = np.array([bool(self.never_match.broken_by(pair)) for pair in pairs], dtype=bool)
+        lowest = 0.0 if self.threshold > 0 else self.threshold - 1
+        return replace(scores, scores=np.where(broken, np.minimum(scores.scores, lowest), scores.scores))
 
     def _first_pass(self, pairs: Iterable[Pair], run: Run) -> Iterable[Pair]:
         """Read the whole input once before scoring it, where the kind needs to, and return it."""
@@ -325,6 +335,7 @@ class Matcher:
             calibration=self.calibration.curve,
             dev_hashes=self.calibration.dev_hashes,
             trained_on=self.training,
+            never_match=self.never_match.all,
         )
 
     def _saved_options(self) -> dict[str, Any]:
@@ -338,6 +349,7 @@ class Matcher:
                 raise InputError(f"{folder} was made with {name}={saved}, which cannot be changed.")
         self.name, self.folder, self.training = str(given), folder, manifest.trained_on
         self.calibration = Calibration(manifest.threshold, manifest.calibration, manifest.dev_hashes)
+        self.never_match = Rules(manifest.never_match)
         self.read_files(folder)
 
 

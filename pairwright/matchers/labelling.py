@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from itertools import compress, islice
 from typing import TYPE_CHECKING, Any
 
@@ -17,8 +18,9 @@ from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage, counted, spending
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.calibration import is_graded
-from pairwright.matchers.capabilities import Explains, ScoresTexts
+from pairwright.matchers.capabilities import ScoresTexts
 from pairwright.matchers.dry_run import end_dry_run
+from pairwright.matchers.explaining import can_explain, explanations
 from pairwright.tables.formats.writer import ColumnBlocks, Rows, check_fits
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import PairFile
@@ -34,9 +36,9 @@ _MOST_FAILURES_NAMED = 10
 
 class ResultLayout(Layout):
     def __init__(self, input_columns: Sequence[str], matcher: Matcher, *, explain: bool = False) -> None:
-        if explain and not isinstance(matcher, Explains):
+        if explain and not can_explain(matcher):
             raise InputError(f"{matcher.name} cannot explain its scores. features and auto can.")
-        self._explain = matcher.explain if explain and isinstance(matcher, Explains) else None
+        self._explain = partial(explanations, matcher) if explain else None
         self._probabilities = {f"probability_{name}": index for index, name in enumerate(matcher.classes)}
         if matcher.calibration.curve:
             self._probabilities = {"probability": 1}
@@ -118,7 +120,9 @@ def label_rows(
 
 def _in_bulk(matcher: Matcher, source: PairFile) -> "TextBlocks | None":
     """For a large table of plain texts, and a matcher that needs no more of a row."""
-    is_plain = source.text_columns and not (source.roles.weight or matcher.training.fields)
+    is_plain = source.text_columns and not (
+        source.roles.weight or matcher.training.fields or matcher.never_match
+    )
     if not (is_plain and isinstance(source.table.rows, RowsInBulk) and isinstance(matcher, ScoresTexts)):
         return None
     from pairwright.matchers.text_blocks import TextBlocks

@@ -3,11 +3,11 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, TypeAdapter, field_serializer
+from pydantic import BaseModel, ConfigDict, StringConstraints, TypeAdapter, field_serializer
 
 from pairwright.core.pair import Pair
 from pairwright.core.records import (
@@ -25,6 +25,8 @@ from pairwright.storage.journal import recover_for_reading
 from pairwright.storage.migrations import read_record
 
 MANIFEST = "matcher.json"
+
+Word = Annotated[str, StringConstraints(pattern=r"\S")]
 
 
 class TrainingRecord(BaseModel):
@@ -46,6 +48,8 @@ class TrainingRecord(BaseModel):
     """None where a price is unknown."""
     labels_currency: str | None = None
     labels_machine_seconds: float = 0.0
+    contrasts: int = 0
+    """The small differences that `features` has learned to hold against a match."""
     fingerprint: str | None = None
     """Of the student and its labels. A rerun of `distill` that has the same one trains nothing."""
     interrupted: bool = False
@@ -123,6 +127,7 @@ class Manifest(BaseModel):
     trained_on: TrainingRecord = TrainingRecord()
     fails_unknown_texts: bool = False
     """Set by the kinds that have a vocabulary."""
+    never_match: list[tuple[Word, Word]] = []
 
     @field_serializer("trained_on")
     def _only_what_was_set(self, record: TrainingRecord) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """A catalogue that can be searched. Methods import late, so that `pairwright.api` needs no scikit-learn."""
 
+import copy
 import os
 import random
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -12,6 +13,7 @@ from pairwright.candidates.retriever import learn_statistics
 from pairwright.core.errors import InputError, check_positive
 from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import progress
+from pairwright.core.rules import Rules
 from pairwright.core.run import Run, using
 from pairwright.core.text import fold
 from pairwright.core.usage import Usage
@@ -249,7 +251,8 @@ class Index:
     def add_reranker(self, reranker: Matcher, *, enabled: bool = True) -> None:
         """Until `tune`, an enabled reranker alone sets the order. Its threshold applies if it has one."""
         learn_statistics(reranker, [each.text for each in self.documents])
-        self._ranker.reranker, settings = reranker, self._ranker.settings
+        self._ranker = replace(self._ranker, reranker=reranker)
+        settings = self._ranker.settings
         if enabled:
             has_threshold = reranker.calibrated or reranker.capabilities.uses_prompts
             settings.threshold = reranker.threshold if has_threshold else None
@@ -275,6 +278,12 @@ class Index:
 
     def without_reranker(self) -> "Index":
         return Index(replace(self._ranker.with_reranking_off(), reranker=None))
+
+    def with_rules(self, never_match: Rules) -> "Index":
+        """A key is no hit where its entries break one of these with the query."""
+        ruled = copy.copy(self)
+        ruled._ranker = self._ranker.with_settings(never_match=never_match.all)  # noqa: SLF001
+        return ruled
 
     def with_doubt_threshold(self) -> "Index":
         from pairwright.search.building import estimate_doubt_threshold

@@ -12,10 +12,13 @@ from pydantic import BaseModel, ConfigDict
 from pairwright.candidates.ranking import exactness, reciprocal_rank_fusion
 from pairwright.candidates.retriever import embed
 from pairwright.core.pair import Pair, chunked
+from pairwright.core.rules import Rules
 from pairwright.core.run import Run
 from pairwright.core.usage import Usage
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.coverage import is_unknown_text
+from pairwright.matchers.manifest import Word
+from pairwright.search.barring import BarredKeys
 from pairwright.search.documents import QUERIES_AT_ONCE, Document, Found, Hit
 from pairwright.search.retrieval import KernelRidgeParams, Retrieval, Retrieved
 from pairwright.search.unanswerable import Relatedness, Unanswerable
@@ -44,6 +47,8 @@ class Settings(BaseModel):
 
     With None, no match is.
     """
+    never_match: list[tuple[Word, Word]] = []
+    """Its matchers' own rules hold too."""
     documents: int = 0
     """How many were saved. With `parts`, it detects a damaged folder."""
     parts: list[str] = []
@@ -89,6 +94,11 @@ class Ranker:
     def _relatedness(self) -> Relatedness:
         return Relatedness(self.retrieval, self.retriever)
 
+    @cached_property
+    def _barred(self) -> BarredKeys:
+        theirs = (rule for each in (self.retriever, self.reranker) if each for rule in each.never_match)
+        return BarredKeys(Rules([*self.settings.never_match, *theirs]), self.retrieval)
+
     def with_settings(self, **settings: object) -> "Ranker":
         return replace(self, settings=self.settings.model_copy(update=settings))
 
@@ -120,7 +130,10 @@ class Ranker:
         keys = reciprocal_rank_fusion(query.rankings, self.settings.weights, query.exact_keys.__contains__)
         if self.retrieval.trusts_exact_texts:
             keys = list(dict.fromkeys([*query.exact_keys, *keys]))
+        if barred := self._barred.for_query(query.text):
+            keys = [key for key in keys if key not in barred]
         best = self.retrieval.closest_entries(query, keys[:count])
+        best = [(entry, score) for entry, score in best if self.retrieval.numbers[entry.key] not in barred]
         entries, scores = [entry for entry, _ in best], [score for _, score in best]
         leads = self.unanswerable.leads(query, [e.key for e in entries]) if self.unanswerable else []
         return Shortlist(

@@ -22,6 +22,7 @@ VERSIONS = {
     "head.json": 1,
     "cascade.json": 2,
     "features.json": 2,
+    "contrasts.json": 1,
     "rivals.json": 1,
     "leaderboard.json": 1,
     "prefixes.json": 1,
@@ -29,6 +30,7 @@ VERSIONS = {
     "curves.json": 1,
     "index.json": 2,
     "rounds.json": 1,
+    "edits.json": 1,
     "history.json": 2,
     "report.json": 1,
     "predictions.parquet": 1,
@@ -151,7 +153,7 @@ _FIRST_RELEASE_NAMES = re.compile(
     r"|documents\.jsonl|graph\.usearch|encoder|student|teacher|retriever|reranker|\d_[A-Z]\w+"
 )
 _LATER_NAMES = re.compile(
-    r"(features|rivals|leaderboard|prefixes|chat_format)\.json|features\.npz|trees\.txt"
+    r"(features|contrasts|rivals|leaderboard|prefixes|chat_format)\.json|features\.npz|trees\.txt"
     r"|unanswerable\.(jsonl|npy)|retired\.jsonl|features|bi|cross|base"
 )
 _TUNING_REPORT = ("report.json", "report.md", "report.html")

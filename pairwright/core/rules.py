@@ -1,0 +1,83 @@
+"""Words that never match each other, such as 花呗 and 借呗, and finding whole words in a text."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from pairwright.core.pair import Pair
+from pairwright.core.records import without_field_names
+from pairwright.core.text import fold, is_chinese, simplified
+
+Rule = tuple[str, str]
+
+_LETTER = r"[^\W\d_\u2e80-\U0010ffff]"
+"""Of a script that puts spaces between its words."""
+
+
+def plain(text: str) -> str:
+    """Without differences of case, width, spacing and traditional characters."""
+    return " ".join(simplified(fold(text)).split())
+
+
+def word_pattern(word: str) -> str:
+    """Java is not in JavaScript, nor C in C++, nor 5 in 2.5. Chinese has no spaces, so any place counts."""
+    first, last = word[0], word[-1]
+    before = rf"(?<!{_LETTER})" if first.isalnum() and not is_chinese(first) else ""
+    after = rf"(?!{_LETTER}|\d|\+\+|#)" if last.isalnum() and not is_chinese(last) else ""
+    if first.isdigit():
+        before += r"(?<!\d)(?<!\d\.)"
+    if last.isdigit():
+        after += r"(?!\.\d)"
+    return before + re.escape(word) + after
+
+
+class Rules:
+    """A pair breaks a rule if one side has its first word and not the second, and the other the reverse."""
+
+    def __init__(self, rules: Iterable[Sequence[str]] = ()) -> None:
+        self.all: list[Rule] = list(dict.fromkeys((first, second) for first, second in rules))
+        """As the user spelled them."""
+
+    def __bool__(self) -> bool:
+        return bool(self.all)
+
+    def __iter__(self) -> Iterator[Rule]:
+        return iter(self.all)
+
+    def broken_by(self, pair: Pair) -> Rule | None:
+        """The first one. Of a record, only the values count."""
+        values = without_field_names(pair)
+        return next(self.between(values.text_a, values.text_b), None)
+
+    def between(self, text_a: str, text_b: str) -> Iterator[Rule]:
+        if not (ours := self.sides_in(text_a)):
+            return
+        theirs = self.sides_in(text_b)
+        yield from (self.all[number] for number, side in ours.items() if theirs.get(number) == 1 - side)
+
+    def sides_in(self, text: str) -> dict[int, int]:
+        """By its number, each rule of which the text has one word alone: 0 for the first, 1 the second."""
+        text, sides = plain(text), {}
+        held = {number for word, numbers in self._numbers.items() if word in text for number in numbers}
+        for number in sorted(held):
+            pattern, words = self._patterns[number]
+            if len(found := set(pattern.findall(text))) == 1:
+                sides[number] = words.index(found.pop())
+        return sides
+
+    @cached_property
+    def _patterns(self) -> list[tuple[re.Pattern[str], list[str]]]:
+        """The longer word is tried first, so that 花呗 does not count within 花呗分期."""
+        rules = [[plain(word) for word in rule] for rule in self.all]
+        return [
+            (re.compile("|".join(map(word_pattern, sorted(words, key=len, reverse=True)))), words)
+            for words in rules
+        ]
+
+    @cached_property
+    def _numbers(self) -> dict[str, list[int]]:
+        numbers: dict[str, list[int]] = {}
+        for number, (_, words) in enumerate(self._patterns):
+            for word in words:
+                numbers.setdefault(word, []).append(number)
+        return numbers
