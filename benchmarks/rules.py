@@ -25,10 +25,10 @@ ERROR_RATE = 0.03
 NEAR_COPY = 0.6
 NEGATION = re.compile(r"[不没]|n't|\bnot\b")
 HARMLESS = {
-    "zh": ("麻烦问下{}", "{}？", "{} 多谢", "我想问{}"),
-    "en": ("Quick question: {}", "{} ??", "{} Cheers", "So {}"),
+    "zh": ("麻烦问下{}", "{}？", "{} 多谢", "我想问{}", "话说{}"),
+    "en": ("Quick question: {}", "{} ??", "{} Cheers", "So {}", "Guys, {}"),
 }
-"""Other edits than those that `distill` makes, but for the punctuation."""
+"""`distill` makes none of these. `features` knows the words of all but the last as courtesies."""
 
 
 @dataclass(frozen=True)
@@ -105,8 +105,8 @@ def distil(data: Data, case: Case, student: str, way: str, seed: int, folder: Pa
     dev = [Pair(p.text_a, p.text_b, 0.0) if teacher.breaks_rule(p) else p for p in drawn[POOL:]]
     with without_minimal_pairs() if way == "without" else nullcontext():
         api.distill(
-            [Pair(pair.text_a, pair.text_b) for pair in drawn[:POOL]], teacher=teacher, dev=dev, test=judged[:500],
-            student=f"{student},seed={seed}", max_labels=LABELS, output=folder,
+            [Pair(pair.text_a, pair.text_b) for pair in drawn[:POOL]], teacher=teacher, dev=dev,
+            test=judged[:500], student=f"{student},seed={seed}", max_labels=LABELS, output=folder,
             never_match=[case.words] if way == "named" else None,
         )  # fmt: skip
     trained, (swapped, harmless) = load(folder / "student"), probes(case, texts_of(judged))

@@ -49,21 +49,28 @@ class Rules:
         values = without_field_names(pair)
         return next(self.between(values.text_a, values.text_b), None)
 
-    def between(self, text_a: str, text_b: str) -> Iterator[Rule]:
-        if not (ours := self.sides_in(text_a)):
-            return
-        theirs = self.sides_in(text_b)
-        yield from (self.all[number] for number, side in ours.items() if theirs.get(number) == 1 - side)
+    def between(self, text_a: str, text_b: str, *, are_plain: bool = False) -> Iterator[Rule]:
+        a, b = (text_a, text_b) if are_plain else (plain(text_a), plain(text_b))
+        for number in sorted(
+            {n for word in self._words_in(a) for n, other in self._others[word] if other in b}
+        ):
+            if {self._side(number, a), self._side(number, b)} == {0, 1}:
+                yield self.all[number]
 
     def sides_in(self, text: str) -> dict[int, int]:
         """By its number, each rule of which the text has one word alone: 0 for the first, 1 the second."""
-        text, sides = plain(text), {}
-        held = {number for word, numbers in self._numbers.items() if word in text for number in numbers}
-        for number in sorted(held):
-            pattern, words = self._patterns[number]
-            if len(found := set(pattern.findall(text))) == 1:
-                sides[number] = words.index(found.pop())
-        return sides
+        text = plain(text)
+        numbers = sorted({number for word in self._words_in(text) for number, _ in self._others[word]})
+        return {number: side for number in numbers if (side := self._side(number, text)) is not None}
+
+    def _words_in(self, text: str) -> list[str]:
+        """Whole or not, which is quicker to find."""
+        return [word for word in self._others if word in text]
+
+    def _side(self, number: int, text: str) -> int | None:
+        pattern, words = self._patterns[number]
+        found = set(pattern.findall(text))
+        return words.index(found.pop()) if len(found) == 1 else None
 
     @cached_property
     def _patterns(self) -> list[tuple[re.Pattern[str], list[str]]]:
@@ -75,9 +82,10 @@ class Rules:
         ]
 
     @cached_property
-    def _numbers(self) -> dict[str, list[int]]:
-        numbers: dict[str, list[int]] = {}
+    def _others(self) -> dict[str, list[tuple[int, str]]]:
+        """For each word, the number and the other word of each of its rules."""
+        others: dict[str, list[tuple[int, str]]] = {}
         for number, (_, words) in enumerate(self._patterns):
-            for word in words:
-                numbers.setdefault(word, []).append(number)
-        return numbers
+            for word, other in (words, words[::-1]):
+                others.setdefault(word, []).append((number, other))
+        return others

@@ -4,14 +4,14 @@ import random
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from itertools import accumulate, islice
 from typing import NamedTuple
 
-from pairwright.core.contrasts import CODE, HARMLESS, NUMBER, Contrast, Kind, has_swapped_roles, is_negated
+from pairwright.core.contrasts import CODE, HARMLESS, NEGATION, NUMBER, Contrast, Kind, has_swapped_roles
 from pairwright.core.pair import Pair
 from pairwright.core.records import record_text, without_field_names
 from pairwright.core.rules import Rule, Rules, plain, word_pattern
-from pairwright.core.text import canonical, fold, language_of
+from pairwright.core.text import canonical, dictionary_words, fold, is_chinese, language_of
 from pairwright.distill.siblings import find_siblings
 from pairwright.storage.digest import digest
 
@@ -180,7 +180,7 @@ class Editor:
             case "roles":
                 edited = {"": self._with_swapped_roles(text)}
             case "negation":
-                edited = {"": text if is_negated(text) else _NEGATABLE.sub(_negated, text, count=1)}
+                edited = {"": text if NEGATION.search(text) else _NEGATABLE.sub(_negated, text, count=1)}
             case _ if self._has_records:
                 edited = _in_another_form(values, contrast.kind, chance)
             case _:
@@ -228,6 +228,8 @@ def _swapped(values: Values, words: Sequence[str]) -> Values | None:
     rule, whole = Rules([words]), " | ".join(values.values())
     if (side := rule.sides_in(whole).get(0)) is None:
         return None
+    if not _stands_alone(words[side], whole):
+        return None
     new = words[1 - side]
 
     def in_like_case(found: re.Match[str]) -> str:
@@ -237,6 +239,14 @@ def _swapped(values: Values, words: Sequence[str]) -> Values | None:
 
     edited = _everywhere(values, words[side], in_like_case)
     return edited if any(rule.between(whole, " | ".join(edited.values()))) else None
+
+
+def _stands_alone(word: str, text: str) -> bool:
+    """Chinese has no spaces, and the 用 in 信用卡 is no word."""
+    if not is_chinese(word):
+        return True
+    cuts = {0, *accumulate(map(len, dictionary_words(text)))}
+    return all({found.start(), found.end()} <= cuts for found in re.finditer(re.escape(word), text))
 
 
 def _renumbered(values: Values, text: str, pattern: re.Pattern[str], chance: random.Random) -> Values | None:

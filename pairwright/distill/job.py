@@ -12,6 +12,7 @@ from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.rules import Rules
 from pairwright.core.run import Run
+from pairwright.distill.contradictions import without_contradictions
 from pairwright.distill.edits import Editor
 from pairwright.distill.history import History, InUse
 from pairwright.distill.lessons import spread, under_rules, verdicts_of
@@ -67,9 +68,12 @@ class DistillJob:
 
     def with_lessons(self, taught: Sequence[Pair]) -> list[Pair]:
         """Also minimal pairs, labelled by the teacher's verdicts and the user's rules."""
-        pairs = self.for_training(taught)
         if not self.student.capabilities.trains:
-            return pairs
+            return self.for_training(taught)
+        mended = without_contradictions(taught, self.pool.pairs, self.splits.dev, self.run)
+        if count := sum(old.label != new.label for old, new in zip(taught, mended, strict=True)):
+            log.info(f"Learned as no match, for a much stronger rival: {count:,} of the teacher's matches.")
+        pairs = self.for_training(mended)
         lessons = spread(verdicts_of(self.probing.answers, self.never_match), self.editor, pairs)
         return [*pairs, *(pair for pair in lessons if not self.gold.has_gold(pair))]
 

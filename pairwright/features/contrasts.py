@@ -1,4 +1,4 @@
-"""What a small difference, such as 花呗 for 借呗, takes from a score.
+"""What a small difference, such as 花呗 for 借呗, takes from a score, and what a greeting gives back.
 
 The comparisons cannot tell it from a harmless one. If they learned from such pairs, they would doubt all
 that look alike. So they learn from the other pairs, and this regression corrects them.
@@ -15,10 +15,18 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import LCSseq
 from scipy import sparse
 
-from pairwright.core.contrasts import CODE, NEGATION, NUMBER, Contrast, has_swapped_roles, is_negated
+from pairwright.core.contrasts import (
+    CODE,
+    NEGATION,
+    NUMBER,
+    Contrast,
+    has_swapped_roles,
+    is_negated,
+    without_courtesies,
+)
 from pairwright.core.numerals import to_digits
 from pairwright.core.rules import Rule, Rules, plain
-from pairwright.core.text import letters, spelled_out
+from pairwright.core.text import canonical, letters, spelled_out
 from pairwright.features.comparer import Comparer
 from pairwright.features.linear import fit_linear
 from pairwright.features.terms import Array
@@ -33,6 +41,7 @@ _PENALTIES = (0.5, 0.02)
 _NEAR, _SAME = 70, 95
 _WORTH_A_LOOK = 50
 """Other contrasts than swaps count only in pairs that are this alike."""
+_SHARED_BESIDE_COURTESY = 0.75
 _LEAST_NAMED = 1.0
 """In log-odds."""
 
@@ -61,7 +70,10 @@ class ContrastModel(BaseModel):
         penalties = np.tile(_PENALTIES, len(contrasts))[:, None]
         inputs, offsets = blank._inputs(comparer, *sides), log_odds(scores)[:, None]
         fitted = fit_linear(inputs, targets[:, None], weights, penalties, offsets=offsets)
-        return cls(contrasts=contrasts, weights=np.minimum(fitted, 0).reshape(-1, 2).tolist())
+        signs = np.array([[1 if each.kind == "wording" else -1] for each in contrasts])
+        return cls(
+            contrasts=contrasts, weights=(signs * np.maximum(signs * fitted.reshape(-1, 2), 0)).tolist()
+        )
 
     def corrected(
         self, comparer: Comparer, left: Sequence[Record], right: Sequence[Record], scores: Array
@@ -69,7 +81,7 @@ class ContrastModel(BaseModel):
         if not self.contrasts:
             return scores
         moves = self._inputs(comparer, left, right) @ np.ravel(self.weights)
-        return np.where(moves < 0, probabilities_of((log_odds(scores) + moves)[:, None])[:, 0], scores)
+        return np.where(moves != 0, probabilities_of((log_odds(scores) + moves)[:, None])[:, 0], scores)
 
     def strongest(self, comparer: Comparer, left: Record, right: Record) -> Contrast | None:
         """The one that lowers the score most, if it lowers it much."""
@@ -89,7 +101,15 @@ class ContrastModel(BaseModel):
 
     @cached_property
     def _others(self) -> list[tuple[int, Contrast]]:
-        return [(number, each) for number, each in enumerate(self.contrasts) if not each.words]
+        return [
+            (number, each)
+            for number, each in enumerate(self.contrasts)
+            if each.kind not in ("swap", "wording")
+        ]
+
+    @cached_property
+    def _wording(self) -> int | None:
+        return next((number for number, each in enumerate(self.contrasts) if each.kind == "wording"), None)
 
     def _inputs(
         self, comparer: Comparer, left: Sequence[Record], right: Sequence[Record]
@@ -106,15 +126,25 @@ class ContrastModel(BaseModel):
 
     def _found(self, comparer: Comparer, left: Record, right: Record) -> Iterator[tuple[int, float]]:
         """The number of each contrast that the pair has, and from 0 to 1, how far it is the only one."""
-        a, b = " | ".join(left), " | ".join(right)
-        for swap in self._rules.between(a, b) if self._swaps else ():
+        a, b = _folded(" | ".join(left)), _folded(" | ".join(right))
+        if self._wording is not None and _may_differ_in_courtesy(a, b):
+            ours, theirs = (canonical(without_courtesies(each)) for each in (a, b))
+            if ours and ours == theirs:
+                yield self._wording, 1.0
+                return
+        for swap in self._rules.between(a, b, are_plain=True) if self._swaps else ():
             first, second = map(plain, sorted(swap, key=len, reverse=True))
-            yield self._swaps[swap], _sameness(*(plain(t).replace(first, second) for t in (a, b)))
-        is_alike = self._others and (len(left) > 1 or fuzz.ratio(_folded(a), _folded(b)) >= _WORTH_A_LOOK)
+            yield self._swaps[swap], _sameness(*(t.replace(first, second) for t in (a, b)))
+        is_alike = self._others and (len(left) > 1 or fuzz.ratio(a, b) >= _WORTH_A_LOOK)
         for number, contrast in self._others if is_alike else ():
             at = comparer.fields.index(contrast.field) if contrast.field in comparer.fields else 0
             if rests := _rests(contrast, left, right, at, comparer.types[at]):
                 yield number, _sameness(*rests)
+
+
+def _may_differ_in_courtesy(a: str, b: str) -> bool:
+    """A quick test, which most pairs fail."""
+    return LCSseq.similarity(a, b) >= _SHARED_BESIDE_COURTESY * min(len(a), len(b))
 
 
 def _rests(contrast: Contrast, left: Record, right: Record, at: int, kind: FieldType) -> list[str] | None:

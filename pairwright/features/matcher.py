@@ -98,7 +98,8 @@ class FeaturesMatcher(CompositeMatcher):
             comparer, compared, labels, weights=ordinary, seed=self.options.seed
         )
         self._model, self._contrasts = model, ContrastModel()
-        if found := list(dict.fromkeys(filter(None, differences))):
+        greeted = [pair.contrast for pair in pairs if pair.contrast and pair.contrast.kind == "wording"]
+        if found := list(dict.fromkeys(filter(None, [*differences, *greeted]))):
             sides, scores = _sides(pairs, model.fields), model.predict_compared(compared)
             self._contrasts = ContrastModel.fit(found, comparer, sides, scores, np.array(labels), weights)
 
