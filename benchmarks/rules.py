@@ -5,30 +5,32 @@ import random
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 from statistics import mean
 from typing import Any
 from unittest.mock import patch
 
-from benchmarks.harness import Data, arguments, kept, read_jsonl, record, shuffled, workspace
+from benchmarks.harness import Data, arguments, kept, record, workspace
 from benchmarks.teacher import is_drawn, letters
 from pairwright import Matcher, Pair, api, load
 from pairwright.core.metrics import validation_metric
-from pairwright.core.pair import texts_of
 from pairwright.distill import probing
+from pairwright.tables.columns import Columns
+from pairwright.tables.memory import pair_of
+from pairwright.tables.reader import read_labelled
 
 LABELS, POOL, DEV, PROBES = 1000, 6000, 1000, 200
 ERROR_RATE = 0.03
 NEAR_COPY = 0.6
 NEGATION = re.compile(r"[不没]|n't|\bnot\b")
-HARMLESS = {
-    "zh": ("麻烦问下{}", "{}？", "{} 多谢", "我想问{}", "话说{}"),
-    "en": ("Quick question: {}", "{} ??", "{} Cheers", "So {}", "Guys, {}"),
-}
-"""`distill` makes none of these. `features` knows the words of all but the last as courtesies."""
+CHINESE = ("麻烦问下{}", "{}？", "{} 多谢", "我想问{}", "话说{}")
+ENGLISH = ("Quick question: {}", "{} ??", "{} Cheers", "So {}", "Guys, {}")
+"""Harmless edits that `distill` does not make. `features` knows all but the last as courtesies."""
+PRODUCTS = ("new {}", "{} *", "[{}]", "{} , boxed", "the {}")
 
 
 @dataclass(frozen=True)
@@ -36,14 +38,23 @@ class Case:
     train: str
     judged: str
     words: tuple[str, str]
-    language: str
+    harmless: tuple[str, ...]
+    fields: tuple[str, ...] = ()
 
 
+_AFQMC = Case("afqmc/train.jsonl.gz", "afqmc/dev.jsonl.gz", ("花呗", "借呗"), CHINESE)
+_QUORA = Case("quora/dev.jsonl.gz", "quora/test.jsonl.gz", ("Facebook", "Instagram"), ENGLISH)
 CASES = {
-    "afqmc": Case("afqmc/train.jsonl.gz", "afqmc/dev.jsonl.gz", ("花呗", "借呗"), "zh"),
-    "lcqmc": Case("lcqmc/dev.jsonl.gz", "lcqmc/test.jsonl.gz", ("手机", "电脑"), "zh"),
-    "quora": Case("quora/dev.jsonl.gz", "quora/test.jsonl.gz", ("Facebook", "Instagram"), "en"),
-}
+    "afqmc": _AFQMC,
+    "afqmc_verbs": replace(_AFQMC, words=("开通", "关闭")),
+    "lcqmc": Case("lcqmc/dev.jsonl.gz", "lcqmc/test.jsonl.gz", ("手机", "电脑"), CHINESE),
+    "quora": _QUORA,
+    "quora_countries": replace(_QUORA, words=("India", "China")),
+    "abt_buy": Case(
+        "abt_buy/records/dev.jsonl.gz", "abt_buy/records/test.jsonl.gz", ("black", "white"), PRODUCTS,
+        ("name", "description", "price"),
+    ),
+}  # fmt: skip
 WAYS = ("without", "with", "named")
 
 
@@ -82,38 +93,43 @@ def without_minimal_pairs() -> Iterator[None]:
         yield
 
 
-def probes(case: Case, texts: list[str]) -> tuple[list[Pair], list[Pair]]:
-    """Texts with only the rule's word swapped, and texts with a harmless edit."""
-    first, second = case.words
-    texts = random.Random(0).sample(texts, len(texts))
-    swapped = [
-        Pair(text, text.replace(*((first, second) if first in text else (second, first))))
-        for text in texts
-        if (first in text) != (second in text)
-    ]
-    forms = HARMLESS[case.language]
-    harmless = [Pair(text, forms[n % len(forms)].format(text)) for n, text in enumerate(texts[:PROBES])]
-    return swapped[:PROBES], harmless
+def probes(case: Case, judged: list[Pair]) -> tuple[list[Pair], list[Pair]]:
+    """Texts with only the rule's word swapped, and texts with a harmless edit. Likewise for records."""
+    found = {p.text_a: p.record_a for p in judged} | {p.text_b: p.record_b for p in judged}
+    sides, (first, second) = random.Random(0).sample(list(found.items()), len(found)), case.words
+    swapped, harmless = [], []
+    for (text, values), form in zip(sides, cycle(case.harmless)):
+        if (first in text) != (second in text):
+            words = (first, second) if first in text else (second, first)
+            other = values and {field: value.replace(*words) for field, value in values.items()}
+            swapped.append(pair_of(values or text, other or text.replace(*words)))
+        other = values and {**values, case.fields[0]: form.format(values[case.fields[0]])}
+        harmless.append(pair_of(values or text, other or form.format(text)))
+    return swapped[:PROBES], harmless[:PROBES]
 
 
 def distil(data: Data, case: Case, student: str, way: str, seed: int, folder: Path) -> dict[str, Any]:
-    def pairs(rows: list[dict[str, Any]]) -> list[Pair]:
-        return [Pair(row["text_a"], row["text_b"], float(row["label"])) for row in rows]
-
-    drawn = pairs(shuffled(read_jsonl(data.file(case.train)), seed)[: POOL + DEV])
-    teacher, judged = RuleTeacher(case.words, drawn, seed), pairs(read_jsonl(data.file(case.judged)))
-    dev = [Pair(p.text_a, p.text_b, 0.0) if teacher.breaks_rule(p) else p for p in drawn[POOL:]]
+    columns = Columns(fields=list(case.fields) or None)
+    train, judged = (read_labelled(data.file(each), columns) for each in (case.train, case.judged))
+    drawn = [replace(pair, fields={}) for pair in random.Random(seed).sample(train, len(train))[: POOL + DEV]]
+    teacher = RuleTeacher(case.words, drawn, seed)
+    held = min(DEV, len(drawn) // 4)
+    dev = [replace(pair, label=0.0) if teacher.breaks_rule(pair) else pair for pair in drawn[-held:]]
     with without_minimal_pairs() if way == "without" else nullcontext():
-        api.distill(
-            [Pair(pair.text_a, pair.text_b) for pair in drawn[:POOL]], teacher=teacher, dev=dev,
+        report = api.distill(
+            [replace(pair, label=None) for pair in drawn[:-held]], teacher=teacher, dev=dev,
             test=judged[:500], student=f"{student},seed={seed}", max_labels=LABELS, output=folder,
             never_match=[case.words] if way == "named" else None,
         )  # fmt: skip
-    trained, (swapped, harmless) = load(folder / "student"), probes(case, texts_of(judged))
+    trained, (swapped, harmless) = load(folder / "student"), probes(case, judged)
+    edits = report.get("behaviour", {}).get("edits", [])
+    rules = [set(row["words"]) for row in edits if row["words"] and row["verdict"] == 0]
+    words = {word.lower() for word in case.words}
     figures = {
         "swaps_matched": mean(trained.score(swapped).predicted),
         "harmless_matched": mean(trained.score(harmless).predicted),
         "auc": validation_metric(judged, trained.score(judged), "auc"),
+        "other_swaps_as_rules": sum(set(map(str.lower, rule)) != words for rule in rules),
         "labels": trained.training.labels,
     }
     if way == "named":

@@ -17,6 +17,8 @@ class RoundPlan:
     first: int | None = None
     stretches: bool = True
     """Whether the last round takes all that is left, so that no tiny one follows."""
+    last_growth: float = 0.0
+    """It also does where that is at most this share of the pairs picked so far."""
     share: float | None = None
     """Of the teacher's limits. With it, rounds are priced first. Without, a spent budget stops the run."""
     whole: bool = False
@@ -26,7 +28,8 @@ class RoundPlan:
         size = max(round(self.growth * picked), self.smallest)
         if self.first and not picked:
             size = self.first
-        return left if self.stretches and left <= _MOST_STRETCH * size else size
+        is_last = self.stretches and left <= max(_MOST_STRETCH * size, self.last_growth * picked)
+        return left if is_last else size
 
     def totals(self, most: int) -> list[int]:
         """How many pairs are picked after each round, should none stop early."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from pairwright.core.contrasts import HARMLESS, Contrast
 from pairwright.core.messages import message, say, sentences, translate
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, texts_of
 from pairwright.core.rules import plain
 from pairwright.distill.job import DistillJob
 from pairwright.distill.lessons import verdicts_of
@@ -22,21 +22,22 @@ _EXAMPLES = 2
 _MOST_NAMED = 5
 
 
-def add_behaviour(report: Report, job: DistillJob, student: Matcher) -> None:
-    """No edit of these texts was trained on."""
+def add_behaviour(report: Report, job: DistillJob, student: Matcher, trained: Sequence[Pair]) -> None:
+    """No edit of an asked text was trained on. A fresh text is in none of the `trained` pairs either."""
     answers, language = job.history.edit_answers, report["language"]
     said, verdicts = by_contrast(answers), verdicts_of(answers, job.never_match)
     named = {Contrast("swap", rule) for rule in job.never_match}
     overruled = {frozenset(map(plain, each.words)) for each in named}
-    rows, other_swaps = [], Answers()
+    rows, other_swaps, seen = [], Answers(), set(texts_of([*trained, *answers]))
     for contrast in dict.fromkeys([*verdicts, *said]):
         if contrast.words and contrast not in verdicts:
             other_swaps.pairs += [] if frozenset(contrast.words) in overruled else said[contrast].pairs
             continue
         verdict, asked = verdicts.get(contrast), [] if contrast in named else said[contrast].pairs
-        row = _row(student, asked, [] if verdict is None else _fresh(job, contrast, asked), verdict)
-        name = translate(contrast.name, language)
-        rows.append({"name": name, **contrast._asdict(), "never_match": contrast in named, **row})
+        fresh = [] if verdict is None else list(islice(job.editor.for_testing(contrast, seen), _FRESH))
+        about = {"name": translate(contrast.name, language), **contrast._asdict()}
+        is_enforced = contrast.words in student.never_match  # An update that was not taken enforces nothing.
+        rows.append(about | {"never_match": is_enforced} | _row(student, asked, fresh, verdict))
     if other_swaps.pairs:
         about = {"name": say("behaviour.swap", language), **Contrast("swap")._asdict(), "never_match": False}
         rows.append(about | _row(student, other_swaps.pairs, [], None))
@@ -46,11 +47,6 @@ def add_behaviour(report: Report, job: DistillJob, student: Matcher) -> None:
     totals = {key: sum(row[key] for row in rows) for key in ("asked", "agreed")}
     report["behaviour"] = totals | {"edits": rows}
     _warn_of_failures(report, [row for row in rows if row["fails"]], student)
-
-
-def _fresh(job: DistillJob, contrast: Contrast, asked: Sequence[Pair]) -> list[Pair]:
-    texts = {pair.text_a for pair in asked}
-    return list(islice((p for p in job.editor.held_back(contrast) if p.text_a not in texts), _FRESH))
 
 
 def _row(student: Matcher, asked: list[Pair], fresh: list[Pair], verdict: int | None) -> dict[str, Any]:

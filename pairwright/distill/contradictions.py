@@ -56,7 +56,7 @@ def _rivals(taught: Sequence[Pair], pool: Sequence[Pair]) -> list[Pair]:
 
 
 def _outrivalled(pairs: list[Pair], logits: list[float], labelled: int) -> set[int]:
-    """The first `labelled` pairs have labels. Each side counts only if its records seldom have two matches."""
+    """The first `labelled` pairs have labels. A side counts only if its records seldom have two matches."""
     beaten: set[int] = set()
     for side in _SIDES:
         rivals: dict[str, list[float]] = defaultdict(list)

@@ -2,13 +2,14 @@
 
 import random
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import cached_property
+from heapq import nsmallest
 from itertools import accumulate, islice
 from typing import NamedTuple
 
 from pairwright.core.contrasts import CODE, HARMLESS, NEGATION, NUMBER, Contrast, Kind, has_swapped_roles
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, texts_of
 from pairwright.core.records import record_text, without_field_names
 from pairwright.core.rules import Rule, Rules, plain, word_pattern
 from pairwright.core.text import canonical, dictionary_words, fold, is_chinese, language_of
@@ -16,11 +17,11 @@ from pairwright.distill.siblings import find_siblings
 from pairwright.storage.digest import digest
 
 _MOST_PAIRS = 10_000
-_MOST_SWAPS = 80
+_MOST_SWAPS = 120
 _FEWEST_TEXTS = 6
 _MOST_FIELDS = 8
 _ONE_HELD_BACK_IN = 3
-_LENGTHS_OF_ONE_KIND = 3
+_LENGTHS_OF_ONE_KIND = 2.5
 
 _OPENINGS = {
     "en": ("Hi, ", "Hello, ", "Excuse me, ", "Well, "),
@@ -61,10 +62,8 @@ class Editor:
     """The same text always gets the same edit. A third of the texts is held back from training."""
 
     def __init__(self, pairs: Sequence[Pair], held_out: Sequence[Pair]) -> None:
-        """No text of `held_out` is edited."""
-        self._pairs = sorted(pairs, key=lambda pair: digest([pair.text_a, pair.text_b]))[:_MOST_PAIRS]
-        self._banned = {canonical(text) for pair in held_out for text in (pair.text_a, pair.text_b)}
-        self._has_records = any(pair.record_a or pair.record_b for pair in self._pairs)
+        """The texts of `held_out` are edited only to test the student."""
+        self._pool, self._held_out = pairs, held_out
 
     @property
     def has_like_sides(self) -> bool:
@@ -97,11 +96,16 @@ class Editor:
         }
 
     def held_back(self, contrast: Contrast) -> Iterator[Pair]:
-        """For asking the teacher, and for testing the student."""
-        return self._edits(contrast, held_back=True)
+        """For asking the teacher."""
+        return self._edits(contrast, self._parts[True])
 
     def for_training(self, contrast: Contrast) -> Iterator[Pair]:
-        return self._edits(contrast, held_back=False)
+        return self._edits(contrast, self._parts[False])
+
+    def for_testing(self, contrast: Contrast, seen: Container[str]) -> Iterator[Pair]:
+        """Of the texts of dev and test, and then of those held back, unless they are among the `seen`."""
+        for sides in (self._held_out_sides, self._parts[True]):
+            yield from self._edits(contrast, [(side, text) for side, text in sides if side.text not in seen])
 
     def beside_matches(self, swap: Contrast, matches: Sequence[Pair]) -> Iterator[Pair]:
         """Where both sides of a match have one of the words, the second gets the other word."""
@@ -118,25 +122,44 @@ class Editor:
     def _may_train(self, side: _Side) -> bool:
         return not (_is_held_back(side.text) or canonical(side.text) in self._banned)
 
-    def _edits(self, contrast: Contrast, *, held_back: bool) -> Iterator[Pair]:
+    def _edits(self, contrast: Contrast, sides: list[tuple[_Side, str]]) -> Iterator[Pair]:
         """Each contrast starts at a place of its own, so that they do not all edit the same few texts."""
-        sides, words = self._parts[held_back], [plain(word) for word in contrast.words]
+        words = [plain(word) for word in contrast.words]
         start = int(digest(contrast), 16) % max(len(sides), 1)
         for side, text in (*sides[start:], *sides[:start]):
             if (not words or words[0] in text or words[1] in text) and (values := self._edit(contrast, side)):
                 yield _pair(side, values, contrast)
 
     @cached_property
+    def _pairs(self) -> list[Pair]:
+        """The same sample, whatever the pool's order."""
+        return nsmallest(_MOST_PAIRS, self._pool, key=lambda pair: digest([pair.text_a, pair.text_b]))
+
+    @cached_property
+    def _has_records(self) -> bool:
+        return any(pair.record_a or pair.record_b for pair in self._pairs)
+
+    @cached_property
+    def _banned(self) -> set[str]:
+        return set(map(canonical, texts_of(self._held_out)))
+
+    def _distinct_sides(self, pairs: Sequence[Pair]) -> list[_Side]:
+        found = {side.text: side for pair in pairs for side in _sides_of(pair)}
+        return [side for side in found.values() if self._has_records == ("" not in side.values)]
+
+    @cached_property
     def _sides(self) -> list[_Side]:
-        found = {side.text: side for pair in self._pairs for side in _sides_of(pair)}
         return [
-            side
-            for side in found.values()
-            if self._has_records == ("" not in side.values) and canonical(side.text) not in self._banned
+            side for side in self._distinct_sides(self._pairs) if canonical(side.text) not in self._banned
         ]
 
     @cached_property
+    def _held_out_sides(self) -> list[tuple[_Side, str]]:
+        return [(side, plain(side.text)) for side in self._distinct_sides(self._held_out[:_MOST_PAIRS])]
+
+    @cached_property
     def _parts(self) -> dict[bool, list[tuple[_Side, str]]]:
+        """By whether they are held back. Each side comes with its plain text."""
         parts: dict[bool, list[tuple[_Side, str]]] = {True: [], False: []}
         for side in self._sides:
             parts[_is_held_back(side.text)].append((side, plain(side.text)))
@@ -171,7 +194,7 @@ class Editor:
             case "number" | "code":
                 edited = _renumbered(values, text, NUMBER if contrast.kind == "number" else CODE, chance)
             case "field":
-                other = chance.choice(self._sides).values.get(field, "")
+                other = chance.choice(self._sides or [side]).values.get(field, "")
                 edited = (
                     values | {field: other}
                     if text and other and canonical(text) != canonical(other)

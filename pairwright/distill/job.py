@@ -8,6 +8,7 @@ from pathlib import Path
 from pairwright.active.labels import LabelSet
 from pairwright.active.teacher import LabelBatch, Teacher
 from pairwright.core.errors import InputError
+from pairwright.core.messages import key_of, message
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.rules import Rules
@@ -33,6 +34,7 @@ from pairwright.tables.splits import PairKey, Pool, Splits
 from pairwright.tables.table import Row
 
 _SAMPLE = 500
+_OUTRIVALLED = "behaviour.outrivalled"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,8 +73,10 @@ class DistillJob:
         if not self.student.capabilities.trains:
             return self.for_training(taught)
         mended = without_contradictions(taught, self.pool.pairs, self.splits.dev, self.run)
+        self.notes[:] = [note for note in self.notes if key_of(note) != _OUTRIVALLED]  # An earlier round's.
         if count := sum(old.label != new.label for old, new in zip(taught, mended, strict=True)):
-            log.info(f"Learned as no match, for a much stronger rival: {count:,} of the teacher's matches.")
+            self.notes.append(message(_OUTRIVALLED, count=count))
+            log.info(self.notes[-1])
         pairs = self.for_training(mended)
         lessons = spread(verdicts_of(self.probing.answers, self.never_match), self.editor, pairs)
         return [*pairs, *(pair for pair in lessons if not self.gold.has_gold(pair))]

@@ -43,19 +43,21 @@ def under_rules(taught: Sequence[Pair], never_match: Rules) -> list[Pair]:
 
 def spread(verdicts: dict[Contrast, int], editor: Editor, taught: Sequence[Pair]) -> list[Pair]:
     """Labelled minimal pairs, to learn from beside the pool's `taught` ones."""
-    if not (verdicts and editor.has_like_sides):
+    if not verdicts:
         return []
     rules = [contrast for contrast, label in verdicts.items() if label == 0]
     share = int(_SHARE_OF_THE_LABELS * len(taught) / max(len(rules), 1))
     count = min(max(share, _FEWEST_OF_A_RULE), _MOST_OF_A_RULE)
     matches, different = [pair for pair in taught if pair.hard_label == 1], list[Pair]()
     for contrast in rules:
-        different += islice(editor.for_training(contrast), count)
+        if editor.has_like_sides:
+            different += islice(editor.for_training(contrast), count)
         if contrast.words and _holds_everywhere(contrast, taught):
             different += islice(editor.beside_matches(contrast, matches), count // 2)
     # Without near copies that match, a student would learn that none does.
     harmless = [contrast for contrast, label in verdicts.items() if label == 1]
     harmless = harmless or [each for each in editor.kinds if each.kind in HARMLESS]
+    harmless = harmless if editor.has_like_sides else []
     each = int(max(_MATCHES_PER_NON_MATCH * len(different), _FEWEST_MATCHES) / max(len(harmless), 1))
     same = [pair for contrast in harmless for pair in islice(editor.for_training(contrast), each)]
     graded = has_grades(taught)

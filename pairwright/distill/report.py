@@ -64,7 +64,7 @@ def build_report(job: DistillJob, selection: Selection, student: Matcher, tested
     )
     if lack:
         report["warnings"].append(say(f"update.{lack}", report["language"]))
-    add_behaviour(report, job, student)
+    add_behaviour(report, job, student, job.for_training(selection.train))
     if selection.curve:
         metric = validation_metric_name(student.classes, graded=has_grades(splits.dev or splits.train))
         report["learning_curve"] = {

@@ -76,7 +76,7 @@ def labels_for_rounds(job: DistillJob) -> int | None:
 
 def student_rounds(planned: int) -> RoundPlan:
     """They grow with the labels, so that training them all takes about three times the last one."""
-    return RoundPlan(smallest=min(max(planned // 5, 50), 200), growth=0.5)
+    return RoundPlan(smallest=min(max(planned // 5, 50), 200), growth=0.5, last_growth=0.8)
 
 
 def buy_a_sample(job: DistillJob) -> Selection:

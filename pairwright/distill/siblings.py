@@ -1,13 +1,16 @@
 """Words that stand in the same places, such as 花呗 and 借呗, found in the pool's own texts."""
 
-import math
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from itertools import combinations, pairwise
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import islice, pairwise
+
+import numpy as np
+from scipy import sparse
 
 from pairwright.core.contrasts import NEGATION
 from pairwright.core.rules import Rule, plain
+from pairwright.core.scores import Floats
 from pairwright.core.text import dictionary_words, is_chinese
 
 _RUNS = re.compile(r"([\u3400-\u9fff]+)|((?:[^\W\u2e80-\U0010ffff]|['’])+(?:\+\+|#)?)")
@@ -24,7 +27,8 @@ _GRAMMAR = frozenset(
 )
 _FEWEST_TEXTS = 6
 _MOST_IN_A_PLACE = 40
-_MOST_SWAPS_OF_A_WORD = 5
+_MOST_COMPARED = 1500
+_MOST_SWAPS_OF_A_WORD = 8
 _FEWEST_TO_JOIN, _SHARE_TO_JOIN = 5, 0.5
 _MOST_WORDS = 60
 """Of a text."""
@@ -33,28 +37,37 @@ _MOST_WORDS = 60
 def find_siblings(pairs: Sequence[tuple[str, str]], count: int) -> list[tuple[Rule, float]]:
     """The likeliest to matter first, each with its merit.
 
-    Two words rank high if they share many places and seldom share a text. A word that names a subject is
-    mostly on both sides of a pair, and one that a paraphrase would replace is not, so that counts too.
+    Two words rank high if they are common, have like neighbours and seldom share a text. A word that names a
+    subject is mostly on both sides of a pair, and one that a paraphrase would replace is not, so that counts.
     """
-    texts = list(dict.fromkeys(text for pair in pairs for text in pair))
-    words_of = dict(zip(texts, _with_new_words([_words(text) for text in texts]), strict=True))
-    holders: dict[str, set[int]] = defaultdict(set)
-    for number, words in enumerate(words_of.values()):
-        for word in words:
-            holders[word].add(number)
-    usable = {word for word, found in holders.items() if len(found) >= _FEWEST_TEXTS and _has_meaning(word)}
-    staying = _staying([(set(words_of[a]), set(words_of[b])) for a, b in pairs])
-    merits = {}
-    for (first, second), places in _shared_places(list(words_of.values()), usable).items():
-        fewer = min(len(holders[first]), len(holders[second]))
-        apart = 1 - len(holders[first] & holders[second]) / fewer
-        merits[first, second] = places * apart**2 * staying[first] * staying[second]
+    distinct = list(dict.fromkeys(text for pair in pairs for text in pair))
+    texts = _with_new_words([_words(text) for text in distinct])
+    holders = Counter(word for each in texts for word in dict.fromkeys(each))
+    common = (word for word, found in holders.most_common() if found >= _FEWEST_TEXTS and _has_meaning(word))
+    if len(words := sorted(islice(common, _MOST_COMPARED))) < 2:
+        return []
+    held = _counts(words, ((word, number) for number, each in enumerate(texts) for word in set(each)))
+    sizes, words_of = held.sum(axis=1), dict(zip(distinct, map(set, texts), strict=True))
+    apart = 1 - (held @ held.T).toarray() / np.minimum.outer(sizes, sizes)
+    staying = _staying([(words_of[a], words_of[b]) for a, b in pairs])
+    worth = sizes**0.25 * [staying[word] for word in words]
+    merits = (_likeness(words, texts) * apart) ** 2 * np.sqrt(_shared_places(words, texts) + 0.2)
+    merits = np.triu(merits * np.outer(worth, worth), 1).round(9)  # Rounding errors must not break ties.
     found, uses = list[tuple[Rule, float]](), Counter[str]()
-    for swap in sorted(merits, key=lambda swap: (-merits[swap], swap)):
-        if len(found) < count and merits[swap] and max(uses[word] for word in swap) < _MOST_SWAPS_OF_A_WORD:
-            found.append((swap, merits[swap]))
+    for place in np.argsort(-merits, axis=None, kind="stable")[: np.count_nonzero(merits)]:
+        swap = words[place // len(words)], words[place % len(words)]
+        if max(uses[word] for word in swap) < _MOST_SWAPS_OF_A_WORD and not _are_one_word(*swap):
+            found.append((swap, float(merits.flat[place])))
             uses.update(swap)
+            if len(found) == count:
+                break
     return found
+
+
+def _are_one_word(first: str, second: str) -> bool:
+    """As in note and notes, or 还 and 还款."""
+    short, long = sorted((first, second), key=len)
+    return short in long if len(short) == 1 else long.removeprefix(short) in ("s", "es", "d", "ed", "ing")
 
 
 def _words(text: str) -> list[str]:
@@ -94,18 +107,48 @@ def _joining(words: list[str], joined: set[tuple[str, str]]) -> list[str]:
     return result
 
 
-def _shared_places(texts: list[list[str]], usable: set[str]) -> dict[Rule, float]:
-    """A place is two neighbours. One that many words fit says little about any two of them."""
-    places: dict[tuple[str, str], set[str]] = defaultdict(set)
+def _counts(words: list[str], found: Iterable[tuple[str, Hashable]]) -> sparse.csr_array:
+    """How often each of the words is found with each context."""
+    rows, columns = {word: row for row, word in enumerate(words)}, dict[Hashable, int]()
+    cells = [
+        (rows[word], columns.setdefault(context, len(columns))) for word, context in found if word in rows
+    ]
+    return sparse.csr_array((np.ones(len(cells)), tuple(np.array(cells).T)), (len(words), len(columns)))
+
+
+def _windows(texts: list[list[str]]) -> Iterator[list[str]]:
+    """Each word, in the middle of five."""
     for words in texts:
-        for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
-            if word in usable and (before or after):
-                places[before, after].add(word)
-    shared: dict[Rule, float] = defaultdict(float)
-    for fitting in places.values():
-        for swap in combinations(sorted(fitting), 2) if len(fitting) <= _MOST_IN_A_PLACE else ():
-            shared[swap] += 1 / math.sqrt(len(fitting) - 1)
-    return shared
+        padded = ["", "", *words, "", ""]
+        yield from (padded[at : at + 5] for at in range(len(words)))
+
+
+def _likeness(words: list[str], texts: list[list[str]]) -> Floats:
+    """The cosine of two words' neighbours, against that of each one's nearest: some are near to many."""
+    contexts = (
+        (word, context)
+        for far, before, word, after, beyond in _windows(texts)
+        for context in enumerate((before, after, (before, after), (far, before), (after, beyond)))
+    )
+    counts = _counts(words, contexts)
+    fitting = np.bincount(counts.indices)[counts.indices]
+    counts.data = (1 + np.log(counts.data)) * np.log((len(words) + 1) / fitting) * (fitting > 1)
+    products = (counts @ counts.T).toarray()
+    cosines = _scaled(products, products.diagonal())
+    np.fill_diagonal(cosines, 0)
+    return _scaled(cosines, cosines.max(axis=1))
+
+
+def _scaled(table: Floats, sizes: Floats) -> Floats:
+    return np.asarray(table / np.sqrt(np.outer(sizes, sizes) + 1e-12))
+
+
+def _shared_places(words: list[str], texts: list[list[str]]) -> Floats:
+    """A place is two neighbours. One that many words fit says little about any two of them."""
+    places = _counts(words, ((word, (before, after)) for _, before, word, after, _ in _windows(texts)))
+    fitting = np.bincount(places.indices)[places.indices]
+    places.data = (fitting <= _MOST_IN_A_PLACE) / np.maximum(fitting - 1, 1) ** 0.25
+    return np.asarray((places @ places.T).toarray())
 
 
 def _staying(pairs: list[tuple[set[str], set[str]]]) -> dict[str, float]:

@@ -12,6 +12,7 @@ _LEAD = {0: 5, 1: 3}
 _DISSENT = 3
 """So many more answers outweigh one against. A teacher errs at times, and that must not hide a rule."""
 _MOST_DISSENT = 2
+_AT_ONCE = 2
 
 
 @dataclass
@@ -40,9 +41,10 @@ class Answers:
             return first
         if self.verdict is not None or (contrast.words and self.count(1) >= self.count(0) + first):
             return 0
+        if contrast.words and not self.count(0):
+            return first - self.count(1)
         is_harmless = contrast.kind in HARMLESS or (not contrast.words and self.count(1) > self.count(0))
-        lacking = self.lacking(int(is_harmless)) or 0
-        return min(lacking, _DISSENT) if self.count(0) and self.count(1) else lacking
+        return min(self.lacking(int(is_harmless)) or 0, _AT_ONCE)
 
 
 def by_contrast(answered: Iterable[Pair]) -> defaultdict[Contrast, Answers]:

@@ -87,11 +87,13 @@ def announce_training(
 
 def hold_out_dev(pairs: list[Pair], share: float, seed: int) -> tuple[list[Pair], list[Pair]]:
     """About `share`, or more if that could decide nothing. Dev is empty where no share could."""
+    # Minimal pairs are no sample of what will be scored, so they must not choose a threshold.
+    ordinary, edits = [p for p in pairs if not p.contrast], [p for p in pairs if p.contrast]
     for each in (min(share, _MOST_PAIRS / len(pairs)), *_LARGER_SHARES):
-        kept, held = hold_out(pairs, each, seed)
+        kept, held = hold_out(ordinary, each, seed)
         if can_decide(dev := [pair for pair in held if pair.label is not None]):
             log.info(f"{len(dev):,} training pairs are held out as dev.")
-            return kept, dev
+            return kept + edits, dev
     log.info("The pairs are too few to hold some out as dev, so all are learned from.")
     return pairs, []
 

@@ -16,7 +16,7 @@ from pairwright.core.errors import InputError
 from pairwright.storage.atomic import JOURNAL, write_text
 
 VERSIONS = {
-    "matcher.json": 2,
+    "matcher.json": 3,
     "export.json": 1,
     "network.json": 2,
     "head.json": 1,
@@ -28,10 +28,10 @@ VERSIONS = {
     "prefixes.json": 1,
     "chat_format.json": 1,
     "curves.json": 1,
-    "index.json": 2,
+    "index.json": 3,
     "rounds.json": 1,
     "edits.json": 1,
-    "history.json": 2,
+    "history.json": 3,
     "report.json": 1,
     "predictions.parquet": 1,
     ".pairwright.json": 1,
@@ -128,11 +128,14 @@ def _adding(**defaults: Any) -> Callable[[Content, Path], Content]:
 
 _STEPS = {
     ("matcher.json", 1): _matcher_from_1,
+    ("matcher.json", 2): _adding(never_match=[]),
     ("network.json", 1): _network_from_1,
     ("cascade.json", 1): _adding(reuses_dev=False),
     ("features.json", 1): _adding(comparisons=[]),
     ("index.json", 1): _index_from_1,
+    ("index.json", 2): _adding(never_match=[]),
     ("history.json", 1): _adding(catalogue={}, wrong=[]),
+    ("history.json", 2): _adding(edits=[], never_match=[]),
     # It was trained and calibrated without prefixes, whatever its model has.
     ("prefixes.json", 0): _adding(default="", query="", document=""),
     # It learned to answer inside an open <think> block.

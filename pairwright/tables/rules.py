@@ -17,16 +17,23 @@ from pairwright.tables.table import cell_text
 RulesLike = str | os.PathLike[str] | Sequence[str | os.PathLike[str] | Sequence[str]]
 
 _BETWEEN_WORDS = re.compile("[,，、;；\t]")
-_QUOTED = re.compile(r'"([^"]*)"')
+_WORD = re.compile(r'\s*"((?:[^"]|"")+)"\s*(?=[,，、;；\t]|$)|([^,，、;；\t]+)')
+"""In quotes, as a spreadsheet saves it, a word may hold a comma."""
 
 
 def read_rules(given: RulesLike) -> Rules:
-    """Of three or more words on a line, no two match."""
+    """Of three or more words on a line, no two match. "none" ends the rules of an earlier run."""
     if isinstance(given, str | os.PathLike):
         given = [given]
-    elif len(given) > 1 and all(isinstance(each, str) and _is_one_word(each) for each in given):
+    if list(given) == ["none"]:
+        return Rules()
+    if len(given) > 1 and all(isinstance(each, str) and _is_one_word(each) for each in given):
         given = [list(map(str, given))]
     return Rules(rule for each in given for place, words in _lines(each) for rule in _rules(place, words))
+
+
+def _words(line: str) -> list[str]:
+    return [quoted.replace('""', '"') or bare for quoted, bare in _WORD.findall(line)]
 
 
 def _is_one_word(text: str) -> bool:
@@ -42,7 +49,7 @@ def _lines(given: str | os.PathLike[str] | Sequence[str]) -> Iterator[tuple[str,
             raise InputError(f"--never-match: {given} holds no rule. Write a line such as Java,JavaScript.")
         yield from rows
     elif isinstance(given, str) and _BETWEEN_WORDS.search(given):
-        yield f"--never-match {given}", _BETWEEN_WORDS.split(given)
+        yield f"--never-match {given}", _words(given)
     else:
         raise InputError(
             f"--never-match {given}: there is no such file. For a rule, write two words with a comma "
@@ -53,12 +60,13 @@ def _lines(given: str | os.PathLike[str] | Sequence[str]) -> Iterator[tuple[str,
 def _rows(path: Path) -> Iterator[tuple[str, list[str]]]:
     if extension(path) in ("", ".txt", ".csv", ".tsv"):
         for number, line in enumerate(read_lines(path, encoding_of(path, Columns())), 1):
-            yield f"{path}, line {number}", _BETWEEN_WORDS.split(_QUOTED.sub(r"\1", line))
+            yield f"{path}, line {number}", _words(line)
         return
     table = open_table(path, Columns(header=False))
     for place, row in table.rows():
         cells = [cell_text(table.name, place, row, column) for column in table.columns]
-        yield f"{path}, row {place}", [word for cell in cells for word in _BETWEEN_WORDS.split(cell)]
+        filled = [cell for cell in cells if not is_blank(cell)]
+        yield f"{path}, row {place}", _words(filled[0]) if len(filled) == 1 else filled
 
 
 def _rules(place: str, words: Sequence[str]) -> Iterator[Rule]:
