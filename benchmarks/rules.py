@@ -58,6 +58,10 @@ CASES = {
 WAYS = ("without", "with", "named")
 
 
+def whole(word: str) -> re.Pattern[str]:
+    return re.compile(rf"\b{word}\b" if word.isascii() else word, re.IGNORECASE)
+
+
 class RuleTeacher(Matcher):
     """It says no to its rule, and gives the gold label where there is one.
 
@@ -66,11 +70,11 @@ class RuleTeacher(Matcher):
 
     def __init__(self, words: tuple[str, str], gold: Sequence[Pair], seed: int) -> None:
         super().__init__()
-        self._words, self._seed = [word.lower() for word in words], seed
+        self._words, self._seed = list(map(whole, words)), seed
         self._gold = {(pair.text_a, pair.text_b): pair.label for pair in gold}
 
     def breaks_rule(self, pair: Pair) -> bool:
-        sides = {tuple(word in text.lower() for word in self._words) for text in (pair.text_a, pair.text_b)}
+        sides = {tuple(bool(word.search(text)) for word in self._words) for text in (pair.text_a, pair.text_b)}
         return sides == {(True, False), (False, True)}
 
     def score_batch(self, pairs: list[Pair]) -> list[float]:
@@ -99,10 +103,10 @@ def probes(case: Case, judged: list[Pair]) -> tuple[list[Pair], list[Pair]]:
     sides, (first, second) = random.Random(0).sample(list(found.items()), len(found)), case.words
     swapped, harmless = [], []
     for (text, values), form in zip(sides, cycle(case.harmless)):
-        if (first in text) != (second in text):
-            words = (first, second) if first in text else (second, first)
-            other = values and {field: value.replace(*words) for field, value in values.items()}
-            swapped.append(pair_of(values or text, other or text.replace(*words)))
+        if len(held := [word for word in case.words if whole(word).search(text)]) == 1:
+            swap = partial(whole(held[0]).sub, second if held[0] == first else first)
+            other = values and {field: swap(value) for field, value in values.items()}
+            swapped.append(pair_of(values or text, other or swap(text)))
         other = values and {**values, case.fields[0]: form.format(values[case.fields[0]])}
         harmless.append(pair_of(values or text, other or form.format(text)))
     return swapped[:PROBES], harmless[:PROBES]
@@ -112,7 +116,7 @@ def distil(data: Data, case: Case, student: str, way: str, seed: int, folder: Pa
     columns = Columns(fields=list(case.fields) or None)
     train, judged = (read_labelled(data.file(each), columns) for each in (case.train, case.judged))
     drawn = [replace(pair, fields={}) for pair in random.Random(seed).sample(train, len(train))[: POOL + DEV]]
-    teacher = RuleTeacher(case.words, drawn, seed)
+    teacher = RuleTeacher(case.words, [*judged, *drawn], seed)
     held = min(DEV, len(drawn) // 4)
     dev = [replace(pair, label=0.0) if teacher.breaks_rule(pair) else pair for pair in drawn[-held:]]
     with without_minimal_pairs() if way == "without" else nullcontext():
