@@ -29,7 +29,7 @@ from pairwright.faq.queries import KeyFinder
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import end_dry_run
-from pairwright.matchers.labelling import Labelled, ResultLayout, label_rows
+from pairwright.matchers.labelling import Labelled, ResultLayout, check_explains, label_rows
 from pairwright.matchers.loading import MatcherLike, as_matcher
 from pairwright.matchers.sides import Side, fields_for, read_pair, with_fields_of
 from pairwright.search.index import Index
@@ -59,7 +59,7 @@ def match(
     A record has `fields`; by default those that the matcher was trained on, or else all its keys.
     """
     pair = _pair(judge := as_matcher(matcher), text_a, text_b, fields)
-    layout = ResultLayout([], judge, explain=explain)
+    check_explains(judge, explain)
     with Run(budget=budget) as run:
         end_dry_run(run, lambda: [(judge, [pair])])
         scores = judge.score([pair], run=run)
@@ -70,7 +70,7 @@ def match(
         )
     if judge.capabilities.costs_money and (spent := spending(scores.usage)):
         log.info(spent)
-    return next(layout.rows([pair], scores))
+    return next(ResultLayout([], judge, scores, explain=explain).rows([pair], scores))
 
 
 def render_prompt(
@@ -163,19 +163,23 @@ def compare(
     volume: int = DEFAULT_VOLUME,
     seeds: int = 1,
     by: str | None = None,
+    fail_under: float | None = None,
     language: Language | None = None,
 ) -> dict[str, Any]:
     """Write the report into `output`, and return it. `majority` and `bm25` are added if they are missing.
 
     A cheaper matcher is advised only if it is shown to be within `margin` of the best, and saves enough on
     `volume` pairs. Whatever trains is trained `seeds` times. `by` names a column that slices the figures.
+    With `fail_under`, the report's `["fail_under"]["passed"]` says whether the first matcher reaches it.
     If the run has to stop, the report covers what was answered, and then `StoppedEarly` is raised.
     """
     if isinstance(matchers, str):
         raise InputError("`matchers` is a list of specs, not one spec.")
     check_metric(metric)
     check_positive("--seeds", seeds)
-    settings = ReportSettings(language=language, margin=margin, volume=volume, top=top, by=by)
+    settings = ReportSettings(
+        language=language, margin=margin, volume=volume, top=top, by=by, fail_under=fail_under
+    )
     Rates.settle(currency, hour_price)
     systems = [as_matcher(matcher) for matcher in matchers]
     columns = with_fields_of(columns, *systems)

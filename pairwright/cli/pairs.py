@@ -4,7 +4,7 @@ import json
 import sys
 from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from pairwright.cli import flags
 from pairwright.cli.verdict import print_audit, print_verdict
@@ -99,6 +99,10 @@ def compare(
     by: Annotated[
         str | None, Option(metavar="COLUMN", help="Also give the figures for each value of this column.")
     ] = None,
+    fail_under: Annotated[
+        float | None,
+        Option(metavar="X", help="Exit with 1 if the first matcher's headline metric is under X."),
+    ] = None,
     columns: flags.LabelledPairFlags,
 ) -> None:
     """Report on the accuracy, speed and cost of several matchers."""
@@ -116,11 +120,15 @@ def compare(
         volume=volume,
         seeds=seeds,
         by=by,
+        fail_under=fail_under,
         columns=columns.for_api(),
         **vars(reporting),
     )
     assert output
     print_verdict(report, output)
+    if guard := report.get("fail_under"):
+        print(guard["sentence"])
+        raise Exit(0 if guard["passed"] else 1)
 
 
 def audit(

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 Floats = NDArray[np.float64]
 EXACT_IN_A_FLOAT = 2**53
+REASON_KEYS = ("reason", "reasoning", "explanation", "rationale", "why", "理由", "原因", "解释")
+"""The extras, and the keys of a reply in JSON, that hold a reason."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -40,6 +42,15 @@ class Scores:
     @property
     def answered(self) -> NDArray[np.bool_]:
         return ~np.isnan(self.scores)
+
+    @property
+    def reasons(self) -> list[str | None] | None:
+        """What an LLM said beside each answer, if it said anything."""
+        columns = [cells for name, cells in self.extras.items() if name.lower() in REASON_KEYS]
+        joined = [
+            "\n\n".join(str(cell) for cell in row if cell) or None for row in zip(*columns, strict=True)
+        ]
+        return joined if any(joined) else None
 
     def to_frame(self) -> "DataFrame":
         """`score`, `predicted`, `error`, any probabilities and the extras, with the input's index."""
@@ -100,7 +111,10 @@ def concatenate(parts: Sequence[Scores]) -> Scores:
         predicted=[label for part in parts for label in part.predicted],
         classes=parts[0].classes,
         probabilities=np.concatenate(tables) if tables else None,
-        extras={name: [value for part in parts for value in part.extras[name]] for name in parts[0].extras},
+        extras={
+            name: [value for part in parts for value in part.extras.get(name, [None] * len(part))]
+            for name in dict.fromkeys(name for part in parts for name in part.extras)
+        },
         usage=sum((part.usage for part in parts), Usage()),
     )
 

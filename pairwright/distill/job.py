@@ -76,7 +76,7 @@ class DistillJob:
 
     def _table_of(self, bought: LabelBatch[int]) -> tuple[list[str], list[Row]]:
         """In the order of the pool's file."""
-        layout = ResultLayout(self.pool.columns, self.teacher.matcher)
+        layout = ResultLayout(self.pool.columns, self.teacher.matcher, bought.scores)
         rows = layout.rows(self.teacher.as_pairs(bought.keys), bought.scores)
         numbered = zip((self.pool.rows[index] for index in bought.keys), rows, strict=True)
         return layout.columns, [row for _, row in sorted(numbered, key=itemgetter(0))]

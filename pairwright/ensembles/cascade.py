@@ -158,7 +158,7 @@ class CascadeMatcher(CompositeMatcher):
             if not theirs.errors[index]:
                 table[row], errors[row], extras["answered_by"][row] = their_table[index], None, "teacher"
                 for name, values in theirs.extras.items():
-                    extras[name][row] = values[index]
+                    extras.setdefault(name, [None] * len(ours))[row] = values[index]
         return Scores(
             scores=table[:, 0 if self.classes else 1],
             errors=errors,

@@ -49,11 +49,17 @@ class ReportSettings:
     top: int = DEFAULT_TOP
     by: str | None = None
     """The column whose values slice the test pairs."""
+    fail_under: float | None = None
+    """The least headline metric that the first matcher must reach."""
 
     def __post_init__(self) -> None:
         check_language(self.language)
         check_positive("--top", self.top)
         check_positive("--volume", self.volume)
+        if self.fail_under is not None and not 0 <= self.fail_under <= 1:
+            raise InputError(
+                f"--fail-under must lie between 0 and 1, as 0.9 does, and {self.fail_under:g} does not."
+            )
         if not 0 <= self.margin < 1:
             raise InputError(
                 f"--margin must be at least 0 and under 1, as 0.02 is, and {self.margin:g} is not."
@@ -121,12 +127,24 @@ def compare_systems(
         report["ranking"] = {"groups": len(groups), "top": settings.top}
     if settings.by is not None:
         report["slices"] = slices_of(results, test, truth, settings.by, headline)
+    if settings.fail_under is not None:
+        report["fail_under"] = _guard(rows[0], headline, settings.fail_under, language)
     report["provenance"] = provenance(results, {"test": (None, test), **(inputs or {})})
     advice = recommend(report)
     whole = Report({"recommendation": {"sentence": translate(sentence(advice, report), language), **advice}})
     whole.update(report)
     whole.details = Details(results, test, truth)
     return whole
+
+
+def _guard(row: dict[str, Any], headline: Headline, bar: float, language: Language) -> dict[str, Any]:
+    value = row["metrics"][headline]
+    passed = value is not None and round(value, 12) >= bar
+    said = message(
+        "report.passed" if passed else "report.not_passed", metric=message(f"metrics.{headline}"), bar=bar,
+        name=row["display_name"], value=message("common.unknown") if value is None else f"{value:.4f}",
+    )  # fmt: skip
+    return {"bar": bar, "value": value, "passed": passed, "sentence": translate(said, language)}
 
 
 def _test(name: str, truth: Truth) -> dict[str, Any]:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from pairwright.core.errors import InputError, suggest
+from pairwright.core.scores import Scores
 from pairwright.eval.systems import SystemResult
 from pairwright.eval.truth import asked_count
+from pairwright.matchers.base import Matcher
 from pairwright.matchers.manifest import TrainingRecord
 from pairwright.matchers.prices import price_table
 from pairwright.matchers.scoring import billed
@@ -56,12 +58,12 @@ class Rates:
         return seconds * self.hour_price / 3600
 
 
-def _cost_per_1000(result: SystemResult, rates: Rates) -> float | None:
-    usage = billed(result.matcher, result.scores.usage)
-    bill = rates.convert(usage.cost, usage.currency) if result.matcher.capabilities.costs_money else 0.0
-    if bill is None or not result.scores.answered.any():
+def cost_per_1000(matcher: Matcher, scores: Scores, rates: Rates) -> float | None:
+    usage = billed(matcher, scores.usage)
+    bill = rates.convert(usage.cost, usage.currency) if matcher.capabilities.costs_money else 0.0
+    if bill is None or not scores.answered.any():
         return None
-    return 1000 * (bill + rates.machine(usage.machine_seconds)) / asked_count(result.scores)
+    return 1000 * (bill + rates.machine(usage.machine_seconds)) / asked_count(scores)
 
 
 def labelling_cost(record: TrainingRecord, rates: Rates) -> float | None:
@@ -103,7 +105,7 @@ def _cost_of(result: SystemResult, rates: Rates) -> dict[str, Any]:
     labelling, training = labelling_cost(record, rates), rates.machine(record.seconds)
     remote = "calls and machine time" if result.scores.usage.machine_seconds else "calls"
     return {
-        "per_1000_pairs": _cost_per_1000(result, rates),
+        "per_1000_pairs": cost_per_1000(result.matcher, result.scores, rates),
         "one_off": None if labelling is None else labelling + training,
         "labelling": labelling,
         "training": training,
@@ -119,7 +121,7 @@ def break_even(student: SystemResult, results: Sequence[SystemResult], rates: Ra
     cost = _cost_of(student, rates)
     taught_by = parse_spec(record.teacher).unnamed
     teacher = next((each for each in results if parse_spec(each.matcher.name).unnamed == taught_by), None)
-    theirs = _cost_per_1000(teacher, rates) if teacher else None
+    theirs = cost_per_1000(teacher.matcher, teacher.scores, rates) if teacher else None
     if theirs is None and cost["labelling"] is not None:
         theirs = 1000 * cost["labelling"] / record.labels
     ours, one_off = cost["per_1000_pairs"], cost["one_off"]

@@ -54,7 +54,7 @@ def further_mistakes(details: Details, *, by_rank: bool) -> list[list[dict[str, 
     lists = []
     for result in details.results:
         indices = _worst_first(result, details.truth, by_rank)[:most].tolist()
-        shown = _within(room, indices, details.test)[_WORST_PAIRS:]
+        shown = _within(room, indices, details.test, reasons=result.reasons)[_WORST_PAIRS:]
         lists.append([_shown(result, details.test, index, by_rank) for index in shown])
     return lists
 
@@ -80,6 +80,8 @@ def _worst_first(result: SystemResult, truth: Truth, by_rank: bool) -> Classes:
 def _shown(result: SystemResult, test: Sequence[Pair], index: int, by_rank: bool) -> dict[str, Any]:
     pair, scores = test[index], result.scores
     shown = _texts(pair) | {"predicted": scores.predicted[index], "score": float(scores.scores[index])}
+    if result.reasons:
+        shown["reason"] = shortened(result.reasons[index] or "")
     return shown | {"grade": pair.label} if by_rank else shown
 
 
@@ -88,13 +90,16 @@ def _texts(pair: Pair) -> dict[str, Any]:
 
 
 def _within(
-    room: int, indices: Iterable[int], test: Sequence[Pair], markup: int = _BYTES_OF_MARKUP
+    room: int,
+    indices: Iterable[int],
+    test: Sequence[Pair],
+    markup: int = _BYTES_OF_MARKUP,
+    reasons: Sequence[str | None] | None = None,
 ) -> list[int]:
     fitting = []
     for index in indices:
-        room -= markup + sum(
-            len(escape(shortened(text)).encode()) for text in (test[index].text_a, test[index].text_b)
-        )
+        texts = test[index].text_a, test[index].text_b, (reasons[index] if reasons else None) or ""
+        room -= markup + sum(len(escape(shortened(text)).encode()) for text in texts)
         if room < 0:
             break
         fitting.append(index)

@@ -72,7 +72,7 @@ def _hashes(source: Source | None, pairs: Sequence[Pair]) -> dict[str, Any]:
 
 
 def predictions_file(details: Details) -> bytes:
-    """`predictions.parquet`: a row for each test pair, with every matcher's score and answer."""
+    """`predictions.parquet`: a row for each test pair, with every matcher's score, answer and reason."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -101,6 +101,8 @@ def predictions_file(details: Details) -> bytes:
         for name, scores in (runs or {result.name: result.scores}).items():
             arrays[f"score:{name}"] = pa.array(scores.scores, mask=~scores.answered)
             arrays[f"predicted:{name}"] = array(scores.predicted)
+            if reasons := scores.reasons:
+                arrays[f"reason:{name}"] = array(reasons)
             if not scores.answered.all():
                 arrays[f"error:{name}"] = array(scores.errors)
     content = io.BytesIO()

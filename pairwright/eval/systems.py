@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import PurePath
 
 from pairwright.core.errors import InputError
@@ -45,6 +46,10 @@ class SystemResult:
     @property
     def runs(self) -> list[Scores]:
         return [each.scores for each in self.seeds] or [self.scores]
+
+    @cached_property
+    def reasons(self) -> list[str | None] | None:
+        return self.scores.reasons
 
 
 def with_deciding_dev(splits: Splits) -> Splits:

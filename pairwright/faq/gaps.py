@@ -1,11 +1,9 @@
 """The work of the command `gaps`: grouping a log's uncovered messages by topic, and a teacher's check."""
 
 import random
-import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -20,10 +18,12 @@ from pairwright.core.progress import log, progress
 from pairwright.core.run import Run, is_dry_run
 from pairwright.core.text import language_of, tokenize
 from pairwright.core.usage import Usage, counted, spending
+from pairwright.faq.drafts import UnreadableDraft, draft_request, read_draft
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.matchers.tally import ScoringTally
+from pairwright.prompts.prompt import TextRequest
 from pairwright.search.documents import Found, entries
 from pairwright.search.index import Index
 from pairwright.tables.listing import Listing
@@ -37,7 +37,6 @@ _COVERED_PER_GAP = 4
 _LATENT_DIMENSIONS = 100
 _HITS_CHECKED = 3
 _GROUPS_SHOWN = 10
-_LEAD = re.compile(r"^\W*((standard )?question|标准问题?|问题)\W*[:：]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -191,26 +190,14 @@ def _latent_vectors(texts: Sequence[str]) -> Vectors:
 class _GroupChecker:
     def __init__(self, teacher: Matcher, found: Mapping[str, Found], run: Run) -> None:
         self._teacher, self._found, self._run, self.usage = teacher, found, run, Usage()
-        self._drafter: Matcher | None = None
-        if isinstance(teacher, LlmMatcher):
-            # The draft is the reason that the LLM gives before its answer, so the ledger and budget apply.
-            prompt = Path(__file__).with_name(f"draft_{language_of(found)}.jinja")
-            self._drafter = teacher.variant(
-                [],
-                prompt=str(prompt),
-                shots=0,
-                reason=True,
-                swap=False,
-                pack=1,
-                max_tokens=None,
-                threshold=None,
-            )
+        self._drafter = teacher if isinstance(teacher, LlmMatcher) else None
+        self._language = language_of(found)
 
     def workload(self, groups: Sequence[_Group]) -> Workload:
         """As if no group were covered."""
         yield self._teacher, [pair for group in groups for pair in self._candidates(group)]
         if self._drafter:
-            yield self._drafter, list(map(_draft_request, groups))
+            yield self._drafter, list(map(self._draft_request, groups))
 
     def check(self, groups: Sequence[_Group]) -> list[_Check]:
         """Under a budget it goes group by group, so that the money finishes the largest ones."""
@@ -254,28 +241,21 @@ class _GroupChecker:
         gaps = [at for at, check in enumerate(checks) if check.verdict == "gap"]
         if self._drafter is None or not gaps:
             return checks
-        scores = self._drafter.score([_draft_request(groups[at]) for at in gaps], run=self._run)
-        self.usage += scores.usage
-        replies = zip(gaps, scores.predicted, scores.extras["reason"], scores.errors, strict=True)
-        for at, is_one_question, reason, error in replies:
+        written = self._drafter.write([self._draft_request(groups[at]) for at in gaps], run=self._run)
+        self.usage += written.usage
+        for at, reply, error in zip(gaps, written.texts, written.errors, strict=True):
+            try:
+                draft = None if reply is None else read_draft(reply, self._language)
+            except UnreadableDraft as fault:
+                error = str(fault)
             if error:
                 checks[at] = replace(checks[at], teacher_error=error)
-            elif is_one_question:
-                checks[at] = replace(checks[at], draft=_question_in(reason))
             else:
-                checks[at] = _Check("mixed")
+                checks[at] = _Check("mixed") if draft is None else replace(checks[at], draft=draft or None)
         return checks
 
-
-def _draft_request(group: _Group) -> Pair:
-    examples = {str(number): text for number, text in enumerate(group.examples, 1)}
-    return Pair(" | ".join(group.examples), ", ".join(group.keywords) or group.examples[0], record_a=examples)
-
-
-def _question_in(reply: str) -> str | None:
-    """Without what models put around it: a line of introduction, a label, quotes and emphasis."""
-    last_line = reply.strip().rpartition("\n")[2]
-    return _LEAD.sub("", last_line).strip(' *"“”「」') or None
+    def _draft_request(self, group: _Group) -> TextRequest:
+        return draft_request(group.examples, group.keywords, self._language)
 
 
 def _group_cells(number: int, group: _Group, titles: Mapping[str, str]) -> Row:

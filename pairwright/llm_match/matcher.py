@@ -2,9 +2,11 @@
 
 import copy
 import json
+import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count, islice, takewhile
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,27 +18,35 @@ from pairwright.core.messages import message
 from pairwright.core.pair import Pair, has_grades
 from pairwright.core.progress import log
 from pairwright.core.records import fields_of
-from pairwright.core.run import Run, loop_of
+from pairwright.core.run import Run, loop_of, using
 from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage
-from pairwright.llm_match.answer import Answer, ParsedAnswer, read_answer
+from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.scheduler import scheduler_of
+from pairwright.llm_match.reading import ParsedAnswer, read_answer
 from pairwright.matchers.base import Matcher, Preparation
 from pairwright.matchers.calibration import Calibration
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.manifest import Manifest
 from pairwright.matchers.spec import MACHINE_OPTIONS, Options, Spec
-from pairwright.prompts.prompt import ExampleBank, Messages, Pick, Prompt
+from pairwright.prompts.prompt import ExampleBank, Messages, Pick, Prompt, TextRequest
 from pairwright.prompts.template import Template, find_templates
 from pairwright.tables.columns import Columns
 from pairwright.tables.reader import read_labelled
+from pairwright.tables.results import FROM_REPLY
 from pairwright.tables.splits import letters_key, without
 
 _PROMPT_FILE = "prompt.json"
 _SHOTS_WITH_EXAMPLES = 4
 _MOST_UNREADABLE = 500
+_WATCHED_BATCH = 16
 _UNSAVED_OPTIONS = ("prompt", "examples", "tokenizer", *MACHINE_OPTIONS)
 REASON_TOKENS = 128
+# A key of a reply in JSON takes none of these names, which commands write or read with their own meaning.
+_OWN_COLUMNS = re.compile(
+    r"score|predicted|error|probability(_.*)?|grade|score_from|answered_by|teacher_error|label|weight|text_[ab]",
+    re.IGNORECASE,
+)
 
 
 class LlmOptions(Options):
@@ -51,9 +61,23 @@ class LlmOptions(Options):
 
 @dataclass(frozen=True)
 class Answered:
-    """An answer for each pair that was asked, and what getting them used."""
+    """An answer to each question, and what getting them used."""
 
     answers: list[Answer]
+    usage: Usage
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        return cls([each for part in parts for each in part.answers], sum((p.usage for p in parts), Usage()))
+
+
+@dataclass(frozen=True)
+class Written:
+    """The replies to requests for text, in their order."""
+
+    texts: list[str | None]
+    """Without any thinking. None where a request failed."""
+    errors: list[str | None]
     usage: Usage
 
 
@@ -68,6 +92,20 @@ class LlmMatcher(Matcher):
 
     def _answer_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Answered]]:
         raise NotImplementedError
+
+    def _write(self, requests: Sequence[TextRequest], run: Run) -> Answered:
+        raise NotImplementedError
+
+    def write(self, requests: Sequence[TextRequest], *, run: Run | None = None) -> Written:
+        """Ask for text. The ledger, the budget, batch jobs and failures work as they do for `score`."""
+        with using(run) as active:
+            self.check((), active)
+            answered = self._write(requests, active)
+            if not run:
+                active.raise_if_stopped()
+        errors = [each.error or (None if each.reply else "the reply was empty") for each in answered.answers]
+        texts = [None if error else each.reply for each, error in zip(answered.answers, errors, strict=True)]
+        return Written(texts, errors, answered.usage)
 
     def _messages(self, pair: Pair) -> Messages:
         return self.prompt.messages(pair)
@@ -109,14 +147,27 @@ class LlmMatcher(Matcher):
     def classes(self) -> tuple[str, ...]:
         return tuple(label for label in self.templates[0].answers.values() if isinstance(label, str))
 
-    def variant(self, examples: Sequence[Pair], **changes: Any) -> Self:
+    def variant(
+        self, examples: Sequence[Pair], templates: Sequence[Template] | None = None, **changes: Any
+    ) -> Self:
         """An uncalibrated copy with another prompt. It shares the loaded model."""
         variant = copy.copy(self)
         for name in ("shots", "prompt", *(["templates"] if "prompt" in changes else [])):
             vars(variant).pop(name, None)
         variant.options, variant.calibration = self.options.model_copy(update=changes), Calibration()
         variant.examples = list(examples)
+        if templates:
+            variant.templates = list(templates)
         return variant
+
+    @property
+    def gives_reasons(self) -> bool:
+        """Whether it is asked for them. A reasoning model's trace may come unasked."""
+        return self.options.reason
+
+    def with_reasons(self) -> Self:
+        """A copy that asks about each pair once, and for a reason."""
+        return self.variant(self.examples, reason=True, swap=False)
 
     def render(self, pair: Pair) -> list[str]:
         """Exactly what goes to the model for this pair: one prompt, or two with `swap`."""
@@ -124,6 +175,13 @@ class LlmMatcher(Matcher):
 
     def score_batch(self, pairs: list[Pair]) -> Scores:
         return self.score(pairs)
+
+    def trickle(self, pairs: Sequence[Pair], run: Run) -> Iterator[Scores]:
+        """As `stream`, for someone who watches: the first batch is one pair, and none is large."""
+        self.check((), run)
+        remaining = iter(self._first_pass(pairs, run))
+        batches = (list(islice(remaining, min(2**number, _WATCHED_BATCH))) for number in count())
+        return (scores for _, scores in self._answers(takewhile(bool, batches), run))
 
     def _use_examples(self, examples: Sequence[Pair]) -> None:
         self.examples = list(examples)
@@ -230,8 +288,8 @@ class LlmMatcher(Matcher):
                         sum(v.probabilities[label] for v in verdicts) / len(verdicts) for label in labels
                     ]
                 extras["score_from"][row] = "+".join(sorted({verdict.basis for verdict in verdicts}))
-                if self.options.reason:
-                    extras["reason"][row] = verdicts[0].reason
+                for name, cell in _cells(verdicts[0]).items():
+                    extras.setdefault(name, [None] * len(readings))[row] = cell
         probabilities = table if self.classes else None
         return Scores(
             scores=table[:, 0], errors=errors, probabilities=probabilities, extras=extras, usage=usage
@@ -271,6 +329,17 @@ class LlmMatcher(Matcher):
             self.templates = [Template(str(folder / _PROMPT_FILE), source) for source in content["templates"]]
         if "examples" not in given.options:
             self._use_examples([Pair(**example) for example in content["examples"]])
+
+
+def _cells(verdict: ParsedAnswer) -> dict[str, Any]:
+    """What a reply holds beside its answer. A list or an object stays JSON, which every format can hold."""
+    cells = {} if verdict.reason is None else {"reason": verdict.reason}
+    for key, value in verdict.others.items():
+        name = key
+        while _OWN_COLUMNS.fullmatch(name) or not name.strip() or (name != key and name in verdict.others):
+            name = FROM_REPLY + name
+        cells[name] = json.dumps(value, ensure_ascii=False) if isinstance(value, list | dict) else value
+    return cells
 
 
 def usage_of(used: Collection[Answer], new: Collection[Answer], calls: int) -> Usage:

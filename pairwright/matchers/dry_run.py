@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import Any
 
-from pairwright.core.pair import Pair
 from pairwright.core.run import DryRunError, Run, running_dry
 from pairwright.core.usage import Estimate, money
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.scoring import estimate_of
 
-Workload = Iterable[tuple[Matcher, Iterable[Pair]]]
-"""Each matcher, with the pairs that it would score."""
+Workload = Iterable[tuple[Matcher, Iterable[Any]]]
+"""Each matcher, with the pairs that it would score, or an LLM with its requests for text."""
 
 
 class _Estimated(Exception):

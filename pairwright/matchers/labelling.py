@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import compress, islice
+from itertools import chain, compress, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from pairwright.matchers.dry_run import end_dry_run
 from pairwright.tables.formats.writer import ColumnBlocks, Rows, check_fits
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import PairFile
-from pairwright.tables.results import LABEL_RESULT, Layout
+from pairwright.tables.results import FROM_REPLY, LABEL_RESULT, Layout, kept_name
 from pairwright.tables.splits import SAMPLE_SIZE, sample_and_count
 from pairwright.tables.table import Row, RowsInBulk
 
@@ -32,16 +32,28 @@ if TYPE_CHECKING:
 _MOST_FAILURES_NAMED = 10
 
 
+def check_explains(matcher: Matcher, explain: bool) -> None:
+    if explain and not isinstance(matcher, Explains):
+        raise InputError(f"{matcher.name} cannot explain its scores. features and auto can.")
+
+
 class ResultLayout(Layout):
-    def __init__(self, input_columns: Sequence[str], matcher: Matcher, *, explain: bool = False) -> None:
-        if explain and not isinstance(matcher, Explains):
-            raise InputError(f"{matcher.name} cannot explain its scores. features and auto can.")
+    def __init__(
+        self, input_columns: Sequence[str], matcher: Matcher, first: Scores, *, explain: bool = False
+    ) -> None:
+        """The `first` scores show the keys of an LLM's replies. Each is a column, under a free name."""
         self._explain = matcher.explain if explain and isinstance(matcher, Explains) else None
         self._probabilities = {f"probability_{name}": index for index, name in enumerate(matcher.classes)}
         if matcher.calibration.curve:
             self._probabilities = {"probability": 1}
         added = [*LABEL_RESULT.always, *self._probabilities, *matcher.extra_columns]
-        super().__init__(input_columns, [*added, "explanation"] if explain else added)
+        added += ["explanation"] if explain else []
+        self._extras = {name: name for name in matcher.extra_columns}
+        for key in [key for key in first.extras if key not in self._extras]:
+            taken = [*input_columns, *added]
+            self._extras[key] = kept_name(key, [*taken, *first.extras], FROM_REPLY) if key in taken else key
+            added.append(self._extras[key])
+        super().__init__(input_columns, added)
 
     def added(self, scores: Scores, pairs: Sequence[Pair] = ()) -> dict[str, list[Any]]:
         """The columns that it adds. An explanation needs the `pairs`."""
@@ -54,7 +66,7 @@ class ResultLayout(Layout):
         added = (
             {"score": cells["score"], "predicted": scores.predicted, "error": scores.errors}
             | cells
-            | scores.extras
+            | {name: scores.extras.get(key, [None] * len(scores)) for key, name in self._extras.items()}
         )
         if self._explain:
             lines = iter(self._explain(list(compress(pairs, scores.answered))))
@@ -91,7 +103,8 @@ def label_rows(
     if output.path:
         check_fits(output.path, source.name, table.rows())
     end_dry_run(run, lambda: [(matcher, source)])
-    layout, tally = ResultLayout(table.columns, matcher, explain=explain), _Tally()
+    check_explains(matcher, explain)
+    tally = _Tally()
 
     def chunks() -> Generator[tuple[Any, Scores], None, None]:
         with progress("Labelling", count) as advance:
@@ -103,7 +116,10 @@ def label_rows(
                 advance(len(scores))
         tally.name_failures(source)  # Now, because the output may be about to replace the input.
 
-    with closing(chunks()) as scored:
+    with closing(chunks()) as remaining:
+        first = next(remaining)
+        layout = ResultLayout(table.columns, matcher, first[1], explain=explain)
+        scored = chain([first], remaining)
         if in_bulk:
             rows: Rows = ColumnBlocks(
                 layout.row(block.cells, layout.added(scores)) for block, scores in scored

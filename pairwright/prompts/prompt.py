@@ -4,6 +4,7 @@ import random
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import zip_longest
 from typing import Any, Literal
@@ -28,6 +29,8 @@ _REPLY_FORMATS = {
         "word": "Reply with one word: {words}.",
         "grade": "Reply with the grade alone: {words}.",
         "reason": 'Give your reason in one short sentence. Then write "Answer:" and {words} on a new line.',
+        "json": "Reply with the JSON object alone.",
+        "json_reason": 'Reply with the JSON object alone. Start it with "reason": one short sentence.',
         "pack": (
             "The pairs are numbered. For each, reply with one line: its number, a full stop, and {words}."
         ),
@@ -36,6 +39,8 @@ _REPLY_FORMATS = {
         "word": "只回答{words}，不要解释。",
         "grade": "只回答分数，即{words}，不要解释。",
         "reason": "先用一句话说明理由，再另起一行写“答案：”，后面跟{words}。",
+        "json": "只输出这个 JSON 对象，不要输出别的内容。",
+        "json_reason": '只输出这个 JSON 对象，并把 "reason" 作为第一个键，用一句话说明理由。',
         "pack": "下面每组都有编号。每组回答一行：编号、英文句点，然后写{words}。",
     },
 }
@@ -44,6 +49,23 @@ _CONTROL_TOKEN = re.compile(
     r"<(?=[|｜]|/?(?:s|think|pad|unk|bos|eos|tool_\w+|extra_id_\d+|\w+_of_\w+|<SYS>)>)"
     r"|\[(?=/?(?:INST|SYSTEM_PROMPT|TOOL_\w+|AVAILABLE_TOOLS|gMASK)\])"
 )
+
+
+@dataclass(frozen=True)
+class TextRequest:
+    """Asks an LLM for text, and not for a verdict. Neither part is read as Jinja."""
+
+    instructions: str
+    text: str
+    most_tokens: int
+
+
+Question = Pair | TextRequest
+
+
+def on_one_line(value: Any) -> str:
+    """Users' text, so that it cannot pose as a part of the prompt around it."""
+    return " ".join(str("" if value is None else value).split())
 
 
 class ExampleBank:
@@ -120,15 +142,30 @@ class Prompt:
         language = language_of((*a.values(), *b.values()) if a and b else (pair.text_a, pair.text_b))
         return next((each for each in self.templates if each.language == language), self.templates[0])
 
-    def messages(self, pair: Pair) -> Messages:
+    def messages(self, question: Question) -> Messages:
+        """These ask for an answer word. Local models get them, and the ledger's keys hash them."""
+        if isinstance(question, TextRequest):
+            return _chat(self.defused(question.instructions), [], self.defused(question.text))
+        return self._about(question, "reason" if self.reason else "word")
+
+    def for_a_server(self, question: Question) -> Messages:
+        """Where the template asks for JSON, it leaves out the sentence that asks for a word."""
+        if isinstance(question, TextRequest) or not (shape := self.template_for(question).json):
+            return self.messages(question)
+        return self._about(question, "json_reason" if self.reason and not shape.has_reason else "json")
+
+    def _about(self, pair: Pair, mode: str) -> Messages:
         template = self.template_for(pair)
         examples = self._bank.choose(pair) if self._bank else []
-        mode = "reason" if self.reason else "word"
         instructions, question = self._render(template, pair, examples, mode)
-        lead = f"{ANSWER_LEAD[template.language]} " if self.reason else ""
-        turns = [
-            (self._render(template, each, [], mode)[1], lead + _word(template, each)) for each in examples
-        ]
+
+        def reply(example: Pair) -> str:
+            word = _word(template, example)
+            if template.json and mode.startswith("json"):
+                return template.json.reply(word, template.answers[word])
+            return f"{ANSWER_LEAD[template.language]} {word}" if self.reason else word
+
+        turns = [(self._render(template, each, [], mode)[1], reply(each)) for each in examples]
         return _chat(instructions, [] if "examples" in template.variables else turns, question)
 
     def packed(self, pairs: Sequence[Pair]) -> Messages:
@@ -145,7 +182,6 @@ class Prompt:
         return _chat(self._render(template, pairs[0], [], "pack")[0], turns, numbered(pairs))
 
     def _render(self, template: Template, pair: Pair, examples: Sequence[Pair], mode: str) -> tuple[str, str]:
-        words = list(template.answers)
         form = "grade" if template.scale and mode == "word" else mode
         reply_format = _REPLY_FORMATS[template.language][form].format(words=_listed(template))
         variables = self._variables(template, pair)
@@ -154,7 +190,7 @@ class Prompt:
                 self._variables(template, e) | {"answer": _word(template, e)} for e in examples
             ]
         instructions, question = template.render(reply_format=reply_format, **variables)
-        already_says_so = form == "word" and all(word.lower() in template.source.lower() for word in words)
+        already_says_so = form == "json" or (form == "word" and template.names_its_answers)
         if "reply_format" not in template.variables and not already_says_so:
             instructions = f"{instructions}\n{reply_format}".strip()
         return instructions, question
@@ -178,8 +214,11 @@ class Prompt:
         return variables
 
     def _as_text(self, value: Any) -> str:
-        """On one line, so that it cannot pose as part of the template, and with control tokens split."""
-        return self._control_token.sub(r"\g<0> ", " ".join(str("" if value is None else value).split()))
+        return self.defused(on_one_line(value))
+
+    def defused(self, text: str) -> str:
+        """With control tokens split."""
+        return self._control_token.sub(r"\g<0> ", text)
 
 
 def _listed(template: Template) -> str:

@@ -70,7 +70,8 @@ class Service:
         assert self.matcher
         resume_after_outage(self.run)
         pairs = [read_pair(a, b, self.fields) for a, b in sides]
-        return list(ResultLayout([], self.matcher).rows(pairs, self.matcher.score(pairs, run=self.run)))
+        scores = self.matcher.score(pairs, run=self.run)
+        return list(ResultLayout([], self.matcher, scores).rows(pairs, scores))
 
     def lacks_record(self, a: Side, b: Side) -> bool:
         """Whether the matcher refuses this pair because a side is no record."""

@@ -10,6 +10,8 @@ from pairwright.tables.table import Notice, Row, announce
 
 KEPT = "input_"
 """Stands before an input's column that has the name of an added one."""
+FROM_REPLY = "reply_"
+"""Stands before a key of an LLM's reply in JSON, if another column has its name."""
 
 
 @dataclass(frozen=True)
@@ -101,11 +103,11 @@ def _original_name(column: str) -> str:
     return re.sub(f"^({KEPT})+", "", column)
 
 
-def kept_name(column: str, columns: Sequence[str]) -> str:
-    """A free name for an input's column whose own is needed."""
-    name = KEPT + column
+def kept_name(column: str, columns: Sequence[str], prefix: str = KEPT) -> str:
+    """A free name for a column whose own is needed."""
+    name = prefix + column
     while name in columns:
-        name = KEPT + name
+        name = prefix + name
     return name
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from pairwright import InputError, api, load
-from pairwright.llm_match.answer import Answer, read_answer
+from pairwright.llm_match.answer import Answer
+from pairwright.llm_match.reading import read_answer
 from tests.loopback import model
 from tests.support import write_jsonl
 

@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pairwright.llm_match.answer import Answer, read_answer, split_packed
+from pairwright.llm_match.answer import Answer
+from pairwright.llm_match.reading import read_answer, split_packed
 
 VOCABULARIES = [{"Yes": 1, "No": 0}, {"是": 1, "否": 0}, {"相同": 1, "不同": 0}]
 MATCHES = [

@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from pairwright.core.pair import Pair
 from pairwright.llm_match.answer import Answer
 from pairwright.llm_match.billing.rate_limiter import Limits
 from pairwright.matchers.prices import Price, TokenCounts
-from pairwright.prompts.prompt import Messages
+from pairwright.prompts.prompt import Messages, Question
 from pairwright.prompts.template import Answers
 
 _TOKENS_AROUND_A_MESSAGE = 8
@@ -20,11 +19,16 @@ class Call:
     keys: Sequence[bytes]
     messages: Messages
     answers: Answers
+    """Empty where it asks for text."""
     most_output: int
     packed: bool
     replacing: Mapping[bytes, Answer]
     """The stored answers that this call asks for again."""
-    first_pair: Pair
+    first_question: Question
+
+    @property
+    def asks_for_one_verdict(self) -> bool:
+        return bool(self.answers) and not self.packed
 
     @property
     def failed_before(self) -> bool:

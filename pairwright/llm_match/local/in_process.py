@@ -15,7 +15,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 from pairwright.core.errors import InputError
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Item, Pair, chunked
 from pairwright.core.run import Run, loop_of
 from pairwright.core.scores import Floats
 from pairwright.llm_match.answer import Answer, question_key
@@ -30,7 +30,7 @@ from pairwright.matchers.manifest import Manifest
 from pairwright.matchers.pretrained import enough_memory
 from pairwright.matchers.scoring import median_seconds
 from pairwright.matchers.spec import Spec, read_options
-from pairwright.prompts.prompt import ANSWER_LEAD
+from pairwright.prompts.prompt import ANSWER_LEAD, TextRequest
 from pairwright.prompts.template import Template
 
 Ids = list[int]
@@ -182,25 +182,62 @@ class InProcessMatcher(LlmMatcher, TokenizingMatcher):
         return self._chat.text(self.prompt.messages(pair))
 
     def _answer_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Answered]]:
-        scheduler = scheduler_of(run) if self._keeps_answers else None
         orders = 2 if self.options.swap else 1
         for chunk in chunks:
             cut = {row // orders for row, pair in enumerate(chunk) if isinstance(pair, _CutPair)}
             self._count_coverage(coverage_of(run, self.name), len(chunk) // orders, len(cut))
             keys = self._keys(chunk, self._arithmetic())
-            if scheduler and (finer := self._finer_arithmetic()):
+            if self._keeps_answers and (finer := self._finer_arithmetic()):
                 finer_keys = self._keys(chunk, finer)
-                kept = loop_of(run).submit(scheduler.recall(finer_keys)).result()
+                kept = loop_of(run).submit(scheduler_of(run).recall(finer_keys)).result()
                 keys = [first if first in kept else key for first, key in zip(finer_keys, keys, strict=True)]
-            answers = loop_of(run).submit(scheduler.recall(keys)).result() if scheduler else {}
-            missing = {key: pair for key, pair in zip(keys, chunk, strict=True) if key not in answers}
-            found = dict(zip(missing, self._answer(list(missing.values())), strict=True))
-            new = {key: answer for key, answer in found.items() if not answer.error}
-            if scheduler and new:
-                loop_of(run).submit(scheduler.record(self.spec.head, new)).result()
-            listed = [answers.get(key) or found[key] for key in keys]
-            used = [answer for answer in listed if not answer.error]
-            yield chunk, Answered(listed, usage_of(used, new.values(), calls=len(new)))
+            yield chunk, self._through_ledger(keys, chunk, self._answer, run)
+
+    def _write(self, requests: Sequence[TextRequest], run: Run) -> Answered:
+        scope = (self.spec.kind, self._identity, self._arithmetic())
+        parts = []
+        for chunk in chunked(requests, self.batch_size):
+            texts = (self._chat.text(self.prompt.messages(each)) for each in chunk)
+            keys = [
+                question_key(scope, each.most_tokens, text) for each, text in zip(chunk, texts, strict=True)
+            ]
+            parts.append(self._through_ledger(keys, chunk, self._generate, run))
+        return Answered.joined(parts)
+
+    def _through_ledger(
+        self, keys: list[bytes], chunk: list[Item], answer: Callable[[list[Item]], list[Answer]], run: Run
+    ) -> Answered:
+        scheduler = scheduler_of(run) if self._keeps_answers else None
+        answers = loop_of(run).submit(scheduler.recall(keys)).result() if scheduler else {}
+        missing = {key: item for key, item in zip(keys, chunk, strict=True) if key not in answers}
+        found = dict(zip(missing, answer(list(missing.values())), strict=True))
+        new = {key: each for key, each in found.items() if not each.error}
+        if scheduler and new:
+            loop_of(run).submit(scheduler.record(self.spec.head, new)).result()
+        listed = [answers.get(key) or found[key] for key in keys]
+        used = [each for each in listed if not each.error]
+        return Answered(listed, usage_of(used, new.values(), calls=len(new)))
+
+    def _generate(self, requests: Sequence[TextRequest]) -> list[Answer]:
+        """A request that does not fit the context fails alone."""
+        prompts = [self._chat.ids(self.prompt.messages(each)) for each in requests]
+        answers = [Answer()] * len(requests)
+        by_limit: dict[int, list[int]] = defaultdict(list)
+        for row, (request, prompt) in enumerate(zip(requests, prompts, strict=True)):
+            if len(prompt) > (room := self._context - request.most_tokens):
+                answers[row] = _too_long(prompt, room)
+            else:
+                by_limit[request.most_tokens].append(row)
+        for most_tokens, rows in by_limit.items():
+            self._engine.warm_up()
+            started = time.perf_counter()
+            with enough_memory(f"writing with {self.name}", "Choose a smaller model."):
+                texts = self._engine.generate([prompts[row] for row in rows], most_tokens)
+            seconds = (time.perf_counter() - started) / len(rows)
+            for row, text in zip(rows, texts, strict=True):
+                read, written = len(prompts[row]), len(self._chat.plain_ids(text))
+                answers[row] = Answer(text=text, input_tokens=read, output_tokens=written, seconds=seconds)
+        return answers
 
     def _keys(self, pairs: Sequence[Pair], precision: str) -> list[bytes]:
         scope = (self.spec.kind, self._identity, precision, self.options.reason)
@@ -218,9 +255,7 @@ class InProcessMatcher(LlmMatcher, TokenizingMatcher):
         by_template: dict[Template, list[int]] = defaultdict(list)
         for index, (pair, prompt) in enumerate(zip(pairs, prompts, strict=True)):
             if len(prompt) > room:
-                answers[index] = Answer(
-                    error=f"the prompt has {len(prompt):,} tokens, and {room:,} fit the context"
-                )
+                answers[index] = _too_long(prompt, room)
             else:
                 by_template[self.prompt.template_for(pair)].append(index)
         for template, rows in by_template.items():
@@ -270,6 +305,10 @@ class InProcessMatcher(LlmMatcher, TokenizingMatcher):
     def _cannot_spell(self, template: Template) -> str:
         words = " and ".join(template.answers)
         return f"{self.spec.model} has no tokens for {words}. Choose a model that knows the texts' language."
+
+
+def _too_long(prompt: Ids, room: int) -> Answer:
+    return Answer(error=f"the prompt has {len(prompt):,} tokens, and {room:,} fit the context")
 
 
 def cut_to_fit(pair: Pair, prompt_length: Callable[[Pair], int], room: int) -> Pair:

@@ -1,4 +1,4 @@
-"""Gets the answers for a chunk of pairs: from the ledger, from a call in flight, or by a new paid call."""
+"""Gets the answers to a chunk of questions: from the ledger, from a call in flight, or by a new paid call."""
 
 import asyncio
 from collections.abc import Sequence
@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 
 from pairwright.core.errors import InputError
 from pairwright.core.messages import message
-from pairwright.core.pair import Pair
 from pairwright.core.run import loop_of, result_of
 from pairwright.core.usage import Usage
 from pairwright.llm_match.answer import Answer
@@ -23,6 +22,7 @@ from pairwright.llm_match.providers.completion import (
     failed_answers,
 )
 from pairwright.llm_match.providers.tokens import CutDetector
+from pairwright.prompts.prompt import Question
 
 _GRACE_SECONDS = 10
 
@@ -117,13 +117,13 @@ class LlmClient(ClientState):
         return await self.scheduler.finish(call_id, recorded, answered=True, lost_cost=lost_cost)
 
 
-async def fetch_answers(pairs: Sequence[Pair], client: LlmClient) -> Answered:
+async def fetch_answers(questions: Sequence[Question], client: LlmClient) -> Answered:
     """In batch mode, only the ledger is read. Pairs whose pack failed are asked again one by one."""
-    first = await _CachedFetch(client, packed=client.builder.pack > 1).fetch(pairs)
+    first = await _CachedFetch(client, packed=client.builder.packs(questions)).fetch(questions)
     again = [index for index, answer in enumerate(first.answers) if answer.error == MISALIGNED]
     if not again:
         return first
-    second = await _CachedFetch(client, packed=False).fetch([pairs[i] for i in again])
+    second = await _CachedFetch(client, packed=False).fetch([questions[i] for i in again])
     for index, answer in zip(again, second.answers, strict=True):
         first.answers[index] = answer
     return Answered(first.answers, first.usage + second.usage)
@@ -139,18 +139,18 @@ class _CachedFetch:
         self._calls = 0
         self._overhead = Usage()
 
-    async def fetch(self, pairs: Sequence[Pair]) -> Answered:
-        keys = [self._builder.key(pair, packed=self._packed) for pair in pairs]
-        await self._obtain(dict(zip(keys, pairs, strict=True)))
+    async def fetch(self, questions: Sequence[Question]) -> Answered:
+        keys = [self._builder.key(question, packed=self._packed) for question in questions]
+        await self._obtain(dict(zip(keys, questions, strict=True)))
         answers = [self._answers.get(key) or Answer(error=self._errors[key]) for key in keys]
         used = [self._answers[key] for key in keys if key in self._answers]
         usage = usage_of(used, [self._answers[key] for key in self._new], self._calls)
         return Answered(answers, usage + self._overhead)
 
-    async def _obtain(self, questions: dict[bytes, Pair]) -> None:
+    async def _obtain(self, questions: dict[bytes, Question]) -> None:
         while questions:
             self._answers |= await self._scheduler.recall(list(questions))
-            missing = {key: pair for key, pair in questions.items() if self._is_missing(key, pair)}
+            missing = {key: each for key, each in questions.items() if self._is_missing(key, each)}
             calls = self._builder.calls(missing, self._answers, packed=self._packed)
             tasks = [asyncio.create_task(self._send(call)) for call in calls]
             try:
@@ -164,11 +164,11 @@ class _CachedFetch:
                 await asyncio.sleep(_POLL_SECONDS)
             questions = {key: questions[key] for key in claimed}
 
-    def _is_missing(self, key: bytes, pair: Pair) -> bool:
+    def _is_missing(self, key: bytes, question: Question) -> bool:
         if (answer := self._answers.get(key)) is None:
             return True
         return not self._client.settings.batch and self._builder.wants_again(
-            key, pair, answer, packed=self._packed
+            key, question, answer, packed=self._packed
         )
 
     async def _send(self, call: Call) -> Sequence[bytes]:

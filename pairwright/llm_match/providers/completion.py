@@ -1,16 +1,19 @@
 """A chat completion from any SDK or batch file: checked, and turned into answers and billed tokens."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from pairwright.llm_match.answer import GAVE_UP, Answer, TokenChoices, split_packed
+from pairwright.llm_match.answer import END_OF_THINKING, GAVE_UP, Answer, TokenChoices, without_thinking
 from pairwright.llm_match.billing.call import worst_with_input
 from pairwright.llm_match.failures import Action, CallFailed, is_transient, provider_error
+from pairwright.llm_match.reading import split_packed
 from pairwright.matchers.prices import Price, TokenCounts
 from pairwright.prompts.template import Answers
 
 _TOKENS_KEPT_AT_EACH_END = 6
+_AFTER_A_JSON_KEY = re.compile(r'"\s*:\s*"?\Z')
 _MOST_TOKENS = 10**9
 
 MISALIGNED = "the packed reply did not line up"
@@ -22,6 +25,8 @@ MOST_BYTES_IN_A_TOKEN = 12  # On average over a text.
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Completion:
     text: str
+    reasoning: str
+    """The trace of a server that sends it apart from the reply."""
     tokens: TokenChoices | None
     counts: TokenCounts | None
     """As the server reports them; None if it reports none, or such as cannot be true of any call."""
@@ -38,7 +43,7 @@ class Completion:
     @property
     def only_thought(self) -> bool:
         """Whether the reply used all its tokens for thinking."""
-        visible = self.text.rpartition("</think>")[2].strip()
+        visible = without_thinking(self.text).strip()
         unfinished = not visible or visible.startswith("<think>")
         return unfinished and (self.thought or self.finish_reason == "length")
 
@@ -57,6 +62,7 @@ def read_completion(payload: Any) -> Completion:
         reasoning = message.get("reasoning_content") or message.get("reasoning")
         return Completion(
             text=text.encode(errors="replace").decode(),  # A reply cut off may end in half a character.
+            reasoning=str(reasoning or "").encode(errors="replace").decode(),
             tokens=_tokens((choice.get("logprobs") or {}).get("content")),
             counts=counts,
             written_bytes=len(f"{text}{reasoning or ''}".encode(errors="replace")),
@@ -94,18 +100,27 @@ def _counts(usage: Any) -> TokenCounts | None:
 
 
 def _tokens(places: Any) -> TokenChoices | None:
-    """The answer word stands at the start of a reply or at its end, so the middle is not kept."""
+    """Keeps the choices where an answer may stand: at each end of the reply, and after a key of JSON.
+
+    The stretches between those are kept as text alone. Thinking is left out.
+    """
     if not places:
         return None
-    if len(places) > 2 * _TOKENS_KEPT_AT_EACH_END:
-        places = places[:_TOKENS_KEPT_AT_EACH_END] + places[-_TOKENS_KEPT_AT_EACH_END:]
-    return [
-        (
-            place["token"],
-            [(top["token"], float(top["logprob"])) for top in place.get("top_logprobs") or [place]],
-        )
-        for place in places
-    ]
+    texts = [place["token"] for place in places]
+    ends = [at for at, text in enumerate(texts) if END_OF_THINKING in text]
+    start = ends[-1] if ends else 0
+    kept: TokenChoices = []
+    for at in range(start, len(places)):
+        before = "".join(texts[max(at - _TOKENS_KEPT_AT_EACH_END, 0) : at])
+        at_an_end = min(at - start - bool(ends), len(places) - 1 - at) < _TOKENS_KEPT_AT_EACH_END
+        if at_an_end or ":" in texts[at] or _AFTER_A_JSON_KEY.search(before):
+            choices = places[at].get("top_logprobs") or [places[at]]
+            kept.append((texts[at], [(top["token"], float(top["logprob"])) for top in choices]))
+        elif kept[-1][1]:
+            kept.append((texts[at], []))
+        else:
+            kept[-1] = (kept[-1][0] + texts[at], [])
+    return kept
 
 
 def billed_counts(completion: Completion, worst: TokenCounts) -> TokenCounts:
@@ -153,7 +168,8 @@ def answers_from(
         return [replace(share, text=text) for text in texts]
     if completion.finish_reason == "content_filter":
         return [replace(share, error="the provider's content filter stopped the reply")]
-    return [replace(share, text=completion.text, tokens=completion.tokens)]
+    trace = f"<think>{completion.reasoning}{END_OF_THINKING}" if completion.reasoning else ""
+    return [replace(share, text=trace + completion.text, tokens=completion.tokens)]
 
 
 def failed_answers(failure: CallFailed, keys: Sequence[bytes], *, packed: bool) -> dict[bytes, Answer]:

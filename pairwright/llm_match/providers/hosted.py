@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from statistics import median
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from pairwright.core.checks import blank_error
 from pairwright.core.errors import InputError, MissingKey, StoppedEarly
@@ -33,10 +33,14 @@ from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.manifest import Manifest
 from pairwright.matchers.prices import Currency, ListedPrice, find_listing
 from pairwright.matchers.spec import Spec
-from pairwright.prompts.prompt import Messages
+from pairwright.prompts.json_shape import JsonShape
+from pairwright.prompts.prompt import Messages, Question, TextRequest
 
 _WORD_TOKENS = 16
+_JSON_TOKENS = 400
 _CHUNKS_IN_FLIGHT = 8
+
+Asked = TypeVar("Asked", bound=Question)
 
 
 class HostedMatcher(LlmMatcher):
@@ -89,9 +93,19 @@ class HostedMatcher(LlmMatcher):
         options = self.options
         return options.logprobs and not (options.batch and self._endpoint.identity == "dashscope")
 
+    @property
+    def _json_shape(self) -> JsonShape | None:
+        """A pack has its own form of reply."""
+        return None if self.shares_prompts else self.templates[0].json
+
     def _client(self, run: Run) -> LlmClient:
         def create() -> LlmClient:
             provider = self._provider()
+            if shape := self._json_shape:
+                provider.parameters["response_format"] = shape.response_format(
+                    with_reason=self.options.reason
+                )
+                provider.documented = False
             provider.override(json.loads(self.options.extra_body or "{}"))
             return LlmClient(run, scheduler_of(run), provider, self._settings, self._builder(run))
 
@@ -101,18 +115,25 @@ class HostedMatcher(LlmMatcher):
 
     def _builder(self, run: Run) -> RequestBuilder:
         options = self.options
-        return RequestBuilder(
-            prompt=self.prompt,
-            scope=(
+
+        def scope(max_tokens: int | None) -> tuple[Any, ...]:
+            extra = [options.extra_body] if options.extra_body else []
+            return (
                 self._endpoint.identity,
                 self._model,
                 options.thinking,
-                options.max_tokens,
+                max_tokens,
                 options.logprobs,
-                *([options.extra_body] if options.extra_body else []),
-            ),
+                *extra,
+            )
+
+        usual = _JSON_TOKENS if self._json_shape else REASON_TOKENS if options.reason else _WORD_TOKENS
+        return RequestBuilder(
+            prompt=self.prompt,
+            scope=scope(options.max_tokens),
+            text_scope=scope(None),
             pack=options.pack,
-            most_output=options.max_tokens or (REASON_TOKENS if options.reason else _WORD_TOKENS),
+            most_output=options.max_tokens or usual,
             context=options.context,
             retry_failed=run.retry_failed,
             retry_bare=run.retry_bare and self._asks_for_logprobs,
@@ -158,11 +179,8 @@ class HostedMatcher(LlmMatcher):
         price = self._settings.price
         if run.budget is None:
             return
-        if price and self.options.thinking and price.thinking is None:
-            raise InputError(
-                f"--budget needs the price of thinking, and that of {self._model} is unknown. Add price_in= "
-                "and price_out= (per million tokens, with thinking on) to the spec."
-            )
+        if unpriced := self._unpriced_thinking():
+            raise InputError(f"--budget needs the price of thinking. {unpriced}")
         if price is None:
             raise InputError(
                 f"--budget needs a price, and that of {self._model} at {self._endpoint.host} is unknown. Add "
@@ -175,6 +193,18 @@ class HostedMatcher(LlmMatcher):
             )
         if (currency := run.resources.get(Currency, lambda: price.currency)) != price.currency:
             raise InputError(f"One --budget cannot cap spending in both {currency} and {price.currency}.")
+
+    def _unpriced_thinking(self) -> str | None:
+        """Why a call has no price although the model has one. Thinking may cost four times as much."""
+        price = self._settings.price
+        if price and self.options.thinks_without_limit:
+            return "extra_body turns thinking on, for an unknown number of tokens. Use thinking=TOKENS."
+        if price and self.options.thinking and price.thinking is None:
+            return (
+                f"The price of thinking is unknown for {self._model}. Add price_in= and price_out= "
+                "(per million tokens, with thinking on) to the spec."
+            )
+        return None
 
     def _restore(self, folder: Path, manifest: Manifest, given: Spec) -> None:
         super()._restore(folder, manifest, given)
@@ -201,38 +231,59 @@ class HostedMatcher(LlmMatcher):
         live = not self.options.batch
         return replace(super().capabilities, costs_money=True, answers_at_once=live, distributable=live)
 
-    def _messages(self, pair: Pair) -> Messages:
-        return self.prompt.packed([pair]) if self.options.pack > 1 else super()._messages(pair)
+    @property
+    def gives_reasons(self) -> bool:
+        shape = self._json_shape
+        return super().gives_reasons or bool(shape and shape.has_reason)
 
-    def _asked_chunks(self, pairs: Iterable[Pair]) -> Iterator[list[Pair]]:
-        for chunk in chunked(pairs, self.batch_size):
-            yield self._asked([pair for pair in chunk if not blank_error(pair)])
+    def with_reasons(self) -> Self:
+        return self.variant(self.examples, reason=True, swap=False, pack=1, max_tokens=None)
+
+    def _messages(self, pair: Pair) -> Messages:
+        return self.prompt.packed([pair]) if self.options.pack > 1 else self.prompt.for_a_server(pair)
+
+    def _asked_chunks(self, questions: Iterable[Question]) -> Iterator[Sequence[Question]]:
+        for chunk in chunked(questions, self.batch_size):
+            pairs = [each for each in chunk if isinstance(each, Pair)]
+            yield self._asked([pair for pair in pairs if not blank_error(pair)]) if pairs else chunk
 
     def _first_pass(self, pairs: Iterable[Pair], run: Run) -> Iterable[Pair]:
         if not self.options.batch:
             return pairs
         listed = list(pairs) if iter(pairs) is pairs else pairs
+        self._run_jobs(listed, run)
+        return listed
+
+    def _run_jobs(self, questions: Iterable[Question], run: Run) -> None:
         client = self._client(run)
         jobs = BatchRun(client, self.options.job_size)
-        future = loop_of(run).submit(jobs.run(lambda: self._asked_chunks(listed)))
+        future = loop_of(run).submit(jobs.run(lambda: self._asked_chunks(questions)))
         try:
             client.batch_usage += result_of(future)
         finally:
             future.cancel()
-        return listed
 
-    def _answer_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Answered]]:
+    def _write(self, requests: Sequence[TextRequest], run: Run) -> Answered:
+        if self.options.batch:
+            self._run_jobs(requests, run)
+        chunks = self._answer_chunks(chunked(requests, self.batch_size), run)
+        return Answered.joined([answered for _, answered in chunks])
+
+    def _answer_chunks(
+        self, chunks: Iterator[list[Asked]], run: Run
+    ) -> Iterator[tuple[list[Asked], Answered]]:
         client = self._client(run)
-        in_flight: deque[tuple[list[Pair], Future[Answered]]] = deque()
+        in_flight: deque[tuple[list[Asked], Future[Answered]]] = deque()
 
-        def oldest() -> tuple[list[Pair], Answered]:
+        def oldest() -> tuple[list[Asked], Answered]:
             answered = result_of(in_flight[0][1])
             usage, client.batch_usage = answered.usage + client.batch_usage, Usage()
             return in_flight.popleft()[0], replace(answered, usage=usage)
 
-        async def fetch(chunk: list[Pair]) -> Answered:
+        async def fetch(chunk: list[Asked]) -> Answered:
             answered = await fetch_answers(chunk, client)
-            if notice := self._missing_logprobs_notice(answered.answers):
+            wants_text = any(isinstance(each, TextRequest) for each in chunk[:1])
+            if not wants_text and (notice := self._missing_logprobs_notice(answered.answers)):
                 await client.scheduler.log_once(notice)
             return answered
 
@@ -264,10 +315,10 @@ class HostedMatcher(LlmMatcher):
             f"between, use a model that gives them, such as {model}{how}."
         )
 
-    def estimate(self, pairs: Iterable[Pair], run: Run) -> Estimate:
+    def estimate(self, pairs: Iterable[Question], run: Run) -> Estimate:
         counter = counter_for(self.options.tokenizer)
         try:
-            return estimate(self._asked_chunks(pairs), self._client(run), counter)
+            return estimate(self._asked_chunks(pairs), self._client(run), counter, self._unpriced_thinking())
         except sqlite3.Error as error:
             raise StoppedEarly(scheduler_of(run).ledger.report(error)) from None
 

@@ -1,6 +1,7 @@
 """The options of hosted matchers, and the price and limits that follow from them."""
 
 import json
+import re
 from typing import Any, Self
 from urllib.parse import urlsplit
 
@@ -21,6 +22,9 @@ from pairwright.matchers.prices import Currency, ListedPrice, Price
 
 # The ledger and the budget depend on these.
 _OWN_FIELDS = {"model", "messages", "stream", "n", "max_tokens", "max_completion_tokens"}
+_TURNS_THINKING_ON = re.compile(
+    r'"enable_thinking": true|"reasoning_effort": "(?!none")|"thinking": (?:true|\{[^}]*"enabled")'
+)
 
 
 class HostedOptions(LlmOptions):
@@ -70,6 +74,11 @@ class HostedOptions(LlmOptions):
                 "pack= shares one prompt among pairs, so it excludes reason=true and pick=nearest"
             )
         return self
+
+    @property
+    def thinks_without_limit(self) -> bool:
+        """Whether `extra_body` turns thinking on, while `thinking` allows no tokens for it."""
+        return not self.thinking and bool(_TURNS_THINKING_ON.search(self.extra_body or ""))
 
     def call_settings(self, model: str, listing: ListedPrice | None, usual_currency: str) -> CallSettings:
         """The options override the price table's `listing`."""

@@ -19,6 +19,8 @@ OPENAI_HOST = "api.openai.com"
 
 # Parameters that a call can do without, each with the words by which an error may name it.
 _OPTIONAL = {
+    # First, since its refusal may name thinking as the cause.
+    "response_format": r"response.format|json.(?:schema|object|mode)|structured.outputs?",
     "top_logprobs": "top_logprobs",
     "logprobs": r"logprobs?|log.probabilit\w+",
     "temperature": "temperature",  # Before the effort, which its refusal may name too.
@@ -29,7 +31,12 @@ _OPTIONAL = {
     "seed": "seed",
 }
 # The likeliest causes, where an error names none.
-_GUESSES = (("logprobs", "top_logprobs"), ("chat_template_kwargs", "reasoning_effort", "thinking"))
+_GUESSES = (
+    ("logprobs", "top_logprobs"),
+    ("response_format",),
+    ("chat_template_kwargs", "reasoning_effort", "thinking"),
+)
+_FOR_ONE_VERDICT = ("logprobs", "top_logprobs", "response_format")
 
 
 @dataclass(frozen=True)
@@ -87,7 +94,7 @@ class Provider:
         self.documented &= not fields
 
     def body(self, call: Call, parameters: Parameters) -> dict[str, Any]:
-        sent = {name: v for name, v in parameters.items() if not (call.packed and "logprobs" in name)}
+        sent = parameters if call.asks_for_one_verdict else _without(parameters, _FOR_ONE_VERDICT)
         limit = "max_completion_tokens" if "max_completion_tokens" in sent else "max_tokens"
         return {
             "model": self.model,
@@ -105,6 +112,8 @@ class Provider:
             return parameters | {"max_completion_tokens": 0}
         for name, words in _OPTIONAL.items():
             if name in sent.keys() - self._kept and re.search(rf"\b(?:{words})\b", message):
+                if name == "response_format" and sent[name].get("type") == "json_schema":
+                    return parameters | {name: {"type": "json_object"}}
                 if name == "top_logprobs" and sent[name] > 5:
                     return parameters | {name: 5}
                 if name == "reasoning_effort" and sent[name] == "none":

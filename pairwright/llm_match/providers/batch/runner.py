@@ -5,10 +5,9 @@ Each round submits what is missing, as far as the budget covers its worst case, 
 
 import asyncio
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from pairwright.core.errors import InputError
-from pairwright.core.pair import Pair
 from pairwright.core.usage import Usage
 from pairwright.llm_match.failures import Action, CallFailed, is_transient
 from pairwright.llm_match.matcher import usage_of
@@ -17,12 +16,13 @@ from pairwright.llm_match.providers.batch.tracker import Draft, JobTracker
 from pairwright.llm_match.providers.client import CallResult, LlmClient
 from pairwright.llm_match.providers.completion import failed_answers
 from pairwright.llm_match.providers.estimate import missing_calls
+from pairwright.prompts.prompt import Question
 
 _ROUNDS_WITHOUT_PROGRESS = 3
 _MOST_LIVE_CALLS = 5
 _LEAST_BUDGET_SHARE_FOR_A_ROUND = 0.05
 
-Chunks = Callable[[], Iterable[list[Pair]]]
+Chunks = Callable[[], Iterable[Sequence[Question]]]
 
 
 class BatchRun:
@@ -96,7 +96,7 @@ class BatchRun:
         )
         self._jobs.count(request.keys)
 
-    async def _send_live_call(self, chunk: list[Pair]) -> None:
+    async def _send_live_call(self, chunk: Sequence[Question]) -> None:
         """A live call finds the parameters that the model takes. A wrong one would fail a whole job."""
         for call in missing_calls(chunk, self._client, set()):
             if self._parameters_are_checked:
