@@ -17,7 +17,7 @@ from pairwright.annotate.store import Store
 from pairwright.annotate.summary import sentences, summarise
 from pairwright.annotate.task import Cell, Filled, Sheet, item_and_annotator
 from pairwright.annotate.workbook import CONFLICTS, sheet_name, write_sheets
-from pairwright.core.errors import InputError, Interrupted
+from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.usage import counted
@@ -105,10 +105,8 @@ def _find_sheets_without_id(project: Project) -> None:
 
 
 def _serve(server: PageServer, project: Project) -> None:
-    server.session = Session(project)
-    with suppress(Interrupted, KeyboardInterrupt):
-        log.info(f"Labelled so far: {len(project.labelled()):,} of {len(project.items):,}.")
-        log.info(f"Open {server.url} in a browser. Ctrl-C ends this, and writes the files.")
-        server.serve_forever()
-    server.session.close()
+    session = Session(project)
+    log.info(f"Labelled so far: {len(project.labelled()):,} of {len(project.items):,}.")
+    server.serve_until_interrupted(session, "Ctrl-C ends this, and writes the files.")
+    session.close()
     project.refresh()

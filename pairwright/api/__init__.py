@@ -5,7 +5,7 @@ from pairwright.api.distilling import demo, distill, mine, restore, train
 from pairwright.api.faq import gaps, index, load_index, search
 from pairwright.api.linking import cluster, dedup, link
 from pairwright.api.pairs import annotate, audit, compare, estimate, label, match, render_prompt
-from pairwright.api.prompts import list_prompts, show_prompt, tune_prompt
+from pairwright.api.prompts import list_prompts, show_prompt, try_prompt, tune_prompt
 from pairwright.api.shipping import cascade, export, serve
 from pairwright.core.usage import Estimate
 from pairwright.matchers.labelling import Labelled
@@ -45,5 +45,6 @@ __all__ = [
     "serve",
     "show_prompt",
     "train",
+    "try_prompt",
     "tune_prompt",
 ]

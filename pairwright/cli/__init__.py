@@ -30,9 +30,10 @@ for command in (
 ):  # fmt: skip
     add_command(app, command)
 
-prompts_app = typer.Typer(help="List, show and tune prompts.", no_args_is_help=True)
+prompts_app = typer.Typer(help="List, show, try and tune prompts.", no_args_is_help=True)
 add_command(prompts_app, prompts.list_prompts, "list")
 add_command(prompts_app, prompts.show)
+add_command(prompts_app, prompts.try_prompt, "try")
 add_command(prompts_app, prompts.tune)
 app.add_typer(prompts_app, name="prompts")
 

@@ -1,10 +1,16 @@
-"""The built-in prompts, and the search for the best one."""
+"""The built-in prompts, trying one's own, and the search for the best one."""
 
 from typing import Annotated
 
 from typer import Argument, Option
 
 from pairwright.cli import flags
+from pairwright.cli.verdict import print_trial
+
+_Dev = Annotated[str, Argument(metavar="DEV", help="Labelled pairs or queries. A third is held out.")]
+_Catalogue = Annotated[
+    str | None, Option(metavar="FILE", help="The FAQ whose entries labelled queries are paired with.")
+]
 
 
 def list_prompts() -> None:
@@ -23,13 +29,59 @@ def show(name: Annotated[str, Argument(metavar="NAME", help="A built-in template
     print("\n".join(f"{{# {title} #}}\n{source}" for title, source in api.show_prompt(name).items()), end="")
 
 
+def try_prompt(
+    spec: flags.Spec,
+    dev: _Dev,
+    prompt: Annotated[
+        str, Option(metavar="FILE", help="Your template. `prompts show` prints one to start from.")
+    ],
+    output: flags.MaybeFolder = None,
+    held_out: Annotated[
+        bool,
+        Option("--held-out", help="Also test on the held-out pairs. Do it when you have finished editing."),
+    ] = False,
+    restore: Annotated[
+        int | None, Option(metavar="N", help="Write version N back into the template's file first.")
+    ] = None,
+    page: Annotated[bool, Option("--page", help="Edit and try it in a browser.")] = False,
+    port: Annotated[int, Option(metavar="N", help="The page's port. 0 takes any free one.")] = 8002,
+    catalogue: _Catalogue = None,
+    retriever: flags.Retriever = None,
+    *,
+    spending: flags.Spending,
+    metric: flags.Metric = None,
+    language: flags.Language = None,
+    columns: flags.LabelledPairFlags,
+) -> None:
+    """Try a template on labelled pairs, and see what each edit fixed and broke."""
+    from pairwright import api
+
+    report = spending.run(
+        api.try_prompt,
+        matcher=spec,
+        dev=dev,
+        prompt=prompt,
+        output=output,
+        held_out=held_out,
+        restore=restore,
+        page=page,
+        port=port,
+        catalogue=catalogue,
+        retriever=retriever,
+        metric=metric,
+        language=language,
+        columns=columns.for_api(),
+    )
+    assert output
+    if report:
+        print_trial(report, output)
+
+
 def tune(
     spec: flags.Spec,
-    dev: Annotated[str, Argument(metavar="DEV", help="Labelled pairs or queries. A third is held out.")],
+    dev: _Dev,
     output: flags.MaybeFolder = None,
-    catalogue: Annotated[
-        str | None, Option(metavar="FILE", help="The FAQ whose entries labelled queries are paired with.")
-    ] = None,
+    catalogue: _Catalogue = None,
     retriever: flags.Retriever = None,
     prompt: Annotated[
         list[str] | None,
@@ -41,13 +93,20 @@ def tune(
         list[int] | None,
         Option(metavar="N", help="A number of examples to try; repeat it. By default 2 and 6."),
     ] = None,
+    rewrite: Annotated[
+        int | None,
+        Option(metavar="N", help="Have an LLM write up to N new wordings from the mistakes, instead."),
+    ] = None,
+    critic: Annotated[
+        str | None, Option(metavar="SPEC", help="The LLM that rewrites. By default SPEC itself.")
+    ] = None,
     *,
     spending: flags.Spending,
     metric: flags.Metric = None,
     language: flags.Language = None,
     columns: flags.LabelledPairFlags,
 ) -> None:
-    """Try templates and examples, and save the best as a matcher."""
+    """Try templates, examples or new wordings, and save the best as a matcher."""
     from pairwright import api
 
     report = spending.run(
@@ -59,11 +118,14 @@ def tune(
         retriever=retriever,
         prompts=prompt,
         shots=shots,
+        rewrite=rewrite,
+        critic=critic,
         metric=metric,
         language=language,
         columns=columns.for_api(),
     )
     assert output
     print(report["sentence"])
-    print(f"Dropping clear losers saved {report['calls_saved']:,} of {report['calls_in_full']:,} calls.")
+    if not rewrite:
+        print(f"Dropping clear losers saved {report['calls_saved']:,} of {report['calls_in_full']:,} calls.")
     print(f"{report['spending']}\nThe matcher: {output}\nThe report: {output / 'report.html'}")

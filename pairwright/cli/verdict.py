@@ -1,4 +1,4 @@
-"""What the commands print: the verdict of a comparison, an audit, and an estimate."""
+"""What the commands print: the verdict of a comparison or a prompt, an audit, and an estimate."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -74,6 +74,30 @@ def print_verdict(report: Mapping[str, Any], folder: Path) -> None:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True)]
         print(cells[0] + gaps[0], *map(str.__add__, gaps[1:], cells[1:]), sep="  ")
     print("", report["recommendation"]["sentence"], *report["warnings"], sep="\n")
+    print(f"The report: {folder / 'report.html'}")
+
+
+def print_trial(report: Mapping[str, Any], folder: Path) -> None:
+    from pairwright.core.messages import say, translate
+    from pairwright.eval.terms import answer, shortened
+
+    language = report["language"]
+    has_changes = report["broken_pairs"] or report["fixed_pairs"]
+    for name in filter(report.get, ["broken_pairs", "fixed_pairs"] if has_changes else ["mistakes"]):
+        print(say(f"trying.{name}", language))
+        for pair in report[name][:_CHANGES_SHOWN]:
+            label, said = (translate(answer(pair[key]), language) for key in ("label", "predicted"))
+            reason = pair["error"] or pair["reason"] or ""
+            if not reason and pair["reason_before"]:
+                reason = say("trying.before", language, reason=pair["reason_before"])
+            print(" ", *f"{pair['text_a']} | {pair['text_b']}".split())
+            print(
+                "   ",
+                say("trying.case", language, label=label, said=said),
+                shortened(" ".join(reason.split())),
+            )
+        print()
+    print(*filter(None, [report["sentence"], report["held_out_sentence"], report["spending"]]), sep="\n")
     print(f"The report: {folder / 'report.html'}")
 
 

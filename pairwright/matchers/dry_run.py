@@ -30,14 +30,17 @@ def estimate_command(command: Callable[[], object]) -> Estimate:
 
 def end_dry_run(run: Run, workload: Callable[[], Workload], note: str = "") -> None:
     """Does nothing in a real run. `note` says how the real bill may differ."""
-    if not run.dry:
-        return
-    estimates = [(matcher.name, estimate_of(matcher, pairs, run)) for matcher, pairs in workload()]
+    if run.dry:
+        raise _Estimated(estimate_workload(workload(), run, note))
+
+
+def estimate_workload(workload: Workload, run: Run, note: str = "") -> Estimate:
+    estimates = [(matcher.name, estimate_of(matcher, pairs, run)) for matcher, pairs in workload]
     paid = [(name, each) for name, each in estimates if each.calls or each.reused]
     if not paid:
-        raise _Estimated(Estimate(basis="It makes no paid calls."))
+        return Estimate(basis="It makes no paid calls.")
     total = _total(paid)
-    raise _Estimated(replace(total, basis=f"{total.basis} {note}".strip()))
+    return replace(total, basis=f"{total.basis} {note}".strip())
 
 
 def _total(named: list[tuple[str, Estimate]]) -> Estimate:

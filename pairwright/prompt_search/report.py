@@ -15,7 +15,11 @@ from pairwright.eval.pages import PAGES, Report, write_pages
 from pairwright.eval.statistics import SIGNIFICANCE, measure, paired_test
 from pairwright.eval.terms import language_for, shortened, title
 from pairwright.eval.truth import Truth, failures_as_wrong
-from pairwright.prompt_search.search import PromptCandidate, TuningResult
+from pairwright.prompt_search.candidate import PromptCandidate, are_right
+from pairwright.prompt_search.rewriting import Rewrite
+from pairwright.prompt_search.search import TuningResult
+from pairwright.prompt_search.trial_report import public_spec
+from pairwright.prompt_search.wording import changed_lines
 from pairwright.storage.migrations import VERSIONS
 
 _SHOWN_PAIRS = 5
@@ -56,14 +60,29 @@ def tuning_report(result: TuningResult, chosen: DecisionMetric | None, language:
         "spending": spending(result.usage),
         "variants": [_variant(candidate, result) for candidate in result.candidates],
     }
+    if result.critic:
+        report |= {
+            "critic": public_spec(result.critic.llm.name),
+            "rewrites": list(map(_rewrite, result.rewrites)),
+        }
     return Report({"sentence": _sentence(report, result.best is result.candidates[0]), **report})
+
+
+def _rewrite(rewrite: Rewrite) -> dict[str, Any]:
+    """Its effect is against the wording that it came from."""
+    return {
+        "name": rewrite.candidate.name,
+        "parent": rewrite.parent,
+        "instructions": rewrite.text,
+        "changes": changed_lines(rewrite.parent_text, rewrite.text),
+        "pairs": rewrite.pairs,
+        "fixed": rewrite.fixed,
+        "broken": rewrite.broken,
+    }
 
 
 def _variant(candidate: PromptCandidate, result: TuningResult) -> dict[str, Any]:
     pairs, scores = result.tuning[: candidate.seen], candidate.scores
-
-    def right(predicted: list[Any]) -> Any:
-        return np.array([label == pair.hard_label for label, pair in zip(predicted, pairs, strict=False)])
 
     def shown(chosen: Any) -> list[dict[str, Any]]:
         some = [pairs[index] for index in np.flatnonzero(chosen)[:_SHOWN_PAIRS]]
@@ -72,7 +91,7 @@ def _variant(candidate: PromptCandidate, result: TuningResult) -> dict[str, Any]
             for p in some
         ]
 
-    now, before = right(scores.predicted), right(result.candidates[0].scores.predicted)
+    now, before = are_right(scores, pairs), are_right(result.candidates[0].scores, pairs)
     return {
         "name": candidate.name,
         "pairs": len(pairs),
@@ -101,6 +120,8 @@ def _sentence(report: dict[str, Any], unchanged: bool) -> str:
         doubt="" if clear else message("tuning.doubt"),
         **{role: figure(role) for role in report["held_out"]},
     )
+    if "rewritten" in report["held_out"]:
+        said = message("tuning.not_kept", verdict=said, rewritten=figure("rewritten"))
     has_failures = any(0 < row["coverage"] < 1 for row in report["held_out"].values())
     return translate(
         message("advice.with_failures", advice=said) if has_failures else said, report["language"]

@@ -1,29 +1,30 @@
-"""Prompt search: successive halving over the templates, then over the examples for the best template."""
+"""Prompt search: successive halving over the templates, then over the examples, and then any rewriting."""
 
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 
 import numpy as np
 
 from pairwright.core.errors import InputError
 from pairwright.core.messages import message
-from pairwright.core.metrics import rank_losses
 from pairwright.core.pair import Pair, has_grades, texts_of
 from pairwright.core.progress import log
 from pairwright.core.records import fields_of
 from pairwright.core.run import Run
-from pairwright.core.scores import Floats, Scores, concatenate
+from pairwright.core.scores import Floats, Scores
 from pairwright.core.text import language_of
 from pairwright.core.usage import Usage
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import decide
-from pairwright.matchers.calibration import can_decide
 from pairwright.matchers.dry_run import Workload, end_dry_run
 from pairwright.matchers.scoring import score_with_progress
 from pairwright.matchers.tally import check_answered
+from pairwright.prompt_search.candidate import PromptCandidate, are_right, is_clearly_behind, pair_losses
+from pairwright.prompt_search.critic import Critic
+from pairwright.prompt_search.rewriting import Rewrite, Rewriting
 from pairwright.prompts.template import built_in_names, find_templates
 from pairwright.tables.splits import hold_out
 
@@ -33,60 +34,6 @@ _EXAMPLES_SHARE = 0.2
 _MOST_EXAMPLES = 200
 _USUAL_SHOTS = (2, 6)
 _FIRST_SLICE = 32
-_CLEARLY_BEHIND = 1.645  # Standard errors: a one-sided test at 5%.
-_FAILED_GRADE = 2.0  # The mean loss of a reversed order.
-
-
-@dataclass(eq=False)
-class PromptCandidate:
-    name: str
-    matcher: LlmMatcher
-    _parts: list[Scores] = field(default_factory=list)
-
-    @property
-    def seen(self) -> int:
-        return sum(map(len, self._parts))
-
-    @property
-    def scores(self) -> Scores:
-        return decide(self.matcher, concatenate(self._parts))
-
-    def advance(self, pairs: Sequence[Pair], run: Run) -> None:
-        """Answer those of `pairs` that are new, and calibrate on them all.
-
-        The winner is used calibrated, so a prompt that only leans to one answer must not lose for that.
-        """
-        if self.seen >= len(pairs):
-            return
-        self._parts.append(score_with_progress(self.matcher, pairs[self.seen :], run, self.name))
-        run.raise_if_stopped()
-        scores = self.scores
-        answered = [pair for pair, ok in zip(pairs, scores.answered, strict=True) if ok]
-        if can_decide(answered) and not self.matcher.classes:
-            self.matcher.calibrate(pairs, scores=scores)
-
-    def losses(self, pairs: Sequence[Pair]) -> Floats:
-        return _losses(self.scores, pairs)
-
-
-def _losses(scores: Scores, pairs: Sequence[Pair]) -> Floats:
-    """The squared shortfall of the right answer's probability. A failed pair counts as wholly wrong.
-
-    It tells variants apart on fewer pairs than right-or-wrong does, and equals it for bare answers.
-    With graded labels, it is the pair's share of 1 less Spearman's correlation.
-    """
-    count = min(len(pairs), len(scores))
-    if has_grades(pairs):
-        grades, answered = np.array([pair.label for pair in pairs[:count]]), scores.answered[:count]
-        found = np.full(count, _FAILED_GRADE)
-        if answered.any():
-            found[answered] = rank_losses(grades[answered], scores.scores[:count][answered])
-        return found
-    table = scores.probabilities
-    if table is None:  # A grade that is not calibrated stands in for a probability.
-        table = np.stack([1 - scores.scores, scores.scores], axis=1)
-    right = [scores.classes.index(pair.hard_label or 0) for pair in pairs[:count]]
-    return (1 - np.nan_to_num(table[np.arange(count), right])) ** 2
 
 
 def _successive_halving(
@@ -106,15 +53,11 @@ def _successive_halving(
         leader = min(running, key=lambda candidate: loss[candidate].mean())
         if len(part) == len(pairs):
             return leader
-        running = [each for each in running if not _is_clearly_behind(loss[each] - loss[leader])]
+        running = [each for each in running if not is_clearly_behind(loss[each] - loss[leader])]
         log.info(
             f"After {len(part):,} pairs, {len(running)} of {len(candidates)} go on. Ahead: {leader.name}."
         )
         size *= 2
-
-
-def _is_clearly_behind(excess: Floats) -> bool:
-    return bool(excess.mean() > _CLEARLY_BEHIND * excess.std(ddof=1) / np.sqrt(len(excess)))
 
 
 @dataclass(frozen=True)
@@ -127,9 +70,11 @@ class TuningResult:
     held_out: list[Pair]
     examples: int
     on_held_out: dict[str, Scores]
-    """Under `untuned`, `calibrated` and `tuned`."""
+    """Under `untuned`, `calibrated` and `tuned`, and `rewritten` for a best rewrite that is not kept."""
     calls_per_pair: float
     usage: Usage
+    critic: Critic | None = None
+    rewrites: Sequence[Rewrite] = ()
 
 
 def tune(
@@ -138,22 +83,27 @@ def tune(
     dev_name: str,
     prompts: Sequence[str] | None,
     shots: Sequence[int] | None,
+    critic: Critic | None,
     run: Run,
 ) -> TuningResult:
+    """With a `critic`, it tries only the templates and the numbers of examples that are named."""
     given.withhold(dev)
-    bank, tuning, held_out = _split(given, dev, dev_name)
-    counts = sorted(set(shots)) if shots else [count for count in _USUAL_SHOTS if count <= len(bank)]
+    bank, tuning, held_out = _split(given, dev, dev_name, needs_bank=bool(shots or given.shots or not critic))
+    usual = [] if critic else [count for count in _USUAL_SHOTS if count <= len(bank)]
+    counts = sorted(set(shots)) if shots else usual
     if not all(0 <= count <= len(bank) for count in counts):
         raise InputError(f"--shots must lie between 0 and the {len(bank):,} pairs that serve as examples.")
     given.prepare(dev, train=bank, dev=[*tuning, *held_out], run=run)
     untuned = PromptCandidate(message("notes.untuned"), given.variant(given.examples))
-    candidates = [untuned, *_other_templates(given, prompts, dev, run)]
+    candidates = [untuned, *(_other_templates(given, prompts, dev, run) if prompts or not critic else ())]
+    if critic:
+        critic.llm.check((), run)
     log.info(
         f"Tuning on {len(tuning):,} pairs. {len(held_out):,} are held out; {len(bank):,} serve as examples."
     )
     end_dry_run(
         run,
-        lambda: _workload(candidates, bank, counts, tuning, held_out),
+        lambda: _workload(candidates, bank, counts, tuning, held_out, critic),
         "This is about the most that it may take: a variant that falls clearly behind is dropped early.",
     )
 
@@ -162,11 +112,11 @@ def tune(
     if any(counts):
         on_bank = score_with_progress(best.matcher, bank, run, "Finding the examples that it gets wrong")
         run.raise_if_stopped()
-        errors = _losses(on_bank, bank)
+        errors = pair_losses(on_bank, bank)
         with_examples = list(_example_choices(best.name, best.matcher, bank, errors, counts))
         best = _successive_halving([best, *with_examples], tuning, run)
         candidates, usage = candidates + with_examples, on_bank.usage
-    if not _is_clearly_behind(untuned.losses(tuning) - best.losses(tuning)):
+    if not is_clearly_behind(untuned.losses(tuning) - best.losses(tuning)):
         best = untuned
     check_answered(given, best.scores)
 
@@ -176,7 +126,7 @@ def tune(
         tuned = score_with_progress(best.matcher, held_out, run, "Testing the tuned prompt")
         usage += tuned.usage
     run.raise_if_stopped()
-    return TuningResult(
+    result = TuningResult(
         dev_name=dev_name,
         candidates=candidates,
         best=best,
@@ -187,6 +137,34 @@ def tune(
         calls_per_pair=given.calls_per_pair,
         usage=sum((candidate.scores.usage for candidate in candidates), usage + calibrated.usage),
     )
+    return _rewritten(result, critic, run) if critic else result
+
+
+def _rewritten(result: TuningResult, critic: Critic, run: Run) -> TuningResult:
+    """A rewrite has read its mistakes among the tuning pairs, so the held-out pairs must prefer it too."""
+    base, tuning, held_out = result.best, result.tuning, result.held_out
+    rewriting = Rewriting(base, tuning, critic, run)
+    finished = rewriting.search()
+    result = replace(
+        result, critic=critic, rewrites=rewriting.rewrites, candidates=[*result.candidates, *finished],
+        usage=sum((each.scores.usage for each in finished), result.usage + rewriting.usage),
+    )  # fmt: skip
+    if (best := min([base, *finished], key=lambda each: each.losses(tuning).mean())) is base:
+        return result
+    before, after = (
+        result.on_held_out["tuned"],
+        score_with_progress(best.matcher, held_out, run, "Testing it"),
+    )
+    run.raise_if_stopped()
+    is_kept = (
+        is_clearly_behind(base.losses(tuning) - best.losses(tuning))
+        and is_clearly_behind(pair_losses(before, held_out) - pair_losses(after, held_out))
+        and (has_grades(held_out) or are_right(after, held_out).sum() >= are_right(before, held_out).sum())
+    )
+    return replace(
+        result, best=best if is_kept else base, usage=result.usage + after.usage,
+        on_held_out=result.on_held_out | {"tuned" if is_kept else "rewritten": after},
+    )  # fmt: skip
 
 
 def _workload(
@@ -195,6 +173,7 @@ def _workload(
     counts: Sequence[int],
     tuning: list[Pair],
     held_out: list[Pair],
+    critic: Critic | None,
 ) -> Workload:
     """As if no variant were dropped, and the one with the longest prompt won."""
     untuned = templates[0].matcher
@@ -202,17 +181,24 @@ def _workload(
     yield untuned, [*tuning, *held_out, *(bank if any(counts) else [])]
     for variant in variants:
         yield variant.matcher, [*tuning, *(held_out if variant is variants[-1] else [])]
+    if critic:
+        yield from critic.workload([*templates, *variants][-1].matcher, tuning, held_out)
 
 
-def _split(given: LlmMatcher, dev: Sequence[Pair], name: str) -> tuple[list[Pair], list[Pair], list[Pair]]:
+def _split(
+    given: LlmMatcher, dev: Sequence[Pair], name: str, *, needs_bank: bool
+) -> tuple[list[Pair], list[Pair], list[Pair]]:
     """Examples, pairs to tune on, and pairs held out. A spec's own examples spare some of dev."""
     if len(dev) < _FEWEST_PAIRS:
         raise InputError(f"{name} has {len(dev)} pairs. Tuning needs at least {_FEWEST_PAIRS}.")
     tuning, held_out = hold_out(dev, _HELD_OUT_SHARE)
     bank = given.examples
-    if not bank:
+    if needs_bank and not bank:
         tuning, bank = hold_out(tuning, min(_EXAMPLES_SHARE, _MOST_EXAMPLES / len(tuning)))
-    if any(len({pair.hard_label for pair in part}) < 2 for part in (bank, tuning, held_out)):
+    if any(
+        len({pair.hard_label for pair in part}) < 2
+        for part in (tuning, held_out, *([bank] if needs_bank else []))
+    ):
         raise InputError(f"{name} has too few pairs of one class to tune on some and test on others.")
     return bank, random.Random(0).sample(tuning, len(tuning)), held_out
 

@@ -160,7 +160,7 @@ class Prompt:
         instructions, question = self._render(template, pair, examples, mode)
 
         def reply(example: Pair) -> str:
-            word = _word(template, example)
+            word = answer_word(template, example)
             if template.json and mode.startswith("json"):
                 return template.json.reply(word, template.answers[word])
             return f"{ANSWER_LEAD[template.language]} {word}" if self.reason else word
@@ -177,7 +177,9 @@ class Prompt:
             questions = (self._render(template, pair, [], "pack")[1] for pair in some)
             return "\n\n".join(f"{number}.\n{question}" for number, question in enumerate(questions, 1))
 
-        replies = "\n".join(f"{number}. {_word(template, each)}" for number, each in enumerate(examples, 1))
+        replies = "\n".join(
+            f"{number}. {answer_word(template, each)}" for number, each in enumerate(examples, 1)
+        )
         turns = [(numbered(examples), replies)] if examples else []
         return _chat(self._render(template, pairs[0], [], "pack")[0], turns, numbered(pairs))
 
@@ -187,7 +189,7 @@ class Prompt:
         variables = self._variables(template, pair)
         if "examples" in template.variables:
             variables["examples"] = [
-                self._variables(template, e) | {"answer": _word(template, e)} for e in examples
+                self._variables(template, e) | {"answer": answer_word(template, e)} for e in examples
             ]
         instructions, question = template.render(reply_format=reply_format, **variables)
         already_says_so = form == "json" or (form == "word" and template.names_its_answers)
@@ -228,7 +230,7 @@ def _listed(template: Template) -> str:
     return f"{(comma if template.scale else conjunction).join(first)}{conjunction}{last}"
 
 
-def _word(template: Template, example: Pair) -> str:
+def answer_word(template: Template, example: Pair) -> str:
     if template.scale and isinstance(example.label, int | float):
         low, high = template.scale
         grade = low + example.label * (high - low)

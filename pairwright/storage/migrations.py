@@ -30,6 +30,7 @@ VERSIONS = {
     "index.json": 2,
     "rounds.json": 1,
     "history.json": 2,
+    "trials.json": 1,
     "report.json": 1,
     "predictions.parquet": 1,
     ".pairwright.json": 1,

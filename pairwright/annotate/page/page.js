@@ -1,13 +1,10 @@
-// Users' text enters the page only as text nodes, never as markup.
-import {WORDS} from "./words.js";
+import {$, NoReply, element, send, showError, speak, switchLanguage} from "./common.js";
 
-const $ = id => document.getElementById(id);
 const SUMMARY_DELAY_MS = 600;
 const NUMBERED_CHOICES = 9;
 
 // A reload keeps the tab's name, and so its item.
 const tab = sessionStorage.tab ??= Math.random().toString(36).slice(2);
-let language = localStorage.language ?? (navigator.language.startsWith("zh") ? "zh" : "en");
 let annotator = sessionStorage.annotator ?? "";
 let words, view, summary, summaryTimer;
 let busy = false;
@@ -16,43 +13,14 @@ let selected = 0;
 let searching = Promise.resolve();
 let listed = {rows: [], more: false};  // The person's own labels.
 
-// The server may have acted on a request whose reply did not arrive.
-class NoReply extends Error {}
-
-function element(tag, ...children) {
-  const made = document.createElement(tag);
-  made.append(...children.filter(Boolean));
-  return made;
-}
-
 function list(id, lines) {
   $(id).replaceChildren(...lines.filter(Boolean).map(line => element("li", line)));
-}
-
-function showError(message) {
-  $("error").textContent = message;
-  $("error").hidden = !message;
 }
 
 // A note that is typed but not saved stays with its item, whatever else is shown in between.
 const draftKey = item => JSON.stringify(["note", annotator, item.id]);
 
-async function post(route, body) {
-  let reply, content;
-  try {
-    reply = await fetch(route, {
-      method: "POST",
-      headers: {"Content-Type": "application/json"},
-      body: JSON.stringify({annotator, tab, queue: view?.queue, ...body}),
-      signal: AbortSignal.timeout(30_000),
-    });
-    content = await reply.json();
-  } catch {
-    throw new NoReply(words.unreachable);
-  }
-  if (!reply.ok) throw new Error(content.error);
-  return content;
-}
+const post = (route, body) => send(route, {annotator, tab, queue: view?.queue, ...body});
 
 // The page moves on only after the server has stored the change. Until then it takes no other.
 async function step(route, body = {}, message = "") {
@@ -138,9 +106,7 @@ function keyOf(choice, index) {
 }
 
 function draw() {
-  words = WORDS[language];
-  document.documentElement.lang = language === "zh" ? "zh-CN" : "en";
-  for (const each of document.querySelectorAll("[data-word]")) each.textContent = words[each.dataset.word];
+  words = speak();
   for (const id of ["search", "note", "filter"]) $(id).placeholder = $(id).ariaLabel = words[id];
   $("welcome").hidden = Boolean(annotator);
   $("work").hidden = !(annotator && view);
@@ -314,7 +280,7 @@ for (const button of document.querySelectorAll("[data-queue]")) {
   });
 }
 $("language").addEventListener("click", () => {
-  localStorage.language = language = language === "zh" ? "en" : "zh";
+  switchLanguage();
   $("saved").textContent = "";
   draw();
   if (!annotator) showError("");

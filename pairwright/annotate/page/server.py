@@ -1,24 +1,27 @@
-"""The page's HTTP server. It listens on 127.0.0.1, and answers only its own page."""
+"""The HTTP server of both pages. It listens on 127.0.0.1, and answers only its own page."""
 
 import json
 import os
 import re
 import sys
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler
 from importlib.resources import files
 from socketserver import ThreadingTCPServer
-from typing import Any
+from typing import Any, ClassVar, Protocol
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
-from pairwright.annotate.page.session import PageRequest, Session
-from pairwright.core.errors import InputError, StoppedEarly
+from pairwright.core.errors import InputError, Interrupted, StoppedEarly
+from pairwright.core.progress import log
 
 _FILES = {
     "/": ("index.html", "text/html"),
     "/page.css": ("page.css", "text/css"),
     "/page.js": ("page.js", "text/javascript"),
     "/words.js": ("words.js", "text/javascript"),
+    "/common.css": ("common.css", "text/css"),
+    "/common.js": ("common.js", "text/javascript"),
 }
 # Any port, since an SSH tunnel may use another. Any other name could be a site that resolves to 127.0.0.1.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
@@ -34,11 +37,20 @@ _HEADERS = {
 _MOST_BYTES = 100_000
 
 
+class Page(Protocol):
+    PACKAGE: ClassVar[str]
+    """It holds the page's files."""
+    ROUTES: ClassVar[tuple[str, ...]]
+    REQUEST: ClassVar[type[BaseModel]]
+
+    def answer(self, route: str, message: Any) -> dict[str, Any]: ...
+
+
 class PageServer(ThreadingTCPServer):
     allow_reuse_address = os.name != "nt"  # On Windows it would let two servers share the port.
     daemon_threads = True
     request_queue_size = 64
-    session: Session
+    session: Page
 
     def __init__(self, port: int) -> None:
         try:
@@ -49,6 +61,12 @@ class PageServer(ThreadingTCPServer):
     @property
     def url(self) -> str:
         return f"http://127.0.0.1:{self.server_address[1]}"
+
+    def serve_until_interrupted(self, session: Page, notice: str) -> None:
+        self.session = session
+        with suppress(Interrupted, KeyboardInterrupt):
+            log.info(f"Open {self.url} in a browser. {notice}")
+            self.serve_forever()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         if not isinstance(sys.exception(), ConnectionError):  # A tab was closed.
@@ -65,7 +83,8 @@ class _Handler(BaseHTTPRequestHandler):
             return self._fail(403, "This server answers only its own page.")
         if (found := _FILES.get(self.path.partition("?")[0])) is None:
             return self._fail(404, "There is no such page.")
-        return self._send(200, files("pairwright.annotate.page").joinpath(found[0]).read_bytes(), found[1])
+        package = "pairwright.annotate.page" if found[0].startswith("common") else self.server.session.PACKAGE
+        return self._send(200, files(package).joinpath(found[0]).read_bytes(), found[1])
 
     def do_POST(self) -> None:
         length = self.headers.get("Content-Length", "")
@@ -77,10 +96,10 @@ class _Handler(BaseHTTPRequestHandler):
         # Another site's form cannot send this type, and its script would have to ask first.
         if self.headers.get_content_type() != "application/json":
             return self._fail(415, "Send JSON.")
-        if (route := self.path.removeprefix("/")) not in Session.ROUTES:
+        if (route := self.path.removeprefix("/")) not in self.server.session.ROUTES:
             return self._fail(404, "There is no such route.")
         try:
-            message = PageRequest.model_validate_json(body)
+            message = self.server.session.REQUEST.model_validate_json(body)
         except ValidationError as error:
             fault = error.errors()[0]
             return self._fail(422, f"{'.'.join(map(str, fault['loc'])) or 'The request'}: {fault['msg']}.")

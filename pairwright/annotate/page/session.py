@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 from threading import Lock
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, NonNegativeInt, StringConstraints
 
@@ -48,7 +48,9 @@ class PageRequest(BaseModel):
 
 
 class Session:
-    ROUTES = ("next", "decide", "undo", "find", "mine", "summary", "write")
+    PACKAGE: ClassVar[str] = "pairwright.annotate.page"
+    REQUEST: ClassVar[type[BaseModel]] = PageRequest
+    ROUTES: ClassVar[tuple[str, ...]] = ("next", "decide", "undo", "find", "mine", "summary", "write")
 
     def __init__(self, project: Project) -> None:
         self._project, self._lock = project, Lock()
