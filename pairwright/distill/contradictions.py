@@ -14,7 +14,7 @@ from pairwright.matchers.capabilities import UsesPool
 from pairwright.matchers.loading import load
 
 _SIDES = attrgetter("text_a"), attrgetter("text_b")
-_SURE, _STRONGER = 2.0, 0.5
+_SURE, _STRONGER = 2.0, 1.5
 """In log-odds."""
 _FEWEST_RECORDS = 50
 _MOST_WITH_TWO = 0.1
