@@ -130,7 +130,7 @@ def tune_prompt(
 
 def _llm(given: MatcherLike) -> LlmMatcher:
     if not isinstance(matcher := as_matcher(given), LlmMatcher):
-        raise InputError(f"{matcher.name} is no LLM, so it has no prompt to tune.")
+        raise InputError(f"{matcher.name} is no LLM, so it has no prompt.")
     return matcher
 
 

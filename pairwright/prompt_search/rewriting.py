@@ -70,13 +70,13 @@ class Rewriting:
 
     def search(self) -> list[PromptCandidate]:
         """Returns the rewrites that have answered every pair."""
-        import gepa
+        from gepa.api import optimize
         from gepa.strategies.candidate_selector import ParetoCandidateSelector
 
         self._selector = ParetoCandidateSelector(self._random)
         own: Any = self
         silent: Any = SimpleNamespace(log=log.debug)
-        gepa.optimize(
+        optimize(
             {_PART: self._wording.text}, list(range(len(self._tuning))), adapter=own, batch_sampler=own,
             candidate_selection_strategy=own, stop_callbacks=self._is_done, logger=silent,
             skip_perfect_score=False, track_best_outputs=False,
@@ -87,12 +87,12 @@ class Rewriting:
             raise InputError(f"The critic {self._critic.llm.name} wrote nothing: {self._reply_errors[0]}")
         return [each.candidate for each in self.rewrites if each.candidate.seen]
 
-    def _is_done(self, state: Any) -> bool:
+    def _is_done(self, gepa_state: Any) -> bool:
         finished = (each for each in self._candidates.values() if each.seen)
         is_perfect = not has_grades(self._tuning) and any(
             are_right(c.scores, self._tuning).all() for c in finished
         )
-        return bool(self._error) or is_perfect or state.i + 1 >= self._critic.rewrites
+        return bool(self._error) or is_perfect or gepa_state.i + 1 >= self._critic.rewrites
 
     def select_candidate_idx(self, state: Any) -> int:
         index = self._selector.select_candidate_idx(state)
@@ -111,7 +111,7 @@ class Rewriting:
         return [*self._wrong, *self._right]
 
     def evaluate(self, batch: list[int], candidate: dict[str, str], capture_traces: bool = False) -> Any:
-        from gepa import EvaluationBatch
+        from gepa.core.adapter import EvaluationBatch
 
         asked, parent = self._candidates[candidate[_PART]], self._candidates[self._parent]
         pairs = [self._tuning[row] for row in batch]

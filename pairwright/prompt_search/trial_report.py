@@ -44,7 +44,7 @@ class _Part:
     def p_value(self, version: Version, other: Version, metric: Any) -> float | None:
         first, second = (failures_as_wrong(each.scores(self._ids), self.truth) for each in (version, other))
         test = paired_test(self.truth, first, second, metric)
-        return test and test.p_value
+        return test.p_value if test else None
 
 
 class Standings:

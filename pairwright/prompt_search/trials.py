@@ -283,8 +283,8 @@ class Trials:
 
 
 def _asking(
-    matcher: LlmMatcher, pairs: dict[str, Pair], add: Callable[[list[str], Scores], None], run: Run, what: str,
-    *, watched: bool,
+    matcher: LlmMatcher, pairs: dict[str, Pair], add: Callable[[list[str], Scores], None], run: Run,
+    what: str, *, watched: bool,
 ) -> Scores:  # fmt: skip
     ids, listed, parts = iter(pairs), list(pairs.values()), []
     batches = matcher.trickle(listed, run) if watched else (s for _, s in matcher.stream(listed, run=run))

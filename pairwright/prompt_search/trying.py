@@ -11,7 +11,7 @@ from pairwright.prompts.template import Template
 
 
 class Turn:
-    """Making one raises `InputError` for whatever is wrong with the template or the model. It sends nothing."""
+    """Making one sends nothing, and raises `InputError` for a fault in the template or the model."""
 
     def __init__(
         self, trials: Trials, llm: LlmMatcher, template: Template, run: Run, *, held_out: bool
@@ -29,7 +29,7 @@ class Turn:
             yield each.matcher, list(self._trials.held_out.values())
 
     def take(self, *, watched: bool = False) -> Report:
-        """Ask, save the version as a matcher, and write the report, which also covers a run that had to stop."""
+        """Ask, save the version as a matcher, and write the report, also if the run had to stop."""
         trials, run, version = self._trials, self._run, self.draft.version
         end_dry_run(run, self.workload, "Fewer pairs may need a reason.")
         usage = trials.ask(self.draft, run, watched=watched)

@@ -98,7 +98,7 @@ class Version(BaseModel):
     def is_right(self, key: str, pair: Pair) -> bool | None:
         """None if it was not asked. A failure is wrong."""
         verdict = self.verdicts.get(key)
-        return verdict and verdict.predicted == pair.hard_label
+        return None if verdict is None else verdict.predicted == pair.hard_label
 
 
 class TrialRecord(BaseModel):

@@ -18,7 +18,7 @@ class Results:
     def __init__(self, trials: Trials) -> None:
         self._trials, self._standings = trials, Standings(trials)
         pairs = trials.dev.pairs
-        self._labels = [] if has_grades(pairs) else list(named_classes(pairs) or (1, 0))
+        self._labels: list[int | str] = [] if has_grades(pairs) else list(named_classes(pairs) or (1, 0))
 
     def view(
         self, number: int, against: int | None, count: int, language: Language, running: Version | None
@@ -83,7 +83,8 @@ class Results:
             kinds |= {key: kind for key in ids if key not in kinds}
         rows = []
         for key in list(kinds)[:count]:
-            pair, earlier = trials.shown[key], other.verdicts.get(key) if other else None
+            pair = trials.shown[key]
+            earlier = other.verdicts[key] if other and kinds[key] in ("broken", "fixed") else None
             rows.append({
                 "id": key,
                 "kind": kinds[key],
@@ -91,7 +92,7 @@ class Results:
                 "label": pair.hard_label if self._labels else f"{pair.label:.2f}",
                 "is_corrected": key in trials.record.corrections,
                 "verdict": shown_verdict(version.verdicts[key], language),
-                "other": shown_verdict(earlier, language) if earlier and kinds[key] in ("broken", "fixed") else None,
+                "other": shown_verdict(earlier, language) if earlier else None,
             })  # fmt: skip
         return {"rows": rows, "more": len(kinds) > count}
 
