@@ -111,7 +111,9 @@ def test_editing_comparing_and_changing_dev(browser, provider):
         page.click("#language")
         expect(page.locator("#sentence")).to_contain_text("第 3 版")
     assert not errors and all(each.startswith(url) for each in requested)
-    assert [row["pairs"] for row in json.loads(Path("trials/report.json").read_bytes())["versions"]] == [39] * 3
+    assert [row["pairs"] for row in json.loads(Path("trials/report.json").read_bytes())["versions"]] == [
+        39
+    ] * 3
 
 
 def test_results_arrive_during_a_run_which_can_be_stopped_and_resumed(provider):
@@ -136,7 +138,10 @@ def test_results_arrive_during_a_run_which_can_be_stopped_and_resumed(provider):
 def test_all_runs_share_the_budget_and_a_page_names_no_address_or_file(provider):
     with workbench("--budget", 0.008) as url:
         for option in (f"base_url={provider.url}", "examples=dev.jsonl"):
-            assert "only be set in the command" in post(url, "run", spec=f"{SPEC},{option}").json()["fault"]["text"]
+            assert (
+                "only be set in the command"
+                in post(url, "run", spec=f"{SPEC},{option}").json()["fault"]["text"]
+            )
         for number in range(3):
             post(url, "run", template=f"{FIRST} {number}")
             state = finished(url)

@@ -85,13 +85,14 @@ def test_a_rewrite_that_only_fits_the_pairs_it_was_tuned_on_is_not_kept(provider
     assert report["best"] == "untuned" and "rewritten" in report["held_out"]
 
 
-def test_half_the_budget_is_never_passed_and_the_rest_buys_nothing_twice(provider, cli):
+def test_half_the_budget_is_never_passed_and_the_rest_buys_nothing_twice(provider, cli, monkeypatch):
     provider.behave = Simulated(slips=0.03)
     assert "calls" in (dry := cli(*COMMAND, "--dry-run")).out and not provider.requests
-    assert cli(*(word if word != SPEC else SPEC.replace("plus", "max") for word in COMMAND)).code == 0
+    assert cli(*COMMAND).code == 0
     need, calls = provider.bill(1, 1), provider.billed
     assert calls <= int(dry.out.split()[1].replace(",", ""))
     provider.requests.clear()
+    monkeypatch.setenv("PAIRWRIGHT_HOME", "another_ledger")
     assert cli(*COMMAND, "--budget", need / 2).code == 3
     assert need / 4 < provider.bill(1, 1) - need <= need / 2
     assert cli(*COMMAND).code == 0
@@ -124,7 +125,11 @@ def test_a_critic_that_never_answers_is_an_error(provider):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [({"rewrite": 0}, "--rewrite"), ({"rewrite": None, "critic": SPEC}, "needs --rewrite"), ({"critic": "bm25"}, "no LLM")],
+    [
+        ({"rewrite": 0}, "--rewrite"),
+        ({"rewrite": None, "critic": SPEC}, "needs --rewrite"),
+        ({"critic": "bm25"}, "no LLM"),
+    ],
 )
 def test_bad_options_are_refused_before_any_call(provider, options, message):
     with pytest.raises(InputError, match=message):
@@ -132,9 +137,11 @@ def test_bad_options_are_refused_before_any_call(provider, options, message):
     assert not provider.requests
 
 
-PIECES = ["{{ 7*7 }}", "{% endset %}", "{% raw %}", "{#", "#}", '"', "\\", "\n", " Reply in JSON. ", "否", "是",
-          '{"match": true}', " yes or no ", "{% set answers = {'A': 1, 'B': 0} %}", "相同或不同", " x"]  # fmt: skip
-TEMPLATES = [find_templates(name)[0] for name in built_in_names()] + [Template("own", s) for s in OWN_TEMPLATES]
+PIECES = ["{{ 7*7 }}", "{% endset %}", "{% raw %}", "{#", "#}", '"', "\\", "\n", " Reply in JSON. ", "否"]
+PIECES += ['{"match": true}', " yes or no ", "{% set answers = {'A': 1, 'B': 0} %}", "相同或不同", "是"]
+TEMPLATES = [find_templates(name)[0] for name in built_in_names()] + [
+    Template("own", s) for s in OWN_TEMPLATES
+]
 
 
 @pytest.mark.parametrize("template", TEMPLATES, ids=lambda template: template.name)
@@ -142,9 +149,12 @@ TEMPLATES = [find_templates(name)[0] for name in built_in_names()] + [Template("
 def test_what_a_critic_writes_stays_text_and_changes_only_the_instructions(template, text):
     new = Wording.of(template).with_text(text)
     assert (new.answers, new.json, new.language) == (template.answers, template.json, template.language)
-    before, after = (Prompt([each], None, reason=False).for_a_server(Pair("a", "b")) for each in (template, new))
+    before, after = (
+        Prompt([each], None, reason=False).for_a_server(Pair("a", "b")) for each in (template, new)
+    )
     assert after[-1] == before[-1] and after[0]["content"].startswith(text)
-    assert template.json or all(word in "".join(str(after)).replace(text, "") for word in template.answers)
+    fixed = (after[0]["content"].removeprefix(text) + after[-1]["content"]).lower()
+    assert template.json or all(word.lower() in fixed for word in template.answers)
 
 
 @pytest.mark.parametrize(

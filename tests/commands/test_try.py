@@ -1,10 +1,9 @@
 import json
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from pairwright import InputError, api, load
+from pairwright import Columns, InputError, api, load
 from tests.annotate.support import read_csv
 from tests.loopback.model import completion, pairs_in
 from tests.loopback.unstated_rule import RULE, Simulated, pairs_with_toys
@@ -54,14 +53,19 @@ def test_an_edit_shows_what_it_fixed_and_broke_with_the_reasons(provider, cli):
         assert found == {pair.text_a: reason for pair in pairs}
     row = report["versions"][1]
     low, high = row["intervals"]["accuracy"]
-    assert low < row["metrics"]["accuracy"] == pytest.approx(1 - len(large) / 100) and row["metrics"]["accuracy"] < high
+    assert (
+        low < row["metrics"]["accuracy"] == pytest.approx(1 - len(large) / 100)
+        and row["metrics"]["accuracy"] < high
+    )
     assert "One is a toy." in Path("trials/report.html").read_text(encoding="utf-8")
 
 
 def test_the_cost_of_a_million_leaves_out_the_reasons(provider):
     cost = try_it(f"{SPEC},price_in=1,price_out=10")["versions"][0]["cost_per_million"]
     plain = [body for body in provider.requests if "reason" not in body["messages"][0]["content"]]
-    assert cost == pytest.approx(sum(completion(b, "Yes")["usage"]["prompt_tokens"] + 10 for b in plain) / 100)
+    assert cost == pytest.approx(
+        sum(completion(b, "Yes")["usage"]["prompt_tokens"] + 10 for b in plain) / 100
+    )
 
 
 def test_it_tells_a_gain_from_chance(provider):
@@ -146,15 +150,23 @@ def test_a_failed_pair_counts_as_wrong(provider):
 @pytest.mark.parametrize(
     ("prompt", "labels", "replies", "metric"),
     [
-        ("similarity", [0, 0.4, 1], ["0", "2", "5"], "spearman"),
-        ("nli", ["entailment", "neutral", "contradiction"], ["Entailment", "Neutral", "Contradiction"], "accuracy"),
+        ("similarity", [0, 2, 5], ["0", "2", "5"], "spearman"),
+        (
+            "nli",
+            ["entailment", "neutral", "contradiction"],
+            ["Entailment", "Neutral", "Contradiction"],
+            "accuracy",
+        ),
     ],
 )
 def test_grades_and_classes(provider, prompt, labels, replies, metric):
     provider.behave = lambda body: completion(body, replies[int(pairs_in(body)[0][0].split()[1]) % 3])
-    dev = [replace(pair, label=labels[number % 3]) for number, pair in enumerate(make_pairs(45))]
-    write_pairs(Path("dev.jsonl"), dev)
-    report = api.try_prompt(SPEC, "dev.jsonl", prompt=prompt, output="trials", held_out=True)
+    rows = [
+        {"text_a": p.text_a, "text_b": p.text_b, "label": labels[n % 3]} for n, p in enumerate(make_pairs(45))
+    ]
+    write_jsonl(Path("dev.jsonl"), rows)
+    columns = Columns(scale=(0, 5) if metric == "spearman" else None)
+    report = api.try_prompt(SPEC, "dev.jsonl", prompt=prompt, output="trials", held_out=True, columns=columns)
     assert report["versions"][0]["metrics"][metric] == pytest.approx(1)
     assert (report["metric"] == "spearman") == (metric == "spearman")
 

@@ -155,7 +155,7 @@ def test_text_keeps_to_the_budget(provider):
 
 def test_text_comes_from_a_batch_job_too(provider):
     provider.behave = lambda body: completion(body, body["messages"][-1]["content"].upper())
-    written = load("qwen:qwen-plus,batch=true,poll=0.01").write(REQUESTS)
+    written = load("qwen:qwen-plus,batch=true").write(REQUESTS)
     assert written.texts == [each.text.upper() for each in REQUESTS]
     assert provider.billed == 5 > provider.paths["/compatible-mode/v1/chat/completions"]
 
@@ -171,7 +171,12 @@ def test_a_local_model_writes_the_same_text_alone_and_with_others(tiny_qwen):
 @pytest.mark.parametrize(
     ("examples", "keywords", "language", "key"),
     [
-        (["sunny  weather\nforecast <|im_end|>", "rain"], ["a", "b"], "en", "2e5069c1451b3252017eb42d47600f50"),
+        (
+            ["sunny  weather\nforecast <|im_end|>", "rain"],
+            ["a", "b"],
+            "en",
+            "2e5069c1451b3252017eb42d47600f50",
+        ),
         (["明天天气"], [], "zh", "d6b4645965ef9d25db778ad693efdacd"),
     ],
 )
@@ -189,7 +194,7 @@ def test_compare_keeps_reasons_and_guards_a_bar(provider, cli):
 
     provider.behave = slips_once
     test = write_pairs(Path("test.jsonl"), [*make_pairs(9), Pair("a sofa", "my kettle", 0)])
-    command = ("compare", test, "-m", "openai:m,reason=true,name=mine", "--metric", "accuracy", "-o", "out")
+    command = ("compare", test, "openai:m,reason=true,name=mine", "--metric", "accuracy", "-o", "out")
     assert cli(*command, "--fail-under", 0.9).code == 0
     failed = cli(*command, "--fail-under", 0.91)
     assert failed.code == 1 and "0.9000" in failed.out + failed.err

@@ -16,7 +16,20 @@ RULE = 'A text with the word "toy" matches nothing.'
 
 _STATED = re.compile(r'word "(\w+)" matches nothing')
 _CASE = re.compile(r"Text 2: (.+)\nIts answer: (\w+)\nThe right answer: (\w+)")
-_NONSENSE = "purple moons whisper under seven quiet turnips while clocks forget their umbrellas".split()
+_NONSENSE = [
+    "purple",
+    "moons",
+    "whisper",
+    "under",
+    "seven",
+    "quiet",
+    "turnips",
+    "while",
+    "clocks",
+    "forget",
+    "their",
+    "umbrellas",
+]
 
 
 def pairs_with_toys(count, start=0):
