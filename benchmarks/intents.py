@@ -1,12 +1,12 @@
-"""What the benchmarks of FAQ search share."""
+"""What the benchmarks on queries with intents share."""
 
 import random
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks.harness import read_csv, read_jsonl, write_jsonl
-from pairwright import api
+from pairwright import Pair, api
 
 Rows = list[dict[str, str]]
 
@@ -21,6 +21,22 @@ def catalogue_and_rest(train: Path) -> tuple[Rows, Rows]:
         taken[row["intent"]] += 1
         (catalogue if taken[row["intent"]] <= EXAMPLES else rest).append(row)
     return catalogue, rest
+
+
+def intent_pairs(path: Path, count: int) -> list[Pair]:
+    """Half have one intent. Of the others, half have intents whose names share a word."""
+    rows, chance, texts = read_csv(path), random.Random(0), defaultdict(list)
+    for row in rows:
+        texts[row["intent"]].append(row["text"])
+    pairs = []
+    for number, row in enumerate(chance.sample(rows, count)):
+        own = row["intent"]
+        others = [each for each in texts if each != own]
+        near = [each for each in others if set(each.split("_")) & set(own.split("_"))] or others
+        intent = own if number % 2 else chance.choice(near if number % 4 else others)
+        partner = chance.choice([text for text in texts[intent] if text != row["text"]])
+        pairs.append(Pair(row["text"], partner, float(intent == own)))
+    return pairs
 
 
 def answers(index: Path, queries: Iterable[dict[str, str]]) -> list[str]:

@@ -1,5 +1,6 @@
 """A dry run: a command goes as far as its first paid call, and ends there with an estimate."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
@@ -52,6 +53,7 @@ def _total(named: list[tuple[str, Estimate]]) -> Estimate:
         for name, last in last_of.items():
             own = _total([(other, each) for other, each in named if other == name])
             lines.append(f"{name}: {own.calls:,} calls, {money(own.cost, last.currency)}.")
+    sentences = dict.fromkeys(part for each in estimates for part in re.split(r"(?<=\.) ", each.basis))
     return Estimate(
         calls=sum(each.calls for each in estimates),
         reused=sum(each.reused for each in estimates),
@@ -60,5 +62,5 @@ def _total(named: list[tuple[str, Estimate]]) -> Estimate:
         cost=sum(each.cost or 0.0 for each in estimates) if known else None,
         currency=next(iter(currencies), estimates[0].currency),
         seconds=sum(each.seconds or 0 for each in estimates) or None,
-        basis="\n".join([*lines, *dict.fromkeys(each.basis for each in estimates)]),
+        basis="\n".join([*lines, " ".join(sentences)]),
     )

@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from pairwright import Columns, InputError, api, load
+from pairwright import InputError, api, load
+from pairwright.api import Columns
 from tests.annotate.support import read_csv
 from tests.loopback.model import completion, pairs_in
 from tests.loopback.unstated_rule import RULE, Simulated, pairs_with_toys

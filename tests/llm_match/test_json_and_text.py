@@ -194,11 +194,11 @@ def test_compare_keeps_reasons_and_guards_a_bar(provider, cli):
 
     provider.behave = slips_once
     test = write_pairs(Path("test.jsonl"), [*make_pairs(9), Pair("a sofa", "my kettle", 0)])
-    command = ("compare", test, "openai:m,reason=true,name=mine", "--metric", "accuracy", "-o", "out")
+    command = ("compare", test, "openai:m,reason=true", "--metric", "accuracy", "-o", "out")
     assert cli(*command, "--fail-under", 0.9).code == 0
     failed = cli(*command, "--fail-under", 0.91)
     assert failed.code == 1 and "0.9000" in failed.out + failed.err
     assert cli(*command, "--fail-under", 90).code == 2
     assert "&lt;b&gt;They differ." in Path("out/report.html").read_text(encoding="utf-8")
-    reasons = pd.read_parquet("out/predictions.parquet")["reason:mine"].tolist()
+    reasons = pd.read_parquet("out/predictions.parquet")["reason:openai:m,reason=true"].tolist()
     assert reasons == ["<b>They differ.</b>", *["I compared their last words."] * 9]
