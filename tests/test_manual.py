@@ -19,6 +19,7 @@ from pairwright.matchers.spec import parse_spec
 from tests.drivers import INTENTS, Server, after, label_queries
 from tests.linkage.jobs import first_value, product_entities, report_of
 from tests.loopback import model
+from tests.loopback.unstated_rule import Simulated, is_for_the_critic
 from tests.support import CAUSAL
 
 ROOT = Path(__file__).parents[1]
@@ -74,7 +75,7 @@ def follow(cli, provider, monkeypatch, tiny_qwen):
 
     monkeypatch.setattr(model, "is_match", is_match)
     monkeypatch.setattr("pairwright.api.distilling.DEMO_TEACHER", "qwen:qwen-plus,prompt=intent")
-    provider.behave = model.with_logprobs
+    provider.behave = lambda body: (Simulated() if is_for_the_critic(body) else model.with_logprobs)(body)
 
     def run(words):
         match words:
@@ -88,6 +89,8 @@ def follow(cli, provider, monkeypatch, tiny_qwen):
                 run([*words, "--no-page"])
                 label_queries(after("-o", words))
                 run([*words, "--no-page"])
+            case [*before, "--page", "-o", folder]:  # tests/annotate drives the page.
+                run([*before, "-o", folder])
             case [*command, ">", file]:
                 Path(file).write_text(run(command), encoding="utf-8")
             case _:
