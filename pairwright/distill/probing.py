@@ -37,7 +37,7 @@ _NEW_IN_A_WAVE = 4
 """A wave leaves room to follow up: one new question for so many that are left."""
 _TRIED_ON_THE_STUDENT = 4
 _OF_THIS_STEP = ("outage", "refused", "unreadable")
-"""Stops that new pairs alone may cause. If the pool's pairs cause them too, the run stops then."""
+"""Stops that new pairs alone may cause. Once it has answered some of those, they stop the run as usual."""
 
 
 class Probing:
@@ -171,9 +171,14 @@ class Probing:
             pairs = self._next(begun, self._asked)[:left]
             new = {each: first[each] for each in ranked if each not in begun and each not in met}
             room = (left - len(pairs)) // _NEW_IN_A_WAVE
-            if not (pairs := pairs + self._next(new, self._asked, room)):
+            # All of the allowance is used, so the same job leaves the same part to the pool in any folder.
+            if not (pairs := pairs + self._next(new, self._asked, room) or self._last(new, left)):
                 return
             self._ask(pairs)
+
+    def _last(self, new: dict[Contrast, int], left: int) -> list[Pair]:
+        """Too few for a verdict. They still show how often the student agrees."""
+        return self._next(dict.fromkeys(new, 1), self._asked, left)
 
     def _by_doubt(self, student: Matcher | None) -> list[Contrast]:
         """A swap that the student matches is one on which the teacher may differ."""
@@ -217,9 +222,10 @@ class Probing:
             answered, usage = as_labelled(matcher, pairs, scores), scores.usage
         except InputError:  # Such as a prompt that reads other columns of the pool.
             answered, usage = [], Usage()
-        if run.stop and run.stop is not stopped_before and run.stop.reason in _OF_THIS_STEP:
-            run.stop, self._failed = None, self._failed + len(self._asked) + 1
         self.bought += answered
+        is_new_to_it = len(self.bought) < 2 or len(self._asked) <= _MOST_ON_COPIES
+        if is_new_to_it and run.stop and run.stop is not stopped_before and run.stop.reason in _OF_THIS_STEP:
+            run.stop, self._failed = None, self._failed + len(self._asked) + 1
         self.usage += usage
         if not run.stop:
             self._failed += len(pairs) - len(answered)

@@ -27,7 +27,7 @@ def read_rules(given: RulesLike) -> Rules:
         given = [given]
     if list(given) == ["none"]:
         return Rules()
-    if len(given) > 1 and all(isinstance(each, str) and _is_one_word(each) for each in given):
+    if isinstance(given, tuple) and len(given) > 1 and all(map(_is_one_word, given)):
         given = [list(map(str, given))]
     return Rules(rule for each in given for place, words in _lines(each) for rule in _rules(place, words))
 
@@ -36,8 +36,9 @@ def _words(line: str) -> list[str]:
     return [quoted.replace('""', '"') or bare for quoted, bare in _WORD.findall(line)]
 
 
-def _is_one_word(text: str) -> bool:
-    return not (_BETWEEN_WORDS.search(text) or os.path.isfile(text))  # noqa: PTH113  It may be too long.
+def _is_one_word(given: object) -> bool:
+    # Unlike Path.is_file, os.path.isfile takes a name that is too long for a file.
+    return isinstance(given, str) and not (_BETWEEN_WORDS.search(given) or os.path.isfile(given))  # noqa: PTH113
 
 
 def _lines(given: str | os.PathLike[str] | Sequence[str]) -> Iterator[tuple[str, Sequence[str]]]:

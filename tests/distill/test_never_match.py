@@ -143,5 +143,5 @@ def test_an_index_never_answers_with_the_other_words_entry(lax_teacher):
     log = texts_file("log", [pair.text_a for pair in question_pairs(60)])
     settings = {"catalogue": faq, "retriever": "bm25", "teacher": TEACHER, "student": "tfidf"}
     api.distill(log, **settings, never_match=RULE, output="out")
-    found = api.load_index("out/index").search(["repay my overdraft", "repay my mortgage"])
+    found = api.load_index("out/index").search(["repay my overdraft", "repay my mortgage"], top=3)
     assert [{hit.key for hit in each.hits} for each in found] == [{"b"}, {"a", "c"}]

@@ -30,7 +30,8 @@ def job(provider, monkeypatch):
     write_pairs(Path("pool.jsonl"), POOL, labelled=False)
     write_pairs(Path("test.jsonl"), TEST)
     usual = {"teacher": TEACHER, "student": "features", "test": "test.jsonl", "max_labels": 250}
-    return lambda pool="pool.jsonl", **changes: api.distill(pool, **usual | {"output": "out"} | changes)
+    usual |= {"select": "random", "output": "out"}
+    return lambda pool="pool.jsonl", **changes: api.distill(pool, **usual | changes)
 
 
 def share_matched(pairs, folder="out/student"):
@@ -45,10 +46,10 @@ def is_new(body):
     return tuple(pairs_in(body)[0]) not in TEXTS
 
 
-@pytest.mark.parametrize("language", ["en", "zh"])
-def test_a_rule_that_nobody_named_is_found_taught_and_reported(job, provider, language):
+@pytest.mark.parametrize(("language", "select"), [("en", "random"), ("zh", None)])
+def test_a_rule_that_nobody_named_is_found_taught_and_reported(job, provider, language, select):
     pool, test, fresh = (question_pairs(*each, language) for each in ((500, 1000), (20, 0), (40, 100)))
-    report = job(pool, test=test, max_labels=300)
+    report = job(pool, test=test, max_labels=300, select=select)
     assert share_matched(swapped(fresh, language)) == 0
     assert share_matched([Pair(pair.text_a, f"{pair.text_a} ??") for pair in fresh]) == 1
     assert (provider.billed <= 300 + 20, max(provider.bought.values())) == (True, 1)
@@ -63,9 +64,11 @@ def test_a_rule_that_nobody_named_is_found_taught_and_reported(job, provider, la
     assert {(row["text_a"], row["text_b"]) for row in read_jsonl(Path("out/labels.jsonl"))} <= pooled
 
 
-def test_a_student_that_fails_a_rule_is_not_recommended_in_silence(job, monkeypatch):
+def test_a_student_that_fails_a_rule_is_not_recommended_in_silence(job, provider, monkeypatch):
     monkeypatch.setattr(distill_job, "spread", lambda *_: [])
-    report = job(hour_price=0)
+    missed = {(pair.text_a, pair.text_b) for pair in TEST[:8]}  # So that the student is the best.
+    provider.behave = lambda body: completion(body, "No") if pairs_in(body)[0] in missed else None
+    report = job()
     assert row_of(report, *questions.PRODUCTS["en"])["fails"] and share_matched(swapped(FRESH)) > 0.9
     assert any("To enforce one, give --never-match" in each for each in report["warnings"])
     assert "student" in report["recommendation"]["matcher"]
@@ -77,7 +80,7 @@ def test_the_dry_run_covers_the_step_and_a_rerun_buys_nothing(job, provider, cli
     dry = cli(*words, "--max-labels", 250, "--dry-run", "-o", "out")
     assert (dry.code, provider.billed, Path("out").exists()) == (0, 0, False)
     first = job()
-    assert re.search(r"\b270 (new )?calls", dry.out + dry.err) and 250 < provider.billed <= 270
+    assert re.search(r"calls +270 ", dry.out + dry.err) and 250 < provider.billed <= 270
     billed, saved = provider.billed, Path("out/student/features.npz").stat().st_mtime_ns
     assert job(budget=0)["behaviour"] == first["behaviour"]
     assert (provider.billed, Path("out/student/features.npz").stat().st_mtime_ns) == (billed, saved)
@@ -99,15 +102,15 @@ def test_a_run_that_is_cut_off_among_the_edits_ends_as_an_unbroken_one(job, prov
 
 def test_a_budget_holds_and_the_student_still_learns_the_rule(job, provider):
     with pytest.raises(StoppedEarly, match="budget"):
-        job(max_labels=None, select="random", budget=0.03)
-    assert provider.bill(0.8, 2) <= 0.03 and share_matched(swapped(FRESH)) == 0
+        job(max_labels=None, budget=0.02)
+    assert provider.bill(0.8, 2) <= 0.02 and share_matched(swapped(FRESH)) == 0
 
 
-@pytest.mark.parametrize("fault", ["unreadable", "refused"])
+@pytest.mark.parametrize("fault", ["unreadable", "stops the run"])
 def test_a_teacher_that_cannot_answer_new_pairs_loses_only_this_step(job, provider, fault):
     def only_the_pool(body):
         if is_new(body):
-            return Refusal(400, "DataInspectionFailed") if fault == "refused" else completion(body, "Hmm.")
+            return completion(body, "Hmm.") if fault == "unreadable" else Refusal(400, "Arrearage")
 
     provider.behave = only_the_pool
     report = job()
@@ -145,7 +148,7 @@ def test_an_encoder_learns_from_the_same_lessons(job, tiny_bert, monkeypatch):
     monkeypatch.setattr(
         type(student), "fit", lambda self, pairs, **rest: seen.extend(pairs) or fit(self, pairs, **rest)
     )
-    report = job(student=student, select="random")
+    report = job(student=student)
     lessons = [pair for pair in seen if pair.contrast]
     assert {pair.hard_label for pair in lessons} == {0, 1}
     assert labels_of(lessons) == [questions.is_match(pair.text_a, pair.text_b) for pair in lessons]
