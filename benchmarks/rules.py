@@ -74,7 +74,9 @@ class RuleTeacher(Matcher):
         self._gold = {(pair.text_a, pair.text_b): pair.label for pair in gold}
 
     def breaks_rule(self, pair: Pair) -> bool:
-        sides = {tuple(bool(word.search(text)) for word in self._words) for text in (pair.text_a, pair.text_b)}
+        sides = {
+            tuple(bool(word.search(text)) for word in self._words) for text in (pair.text_a, pair.text_b)
+        }
         return sides == {(True, False), (False, True)}
 
     def score_batch(self, pairs: list[Pair]) -> list[float]:

@@ -73,7 +73,9 @@ def test_a_record_is_edited_in_one_field_and_features_learns_the_verdict():
 
 
 def test_a_query_beside_a_passage_gets_no_edits():
-    assert not Editor([Pair(p.text_a, " ".join([p.text_b] * 5)) for p in question_pairs(50)], []).has_like_sides
+    assert not Editor(
+        [Pair(p.text_a, " ".join([p.text_b] * 5)) for p in question_pairs(50)], []
+    ).has_like_sides
 
 
 @given(st.lists(st.tuples(st.text(min_size=1), st.text(min_size=1)), min_size=1, max_size=20))
