@@ -13,7 +13,7 @@ from scipy.sparse.csgraph import breadth_first_order
 from sklearn.metrics import f1_score
 
 from benchmarks.harness import Data, arguments, kept, record
-from benchmarks.records import DATA, Job, distil
+from benchmarks.records import DATA, SEEDS, Job, distil
 from pairwright import Matcher, Pair, Run, load
 from pairwright.distill.contradictions import without_contradictions
 from pairwright.distill.history import History
@@ -21,7 +21,7 @@ from pairwright.tables.columns import Columns
 from pairwright.tables.reader import PairFile, read_labelled
 from pairwright.tables.splits import read_pool, without
 
-LABELS, SEEDS = 1000, 5
+LABELS = 1000
 SURE = 0.9
 
 
@@ -53,29 +53,25 @@ def measure(data: Data, job: Job, seed: int) -> dict[str, Any]:
     folder, columns = qwen.workspace("records", fresh=False), Columns(fields=fields.split(","))
     kept(folder, job.run_name(seed), partial(distil, data, job, seed))
     taught = History.read(folder / job.run_name(seed) / "out").labelled
-    dev, test = (read_labelled(each, columns) for each in (qwen.dev, data.file(f"{records}/test.jsonl.gz")))
-    pool = read_pool(PairFile(qwen.pool, columns), []).pairs
-
-    def trained(pairs: list[Pair]) -> Matcher:
-        student = load("features", seed=seed)
-        student.use_pool(pool)
-        return student.fit(pairs, dev=dev)
+    files = {"dev": qwen.dev, "test": data.file(f"{records}/test.jsonl.gz"), "test_answered": qwen.test}
+    judged = {role: read_labelled(file, columns) for role, file in files.items()}
+    pool, student = read_pool(PairFile(qwen.pool, columns), []).pairs, load("features", seed=seed)
+    student.use_pool(pool)
+    trained = partial(student.fit, dev=judged["dev"])
 
     with Run() as run:
-        mended = without_contradictions(taught, pool, dev, run)
+        mended = without_contradictions(taught, pool, judged["dev"], run)
     ways: dict[str, Callable[[], list[Pair]]] = {
         "as they are": lambda: taught,
         "rivals": lambda: mended,
         "rivals dropped": lambda: [old for old, new in zip(taught, mended, strict=True) if old is new],
         "chains": lambda: without_chains(taught, trained(taught)),
-        "rivals and chains": lambda: without_chains(mended, trained(mended)),
         "guesses": lambda: with_sure_guesses(taught, pool, trained(taught)),
-        "rivals and guesses": lambda: with_sure_guesses(mended, pool, trained(mended)),
     }
-    figures = {}
+    figures = {"overruled": sum(old is not new for old, new in zip(taught, mended, strict=True))}
     for name, labels in ways.items():
-        student = trained(labels())
-        for role, pairs in (("dev", dev), ("test", test)):
+        trained(labels())
+        for role, pairs in judged.items():
             gold = [pair.hard_label for pair in pairs]
             figures[f"{name}: F1 on {role}"] = f1_score(gold, student.score(pairs).predicted)
     return figures

@@ -14,6 +14,7 @@ from pairwright.core.progress import log
 from pairwright.core.rules import Rules
 from pairwright.core.run import Run
 from pairwright.core.scores import Scores
+from pairwright.core.usage import counted
 from pairwright.distill import review
 from pairwright.distill.edits import Editor
 from pairwright.distill.folder import check_versions, clear_candidate, promote_candidate
@@ -172,6 +173,8 @@ def _rules(settings: DistillSettings, history: History, student: Matcher) -> Rul
         raise InputError(
             f"--never-match needs a teacher that says match or no match, unlike {settings.teacher.name}."
         )
+    if rules:
+        log.info(f"--never-match has {counted(len(rules.all), 'rule')}, such as {' ↔ '.join(rules.all[0])}.")
     history.never_match = rules.all
     return rules
 
