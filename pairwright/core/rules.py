@@ -4,14 +4,18 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
+from rapidfuzz import fuzz
+
 from pairwright.core.pair import Pair
 from pairwright.core.records import without_field_names
-from pairwright.core.text import fold, is_chinese, simplified
+from pairwright.core.text import fold, is_chinese, letters, simplified
 
 Rule = tuple[str, str]
 
 _LETTER = r"[^\W\d_\u2e80-\U0010ffff]"
 """Of a script that puts spaces between its words."""
+_NEAR_COPY = 80
+"""How alike two texts are, out of 100, but for a rule's words."""
 
 
 def plain(text: str) -> str:
@@ -31,15 +35,23 @@ def word_pattern(word: str) -> str:
     return before + re.escape(word) + after
 
 
+def without_swap(rule: Rule, *texts: str) -> list[str]:
+    """Plain texts, with one of the rule's words in place of the other."""
+    longer, shorter = map(plain, sorted(rule, key=len, reverse=True))
+    return [text.replace(longer, shorter) for text in texts]
+
+
 class Rules:
     """A pair breaks a rule if one side has its first word and not the second, and the other the reverse."""
 
-    def __init__(self, rules: Iterable[Sequence[str]] = ()) -> None:
+    def __init__(self, rules: Iterable[Sequence[str]] = (), in_near_copies: Iterable[Sequence[str]] = ()) -> None:
         self.all: list[Rule] = list(dict.fromkeys((first, second) for first, second in rules))
         """As the user spelled them."""
+        self.in_near_copies: list[Rule] = [(first, second) for first, second in in_near_copies]
+        """A teacher's rules. It was asked only about near copies, so only those break one."""
 
     def __bool__(self) -> bool:
-        return bool(self.all)
+        return bool(self.all or self.in_near_copies)
 
     def __iter__(self) -> Iterator[Rule]:
         return iter(self.all)
@@ -47,7 +59,13 @@ class Rules:
     def broken_by(self, pair: Pair) -> Rule | None:
         """The first one. Of a record, only the values count."""
         values = without_field_names(pair)
-        return next(self.between(values.text_a, values.text_b), None)
+        a, b = plain(values.text_a), plain(values.text_b)
+        near = (
+            rule
+            for rule in self._teachers.between(a, b, are_plain=True)
+            if fuzz.ratio(*map(letters, without_swap(rule, a, b))) >= _NEAR_COPY
+        )
+        return next(self.between(a, b, are_plain=True), None) or next(near, None)
 
     def between(self, text_a: str, text_b: str, *, are_plain: bool = False) -> Iterator[Rule]:
         a, b = (text_a, text_b) if are_plain else (plain(text_a), plain(text_b))
@@ -71,6 +89,10 @@ class Rules:
         pattern, words = self._patterns[number]
         found = set(pattern.findall(text))
         return words.index(found.pop()) if len(found) == 1 else None
+
+    @cached_property
+    def _teachers(self) -> "Rules":
+        return Rules(self.in_near_copies)
 
     @cached_property
     def _patterns(self) -> list[tuple[re.Pattern[str], list[str]]]:

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from pairwright.core.contrasts import HARMLESS, Contrast
-from pairwright.core.messages import message, say, sentences, translate
+from pairwright.core.messages import message, sentences, translate
 from pairwright.core.pair import Pair, texts_of
 from pairwright.core.rules import plain
 from pairwright.distill.job import DistillJob
@@ -35,21 +35,22 @@ def add_behaviour(report: Report, job: DistillJob, student: Matcher, trained: Se
             continue
         verdict, asked = verdicts.get(contrast), [] if contrast in named else said[contrast].pairs
         fresh = [] if verdict is None else list(islice(job.editor.for_testing(contrast, seen), _FRESH))
-        about = {"name": translate(contrast.name, language), **contrast._asdict()}
-        is_enforced = contrast.words in student.never_match  # An update that was not taken enforces nothing.
-        rows.append(about | {"never_match": is_enforced} | _row(student, asked, fresh, verdict))
+        rows.append(_row(student, contrast, asked, fresh, verdict))
     if other_swaps.pairs:
-        about = {"name": say("behaviour.swap", language), **Contrast("swap")._asdict(), "never_match": False}
-        rows.append(about | _row(student, other_swaps.pairs, [], None))
+        rows.append(_row(student, Contrast("swap"), other_swaps.pairs, [], None))
     if not rows:
         return
+    for row in rows:
+        row["name"] = translate(row["name"], language)
     rows.sort(key=lambda row: (not row["fails"], not row["words"], row["kind"] in HARMLESS))
     totals = {key: sum(row[key] for row in rows) for key in ("asked", "agreed")}
     report["behaviour"] = totals | {"edits": rows}
     _warn_of_failures(report, [row for row in rows if row["fails"]], student)
 
 
-def _row(student: Matcher, asked: list[Pair], fresh: list[Pair], verdict: int | None) -> dict[str, Any]:
+def _row(
+    student: Matcher, contrast: Contrast, asked: list[Pair], fresh: list[Pair], verdict: int | None
+) -> dict[str, Any]:
     """`fresh` were not asked about, and are held to the `verdict`."""
     pairs, wanted = [*asked, *fresh], [*(pair.hard_label for pair in asked), *[verdict] * len(fresh)]
     with silent_run(student.name) as run:
@@ -65,7 +66,11 @@ def _row(student: Matcher, asked: list[Pair], fresh: list[Pair], verdict: int | 
         }
         for at in sorted(range(len(pairs)), key=agrees.__getitem__)[:_EXAMPLES]
     ]
+    enforced = {"never_match": student.never_match.all, "near_copies": student.never_match.in_near_copies}
     return {
+        "name": contrast.name,
+        **contrast._asdict(),
+        "enforced": next((how for how, rules in enforced.items() if contrast.words in rules), None),
         "verdict": verdict,
         "asked": len(asked),
         "teacher_matches": Answers(asked).count(1),

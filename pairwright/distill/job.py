@@ -81,6 +81,23 @@ class DistillJob:
         lessons = spread(verdicts_of(self.probing.answers, self.never_match), self.editor, pairs)
         return [*pairs, *(pair for pair in lessons if not self.gold.has_gold(pair))]
 
+    def rules_to_enforce(self) -> Rules:
+        """The teacher's swaps too: an encoder may not learn one, and `auto` may keep one that is untrained.
+
+        `features` has a weight for each swap, and needs no such help.
+        """
+        if self.student.spec.kind == "features":
+            return self.never_match
+        matches = [pair for pair in self.gold.gold.values() if pair.hard_label == 1]
+        swaps = [
+            each.words
+            for each, label in verdicts_of(self.probing.answers, self.never_match).items()
+            if label == 0 and each.words and each.words not in self.never_match
+        ]
+        return Rules(
+            self.never_match, [each for each in swaps if not any(map(Rules((), [each]).broken_by, matches))]
+        )
+
     def ask_about_edits(self, taken: Callable[[], int], labelled: Sequence[Pair] = ()) -> None:
         """`taken` counts the pool's pairs that keep their place within --max-labels.
 
@@ -124,7 +141,7 @@ class DistillJob:
         if saved_fingerprint(folder) == fingerprint:
             log.info(f"{folder} was trained on these very labels, so it is kept. Delete it to train again.")
             return self.reopen(folder)
-        student.never_match = self.never_match
+        student.never_match = self.rules_to_enforce()
         with saving_on_interrupt(student, folder):
             student.fit(pairs, dev=dev or None, run=self.run)
         if current and _shares_scale(current, student):

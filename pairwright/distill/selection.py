@@ -257,7 +257,7 @@ class ActiveLearning:
     def _train_student(self, train: list[Pair], result: RoundResult) -> None:
         """`result` is the last in the log."""
         student, dev, run = self._best_student(), self._dev, self._job.run
-        student.never_match = self._job.never_match
+        student.never_match = self._job.rules_to_enforce()
         student.fit(train, dev=dev, run=run)
         checks = student.training.dev_ratings if can_decide(dev) else []
         result.rating = max(checks) if checks else validation_metric(dev, student.score(dev, run=run))

@@ -25,7 +25,7 @@ from pairwright.core.contrasts import (
     without_courtesies,
 )
 from pairwright.core.numerals import to_digits
-from pairwright.core.rules import Rule, Rules, plain
+from pairwright.core.rules import Rule, Rules, plain, without_swap
 from pairwright.core.text import canonical, letters, spelled_out
 from pairwright.features.comparer import Comparer
 from pairwright.features.linear import fit_linear
@@ -133,8 +133,7 @@ class ContrastModel(BaseModel):
                 yield self._wording, 1.0
                 return
         for swap in self._rules.between(a, b, are_plain=True) if self._swaps else ():
-            first, second = map(plain, sorted(swap, key=len, reverse=True))
-            yield self._swaps[swap], _sameness(*(t.replace(first, second) for t in (a, b)))
+            yield self._swaps[swap], _sameness(*without_swap(swap, a, b))
         is_alike = self._others and (len(left) > 1 or fuzz.ratio(a, b) >= _WORTH_A_LOOK)
         for number, contrast in self._others if is_alike else ():
             at = comparer.fields.index(contrast.field) if contrast.field in comparer.fields else 0

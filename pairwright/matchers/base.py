@@ -336,6 +336,7 @@ class Matcher:
             dev_hashes=self.calibration.dev_hashes,
             trained_on=self.training,
             never_match=self.never_match.all,
+            never_match_in_near_copies=self.never_match.in_near_copies,
         )
 
     def _saved_options(self) -> dict[str, Any]:
@@ -349,7 +350,7 @@ class Matcher:
                 raise InputError(f"{folder} was made with {name}={saved}, which cannot be changed.")
         self.name, self.folder, self.training = str(given), folder, manifest.trained_on
         self.calibration = Calibration(manifest.threshold, manifest.calibration, manifest.dev_hashes)
-        self.never_match = Rules(manifest.never_match)
+        self.never_match = Rules(manifest.never_match, manifest.never_match_in_near_copies)
         self.read_files(folder)
 
 

@@ -19,6 +19,8 @@ def explanations(matcher: Matcher, pairs: Sequence[Pair]) -> list[str]:
     if matcher.never_match:
         language = language_of(texts_of(pairs[:200]))
         for place, rule in enumerate(map(matcher.never_match.broken_by, pairs)):
-            if rule:
+            if rule and rule not in matcher.never_match:
+                lines[place] = say("explain.contrast", language, what=" ↔ ".join(rule))
+            elif rule:
                 lines[place] = say("explain.never_match", language, rule=",".join(rule))
     return lines

@@ -128,6 +128,7 @@ class Manifest(BaseModel):
     fails_unknown_texts: bool = False
     """Set by the kinds that have a vocabulary."""
     never_match: list[tuple[Word, Word]] = []
+    never_match_in_near_copies: list[tuple[Word, Word]] = []
 
     @field_serializer("trained_on")
     def _only_what_was_set(self, record: TrainingRecord) -> dict[str, Any]:

@@ -129,7 +129,7 @@ def _adding(**defaults: Any) -> Callable[[Content, Path], Content]:
 
 _STEPS = {
     ("matcher.json", 1): _matcher_from_1,
-    ("matcher.json", 2): _adding(never_match=[]),
+    ("matcher.json", 2): _adding(never_match=[], never_match_in_near_copies=[]),
     ("network.json", 1): _network_from_1,
     ("cascade.json", 1): _adding(reuses_dev=False),
     ("features.json", 1): _adding(comparisons=[]),

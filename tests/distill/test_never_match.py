@@ -129,7 +129,7 @@ def test_an_update_keeps_the_rules_until_they_are_ended(lax_teacher):
 @pytest.mark.parametrize("kind", ["cross", "bi"])
 def test_an_export_enforces_it(tiny_bert, kind):
     encoder = load(f"{kind}:{tiny_bert},epochs=1,precision=fp32").fit(question_pairs(16))
-    encoder.never_match = read_rules(RULE)
+    encoder.never_match = Rules([RULE.split(",")]) if kind == "bi" else Rules((), [RULE.split(",")])
     encoder.save("student")
     api.export("student", precision="fp32", output="fast")
     exported = load("fast")

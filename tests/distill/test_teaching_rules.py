@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 from statistics import mean
 
@@ -142,7 +143,7 @@ def test_a_job_that_was_finished_without_the_step_buys_nothing_and_an_update_add
     assert report["behaviour"]["asked"] == asked > 0 and share_matched(swapped(FRESH)) == 0
 
 
-def test_an_encoder_learns_from_the_same_lessons(job, tiny_bert, monkeypatch):
+def test_an_encoder_gets_the_same_lessons_and_keeps_a_swap_even_unlearned(job, tiny_bert, monkeypatch):
     student, seen = load(f"cross:{tiny_bert},epochs=1,batch_size=128,precision=fp32"), []
     fit = type(student).fit
     monkeypatch.setattr(
@@ -155,3 +156,16 @@ def test_an_encoder_learns_from_the_same_lessons(job, tiny_bert, monkeypatch):
     asked = {each["text_a"] for each in json.loads(Path("out/history.json").read_bytes())["edits"]}
     assert not {pair.text_a for pair in lessons} & (asked | {pair.text_a for pair in TEST})
     assert report["behaviour"]["asked"] >= len(asked) > 0
+
+    assert row_of(report, *questions.PRODUCTS["en"])["enforced"] == "near_copies"
+    assert "enforced where the texts are" in Path("out/report.md").read_text(encoding="utf-8")
+    far = Pair("a mortgage", "what does an overdraft cost")
+    scores = load("out/student").score([far, *swapped(FRESH)]).scores
+    assert scores[0] > 0 == scores[1:].max()
+
+
+def test_a_gold_match_ends_the_enforcement_of_the_teachers_swap(job):
+    gold = [replace(swapped(FRESH)[0], label=1.0)]
+    report = job(student="auto,bi=none,cross=none,base=none", gold=write_pairs(Path("gold.jsonl"), gold))
+    enforced = {row["words"] for row in report["behaviour"]["edits"] if row["enforced"]}
+    assert enforced and questions.PRODUCTS["en"] not in enforced

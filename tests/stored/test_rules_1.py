@@ -19,6 +19,11 @@ def test_the_student_keeps_its_scores_and_both_kinds_of_rule():
     assert load(STORED / "run/student").score(PAIRS).scores == pytest.approx([0.00368, 0.99935, 0], abs=1e-4)
 
 
+def test_a_matcher_keeps_the_teachers_rule_for_near_copies():
+    pairs = [*PAIRS[:2], ("my mortgage", "how do I repay my overdraft")]
+    assert (load(STORED / "near_copies").score(pairs).scores > 0).tolist() == [False, True, True]
+
+
 def test_the_index_keeps_its_rule():
     (found,) = api.load_index(STORED / "index").search(["learn JavaScript"], top=2)
     assert [hit.key for hit in found.hits] == ["script"]
