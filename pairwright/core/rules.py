@@ -44,7 +44,9 @@ def without_swap(rule: Rule, *texts: str) -> list[str]:
 class Rules:
     """A pair breaks a rule if one side has its first word and not the second, and the other the reverse."""
 
-    def __init__(self, rules: Iterable[Sequence[str]] = (), in_near_copies: Iterable[Sequence[str]] = ()) -> None:
+    def __init__(
+        self, rules: Iterable[Sequence[str]] = (), in_near_copies: Iterable[Sequence[str]] = ()
+    ) -> None:
         self.all: list[Rule] = list(dict.fromkeys((first, second) for first, second in rules))
         """As the user spelled them."""
         self.in_near_copies: list[Rule] = [(first, second) for first, second in in_near_copies]
