@@ -17,13 +17,15 @@ from pairwright.eval.comparison import check_metric
 from pairwright.eval.pages import PREDICTIONS
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.loading import MatcherLike, as_matcher
-from pairwright.matchers.manifest import MANIFEST, TrainingRecord
+from pairwright.matchers.manifest import MANIFEST, TrainingRecord, holds_file
 from pairwright.matchers.sides import with_fields_of
+from pairwright.matchers.spec import parse_spec
 from pairwright.prompt_search.critic import Critic
 from pairwright.prompt_search.report import tuning_report, write_tuning_report
 from pairwright.prompt_search.search import tune
 from pairwright.prompt_search.trials import Dev, PromptFile, Trials
 from pairwright.prompt_search.trying import Turn
+from pairwright.prompt_search.versions import TRIALS
 from pairwright.prompts.template import Template, built_in_names, find_templates
 from pairwright.storage.outputs import remove_written, replacing_folder
 from pairwright.tables.columns import Columns
@@ -103,6 +105,7 @@ def tune_prompt(
 
     With a `catalogue`, `dev` may hold labelled queries, which are paired with its nearest entries.
     With `rewrite`, the LLM `critic` writes up to that many new wordings. By default it is `matcher` itself.
+    A folder of `try_prompt` brings its corrected labels, its examples and its held-out pairs.
     """
     check_metric(metric)
     check_language(language)
@@ -113,8 +116,13 @@ def tune_prompt(
     untuned = _llm(matcher)
     writer = Critic(untuned if critic is None else _llm(critic), rewrite) if rewrite else None
     given = _read_dev(dev, untuned, catalogue, retriever, columns)
+    pairs, split = given.pairs, None
+    if holds_file(folder := Path(parse_spec(untuned.name).head), TRIALS):
+        trials = Trials(folder, given, metric, language)
+        split = list(trials.shown.values()), list(trials.held_out.values())
+        pairs = [*split[0], *split[1]]
     with Run(budget=budget) as run:
-        result = tune(untuned, given.pairs, given.name, prompts, shots, writer, run)
+        result = tune(untuned, pairs, split, given.name, prompts, shots, writer, run)
     report = tuning_report(result, metric, language)
     result.best.matcher.training = TrainingRecord.of_fields(fields_of(given.pairs)) | TrainingRecord(
         tuned_on_pairs=len(result.tuning), variant=result.best.name

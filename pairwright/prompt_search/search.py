@@ -28,6 +28,9 @@ from pairwright.prompt_search.rewriting import Rewrite, Rewriting
 from pairwright.prompts.template import built_in_names, find_templates
 from pairwright.tables.splits import hold_out
 
+Split = tuple[list[Pair], list[Pair]]
+"""The pairs to tune on, and those that are held out."""
+
 _FEWEST_PAIRS = 60
 _HELD_OUT_SHARE = 1 / 3
 _EXAMPLES_SHARE = 0.2
@@ -80,6 +83,7 @@ class TuningResult:
 def tune(
     given: LlmMatcher,
     dev: Sequence[Pair],
+    split: Split | None,
     dev_name: str,
     prompts: Sequence[str] | None,
     shots: Sequence[int] | None,
@@ -88,7 +92,9 @@ def tune(
 ) -> TuningResult:
     """With a `critic`, it tries only the templates and the numbers of examples that are named."""
     given.withhold(dev)
-    bank, tuning, held_out = _split(given, dev, dev_name, needs_bank=bool(shots or given.shots or not critic))
+    bank, tuning, held_out = _split(
+        given, dev, split, dev_name, needs_bank=bool(shots or given.shots or not critic)
+    )
     usual = [] if critic else [count for count in _USUAL_SHOTS if count <= len(bank)]
     counts = sorted(set(shots)) if shots else usual
     if not all(0 <= count <= len(bank) for count in counts):
@@ -186,12 +192,12 @@ def _workload(
 
 
 def _split(
-    given: LlmMatcher, dev: Sequence[Pair], name: str, *, needs_bank: bool
+    given: LlmMatcher, dev: Sequence[Pair], split: Split | None, name: str, *, needs_bank: bool
 ) -> tuple[list[Pair], list[Pair], list[Pair]]:
     """Examples, pairs to tune on, and pairs held out. A spec's own examples spare some of dev."""
     if len(dev) < _FEWEST_PAIRS:
         raise InputError(f"{name} has {len(dev)} pairs. Tuning needs at least {_FEWEST_PAIRS}.")
-    tuning, held_out = hold_out(dev, _HELD_OUT_SHARE)
+    tuning, held_out = split or hold_out(dev, _HELD_OUT_SHARE)
     bank = given.examples
     if needs_bank and not bank:
         tuning, bank = hold_out(tuning, min(_EXAMPLES_SHARE, _MOST_EXAMPLES / len(tuning)))

@@ -162,7 +162,7 @@ READERS = [
 
 @pytest.mark.parametrize(("words", "command"), READERS)
 def test_every_flag_reaches_the_keyword_of_its_name(cli, monkeypatch, words, command):
-    name = "tune_prompt" if words[0] == "prompts" else words[0]
+    name = f"{words[1]}_prompt" if words[0] == "prompts" else words[0]
     signature, given = inspect.signature(getattr(api, name)), {}
 
     def record(**arguments):
@@ -175,7 +175,7 @@ def test_every_flag_reaches_the_keyword_of_its_name(cli, monkeypatch, words, com
     flags = [flag for flag in command.params if has_tables or flag.name != "fields"]
     line, expected = [], {}
     for number, flag in enumerate(flags, 100):
-        keyword = KEYWORDS.get(flag.name, flag.name)
+        keyword = flag.name if flag.name in signature.parameters else KEYWORDS.get(flag.name, flag.name)
         if flag.param_type_name == "argument":
             line.append(number)
         elif flag.is_flag:

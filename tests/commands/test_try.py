@@ -5,6 +5,7 @@ import pytest
 
 from pairwright import InputError, api, load
 from pairwright.api import Columns
+from pairwright.prompt_search.trials import Dev, Trials
 from tests.annotate.support import read_csv
 from tests.loopback.model import completion, pairs_in
 from tests.loopback.unstated_rule import RULE, Simulated, pairs_with_toys
@@ -114,6 +115,22 @@ def test_the_folder_is_the_last_version_as_a_matcher():
     try_it()
     new = pairs_with_toys(30, start=900)
     assert load("trials").score(new).predicted == labels_of(new)
+
+
+def test_tuning_the_folder_keeps_its_examples_corrections_and_held_out_pairs(provider):
+    try_it()
+    trials = Trials(Path("trials"), Dev("dev", DEV), None, None)
+    example, *others = trials.mistakes(trials.version(1))
+    shown, seen = trials.shown[example].text_a, asked(provider)
+    trials.choose_examples([example])
+    for key in others:
+        trials.correct(key, 1)
+    try_it()
+    provider.requests.clear()
+    report = api.tune_prompt("trials", "dev.jsonl", output="tuned", rewrite=1)
+    assert report["variants"][0]["accuracy"] == 1 and report["pairs"]["tuning"] == 99
+    assert asked(provider) == {pair.text_a for pair in DEV} - seen
+    assert [pair.text_a for pair in load("tuned").examples] == [shown]
 
 
 def test_another_model_is_another_version(provider):

@@ -1,4 +1,4 @@
-import {$, NoReply, element, send, showError, speak, switchLanguage} from "./common.js";
+import {$, NoReply, element, send, showError, speak, switchLanguage} from "./shared.js";
 
 const SUMMARY_DELAY_MS = 600;
 const NUMBERED_CHOICES = 9;

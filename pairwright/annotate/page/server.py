@@ -20,8 +20,8 @@ _FILES = {
     "/page.css": ("page.css", "text/css"),
     "/page.js": ("page.js", "text/javascript"),
     "/words.js": ("words.js", "text/javascript"),
-    "/common.css": ("common.css", "text/css"),
-    "/common.js": ("common.js", "text/javascript"),
+    "/shared.css": ("shared.css", "text/css"),
+    "/shared.js": ("shared.js", "text/javascript"),
 }
 # Any port, since an SSH tunnel may use another. Any other name could be a site that resolves to 127.0.0.1.
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:\d+)?", re.IGNORECASE)
@@ -83,7 +83,7 @@ class _Handler(BaseHTTPRequestHandler):
             return self._fail(403, "This server answers only its own page.")
         if (found := _FILES.get(self.path.partition("?")[0])) is None:
             return self._fail(404, "There is no such page.")
-        package = "pairwright.annotate.page" if found[0].startswith("common") else self.server.session.PACKAGE
+        package = "pairwright.annotate.page" if found[0].startswith("shared") else self.server.session.PACKAGE
         return self._send(200, files(package).joinpath(found[0]).read_bytes(), found[1])
 
     def do_POST(self) -> None:

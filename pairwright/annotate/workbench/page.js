@@ -1,4 +1,4 @@
-import {$, element, send, showError, speak, switchLanguage} from "./common.js";
+import {$, element, send, showError, speak, switchLanguage} from "./shared.js";
 
 const CHECK_DELAY_MS = 400, POLL_MS = 200, ROWS = 50, SECONDS_FOR_AN_ANSWER = 600;
 
