@@ -84,6 +84,7 @@ class Written:
 class LlmMatcher(Matcher):
     options_type = LlmOptions
     options: LlmOptions
+    _has_saved_examples = False
 
     @property
     def capabilities(self) -> Capabilities:
@@ -205,6 +206,10 @@ class LlmMatcher(Matcher):
             self._use_examples(kept)
         return removed
 
+    def needs_as_examples(self, pairs: Sequence[Pair]) -> bool:
+        """Whether a saved prompt would fall short without them. It never shows a pair to itself."""
+        return self._has_saved_examples and len(without(self.examples, pairs, letters_key)) < self.shots
+
     def _adapt(self, given: Preparation) -> list[str]:
         self.read_examples_like(given.sample or given.train)
         if given.train and not self.capabilities.trains:
@@ -213,7 +218,9 @@ class LlmMatcher(Matcher):
             self.templates[0].scale or self.classes or self.capabilities.trains
         ):
             log.info(f"The labels are grades, but {self.name} is asked yes or no. Try prompt=similarity.")
-        removed = self.withhold([*given.dev, *given.test])
+        if self.needs_as_examples(judged := [*given.dev, *given.test]):
+            return [message("notes.examples_kept", name=self.name)]
+        removed = self.withhold(judged)
         note = message("notes.examples_left_out", name=self.name, count=f"{removed:,}")
         return [note] if removed else []
 
@@ -329,6 +336,7 @@ class LlmMatcher(Matcher):
             self.templates = [Template(str(folder / _PROMPT_FILE), source) for source in content["templates"]]
         if "examples" not in given.options:
             self._use_examples([Pair(**example) for example in content["examples"]])
+            self._has_saved_examples = bool(self.examples)
 
 
 def _cells(verdict: ParsedAnswer) -> dict[str, Any]:

@@ -199,12 +199,10 @@ def _split(
         raise InputError(f"{name} has {len(dev)} pairs. Tuning needs at least {_FEWEST_PAIRS}.")
     tuning, held_out = split or hold_out(dev, _HELD_OUT_SHARE)
     bank = given.examples
-    if needs_bank and not bank:
+    if from_dev := needs_bank and not bank:
         tuning, bank = hold_out(tuning, min(_EXAMPLES_SHARE, _MOST_EXAMPLES / len(tuning)))
-    if any(
-        len({pair.hard_label for pair in part}) < 2
-        for part in (tuning, held_out, *([bank] if needs_bank else []))
-    ):
+    parts = [tuning, held_out, bank] if from_dev else [tuning, held_out]
+    if any(len({pair.hard_label for pair in part}) < 2 for part in parts):
         raise InputError(f"{name} has too few pairs of one class to tune on some and test on others.")
     return bank, random.Random(0).sample(tuning, len(tuning)), held_out
 

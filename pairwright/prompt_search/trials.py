@@ -109,7 +109,8 @@ class Trials:
         if given.shots:
             given.read_examples_like(self.dev.pairs)
             plain.examples = list(given.examples)
-            plain.withhold(self.dev.pairs)
+            if not plain.needs_as_examples(self.dev.pairs):
+                plain.withhold(self.dev.pairs)
         own, options = plain.examples, plain.options
         if picked and own and options.pick == "fixed":
             own = ExampleBank(own, plain.shots, options.pick, options.seed).choose(None)

@@ -41,6 +41,15 @@ def test_the_best_variant_is_found_saved_and_measured_on_pairs_it_never_saw(prov
     assert load("tuned").score(unseen).predicted == labels_of(unseen)
 
 
+def test_a_prompt_with_examples_from_dev_can_be_used_with_that_dev(provider, dev):
+    provider.behave = needs_the_product_template_and_examples
+    api.tune_prompt("openai:m", dev, output="tuned", prompts=["same_product"], shots=[2])
+    provider.requests.clear()
+    report = api.compare(make_pairs(20, start=1000), ["tuned"], dev=dev, output="out")
+    assert report["matchers"][0]["metrics"]["accuracy"] == 1 and "own answer" in str(report["notes"])
+    assert {len(body["messages"]) for body in provider.requests} == {6}
+
+
 def test_a_prompt_that_nothing_beats_is_kept(provider, dev):
     report = api.tune_prompt("openai:m,pack=10", dev, output="tuned", prompts=["intent"], shots=[2])
     assert report["best"] == "untuned" and report["sentence"].startswith("No variant beat")
