@@ -52,6 +52,7 @@ _WORDS = {
     },
 }
 _MARKED = re.compile(r"<instructions>(.*?)(?:</instructions>|\Z)|```[a-z]*\n(.*?)(?:```|\Z)", re.DOTALL)
+_ECHO = re.compile("|".join(each[name] for each in _WORDS.values() for name in ("failed", "wrong", "right")))
 
 
 @dataclass(frozen=True)
@@ -84,9 +85,12 @@ def critic_request(
 
 
 def instructions_in(reply: str) -> str:
-    """The last marked part that holds any words, or else all of the reply."""
+    """The last marked part that holds any words, or else all of the reply.
+
+    A small model may go on to copy the request. That is cut off, since it holds pairs of dev.
+    """
     marked = [text for found in _MARKED.findall(reply) if len(text := "".join(found).strip()) > len("and")]
-    return marked[-1] if marked else re.sub(r"</?instructions>", "", reply).strip()
+    return _ECHO.split(marked[-1] if marked else re.sub(r"</?instructions>", "", reply))[0].strip()
 
 
 def reworded(matcher: LlmMatcher, wording: Wording, text: str) -> LlmMatcher:

@@ -160,7 +160,8 @@ def test_what_a_critic_writes_stays_text_and_changes_only_the_instructions(templ
 @pytest.mark.parametrize(
     "reply",
     ["Be strict.", "Here:\n<instructions>\nBe strict.\n</instructions>", "```text\nBe strict.\n```",
-     "Between <instructions> and </instructions>: <instructions>Be strict."],
+     "Between <instructions> and </instructions>: <instructions>Be strict.",
+     "Be strict.\n\nPairs that it gets right:\n\nText 1: a"],
 )  # fmt: skip
 def test_the_instructions_are_found_in_a_reply(reply):
     assert instructions_in(reply) == "Be strict."
