@@ -70,9 +70,10 @@ def on_the_page(words: list[Any]) -> list[dict[str, float]]:
 
 def rewrites(provider: Provider, folder: Path, critic: Any, seeds: int) -> dict[str, Any]:
     provider.behave, reports, billed = Simulated(critic, SLIPS), [], provider.billed
+    spec = f"openai:{critic.__name__}"  # Under one name, the ledger would answer for the other critic.
     for seed in range(seeds):
         dev, output = pairs_with_toys(PAIRS, start=1000 * seed), folder / critic.__name__ / str(seed)
-        reports.append(api.tune_prompt("openai:simulated", dev, output=output, rewrite=REWRITES))
+        reports.append(api.tune_prompt(spec, dev, output=output, rewrite=REWRITES))
     kept = [path.read_text(encoding="utf-8") for path in (folder / critic.__name__).glob("*/prompt.jinja")]
     accuracy = {
         role: mean(each["held_out"][role]["metrics"]["accuracy"] for each in reports)
