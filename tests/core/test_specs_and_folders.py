@@ -7,6 +7,7 @@ import pytest
 
 from pairwright import InputError, load
 from pairwright.storage.atomic import check_writable, replacing
+from pairwright.storage.migrations import VERSIONS
 from tests.support import CROSS, make_pairs
 
 
@@ -57,7 +58,7 @@ def test_a_matcher_is_not_saved_into_another_models_folder(tmp_path, name):
 @pytest.mark.parametrize(
     ("change", "advice"),
     [
-        ({"format_version": 3}, "Upgrade pairwright"),
+        ({"format_version": VERSIONS["matcher.json"] + 1}, "Upgrade pairwright"),
         ({"kind": "os.system"}, "Unknown matcher kind"),
         ({"kind": 7}, "damaged"),
     ],

@@ -7,6 +7,7 @@ import pytest
 from pairwright import InputError, api, load
 from pairwright.candidates import vectors
 from pairwright.candidates.ranking import reciprocal_rank_fusion
+from pairwright.storage.migrations import VERSIONS
 from tests.search.faq import ROWS, table, texts_file
 from tests.support import BI, column, read_jsonl
 
@@ -121,6 +122,6 @@ def test_a_damaged_or_newer_index_is_named():
     Path("faq/intent_weights.npy").write_bytes(b"")
     with pytest.raises(InputError, match="faq is damaged"):
         api.load_index("faq")
-    Path("faq/index.json").write_text(json.dumps({"format_version": 3}))
+    Path("faq/index.json").write_text(json.dumps({"format_version": VERSIONS["index.json"] + 1}))
     with pytest.raises(InputError, match="Upgrade pairwright"):
         api.load_index("faq")
