@@ -21,7 +21,6 @@ from pairwright.tables.columns import Columns
 from pairwright.tables.reader import PairFile, read_labelled
 from pairwright.tables.splits import read_pool, without
 
-LABELS = 1000
 SURE = 0.9
 
 
@@ -80,9 +79,10 @@ def measure(data: Data, job: Job, seed: int) -> dict[str, Any]:
 def main() -> None:
     parser = arguments(__doc__, data=True)
     parser.add_argument("--only", choices=DATA, nargs="+", default=DATA)
+    parser.add_argument("--labels", type=int, default=1000)
     given = parser.parse_args()
-    for name in given.only:
-        job, figures = Job(name, "features", LABELS), defaultdict(list)
+    for data in given.only:
+        job, name, figures = Job(data, "features", given.labels), f"{data}-{given.labels}", defaultdict(list)
         folder = job.answered(given.data).workspace("contradictions", fresh=False)
         for seed in range(SEEDS):
             for key, value in kept(folder, f"{name}-{seed}", partial(measure, given.data, job, seed)).items():
