@@ -43,13 +43,11 @@ class Case:
 
 
 _AFQMC = Case("afqmc/train.jsonl.gz", "afqmc/dev.jsonl.gz", ("花呗", "借呗"), CHINESE)
-_QUORA = Case("quora/dev.jsonl.gz", "quora/test.jsonl.gz", ("Facebook", "Instagram"), ENGLISH)
 CASES = {
     "afqmc": _AFQMC,
     "afqmc_verbs": replace(_AFQMC, words=("开通", "关闭")),
     "lcqmc": Case("lcqmc/dev.jsonl.gz", "lcqmc/test.jsonl.gz", ("手机", "电脑"), CHINESE),
-    "quora": _QUORA,
-    "quora_countries": replace(_QUORA, words=("India", "China")),
+    "quora": Case("quora/dev.jsonl.gz", "quora/test.jsonl.gz", ("Facebook", "Instagram"), ENGLISH),
     "abt_buy": Case(
         "abt_buy/records/dev.jsonl.gz", "abt_buy/records/test.jsonl.gz", ("black", "white"), PRODUCTS,
         ("name", "description", "price"),

@@ -92,7 +92,7 @@ class DistillJob:
         swaps = [
             each.words
             for each, label in verdicts_of(self.probing.answers, self.never_match).items()
-            if label == 0 and each.words and each.words not in self.never_match
+            if label == 0 and each.words and each.words not in self.never_match.all
         ]
         return Rules(
             self.never_match, [each for each in swaps if not any(map(Rules((), [each]).broken_by, matches))]
