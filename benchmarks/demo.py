@@ -3,7 +3,7 @@
 from benchmarks.harness import arguments, pairwright, record, rows_of_report, workspace
 from pairwright import load
 from pairwright.api.distilling import DEMO_TEACHER
-from pairwright.ensembles.model_search import STEPS
+from pairwright.ensembles.steps import STEPS
 
 
 def main() -> None:

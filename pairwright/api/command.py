@@ -15,6 +15,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.run import is_dry_run
 from pairwright.core.usage import Estimate
 from pairwright.matchers.base import Matcher
+from pairwright.matchers.capabilities import ReadsSavedMatchers
 from pairwright.matchers.dry_run import estimate_command
 from pairwright.matchers.loading import as_matcher, model_folders
 from pairwright.matchers.manifest import MANIFEST, holds_file
@@ -97,7 +98,10 @@ class _Input:
     def models(self) -> list[Path]:
         """The folders from which its matchers are loaded. A hosted model's name is none."""
         local = [each for each in self.matchers if each.folder or not each.capabilities.costs_money]
-        return existing_paths(each.folder or each.spec.model for each in local)
+        read = [
+            path for each in local if isinstance(each, ReadsSavedMatchers) for path in each.saved_matchers()
+        ]
+        return existing_paths([*(each.folder or each.spec.model for each in local), *read])
 
 
 class Outputs:

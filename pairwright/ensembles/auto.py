@@ -1,5 +1,7 @@
 """The matcher that `auto` trains and saves."""
 
+import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import tee
@@ -10,29 +12,32 @@ from pairwright.core.checks import check_trainable, never_trained
 from pairwright.core.errors import InputError, Interrupted
 from pairwright.core.installation import require
 from pairwright.core.messages import message
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, named_classes
 from pairwright.core.progress import log
 from pairwright.core.run import Run, using
 from pairwright.core.scores import Floats, Scores, as_scores
 from pairwright.core.usage import Usage
 from pairwright.ensembles import leaderboard
 from pairwright.ensembles.leaderboard import Leaderboard
-from pairwright.ensembles.model_search import AutoOptions, ModelSearch
+from pairwright.ensembles.model_search import ModelSearch
+from pairwright.ensembles.options import AutoOptions
 from pairwright.ensembles.stacking import logits_of
+from pairwright.ensembles.standings import Blend, milliseconds_of
 from pairwright.matchers.base import Matcher, Preparation
 from pairwright.matchers.calibration import Calibration, can_decide, deciding
 from pairwright.matchers.capabilities import Capabilities, Explains
 from pairwright.matchers.composite import CompositeMatcher
+from pairwright.matchers.coverage import check_readable
 from pairwright.matchers.fitting import StartsPretrained, hold_out_dev
 from pairwright.matchers.loading import load
-from pairwright.matchers.manifest import TrainingRecord, read_manifest
+from pairwright.matchers.manifest import MANIFEST, TrainingRecord, is_saved_matcher, read_manifest
 from pairwright.matchers.spec import Spec
 from pairwright.storage.migrations import read_record, write_record
 from pairwright.tables.pairs import PairsLike
 from pairwright.tables.splits import hold_out
 
 _HELD_OUT_SHARE, _MOST_DEV = 0.15, 2000
-_MEMBER_NAMES = ("features", "bi", "cross", "base")
+_MEMBER_NAME = re.compile(r"features|bi|cross|base|lexical|saved-\d+")
 
 
 class AutoMatcher(CompositeMatcher):
@@ -64,6 +69,9 @@ class AutoMatcher(CompositeMatcher):
     def use_pool(self, pairs: Sequence[Pair]) -> None:
         self._pool = pairs
 
+    def saved_matchers(self) -> list[Path]:
+        return self.options.saved_folders
+
     def selector(self) -> Matcher:
         return load("features", seed=self.options.seed)
 
@@ -77,13 +85,14 @@ class AutoMatcher(CompositeMatcher):
         self._check_named_encoders()
         train, given_dev = self._training_pairs(pairs, dev)
         check_trainable(train, "training")
+        saved = self._open_saved(train)
         train, held_out = self._split(train, given_dev)
         with using(run) as active:
             search = ModelSearch(self.options, train, held_out, self._pool, active)
             try:
-                search.run()
+                search.run(saved)
             except (KeyboardInterrupt, Interrupted):
-                if search.candidates:
+                if search.standings.candidates:
                     self._keep(search, train, held_out)
                     self.training |= TrainingRecord(interrupted=True)
                 raise
@@ -115,14 +124,37 @@ class AutoMatcher(CompositeMatcher):
 
     def read_files(self, folder: Path) -> None:
         board = self.leaderboard = read_record(folder / leaderboard.FILE, Leaderboard)
-        if not set(board.members) <= set(_MEMBER_NAMES) or not 0 < len(board.members) == len(
-            board.stacker.weights
-        ):
+        is_named = all(map(_MEMBER_NAME.fullmatch, board.members))
+        if not (is_named and 0 < len(board.members) == len(board.stacker.weights)):
             raise ValueError(f"the members in {leaderboard.FILE} do not fit its weights.")
-        device = {"device": self.options.device} if self.options.device else {}
-        for name in board.members:
-            is_torch = read_manifest(folder / name).kind in ("bi", "cross")
-            self._load_member(folder, name, **device if is_torch else {})
+        self.members = {name: self._open(folder / name) for name in board.members}
+
+    def _open(self, folder: Path) -> Matcher:
+        is_torch = read_manifest(folder).kind in ("bi", "cross")
+        return load(folder, **self.options.device_option if is_torch else {})
+
+    def _open_saved(self, sample: Sequence[Pair] = ()) -> dict[str, Matcher]:
+        """Those of `blend=`, each under the name of its folder in the result. `sample` is of labelled pairs."""
+        saved = {}
+        for number, folder in enumerate(self.options.saved_folders, 1):
+            if not is_saved_matcher(folder):
+                raise InputError(
+                    f"blend= names {folder}, which is not a saved matcher: it has no {MANIFEST}."
+                )
+            matcher = saved[f"saved-{number}"] = self._open(folder)
+            if matcher.capabilities.costs_money:
+                raise InputError(
+                    f"blend= names {folder}, which makes paid calls. To use those, make a cascade."
+                )
+            if sample:
+                matcher.prepare(sample)
+                check_readable(matcher, sample, "training")
+                if matcher.classes != (classes := named_classes(sample)):
+                    theirs, ours = (", ".join(each) or "1 and 0" for each in (matcher.classes, classes))
+                    raise InputError(
+                        f"blend= names {folder}, which answers {theirs}, but the labels are {ours}."
+                    )
+        return saved
 
     def _split(self, train: list[Pair], dev: list[Pair] | None) -> tuple[list[Pair], list[Pair]]:
         """Dev is empty where there are too few pairs for one."""
@@ -131,6 +163,11 @@ class AutoMatcher(CompositeMatcher):
             if all(errors := TrainingRecord.of_pairs(train).record_errors(dev)):
                 raise InputError(f"The training pairs are records, but in dev {errors[0]}.")
         if not (dev := deciding(dev)):
+            if self.options.blend:
+                raise InputError(
+                    "blend= needs --dev, with pairs that the saved matchers did not learn from. On pairs "
+                    "that they did learn from, they would seem better than they are."
+                )
             train, dev = hold_out_dev(train, _HELD_OUT_SHARE, self.options.seed)
         if unknown := {pair.hard_label for pair in dev} - {pair.hard_label for pair in train}:
             raise InputError(f"The dev pairs have the label {unknown.pop()}, which no training pair has.")
@@ -140,15 +177,26 @@ class AutoMatcher(CompositeMatcher):
         return train, sample if can_decide(sample) else dev
 
     def _keep(self, search: ModelSearch, train: list[Pair], dev: list[Pair]) -> None:
-        blend, self.leaderboard = search.finish()
-        self.members = {member.step: member.matcher for member in blend.members}
-        self.calibration = Calibration(None if self.classes else 0.5)
-        if search.dev:
-            self.calibrate(search.dev, scores=self._as_scores(blend.on_dev))
-        self.training = TrainingRecord.of_pairs(train) | TrainingRecord(
-            dev_pairs=len(dev), seconds=search.seconds
-        )
+        standings, self.training = search.standings, TrainingRecord.of_pairs(train)
+        while True:
+            self._use(search, blend := standings.select(fast_enough=True))
+            milliseconds = standings.milliseconds(self)
+            if (milliseconds or 0) <= (self.options.latency or 0) or not standings.is_fast_enough(
+                blend.members
+            ):
+                break
+            # The whole is slower than the sum of its members, so only a faster choice will do.
+            standings.room = math.nextafter(milliseconds_of(blend.members), 0)
+        self.leaderboard = search.leaderboard(blend, milliseconds)
+        self.training |= TrainingRecord(dev_pairs=len(dev), seconds=search.clock.seconds)
         log.info(str(self.leaderboard))
+
+    def _use(self, search: ModelSearch, blend: Blend) -> None:
+        self.members = {member.step: member.matcher for member in blend.members}
+        self.leaderboard = search.leaderboard(blend, None)
+        self.calibration = Calibration(None if self.classes else 0.5)
+        if dev := search.standings.dev:
+            self.calibrate(dev, scores=self._as_scores(blend.on_dev))
 
     def _adapt(self, given: Preparation) -> list[str]:
         if given.train and not given.will_fit:
@@ -157,6 +205,7 @@ class AutoMatcher(CompositeMatcher):
             return super()._adapt(given)
         # A missing library must show before labels are bought.
         self._check_named_encoders()
+        self._open_saved()
         return self.selector().prepare(will_fit=True)
 
     def _check_named_encoders(self) -> None:

@@ -17,7 +17,26 @@ class Trial(BaseModel):
     seconds: float
     """Of loading and training."""
     pairs_per_second: float
+    milliseconds: float | None = None
+    """For one pair alone, at the 95th percentile. Only `latency=` measures it."""
     kept: bool = False
+
+
+class Share(BaseModel):
+    """What the plan gave an encoder."""
+
+    name: str
+    after_trial: float
+    forecast: float
+    """Its AUC if it had all the time that was left."""
+    seconds: float
+
+    def __str__(self) -> str:
+        given = f"It gets {self.seconds:.0f} seconds." if self.seconds else "It is not trained further."
+        return (
+            f"{self.name} had an AUC of {self.after_trial:.3f} after its trial, and may reach "
+            f"{self.forecast:.2f} in the time left. {given}"
+        )
 
 
 class Leaderboard(BaseModel):
@@ -29,13 +48,21 @@ class Leaderboard(BaseModel):
     members: list[str]
     """The folders of the kept matchers, in the order of the stacker's weights."""
     stacker: Stacker
+    plan: list[Share] = []
+    """Empty where there were no trials."""
+    estimated_seconds: float | None = None
+    """What it said that it would take."""
+    milliseconds: float | None = None
+    """Of the result."""
 
     def __str__(self) -> str:
-        table = [("", f"{self.metric} on {self.dev_pairs:,} dev pairs", "seconds", "pairs a second", "")]
+        heads = f"{self.metric} on {self.dev_pairs:,} dev pairs", "seconds", "pairs a second"
+        table = [("", *heads, *["ms for one pair"] * bool(self.milliseconds), "")]
         for trial in self.trials:
             quality = "–" if trial.quality is None else f"{trial.quality:.3f}"
             figures = quality, f"{trial.seconds:,.0f}", f"{trial.pairs_per_second:,.0f}"
-            table.append((trial.name, *figures, "kept" if trial.kept else ""))
+            alone = [f"{trial.milliseconds or 0:.2f}"] * bool(self.milliseconds)
+            table.append((trial.name, *figures, *alone, "kept" if trial.kept else ""))
         first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
         lines = ("  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in table)
         return "\n".join([*map(str.rstrip, lines), *self._why_not_the_highest(), *self.notes])
@@ -47,5 +74,5 @@ class Leaderboard(BaseModel):
             return []
         return [
             f"The result does not have the highest {self.metric}. It is chosen by cross-validated loss, "
-            "which is less noisy, among those that reach speed= if that is given."
+            "which is less noisy, among those that reach speed= and latency= if these are given."
         ]

@@ -1,115 +1,53 @@
-"""The search of `auto`: training candidates from the fastest to the slowest, and choosing among them."""
+"""The search of `auto`: `features`, short trials of the encoders, a plan for the time left, and the training."""
 
 import copy
-import math
+import logging
 import random
 import sys
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from itertools import compress
-
-import numpy as np
-from pydantic import NonNegativeInt, PositiveFloat
+from dataclasses import replace
+from typing import TYPE_CHECKING, cast
 
 from pairwright.core.errors import InputError
 from pairwright.core.installation import has_torch, how_to_install
-from pairwright.core.metrics import validation_metric, validation_metric_name
-from pairwright.core.pair import Pair, chunked, has_grades, named_classes, texts_of
-from pairwright.core.progress import log, progress
+from pairwright.core.pair import Pair, texts_of
+from pairwright.core.progress import log
 from pairwright.core.run import Run
-from pairwright.core.scores import Floats, plain_scores
-from pairwright.core.text import Language, language_of
-from pairwright.core.usage import duration
-from pairwright.ensembles.leaderboard import Leaderboard, Trial
-from pairwright.ensembles.stacking import Stacker, forward_selection, logits_of, out_of_fold_logits
+from pairwright.core.text import language_of
+from pairwright.ensembles.leaderboard import Leaderboard, Share, Trial
+from pairwright.ensembles.options import AutoOptions, Clock
+from pairwright.ensembles.planning import Outlook, plan
+from pairwright.ensembles.speeding import Profile, Speeder, Tasks
+from pairwright.ensembles.stacking import out_of_fold_logits
+from pairwright.ensembles.standings import Blend, Candidate, Standings, milliseconds_of, speed_of
+from pairwright.ensembles.steps import (
+    MULTILINGUAL,
+    SCORING_SHARE,
+    SECONDS_TO_SAVE,
+    STEPS,
+    Contender,
+    EncoderLoader,
+    Step,
+    work_of,
+)
+from pairwright.export.pipeline import encoders_in
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.calibration import can_decide
-from pairwright.matchers.capabilities import EstimatesTraining, UsesPool
-from pairwright.matchers.coverage import silent_run, split_readable
+from pairwright.matchers.capabilities import UsesPool
+from pairwright.matchers.coverage import silent_run
 from pairwright.matchers.loading import load
-from pairwright.matchers.pretrained import hub_answers, is_on_disk
-from pairwright.matchers.spec import Options
 
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+if TYPE_CHECKING:
+    from pairwright.encoders.base import EncoderMatcher
 
-_SAMPLE = 96
 _SECONDS_TO_IMPORT_TORCH = 30
-_SECONDS_TO_SAVE = 4
-"""For each encoder."""
-_MARGIN = 0.03
 _CANNOT_READ = "its vocabulary lacks too many of the texts"
 _TOO_FEW = "there are too few labelled pairs"
-_LEAST_READ = 0.98
-"""A blend fails every pair that a member cannot read, so an encoder must read this share of them."""
-# Shares of `time`, where a model that is too slow teaches a faster one.
-_TEACHER_TRAINED_BY, _POOL_LABELLED_BY = 0.3, 0.85
-
-
-@dataclass(frozen=True)
-class Step:
-    """One of the encoders that are tried after `features`."""
-
-    name: str
-    """The option that replaces its model, and its folder."""
-    kind: str
-    model: str
-    work: float
-    """Millions of weights outside the word table. From these, one step's time predicts the next one's."""
-    fewest_pairs: int
-    """It is left out unless the time allows training on this many pairs, or on all."""
-    fewest_labels: int = 0
-    """With fewer training pairs it is not worth its download, unless the user names a model."""
-
-
-STEPS: dict[Language, list[Step]] = {
-    "en": [
-        Step("bi", "bi", "sentence-transformers/all-MiniLM-L6-v2", 11, 200),
-        Step("cross", "cross", "cross-encoder/ms-marco-MiniLM-L6-v2", 11, 2000),
-        Step("base", "cross", "cross-encoder/stsb-roberta-base", 85, 3000, 500),
-    ],
-    "zh": [
-        Step("bi", "bi", MULTILINGUAL, 21, 200),
-        Step("cross", "cross", MULTILINGUAL, 21, 2000),
-        Step("base", "cross", "google-bert/bert-base-chinese", 85, 3000, 500),
-    ],
-}
-
-
-class AutoOptions(Options):
-    time: PositiveFloat = 600
-    speed: PositiveFloat | None = None
-    seed: NonNegativeInt = 0
-    bi: str | None = None
-    """This and the next two replace a step's model. `none` leaves the step out."""
-    cross: str | None = None
-    base: str | None = None
-    device: str | None = None
-
-
-@dataclass(frozen=True)
-class Candidate:
-    step: str
-    """A blend holds at most one candidate of each step."""
-    matcher: Matcher
-    logits: Floats
-    """On dev."""
-    trial: Trial
-
-
-@dataclass(frozen=True)
-class Blend:
-    members: list[Candidate]
-    stacker: Stacker
-
-    @property
-    def on_dev(self) -> Floats:
-        return self.stacker([member.logits for member in self.members])
-
-
-def _speed_of(members: Sequence[Candidate]) -> float:
-    return 1 / sum(1 / member.trial.pairs_per_second for member in members)
+_NO_TIME = "there was too little time left"
+_TRIAL_PAIRS, _FEWEST_TRIAL_PAIRS, _SHARE_FOR_TRIALS = 800, 64, 0.15
+_LARGE_WORK = 40
+# The shares of `time` by which training ends, where its result must then be made faster.
+_TO_BE_EXPORTED_BY, _TEACHER_TRAINED_BY = 0.5, 0.3
 
 
 class ModelSearch:
@@ -117,250 +55,276 @@ class ModelSearch:
         self, options: AutoOptions, train: list[Pair], dev: list[Pair], pool: Sequence[Pair], run: Run
     ) -> None:
         self._options, self._train, self._pool, self._run = options, train, pool, run
-        self._holds_out = bool(dev)
-        self.dev = dev = dev or (train if can_decide(train) else [])
-        """Without held-out pairs, the training pairs rate what has not learned from them, if they can."""
-        self._classes = named_classes(train)
-        self._metric = validation_metric_name(self._classes, graded=has_grades(dev or train))
-        self._truth = (
-            np.array([pair.label for pair in dev], dtype=np.float64)
-            if has_grades(dev)
-            else np.array([(self._classes or (0, 1)).index(pair.hard_label) for pair in dev])
-        )
-        self._started, self._reserved = time.monotonic(), _MARGIN * options.time
-        self._seconds_per_work: float | None = None
-        """For one training pair and a million weights, as last measured."""
-        self.candidates: list[Candidate] = []
-        self._notes: list[str] = []
-        self._hub_answers: bool | None = None
+        self.clock, self.standings = Clock(options.time), Standings(options, train, dev)
+        self._loader = EncoderLoader(options, train, len(dev), self.clock, run)
+        self._speeder = Speeder(options, self.standings, train, pool, self.clock)
+        self._contenders: list[Contender] = []
+        self._profiles: dict[str, Profile] = {}
+        """Of each step's encoder, saved ones too."""
+        self._shares: list[Share] = []
+        self._estimate: float | None = None
 
-    @property
-    def seconds(self) -> float:
-        """Used so far, without downloads."""
-        return time.monotonic() - self._started
-
-    def run(self) -> None:
+    def run(self, saved: Mapping[str, Matcher]) -> None:
+        """`saved` are trained already. Each key is the folder that it gets in the result."""
+        standings = self.standings
         self._try_features("features", self._train)
-        if not self.dev:
-            self._notes.append("The pairs are too few to choose on, so no encoder was tried.")
+        if not standings.dev:
+            standings.notes.append("The pairs are too few to choose on, so no encoder was tried.")
             return
+        if milliseconds_of(standings.candidates) > standings.room and not standings.classes:
+            standings.add("lexical", "tfidf", load("tfidf").fit(self._train), 0)
+        for step, matcher in saved.items():
+            self._enter_saved(step, matcher)
+        self._survey()
+        given = self._plan()
+        tasks = self._announce(given)
+        self._train_as_planned(given)
+        if (self._options.speed or self._options.latency) and (taught := self._speeder.run(tasks)):
+            self._try_features(f"features, taught on {len(taught):,} more pairs", [*self._train, *taught])
+
+    def leaderboard(self, blend: Blend, milliseconds: float | None) -> Leaderboard:
+        """`milliseconds` is what the blend took as a whole."""
+        standings, options, notes = self.standings, self._options, list(self.standings.notes)
+        trials = [
+            each.trial.model_copy(update={"kept": each in blend.members}) for each in standings.candidates
+        ]
+        if len(blend.members) > 1:
+            whole = Trial(
+                name="their blend",
+                quality=standings.quality(blend.on_dev),
+                seconds=sum(each.trial.seconds for each in blend.members),
+                pairs_per_second=speed_of(blend.members),
+                milliseconds=milliseconds,
+                kept=True,
+            )
+            trials.append(whole)
+        if speed_of(blend.members) < (options.speed or 0):
+            notes.append(f"Nothing reaches speed={options.speed:g} here, so the fastest is kept.")
+        if options.latency and milliseconds and milliseconds > options.latency:
+            notes.append(f"Nothing reaches latency={options.latency:g} here, so the fastest is kept.")
+        return Leaderboard(
+            metric=standings.metric,
+            dev_pairs=len(standings.dev),
+            trials=trials,
+            notes=notes,
+            members=[member.step for member in blend.members],
+            stacker=blend.stacker,
+            plan=self._shares,
+            estimated_seconds=self._estimate,
+            milliseconds=milliseconds,
+        )
+
+    def _try_features(self, name: str, train: list[Pair]) -> None:
+        started, matcher = self.clock.seconds, load("features", seed=self._options.seed)
+        assert isinstance(matcher, UsesPool)
+        matcher.use_pool(self._pool)
+        is_rated_on_train = self.standings.dev and not self.standings.holds_out
+        logits = out_of_fold_logits(matcher, train, self._run) if is_rated_on_train else None
+        matcher.fit(train, run=self._run)
+        self.standings.add("features", name, matcher, self.clock.seconds - started, logits=logits)
+
+    def _enter_saved(self, step: str, matcher: Matcher) -> None:
+        candidate = self.standings.add(step, matcher.name, matcher, 0)
+        per_pair = 1 / speed_of([candidate]) / SCORING_SHARE
+        if encoders_in(matcher) == [matcher]:
+            self._profiles[step] = self._speeder.profile(cast("EncoderMatcher", matcher), per_pair)
+
+    # Which encoders take part.
+
+    def _survey(self) -> None:
         if not has_torch():
-            self._notes.append("No encoder was tried, since torch is not installed.")
+            self.standings.notes.append("No encoder was tried, since torch is not installed.")
             log.info(f"auto trains only `features` here. Its encoders need torch. {how_to_install('full')}")
             return
         for step in STEPS[language_of(texts_of(self._train[:500]))]:
             given = getattr(self._options, step.name)
             if given and given != "none":
-                self._try_step(replace(step, model=given, fewest_labels=0))
-            elif not given:
-                self._try_step(step, instead=MULTILINGUAL if step.name != "base" else None)
-        if self._options.speed and self._pool and self._holds_out:
-            teacher = self._select(fast_enough=False)
-            if _speed_of(teacher.members) < self._options.speed:
-                self._teach_a_faster_kind(teacher)
+                self._survey_step(replace(step, model=given, work=0, fewest_labels=0))
+            elif not (given or self._options.blend):
+                self._survey_step(step, instead=MULTILINGUAL if step.name != "base" else None)
 
-    def finish(self) -> tuple[Blend, Leaderboard]:
-        blend = self._select(fast_enough=True)
-        trials = [each.trial.model_copy(update={"kept": _is_among(each, blend)}) for each in self.candidates]
-        if len(blend.members) > 1:
-            seconds, speed = sum(each.trial.seconds for each in blend.members), _speed_of(blend.members)
-            quality = self._quality(blend.on_dev)
-            trials.append(
-                Trial(name="their blend", quality=quality, seconds=seconds, pairs_per_second=speed, kept=True)
-            )
-        if _speed_of(blend.members) < (self._options.speed or 0):
-            self._notes.append(f"Nothing reaches speed={self._options.speed:g} here, so the fastest is kept.")
-        return blend, Leaderboard(
-            metric=self._metric,
-            dev_pairs=len(self.dev),
-            trials=trials,
-            notes=self._notes,
-            members=[member.step for member in blend.members],
-            stacker=blend.stacker,
-        )
-
-    def _left(self, share: float = 1.0) -> float:
-        return share * self._options.time - self.seconds - self._reserved
-
-    def _try_step(self, step: Step, instead: str | None = None) -> None:
+    def _survey_step(self, step: Step, instead: str | None = None) -> None:
         """`instead` is the model for texts that the step's own cannot read."""
         try:
-            why = self._try_encoder(step)
+            why = self._enter(step)
         except InputError as error:  # Such as a model that cannot be downloaded.
-            self._notes.append(f"{step.kind}:{step.model} was not trained. {error}")
+            self.standings.notes.append(f"{step.kind}:{step.model} was not trained. {error}")
             return
         if why:
-            self._notes.append(f"{step.kind}:{step.model} was not trained: {why}.")
+            self.standings.notes.append(f"{step.kind}:{step.model} was not trained: {why}.")
         if why == _CANNOT_READ and instead and instead != step.model:
-            self._try_step(replace(step, model=instead))
+            self._survey_step(replace(step, model=instead))
 
-    def _try_features(self, name: str, train: list[Pair]) -> None:
-        started, matcher = self.seconds, load("features", seed=self._options.seed)
-        assert isinstance(matcher, UsesPool)
-        matcher.use_pool(self._pool)
-        logits = out_of_fold_logits(matcher, train, self._run) if self.dev and not self._holds_out else None
-        self._add("features", name, matcher.fit(train, run=self._run), started, logits=logits)
-
-    def _try_encoder(self, step: Step) -> str | None:
-        """Returns why it was not trained, if it was not."""
-        fewest = min(step.fewest_pairs, len(self._train))
-        if step.kind == "bi" and (self._classes or len({pair.weight for pair in self._train}) > 1):
+    def _enter(self, step: Step) -> str | None:
+        """Returns why it will not be trained, if it will not."""
+        standings, fewest = self.standings, min(step.fewest_pairs, len(self._train))
+        if step.kind == "bi" and (standings.classes or len({pair.weight for pair in self._train}) > 1):
             return "it cannot learn named classes or weighted pairs"
-        if self._seconds_per_work:  # Known without downloading or loading the model.
-            if why := self._why_not(self._seconds_per_work * step.work, fewest):
-                return why
-        elif self._left() < _SECONDS_TO_IMPORT_TORCH * ("torch" not in sys.modules) + _SECONDS_TO_SAVE:
-            return "there was too little time left"
-        if len(self._train) < step.fewest_labels or not (self._holds_out or step.kind == "bi"):
-            return _TOO_FEW
-        if not self._can_get(step.model):
-            return "it is not on this machine, and huggingface.co (or HF_ENDPOINT) cannot be reached"
-        started, matcher = self.seconds, self._load(step)
-        assert isinstance(matcher, EstimatesTraining)
-        readable = split_readable(matcher, self._train)[0]
-        if len(readable) < _LEAST_READ * len(self._train) - 1:
-            return _CANNOT_READ
-        sample = random.Random(0).sample(readable, min(_SAMPLE, len(readable)))
-        per_pair = matcher.training_seconds(sample, 1, 0) / _epochs(matcher)
-        self._seconds_per_work = per_pair / step.work
-        name = f"{step.kind}:{matcher.spec.short_name}"
-        if step.kind == "bi" and not self._why_not(per_pair, 0):
-            self._add(step.name, f"{name}, untrained", copy.deepcopy(matcher), started, trained=False)
-        if why := self._why_not(per_pair, fewest) if self._holds_out else _TOO_FEW:
-            return why
-        self._reserved += _SECONDS_TO_SAVE
-        self._fit_within(matcher, self._train, self._training_time(per_pair))
-        self._add(step.name, name, matcher, started)
-        return None
-
-    def _is_too_slow(self, per_pair: float) -> bool:
-        return 3 / per_pair < (self._options.speed or 0)  # Scoring takes a third of a training step.
-
-    def _training_time(self, per_pair: float) -> float:
-        """What is left after scoring dev twice more: to choose the checkpoint, and for the leaderboard."""
-        share = _TEACHER_TRAINED_BY if self._is_too_slow(per_pair) else 1
-        return self._left(share) - 2 * len(self.dev) * per_pair / 3
-
-    def _why_not(self, per_pair: float, pairs: int) -> str | None:
-        if self._is_too_slow(per_pair) and not self._pool:
-            return "it is slower than speed=, and there is no pool in which it could teach a faster kind"
-        if self._training_time(per_pair) - _SECONDS_TO_SAVE < pairs * per_pair:
-            return "there was too little time left"
-        return None
-
-    def _can_get(self, model: str) -> bool:
-        if is_on_disk(model):
-            return True
-        if self._hub_answers is None:
-            with self._paused_for_download(model):
-                self._hub_answers = hub_answers(model)
-        return self._hub_answers
-
-    def _load(self, step: Step, **options: object) -> Matcher:
-        settings = {"seed": self._options.seed, **options}
-        if self._options.device:
-            settings["device"] = self._options.device
-        matcher = load(f"{step.kind}:{step.model}", **settings)
-        with self._paused_for_download(step.model):
-            matcher.prepare(will_fit=True, run=self._run)
-        return matcher
-
-    @contextmanager
-    def _paused_for_download(self, model: str) -> Iterator[None]:
-        before, is_here = time.monotonic(), is_on_disk(model)
-        try:
-            yield
-        finally:
-            self._started += 0 if is_here else time.monotonic() - before
-
-    def _fit_within(self, matcher: Matcher, train: list[Pair], seconds: float) -> None:
-        log.info(f"Training {matcher.name} for at most {duration(seconds)}.")
-        options = matcher.options
-        matcher.options = options.model_copy(update={"time": max(seconds, 1)})
-        matcher.fit(train, dev=self.dev, run=self._run)
-        matcher.options = options
-
-    def _add(
-        self, step: str, name: str, matcher: Matcher, started: float, *,
-        trained: bool = True, logits: Floats | None = None,
-    ) -> None:  # fmt: skip
-        """`logits` replaces its own for dev, where it has learned from those pairs."""
-        seconds = self.seconds - started
-        with silent_run(matcher.name) as run:  # Training has said what was cut.
-            scores = matcher.score(self.dev or self._train, run=run)
-        if logits is None:
-            logits = logits_of(matcher, scores)
-            if self.dev:
-                matcher.calibrate(self.dev, scores=scores)
-        matcher.release()
-        # The few pairs that it cannot read count as average ones.
-        logits = np.where(np.isnan(logits), np.nanmean(logits, axis=0), logits)
-        trial = Trial(
-            name=name,
-            spec=matcher.name,
-            trained=trained,
-            quality=self._quality(logits) if self.dev else None,
-            seconds=seconds,
-            pairs_per_second=len(scores) / scores.usage.seconds,
-        )
-        self.candidates.append(Candidate(step, matcher, logits, trial))
-        if self.dev:
-            log.info(f"{name}: {self._metric} on dev {trial.quality:.3f}")
-
-    def _quality(self, table: Floats) -> float:
-        if self._classes:
-            return float(np.mean(table.argmax(axis=1) == self._truth))
-        return validation_metric(self.dev, plain_scores(table[:, 1]))
-
-    def _select(self, *, fast_enough: bool) -> Blend:
-        if not self.dev:
-            return Blend(self.candidates, Stacker(weights=[1], biases=[0] * (len(self._classes) or 2)))
-        slowest = (self._options.speed or 0) if fast_enough else 0
-
-        def allowed(numbers: list[int]) -> bool:
-            members = [self.candidates[number] for number in numbers]
-            return len({each.step for each in members}) == len(members) and _speed_of(members) >= slowest
-
-        def blend(members: list[Candidate]) -> Blend:
-            return Blend(members, Stacker.fit([each.logits for each in members], self._truth))
-
-        numbers = forward_selection([each.logits for each in self.candidates], self._truth, allowed)
-        fastest = max(self.candidates, key=lambda each: each.trial.pairs_per_second)
-        best = blend([self.candidates[number] for number in numbers] or [fastest])
-        for number, each in enumerate(self.candidates):
-            if (
-                not each.trial.trained
-                and allowed([number])
-                and self._quality(each.logits) > self._quality(best.on_dev)
+        if self.clock.left() < _SECONDS_TO_IMPORT_TORCH * ("torch" not in sys.modules) + 2 * SECONDS_TO_SAVE:
+            return _NO_TIME
+        if step.work and (known := next(reversed(self._profiles.values()), None)):
+            scale = step.work / known.work  # This spares the download.
+            if why := self._why_not(
+                Profile(step.work, scale * known.per_pair, scale * known.milliseconds), fewest
             ):
-                best = blend([each])
-        return best
+                return why
+        if len(self._train) < step.fewest_labels or not (standings.holds_out or step.kind == "bi"):
+            return _TOO_FEW
+        if not self._loader.can_get(step.model):
+            return "it is not on this machine, and huggingface.co (or HF_ENDPOINT) cannot be reached"
+        if not (contender := self._loader.load(step)):
+            return _CANNOT_READ
+        profile = self._speeder.profile(contender.matcher, contender.pace.per_pair)
+        is_untrained_rated = step.kind == "bi" and not self._why_not(profile, 0)
+        if is_untrained_rated:
+            self._profiles[step.name] = profile
+            standings.add(
+                step.name, f"{contender.name}, untrained", contender.matcher, contender.seconds, trained=False
+            )
+        if why := self._why_not(profile, fewest) if standings.holds_out else _TOO_FEW:
+            return why
+        if is_untrained_rated:
+            contender.matcher = copy.deepcopy(contender.matcher)
+        self._profiles[step.name] = profile
+        self._contenders.append(contender)
+        return None
 
-    def _teach_a_faster_kind(self, teacher: Blend) -> None:
-        """The slow blend labels the pool for nothing, for as long as the time allows."""
-        known = {(pair.text_a, pair.text_b) for pair in self._train}
-        pool = [pair for pair in self._pool if (pair.text_a, pair.text_b) not in known]
-        taught: list[Pair] = []
-        size = math.ceil(_speed_of(teacher.members) * self._options.time / 200)
-        with progress("Labelling the pool", len(pool), time_limit=self._left(_POOL_LABELLED_BY)) as advance:
-            for batch in chunked(pool, size):
-                if not batch or self._left(_POOL_LABELLED_BY) <= 0:
-                    break
-                members = [each.matcher for each in teacher.members]
-                table = teacher.stacker(
-                    [logits_of(each, each.score(batch, run=self._run)) for each in members]
+    def _why_not(self, profile: Profile, pairs: int) -> str | None:
+        if not self._speeder.can_be_fast(profile):
+            limit = "speed=" if not self._options.latency else "latency="
+            if not self._speeder.can_teach:
+                return (
+                    f"it is slower than {limit}, and there is no pool in which it could teach a faster kind"
                 )
-                labels = [self._classes[row.argmax()] if self._classes else float(row[1]) for row in table]
-                answered = compress(zip(batch, labels, strict=True), ~np.isnan(table[:, 0]))
-                taught += [replace(pair, label=label) for pair, label in answered]
-                advance(len(batch))
-        if taught:
-            self._try_features(f"features, taught on {len(taught):,} more pairs", [*self._train, *taught])
+            if any(self._speeder.can_be_fast(self._profiles[each.step.name]) for each in self._contenders):
+                return f"it is slower than {limit}, and the time goes to an encoder that can be fast enough"
+        needed = self._loader.pace(profile.per_pair, 1).overhead + pairs * profile.per_pair
+        return _NO_TIME if self.clock.left(self._share_for([profile])) < needed else None
+
+    def _share_for(self, profiles: Sequence[Profile]) -> float:
+        """Of `time`, by which these encoders must be trained."""
+        if all(map(self._speeder.is_fast_as_it_is, profiles)):
+            return 1
+        return _TO_BE_EXPORTED_BY if any(map(self._speeder.can_be_fast, profiles)) else _TEACHER_TRAINED_BY
+
+    @property
+    def _training_left(self) -> float:
+        return self.clock.left(self._share_for([self._profiles[each.step.name] for each in self._contenders]))
+
+    # The plan.
+
+    def _plan(self) -> list[float]:
+        """The seconds for each contender."""
+        contenders, needs = self._contenders, [each.pace.full_seconds for each in self._contenders]
+        if len(self._train) < 2 * _TRIAL_PAIRS and sum(needs) <= self._training_left:
+            return needs  # A trial would take much of the time that it could save.
+        seconds = _SHARE_FOR_TRIALS * self._training_left
+        count = min(
+            _TRIAL_PAIRS,
+            len(self._train) // 2,
+            seconds / sum(each.pace.per_pair for each in contenders) if contenders else 0,
+        )
+        sample = _with_each_class(self._train, max(int(count), _FEWEST_TRIAL_PAIRS), self._options.seed)
+        outlooks = []
+        for contender in list(contenders):
+            log.info(f"A trial of {contender.name}, on {len(sample):,} pairs.")
+            if outlook := self._try_out(contender, sample):
+                outlooks.append(outlook)
+            else:
+                contenders.remove(contender)
+        if not contenders:
+            return []
+        best = max(map(self.standings.auc, self.standings.candidates))
+        allowances = plan(outlooks, best, self._training_left)
+        self._shares = [
+            Share(name=each.name, after_trial=outlook.auc, forecast=given.forecast, seconds=given.seconds)
+            for each, outlook, given in zip(contenders, outlooks, allowances, strict=True)
+        ]
+        for share in self._shares:
+            log.info(str(share))
+        self.standings.notes += [str(share) for share in self._shares if not share.seconds]
+        return [given.seconds for given in allowances]
+
+    def _try_out(self, contender: Contender, sample: list[Pair]) -> Outlook | None:
+        """Further training starts from the weights that the trial leaves."""
+        matcher, before = contender.matcher, contender.seconds
+        with _unlogged(), silent_run(matcher.name) as run:
+            limit = max(
+                2 * len(sample) * contender.pace.per_pair, self._training_left / len(self._contenders)
+            )
+            if not self._fit(contender, sample, run, epochs=1, time=limit):
+                return None
+        assert matcher.scores_on_dev
+        per_pair = (contender.seconds - before - matcher.scores_on_dev.usage.seconds) / len(sample)
+        contender.pace = self._loader.pace(per_pair, contender.pace.epochs)
+        self._profiles[contender.step.name] = replace(self._profiles[contender.step.name], per_pair=per_pair)
+        auc = self.standings.auc(self._add(contender, f"{contender.name}, after its trial"))
+        return Outlook(
+            contender.pace, len(sample), auc, work_of(matcher) > _LARGE_WORK, contender.step.kind == "cross"
+        )
+
+    def _announce(self, given: list[float]) -> Tasks:
+        idle = {each.step.name for each, seconds in zip(self._contenders, given, strict=True) if not seconds}
+        profiles = [profile for step, profile in self._profiles.items() if step not in idle]
+        tasks = self._speeder.tasks(profiles, self.clock.left() - sum(given))
+        if to_come := sum(given) + tasks.seconds:
+            self._estimate = self.clock.seconds + to_come
+            sooner = " It ends sooner if the best model is fast enough as it is." if tasks.seconds else ""
+            log.info(
+                f"auto will take about {self._estimate:.0f} seconds here, "
+                f"of which {self.clock.seconds:.0f} have passed.{sooner}"
+            )
+        return tasks
+
+    # Training.
+
+    def _train_as_planned(self, given: list[float]) -> None:
+        for number, (contender, seconds) in enumerate(zip(self._contenders, given, strict=True)):
+            if not seconds:
+                continue
+            # It may also use what those after it do not need. The last check on dev follows the limit.
+            last_check = SCORING_SHARE * contender.pace.per_pair * len(self.standings.dev)
+            limit = self._training_left - sum(given[number + 1 :]) - last_check - SECONDS_TO_SAVE
+            log.info(f"Training {contender.matcher.name}.")
+            self.standings.withdraw(contender.matcher)
+            if self._fit(contender, self._train, self._run, time=max(limit, 1)):
+                self._add(contender, contender.name)
+                self.clock.reserved += SECONDS_TO_SAVE
+
+    def _fit(self, contender: Contender, pairs: list[Pair], run: Run, **changes: float) -> bool:
+        """False, with a note, if it fails."""
+        matcher, started = contender.matcher, self.clock.seconds
+        options, matcher.options = matcher.options, matcher.options.model_copy(update=changes)
+        try:
+            matcher.fit(pairs, dev=self.standings.dev, run=run)
+        except InputError as error:  # Such as too little memory.
+            self.standings.notes.append(f"{contender.name} was not trained. {error}")
+            matcher.release()
+            return False
+        finally:
+            matcher.options = options
+            contender.seconds += self.clock.seconds - started
+        return True
+
+    def _add(self, contender: Contender, name: str) -> Candidate:
+        matcher = contender.matcher
+        return self.standings.add(
+            contender.step.name, name, matcher, contender.seconds, scores=matcher.scores_on_dev
+        )
 
 
-def _epochs(matcher: Matcher) -> int:
-    return matcher.options.model_dump()["epochs"]
+def _with_each_class(pairs: list[Pair], count: int, seed: int) -> list[Pair]:
+    order = random.Random(seed).sample(pairs, len(pairs))
+    present = {pair.hard_label for pair in order[:count]}
+    return [*order[:count], *{p.hard_label: p for p in order[count:] if p.hard_label not in present}.values()]
 
 
-def _is_among(candidate: Candidate, blend: Blend) -> bool:
-    return any(candidate is member for member in blend.members)
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """What a trial warns of, such as having learned little, is not true of the result."""
+    level = log.level
+    log.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        log.setLevel(level)

@@ -100,7 +100,7 @@ def _candidates(
     sample = _timing_sample(rival, validator.pairs)
 
     def timed(graphs: Sequence[Exported]) -> list[TimedExport]:
-        matchers = [_as_matcher(original, graph) for graph in graphs]
+        matchers = [as_onnx_matcher(original, graph) for graph in graphs]
         names = [graph.config.precision for graph in graphs]
         return list(map(TimedExport, names, matchers, speedups(rival, matchers, sample)))
 
@@ -131,7 +131,7 @@ def _first_within(
     return candidate, scores
 
 
-def _as_matcher(original: EncoderMatcher, exported: Exported) -> OnnxMatcher:
+def as_onnx_matcher(original: EncoderMatcher, exported: Exported) -> OnnxMatcher:
     kind = OnnxBiMatcher if isinstance(original, CosineMatcher) else OnnxCrossMatcher
     options = original.options.model_dump(include=set(Options.model_fields), exclude_unset=True)
     matcher = kind(Spec(f"onnx-{original.spec.head}", options))

@@ -42,8 +42,9 @@ def check_shrinkable(original: EncoderMatcher, layers: int) -> None:
 
 
 def shrink(
-    original: EncoderMatcher, layers: int, pool: Sequence[Pair], epochs: int, held_out: Sequence[Pair]
-) -> tuple[EncoderMatcher, float]:
+    original: EncoderMatcher, layers: int, pool: Sequence[Pair], epochs: int, held_out: Sequence[Pair],
+    most_seconds: float | None = None,
+) -> tuple[EncoderMatcher, float]:  # fmt: skip
     """The copy, and the seconds that it took. Each layer learns to stand for a run of the original's."""
     started, depth = time.perf_counter(), len(_layers_of(original))
     runs = list(starmap(range, pairwise(round(depth * number / layers) for number in range(layers + 1))))
@@ -56,16 +57,15 @@ def shrink(
     loss = _Loss(original, shallow, runs, encodings)
     task = Task(shallow.network, lengths, loss, recipe=f"merged {runs} {epochs}", usual_length=_USUAL_LENGTH)
     checkpoint = Checkpoint(shallow.fingerprint(task, pool), original.options.checkpoint_minutes)
-    seconds = duration(
-        seconds_per_token(task, _BATCH_SIZE) * (epochs * sum(lengths) + tokens_merged(encodings))
-    )
+    needed = seconds_per_token(task, _BATCH_SIZE) * (epochs * sum(lengths) + tokens_merged(encodings))
+    seconds = duration(min(needed, most_seconds or needed))
     log.info(
         f"Shrinking to {counted(layers, 'layer')} on {len(pool):,} pairs will take about {seconds} here."
     )
     merge_layers(original, shallow, runs, encodings)
     schedule = Schedule(epochs=epochs, lr=_LEARNING_RATE, batch_size=_BATCH_SIZE, seed=original.options.seed)
     preparing = time.perf_counter() - started
-    curves = train(task, schedule, None, checkpoint)
+    curves = train(task, schedule, None, checkpoint, most_seconds and max(most_seconds - preparing, 1))
     checkpoint.remove()
     return shallow, preparing + curves.seconds
 

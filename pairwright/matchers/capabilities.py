@@ -88,6 +88,12 @@ class NamesModelFolder(Protocol):
 
 
 @runtime_checkable
+class ReadsSavedMatchers(Protocol):
+    def saved_matchers(self) -> list[Path]:
+        """The folders that its options name and that `fit` reads. No output may replace them."""
+
+
+@runtime_checkable
 class Explains(Protocol):
     def explain(self, pairs: Sequence[Pair]) -> list[str]:
         """For each pair, what moved its score most, in one line."""

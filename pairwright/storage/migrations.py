@@ -152,7 +152,7 @@ _FIRST_RELEASE_NAMES = re.compile(
 )
 _LATER_NAMES = re.compile(
     r"(features|rivals|leaderboard|prefixes|chat_format)\.json|features\.npz|trees\.txt"
-    r"|unanswerable\.(jsonl|npy)|retired\.jsonl|features|bi|cross|base"
+    r"|unanswerable\.(jsonl|npy)|retired\.jsonl|features|bi|cross|base|lexical|saved-\d+"
 )
 _TUNING_REPORT = ("report.json", "report.md", "report.html")
 

@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from statistics import median
 
 import torch
 
@@ -28,7 +27,7 @@ Validator = Callable[[], tuple[str, float]]
 Step = list[list[int]]
 """The batches whose gradients add up to one update."""
 
-_MOST_BATCHES = 5
+_TIMED_QUANTILES = (0.9, 0.5, 0.3, 0.7, 0.1, 0.9)
 _ENOUGH_SECONDS = 15
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
@@ -114,10 +113,8 @@ class _Training:
         self._steps = schedule.steps(task.lengths)
         fresh = set(task.fresh)
         usual = [weight for weight in task.model.parameters() if weight.requires_grad and weight not in fresh]
-        groups = [{"params": group} for group in (usual, list(task.fresh)) if group]
         weights = [*usual, *task.fresh]
-        fused = weights[0].device.type in _HAVE_FUSED_ADAMW
-        optimizer = torch.optim.AdamW(groups, weight_decay=0.01, fused=fused or None)
+        optimizer = _adamw([group for group in (usual, list(task.fresh)) if group])
         self._state = State(weights, optimizer, Curves(steps_per_epoch=len(self._steps) // schedule.epochs))
         self._half_updated = False
         self._clock = time.perf_counter()
@@ -222,21 +219,32 @@ class _Training:
 
 
 def seconds_per_token(task: Task, batch_size: int) -> float:
-    rates, started = [], time.perf_counter()
+    """Of whole steps, on batches from short to long. At a rate of 0 they change no weight."""
+    batches = training_batches(task.lengths, batch_size, random.Random(0))
+    batches.sort(key=lambda batch: sum(task.lengths[index] for index in batch))
+    weights = [weight for weight in task.model.parameters() if weight.requires_grad]
+    optimizer, timed, started = _adamw([weights]), [], time.perf_counter()
     task.model.train()
     with _reusing_freed_memory(), enough_memory("training", _TO_SAVE_MEMORY):
-        for batch in training_batches(task.lengths, batch_size, random.Random(0))[:_MOST_BATCHES]:
-            before = time.perf_counter()
+        for quantile in _TIMED_QUANTILES[: len(batches) + 1]:
+            batch, before = batches[int(quantile * len(batches))], time.perf_counter()
             for part in task.parts(batch, batch_size):
                 task.loss(part).backward()
-            gradient = next(weight.grad for weight in task.model.parameters() if weight.grad is not None)
-            gradient.sum().item()  # Waits for a GPU to finish.
-            task.model.zero_grad()
-            rates.append((time.perf_counter() - before) / sum(task.lengths[index] for index in batch))
-            if len(rates) > 1 and time.perf_counter() - started > _ENOUGH_SECONDS:
+            if torch.nn.utils.clip_grad_norm_(weights, 1).isfinite():  # It also waits for a GPU to finish.
+                optimizer.step()
+            optimizer.zero_grad()
+            timed.append((time.perf_counter() - before, sum(task.lengths[index] for index in batch)))
+            if len(timed) > 1 and time.perf_counter() - started > _ENOUGH_SECONDS:
                 break
     task.model.eval()
-    return median(rates[1:] or rates)  # The first step also reads the weights from disk.
+    # The first step also reads the weights from disk, and makes room for their moments.
+    return sum(seconds for seconds, _ in timed[1:]) / sum(tokens for _, tokens in timed[1:])
+
+
+def _adamw(groups: list[list[torch.nn.Parameter]]) -> torch.optim.AdamW:
+    """Its rate is 0 until it is set."""
+    fused = groups[0][0].device.type in _HAVE_FUSED_ADAMW
+    return torch.optim.AdamW([{"params": g} for g in groups], lr=0, weight_decay=0.01, fused=fused or None)
 
 
 @contextmanager

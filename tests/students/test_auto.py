@@ -163,10 +163,10 @@ def test_under_auto_a_fast_model_picks_the_rounds_and_a_rerun_trains_nothing(pro
 
 
 def test_the_encoders_that_it_keeps_open_in_sentence_transformers(monkeypatch):
-    monkeypatch.setattr("pairwright.ensembles.model_search.forward_selection", lambda *_: [0, 2, 3])
+    monkeypatch.setattr("pairwright.ensembles.standings.forward_selection", lambda *_: [0, 2, 3])
     splits, texts = sample_splits(), [(pair.text_a, pair.text_b) for pair in TEST[:4]]
     models = {"bi": BI.removeprefix("bi:"), "cross": CROSS.removeprefix("cross:"), "base": "none"}
-    monkeypatch.setattr("pairwright.ensembles.model_search.ModelSearch._quality", lambda *_: 0.5)
+    monkeypatch.setattr("pairwright.ensembles.standings.Standings.quality", lambda *_: 0.5)
     load("auto", **models).fit(splits["pool"][:16], dev=splits["dev"][:24]).save("run/student")
     theirs = CrossEncoder("run/student/cross").predict(texts)
     assert load("run/student/cross,precision=fp32").score(texts).scores == pytest.approx(theirs, abs=1e-4)
@@ -219,7 +219,7 @@ def test_an_encoder_that_cannot_read_the_pairs_gives_way_to_a_multilingual_one(t
 
 
 def test_a_blend_fails_the_rows_that_its_encoder_cannot_read(tiny_bert, monkeypatch):
-    monkeypatch.setattr("pairwright.ensembles.model_search.forward_selection", lambda *_: [0, 1])
+    monkeypatch.setattr("pairwright.ensembles.standings.forward_selection", lambda *_: [0, 1])
     odd = Pair("花呗怎么还款", "my sofa", 0.0)
     auto = load(f"auto,bi=none,cross={tiny_bert},base=none").fit([*TRAIN, odd], dev=[*DEV, odd.swapped()])
     scores = auto.score([odd, TEST[0]])

@@ -1,0 +1,264 @@
+"""Making the result of `auto` fast enough: by exporting, by shrinking, and by teaching a faster kind.
+
+What needs torch is imported on use, since `auto` runs without it.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import compress
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from pairwright.core.errors import InputError
+from pairwright.core.pair import Pair, chunked
+from pairwright.core.progress import log, progress
+from pairwright.core.usage import counted
+from pairwright.ensembles.options import AutoOptions, Clock
+from pairwright.ensembles.stacking import logits_of
+from pairwright.ensembles.standings import Blend, Candidate, Standings, milliseconds_of, speed_of
+from pairwright.ensembles.steps import SCORING_SHARE, work_of
+from pairwright.export.pipeline import encoders_in
+from pairwright.matchers.base import Matcher
+from pairwright.matchers.coverage import silent_run, split_readable
+from pairwright.tables.splits import sample_and_count
+
+if TYPE_CHECKING:
+    from pairwright.encoders.base import EncoderMatcher
+
+_LEAST_LAYERS = 0.25
+"""As a share. With fewer, little is left of what it learned."""
+_MOST_PAIRS_SHRUNK_ON, _SHRINKING_EPOCHS = 30_000, 2
+_SHARE_FOR_SHRINKING = 0.6
+"""Of the time that it shares with teaching."""
+_FITTING_COST = 4
+"""`features` learns from a pair in about the time in which it scores this many."""
+_MOST_LABELLED_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class Profile:
+    """How fast an encoder is."""
+
+    work: float
+    per_pair: float
+    """Seconds to train on one."""
+    milliseconds: float = 0
+    """For one pair alone. 0 where it is not known."""
+
+
+@dataclass(frozen=True)
+class _Export:
+    """The first, whose speed predicts that of the others."""
+
+    source: Matcher
+    matcher: Matcher
+    work: float
+    milliseconds: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Tasks:
+    """The seconds for each."""
+
+    exporting: float = 0
+    shrinking: float = 0
+    teaching: float = 0
+
+    @property
+    def seconds(self) -> float:
+        return self.exporting + self.shrinking + self.teaching
+
+
+class Speeder:
+    def __init__(
+        self,
+        options: AutoOptions,
+        standings: Standings,
+        train: list[Pair],
+        pool: Sequence[Pair],
+        clock: Clock,
+    ) -> None:
+        self._options, self._standings, self._train, self._clock = options, standings, train, clock
+        known = {(pair.text_a, pair.text_b) for pair in train}
+        is_limited = options.speed or options.latency
+        self._pool = [pair for pair in pool if (pair.text_a, pair.text_b) not in known] if is_limited else []
+        self._first: _Export | None = None
+
+    @property
+    def can_teach(self) -> bool:
+        return bool(self._pool) and self._standings.holds_out
+
+    def profile(self, encoder: "EncoderMatcher", per_pair: float) -> Profile:
+        """The first encoder that is too slow is exported now, to see what that gains on this machine."""
+        profile = Profile(work_of(encoder), per_pair, self._standings.milliseconds(encoder) or 0)
+        if not self._first and self._needs_export([profile]):
+            started = self._clock.seconds
+            if exported := self._export(encoder):
+                milliseconds = self._standings.milliseconds(exported) or 0
+                self._first = _Export(
+                    encoder, exported, profile.work, milliseconds, self._clock.seconds - started
+                )
+        encoder.release()
+        return profile
+
+    def is_fast_as_it_is(self, profile: Profile) -> bool:
+        return self._has_the_speed([profile]) and profile.milliseconds <= self._standings.room
+
+    def can_be_fast(self, profile: Profile) -> bool:
+        if self._first:
+            return self._layers_kept(profile) >= _LEAST_LAYERS
+        return self.is_fast_as_it_is(profile)
+
+    def tasks(self, profiles: Sequence[Profile], seconds: float) -> Tasks:
+        """What will be left to do once these encoders are trained, within `seconds`."""
+        near = [each for each in profiles if self._first and self.can_be_fast(each)]
+        one_export = self._first.seconds if self._first else 0
+        exporting = one_export * len(near) * self._needs_export(profiles)
+        shrunk = [each for each in near if self._layers_kept(each) < 1]
+        shrinking = teaching = 0.0
+        if shrunk:
+            pairs = min(_SHRINKING_EPOCHS * (len(self._train) + len(self._pool)), _MOST_PAIRS_SHRUNK_ON)
+            shrinking = 2 * one_export + pairs * max(each.per_pair for each in shrunk)
+        if self.can_teach and (
+            shrunk or not (self._has_the_speed(profiles) and all(map(self.can_be_fast, profiles)))
+        ):
+            scoring = sum(self._seconds_to_score(each, exported=each in near) for each in profiles)
+            teaching = len(self._pool) * scoring + self._seconds_to_fit(len(self._pool))
+        left = max(seconds - exporting, 0)
+        shrinking = min(shrinking, max(left - teaching, _SHARE_FOR_SHRINKING * left))
+        return Tasks(exporting, shrinking, min(teaching, left - shrinking))
+
+    def run(self, tasks: Tasks) -> list[Pair]:
+        """Adds faster candidates. Returns the pool's pairs that the best blend labelled for a faster kind."""
+        standings = self._standings
+        teacher = standings.select(fast_enough=False)
+        if standings.is_fast_enough(teacher.members):
+            return []
+        exports = self._export_the_best() if self._first else {}
+        if too_slow := [each for each in exports if milliseconds_of([exports[each]]) > standings.room]:
+            best = max(too_slow, key=standings.auc)
+            self._shrink(best, milliseconds_of([exports[best]]), tasks.shrinking or self._clock.left() / 2)
+        members = [
+            max(each, exports.get(each, each), key=lambda one: speed_of([one])) for each in teacher.members
+        ]
+        is_needed = tasks.teaching or not any(standings.is_fast_enough([each]) for each in members)
+        return self._label_pool(Blend(members, teacher.stacker)) if self.can_teach and is_needed else []
+
+    def _needs_export(self, profiles: Sequence[Profile]) -> bool:
+        """Whether they are too slow in one blend with `features`."""
+        features = milliseconds_of(self._standings.candidates[:1])
+        return features + sum(each.milliseconds for each in profiles) > self._standings.room
+
+    def _has_the_speed(self, profiles: Sequence[Profile]) -> bool:
+        return sum(SCORING_SHARE * each.per_pair for each in profiles) * (self._options.speed or 0) <= 1
+
+    def _layers_kept(self, profile: Profile) -> float:
+        """The share of its layers that its export has the time for."""
+        assert self._first
+        return self._standings.room / (self._first.milliseconds * profile.work / self._first.work)
+
+    def _seconds_to_score(self, profile: Profile, *, exported: bool) -> float:
+        """An export takes about half as long in a batch as alone."""
+        seconds = SCORING_SHARE * profile.per_pair
+        return min(seconds, self._standings.room / self._layers_kept(profile) / 2000) if exported else seconds
+
+    def _seconds_to_fit(self, taught: int) -> float:
+        features = self._standings.candidates[0]
+        return features.trial.seconds + _FITTING_COST * taught / speed_of([features])
+
+    def _export(self, encoder: "EncoderMatcher") -> Matcher | None:
+        from pairwright.export.encoder import as_onnx_matcher
+        from pairwright.export.graph import exports
+
+        log.info(f"Exporting {encoder.name}.")
+        try:
+            matcher = as_onnx_matcher(encoder, next(exports(encoder, ["int8"], self._train)))
+        except InputError as error:
+            self._standings.notes.append(str(error))
+            return None
+        matcher.training = encoder.training
+        encoder.release()
+        return matcher
+
+    def _export_the_best(self) -> dict[Candidate, Candidate]:
+        """Of each step, from the best step down, as far as the time allows."""
+        assert self._first
+        exports: dict[Candidate, Candidate] = {}
+        for each in sorted(self._standings.candidates, key=self._standings.auc, reverse=True):
+            if encoders_in(each.matcher) != [each.matcher] or each.step in {done.step for done in exports}:
+                continue
+            encoder, started = cast("EncoderMatcher", each.matcher), self._clock.seconds
+            if encoder is self._first.source and not each.trial.trained:
+                matcher: Matcher | None = self._first.matcher
+            elif self.can_be_fast(Profile(work_of(encoder), 0)) and self._clock.left() > self._first.seconds:
+                matcher = self._export(encoder)
+            else:
+                continue
+            if matcher:
+                exports[each] = self._add(each, "exported", matcher, started)
+        return exports
+
+    def _shrink(self, original: Candidate, milliseconds: float, seconds: float) -> None:
+        """Again with fewer layers, while the export is too slow and there is time."""
+        from pairwright.export.shrinking import check_shrinkable, shrink
+
+        assert self._first
+        encoder, standings, started = (
+            cast("EncoderMatcher", original.matcher),
+            self._standings,
+            self._clock.seconds,
+        )
+        pairs = split_readable(
+            encoder, sample_and_count([*self._train, *self._pool], _MOST_PAIRS_SHRUNK_ON)[0]
+        )[0]
+        layers = encoder.transformer()[0].config.num_hidden_layers
+        while milliseconds > standings.room and layers > 1:
+            if (seconds := min(seconds, self._clock.left()) - self._first.seconds) < self._first.seconds:
+                standings.notes.append(
+                    f"{original.trial.name} was not shrunk enough: there was too little time left."
+                )
+                return
+            layers = max(math.floor(layers * standings.room / milliseconds), 1)
+            try:
+                check_shrinkable(encoder, layers)
+            except InputError as error:
+                standings.notes.append(str(error))
+                return
+            fitting = math.ceil(seconds * SCORING_SHARE * speed_of([original]) * 2)
+            epochs = _SHRINKING_EPOCHS if fitting > len(pairs) else 1
+            encoder = shrink(encoder, layers, pairs[:fitting], epochs, standings.dev, seconds)[0]
+            if not (matcher := self._export(encoder)):
+                return
+            shrunk = self._add(
+                original, f"shrunk to {counted(layers, 'layer')} and exported", matcher, started
+            )
+            milliseconds, seconds = milliseconds_of([shrunk]), seconds / 2 + self._first.seconds
+
+    def _add(self, original: Candidate, how: str, matcher: Matcher, started: float) -> Candidate:
+        trial, seconds = original.trial, original.trial.seconds + self._clock.seconds - started
+        return self._standings.add(
+            original.step, f"{trial.name}, {how}", matcher, seconds, trained=trial.trained
+        )
+
+    def _label_pool(self, teacher: Blend) -> list[Pair]:
+        """For as long as leaves the time to learn from the labels."""
+        classes, members = self._standings.classes, [each.matcher for each in teacher.members]
+        size = min(math.ceil(speed_of(teacher.members) * self._options.time / 200), _MOST_LABELLED_AT_ONCE)
+        taught: list[Pair] = []
+        with progress("Labelling the pool", len(self._pool), time_limit=self._clock.left()) as advance:
+            for batch in chunked(self._pool, size):
+                if not batch or self._clock.left() <= self._seconds_to_fit(len(taught) + size):
+                    break
+                logits = []
+                for member in members:
+                    with silent_run(member.name) as run:
+                        logits.append(logits_of(member, member.score(batch, run=run)))
+                table = teacher.stacker(logits)
+                labels = [classes[row.argmax()] if classes else float(row[1]) for row in table]
+                answered = compress(zip(batch, labels, strict=True), ~np.isnan(table[:, 0]))
+                taught += [replace(pair, label=label) for pair, label in answered]
+                advance(len(batch))
+        return taught
