@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from benchmarks.auto import timing_of
 from benchmarks.harness import Data, arguments, pairwright, read_pairs, record, workspace, write_pairs
 from pairwright import InputError, Pair, api
 from pairwright.tables.splits import hold_out, sample_and_count, without
@@ -94,6 +95,8 @@ def measure(
         figures["trained_on"] = json.loads(Path(spec, "matcher.json").read_bytes())["trained_on"]
         if history := read_curves(Path(spec)):  # With `time=`, this says how far it got.
             figures["epochs_done"] = len(history.losses) / history.steps_per_epoch
+        if name == "auto":
+            figures |= timing_of(Path(spec))
     return figures
 
 

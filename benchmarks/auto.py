@@ -1,57 +1,80 @@
-"""`auto` on Chinese sentences: its quality, and how it keeps to `time=` and `speed=`."""
+"""`auto` on Chinese sentences: its quality, and how it keeps to `time=`, `speed=` and `latency=`."""
 
 import argparse
 import json
+import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import arguments, pairwright, record, sample, unlabelled, workspace, write_jsonl
+import numpy as np
+
+from benchmarks.harness import (
+    arguments,
+    kept,
+    pairwright,
+    read_jsonl,
+    read_pairs,
+    record,
+    sample,
+    unlabelled,
+    workspace,
+    write_jsonl,
+)
 from benchmarks.teacher import teaching
 from pairwright import api, load
 
 LABELS, DEV = 4000, 500
+PAIRS_TIMED = 1000
+STAGES = ("prepare", "train", "test")
 
 
-def figures_of(model: Path, test: Path) -> dict[str, Any]:
-    """For the result, and for each of its members alone."""
-    auto = load(model)
-    members = [model / name for name in auto.members] if len(auto.members) > 1 else []
-    rows = api.compare(test, [auto, *members], output=model.parent / "report")["matchers"]
-    return {
-        "auc": {row["name"]: [row["metrics"]["auc"], row["intervals"]["auc"]] for row in rows},
-        "pairs_per_second": rows[0]["pairs_per_second"],
-        "training_seconds": auto.training.seconds,
-        "leaderboard": json.loads((model / "leaderboard.json").read_bytes())["trials"],
-    }
-
-
-def lcqmc(given: argparse.Namespace, folder: Path, spec: str, more: int) -> dict[str, Any]:
-    """The teacher is simulated: the gold labels, with one in ten flipped. `more` pairs stay unlabelled."""
+def lcqmc(given: argparse.Namespace, folder: Path) -> dict[str, Any]:
+    """The teacher is simulated: the gold labels, with one in ten flipped."""
     files = {name: given.data.file(f"lcqmc/{name}.jsonl.gz") for name in ("train", "dev", "test")}
-    rows = sample(files["train"], LABELS + more)
+    rows = sample(files["train"], LABELS + given.unlabelled)
     answers = write_jsonl(folder / "answers.jsonl", rows[:LABELS])
-    pool, labels = write_jsonl(folder / "pool.jsonl", unlabelled(rows[:LABELS])), folder / "labels.jsonl"
+    pool = write_jsonl(folder / "pool.jsonl", unlabelled(rows[:LABELS]))
     with teaching(answers, error_rate=0.1):
-        pairwright("label", "openai:simulated", pool, "-o", labels)
-    dev = write_jsonl(folder / "dev.jsonl", sample(files["dev"], DEV))
-    rest = ("--pool", write_jsonl(folder / "rest.jsonl", unlabelled(rows[LABELS:]))) if more else ()
-    finished = pairwright(
-        "train", spec, labels, "--label", "predicted", "--dev", dev, *rest, "-o", folder / "model"
-    )
-    test = write_jsonl(folder / "test.jsonl", sample(files["test"], given.test_pairs))
-    return {"command_seconds": finished.seconds, **figures_of(folder / "model", test)}
+        pairwright("label", "openai:simulated", pool, "-o", folder / "train.jsonl")
+    write_jsonl(folder / "dev.jsonl", sample(files["dev"], DEV))
+    write_jsonl(folder / "test.jsonl", sample(files["test"], given.test_pairs))
+    rest = write_jsonl(folder / "rest.jsonl", unlabelled(rows[LABELS:]))
+    return {"flags": ["--label", "predicted", *(["--pool", str(rest)] if given.unlabelled else [])]}
 
 
-def afqmc(given: argparse.Namespace, folder: Path, spec: str) -> dict[str, Any]:
+def afqmc(given: argparse.Namespace, folder: Path) -> dict[str, Any]:
     """More training pairs serve as dev, since CLUE's dev set is the one that is reported."""
     rows = sample(given.data.file("afqmc/train.jsonl.gz"), LABELS + DEV)
-    test = given.data.file("afqmc/dev.jsonl.gz")
-    train, dev = (
-        write_jsonl(folder / "train.jsonl", rows[:LABELS]),
-        write_jsonl(folder / "dev.jsonl", rows[LABELS:]),
+    write_jsonl(folder / "train.jsonl", rows[:LABELS])
+    write_jsonl(folder / "dev.jsonl", rows[LABELS:])
+    write_jsonl(folder / "test.jsonl", read_jsonl(given.data.file("afqmc/dev.jsonl.gz")))
+    return {"flags": []}
+
+
+def train(spec: str, flags: list[str], folder: Path) -> dict[str, Any]:
+    """All that depends on having the machine to itself."""
+    model = folder / "model"
+    finished = pairwright(
+        "train", spec, folder / "train.jsonl", "--dev", folder / "dev.jsonl", *flags, "-o", model
     )
-    finished = pairwright("train", spec, train, "--dev", dev, "-o", folder / "model")
-    return {"command_seconds": finished.seconds, **figures_of(folder / "model", test)}
+    figures = {"command_seconds": finished.seconds, **timing_of(model)}
+    if "latency=" in spec:
+        auto, seconds = load(model), []
+        for pair in read_pairs(folder / "test.jsonl")[:PAIRS_TIMED]:
+            started = time.perf_counter()
+            auto.score([pair])
+            seconds.append(time.perf_counter() - started)
+        figures["milliseconds_on_test"] = 1000 * np.percentile(seconds, 95)
+    return figures
+
+
+def timing_of(model: Path) -> dict[str, Any]:
+    """What a saved `auto` said that it would take, what it took, and what it did in that time."""
+    board = json.loads((model / "leaderboard.json").read_bytes())
+    seconds = json.loads((model / "matcher.json").read_bytes())["trained_on"]["seconds"]
+    return {"training_seconds": seconds} | {
+        key: board[key] for key in ("estimated_seconds", "plan", "trials")
+    }
 
 
 def main() -> None:
@@ -60,12 +83,19 @@ def main() -> None:
     parser.add_argument("--spec", default="auto")
     parser.add_argument("--unlabelled", type=int, default=0, help="LCQMC pairs for --pool")
     parser.add_argument("--test-pairs", type=int, default=12_500, help="a random part of LCQMC's test set")
+    parser.add_argument(
+        "--stage", choices=STAGES, help="end after this one, and resume after those before it"
+    )
     given = parser.parse_args()
-    folder = workspace(f"auto-{given.what}-{given.spec.replace(',', '-').replace('=', '')}", fresh=True)
-    if given.what == "lcqmc":
-        record(folder, lcqmc(given, folder, given.spec, given.unlabelled))
-    else:
-        record(folder, afqmc(given, folder, given.spec))
+    name = f"auto-{given.what}-{given.spec.replace(',', '-').replace('=', '')}"
+    folder = workspace(name, fresh=given.stage in (None, "prepare"))
+    flags = kept(folder, "data", lambda: (lcqmc if given.what == "lcqmc" else afqmc)(given, folder))["flags"]
+    if given.stage == "prepare":
+        return
+    figures = kept(folder, "training", lambda: train(given.spec, flags, folder))
+    if given.stage != "train":
+        [row] = api.compare(folder / "test.jsonl", [folder / "model"], output=folder / "report")["matchers"]
+        record(folder, figures | {"auc": [row["metrics"]["auc"], row["intervals"]["auc"]]})
 
 
 if __name__ == "__main__":

@@ -134,7 +134,7 @@ class AutoMatcher(CompositeMatcher):
         return load(folder, **self.options.device_option if is_torch else {})
 
     def _open_saved(self, sample: Sequence[Pair] = ()) -> dict[str, Matcher]:
-        """Those of `blend=`, each under the name of its folder in the result. `sample` is of labelled pairs."""
+        """Those of `blend=`, each under the name of its folder in the result. `sample` has labels."""
         saved = {}
         for number, folder in enumerate(self.options.saved_folders, 1):
             if not is_saved_matcher(folder):
@@ -181,9 +181,8 @@ class AutoMatcher(CompositeMatcher):
         while True:
             self._use(search, blend := standings.select(fast_enough=True))
             milliseconds = standings.milliseconds(self)
-            if (milliseconds or 0) <= (self.options.latency or 0) or not standings.is_fast_enough(
-                blend.members
-            ):
+            is_too_slow = (milliseconds or 0) > (self.options.latency or 0)
+            if not (is_too_slow and standings.is_fast_enough(blend.members)):
                 break
             # The whole is slower than the sum of its members, so only a faster choice will do.
             standings.room = math.nextafter(milliseconds_of(blend.members), 0)

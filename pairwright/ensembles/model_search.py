@@ -1,4 +1,4 @@
-"""The search of `auto`: `features`, short trials of the encoders, a plan for the time left, and the training."""
+"""The search of `auto`: `features`, short trials of the encoders, a plan for the time left, and training."""
 
 import copy
 import logging
@@ -79,7 +79,7 @@ class ModelSearch:
         given = self._plan()
         tasks = self._announce(given)
         self._train_as_planned(given)
-        if (self._options.speed or self._options.latency) and (taught := self._speeder.run(tasks)):
+        if taught := self._speeder.run(tasks):
             self._try_features(f"features, taught on {len(taught):,} more pairs", [*self._train, *taught])
 
     def leaderboard(self, blend: Blend, milliseconds: float | None) -> Leaderboard:
@@ -216,14 +216,10 @@ class ModelSearch:
     def _plan(self) -> list[float]:
         """The seconds for each contender."""
         contenders, needs = self._contenders, [each.pace.full_seconds for each in self._contenders]
-        if len(self._train) < 2 * _TRIAL_PAIRS and sum(needs) <= self._training_left:
+        if not contenders or (len(self._train) < 2 * _TRIAL_PAIRS and sum(needs) <= self._training_left):
             return needs  # A trial would take much of the time that it could save.
-        seconds = _SHARE_FOR_TRIALS * self._training_left
-        count = min(
-            _TRIAL_PAIRS,
-            len(self._train) // 2,
-            seconds / sum(each.pace.per_pair for each in contenders) if contenders else 0,
-        )
+        affordable = _SHARE_FOR_TRIALS * self._training_left / sum(each.pace.per_pair for each in contenders)
+        count = min(_TRIAL_PAIRS, len(self._train) // 2, affordable)
         sample = _with_each_class(self._train, max(int(count), _FEWEST_TRIAL_PAIRS), self._options.seed)
         outlooks = []
         for contender in list(contenders):
@@ -235,7 +231,10 @@ class ModelSearch:
         if not contenders:
             return []
         best = max(map(self.standings.auc, self.standings.candidates))
-        allowances = plan(outlooks, best, self._training_left)
+        only_one = not any(
+            self._speeder.is_fast_as_it_is(self._profiles[each.step.name]) for each in contenders
+        )
+        allowances = plan(outlooks, best, self._training_left, only_one=only_one)
         self._shares = [
             Share(name=each.name, after_trial=outlook.auc, forecast=given.forecast, seconds=given.seconds)
             for each, outlook, given in zip(contenders, outlooks, allowances, strict=True)

@@ -17,8 +17,8 @@ _GAIN_OF_SMALL, _GAIN_OF_LARGE, _GAIN_SPREAD = 0.055, 0.09, 0.012
 """For each doubling of the pairs, and how far that differs between tasks."""
 _REPEAT_WORTH = 0.4
 """Of a pair that is seen again, against a new one."""
-_LEAST_CATCH_UP = 0.4
-"""A new head starts late. It makes up between this share and all of its lag behind the best trial."""
+_LAG_KEPT = (0.3, 0.9)
+"""A new head starts late. Each doubling leaves a share in this range of its lag behind the best trial."""
 _TRIAL_SPREAD = 0.04
 
 _BLEND_WIDTH = 0.08
@@ -63,9 +63,10 @@ class Outlook:
         worth = np.minimum(seen, self.pace.pairs) + _REPEAT_WORTH * np.maximum(seen - self.pace.pairs, 0)
         doublings, start = np.log2(worth / self.trial_pairs)[:, None], _quality(self.auc)
         gain = generator.normal(_GAIN_OF_LARGE if self.is_large else _GAIN_OF_SMALL, _GAIN_SPREAD, _DRAWS)
-        late = self.starts_late * (leader - start) * generator.uniform(_LEAST_CATCH_UP, 1, _DRAWS)
-        settled: Floats = (late + generator.normal(0, _TRIAL_SPREAD, _DRAWS)) * (1 - 2**-doublings)
-        return start + gain * doublings + settled
+        lag = leader - start if self.starts_late else 0
+        caught_up = lag * (1 - generator.uniform(*_LAG_KEPT, _DRAWS) ** doublings)
+        luck: Floats = generator.normal(0, _TRIAL_SPREAD, _DRAWS) * (1 - 2**-doublings)
+        return start + gain * doublings + caught_up + luck
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,16 @@ class Allowance:
     """The AUC that it would reach with all the time."""
 
 
-def plan(outlooks: Sequence[Outlook], best_auc: float, seconds: float) -> list[Allowance]:
-    """The shares of `seconds` that give the best blend on average. `best_auc` is what is already in hand."""
+def plan(
+    outlooks: Sequence[Outlook], best_auc: float, seconds: float, *, only_one: bool = False
+) -> list[Allowance]:
+    """The shares of `seconds` that give the best blend on average. `best_auc` is what is already in hand.
+
+    `only_one` is for encoders that would be too slow together.
+    """
+    seconds = max(seconds, 0)
     generator, leader = np.random.default_rng(0), max(_quality(each.auc) for each in outlooks)
-    levels = [np.linspace(0, np.clip(seconds, 0, each.pace.full_seconds), _LEVELS + 1) for each in outlooks]
+    levels = [np.linspace(0, min(seconds, each.pace.full_seconds), _LEVELS + 1) for each in outlooks]
     draws = [each.draws(own, leader, generator) for each, own in zip(outlooks, levels, strict=True)]
     # From here on there is an axis for each encoder's seconds, and then one for the draws.
     strengths = reduce(
@@ -88,10 +95,11 @@ def plan(outlooks: Sequence[Outlook], best_auc: float, seconds: float) -> list[A
         np.full(_DRAWS, math.exp(_quality(best_auc) / _BLEND_WIDTH)),
     )
     given = np.stack(np.meshgrid(*levels, indexing="ij"), axis=-1)
-    value = _BLEND_WIDTH * np.log(strengths).mean(axis=-1) - _LEAST_GAIN * (given > 0).sum(axis=-1)
-    value[given.sum(axis=-1) > max(seconds, 0)] = -np.inf
+    trained = (given > 0).sum(axis=-1)
+    value = _BLEND_WIDTH * np.log(strengths).mean(axis=-1) - _LEAST_GAIN * trained
+    value[(given.sum(axis=-1) > seconds) | (only_one & (trained > 1))] = -np.inf
     chosen = given[np.unravel_index(value.argmax(), value.shape)].tolist()
-    spare = max(seconds, 0) - sum(chosen)  # What falls between the levels.
+    spare = seconds - sum(chosen)  # What falls between the levels.
     for number in np.argsort(chosen)[::-1]:
         if chosen[number]:
             more = min(spare, outlooks[number].pace.full_seconds - chosen[number])

@@ -7,7 +7,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -29,10 +29,12 @@ if TYPE_CHECKING:
 
 _LEAST_LAYERS = 0.25
 """As a share. With fewer, little is left of what it learned."""
+_OUTSIDE_LAYERS = 0.2
+"""The share of an export's time for one pair that fewer layers do not shorten."""
 _MOST_PAIRS_SHRUNK_ON, _SHRINKING_EPOCHS = 30_000, 2
 _SHARE_FOR_SHRINKING = 0.6
 """Of the time that it shares with teaching."""
-_FITTING_COST = 4
+_FITTING_COST = 3
 """`features` learns from a pair in about the time in which it scores this many."""
 _MOST_LABELLED_AT_ONCE = 2048
 
@@ -56,7 +58,10 @@ class _Export:
     matcher: Matcher
     work: float
     milliseconds: float
+    per_pair: float
+    """Seconds to score one, in a batch."""
     seconds: float
+    """For exporting it and timing it."""
 
 
 @dataclass(frozen=True)
@@ -89,18 +94,19 @@ class Speeder:
 
     @property
     def can_teach(self) -> bool:
-        return bool(self._pool) and self._standings.holds_out
+        return bool(self._pool) and self._standings.holds_out and self._room_beside_features >= 0
 
     def profile(self, encoder: "EncoderMatcher", per_pair: float) -> Profile:
         """The first encoder that is too slow is exported now, to see what that gains on this machine."""
-        profile = Profile(work_of(encoder), per_pair, self._standings.milliseconds(encoder) or 0)
-        if not self._first and self._needs_export([profile]):
-            started = self._clock.seconds
-            if exported := self._export(encoder):
-                milliseconds = self._standings.milliseconds(exported) or 0
-                self._first = _Export(
-                    encoder, exported, profile.work, milliseconds, self._clock.seconds - started
-                )
+        standings, work = self._standings, work_of(encoder)
+        profile = Profile(work, per_pair, standings.milliseconds(encoder) or 0)
+        started = self._clock.seconds
+        is_first = not self._first and profile.milliseconds > max(self._room_beside_features, 0)
+        if is_first and (exported := self._export(encoder)):
+            alone = standings.milliseconds(exported) or 0
+            scores = standings.score(exported)
+            in_batch = scores.usage.seconds / len(scores)
+            self._first = _Export(encoder, exported, work, alone, in_batch, self._clock.seconds - started)
         encoder.release()
         return profile
 
@@ -109,23 +115,28 @@ class Speeder:
 
     def can_be_fast(self, profile: Profile) -> bool:
         if self._first:
-            return self._layers_kept(profile) >= _LEAST_LAYERS
+            return self._layers_kept(self._once_exported(profile)) >= _LEAST_LAYERS
         return self.is_fast_as_it_is(profile)
 
     def tasks(self, profiles: Sequence[Profile], seconds: float) -> Tasks:
         """What will be left to do once these encoders are trained, within `seconds`."""
-        near = [each for each in profiles if self._first and self.can_be_fast(each)]
-        one_export = self._first.seconds if self._first else 0
-        exporting = one_export * len(near) * self._needs_export(profiles)
-        shrunk = [each for each in near if self._layers_kept(each) < 1]
-        shrinking = teaching = 0.0
-        if shrunk:
+        first, standings = self._first, self._standings
+        exported = [each for each in profiles if first and self.can_be_fast(each)]
+        shrunk = [each for each in exported if self._once_exported(each) > standings.room]
+        exporting = shrinking = teaching = 0.0
+        if first:
+            exporting = first.seconds * len(exported)
+        if first and shrunk:
             pairs = min(_SHRINKING_EPOCHS * (len(self._train) + len(self._pool)), _MOST_PAIRS_SHRUNK_ON)
-            shrinking = 2 * one_export + pairs * max(each.per_pair for each in shrunk)
-        if self.can_teach and (
-            shrunk or not (self._has_the_speed(profiles) and all(map(self.can_be_fast, profiles)))
-        ):
-            scoring = sum(self._seconds_to_score(each, exported=each in near) for each in profiles)
+            shrinking = 2 * first.seconds + pairs * max(each.per_pair for each in shrunk)
+        stays_fast = self._has_the_speed(profiles) and all(map(self.can_be_fast, profiles)) and not shrunk
+        if self.can_teach and not stays_fast:
+            scoring = sum(
+                first.per_pair * each.work / first.work
+                if first and each in exported
+                else SCORING_SHARE * each.per_pair
+                for each in profiles
+            )
             teaching = len(self._pool) * scoring + self._seconds_to_fit(len(self._pool))
         left = max(seconds - exporting, 0)
         shrinking = min(shrinking, max(left - teaching, _SHARE_FOR_SHRINKING * left))
@@ -134,36 +145,42 @@ class Speeder:
     def run(self, tasks: Tasks) -> list[Pair]:
         """Adds faster candidates. Returns the pool's pairs that the best blend labelled for a faster kind."""
         standings = self._standings
+        if standings.is_fast_enough(standings.candidates):
+            return []
         teacher = standings.select(fast_enough=False)
         if standings.is_fast_enough(teacher.members):
             return []
-        exports = self._export_the_best() if self._first else {}
-        if too_slow := [each for each in exports if milliseconds_of([exports[each]]) > standings.room]:
-            best = max(too_slow, key=standings.auc)
+        exports = self._export_the_best(teacher.members)
+        best = max(exports, key=standings.auc, default=None)
+        if best and milliseconds_of([exports[best]]) > standings.room and self._leads(best):
             self._shrink(best, milliseconds_of([exports[best]]), tasks.shrinking or self._clock.left() / 2)
         members = [
             max(each, exports.get(each, each), key=lambda one: speed_of([one])) for each in teacher.members
         ]
-        is_needed = tasks.teaching or not any(standings.is_fast_enough([each]) for each in members)
-        return self._label_pool(Blend(members, teacher.stacker)) if self.can_teach and is_needed else []
+        is_needed = self.can_teach and not standings.is_fast_enough(members)
+        return self._label_pool(Blend(members, teacher.stacker)) if is_needed else []
 
-    def _needs_export(self, profiles: Sequence[Profile]) -> bool:
-        """Whether they are too slow in one blend with `features`."""
-        features = milliseconds_of(self._standings.candidates[:1])
-        return features + sum(each.milliseconds for each in profiles) > self._standings.room
+    @property
+    def _room_beside_features(self) -> float:
+        return self._standings.room - milliseconds_of(self._standings.candidates[:1])
 
     def _has_the_speed(self, profiles: Sequence[Profile]) -> bool:
         return sum(SCORING_SHARE * each.per_pair for each in profiles) * (self._options.speed or 0) <= 1
 
-    def _layers_kept(self, profile: Profile) -> float:
-        """The share of its layers that its export has the time for."""
+    def _once_exported(self, profile: Profile) -> float:
+        """Its milliseconds for one pair."""
         assert self._first
-        return self._standings.room / (self._first.milliseconds * profile.work / self._first.work)
+        return self._first.milliseconds * profile.work / self._first.work
 
-    def _seconds_to_score(self, profile: Profile, *, exported: bool) -> float:
-        """An export takes about half as long in a batch as alone."""
-        seconds = SCORING_SHARE * profile.per_pair
-        return min(seconds, self._standings.room / self._layers_kept(profile) / 2000) if exported else seconds
+    def _layers_kept(self, milliseconds: float) -> float:
+        """The share of its layers that an export of this latency has the time for."""
+        return (self._standings.room / milliseconds - _OUTSIDE_LAYERS) / (1 - _OUTSIDE_LAYERS)
+
+    def _leads(self, candidate: Candidate) -> bool:
+        """Whether it is better than all that are fast enough."""
+        standings = self._standings
+        fast = [each for each in standings.candidates if standings.is_fast_enough([each])]
+        return standings.auc(candidate) > max(map(standings.auc, fast), default=0)
 
     def _seconds_to_fit(self, taught: int) -> float:
         features = self._standings.candidates[0]
@@ -183,20 +200,23 @@ class Speeder:
         encoder.release()
         return matcher
 
-    def _export_the_best(self) -> dict[Candidate, Candidate]:
-        """Of each step, from the best step down, as far as the time allows."""
-        assert self._first
-        exports: dict[Candidate, Candidate] = {}
-        for each in sorted(self._standings.candidates, key=self._standings.auc, reverse=True):
-            if encoders_in(each.matcher) != [each.matcher] or each.step in {done.step for done in exports}:
-                continue
-            encoder, started = cast("EncoderMatcher", each.matcher), self._clock.seconds
-            if encoder is self._first.source and not each.trial.trained:
-                matcher: Matcher | None = self._first.matcher
-            elif self.can_be_fast(Profile(work_of(encoder), 0)) and self._clock.left() > self._first.seconds:
-                matcher = self._export(encoder)
-            else:
-                continue
+    def _export_the_best(self, members: Sequence[Candidate]) -> dict[Candidate, Candidate]:
+        """Those of the best blend that can become fast enough, or else the best other encoder that can."""
+        if not (first := self._first):
+            return {}
+        encoders = {
+            each: encoder
+            for each in sorted(self._standings.candidates, key=self._standings.auc, reverse=True)
+            for encoder in encoders_in(each.matcher)
+            if encoder is each.matcher and self.can_be_fast(Profile(work_of(encoder), 0))
+        }
+        exports = {}
+        for each in [each for each in encoders if each in members] or list(encoders)[:1]:
+            started, matcher = self._clock.seconds, None
+            if each.matcher is first.source and not each.trial.trained:
+                matcher = first.matcher
+            elif self._clock.left() > first.seconds:
+                matcher = self._export(encoders[each])
             if matcher:
                 exports[each] = self._add(each, "exported", matcher, started)
         return exports
@@ -206,36 +226,29 @@ class Speeder:
         from pairwright.export.shrinking import check_shrinkable, shrink
 
         assert self._first
-        encoder, standings, started = (
-            cast("EncoderMatcher", original.matcher),
-            self._standings,
-            self._clock.seconds,
-        )
-        pairs = split_readable(
-            encoder, sample_and_count([*self._train, *self._pool], _MOST_PAIRS_SHRUNK_ON)[0]
-        )[0]
-        layers = encoder.transformer()[0].config.num_hidden_layers
+        standings, started, exporting = self._standings, self._clock.seconds, self._first.seconds
+        [encoder] = encoders_in(original.matcher)
+        sample = sample_and_count([*self._train, *self._pool], _MOST_PAIRS_SHRUNK_ON)[0]
+        pairs, layers = split_readable(encoder, sample)[0], encoder.transformer()[0].config.num_hidden_layers
         while milliseconds > standings.room and layers > 1:
-            if (seconds := min(seconds, self._clock.left()) - self._first.seconds) < self._first.seconds:
-                standings.notes.append(
-                    f"{original.trial.name} was not shrunk enough: there was too little time left."
-                )
+            if (seconds := min(seconds, self._clock.left()) - exporting) < exporting:
+                standings.notes.append(f"{original.trial.name} was not shrunk enough: the time ran out.")
                 return
-            layers = max(math.floor(layers * standings.room / milliseconds), 1)
+            layers = max(math.floor(layers * self._layers_kept(milliseconds)), 1)
             try:
                 check_shrinkable(encoder, layers)
             except InputError as error:
                 standings.notes.append(str(error))
                 return
-            fitting = math.ceil(seconds * SCORING_SHARE * speed_of([original]) * 2)
-            epochs = _SHRINKING_EPOCHS if fitting > len(pairs) else 1
-            encoder = shrink(encoder, layers, pairs[:fitting], epochs, standings.dev, seconds)[0]
+            # More pairs than the time allows, so that the clock ends the training.
+            count = math.ceil(2 * seconds * SCORING_SHARE * speed_of([original]))
+            epochs = _SHRINKING_EPOCHS if count > len(pairs) else 1
+            encoder = shrink(encoder, layers, pairs[:count], epochs, standings.dev, seconds)[0]
             if not (matcher := self._export(encoder)):
                 return
-            shrunk = self._add(
-                original, f"shrunk to {counted(layers, 'layer')} and exported", matcher, started
-            )
-            milliseconds, seconds = milliseconds_of([shrunk]), seconds / 2 + self._first.seconds
+            how = f"shrunk to {counted(layers, 'layer')} and exported"
+            milliseconds = milliseconds_of([self._add(original, how, matcher, started)])
+            seconds = seconds / 2 + exporting
 
     def _add(self, original: Candidate, how: str, matcher: Matcher, started: float) -> Candidate:
         trial, seconds = original.trial, original.trial.seconds + self._clock.seconds - started

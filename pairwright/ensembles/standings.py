@@ -77,10 +77,9 @@ class Standings:
         self, step: str, name: str, matcher: Matcher, seconds: float, *,
         trained: bool = True, scores: Scores | None = None, logits: Floats | None = None,
     ) -> Candidate:  # fmt: skip
-        """Give its `scores` on dev if they are known. `logits` replaces them where it has learned from dev."""
+        """Give its `scores` on dev if they are known, or `logits` where it has learned from dev."""
         if scores is None or len(scores) != len(self._scored):
-            with silent_run(matcher.name) as run:  # Training has said what was cut.
-                scores = matcher.score(self._scored, run=run)
+            scores = self.score(matcher)
         if logits is None:
             logits = logits_of(matcher, scores)
             if self.dev:
@@ -102,6 +101,10 @@ class Standings:
             alone = f", and {trial.milliseconds:.1f} ms for one pair" if trial.milliseconds else ""
             log.info(f"{name}: {self.metric} on dev {trial.quality:.3f}{alone}")
         return candidate
+
+    def score(self, matcher: Matcher) -> Scores:
+        with silent_run(matcher.name) as run:  # Training has said what was cut.
+            return matcher.score(self._scored, run=run)
 
     def withdraw(self, matcher: Matcher) -> None:
         """Before its weights change."""

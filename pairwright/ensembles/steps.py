@@ -1,6 +1,5 @@
 """The encoders that `auto` may train: which they are, and loading and timing each."""
 
-import random
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
@@ -14,6 +13,7 @@ from pairwright.matchers.coverage import split_readable
 from pairwright.matchers.fitting import TIMED_SAMPLE
 from pairwright.matchers.loading import load
 from pairwright.matchers.pretrained import hub_answers, is_on_disk
+from pairwright.tables.splits import sample_and_count
 
 if TYPE_CHECKING:
     from pairwright.encoders.base import EncoderMatcher
@@ -39,7 +39,7 @@ class Step:
     kind: str
     model: str
     work: float
-    """Millions of weights outside the word table, which predict its speed before it is loaded. 0 if unknown."""
+    """Millions of weights outside the word table, which predict its speed. 0 if unknown."""
     fewest_pairs: int
     """It is left out unless the time allows training on this many pairs, or on all."""
     fewest_labels: int = 0
@@ -98,20 +98,17 @@ class EncoderLoader:
 
     def load(self, step: Step) -> Contender | None:
         """None if it cannot read the pairs."""
-        started, larger = self._clock.seconds, len(self._train) >= _MANY_PAIRS
-        options = self._options.device_option | ({"batch_size": str(_LARGER_BATCH)} if larger else {})
-        matcher = cast(
-            "EncoderMatcher", load(f"{step.kind}:{step.model}", seed=self._options.seed, **options)
-        )
+        started = self._clock.seconds
+        options: dict[str, object] = {"seed": self._options.seed, **self._options.device_option}
+        if len(self._train) >= _MANY_PAIRS:
+            options["batch_size"] = _LARGER_BATCH
+        matcher = cast("EncoderMatcher", load(f"{step.kind}:{step.model}", **options))
         with nullcontext() if is_on_disk(step.model) else self._clock.paused():
             matcher.prepare(will_fit=True, run=self._run)
         readable = split_readable(matcher, self._train)[0]
         if len(readable) < _LEAST_READ * len(self._train) - 1:
             return None
-        sample, epochs = (
-            random.Random(0).sample(readable, min(TIMED_SAMPLE, len(readable))),
-            matcher.options.epochs,
-        )
+        sample, epochs = sample_and_count(readable, TIMED_SAMPLE)[0], matcher.options.epochs
         per_pair = matcher.training_seconds(sample, 1, 0) / epochs
         matcher.release()
         return Contender(step, matcher, self.pace(per_pair, epochs), self._clock.seconds - started)

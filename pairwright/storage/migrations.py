@@ -23,7 +23,7 @@ VERSIONS = {
     "cascade.json": 2,
     "features.json": 2,
     "rivals.json": 1,
-    "leaderboard.json": 1,
+    "leaderboard.json": 2,
     "prefixes.json": 1,
     "chat_format.json": 1,
     "curves.json": 1,
@@ -129,6 +129,7 @@ _STEPS = {
     ("network.json", 1): _network_from_1,
     ("cascade.json", 1): _adding(reuses_dev=False),
     ("features.json", 1): _adding(comparisons=[]),
+    ("leaderboard.json", 1): _adding(plan=[], estimated_seconds=None, milliseconds=None),
     ("index.json", 1): _index_from_1,
     ("history.json", 1): _adding(catalogue={}, wrong=[]),
     # It was trained and calibrated without prefixes, whatever its model has.
