@@ -98,10 +98,7 @@ class _Input:
     def models(self) -> list[Path]:
         """The folders from which its matchers are loaded. A hosted model's name is none."""
         local = [each for each in self.matchers if each.folder or not each.capabilities.costs_money]
-        read = [
-            path for each in local if isinstance(each, ReadsSavedMatchers) for path in each.saved_matchers()
-        ]
-        return existing_paths([*(each.folder or each.spec.model for each in local), *read])
+        return existing_paths(each.folder or each.spec.model for each in local)
 
 
 class Outputs:
@@ -145,6 +142,9 @@ class Outputs:
             return
         for name, given in self._inputs.items():
             kept = existing_paths(model_folders(*given.matchers))
+            for matcher in given.matchers:
+                if isinstance(matcher, ReadsSavedMatchers):
+                    kept += existing_paths(matcher.saved_matchers())
             if name not in may_replace:
                 kept += given.models()
             for source in kept:

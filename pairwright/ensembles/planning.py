@@ -17,7 +17,7 @@ _GAIN_OF_SMALL, _GAIN_OF_LARGE, _GAIN_SPREAD = 0.055, 0.09, 0.012
 """For each doubling of the pairs, and how far that differs between tasks."""
 _REPEAT_WORTH = 0.4
 """Of a pair that is seen again, against a new one."""
-_LAG_KEPT = (0.3, 0.9)
+_LAG_OF_SMALL, _LAG_OF_LARGE = (0.6, 1.0), (0.3, 0.9)
 """A new head starts late. Each doubling leaves a share in this range of its lag behind the best trial."""
 _TRIAL_SPREAD = 0.04
 
@@ -64,7 +64,8 @@ class Outlook:
         doublings, start = np.log2(worth / self.trial_pairs)[:, None], _quality(self.auc)
         gain = generator.normal(_GAIN_OF_LARGE if self.is_large else _GAIN_OF_SMALL, _GAIN_SPREAD, _DRAWS)
         lag = leader - start if self.starts_late else 0
-        caught_up = lag * (1 - generator.uniform(*_LAG_KEPT, _DRAWS) ** doublings)
+        kept = generator.uniform(*_LAG_OF_LARGE if self.is_large else _LAG_OF_SMALL, _DRAWS)
+        caught_up = lag * (1 - kept**doublings)
         luck: Floats = generator.normal(0, _TRIAL_SPREAD, _DRAWS) * (1 - 2**-doublings)
         return start + gain * doublings + caught_up + luck
 
