@@ -265,8 +265,8 @@ class ModelSearch:
     def _announce(self, given: list[float]) -> Tasks:
         idle = {each.step.name for each, seconds in zip(self._contenders, given, strict=True) if not seconds}
         profiles = [profile for step, profile in self._profiles.items() if step not in idle]
-        tasks = self._speeder.tasks(profiles, self.clock.left() - sum(given))
-        if to_come := sum(given) + tasks.seconds:
+        tasks = self._speeder.tasks(profiles)
+        if (to_come := min(sum(given) + tasks.seconds, self.clock.left())) > 0:
             self._estimate = self.clock.seconds + to_come
             sooner = " It ends sooner if the best model is fast enough as it is." if tasks.seconds else ""
             log.info(

@@ -29,11 +29,12 @@ if TYPE_CHECKING:
 
 _LEAST_LAYERS = 0.25
 """As a share. With fewer, little is left of what it learned."""
-_OUTSIDE_LAYERS = 0.2
-"""The share of an export's time for one pair that fewer layers do not shorten."""
-_MOST_PAIRS_SHRUNK_ON, _SHRINKING_EPOCHS = 30_000, 2
+_MOST_DEPTHS_TIMED = 3
+_MOST_PAIRS_SHRUNK_ON, _SHRINKING_EPOCHS = 60_000, 2
+_MILD_SHRINKING = 0.5
+"""With this share of its layers it stays near the original, which a taught `features` seldom does."""
 _SHARE_FOR_SHRINKING = 0.6
-"""Of the time that it shares with teaching."""
+"""Of the time that it shares with teaching, where it is not mild."""
 _FITTING_COST = 3
 """`features` learns from a pair in about the time in which it scores this many."""
 _MOST_LABELLED_AT_ONCE = 2048
@@ -66,7 +67,7 @@ class _Export:
 
 @dataclass(frozen=True)
 class Tasks:
-    """The seconds for each."""
+    """The seconds that each would need."""
 
     exporting: float = 0
     shrinking: float = 0
@@ -115,11 +116,11 @@ class Speeder:
 
     def can_be_fast(self, profile: Profile) -> bool:
         if self._first:
-            return self._layers_kept(self._once_exported(profile)) >= _LEAST_LAYERS
+            return _LEAST_LAYERS * self._once_exported(profile) <= self._standings.room
         return self.is_fast_as_it_is(profile)
 
-    def tasks(self, profiles: Sequence[Profile], seconds: float) -> Tasks:
-        """What will be left to do once these encoders are trained, within `seconds`."""
+    def tasks(self, profiles: Sequence[Profile]) -> Tasks:
+        """What will be left to do once these encoders are trained."""
         first, standings = self._first, self._standings
         exported = [each for each in profiles if first and self.can_be_fast(each)]
         shrunk = [each for each in exported if self._once_exported(each) > standings.room]
@@ -127,8 +128,9 @@ class Speeder:
         if first:
             exporting = first.seconds * len(exported)
         if first and shrunk:
+            exporting += _MOST_DEPTHS_TIMED * first.seconds
             pairs = min(_SHRINKING_EPOCHS * (len(self._train) + len(self._pool)), _MOST_PAIRS_SHRUNK_ON)
-            shrinking = 2 * first.seconds + pairs * max(each.per_pair for each in shrunk)
+            shrinking = first.seconds + pairs * max(each.per_pair for each in shrunk)
         stays_fast = self._has_the_speed(profiles) and all(map(self.can_be_fast, profiles)) and not shrunk
         if self.can_teach and not stays_fast:
             scoring = sum(
@@ -138,9 +140,7 @@ class Speeder:
                 for each in profiles
             )
             teaching = len(self._pool) * scoring + self._seconds_to_fit(len(self._pool))
-        left = max(seconds - exporting, 0)
-        shrinking = min(shrinking, max(left - teaching, _SHARE_FOR_SHRINKING * left))
-        return Tasks(exporting, shrinking, min(teaching, left - shrinking))
+        return Tasks(exporting, shrinking, teaching)
 
     def run(self, tasks: Tasks) -> list[Pair]:
         """Adds faster candidates. Returns the pool's pairs that the best blend labelled for a faster kind."""
@@ -153,7 +153,7 @@ class Speeder:
         exports = self._export_the_best(teacher.members)
         best = max(exports, key=standings.auc, default=None)
         if best and milliseconds_of([exports[best]]) > standings.room and self._leads(best):
-            self._shrink(best, milliseconds_of([exports[best]]), tasks.shrinking or self._clock.left() / 2)
+            self._shrink(best, milliseconds_of([exports[best]]), tasks)
         members = [
             max(each, exports.get(each, each), key=lambda one: speed_of([one])) for each in teacher.members
         ]
@@ -172,10 +172,6 @@ class Speeder:
         assert self._first
         return self._first.milliseconds * profile.work / self._first.work
 
-    def _layers_kept(self, milliseconds: float) -> float:
-        """The share of its layers that an export of this latency has the time for."""
-        return (self._standings.room / milliseconds - _OUTSIDE_LAYERS) / (1 - _OUTSIDE_LAYERS)
-
     def _leads(self, candidate: Candidate) -> bool:
         """Whether it is better than all that are fast enough."""
         standings = self._standings
@@ -190,7 +186,6 @@ class Speeder:
         from pairwright.export.encoder import as_onnx_matcher
         from pairwright.export.graph import exports
 
-        log.info(f"Exporting {encoder.name}.")
         try:
             matcher = as_onnx_matcher(encoder, next(exports(encoder, ["int8"], self._train)))
         except InputError as error:
@@ -216,44 +211,78 @@ class Speeder:
             if each.matcher is first.source and not each.trial.trained:
                 matcher = first.matcher
             elif self._clock.left() > first.seconds:
+                log.info(f"Exporting {each.trial.name}.")
                 matcher = self._export(encoders[each])
             if matcher:
                 exports[each] = self._add(each, "exported", matcher, started)
         return exports
 
-    def _shrink(self, original: Candidate, milliseconds: float, seconds: float) -> None:
-        """Again with fewer layers, while the export is too slow and there is time."""
+    def _shrink(self, original: Candidate, milliseconds: float, tasks: Tasks) -> None:
+        """`milliseconds` is what its export takes."""
         from pairwright.export.shrinking import check_shrinkable, shrink
 
         assert self._first
-        standings, started, exporting = self._standings, self._clock.seconds, self._first.seconds
-        [encoder] = encoders_in(original.matcher)
-        sample = sample_and_count([*self._train, *self._pool], _MOST_PAIRS_SHRUNK_ON)[0]
-        pairs, layers = split_readable(encoder, sample)[0], encoder.transformer()[0].config.num_hidden_layers
-        while milliseconds > standings.room and layers > 1:
-            if (seconds := min(seconds, self._clock.left()) - exporting) < exporting:
-                standings.notes.append(f"{original.trial.name} was not shrunk enough: the time ran out.")
-                return
-            layers = max(math.floor(layers * self._layers_kept(milliseconds)), 1)
-            try:
-                check_shrinkable(encoder, layers)
-            except InputError as error:
-                standings.notes.append(str(error))
-                return
-            # More pairs than the time allows, so that the clock ends the training.
-            count = math.ceil(2 * seconds * SCORING_SHARE * speed_of([original]))
-            epochs = _SHRINKING_EPOCHS if count > len(pairs) else 1
-            encoder = shrink(encoder, layers, pairs[:count], epochs, standings.dev, seconds)[0]
-            if not (matcher := self._export(encoder)):
-                return
+        standings, started, [encoder] = self._standings, self._clock.seconds, encoders_in(original.matcher)
+        try:
+            check_shrinkable(encoder, 1)
+        except InputError:
+            standings.notes.append(f"{original.trial.name} cannot be shrunk.")
+            return
+        depth = encoder.transformer()[0].config.num_hidden_layers
+        layers, milliseconds = self._deepest_that_fits(encoder, depth, milliseconds)
+        seconds = self._clock.left() - self._first.seconds
+        if layers < _MILD_SHRINKING * depth:
+            seconds = max(seconds - tasks.teaching, _SHARE_FOR_SHRINKING * seconds)
+        if not layers or seconds < self._first.seconds:
+            standings.notes.append(f"{original.trial.name} could not be shrunk enough in the time left.")
+            return
+        seconds = min(seconds, tasks.shrinking or seconds)
+        # More pairs than the time allows, so that the clock ends the training.
+        count = min(math.ceil(2 * seconds * SCORING_SHARE * speed_of([original])), _MOST_PAIRS_SHRUNK_ON)
+        pairs = split_readable(encoder, sample_and_count([*self._train, *self._pool], count)[0])[0]
+        epochs = _SHRINKING_EPOCHS if len(pairs) < 0.9 * count else 1
+        if matcher := self._export(shrink(encoder, layers, pairs, epochs, standings.dev, seconds)[0]):
             how = f"shrunk to {counted(layers, 'layer')} and exported"
-            milliseconds = milliseconds_of([self._add(original, how, matcher, started)])
-            seconds = seconds / 2 + exporting
+            self._add(original, how, matcher, started, milliseconds)
 
-    def _add(self, original: Candidate, how: str, matcher: Matcher, started: float) -> Candidate:
+    def _deepest_that_fits(self, encoder: "EncoderMatcher", depth: int, whole: float) -> tuple[int, float]:
+        """Its layers and their milliseconds; 0 layers if none was found.
+
+        Depths are timed, since a model slows down by a leap once it outgrows the CPU's cache.
+        """
+        from pairwright.export.shrinking import cut
+
+        assert self._first
+        room, fits, too_deep = self._standings.room, (0, 0.0), depth
+        layers, milliseconds = depth, whole
+        for _ in range(_MOST_DEPTHS_TIMED):
+            layers = min(max(math.floor(layers * room / milliseconds), 1), too_deep - 1)
+            if layers <= fits[0] or self._clock.left() < 3 * self._first.seconds:
+                break
+            if not (exported := self._export(cut(encoder, layers))):
+                break
+            milliseconds = self._standings.milliseconds(exported) or 0
+            log.info(f"With {counted(layers, 'layer')}, one pair takes {milliseconds:.1f} ms.")
+            if milliseconds <= room:
+                fits = layers, milliseconds
+            else:
+                too_deep = layers
+                if fits[0]:  # Try between the two.
+                    layers, milliseconds = (fits[0] + too_deep) // 2, room
+        return fits
+
+    def _add(
+        self,
+        original: Candidate,
+        how: str,
+        matcher: Matcher,
+        started: float,
+        milliseconds: float | None = None,
+    ) -> Candidate:
         trial, seconds = original.trial, original.trial.seconds + self._clock.seconds - started
+        name = f"{trial.name}, {how}"
         return self._standings.add(
-            original.step, f"{trial.name}, {how}", matcher, seconds, trained=trial.trained
+            original.step, name, matcher, seconds, trained=trial.trained, milliseconds=milliseconds
         )
 
     def _label_pool(self, teacher: Blend) -> list[Pair]:

@@ -52,7 +52,7 @@ def shrink(
     if not isinstance(original, CosineMatcher) and (mined := mined_pairs(pool, held_out)):
         log.info(f"The pool is small, so {counted(len(mined), 'pair')} of its own similar texts are added.")
         pool = [*pool, *mined]
-    shallow, encodings = _cut(original, layers), original.inputs(pool)
+    shallow, encodings = cut(original, layers), original.inputs(pool)
     lengths = lengths_of(encodings)
     loss = _Loss(original, shallow, runs, encodings)
     task = Task(shallow.network, lengths, loss, recipe=f"merged {runs} {epochs}", usual_length=_USUAL_LENGTH)
@@ -114,7 +114,7 @@ def _layers_of(encoder: EncoderMatcher) -> torch.nn.ModuleList:
     raise InputError(f"Cannot shrink {encoder.name}: its layers share their weights.")
 
 
-def _cut(original: EncoderMatcher, layers: int) -> EncoderMatcher:
+def cut(original: EncoderMatcher, layers: int) -> EncoderMatcher:
     """A copy that keeps evenly spaced layers, and always the last."""
     shallow = copy.deepcopy(original)
     stack, model = _layers_of(shallow), shallow.transformer()[0]
