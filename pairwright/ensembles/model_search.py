@@ -18,7 +18,7 @@ from pairwright.core.text import language_of
 from pairwright.ensembles.leaderboard import Leaderboard, Share, Trial
 from pairwright.ensembles.options import AutoOptions, Clock
 from pairwright.ensembles.planning import Outlook, plan
-from pairwright.ensembles.speeding import Profile, Speeder, Tasks
+from pairwright.ensembles.speeding import Profile, Speeder
 from pairwright.ensembles.stacking import out_of_fold_logits
 from pairwright.ensembles.standings import Blend, Candidate, Standings, milliseconds_of, speed_of
 from pairwright.ensembles.steps import (
@@ -77,9 +77,9 @@ class ModelSearch:
             self._enter_saved(step, matcher)
         self._survey()
         given = self._plan()
-        tasks = self._announce(given)
+        self._announce(given)
         self._train_as_planned(given)
-        if taught := self._speeder.run(tasks):
+        if taught := self._speeder.run():
             self._try_features(f"features, taught on {len(taught):,} more pairs", [*self._train, *taught])
 
     def leaderboard(self, blend: Blend, milliseconds: float | None) -> Leaderboard:
@@ -262,18 +262,17 @@ class ModelSearch:
             contender.pace, len(sample), auc, work_of(matcher) > _LARGE_WORK, contender.step.kind == "cross"
         )
 
-    def _announce(self, given: list[float]) -> Tasks:
+    def _announce(self, given: list[float]) -> None:
         idle = {each.step.name for each, seconds in zip(self._contenders, given, strict=True) if not seconds}
         profiles = [profile for step, profile in self._profiles.items() if step not in idle]
-        tasks = self._speeder.tasks(profiles)
-        if (to_come := min(sum(given) + tasks.seconds, self.clock.left())) > 0:
+        speeding = self._speeder.seconds_needed(profiles, self.clock.left() - sum(given))
+        if (to_come := min(sum(given) + speeding, self.clock.left())) > 0:
             self._estimate = self.clock.seconds + to_come
-            sooner = " It ends sooner if the best model is fast enough as it is." if tasks.seconds else ""
+            sooner = " It ends sooner if the best model is fast enough as it is." if speeding else ""
             log.info(
                 f"auto will take about {self._estimate:.0f} seconds here, "
                 f"of which {self.clock.seconds:.0f} have passed.{sooner}"
             )
-        return tasks
 
     # Training.
 

@@ -31,10 +31,8 @@ _LEAST_LAYERS = 0.25
 """As a share. With fewer, little is left of what it learned."""
 _MOST_DEPTHS_TIMED = 3
 _MOST_PAIRS_SHRUNK_ON, _SHRINKING_EPOCHS = 60_000, 2
-_MILD_SHRINKING = 0.5
-"""With this share of its layers it stays near the original, which a taught `features` seldom does."""
-_SHARE_FOR_SHRINKING = 0.6
-"""Of the time that it shares with teaching, where it is not mild."""
+_FEWEST_PAIRS_SHRUNK_ON = 10_000
+"""With fewer it loses much quality. Teaching needs less time for a pair, so it then gets all the time."""
 _FITTING_COST = 3
 """`features` learns from a pair in about the time in which it scores this many."""
 _MOST_LABELLED_AT_ONCE = 2048
@@ -63,19 +61,6 @@ class _Export:
     """Seconds to score one, in a batch."""
     seconds: float
     """For exporting it and timing it."""
-
-
-@dataclass(frozen=True)
-class Tasks:
-    """The seconds that each would need."""
-
-    exporting: float = 0
-    shrinking: float = 0
-    teaching: float = 0
-
-    @property
-    def seconds(self) -> float:
-        return self.exporting + self.shrinking + self.teaching
 
 
 class Speeder:
@@ -119,30 +104,24 @@ class Speeder:
             return _LEAST_LAYERS * self._once_exported(profile) <= self._standings.room
         return self.is_fast_as_it_is(profile)
 
-    def tasks(self, profiles: Sequence[Profile]) -> Tasks:
-        """What will be left to do once these encoders are trained."""
-        first, standings = self._first, self._standings
+    def seconds_needed(self, profiles: Sequence[Profile], left: float) -> float:
+        """For `run`, once these encoders are trained and `left` seconds remain."""
+        first = self._first
         exported = [each for each in profiles if first and self.can_be_fast(each)]
-        shrunk = [each for each in exported if self._once_exported(each) > standings.room]
-        exporting = shrinking = teaching = 0.0
-        if first:
-            exporting = first.seconds * len(exported)
-        if first and shrunk:
-            exporting += _MOST_DEPTHS_TIMED * first.seconds
-            pairs = min(_SHRINKING_EPOCHS * (len(self._train) + len(self._pool)), _MOST_PAIRS_SHRUNK_ON)
-            shrinking = first.seconds + pairs * max(each.per_pair for each in shrunk)
-        stays_fast = self._has_the_speed(profiles) and all(map(self.can_be_fast, profiles)) and not shrunk
-        if self.can_teach and not stays_fast:
-            scoring = sum(
+        shrunk = [each.per_pair for each in exported if self._once_exported(each) > self._standings.room]
+        exporting, teaching = first.seconds * len(exported) if first else 0, 0.0
+        if shrunk or not (self._has_the_speed(profiles) and all(map(self.can_be_fast, profiles))):
+            scoring = (
                 first.per_pair * each.work / first.work
                 if first and each in exported
                 else SCORING_SHARE * each.per_pair
                 for each in profiles
             )
-            teaching = len(self._pool) * scoring + self._seconds_to_fit(len(self._pool))
-        return Tasks(exporting, shrinking, teaching)
+            teaching = self._seconds_to_teach(sum(scoring))
+        shrinking = self._seconds_to_shrink(max(shrunk), teaching, left - exporting) if shrunk else 0
+        return exporting + shrinking + teaching
 
-    def run(self, tasks: Tasks) -> list[Pair]:
+    def run(self) -> list[Pair]:
         """Adds faster candidates. Returns the pool's pairs that the best blend labelled for a faster kind."""
         standings = self._standings
         if standings.is_fast_enough(standings.candidates):
@@ -151,14 +130,14 @@ class Speeder:
         if standings.is_fast_enough(teacher.members):
             return []
         exports = self._export_the_best(teacher.members)
-        best = max(exports, key=standings.auc, default=None)
-        if best and milliseconds_of([exports[best]]) > standings.room and self._leads(best):
-            self._shrink(best, milliseconds_of([exports[best]]), tasks)
         members = [
             max(each, exports.get(each, each), key=lambda one: speed_of([one])) for each in teacher.members
         ]
-        is_needed = self.can_teach and not standings.is_fast_enough(members)
-        return self._label_pool(Blend(members, teacher.stacker)) if is_needed else []
+        teaching = 0 if standings.is_fast_enough(members) else self._seconds_to_teach(1 / speed_of(members))
+        best = max(exports, key=standings.auc, default=None)
+        if best and milliseconds_of([exports[best]]) > standings.room and self._leads(best):
+            self._shrink(best, milliseconds_of([exports[best]]), teaching)
+        return self._label_pool(Blend(members, teacher.stacker)) if teaching else []
 
     @property
     def _room_beside_features(self) -> float:
@@ -181,6 +160,19 @@ class Speeder:
     def _seconds_to_fit(self, taught: int) -> float:
         features = self._standings.candidates[0]
         return features.trial.seconds + _FITTING_COST * taught / speed_of([features])
+
+    def _seconds_to_teach(self, per_pair: float) -> float:
+        """0 where it cannot. The teacher scores a pair in `per_pair` seconds."""
+        return len(self._pool) * per_pair + self._seconds_to_fit(len(self._pool)) if self.can_teach else 0
+
+    def _seconds_to_shrink(self, per_pair: float, teaching: float, left: float) -> float:
+        """With its exports. It may take half of the time from `teaching`, or else it is left out, as 0."""
+        assert self._first
+        exporting, offered = (_MOST_DEPTHS_TIMED + 1) * self._first.seconds, max(left - teaching, left / 2, 0)
+        pairs = min(_SHRINKING_EPOCHS * (len(self._train) + len(self._pool)), _MOST_PAIRS_SHRUNK_ON)
+        if teaching and offered < exporting + min(pairs, _FEWEST_PAIRS_SHRUNK_ON) * per_pair:
+            return 0
+        return min(offered, exporting + pairs * per_pair)
 
     def _export(self, encoder: "EncoderMatcher") -> Matcher | None:
         from pairwright.export.encoder import as_onnx_matcher
@@ -217,8 +209,8 @@ class Speeder:
                 exports[each] = self._add(each, "exported", matcher, started)
         return exports
 
-    def _shrink(self, original: Candidate, milliseconds: float, tasks: Tasks) -> None:
-        """`milliseconds` is what its export takes."""
+    def _shrink(self, original: Candidate, milliseconds: float, teaching: float) -> None:
+        """`milliseconds` is what its export takes, and `teaching` the seconds that teaching would take."""
         from pairwright.export.shrinking import check_shrinkable, shrink
 
         assert self._first
@@ -228,36 +220,34 @@ class Speeder:
         except InputError:
             standings.notes.append(f"{original.trial.name} cannot be shrunk.")
             return
-        depth = encoder.transformer()[0].config.num_hidden_layers
-        layers, milliseconds = self._deepest_that_fits(encoder, depth, milliseconds)
-        seconds = self._clock.left() - self._first.seconds
-        if layers < _MILD_SHRINKING * depth:
-            seconds = max(seconds - tasks.teaching, _SHARE_FOR_SHRINKING * seconds)
-        if not layers or seconds < self._first.seconds:
+        per_pair = 1 / speed_of([original]) / SCORING_SHARE
+        until = started + self._seconds_to_shrink(per_pair, teaching, self._clock.left())
+        layers, milliseconds = self._deepest_that_fits(encoder, milliseconds, until)
+        if not layers:
             standings.notes.append(f"{original.trial.name} could not be shrunk enough in the time left.")
             return
-        seconds = min(seconds, tasks.shrinking or seconds)
+        seconds = max(until - self._clock.seconds - self._first.seconds, 1)
         # More pairs than the time allows, so that the clock ends the training.
-        count = min(math.ceil(2 * seconds * SCORING_SHARE * speed_of([original])), _MOST_PAIRS_SHRUNK_ON)
+        count = min(math.ceil(2 * seconds / per_pair), _MOST_PAIRS_SHRUNK_ON)
         pairs = split_readable(encoder, sample_and_count([*self._train, *self._pool], count)[0])[0]
         epochs = _SHRINKING_EPOCHS if len(pairs) < 0.9 * count else 1
         if matcher := self._export(shrink(encoder, layers, pairs, epochs, standings.dev, seconds)[0]):
             how = f"shrunk to {counted(layers, 'layer')} and exported"
             self._add(original, how, matcher, started, milliseconds)
 
-    def _deepest_that_fits(self, encoder: "EncoderMatcher", depth: int, whole: float) -> tuple[int, float]:
-        """Its layers and their milliseconds; 0 layers if none was found.
+    def _deepest_that_fits(self, encoder: "EncoderMatcher", whole: float, until: float) -> tuple[int, float]:
+        """Its layers and their milliseconds; 0 layers if none was found. `until` is a time on the clock.
 
         Depths are timed, since a model slows down by a leap once it outgrows the CPU's cache.
         """
         from pairwright.export.shrinking import cut
 
         assert self._first
-        room, fits, too_deep = self._standings.room, (0, 0.0), depth
-        layers, milliseconds = depth, whole
+        room, fits, milliseconds = self._standings.room, (0, 0.0), whole
+        layers = too_deep = encoder.transformer()[0].config.num_hidden_layers
         for _ in range(_MOST_DEPTHS_TIMED):
             layers = min(max(math.floor(layers * room / milliseconds), 1), too_deep - 1)
-            if layers <= fits[0] or self._clock.left() < 3 * self._first.seconds:
+            if layers <= fits[0] or until - self._clock.seconds < 2 * self._first.seconds:
                 break
             if not (exported := self._export(cut(encoder, layers))):
                 break
