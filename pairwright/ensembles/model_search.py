@@ -246,15 +246,14 @@ class ModelSearch:
 
     def _try_out(self, contender: Contender, sample: list[Pair]) -> Outlook | None:
         """Further training starts from the weights that the trial leaves."""
-        matcher, before = contender.matcher, contender.seconds
+        matcher = contender.matcher
         with _unlogged(), silent_run(matcher.name) as run:
             limit = max(
                 2 * len(sample) * contender.pace.per_pair, self._training_left / len(self._contenders)
             )
             if not self._fit(contender, sample, run, epochs=1, time=limit):
                 return None
-        assert matcher.scores_on_dev
-        per_pair = (contender.seconds - before - matcher.scores_on_dev.usage.seconds) / len(sample)
+        per_pair = matcher.epoch_seconds / len(sample) or contender.pace.per_pair
         contender.pace = self._loader.pace(per_pair, contender.pace.epochs)
         self._profiles[contender.step.name] = replace(self._profiles[contender.step.name], per_pair=per_pair)
         auc = self.standings.auc(self._add(contender, f"{contender.name}, after its trial"))

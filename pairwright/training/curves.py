@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from pairwright.storage.migrations import dump_record, read_record
 
@@ -20,6 +20,8 @@ class Curves(BaseModel):
     dev_ratings: list[float] = []
     seconds: float = 0.0
     """Spent in the loop, before and after any interruption."""
+    epoch_seconds: float = Field(default=0.0, exclude=True)
+    """At the pace of the later half of the steps, since the first ones are slower. It is not saved."""
 
     @property
     def best_step(self) -> int:

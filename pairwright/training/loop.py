@@ -26,6 +26,8 @@ Validator = Callable[[], tuple[str, float]]
 """Scores dev, and gives the validation metric's name and value."""
 Step = list[list[int]]
 """The batches whose gradients add up to one update."""
+_Timing = tuple[float, int]
+"""A step's seconds and tokens."""
 
 _TIMED_QUANTILES = (0.9, 0.5, 0.3, 0.7, 0.1, 0.9)
 _ENOUGH_SECONDS = 15
@@ -118,6 +120,7 @@ class _Training:
         self._state = State(weights, optimizer, Curves(steps_per_epoch=len(self._steps) // schedule.epochs))
         self._half_updated = False
         self._clock = time.perf_counter()
+        self._timed: list[_Timing] = []
 
     @property
     def _done(self) -> int:
@@ -147,6 +150,8 @@ class _Training:
             for weight, kept in zip(self._state.weights, self._state.best, strict=False):
                 weight.copy_(kept)
         self._count_time()
+        if later := self._timed[len(self._timed) // 2 :]:
+            self._state.curves.epoch_seconds = _per_token(later) * sum(self._task.lengths)
         return self._state.curves
 
     def _take_steps(self) -> None:
@@ -171,7 +176,7 @@ class _Training:
                     self._save()
 
     def _update(self, step: Step) -> None:
-        state, schedule = self._state, self._schedule
+        state, schedule, started = self._state, self._schedule, time.perf_counter()
         # Seeding each step spares a checkpoint the random state of every device.
         torch.manual_seed(random.Random(f"{schedule.seed} {self._done}").getrandbits(63))
         self._task.model.train()
@@ -191,6 +196,8 @@ class _Training:
         state.curves.losses.append(total)
         self._half_updated = False
         state.optimizer.zero_grad()
+        tokens = sum(self._task.lengths[index] for batch in step for index in batch)
+        self._timed.append((time.perf_counter() - started, tokens))
 
     def _check_dev(self, *, due: bool = False) -> None:
         state, curves, done = self._state, self._state.curves, self._done
@@ -238,7 +245,11 @@ def seconds_per_token(task: Task, batch_size: int) -> float:
                 break
     task.model.eval()
     # The first step also reads the weights from disk, and makes room for their moments.
-    return sum(seconds for seconds, _ in timed[1:]) / sum(tokens for _, tokens in timed[1:])
+    return _per_token(timed[1:])
+
+
+def _per_token(timed: Sequence[_Timing]) -> float:
+    return sum(seconds for seconds, _ in timed) / max(sum(tokens for _, tokens in timed), 1)
 
 
 def _adamw(groups: list[list[torch.nn.Parameter]]) -> torch.optim.AdamW:

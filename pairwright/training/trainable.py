@@ -70,6 +70,8 @@ class TrainableMatcher(TokenizingMatcher):
     options: TrainingOptions
     scores_on_dev: Scores | None = None
     """Of the weights that the last `fit` kept, for the dev pairs that it can read."""
+    epoch_seconds = 0.0
+    """Of the last `fit`, at its steady pace."""
     _curves: Curves | None = None
     _options_for_timing: ClassVar[dict[str, Any]] = {"class_weights": None}
     _unfinished = ""
@@ -146,7 +148,7 @@ class TrainableMatcher(TokenizingMatcher):
             self._warn_if_collapsed(held_out, best[0][1])
         else:
             self._set_threshold_without_dev(training)
-        self.scores_on_dev = best[0][1] if held_out else None
+        self.scores_on_dev, self.epoch_seconds = best[0][1] if held_out else None, curves.epoch_seconds
         self.training |= TrainingRecord(
             dev_pairs=len(held_out),
             dev_ratings=curves.dev_ratings or [rating for rating, _ in best],
