@@ -94,7 +94,7 @@ def main() -> None:
         return
     figures = kept(folder, "training", lambda: train(given.spec, flags, folder))
     if given.stage != "train":
-        [row] = api.compare(folder / "test.jsonl", [folder / "model"], output=folder / "report")["matchers"]
+        row = api.compare(folder / "test.jsonl", [folder / "model"], output=folder / "report")["matchers"][0]
         record(folder, figures | {"auc": [row["metrics"]["auc"], row["intervals"]["auc"]]})
 
 

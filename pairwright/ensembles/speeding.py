@@ -133,7 +133,9 @@ class Speeder:
         members = [
             max(each, exports.get(each, each), key=lambda one: speed_of([one])) for each in teacher.members
         ]
-        teaching = 0 if standings.is_fast_enough(members) else self._seconds_to_teach(1 / speed_of(members))
+        # The little that `features` adds to a fast encoder is not worth the time for teaching.
+        is_done = standings.is_fast_enough([each for each in members if each.step != "features"] or members)
+        teaching = 0 if is_done else self._seconds_to_teach(1 / speed_of(members))
         best = max(exports, key=standings.auc, default=None)
         if best and milliseconds_of([exports[best]]) > standings.room and self._leads(best):
             self._shrink(best, milliseconds_of([exports[best]]), teaching)

@@ -6,14 +6,18 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from pairwright import InputError, api, load
 from pairwright.demo.sample import sample_splits
+from pairwright.ensembles.options import AutoOptions, Clock
 from pairwright.ensembles.planning import Outlook, Pace, plan
+from pairwright.ensembles.speeding import Profile, Speeder, _Export
 from pairwright.ensembles.standings import Standings
 from pairwright.export.pipeline import encoders_in
 from tests.support import BI, labels_of, make_pairs, write_pairs
+from tests.tiny_models import write_encoder
 
 TRAIN, DEV, TEST = make_pairs(80), make_pairs(40, start=100), make_pairs(40, start=200)
 
@@ -125,18 +129,31 @@ def milliseconds_by_depth(standings, matcher):
     [(7, ["exported"], ["shrunk", "taught"]), (4.2, ["shrunk to 3 layers and exported", "taught on 20"], [])],
 )
 def test_it_exports_shrinks_and_teaches_only_as_far_as_the_latency_needs(
-    latency, tried, left_out, monkeypatch
+    latency, tried, left_out, monkeypatch, tmp_path
 ):
     monkeypatch.setattr(Standings, "milliseconds", milliseconds_by_depth)
-    splits = sample_splits()
-    auto = load(f"auto,latency={latency},cross=none,base=none")
-    auto.use_pool(splits["pool"][24:44])
-    auto.fit(splits["pool"][:24], dev=splits["dev"][:60]).save("m")
+    encoder, pairs = write_encoder(tmp_path / "six", "bert", num_hidden_layers=6), sample_splits()["pool"]
+    scores = load(f"bi:{encoder}").score(pairs).scores  # As labels, these make it the best model.
+    pairs = [replace(p, label=float(s > np.median(scores))) for p, s in zip(pairs, scores, strict=True)]
+    auto = load(f"auto,latency={latency},bi={encoder},cross=none,base=none")
+    auto.use_pool(pairs[24:44])
+    auto.fit(pairs[:24], dev=pairs[44:124]).save("m")
     board = load("m").leaderboard
     names = " ".join(trial.name for trial in board.trials)
     assert [each for each in tried + left_out if each in names] == tried, names
     assert board.milliseconds == milliseconds_by_depth(None, load("m")) <= latency
     assert load("m").score(TEST).scores == pytest.approx(auto.score(TEST).scores, abs=1e-6)
+
+
+def test_shrinking_leaves_teaching_its_time_unless_it_can_learn_from_enough_pairs():
+    options = AutoOptions(latency=3)
+    standings, features = Standings(options, TRAIN, DEV), load("features").fit(TRAIN)
+    standings.add("features", "features", features, 0, milliseconds=1).trial.pairs_per_second = 3000
+    speeder = Speeder(options, standings, TRAIN, make_pairs(10_000, start=1000), Clock(600))
+    speeder._first = _Export(features, features, work=21, milliseconds=8, per_pair=0.019, seconds=10)
+    needed = {left: speeder.seconds_needed([Profile(21, 0.02)], left) for left in (400, 600, 5000)}
+    # An export takes 10 seconds and teaching 200. Shrinking takes 240 at least, and 443 in full.
+    assert needed == pytest.approx({400: 210, 600: 600, 5000: 653}, abs=1)
 
 
 def test_a_latency_is_measured_on_the_result_and_a_miss_is_said(cli):
