@@ -5,7 +5,7 @@ from pairwright import Pair, load
 from pairwright.core.pair import sides_of
 from pairwright.demo.sample import sample_splits
 from pairwright.export.merging import merge_layers
-from pairwright.export.shrinking import _cut, mined_pairs, shrink
+from pairwright.export.shrinking import cut, mined_pairs, shrink
 from pairwright.tables.splits import pair_key
 from tests.support import BI, make_pairs
 from tests.tiny_models import write_encoder, write_layered
@@ -20,7 +20,7 @@ def distance(shallow, original):
 
 def test_merged_layers_start_far_closer_than_kept_ones():
     original = load(BI, precision="fp32")
-    shallow = _cut(original, 2)
+    shallow = cut(original, 2)
     kept = distance(shallow, original)
     merge_layers(original, shallow, [range(3), range(3, 6)], original.inputs(SAMPLE["pool"]))
     assert distance(shallow, original) < kept / 3
@@ -35,7 +35,7 @@ def test_other_architectures_and_uneven_runs_shrink_too(architecture, layers, tm
     original = load(f"bi:{model},precision=fp32")
     wanted = original.embed(TEXTS)
     shallow, _ = shrink(original, layers, SAMPLE["pool"], 2, [])
-    assert distance(shallow, original) < distance(_cut(original, layers), original)
+    assert distance(shallow, original) < distance(cut(original, layers), original)
     assert np.array_equal(original.embed(TEXTS), wanted)
 
 
