@@ -15,6 +15,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.run import is_dry_run
 from pairwright.core.usage import Estimate
 from pairwright.matchers.base import Matcher
+from pairwright.matchers.capabilities import ReadsSavedMatchers
 from pairwright.matchers.dry_run import estimate_command
 from pairwright.matchers.loading import as_matcher, model_folders
 from pairwright.matchers.manifest import MANIFEST, holds_file
@@ -141,6 +142,9 @@ class Outputs:
             return
         for name, given in self._inputs.items():
             kept = existing_paths(model_folders(*given.matchers))
+            for matcher in given.matchers:
+                if isinstance(matcher, ReadsSavedMatchers):
+                    kept += existing_paths(matcher.saved_matchers())
             if name not in may_replace:
                 kept += given.models()
             for source in kept:

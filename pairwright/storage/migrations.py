@@ -24,7 +24,7 @@ VERSIONS = {
     "features.json": 2,
     "contrasts.json": 1,
     "rivals.json": 1,
-    "leaderboard.json": 1,
+    "leaderboard.json": 2,
     "prefixes.json": 1,
     "chat_format.json": 1,
     "curves.json": 1,
@@ -133,6 +133,7 @@ _STEPS = {
     ("network.json", 1): _network_from_1,
     ("cascade.json", 1): _adding(reuses_dev=False),
     ("features.json", 1): _adding(comparisons=[]),
+    ("leaderboard.json", 1): _adding(plan=[], estimated_seconds=None, milliseconds=None),
     ("index.json", 1): _index_from_1,
     ("index.json", 2): _adding(never_match=[]),
     ("history.json", 1): _adding(catalogue={}, wrong=[]),
@@ -158,7 +159,7 @@ _FIRST_RELEASE_NAMES = re.compile(
 )
 _LATER_NAMES = re.compile(
     r"(features|contrasts|rivals|leaderboard|prefixes|chat_format)\.json|features\.npz|trees\.txt"
-    r"|unanswerable\.(jsonl|npy)|retired\.jsonl|features|bi|cross|base"
+    r"|unanswerable\.(jsonl|npy)|retired\.jsonl|features|bi|cross|base|lexical|saved-\d+"
 )
 _TUNING_REPORT = ("report.json", "report.md", "report.html")
 
