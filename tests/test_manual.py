@@ -23,6 +23,7 @@ from tests.loopback.unstated_rule import Simulated, is_for_the_critic
 from tests.support import CAUSAL
 
 ROOT = Path(__file__).parents[1]
+CHEAP_LLM = "local:google/flan-t5-base"
 DOCS = ROOT / "docs"
 PAGES = [*sorted(ROOT.glob("README*.md")), *sorted(DOCS.rglob("*.md"))]
 LINKING_PAGES = [*sorted(ROOT.glob("*.md")), *sorted(DOCS.rglob("*.md")), *sorted(DOCS.glob("*.ipynb"))]
@@ -104,7 +105,8 @@ def follow(cli, provider, monkeypatch, tiny_qwen):
             if language == "python":
                 exec(code, {})
             else:
-                for words in commands(code.replace(CAUSAL, str(tiny_qwen))):
+                with_stand_ins = code.replace(CAUSAL, str(tiny_qwen)).replace(CHEAP_LLM, "qwen:qwen-flash")
+                for words in commands(with_stand_ins):
                     run(words)
 
     return follow
