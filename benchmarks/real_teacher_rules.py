@@ -1,6 +1,5 @@
 """How often a student agrees with flan-t5-base on fresh minimal pairs of BANKING77. A rerun resumes."""
 
-import random
 from collections import defaultdict
 from contextlib import nullcontext
 from functools import partial
@@ -9,7 +8,8 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from benchmarks.harness import Data, arguments, kept, read_csv, record, workspace
+from benchmarks.harness import Data, arguments, kept, record, workspace
+from benchmarks.intents import intent_pairs
 from benchmarks.rules import LABELS, without_minimal_pairs
 from pairwright import Matcher, Pair, api, load
 from pairwright.core.contrasts import HARMLESS
@@ -21,22 +21,6 @@ POOL, DEV, JUDGED = 4000, 300, 2000
 OF_A_KIND, SWAPS, OF_A_SWAP = 20, 50, 4
 
 
-def pairs_of(data: Data, split: str, count: int) -> list[Pair]:
-    """Half have one intent. Of the others, half have intents whose names share a word."""
-    rows, chance, texts = read_csv(data.file(f"banking77/{split}.csv")), random.Random(0), defaultdict(list)
-    for row in rows:
-        texts[row["intent"]].append(row["text"])
-    pairs = []
-    for number, row in enumerate(chance.sample(rows, count)):
-        own = row["intent"]
-        others = [each for each in texts if each != own]
-        near = [each for each in others if set(each.split("_")) & set(own.split("_"))] or others
-        intent = own if number % 2 else chance.choice(near if number % 4 else others)
-        partner = chance.choice([text for text in texts[intent] if text != row["text"]])
-        pairs.append(Pair(row["text"], partner, float(intent == own)))
-    return pairs
-
-
 def fresh_edits(pairs: list[Pair]) -> list[Pair]:
     """The swaps are found in these pairs anew, so they need not be those that the student was taught."""
     editor = Editor(pairs, [])
@@ -45,7 +29,10 @@ def fresh_edits(pairs: list[Pair]) -> list[Pair]:
 
 
 def distil(data: Data, teacher: Matcher, student: str, way: str, folder: Path) -> dict[str, Any]:
-    train, judged = pairs_of(data, "train", POOL + DEV), pairs_of(data, "test", JUDGED)
+    train, judged = (
+        intent_pairs(data.file("banking77/train.csv"), POOL + DEV),
+        intent_pairs(data.file("banking77/test.csv"), JUDGED),
+    )
     with without_minimal_pairs() if way == "without" else nullcontext():
         report = api.distill(
             [Pair(pair.text_a, pair.text_b) for pair in train[:POOL]], teacher=teacher, student=student,
