@@ -134,7 +134,8 @@ class Speeder:
             max(each, exports.get(each, each), key=lambda one: speed_of([one])) for each in teacher.members
         ]
         # The little that `features` adds to a fast encoder is not worth the time for teaching.
-        is_done = standings.is_fast_enough([each for each in members if each.step != "features"] or members)
+        encoders = [exports.get(each, each) for each in teacher.members if each.step != "features"]
+        is_done = standings.is_fast_enough(encoders or members)
         teaching = 0 if is_done else self._seconds_to_teach(1 / speed_of(members))
         best = max(exports, key=standings.auc, default=None)
         if best and milliseconds_of([exports[best]]) > standings.room and self._leads(best):

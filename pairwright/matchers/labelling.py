@@ -21,7 +21,7 @@ from pairwright.matchers.calibration import is_graded
 from pairwright.matchers.capabilities import ScoresTexts
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.explaining import can_explain, explanations
-from pairwright.tables.formats.writer import ColumnBlocks, Rows, check_fits
+from pairwright.tables.formats.writer import ColumnBlocks, Rows, check_fits, check_width
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import PairFile
 from pairwright.tables.results import FROM_REPLY, LABEL_RESULT, Layout, kept_name
@@ -39,17 +39,25 @@ def check_explains(matcher: Matcher, explain: bool) -> None:
         raise InputError(f"{matcher.name} cannot explain its scores. features and auto can.")
 
 
+def _probability_columns(matcher: Matcher) -> dict[str, int]:
+    if matcher.calibration.curve:
+        return {"probability": 1}
+    return {f"probability_{name}": index for index, name in enumerate(matcher.classes)}
+
+
+def _known_columns(matcher: Matcher, explain: bool) -> list[str]:
+    """Those that are added whatever the answers are."""
+    explanation = ["explanation"] if explain else []
+    return [*LABEL_RESULT.always, *_probability_columns(matcher), *matcher.extra_columns, *explanation]
+
+
 class ResultLayout(Layout):
     def __init__(
         self, input_columns: Sequence[str], matcher: Matcher, first: Scores, *, explain: bool = False
     ) -> None:
         """The `first` scores show the keys of an LLM's replies. Each is a column, under a free name."""
         self._explain = partial(explanations, matcher) if explain else None
-        self._probabilities = {f"probability_{name}": index for index, name in enumerate(matcher.classes)}
-        if matcher.calibration.curve:
-            self._probabilities = {"probability": 1}
-        added = [*LABEL_RESULT.always, *self._probabilities, *matcher.extra_columns]
-        added += ["explanation"] if explain else []
+        self._probabilities, added = _probability_columns(matcher), _known_columns(matcher, explain)
         self._extras = {name: name for name in matcher.extra_columns}
         for key in [key for key in first.extras if key not in self._extras]:
             taken = [*input_columns, *added]
@@ -104,6 +112,7 @@ def label_rows(
     matcher.prepare(sample, run=run)
     if output.path:
         check_fits(output.path, source.name, table.rows())
+        check_width(output.path, len(table.columns) + len(_known_columns(matcher, explain)))
     end_dry_run(run, lambda: [(matcher, source)])
     check_explains(matcher, explain)
     tally = _Tally()

@@ -9,7 +9,7 @@ import pytest
 from pairwright import Embedder, InputError, Pair, api, load
 from pairwright.demo.sample import sample_splits
 from pairwright.export.graph import PRECISIONS
-from pairwright.export.shrinking import _cut
+from pairwright.export.shrinking import cut
 from pairwright.export.validation import ExportValidator, ToleranceCheck
 from pairwright.training.loop import _Training
 from tests.support import BI, CROSS, make_pairs, write_pairs
@@ -147,7 +147,7 @@ def test_shrinking_recovers_what_cutting_layers_loses(spec, tmp_path, caplog):
         return np.log(matcher.score(SAMPLE["test"]).scores)
 
     wanted = outputs(original)
-    trained, merely_cut = (np.square(outputs(each) - wanted).mean() for each in (shrunk, _cut(original, 2)))
+    trained, merely_cut = (np.square(outputs(each) - wanted).mean() for each in (shrunk, cut(original, 2)))
     assert trained < 0.8 * merely_cut
     assert shrunk.trained_on["export"]["layers"] == 2
     assert original.transformer()[0].config.num_hidden_layers == 6

@@ -8,7 +8,7 @@ import torch
 from sentence_transformers import CrossEncoder
 
 from pairwright import InputError, Pair, load
-from pairwright.export.shrinking import _cut
+from pairwright.export.shrinking import cut
 from tests.support import labels_of, make_pairs
 from tests.tiny_models import write_layered
 
@@ -27,7 +27,7 @@ def test_a_model_with_typed_layers_saves_with_fewer(kind, architecture, tmp_path
         student.save(saved := f"saved-{layers}")
         wanted = student.score(TEXTS).scores
         assert load(saved, precision="fp32").score(TEXTS).scores == pytest.approx(wanted, abs=1e-5)
-    shallow = _cut(student, 2)
+    shallow = cut(student, 2)
     shallow.save("shallow")
     wanted = shallow.score(TEXTS).scores
     assert load("shallow,layers=2,precision=fp32").score(TEXTS).scores == pytest.approx(wanted, abs=1e-5)
