@@ -25,6 +25,7 @@ from pairwright.matchers.tally import check_answered
 from pairwright.prompt_search.candidate import PromptCandidate, are_right, is_clearly_behind, pair_losses
 from pairwright.prompt_search.critic import Critic
 from pairwright.prompt_search.rewriting import Rewrite, Rewriting
+from pairwright.prompt_search.versions import HELD_OUT_SHARE
 from pairwright.prompts.template import built_in_names, find_templates
 from pairwright.tables.splits import hold_out
 
@@ -32,7 +33,6 @@ Split = tuple[list[Pair], list[Pair]]
 """The pairs to tune on, and those that are held out."""
 
 _FEWEST_PAIRS = 60
-_HELD_OUT_SHARE = 1 / 3
 _EXAMPLES_SHARE = 0.2
 _MOST_EXAMPLES = 200
 _USUAL_SHOTS = (2, 6)
@@ -197,7 +197,7 @@ def _split(
     """Examples, pairs to tune on, and pairs held out. A spec's own examples spare some of dev."""
     if len(dev) < _FEWEST_PAIRS:
         raise InputError(f"{name} has {len(dev)} pairs. Tuning needs at least {_FEWEST_PAIRS}.")
-    tuning, held_out = split or hold_out(dev, _HELD_OUT_SHARE)
+    tuning, held_out = split or hold_out(dev, HELD_OUT_SHARE)
     bank = given.examples
     if from_dev := needs_bank and not bank:
         tuning, bank = hold_out(tuning, min(_EXAMPLES_SHARE, _MOST_EXAMPLES / len(tuning)))

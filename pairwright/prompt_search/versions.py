@@ -17,7 +17,8 @@ from pairwright.storage.digest import digest
 from pairwright.tables.splits import hold_out, letters_key
 
 TRIALS = "trials.json"
-_HELD_OUT_SHARE = 1 / 3
+HELD_OUT_SHARE = 1 / 3
+"""Tuning holds out the same pairs, so it finds their answers in the ledger."""
 _FEWEST_TO_SPLIT = 30
 
 
@@ -112,7 +113,7 @@ class TrialRecord(BaseModel):
 
     def place_new(self, dev: Sequence[Pair]) -> None:
         new = [pair for pair in dev if _letters(pair) not in self.is_held_out]
-        shown, held = hold_out(new, _HELD_OUT_SHARE) if len(dev) >= _FEWEST_TO_SPLIT else (new, [])
+        shown, held = hold_out(new, HELD_OUT_SHARE) if len(dev) >= _FEWEST_TO_SPLIT else (new, [])
         self.is_held_out |= {_letters(pair): True for pair in held} | {
             _letters(pair): False for pair in shown
         }
