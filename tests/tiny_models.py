@@ -15,7 +15,7 @@ from tests.support import make_pairs
 
 _SHAPE = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
 # The 6,763 characters of GB 2312.
-_COMMON_CHINESE = [
+COMMON_CHINESE = [
     character
     for row in range(0xB0, 0xF8)
     for place in range(0xA1, 0xFF)
@@ -59,7 +59,7 @@ def write_layered(folder, architecture, template=None):
     return folder
 
 
-def write_qwen(folder):
+def write_qwen(folder, **overrides):
     """Qwen's way of splitting text and its chat template, with a small vocabulary that is learned here."""
     prompts = [
         each.read_text(encoding="utf-8") for each in (files("pairwright.prompts") / "templates").iterdir()
@@ -68,7 +68,7 @@ def write_qwen(folder):
     orders = [f"{pair.text_a} {pair.text_b}" for pair in make_pairs(50)]
     # As in Qwen's own vocabulary, each of these is one token.
     whole = [
-        *_COMMON_CHINESE,
+        *COMMON_CHINESE,
         *_EMOJI,
         "Yes",
         "No",
@@ -88,14 +88,14 @@ def write_qwen(folder):
         show_progress=False,
     )
     tokenizer.chat_template = (files("trl") / "chat_templates" / "qwen2.jinja").read_text(encoding="utf-8")
-    config = AutoConfig.for_model(
-        "qwen2",
-        **_SHAPE,
-        num_key_value_heads=1,
-        vocab_size=len(tokenizer) + 64,  # Qwen's word table is larger than its vocabulary too.
-        tie_word_embeddings=True,
-        initializer_range=0.2,
-    )
+    settings = _SHAPE | {
+        "model_type": "qwen2",
+        "num_key_value_heads": 1,
+        "vocab_size": len(tokenizer) + 64,  # Qwen's word table is larger than its vocabulary too.
+        "tie_word_embeddings": True,
+        "initializer_range": 0.2,
+    }
+    config = AutoConfig.for_model(**settings | overrides)
     torch.manual_seed(0)
     AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)

@@ -15,6 +15,7 @@ _MODULES_OF_EXTRAS = {
         "transformers",
     ),
     "serve": ("fastapi", "uvicorn"),
+    "qlora": ("bitsandbytes",),
     "ray": ("ray",),
     "vllm": ("vllm",),
 }  # fmt: skip

@@ -30,11 +30,13 @@ from pairwright.matchers.coverage import Alphabet, CutScores, length_limit
 from pairwright.matchers.manifest import is_saved_matcher
 from pairwright.matchers.pretrained import enough_memory
 from pairwright.training.classifier import Classifier, ClassifierOptions
-from pairwright.training.device import autocast, pick_dtype
+from pairwright.training.device import autocast, halving, pick_dtype
+from pairwright.training.graphs import is_recordable, rounded_up
+from pairwright.training.passes import Passes
 from pairwright.training.trainable import TrainableMatcher, TrainingOptions
 
 _MOST_TOKENS_KEPT = 3072
-"""Of one training batch, whose activations are all held until the backward pass."""
+"""Of one training batch on a CPU, whose activations are all held until the backward pass."""
 
 Encodings = dict[str, list[list[int]]]
 
@@ -149,6 +151,8 @@ class EncoderMatcher(TrainableMatcher):
                 tokenizer.model_max_length = fitting_length(lengths_of(self.inputs(pairs)), self._positions)
         # Word embeddings are up to four fifths of the weights, and a batch touches few of them.
         model.get_input_embeddings().weight.requires_grad_(False)
+        most = tokens_per_batch("cuda") if self.device.type == "cuda" else _MOST_TOKENS_KEPT
+        self._passes = Passes(most, recordable=self.capabilities.exportable and is_recordable(model))
 
     def _tokenize(self, *texts: Sequence[str], max_length: int | None = None) -> tuple[Encodings, list[bool]]:
         """The encodings, and whether each was cut."""
@@ -178,19 +182,33 @@ class EncoderMatcher(TrainableMatcher):
             }
         )
 
-    def padded(self, encodings: Encodings, indices: Sequence[int]) -> dict[str, torch.Tensor]:
+    def padded(
+        self, encodings: Encodings, indices: Sequence[int], width: int | None = None
+    ) -> dict[str, torch.Tensor]:
         self._use_device()
         chosen = {name: [rows[index] for index in indices] for name, rows in encodings.items()}
-        return dict(self.transformer()[1].pad(chosen, return_tensors="pt").to(self.device))
+        rows = self.transformer()[1].pad(chosen, "max_length" if width else "longest", width)
+        # NumPy reads nested lists many times faster than transformers' own conversion.
+        return {
+            name: torch.from_numpy(np.array(each, np.int64)).to(self.device) for name, each in rows.items()
+        }
+
+    def _autocast_forward(self, inputs: dict[str, Any]) -> torch.Tensor:
+        with autocast(self.device, self.dtype):
+            return self.forward(inputs)
 
     def _forward_rows(self, encodings: Encodings, rows: Sequence[int]) -> torch.Tensor:
         """One training batch, in order, computed in passes of similar length."""
-        lengths = [len(encodings["input_ids"][row]) for row in rows]
+        lengths, passes = [len(encodings["input_ids"][row]) for row in rows], self._passes
+        height, width = rounded_up(len(rows), 8), min(rounded_up(max(lengths), 16), self._positions)
+        if passes.replays and height * width <= passes.most_tokens:
+            inputs = self.padded(encodings, [*rows, *[rows[0]] * (height - len(rows))], width)
+            return passes.run(self._autocast_forward, self.network, inputs)[: len(rows)]
         groups = length_groups(lengths, tokens_per_batch(self.device.type) // 16)
         forward: Callable[[dict[str, Any]], torch.Tensor] = self.forward
-        if sum(len(group) * lengths[group[-1]] for group in groups) > _MOST_TOKENS_KEPT:
+        if sum(len(group) * lengths[group[-1]] for group in groups) > passes.most_tokens:
             # Each pass keeps only its output, and is computed again for its gradient.
-            groups = list(scoring_batches(lengths, _MOST_TOKENS_KEPT))
+            groups = list(scoring_batches(lengths, passes.most_tokens))
             forward = partial(checkpoint, self.forward, use_reentrant=False)
         with autocast(self.device, self.dtype):
             parts = [forward(self.padded(encodings, [rows[i] for i in group])) for group in groups]
@@ -198,11 +216,15 @@ class EncoderMatcher(TrainableMatcher):
 
     def _infer(self, encodings: Encodings) -> NDArray[Any]:
         """The model's output for each encoding, in order, computed in batches of similar length."""
-        batches = list(scoring_batches(lengths_of(encodings), tokens_per_batch(self.device.type)))
+
+        def compute(most_tokens: int) -> NDArray[Any]:
+            batches = list(scoring_batches(lengths_of(encodings), most_tokens))
+            outputs = torch.cat([self.forward(self.padded(encodings, batch)) for batch in batches])
+            return outputs.cpu().numpy()[np.argsort(np.concatenate(batches))]
+
         memory = enough_memory(f"scoring with {self.name}", "Lower max_length=, or choose a smaller model.")
         with memory, torch.no_grad(), autocast(self.device, self.dtype):
-            outputs = torch.cat([self.forward(self.padded(encodings, batch)) for batch in batches])
-        return outputs.cpu().numpy()[np.argsort(np.concatenate(batches))]
+            return halving(compute, tokens_per_batch(self.device.type))
 
     def _is_small(self) -> bool:
         """Narrow models such as MiniLM need a higher learning rate."""

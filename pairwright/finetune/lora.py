@@ -1,6 +1,5 @@
 """`lora:`, a language model that learns the answers to the very prompt that it is scored with."""
 
-import copy
 import hashlib
 from array import array
 from collections.abc import Sequence
@@ -11,16 +10,15 @@ from typing import Any, Self
 
 import torch
 from pydantic import PositiveFloat, PositiveInt, model_validator
-from torch.nn.functional import cross_entropy
-from torch.nn.utils.rnn import pad_sequence
-from transformers import Conv1D
 
 from pairwright.core.errors import InputError
+from pairwright.core.installation import require
 from pairwright.core.pair import Pair, named_classes, texts_of
-from pairwright.core.scores import Floats
-from pairwright.llm_match.local.in_process import Ids
+from pairwright.core.progress import log
+from pairwright.finetune.engine import LoraEngine, fills_the_gpu
+from pairwright.finetune.passes import AnswerPasses
+from pairwright.llm_match.local.in_process import Ids, cut_to_fit
 from pairwright.llm_match.local.transformers_engine import (
-    CausalEngine,
     LocalMatcher,
     LocalOptions,
     common_prefix,
@@ -30,12 +28,11 @@ from pairwright.llm_match.local.weights import (
     TunedFormat,
     Weights,
     tuned_manifest,
-    with_new_adapter,
 )
-from pairwright.matchers.batching import LEAST_LIMIT, fitting_length
+from pairwright.llm_match.matcher import LlmMatcher
+from pairwright.matchers.batching import fitting_length
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.manifest import Manifest
-from pairwright.matchers.pretrained import quietly
 from pairwright.matchers.spec import Spec
 from pairwright.training.classifier import ClassWeights, weighted_targets
 from pairwright.training.device import scoring_dtype
@@ -43,81 +40,6 @@ from pairwright.training.loop import Task
 from pairwright.training.trainable import TrainableMatcher, TrainingOptions
 
 _ALL_LINEAR = "all-linear"
-
-_NO_LOSS = -100
-
-
-class LoraEngine(CausalEngine):
-    has_learned = False
-    """Whether the weights may differ from those on disk."""
-
-    def _load(self) -> Any:
-        return self._tuned.get_base_model() if self._tuned else super()._load()
-
-    def release(self) -> None:
-        """What it has learned is on no disk, so it waits in main memory."""
-        learned = self._tuned.to("cpu") if self.has_learned else None
-        super().release()
-        self._tuned = learned
-
-    def adapted_model(self, shape: AdapterShape, seed: int) -> Any:
-        """The model with its saved adapter, or else with a new one, which changes no score yet."""
-        if self._dtype == torch.float16:  # Gradients underflow in it.
-            self.release()
-            self._dtype = torch.float32
-        model = self._model
-        if self._tuned is None:
-            self._check_targets(shape.target_modules)
-            self._tuned = with_new_adapter(model, shape, seed)
-        return model
-
-    def _check_targets(self, targets: list[str] | str) -> None:
-        """peft passes over a misspelt name as long as another is right."""
-        head = self._model.get_output_embeddings()
-        linear = [
-            f".{name}"
-            for name, module in self._model.named_modules()
-            if isinstance(module, torch.nn.Linear | Conv1D) and module is not head
-        ]
-        for target in [] if isinstance(targets, str) else targets:
-            if not any(name.endswith(f".{target}") for name in linear):
-                names = ", ".join(sorted({name.rpartition(".")[2] for name in linear}))
-                raise InputError(f"target_modules: '{target}' is not among the layers to adapt: {names}.")
-
-    def logprobs(self, prompts: Sequence[Ids], replies: Sequence[Ids], steps: int, tokens: Ids) -> Floats:
-        if self.has_learned:
-            self._prefix = None
-        return super().logprobs(prompts, replies, steps, tokens)
-
-    def answer_losses(self, prompts: Sequence[Ids], answers: Sequence[Ids]) -> torch.Tensor:
-        """Each answer's negative log-likelihood. The prompts' shared start goes through the model once."""
-        prefix = common_prefix([prompt[:-1] for prompt in prompts]) if self._has_plain_cache else []
-        ends = [prompt[len(prefix) :] for prompt in prompts]
-        examples = list(zip(ends, answers, strict=True))
-        # An answer's last token is never read, so the answers to one prompt mostly share a row.
-        read = _padded([(end + answer)[:-1] for end, answer in examples], self._pad)
-        labels = _padded([[_NO_LOSS] * (len(end) - 1) + answer for end, answer in examples], _NO_LOSS)
-        rows, row_of = read.unique(dim=0, return_inverse=True)
-        places = (labels != _NO_LOSS).any(dim=0).nonzero()[:, 0]
-        labels, places = labels[:, places].to(self._device), places.to(self._device)
-        cache = self._cache_of(prefix) if prefix else None
-        if cache is not None:
-            cache.batch_repeat_interleave(len(rows))
-        past = {self._cache_name: cache, "use_cache": bool(prefix)}
-        logits = self._model(rows.to(self._device), **past, logits_to_keep=places).logits
-        logits = logits if logits.shape[1] == len(places) else logits[:, places]
-        logits = logits[row_of.to(self._device)].float().flatten(0, 1)
-        losses = cross_entropy(logits, labels.flatten(), ignore_index=_NO_LOSS, reduction="none")
-        return losses.view_as(labels).sum(dim=1)
-
-    def save_adapter(self, folder: Path) -> None:
-        self._tuned.save_pretrained(folder, save_embedding_layers=False)
-        (folder / "README.md").unlink(missing_ok=True)  # peft's blank model card.
-
-    def save_merged(self, folder: Path) -> None:
-        with quietly():
-            copy.deepcopy(self._tuned).merge_and_unload(safe_merge=True).save_pretrained(folder)
-        self._tokenizer.save_pretrained(folder)
 
 
 class LoraOptions(TrainingOptions, LocalOptions):
@@ -130,6 +52,10 @@ class LoraOptions(TrainingOptions, LocalOptions):
     """Twice the rank by default."""
     target_modules: str = _ALL_LINEAR
     merge: bool = False
+    qlora: bool | None = None
+    """Holds the base model in 4 bits. By default, a new adapter does so where the GPU is too small."""
+    gradient_checkpointing: bool | None = None
+    """By default, where the memory is too little for the longest prompt."""
 
     @model_validator(mode="after")
     def _refuse_what_cannot_be_learned(self) -> Self:
@@ -148,6 +74,8 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
     options_type = LoraOptions
     options: LoraOptions
     _engine: LoraEngine
+    _passes: AnswerPasses
+    _said_bytes = 0.0
     model_example = _default_model = "Qwen/Qwen2-0.5B-Instruct"
 
     def __init__(self, spec: Spec) -> None:
@@ -176,11 +104,27 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
     def _keeps_answers(self) -> bool:
         return super()._keeps_answers and not self._engine.has_learned
 
+    @cached_property
+    def _in_4_bits(self) -> bool:
+        if self.options.qlora is not None or self.folder:
+            return bool(self.options.qlora)
+        return fills_the_gpu(self._chat.config, self.device, self.dtype)
+
+    def _arithmetic(self) -> str:
+        return super()._arithmetic() + " nf4" * self._in_4_bits
+
     def _create_engine(self) -> LoraEngine:
         if self._chat.config.is_encoder_decoder:
             raise InputError(f"lora: needs a causal model, and {self.spec.model} is an encoder-decoder.")
         dtype = scoring_dtype(self.device, self.options.precision)
-        return LoraEngine(self._weights, self._chat, self.device, dtype)
+        if self._in_4_bits:
+            why = (
+                "qlora=true"
+                if self.options.qlora
+                else f"{self.spec.model} fits this GPU only in 4 bits. That"
+            )
+            require(why, "bitsandbytes", otherwise="Without it, add qlora=false.")
+        return LoraEngine(self._weights, self._chat, self.device, dtype, in_4_bits=self._in_4_bits)
 
     def model_folder(self) -> Path | None:
         return None if self._saves_merged else super().model_folder()
@@ -195,12 +139,7 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
                 "Choose one that answers in those classes, such as prompt=nli."
             )
         self._check_classes(pairs)
-        if "max_length" not in self.options.model_fields_set:
-            whole = [len(self._chat.ids(self.prompt.messages(pair))) for pair in pairs]
-            fitting = fitting_length(whole, self._context)
-            self.options = self.options.model_copy(update={"max_length": fitting})
-        asked = self._asked(pairs)
-        prompts = [array("i", self._chat.ids(self.prompt.messages(pair))) for pair in asked]
+        asked, prompts = self._prompts(pairs)
         if (longest := max(map(len, prompts))) > self._room:
             raise InputError(
                 f"{self.name}: a prompt of {longest:,} tokens does not fit {self._room:,}, however its "
@@ -211,20 +150,57 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
         answers = self._answer_ids(asked, labels)
         model = self._engine.adapted_model(self.options.shape, self.options.seed)
         self._engine.has_learned = True
+        passes = self._passes = AnswerPasses(
+            model,
+            list(map(len, prompts)),
+            len(common_prefix([list(min(prompts)), list(max(prompts))])),
+            self.options.batch_size,
+            packs=self._engine.can_pack(longest + max(len(answer) for each in answers for answer in each)),
+            checkpointing=self.options.gradient_checkpointing,
+        )
+        self._say_memory()
 
         def loss(batch: list[int]) -> torch.Tensor:
             # A soft label teaches each answer by its share. Each pair keeps one, should its weight be 0.
             shares = targets[batch]
             rows, columns = ((shares > 0) | (shares == shares.amax(dim=1, keepdim=True))).nonzero().T.tolist()
-            each = self._engine.answer_losses(
+            return passes.loss(
                 [prompts[batch[row]].tolist() for row in rows],
                 [answers[batch[row]][column] for row, column in zip(rows, columns, strict=True)],
+                (shares[rows, columns] / len(batch)).tolist(),
             )
-            return each @ shares[rows, columns].to(each.device) / len(batch)
 
         cut = set(texts_of(pairs)) - set(texts_of(asked))
         recipe = hashlib.sha256(b"".join(prompts) + repr(answers).encode()).hexdigest()
-        return Task(model, list(map(len, prompts)), loss, len(cut), recipe, usual_length=LEAST_LIMIT)
+        return Task(model, list(map(len, prompts)), loss, len(cut), recipe)
+
+    def _prompts(self, pairs: Sequence[Pair]) -> tuple[list[Pair], list["array[int]"]]:
+        """The pairs as they are asked, and their tokens. Only a pair that is too long is rendered again."""
+
+        def tokens(pair: Pair) -> "array[int]":
+            return array("i", self._chat.ids(self.prompt.messages(pair)))
+
+        whole = LlmMatcher._asked(self, pairs)  # noqa: SLF001
+        prompts = list(map(tokens, whole))
+        if "max_length" not in self.options.model_fields_set:
+            fitting = fitting_length(list(map(len, prompts)), self._context)
+            self.options = self.options.model_copy(update={"max_length": fitting})
+        for row in [row for row, prompt in enumerate(prompts) if len(prompt) > self._room]:
+            whole[row] = cut_to_fit(whole[row], lambda pair: len(tokens(pair)), self._room)
+            prompts[row] = tokens(whole[row])
+        return whole, prompts
+
+    def _say_memory(self) -> None:
+        """Again only if all the pairs need clearly more than the sample that was timed."""
+        if self._passes.bytes_needed < 1.1 * self._said_bytes:
+            return
+        self._said_bytes = self._passes.bytes_needed
+        savers = ["4-bit weights"] * self._in_4_bits + ["gradient checkpointing"] * self._passes.checkpoints
+        log.info(
+            f"Training needs about {self._passes.bytes_needed / 1e9:.1f} GB of "
+            f"{'main' if self.device.type == 'cpu' else 'GPU'} memory"
+            f"{', with ' * bool(savers)}{' and '.join(savers)}."
+        )
 
     def _answer_ids(self, pairs: Sequence[Pair], labels: Sequence[float | str]) -> list[list[Ids]]:
         """[pair, label]: the tokens whose probabilities scoring reads."""
@@ -245,7 +221,10 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
 
     def _saved_options(self) -> dict[str, Any]:
         """`vllm:` reads `max_length` from here, to cut texts as training did."""
-        return super()._saved_options() | {"max_length": self.options.max_length}
+        options = super()._saved_options() | {"max_length": self.options.max_length}
+        for name in ("qlora", "gradient_checkpointing"):
+            options.pop(name, None)
+        return options | ({"qlora": True} if self._in_4_bits and not self._saves_merged else {})
 
     def write_files(self, folder: Path) -> None:
         super().write_files(folder)
@@ -255,7 +234,3 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
             self._engine.save_merged(folder)
         else:
             self._engine.save_adapter(folder)
-
-
-def _padded(rows: Sequence[Ids], padding: int) -> torch.Tensor:
-    return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=padding)

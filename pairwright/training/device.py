@@ -2,16 +2,22 @@
 
 import gc
 import re
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
+import psutil
 import torch
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 
 Precision = Literal["auto", "bf16", "fp32"]
+T = TypeVar("T")
+
+FEWEST_TOKENS = 128
+"""A smaller batch saves next to no memory."""
 
 
 def pick_device(wanted: str | None) -> torch.device:
@@ -81,6 +87,36 @@ def free_device_memory() -> None:
     torch.cuda.empty_cache()
     if torch.backends.mps.is_available():
         torch.mps.empty_cache()
+
+
+def free_bytes(device: torch.device) -> int:
+    """Apple's GPU shares the main memory."""
+    if device.type != "cuda":
+        return int(psutil.virtual_memory().available)
+    cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + cached
+
+
+def within_memory(work: Callable[[], T], use_less: Callable[[], bool]) -> T:
+    """Does `work` again each time that memory runs out, as long as `use_less` finds a way to need less."""
+    while True:
+        try:
+            return work()
+        except torch.OutOfMemoryError:
+            if not use_less():
+                raise
+        free_device_memory()  # Only now has the error let go of the tensors.
+
+
+def halving(work: Callable[[int], T], most_tokens: int) -> T:
+    """`work` is given the tokens of a batch, which are halved each time that memory runs out."""
+
+    def halve() -> bool:
+        nonlocal most_tokens
+        most_tokens //= 2
+        return most_tokens >= FEWEST_TOKENS
+
+    return within_memory(lambda: work(most_tokens), halve)
 
 
 def autocast(device: torch.device, dtype: torch.dtype) -> AbstractContextManager[Any]:

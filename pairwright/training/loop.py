@@ -7,7 +7,7 @@ import random
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 
@@ -17,6 +17,8 @@ from pairwright.matchers.batching import scoring_batches, training_batches
 from pairwright.matchers.pretrained import enough_memory
 from pairwright.training.checkpoint import Checkpoint, State
 from pairwright.training.curves import Curves
+from pairwright.training.device import within_memory
+from pairwright.training.passes import Passes
 
 _FASTER_WHEN_FRESH = 10
 _HAVE_FUSED_ADAMW = ("cpu", "cuda", "mps", "xpu")
@@ -31,6 +33,8 @@ _Timing = tuple[float, int]
 
 _TIMED_QUANTILES = (0.9, 0.5, 0.3, 0.7, 0.1, 0.9)
 _ENOUGH_SECONDS = 15
+_RUNS_TO_REPLAY = 3
+"""A batch is first run, then recorded, and only then replayed."""
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LARGEST_HEAP_BLOCK = 32 << 20
@@ -52,12 +56,13 @@ class Task:
     """Weights that start from nothing on top of pretrained ones, and so learn at a higher rate."""
     usual_length: int | None = None
     """Given where the loss is a plain mean. A batch of longer examples is then computed in parts."""
+    passes: Passes = field(default_factory=Passes)
 
     def parts(self, batch: list[int], size: int) -> list[list[int]]:
         """None has more tokens than `size` examples of the usual length, unless it is a single example."""
         lengths = [self.lengths[index] for index in batch]
         if self.usual_length is None or max(lengths) * len(batch) <= size * self.usual_length:
-            return [batch]
+            return self.passes.split(batch)
         return [[batch[i] for i in part] for part in scoring_batches(lengths, size * self.usual_length)]
 
 
@@ -97,8 +102,35 @@ def train(
     seconds: float | None = None,
 ) -> Curves:
     """Keeps the weights that did best on dev. A resumed run ends exactly as an unbroken one would."""
-    with _reusing_freed_memory(), enough_memory("training", _TO_SAVE_MEMORY):
+    with _training(task):
         return _Training(task, schedule, validate, checkpoint, seconds).run()
+
+
+@contextmanager
+def _training(task: Task) -> Iterator[None]:
+    with _reusing_freed_memory(), enough_memory("training", _TO_SAVE_MEMORY), task.passes.training():
+        task.model.train()
+        try:
+            yield
+        finally:
+            task.model.zero_grad()
+            task.model.eval()
+
+
+def _gradients(task: Task, step: Step, batch_size: int, optimizer: torch.optim.Optimizer, seed: int) -> float:
+    """Leaves them in the weights, and returns the mean loss."""
+
+    def part_loss(part: list[int]) -> torch.Tensor:
+        loss = task.loss(part) * len(part) / sum(map(len, step))
+        loss.backward()
+        return loss.detach()
+
+    def compute() -> float:
+        torch.manual_seed(seed)
+        optimizer.zero_grad(set_to_none=not task.passes.replays)
+        return sum(part_loss(part).item() for batch in step for part in task.parts(batch, batch_size))
+
+    return within_memory(compute, task.passes.use_less_memory)
 
 
 class _Training:
@@ -143,9 +175,6 @@ class _Training:
             if self._checkpoint and self._done and not (self._half_updated or isinstance(error, InputError)):
                 self._save()
             raise
-        finally:
-            self._state.optimizer.zero_grad()
-            self._task.model.eval()
         with torch.no_grad():
             for weight, kept in zip(self._state.weights, self._state.best, strict=False):
                 weight.copy_(kept)
@@ -178,13 +207,8 @@ class _Training:
     def _update(self, step: Step) -> None:
         state, schedule, started = self._state, self._schedule, time.perf_counter()
         # Seeding each step spares a checkpoint the random state of every device.
-        torch.manual_seed(random.Random(f"{schedule.seed} {self._done}").getrandbits(63))
-        self._task.model.train()
-        total = 0.0
-        for batch in (part for whole in step for part in self._task.parts(whole, schedule.batch_size)):
-            loss = self._task.loss(batch) * len(batch) / sum(map(len, step))
-            loss.backward()
-            total += loss.item()
+        seed = random.Random(f"{schedule.seed} {self._done}").getrandbits(63)
+        total = _gradients(self._task, step, schedule.batch_size, state.optimizer, seed)
         if not torch.nn.utils.clip_grad_norm_(state.weights, schedule.clip).isfinite():
             raise InputError(f"Training diverged at step {self._done + 1:,}. Try less than lr={schedule.lr}.")
         total_steps = len(self._steps)
@@ -195,7 +219,6 @@ class _Training:
         state.optimizer.step()
         state.curves.losses.append(total)
         self._half_updated = False
-        state.optimizer.zero_grad()
         tokens = sum(self._task.lengths[index] for batch in step for index in batch)
         self._timed.append((time.perf_counter() - started, tokens))
 
@@ -206,6 +229,7 @@ class _Training:
             return
         self._task.model.eval()
         curves.dev_metric, rating = self._validate()
+        self._task.model.train()
         self._half_updated = True
         curves.dev_steps.append(done)
         curves.dev_ratings.append(rating)
@@ -231,19 +255,19 @@ def seconds_per_token(task: Task, batch_size: int) -> float:
     batches.sort(key=lambda batch: sum(task.lengths[index] for index in batch))
     weights = [weight for weight in task.model.parameters() if weight.requires_grad]
     optimizer, timed, started = _adamw([weights]), [], time.perf_counter()
-    task.model.train()
-    with _reusing_freed_memory(), enough_memory("training", _TO_SAVE_MEMORY):
+    with _training(task):
         for quantile in _TIMED_QUANTILES[: len(batches) + 1]:
-            batch, before = batches[int(quantile * len(batches))], time.perf_counter()
-            for part in task.parts(batch, batch_size):
-                task.loss(part).backward()
-            if torch.nn.utils.clip_grad_norm_(weights, 1).isfinite():  # It also waits for a GPU to finish.
-                optimizer.step()
-            optimizer.zero_grad()
+            batch = batches[int(quantile * len(batches))]
+            for _ in range(_RUNS_TO_REPLAY if task.passes.replays else 1):
+                before = time.perf_counter()
+                _gradients(task, [batch], batch_size, optimizer, 0)
+                if torch.nn.utils.clip_grad_norm_(
+                    weights, 1
+                ).isfinite():  # It also waits for a GPU to finish.
+                    optimizer.step()
             timed.append((time.perf_counter() - before, sum(task.lengths[index] for index in batch)))
             if len(timed) > 1 and time.perf_counter() - started > _ENOUGH_SECONDS:
                 break
-    task.model.eval()
     # The first step also reads the weights from disk, and makes room for their moments.
     return _per_token(timed[1:])
 

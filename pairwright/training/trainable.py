@@ -37,11 +37,12 @@ from pairwright.training.checkpoint import Checkpoint
 from pairwright.training.curves import Curves, read_curves, write_curves
 from pairwright.training.device import Precision, free_device_memory, pick_device, pick_dtype
 from pairwright.training.loop import Schedule, Task, seconds_per_token, train
+from pairwright.training.passes import Passes
 
 _HELD_OUT_SHARE = 0.1
 _MOST_FOR_A_THRESHOLD = 2000
 _NEARLY_ALL = 0.98
-_FREE_TO_CHANGE = {*MACHINE_OPTIONS, "checkpoint_minutes", "metric", "threshold"}
+_FREE_TO_CHANGE = {*MACHINE_OPTIONS, "checkpoint_minutes", "gradient_checkpointing", "metric", "threshold"}
 
 
 class TrainingOptions(Options):
@@ -73,6 +74,8 @@ class TrainableMatcher(TokenizingMatcher):
     epoch_seconds = 0.0
     """Of the last `fit`, at its steady pace."""
     _curves: Curves | None = None
+    _passes = Passes()
+    """`_task` may replace them."""
     _options_for_timing: ClassVar[dict[str, Any]] = {"class_weights": None}
     _unfinished = ""
     """The fingerprint of a run that has not ended."""
@@ -111,7 +114,7 @@ class TrainableMatcher(TokenizingMatcher):
         self.fails_unknown_texts = True
         training, held_out = self._split(*self._training_pairs(pairs, dev))
         torch.manual_seed(self.options.seed)
-        task = self._task(training)
+        task = replace(self._task(training), passes=self._passes)
         for labelled in filter(
             None, (training if self.capabilities.learns_from != "texts" else [], held_out)
         ):
@@ -237,7 +240,7 @@ class TrainableMatcher(TokenizingMatcher):
         # The sample may lack a class that `class_weights` names, or the rest of a pair's group.
         options, self.options = self.options, self.options.model_copy(update=self._options_for_timing)
         try:
-            task = self._task(sample)
+            task = replace(self._task(sample), passes=self._passes)
         finally:
             self.options = options
         scored = self.options.checks * dev_count / 3  # Scoring is a third of a training step.

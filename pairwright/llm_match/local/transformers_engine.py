@@ -3,7 +3,7 @@
 import copy
 import inspect
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any, Literal
 
@@ -23,7 +23,7 @@ from pairwright.llm_match.local.in_process import (
 from pairwright.llm_match.local.weights import Weights
 from pairwright.matchers.batching import scoring_batches, tokens_per_batch
 from pairwright.matchers.pretrained import enough_memory, loading_model, quietly
-from pairwright.training.device import Precision, free_device_memory, pick_device, scoring_dtype
+from pairwright.training.device import Precision, free_device_memory, halving, pick_device, scoring_dtype
 
 _MOST_TOKENS_PER_BATCH = 4096
 # By name, because transformers exports only the first. Their subclasses hold other state too.
@@ -90,7 +90,7 @@ class _TransformersEngine(Engine):
             LOADED_ENGINES.add(self)
         return model.eval()
 
-    def _load(self) -> Any:
+    def _load(self, **settings: Any) -> Any:
         name = self._weights.model
         # With a map, the weights go straight to the GPU and need not fit in main memory.
         device_map = {"": self._device} if self._device.type == "cuda" else None
@@ -98,9 +98,9 @@ class _TransformersEngine(Engine):
             model = self._loader.from_pretrained(
                 name,
                 dtype=self._dtype,
-                device_map="auto" if self._spread else device_map,
                 trust_remote_code=False,
                 use_safetensors=self._weights.is_merged or None,
+                **{"device_map": "auto" if self._spread else device_map} | settings,
             )
         if self._weights.adapter:
             self._tuned = self._weights.attach_adapter(model)
@@ -114,6 +114,15 @@ class _TransformersEngine(Engine):
 
     def warm_up(self) -> None:
         self._model  # noqa: B018
+
+    @torch.inference_mode()
+    def logprobs(self, prompts: Sequence[Ids], replies: Sequence[Ids], steps: int, tokens: Ids) -> Floats:
+        return halving(partial(self._logprobs, prompts, replies, steps, tokens), self._batch_tokens)
+
+    def _logprobs(
+        self, prompts: Sequence[Ids], replies: Sequence[Ids], steps: int, tokens: Ids, batch_tokens: int
+    ) -> Floats:
+        raise NotImplementedError
 
     @torch.inference_mode()
     def generate(self, prompts: Sequence[Ids], most_tokens: int) -> list[str]:
@@ -160,11 +169,12 @@ class EncoderDecoderEngine(_TransformersEngine):
 
     _loader = AutoModelForSeq2SeqLM
 
-    @torch.inference_mode()
-    def logprobs(self, prompts: Sequence[Ids], replies: Sequence[Ids], steps: int, tokens: Ids) -> Floats:
+    def _logprobs(
+        self, prompts: Sequence[Ids], replies: Sequence[Ids], steps: int, tokens: Ids, batch_tokens: int
+    ) -> Floats:
         found = np.zeros((len(prompts), steps, len(tokens)))
         start = self._model.generation_config.decoder_start_token_id
-        for batch in scoring_batches([len(prompt) for prompt in prompts], self._batch_tokens):
+        for batch in scoring_batches([len(prompt) for prompt in prompts], batch_tokens):
             ids, mask = self._padded([prompts[row] for row in batch])
             written = [[start, *replies[row]] for row in batch]
             inputs = {"input_ids": ids, "attention_mask": mask, "decoder_input_ids": self._padded(written)[0]}
@@ -183,14 +193,15 @@ class CausalEngine(_TransformersEngine):
     _prefix: Ids | None = None
     _prefix_cache: Any = None
 
-    @torch.inference_mode()
-    def logprobs(self, prompts: Sequence[Ids], replies: Sequence[Ids], steps: int, tokens: Ids) -> Floats:
+    def _logprobs(
+        self, prompts: Sequence[Ids], replies: Sequence[Ids], steps: int, tokens: Ids, batch_tokens: int
+    ) -> Floats:
         whole = [prompt + reply for prompt, reply in zip(prompts, replies, strict=True)]
         shared = self._compute_prefix([row[:-steps] for row in whole])
         rows = [row[shared:] for row in whole]
         found = np.zeros((len(rows), steps, len(tokens)))
-        shortest = self._batch_tokens * shared // _MOST_CACHED_TOKENS_PER_BATCH  # Each row copies the cache.
-        for batch in scoring_batches([max(len(row), shortest) for row in rows], self._batch_tokens):
+        shortest = batch_tokens * shared // _MOST_CACHED_TOKENS_PER_BATCH  # Each row copies the cache.
+        for batch in scoring_batches([max(len(row), shortest) for row in rows], batch_tokens):
             some = [rows[row] for row in batch]
             cache = copy.deepcopy(self._prefix_cache) if shared else None
             if cache is not None:
