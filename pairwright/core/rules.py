@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from rapidfuzz import fuzz
-
 from pairwright.core.pair import Pair
 from pairwright.core.records import without_field_names
 from pairwright.core.text import fold, is_chinese, letters, simplified
@@ -15,7 +13,7 @@ Rule = tuple[str, str]
 _LETTER = r"[^\W\d_\u2e80-\U0010ffff]"
 """Of a script that puts spaces between its words."""
 _NEAR_COPY = 80
-"""How alike two texts are, out of 100, but for a rule's words."""
+"""How many in 100 of their letters two texts share in order, but for a rule's words."""
 
 
 def plain(text: str) -> str:
@@ -39,6 +37,23 @@ def without_swap(rule: Rule, *texts: str) -> list[str]:
     """Plain texts, with one of the rule's words in place of the other."""
     longer, shorter = map(plain, sorted(rule, key=len, reverse=True))
     return [text.replace(longer, shorter) for text in texts]
+
+
+def are_near_copies(a: str, b: str) -> bool:
+    """By the longest common subsequence (Hyyrö 2004). An export's `score.py` runs this without rapidfuzz."""
+    places: dict[str, int] = {}
+    for place, letter in enumerate(a):
+        places[letter] = places.get(letter, 0) | 1 << place
+    unmatched = every = (1 << len(a)) - 1
+    for letter in b:
+        found = unmatched & places.get(letter, 0)
+        unmatched = (unmatched + found | unmatched - found) & every
+    return 200 * (len(a) - unmatched.bit_count()) >= _NEAR_COPY * (len(a) + len(b))
+
+
+def ceiling_when_broken(threshold: float) -> float:
+    """The highest score of a pair that breaks a rule."""
+    return 0.0 if threshold > 0 else threshold - 1
 
 
 class Rules:
@@ -65,7 +80,7 @@ class Rules:
         near = (
             rule
             for rule in self._teachers.between(a, b, are_plain=True)
-            if fuzz.ratio(*map(letters, without_swap(rule, a, b))) >= _NEAR_COPY
+            if are_near_copies(*map(letters, without_swap(rule, a, b)))
         )
         return next(self.between(a, b, are_plain=True), None) or next(near, None)
 

@@ -79,6 +79,13 @@ def simplified(text: str) -> str:
     return text if text.isascii() else text.translate(_SIMPLIFIED)
 
 
+def simplified_characters() -> dict[str, str]:
+    """Every character that `simplified` changes."""
+    chinese = _HAN.findall("".join(map(chr, range(0x3400, 0x32400))))
+    simple = _to_simplified()("\n".join(chinese)).split("\n")
+    return {old: new for old, new in zip(chinese, simple, strict=True) if old != new}
+
+
 def letters(text: str) -> str:
     """The text without case, spaces and punctuation; a text of symbols alone keeps them."""
     return _NOT_LETTERS.sub("", fold(text)) or text.strip()

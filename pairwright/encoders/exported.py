@@ -1,7 +1,7 @@
 """The matchers that `export` saves: a network and its tokenizer, run by ONNX Runtime without torch."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -17,7 +17,15 @@ from pairwright.core.installation import usable_cores
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.scores import Scores
-from pairwright.encoders.outputs import UNPOOLED, CosineMatcher, Prefixes, Vectors, scores_of_logits
+from pairwright.encoders.outputs import (
+    UNPOOLED,
+    CosineMatcher,
+    Prefixes,
+    Vectors,
+    scores_of_logits,
+    unpooled_tokens,
+)
+from pairwright.encoders.standalone import write_standalone
 from pairwright.matchers.batching import scoring_batches
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.coverage import Alphabet, CutScores, TokenizingMatcher, length_limit
@@ -65,6 +73,23 @@ class Exported:
         self.prefixes.write(folder)
 
 
+def open_session(graph: bytes, options: Any) -> Any:
+    options.log_severity_level = 3
+    return onnxruntime.InferenceSession(
+        graph, options, ["CPUExecutionProvider"], disabled_optimizers=_SLOWER_FUSED
+    )
+
+
+def network_inputs(
+    names: Sequence[str], encodings: Sequence[Encoding], texts: Sequence[Any], unpooled: Mapping[str, int]
+) -> dict[str, NDArray[np.int64]]:
+    """The encodings have one length. Some bi-encoders leave a prefix's tokens out of their pooling."""
+    inputs = {name: [getattr(each, _FIELDS[name]) for each in encodings] for name in names if name in _FIELDS}
+    if unpooled:
+        inputs[UNPOOLED] = [[unpooled_tokens(text, unpooled)] for text in texts]
+    return {name: np.array(rows, dtype=np.int64) for name, rows in inputs.items()}
+
+
 class Runtime:
     def __init__(self, exported: Exported, threads: int | None, options: Any = None) -> None:
         self.exported, self._cores = exported, threads or usable_cores()
@@ -73,14 +98,12 @@ class Runtime:
             self.session = self._open(threads or 0, options)
         except Exception as error:  # Neither library has a base class for its errors.
             raise ValueError(error) from error
-        self._names = [each.name for each in self.session.get_inputs() if each.name != UNPOOLED]
+        self._names = [each.name for each in self.session.get_inputs()]
 
     def _open(self, threads: int, options: Any = None) -> Any:
         options = options or onnxruntime.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, 3
-        return onnxruntime.InferenceSession(
-            self.exported.graph, options, ["CPUExecutionProvider"], disabled_optimizers=_SLOWER_FUSED
-        )
+        options.intra_op_num_threads = threads
+        return open_session(self.exported.graph, options)
 
     @cached_property
     def _single_threaded(self) -> Any:
@@ -98,8 +121,10 @@ class Runtime:
         batches = list(scoring_batches(list(map(len, encodings)), _TOKENS_PER_BATCH))
 
         def compute(session: Any, batch: list[int]) -> None:
-            feed = self._feed([encodings[i] for i in batch], [inputs[i] for i in batch])
-            outputs[batch] = session.run(None, feed)[0]
+            # The blockwise kernel rounds a row by its place, which would move a score by up to 0.01.
+            for rows in [[i] for i in batch] if self.exported.config.precision == "blockwise" else [batch]:
+                feed = self._feed([encodings[i] for i in rows], [inputs[i] for i in rows])
+                outputs[rows] = session.run(None, feed)[0]
 
         # Cores that share a batch wait for each other after every node. With a batch each, they do not.
         if self._cores > 1 and len(batches) >= max(self._cores, _FEWEST_BATCHES_AT_ONCE):
@@ -114,14 +139,17 @@ class Runtime:
         """These outputs of the graph, for one input."""
         return list(self.session.run(names, self._feed(self.tokenizer.encode_batch_fast([text]), [text])))
 
+    def trace(self, text: Any) -> dict[str, Any]:
+        """One input, with the rows that go into the graph and the row that comes out."""
+        feed = self._feed(self.tokenizer.encode_batch_fast([text]), [text])
+        rows = feed | {"output": self.session.run(None, feed)[0]}
+        return {"text": text} | {name: each[0].tolist() for name, each in rows.items()}
+
     def _feed(self, encodings: Sequence[Encoding], inputs: Sequence[Any]) -> dict[str, NDArray[np.int64]]:
         longest = max(map(len, encodings))
         for encoding in encodings:
             encoding.pad(longest, pad_id=self.exported.config.pad_id)
-        feed = {name: [getattr(encoding, _FIELDS[name]) for encoding in encodings] for name in self._names}
-        if (prefixes := self.exported.prefixes).unpooled:
-            feed[UNPOOLED] = [[prefixes.unpooled_tokens(text)] for text in inputs]
-        return {name: np.array(rows, dtype=np.int64) for name, rows in feed.items()}
+        return network_inputs(self._names, encodings, inputs, self.exported.prefixes.unpooled)
 
 
 class OnnxOptions(Options):
@@ -161,6 +189,7 @@ class OnnxMatcher(TokenizingMatcher):
 
     def write_files(self, folder: Path) -> None:
         self._runtime.exported.write(folder)
+        write_standalone(self, folder)
 
     def read_files(self, folder: Path) -> None:
         self.use(Exported.read(folder))
@@ -178,11 +207,17 @@ class OnnxCrossMatcher(OnnxMatcher):
         logits, cut = self._runtime.read([(pair.text_a, pair.text_b) for pair in pairs])
         return CutScores.of(scores_of_logits(logits), sum(cut))
 
+    def network_runs(self, pair: Pair) -> list[dict[str, Any]]:
+        return [self._runtime.trace((pair.text_a, pair.text_b))]
+
 
 class OnnxBiMatcher(OnnxMatcher, CosineMatcher):
     @property
     def prefixes(self) -> Prefixes:
         return self._runtime.exported.prefixes
+
+    def network_runs(self, pair: Pair) -> list[dict[str, Any]]:
+        return list(map(self._runtime.trace, self.prefixes.sides(pair)))
 
     def vectors(self, texts: Sequence[str]) -> tuple[Vectors, list[bool]]:
         return self._runtime.read(texts)

@@ -79,7 +79,11 @@ class Prefixes(BaseModel):
         return list(dict.fromkeys(text for pair in pairs for text in self.sides(pair)))
 
     def unpooled_tokens(self, text: str) -> int:
-        return max((count for prefix, count in self.unpooled.items() if text.startswith(prefix)), default=0)
+        return unpooled_tokens(text, self.unpooled)
+
+
+def unpooled_tokens(text: str, by_prefix: Mapping[str, int]) -> int:
+    return max((count for prefix, count in by_prefix.items() if text.startswith(prefix)), default=0)
 
 
 def _spaced(prefix: str) -> str:

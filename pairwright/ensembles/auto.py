@@ -17,6 +17,7 @@ from pairwright.core.progress import log
 from pairwright.core.run import Run, using
 from pairwright.core.scores import Floats, Scores, as_scores
 from pairwright.core.usage import Usage
+from pairwright.encoders.standalone import write_standalone
 from pairwright.ensembles import leaderboard
 from pairwright.ensembles.leaderboard import Leaderboard
 from pairwright.ensembles.model_search import ModelSearch
@@ -121,6 +122,7 @@ class AutoMatcher(CompositeMatcher):
     def write_files(self, folder: Path) -> None:
         write_record(folder / leaderboard.FILE, self._trained())
         super().write_files(folder)
+        write_standalone(self, folder)
 
     def read_files(self, folder: Path) -> None:
         board = self.leaderboard = read_record(folder / leaderboard.FILE, Leaderboard)

@@ -12,9 +12,7 @@ from pairwright.core.pair import Pair, named_classes
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats, Scores
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.calibration import log_odds, probabilities_of
-
-_LEAST_PROBABILITY = 1e-7
+from pairwright.matchers.calibration import LEAST_PROBABILITY, log_odds, probabilities_of
 
 _FOLDS, _REPEATS = 5, 2
 _PENALTY = 1.0
@@ -28,7 +26,7 @@ Truth = NDArray[Any]
 def logits_of(matcher: Matcher, scores: Scores) -> Floats:
     """A column for each class. With binary labels, the column for no match is 0."""
     if matcher.classes and scores.probabilities is not None:
-        return np.log(np.maximum(scores.probabilities, _LEAST_PROBABILITY))
+        return np.log(np.maximum(scores.probabilities, LEAST_PROBABILITY))
     match = log_odds(scores.scores) if matcher.capabilities.gives_probabilities else scores.scores
     return np.stack([np.zeros_like(match), match], axis=1)
 
@@ -118,7 +116,7 @@ def out_of_fold_logits(learner: Matcher, pairs: list[Pair], run: Run) -> Floats:
     """Each pair's row comes from a fit without that pair. The folds are stratified."""
     classes = named_classes(pairs) or (0, 1)
     order = sorted(range(len(pairs)), key=lambda row: classes.index(pairs[row].hard_label))
-    logits = np.full((len(pairs), len(classes)), np.log(_LEAST_PROBABILITY))
+    logits = np.full((len(pairs), len(classes)), np.log(LEAST_PROBABILITY))
     for fold in range(_FOLDS):
         held = order[fold::_FOLDS]
         learner.fit([pair for row, pair in enumerate(pairs) if row not in held], run=run)

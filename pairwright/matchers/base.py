@@ -15,7 +15,7 @@ from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, chunked, named_classes
 from pairwright.core.records import as_records
-from pairwright.core.rules import Rules
+from pairwright.core.rules import Rules, ceiling_when_broken
 from pairwright.core.run import Run, using
 from pairwright.core.scores import BatchScores, Scores, as_scores, concatenate, with_gaps
 from pairwright.matchers.calibration import Calibration, can_decide, deciding, is_graded, warn_of_small_dev
@@ -311,7 +311,7 @@ class Matcher:
         if not self.never_match or self.classes:
             return scores
         broken = np.array([bool(self.never_match.broken_by(pair)) for pair in pairs], dtype=bool)
-        lowest = 0.0 if self.threshold > 0 else self.threshold - 1
+        lowest = ceiling_when_broken(self.threshold)
         return replace(scores, scores=np.where(broken, np.minimum(scores.scores, lowest), scores.scores))
 
     def _first_pass(self, pairs: Iterable[Pair], run: Run) -> Iterable[Pair]:

@@ -19,6 +19,7 @@ FEWEST_PAIRS = 20
 """With fewer, one pair moves accuracy by more than five points."""
 FEWEST_OF_A_CLASS = 5
 """With fewer, a coin gets the whole class right more often than one time in twenty."""
+LEAST_PROBABILITY = 1e-7
 _HASHES_KEPT = 32
 _PENALTY = 0.1
 
@@ -146,5 +147,5 @@ def probabilities_of(logits: NDArray[Any]) -> NDArray[Any]:
 
 
 def log_odds(probability: Any) -> Floats:
-    clipped = np.clip(probability, 1e-7, 1 - 1e-7)
+    clipped = np.clip(probability, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     return np.log(clipped / (1 - clipped))

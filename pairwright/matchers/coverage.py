@@ -24,11 +24,11 @@ _FIRST_UNKNOWN = "the first text is mostly outside the model's vocabulary"
 _SECOND_UNKNOWN = "the second text is mostly outside the model's vocabulary"
 _ADVICE = "Choose a model that knows the texts' language and symbols."
 _QUOTED_CHARACTERS = 40
-_HAN = "\u3400-\u9fff"
+_CHINESE = "\u3400-\u9fff"
 _PUNCTUATION = re.escape(punctuation) + "\u2010-\u2027\u3001-\u301f！（），：；？"
 # The words of WordPiece, which makes a whole word unknown if it cannot spell one part.
-_WORDS = re.compile(rf"[^\s{_HAN}{_PUNCTUATION}]+|\S")
-_ASCII_OR_HAN = re.compile(rf"[\x00-\x7f{_HAN}]")
+_WORDS = re.compile(rf"[^\s{_CHINESE}{_PUNCTUATION}]+|\S")
+_ASCII_OR_HAN = re.compile(rf"[\x00-\x7f{_CHINESE}]")
 _MOST_WORDS_KEPT = 65_536
 
 
@@ -60,14 +60,8 @@ class VocabularyMatcher(Matcher):
 
     def _row_errors(self, pairs: Sequence[Pair]) -> list[str | None]:
         unknown = self.unknown_texts(texts_of(pairs))
-
-        def unknown_error(pair: Pair) -> str | None:
-            if pair.text_a in unknown:
-                return _FIRST_UNKNOWN
-            return _SECOND_UNKNOWN if pair.text_b in unknown else None
-
         errors = zip(pairs, super()._row_errors(pairs), strict=True)
-        return [error or unknown_error(pair) for pair, error in errors]
+        return [error or unknown_error(pair, unknown) for pair, error in errors]
 
     def _manifest(self) -> Manifest:
         return super()._manifest().model_copy(update={"fails_unknown_texts": self.fails_unknown_texts})
@@ -75,6 +69,10 @@ class VocabularyMatcher(Matcher):
     def _restore(self, folder: Path, manifest: Manifest, given: Spec) -> None:
         super()._restore(folder, manifest, given)
         self.fails_unknown_texts = manifest.fails_unknown_texts
+
+
+def unknown_error(pair: Pair, unknown: set[str]) -> str | None:
+    return _FIRST_UNKNOWN if pair.text_a in unknown else _SECOND_UNKNOWN if pair.text_b in unknown else None
 
 
 def is_unknown_text(error: str | None) -> bool:

@@ -25,6 +25,8 @@ from pairwright.storage.journal import recover_for_reading
 from pairwright.storage.migrations import read_record
 
 MANIFEST = "matcher.json"
+SCRIPT = "score.py"
+"""An export holds it for its users. pairwright never runs it."""
 
 Word = Annotated[str, StringConstraints(pattern=r"\S")]
 

@@ -77,7 +77,7 @@ def pair_of(a: Any, b: Any, label: Any = None, *, fields: Sequence[Field] = (), 
                 "the list", number, {"text": value}, "text"
             ), None
         row = {str(key): plain_value(value) for key, value in given.items()}
-        keys = {each.left: _keys_of(each, row, right=right) for each in fields or map(Field.named, row)}
+        keys = {each.left: keys_of(each, row, right=right) for each in fields or map(Field.named, row)}
         if row and not any(keys.values()):
             wanted = listing(field_names(fields))
             raise InputError(f"A record has {listing(list(row))}, and none of the fields {wanted}.")
@@ -87,7 +87,7 @@ def pair_of(a: Any, b: Any, label: Any = None, *, fields: Sequence[Field] = (), 
     return Pair(text_a, text_b, label, record_a=record_a, record_b=record_b, right_names=right_names(fields))
 
 
-def _keys_of(field: Field, record: Row, *, right: bool) -> list[str]:
+def keys_of(field: Field, record: Row, *, right: bool) -> list[str]:
     """A record may lack a field, or some of the parts that `+` joins."""
     for name in (field.right, field.left) if right else (field.left,):
         if keys := [name] if name in record else [part for part in name.split(JOINED_BY) if part in record]:
