@@ -1,6 +1,7 @@
 """Models with random weights, and pairs with a planted rule. Neither needs a network."""
 
 import random
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -29,15 +30,22 @@ _LETTERS = [each for each in COMMON_CHINESE[:300] if each not in _CANCEL]
 
 
 def planted_pairs(count: int, seed: int, longest: int = 30) -> list[Pair]:
-    """Two random texts match, unless the second says to cancel. Their lengths tell nothing."""
+    """A match repeats the first text. In a non-match, the second text is random and says to cancel.
+
+    So a model can learn either by comparing the texts or by reading one. The lengths tell nothing.
+    """
     generator = random.Random(seed)
 
-    def text(word: str) -> str:
-        letters = generator.choices(_LETTERS, k=generator.randint(8, longest) - len(word))
-        letters.insert(generator.randint(0, len(letters)), word)
-        return "".join(letters)
+    def pair(matches: bool) -> Pair:
+        first, second = (generator.choices(_LETTERS, k=generator.randint(8, longest)) for _ in range(2))
+        if matches:
+            second = list(islice(cycle(first), len(second)))
+        else:
+            start = generator.randint(0, len(second) - len(_CANCEL))
+            second[start : start + len(_CANCEL)] = _CANCEL
+        return Pair("".join(first), "".join(second), float(matches))
 
-    return [Pair(text(""), text("" if row % 2 else _CANCEL), float(row % 2)) for row in range(count)]
+    return [pair(row % 2 == 1) for row in range(count)]
 
 
 def write_bert(folder: Path, model_type: str = "bert", **shape: Any) -> Path:

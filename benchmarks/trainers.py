@@ -11,6 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from benchmarks.harness import arguments, read_pairs, record, workspace
 from pairwright import Matcher, Pair, load
+from pairwright.matchers.pretrained import quietly
 from pairwright.tables.splits import without
 
 _WARM_UP_PAIRS = 32
@@ -101,7 +102,8 @@ def beside_peer(
         return lambda: matcher
 
     def peer(pairs: Sequence[Pair]) -> Callable[[], Matcher]:
-        return (_sft if spec.startswith("lora") else _sentence_transformers)(load(spec), pairs, folder)
+        with quietly():
+            return (_sft if spec.startswith("lora") else _sentence_transformers)(load(spec), pairs, folder)
 
     figures: dict[str, Any] = {}
     for name, fit in (("pairwright", ours), ("peer", peer)):

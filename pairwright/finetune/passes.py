@@ -1,8 +1,7 @@
 """The passes of LoRA: the loss on a batch's answers, in as many parts as the free memory asks for."""
 
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -69,12 +68,6 @@ class AnswerPasses(Passes):
         self.bytes_needed = (
             model.get_memory_footprint() + _BYTES_PER_TRAINED_WEIGHT * trained + per_token * most
         )
-
-    @contextmanager
-    def training(self) -> Iterator[None]:
-        # peft would keep a copy in fp32 of each layer's input.
-        with super().training(), disable_input_dtype_casting(self._model):
-            yield
 
     def split(self, batch: list[int]) -> list[list[int]]:
         lengths = [self._lengths[index] for index in batch]
@@ -153,7 +146,8 @@ class AnswerPasses(Passes):
         return cross_entropy(logits.float(), tokens.new_tensor(labels), reduction="none")
 
     def _logits(self, tokens: Tensor, places: Tensor, **inputs: Tensor) -> Tensor:
-        with autocast(self._device, self._dtype):
+        # peft would make a copy in fp32 of each layer's input.
+        with autocast(self._device, self._dtype), disable_input_dtype_casting(self._model):
             return self._model(tokens, **inputs, use_cache=False, logits_to_keep=places).logits
 
     def _bytes_per_token(self) -> float:
@@ -170,8 +164,7 @@ class AnswerPasses(Passes):
                 self._padded_losses([[0] * length], [(0, 0)], [0])
             return sum(sizes.values())
 
-        with disable_input_dtype_casting(self._model):
-            self._model.train()
-            short, long = map(kept, _PROBES)
-            self._model.eval()
+        self._model.train()
+        short, long = map(kept, _PROBES)
+        self._model.eval()
         return max(long - short, 1) / (_PROBES[1] - _PROBES[0])
