@@ -255,7 +255,7 @@ def main() -> None:
     started = time.perf_counter()
     os.environ["HF_HUB_OFFLINE"] = "1"
     folder = workspace("gpu", fresh=True)
-    write_qwen(QWEN, **(QWEN2_05B if ON_GPU else TINY | {"initializer_range": 0.1}))
+    write_qwen(QWEN, **(QWEN2_05B if ON_GPU else TINY))
     write_bert(BERT, **(BERT_BASE if ON_GPU else TINY))
     found: Figures = {
         name: version(name) for name in ("torch", "transformers", "trl", "sentence-transformers")

@@ -74,12 +74,17 @@ def loading_model(name: str) -> Iterator[None]:
         ) from error
 
 
+def is_out_of_memory(error: Exception) -> bool:
+    """Only CUDA has an error class for it."""
+    return isinstance(error, MemoryError) or any(words in str(error) for words in _OUT_OF_MEMORY)
+
+
 @contextmanager
 def enough_memory(doing: str, advice: str = "Choose a smaller model.") -> Iterator[None]:
     try:
         yield
     except (RuntimeError, MemoryError) as error:
-        if isinstance(error, RuntimeError) and not any(words in str(error) for words in _OUT_OF_MEMORY):
+        if not is_out_of_memory(error):
             raise
         raise InputError(
             f"Out of memory while {doing}. {advice} Other programs may also be using the memory. "

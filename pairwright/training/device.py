@@ -12,6 +12,7 @@ import torch
 
 from pairwright.core.errors import InputError
 from pairwright.core.progress import log
+from pairwright.matchers.pretrained import is_out_of_memory
 
 Precision = Literal["auto", "bf16", "fp32"]
 T = TypeVar("T")
@@ -102,8 +103,8 @@ def within_memory(work: Callable[[], T], use_less: Callable[[], bool]) -> T:
     while True:
         try:
             return work()
-        except torch.OutOfMemoryError:
-            if not use_less():
+        except RuntimeError as error:
+            if not (is_out_of_memory(error) and use_less()):
                 raise
         free_device_memory()  # Only now has the error let go of the tensors.
 
