@@ -31,15 +31,24 @@ def rounded_up(size: int, least: int) -> int:
 class Graphs:
     """One pair of graphs for each shape of the inputs.
 
-    They share their memory, so each backward pass must come before the next forward pass. They add to the
+    They share their memory, so only the first pass after a backward pass can use one. They add to the
     weights' gradients in place, so these must be zeroed and never replaced.
     """
 
     def __init__(self) -> None:
         self._recorded: dict[tuple[torch.Size, ...], _Recording] = {}
         self._uses: Counter[tuple[torch.Size, ...]] = Counter()
+        self._awaits_backward = False
 
     def run(self, forward: Forward, model: torch.nn.Module, inputs: Inputs) -> Tensor:
+        if self._awaits_backward or not torch.is_grad_enabled():
+            return forward(inputs)
+        output = self._replayed(forward, model, inputs)
+        self._awaits_backward = True
+        output.register_hook(lambda _: setattr(self, "_awaits_backward", False))
+        return output
+
+    def _replayed(self, forward: Forward, model: torch.nn.Module, inputs: Inputs) -> Tensor:
         shapes = tuple(each.shape for each in inputs.values())
         self._uses[shapes] += 1
         if shapes not in self._recorded:
