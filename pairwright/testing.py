@@ -17,6 +17,7 @@ import numpy as np
 
 from pairwright import Matcher, Pair, Run, load
 from pairwright.matchers.coverage import is_unknown_text
+from pairwright.matchers.manifest import SCRIPT
 
 __all__ = ["CHECKS", "PAIRS", "check_matcher"]
 
@@ -41,6 +42,7 @@ _PLAIN_DATA = {
     ".svg",
     ".jinja",
     ".model",
+    ".md",
 }
 
 
@@ -92,7 +94,7 @@ def check_saving(matcher: Matcher, pairs: Sequence[Pair] = PAIRS, tolerance: flo
         )
         saved.release()
         files = [path for path in folder.rglob("*") if path.is_file()]
-        others = [path.name for path in files if path.suffix not in _PLAIN_DATA]
+        others = [path.name for path in files if path.suffix not in _PLAIN_DATA and path.name != SCRIPT]
         _require(not others, f"these may not be plain data: {others}")
         _require(len({path.stat().st_mode for path in files}) == 1, "its files differ in their permissions")
         _require("format_version" in json.loads((folder / "matcher.json").read_bytes()), "it has no version")

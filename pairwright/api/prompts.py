@@ -16,6 +16,7 @@ from pairwright.core.text import Language
 from pairwright.eval.comparison import check_metric
 from pairwright.eval.pages import PREDICTIONS
 from pairwright.llm_match.matcher import LlmMatcher
+from pairwright.matchers.base import write_card
 from pairwright.matchers.loading import MatcherLike, as_matcher
 from pairwright.matchers.manifest import MANIFEST, TrainingRecord, holds_file
 from pairwright.matchers.sides import with_fields_of
@@ -132,6 +133,7 @@ def tune_prompt(
         for kept in (each for each in result.rewrites if each.candidate is result.best):
             (draft / "prompt.jinja").write_text(kept.template.source, encoding="utf-8")
         write_tuning_report(draft, report)
+        write_card(result.best.matcher, draft)
     remove_written(Path(output, PREDICTIONS))  # Those of a comparison whose report is now replaced.
     return report
 

@@ -24,7 +24,7 @@ from pairwright.distill.history import RoundLog, RoundResult
 from pairwright.distill.job import DistillJob, fingerprint_of, recipe_of, saved_fingerprint
 from pairwright.distill.lessons import verdicts_of
 from pairwright.distill.settings import STUDENT
-from pairwright.matchers.base import Matcher
+from pairwright.matchers.base import Matcher, write_card
 from pairwright.matchers.calibration import FEWEST_OF_A_CLASS, can_decide
 from pairwright.matchers.capabilities import UsesPool
 from pairwright.matchers.fitting import HasSelector
@@ -318,7 +318,8 @@ class ActiveLearning:
         if whole != manifest.trained_on:
             with keeping_edits(self._folder / MANIFEST) as draft:
                 write_record(draft, manifest.model_copy(update={"trained_on": whole}))
-        return self._best_student()
+        write_card(student := self._best_student(), self._folder)
+        return student
 
     def _buy(self, names: list[str]) -> LabelBatch[int]:
         return self._teacher.ask([self._index_of[name] for name in names])

@@ -89,8 +89,12 @@ class EncoderMatcher(TrainableMatcher):
         return Alphabet.of_tokenizer(self.transformer()[1], reads_bytes=False)
 
     @property
+    def most_tokens(self) -> int:
+        return self.transformer()[1].model_max_length
+
+    @property
     def length_limit(self) -> str:
-        if (tokens := self.transformer()[1].model_max_length) >= self._positions:
+        if (tokens := self.most_tokens) >= self._positions:
             return length_limit(tokens, "This model cannot read more.")
         return length_limit(tokens, f"Set max_length= to read more, up to {self._positions}.")
 

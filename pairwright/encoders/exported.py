@@ -178,11 +178,15 @@ class OnnxMatcher(TokenizingMatcher):
         return Alphabet.of_tokenizer(self._runtime.tokenizer, reads_bytes=False)
 
     @property
-    def length_limit(self) -> str:
-        advice = "An export keeps its limit. To read more, export the original with a higher max_length=."
+    def most_tokens(self) -> int:
         truncation = self._runtime.tokenizer.truncation
         assert truncation
-        return length_limit(truncation["max_length"], advice)
+        return truncation["max_length"]
+
+    @property
+    def length_limit(self) -> str:
+        advice = "An export keeps its limit. To read more, export the original with a higher max_length=."
+        return length_limit(self.most_tokens, advice)
 
     def learn(self, pairs: list[Pair]) -> None:
         log.warning(f"{self.name} is exported, so its weights learn no more. Only its threshold is chosen.")

@@ -97,6 +97,10 @@ class WhiteningMatcher(ObservingMatcher, CosineMatcher):
         return self._encoder.alphabet
 
     @property
+    def most_tokens(self) -> int:
+        return self._encoder.most_tokens
+
+    @property
     def length_limit(self) -> str:
         return self._encoder.length_limit
 

@@ -22,6 +22,7 @@ from pairwright.core.usage import Estimate
 from pairwright.ensembles.certificate import Certificate, Flags, certify, in_band
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.card import Card
 from pairwright.matchers.composite import CompositeMatcher
 from pairwright.matchers.manifest import Manifest, TrainingRecord, read_manifest
 from pairwright.matchers.scoring import billed, estimate_of, latency_of, margins, probability_table
@@ -200,6 +201,9 @@ class CascadeMatcher(CompositeMatcher):
     def write_files(self, folder: Path) -> None:
         super().write_files(folder)
         write_record(folder / _CERTIFICATE, self.certificate)
+
+    def _card(self) -> Card:
+        return replace(super()._card(), promise=self.certificate.promise)
 
     def _restore(self, folder: Path, manifest: Manifest, given: Spec) -> None:
         super()._restore(folder, manifest, given)

@@ -53,8 +53,8 @@ def export_encoder(
     kept, scores = _first_within(settings.tolerance, before, tried, validator)
     matcher = kept.matcher
     if not can_decide(validator.pairs):
-        matcher.calibration = original.calibration
-    elif not matcher.classes:
+        matcher.calibration = original.calibration.measured_on("original")
+    else:
         matcher.calibrate(validator.pairs, scores=scores)
     figures |= {"exported": validator.quality(scores), "precision": kept.precision}
     figures |= {"pairs": len(validator.pairs), "speedup": kept.speedup}

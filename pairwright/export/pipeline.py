@@ -57,6 +57,8 @@ def export_matcher(
             whole = copy.copy(matcher)
             whole.members = {name: converted(member) for name, member in matcher.members.items()}
             whole.training |= TrainingRecord(fingerprint=None)
+            if encoders_in(matcher):
+                whole.calibration = matcher.calibration.measured_on("original")
             return whole
         if not (encoder := next(iter(encoders_in(matcher)), None)):
             return matcher

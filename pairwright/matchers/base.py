@@ -20,9 +20,12 @@ from pairwright.core.run import Run, using
 from pairwright.core.scores import BatchScores, Scores, as_scores, concatenate, with_gaps
 from pairwright.matchers.calibration import Calibration, can_decide, deciding, is_graded, warn_of_small_dev
 from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.card import Card
+from pairwright.matchers.figures import DevScores
 from pairwright.matchers.kinds import check_registered, kind_of
 from pairwright.matchers.manifest import MANIFEST, Manifest, TrainingRecord
 from pairwright.matchers.spec import MACHINE_OPTIONS, Options, Spec, read_options
+from pairwright.storage.cards import write_card_file
 from pairwright.storage.migrations import write_record
 from pairwright.storage.outputs import replacing_folder
 from pairwright.tables.columns import Columns
@@ -204,7 +207,9 @@ class Matcher:
         self._check_classes(pairs)
         if self.classes:
             self.calibration = self.calibration.with_dev(pairs, self.calibration.dev_hashes)
-            return self
+            if scores is None and self.capabilities.trains:
+                scores = self.score(pairs, run=run)
+            return self if scores is None else self._measure(pairs, scores)
         if can_decide(pairs):
             scores = self._calibration_scores(pairs, run, scores)
             pairs_answered = list(compress(pairs, scores.answered))
@@ -220,6 +225,7 @@ class Matcher:
         with replacing_folder(Path(folder), MANIFEST) as draft:
             self.write_files(draft)
             write_record(draft / MANIFEST, self._manifest())
+            write_card(self, draft)
 
     # Steps that pairwright's own kinds extend. They may change between releases.
 
@@ -242,8 +248,11 @@ class Matcher:
     def _calibrate_on_training(self, train: list[Pair], run: Run | None) -> Self:
         """One half suits a probability. Any other score has no threshold to fall back on."""
         if self.classes or self.capabilities.gives_probabilities or can_decide(train):
-            return self.calibrate(train, run=run)
-        return self._fit_calibration(train, self._calibration_scores(train, run, None))
+            self.calibrate(train, run=run)
+        else:
+            self._fit_calibration(train, self._calibration_scores(train, run, None))
+        self.calibration = self.calibration.measured_on("training")
+        return self
 
     def _calibration_scores(self, pairs: list[Pair], run: Run | None, scores: Scores | None) -> Scores:
         if scores is None:
@@ -267,6 +276,12 @@ class Matcher:
                 on_log_odds=self.capabilities.gives_probabilities,
                 weights=weights,
             ).with_dev(pairs, earlier)
+        return self._measure(pairs, scores)
+
+    def _measure(self, pairs: Sequence[Pair], scores: Scores) -> Self:
+        """Keep its scores for these labelled pairs, from which its card gets its figures."""
+        if scores.answered.any() and (scores.probabilities is not None or not self.classes):
+            self.calibration = replace(self.calibration, measured=DevScores.of(pairs, scores, self.classes))
         return self
 
     def _adapt(self, given: Preparation) -> list[str]:
@@ -337,7 +352,11 @@ class Matcher:
             trained_on=self.training,
             never_match=self.never_match.all,
             never_match_in_near_copies=self.never_match.in_near_copies,
+            figures=measured.at(self.threshold) if (measured := self.calibration.measured) else None,
         )
+
+    def _card(self) -> Card:
+        return Card(self._manifest(), self.capabilities, self.classes, self.threshold)
 
     def _saved_options(self) -> dict[str, Any]:
         """Fixed options are saved even at their defaults, which a later release may change."""
@@ -349,9 +368,16 @@ class Matcher:
             if (saved := manifest.options.get(name)) != getattr(self.options, name):
                 raise InputError(f"{folder} was made with {name}={saved}, which cannot be changed.")
         self.name, self.folder, self.training = str(given), folder, manifest.trained_on
-        self.calibration = Calibration(manifest.threshold, manifest.calibration, manifest.dev_hashes)
+        self.calibration = Calibration(
+            manifest.threshold, manifest.calibration, manifest.dev_hashes, manifest.figures
+        )
         self.never_match = Rules(manifest.never_match, manifest.never_match_in_near_copies)
         self.read_files(folder)
+
+
+def write_card(matcher: Matcher, folder: Path) -> None:
+    """`save` does this. Call it again after changing what the folder holds."""
+    write_card_file(folder, matcher._card().text(folder))  # noqa: SLF001
 
 
 def decide(matcher: Matcher, scores: Scores) -> Scores:

@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +14,7 @@ from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.scores import Floats
 from pairwright.core.usage import counted
+from pairwright.matchers.figures import DevScores, Figures, Source
 
 FEWEST_PAIRS = 20
 """With fewer, one pair moves accuracy by more than five points."""
@@ -113,6 +114,7 @@ class Calibration:
     curve: PlattScaling | None = None
     dev_hashes: tuple[str, ...] = ()
     """The smallest hashes of its dev pairs: a random sample of them, by which they are known again."""
+    measured: DevScores | Figures | None = field(default=None, compare=False)
 
     @classmethod
     def fit(
@@ -125,6 +127,10 @@ class Calibration:
 
     def with_dev(self, pairs: Sequence[Pair], earlier: Iterable[str] = ()) -> Self:
         return replace(self, dev_hashes=tuple(sorted({*earlier, *hashes_of(pairs)})[:_HASHES_KEPT]))
+
+    def measured_on(self, source: Source) -> Self:
+        """With its figures marked as coming from there."""
+        return replace(self, measured=self.measured and replace(self.measured, source=source))
 
     def was_chosen_on(self, hashes: set[str]) -> bool:
         """Whether a tenth or more of its dev pairs are among these."""

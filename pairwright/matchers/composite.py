@@ -11,6 +11,7 @@ from pairwright.core.scores import Scores
 from pairwright.core.usage import Usage
 from pairwright.matchers.base import Matcher, Preparation
 from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.card import Card
 from pairwright.matchers.loading import load
 from pairwright.matchers.manifest import TrainingRecord
 from pairwright.matchers.scoring import billed
@@ -46,6 +47,10 @@ class CompositeMatcher(Matcher):
     def write_files(self, folder: Path) -> None:
         for name, member in self.members.items():
             member.save(folder / name)
+
+    def _card(self) -> Card:
+        members = {name: member._card() for name, member in self.members.items()}  # noqa: SLF001
+        return replace(super()._card(), members=members)
 
     def _load_member(self, folder: Path, name: str, **options: Any) -> None:
         self.members[name] = load(folder / name, **options)

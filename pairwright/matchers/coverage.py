@@ -17,6 +17,7 @@ from pairwright.core.run import Run
 from pairwright.core.scores import BatchScores, Scores, as_scores
 from pairwright.core.usage import counted
 from pairwright.matchers.base import Matcher
+from pairwright.matchers.card import Card
 from pairwright.matchers.manifest import Manifest
 from pairwright.matchers.spec import Spec
 
@@ -229,6 +230,14 @@ class TokenizingMatcher(VocabularyMatcher):
     def length_limit(self) -> str:
         """A sentence that gives `max_length`, and how to raise it."""
         raise NotImplementedError
+
+    @property
+    def most_tokens(self) -> int | None:
+        """Beyond which a text is cut."""
+        return getattr(self.options, "max_length", None)
+
+    def _card(self) -> Card:
+        return replace(super()._card(), most_tokens=self.most_tokens)
 
     def _unknown_among(self, texts: Sequence[str]) -> set[str]:
         alphabet = self.alphabet if texts else None

@@ -7,6 +7,7 @@ from typing import Any
 from pairwright.core.errors import InputError
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import NamesModelFolder
+from pairwright.matchers.hub import downloaded
 from pairwright.matchers.kinds import KINDS, class_of
 from pairwright.matchers.manifest import MANIFEST, is_saved_matcher, read_manifest
 from pairwright.matchers.spec import Spec, parse_spec
@@ -23,6 +24,8 @@ def load(spec: str | os.PathLike[str], /, **options: Any) -> Matcher:
     folder = Path(parsed.head)
     if is_saved_matcher(folder):
         return _open_folder(folder, parsed)
+    if parsed.kind == "hf":
+        return _open_folder(downloaded(parsed.head), parsed)
     if "," in parsed.head and os.sep not in parsed.kind and not os.path.exists(parsed.model or ""):  # noqa: PTH110
         raise InputError(f"{parsed.head}: options are written key=value, with commas between them.")
     try:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, StringConstraints, TypeAdapter, field_serializer
+from pydantic import BaseModel, ConfigDict, StringConstraints, TypeAdapter, field_serializer, model_serializer
 
 from pairwright.core.pair import Pair
 from pairwright.core.records import (
@@ -21,6 +21,7 @@ from pairwright.core.records import (
 )
 from pairwright.core.usage import Usage
 from pairwright.matchers.calibration import PlattScaling
+from pairwright.matchers.figures import Figures
 from pairwright.storage.journal import recover_for_reading
 from pairwright.storage.migrations import read_record
 
@@ -131,6 +132,13 @@ class Manifest(BaseModel):
     """Set by the kinds that have a vocabulary."""
     never_match: list[tuple[Word, Word]] = []
     never_match_in_near_copies: list[tuple[Word, Word]] = []
+    figures: Figures | None = None
+    """For the card alone."""
+
+    @model_serializer(mode="wrap")
+    def _without_empty_figures(self, serialize: Any) -> dict[str, Any]:
+        """A tuned LLM is known by its files, so saving an older one again must not change them."""
+        return {key: value for key, value in serialize(self).items() if value or key != "figures"}
 
     @field_serializer("trained_on")
     def _only_what_was_set(self, record: TrainingRecord) -> dict[str, Any]:

@@ -100,6 +100,10 @@ class NetworkMatcher(Classifier):
         return self.options.max_length or self._length_range[0]
 
     @property
+    def most_tokens(self) -> int:
+        return self._max_length
+
+    @property
     def length_limit(self) -> str:
         return length_limit(self._max_length, "To read more, train it with a higher max_length=.")
 

@@ -18,6 +18,7 @@ from pairwright.core.usage import Usage
 from pairwright.eval.costs import Rates, cost_per_1000
 from pairwright.eval.terms import language_for
 from pairwright.llm_match.matcher import LlmMatcher
+from pairwright.matchers.base import write_card
 from pairwright.matchers.dry_run import Workload
 from pairwright.matchers.manifest import TrainingRecord
 from pairwright.matchers.spec import MACHINE_OPTIONS, Spec, parse_spec
@@ -281,6 +282,7 @@ class Trials:
         matcher.training = matcher.training | TrainingRecord.of_fields(fields_of(self.dev.pairs))
         with self.writing:
             matcher.save(self.folder)
+            write_card(matcher, self.folder)  # Only now does it see the answers beside it.
 
 
 def _asking(

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from pairwright.storage.journal import MARKERS, MODEL_CARD
+from pairwright.storage.cards import README, is_unedited_card
+from pairwright.storage.journal import MARKERS
 from pairwright.storage.migrations import DamagedFile, parts_by_name, read_record, write_record
 
 INVENTORY = ".pairwright.json"
@@ -45,7 +46,7 @@ def hash_of(path: Path) -> str:
 
 
 def hashes_of(draft: Path) -> dict[str, str]:
-    paths = sorted(path for path in draft.rglob("*") if path.name != INVENTORY)
+    paths = sorted(path for path in draft.rglob("*") if path.name != INVENTORY and not is_unedited_card(path))
     return {path.relative_to(draft).as_posix(): hash_of(path) for path in paths}
 
 
@@ -78,10 +79,11 @@ class Save:
 
     def _is_part(self, path: Path) -> bool:
         name = path.relative_to(self.folder).as_posix()
-        if path.name == INVENTORY:
+        if path.name == INVENTORY or (self._inventory.parts and is_unedited_card(path)):
             return True
         # A README is the user's from the first edit on.
-        return name in self._inventory.parts and (path.name != MODEL_CARD or self._is_as_saved(path))
+        return name in self._inventory.parts and (path.name != README or self._is_as_saved(path))
 
     def _is_as_saved(self, path: Path) -> bool:
-        return self._inventory.has_written(path.relative_to(self.folder).as_posix(), hash_of(path))
+        name = path.relative_to(self.folder).as_posix()
+        return is_unedited_card(path) or self._inventory.has_written(name, hash_of(path))

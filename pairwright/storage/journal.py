@@ -35,9 +35,8 @@ from pairwright.storage.atomic import (
     seal,
     work_folder,
 )
+from pairwright.storage.cards import MODEL_CARD, README, is_card
 from pairwright.storage.migrations import dump_record, read_record
-
-MODEL_CARD = "README.md"
 
 # These make a folder a saved one. They leave first and arrive last, so that half a version never opens.
 MARKERS = ("matcher.json", "index.json")
@@ -206,11 +205,13 @@ def _merge(ready: Path, folder: Path) -> None:
     """pairwright's own files have left `folder`, so whatever is in the way is the user's."""
     for path in sorted(ready.iterdir(), key=lambda path: (path.name in MARKERS, path.name)):
         target = folder / path.name
+        if os.path.lexists(target) and is_card(path):
+            target = folder / MODEL_CARD
         if _is_folder(path) and _is_folder(target):
             _merge(path, target)
         elif not os.path.lexists(target):
             path.rename(target)
-        elif path.name != MODEL_CARD:  # A model opens without its own README.
+        elif target.name != README:  # A model opens without its own README.
             target.rename(kept := free_name(target, "edited"))
             log.warning(f"The new version needs the name {target}, so your file is kept as {kept}.")
             path.rename(target)

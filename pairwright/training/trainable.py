@@ -146,8 +146,7 @@ class TrainableMatcher(TokenizingMatcher):
                 best.clear()
                 validate()
             curves.dev_metric = self._validation_metric(held_out, best[0][1])[0]
-            if not self.classes:
-                self.calibrate(held_out, scores=best[0][1])
+            self.calibrate(held_out, scores=best[0][1])
             self._warn_if_collapsed(held_out, best[0][1])
         else:
             self._set_threshold_without_dev(training)

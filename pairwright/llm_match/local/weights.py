@@ -9,6 +9,7 @@ from pydantic import BaseModel, PositiveFloat, PositiveInt
 
 from pairwright.matchers.manifest import Manifest, is_saved_matcher, read_manifest
 from pairwright.matchers.pretrained import loading_model
+from pairwright.storage.cards import CARD_NAMES, is_card
 from pairwright.storage.migrations import read_record, write_record
 
 _ADAPTER_CONFIG, _ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
@@ -103,10 +104,17 @@ def tuned_manifest(name: str) -> Manifest | None:
     return manifest if manifest and manifest.kind == "lora" else None
 
 
+def _only_describes(path: Path) -> bool:
+    """A card, or a README in its place. Releases that saved no figures counted the user's README."""
+    if path.name not in CARD_NAMES or not is_saved_matcher(path.parent):
+        return False
+    return is_card(path) or read_manifest(path.parent).figures is not None
+
+
 def _sampled_digest(folder: Path) -> str:
     """Reads a few megabytes, spread over each file."""
     digest = hashlib.sha256()
-    for path in sorted(path for path in folder.iterdir() if path.is_file()):
+    for path in sorted(path for path in folder.iterdir() if path.is_file() and not _only_describes(path)):
         size = path.stat().st_size
         digest.update(f"{path.name} {size}".encode())
         with path.open("rb") as file:
