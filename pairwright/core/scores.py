@@ -104,6 +104,8 @@ def plain_scores(values: Sequence[float] | NDArray[Any]) -> Scores:
 
 
 def concatenate(parts: Sequence[Scores]) -> Scores:
+    if len(parts) == 1:
+        return parts[0]
     tables = [part.probabilities for part in parts if part.probabilities is not None]
     return Scores(
         scores=np.concatenate([part.scores for part in parts]),

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -161,10 +161,11 @@ class OnnxMatcher(TokenizingMatcher):
     options: OnnxOptions
     model_example = "MODEL"
     _runtime: Runtime
+    _capabilities = Capabilities(frozen=True)
 
     @property
     def capabilities(self) -> Capabilities:
-        return replace(super().capabilities, frozen=True)
+        return self._capabilities
 
     def use(self, exported: Exported) -> None:
         self._runtime = Runtime(exported, self.options.threads)
@@ -203,9 +204,7 @@ class OnnxMatcher(TokenizingMatcher):
 
 
 class OnnxCrossMatcher(OnnxMatcher):
-    @property
-    def capabilities(self) -> Capabilities:
-        return replace(super().capabilities, gives_probabilities=True)
+    _capabilities = Capabilities(frozen=True, gives_probabilities=True)
 
     def score_batch(self, pairs: list[Pair]) -> Scores:
         logits, cut = self._runtime.read([(pair.text_a, pair.text_b) for pair in pairs])

@@ -57,10 +57,9 @@ class Model:
             pair = checked_records(pair, self.saved["trained_on"])
         if error := blank_error(pair):
             raise ValueError(error)
-        scores = self.scorer.scores(pair)
         if hasattr(self, "rules") and not self.classes and self.rules.broken_by(pair):
-            scores = np.minimum(scores, ceiling_when_broken(self.threshold))
-        return scores
+            return np.minimum(self.scorer.scores(pair), ceiling_when_broken(self.threshold))
+        return self.scorer.scores(pair)
 
     def verdict(self, scores: Floats) -> dict[str, Any]:
         score = float(scores[0])
@@ -90,8 +89,12 @@ class Encoder:
         if error and self.saved["fails_unknown_texts"]:
             raise ValueError(error)
         if self.saved["kind"] == "onnx-bi":
-            return self.run(self.prefixes["query"] + a) @ self.run(self.prefixes["document"] + b)[0]
+            return np.array([self.embed(a, "query") @ self.embed(b, "document")])
         return probabilities_of(self.run(a, b))[0]
+
+    def embed(self, text: str, role: str = "default") -> Floats:
+        """For a bi-encoder. The role, which may also be "query" or "document", picks the prefix."""
+        return self.run(self.prefixes[role] + text)[0]
 
     def run(self, text: str, second: str | None = None) -> Floats:
         encoding = self.tokenizer.encode(text, second)

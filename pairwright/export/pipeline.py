@@ -17,7 +17,7 @@ from pairwright.matchers.calibration import deciding
 from pairwright.matchers.composite import CompositeMatcher
 from pairwright.matchers.coverage import split_readable
 from pairwright.matchers.loading import load
-from pairwright.matchers.manifest import TrainingRecord
+from pairwright.matchers.manifest import SCRIPT, TrainingRecord
 from pairwright.tables.columns import Columns
 from pairwright.tables.memory import pair_of
 from pairwright.tables.reader import PairFile, Source, read_labelled
@@ -74,7 +74,10 @@ def export_matcher(
     exported = converted(original)
     exported.save(folder)
     threshold = "" if exported.classes else f", with the threshold {exported.threshold:.3g}"
-    log.info(f"Saved the export in {folder}{threshold}.")
+    use = f"Its {SCRIPT} runs without pairwright."
+    if not (folder / SCRIPT).exists():
+        use = f"It has no {SCRIPT}, since not all of it is ONNX. Its card says what it needs."
+    log.info(f"Saved the export in {folder}{threshold}. {use}")
     return load(folder)
 
 

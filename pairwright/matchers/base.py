@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import compress
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -231,7 +232,7 @@ class Matcher:
 
     def _columns(self) -> Columns:
         """How it reads a table: as records, if it was trained on some."""
-        return Columns(fields=self.training.field_specs or None, of_trained_matcher=bool(self.trained_on))
+        return _columns_of(tuple(self.training.field_specs), bool(self.training.model_fields_set))
 
     def _training_pairs(
         self, pairs: PairsLike, dev: PairsLike | None
@@ -375,6 +376,11 @@ class Matcher:
         self.read_files(folder)
 
 
+@lru_cache(maxsize=16)
+def _columns_of(fields: tuple[str, ...], is_trained: bool) -> Columns:
+    return Columns(fields=fields or None, of_trained_matcher=is_trained)
+
+
 def write_card(matcher: Matcher, folder: Path) -> None:
     """`save` does this. Call it again after changing what the folder holds."""
     write_card_file(folder, matcher._card().text(folder))  # noqa: SLF001
@@ -383,13 +389,14 @@ def write_card(matcher: Matcher, folder: Path) -> None:
 def decide(matcher: Matcher, scores: Scores) -> Scores:
     """Add the predictions and probabilities that follow from the matcher's present calibration."""
     labels: list[Any]
-    if (classes := matcher.classes) and scores.probabilities is not None:
-        labels = [classes[best] for best in np.nan_to_num(scores.probabilities).argmax(axis=1)]
+    table = scores.probabilities
+    if (classes := matcher.classes) and table is not None:
+        labels = [classes[best] for best in np.nan_to_num(table).argmax(axis=1)]
         scores = replace(scores, classes=classes)
     else:
         labels, curve = (scores.scores >= matcher.threshold).astype(int).tolist(), matcher.calibration.curve
         if curve or matcher.capabilities.gives_probabilities:
             match = curve(scores.scores) if curve else scores.scores
-            scores = replace(scores, probabilities=np.stack([1 - match, match], axis=1))
+            table = np.array([1 - match, match]).T
     predicted = [None if error else label for label, error in zip(labels, scores.errors, strict=True)]
-    return replace(scores, predicted=predicted)
+    return replace(scores, predicted=predicted, probabilities=table)

@@ -153,5 +153,5 @@ def probabilities_of(logits: NDArray[Any]) -> NDArray[Any]:
 
 
 def log_odds(probability: Any) -> Floats:
-    clipped = np.clip(probability, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
+    clipped = np.minimum(np.maximum(probability, LEAST_PROBABILITY), 1 - LEAST_PROBABILITY)
     return np.log(clipped / (1 - clipped))

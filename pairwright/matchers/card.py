@@ -26,6 +26,7 @@ _HOLDERS = {
     "features.npz": "card.holds_hashes",
     "prompt.jinja": "card.holds_prompt",
 }
+_EXAMPLES = {"en": ("How do I pay?", "How can I pay?"), "zh": ("怎么付款？", "如何付款？")}
 _COSINES = ("bi", "onnx-bi", "whitening")
 
 
@@ -85,6 +86,7 @@ class Card:
         results = [{"task": {"type": task}, "dataset": data, "metrics": metrics}]
         metadata = {
             "library_name": "pairwright",
+            "language": self._language == "zh" and "zh",  # Any other language counts as English here.
             "pipeline_tag": task,
             "tags": ["pairwright", "text-matching", *(["onnx"] if kind.startswith("onnx-") else [])],
             "base_model": list(dict.fromkeys(filter(_is_hub_name, local))),
@@ -99,6 +101,8 @@ class Card:
             yield message("card.decides_class", sides=sides, classes=_listed(self.classes))
             return
         yield message("card.decides_match", sides=sides)
+        if self.manifest.kind in _COSINES:
+            yield message("card.cosine")
         yield message("card.threshold", threshold=f"{self.threshold:.4g}")
         if self.manifest.threshold is None:
             yield message("card.default_threshold")
@@ -166,7 +170,7 @@ class Card:
 
     def _use(self, folder: Path, language: Language) -> str:
         fields = self.manifest.trained_on.fields
-        a, b = [dict.fromkeys(fields, "...")] * 2 if fields else ("How do I pay?", "How can I pay?")
+        a, b = [dict.fromkeys(fields, "...")] * 2 if fields else _EXAMPLES[language]
         sides = ", ".join(json.dumps(each, ensure_ascii=False) for each in (a, b))
         call = f'matcher = pairwright.load("FOLDER")\nprint(matcher.score([({sides})]).predicted)'
         needs = message("card.needs_torch" if self.capabilities.accelerators else "card.needs_slim")
@@ -183,6 +187,8 @@ class Card:
                 translate(message("card.stands_alone"), language),
                 f"```sh\npip install -r requirements.txt\necho '{line}' | python {SCRIPT}\n```",
             ]
+        elif any(each.kind in ("features", "linkage") for each in self._manifests):
+            blocks.append(translate(message("card.features_need_slim"), language))
         return "\n\n".join(blocks)
 
     def _sharing(self, folder: Path, language: Language) -> str:

@@ -118,6 +118,7 @@ class Alphabet:
 
     def __init__(self, knows: Callable[[str], bool], loses: Callable[[str], bool] = lambda _: False) -> None:
         self._knows, self._loses = lru_cache(_MOST_WORDS_KEPT)(knows), lru_cache(_MOST_WORDS_KEPT)(loses)
+        self._harmless: set[str] = set()
 
     @classmethod
     def of_tokenizer(cls, tokenizer: Any, *, reads_bytes: bool = True) -> Self:
@@ -138,11 +139,9 @@ class Alphabet:
 
     def unknown(self, texts: Sequence[str]) -> set[str]:
         """The texts of whose letters, digits and symbols it lacks more than half."""
-        doubtful = {
-            each
-            for each in set("".join(texts))
-            if _is_content(each) and not (_ASCII_OR_HAN.match(each) and self._knows(each))
-        }
+        new = set("".join(texts)) - self._harmless
+        doubtful = {c for c in new if _is_content(c) and not (_ASCII_OR_HAN.match(c) and self._knows(c))}
+        self._harmless |= new - doubtful
         return {text for text in texts if not doubtful.isdisjoint(text) and self._lacks_most(text)}
 
     def _lacks_most(self, text: str) -> bool:

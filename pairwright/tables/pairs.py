@@ -227,6 +227,8 @@ def to_learn_from(given: Any, columns: Columns, role: str, needs: str | None) ->
 
 
 def _table(given: Any, role: str) -> Table | None:
+    if type(given) is list:  # As in each request to a service, where the checks below would be felt.
+        return None
     if names_a_hub_set(given):
         return hub_table(given)
     if isinstance(given, str | os.PathLike):
