@@ -4,8 +4,10 @@ import json
 import os
 import re
 import shlex
+import shutil
 import signal
 import subprocess
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -37,6 +39,16 @@ def run(*words, code=0, program="pairwright"):
     result = subprocess.run([program, *map(str, words)], capture_output=True, text=True)
     assert result.returncode == code and "Traceback" not in result.stderr, result.stderr
     return result.stdout + result.stderr
+
+
+@contextmanager
+def serving(words):
+    with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            yield next(found[0] for line in server.stderr if (found := re.search(r"http://[\d.]+:\d+", line)))
+        finally:
+            server.send_signal(signal.SIGINT)
+        server.communicate()
 
 
 def report_of(folder):
@@ -127,11 +139,32 @@ def test_the_advice_to_install_an_extra_works_when_it_is_followed():
     serve = ["pairwright", "serve", STORED / "onnx-cross", "--port", "0"]
     advice = re.search(r"pip install .*", run(*serve[1:], code=2))[0]
     run(*shlex.split(advice)[1:], "--quiet", program="pip")
-    with subprocess.Popen(serve, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            url = next(found[0] for line in server.stderr if (found := re.search(r"http://[\d.]+:\d+", line)))
-            reply = httpx.post(f"{url}/match", json={"text_a": "a red sofa", "text_b": "my sofa"}, timeout=60)
-        finally:
-            server.send_signal(signal.SIGINT)
-        server.communicate()
+    with serving(serve) as url:
+        reply = httpx.post(f"{url}/match", json={"text_a": "a red sofa", "text_b": "my sofa"}, timeout=60)
     assert reply.json()["score"] == pytest.approx(0.4734, abs=2e-3)
+
+
+def test_the_dockerfiles_steps_give_a_server():
+    """Without Docker: its COPY and pip lines run under a folder that stands for the image's root."""
+    lines = [
+        line.split(" ", 1) for line in (ROOT / "Dockerfile").read_text().splitlines() if line[:1].isupper()
+    ]
+    sent = re.findall(r"^!(.+)", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
+    image, last = Path("image").absolute(), dict(lines)
+    for step, words in ((step, shlex.split(rest)) for step, rest in lines):
+        if step == "COPY":
+            assert words[0] in sent
+            (target := Path(f"{image}{words[1]}")).parent.mkdir(parents=True, exist_ok=True)
+            (shutil.copytree if (ROOT / words[0]).is_dir() else shutil.copy)(ROOT / words[0], target)
+        elif step == "RUN" and words[0] == "pip":
+            run(*words[1:-1], f"{image}{words[-1]}", program="pip")
+    shutil.rmtree(image / "source")
+    model = f"{image}{json.loads(last['CMD'])[0]}"
+    pairwright.load("features").fit(make_pairs(120)).save(model)
+    here = {"0.0.0.0": "127.0.0.1", last["EXPOSE"]: "0"}
+    with serving([*(here.get(word, word) for word in json.loads(last["ENTRYPOINT"])), model]) as url:
+        program, *check = json.loads(last["HEALTHCHECK"].removeprefix("CMD"))
+        run(*(word.replace(f"http://127.0.0.1:{last['EXPOSE']}", url) for word in check), program=program)
+        pairs = [{"text_a": pair.text_a, "text_b": pair.text_b} for pair in make_pairs(4, 300)]
+        results = httpx.post(f"{url}/match", json={"pairs": pairs}, timeout=60).json()["results"]
+    assert [row["predicted"] for row in results] == [1, 0, 1, 0]

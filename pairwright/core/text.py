@@ -79,6 +79,7 @@ def simplified(text: str) -> str:
     return text if text.isascii() else text.translate(_SIMPLIFIED)
 
 
+@cache
 def simplified_characters() -> dict[str, str]:
     """Every character that `simplified` changes."""
     chinese = _HAN.findall("".join(map(chr, range(0x3400, 0x32400))))

@@ -55,7 +55,8 @@ class _Bundle:
                 self.borrowed[node] = module.source_of(node)
 
 
-def bundled(script: str, stand_ins: str, left_out: Collection[str]) -> str:
+@cache
+def bundled(script: str, stand_ins: str, left_out: tuple[str, ...]) -> str:
     """`script` and `stand_ins` name modules. A definition in the second replaces the one of that name.
 
     It holds what the script's last statement reaches, once each `if` that uses a name in `left_out` is gone.

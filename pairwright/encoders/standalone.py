@@ -54,7 +54,7 @@ def write_standalone(matcher: Matcher, folder: Path) -> None:
         _write(folder / SIMPLIFIED_FILE, [simplified_characters()])
     else:
         left_out += ["Rules", "ceiling_when_broken"]
-    script = bundled("pairwright.encoders.score", "pairwright.encoders.stand_ins", left_out)
+    script = bundled("pairwright.encoders.score", "pairwright.encoders.stand_ins", tuple(left_out))
     (folder / SCRIPT).write_bytes(script.encode())
     # Another release of either may round otherwise.
     needs = f"onnxruntime=={onnxruntime.__version__}\ntokenizers=={tokenizers.__version__}\nnumpy>=2\n"
@@ -73,26 +73,22 @@ def _examples(
 ) -> list[dict[str, Any]]:
     """The matcher itself scores them. For records, each text is the first field's value."""
     fields = matcher.training.named_fields
-    sides: list[tuple[Any, Any]] = [
-        ({fields[0].left: a}, {fields[0].left: b}) if fields else (a, b)
-        for a, b in _EXAMPLES
-        if not any(encoder.alphabet.unknown([a, b]) for encoder in encoders.values())
-    ]
-    pairs = [pair_of(a, b, fields=fields) for a, b in sides]
+    rows = []
     with silent_run(matcher.name) as run:
         for part in parts:
             coverage_of(run, part.name).silent = True
-        scores = matcher.score(pairs, run=run)
-    rows = []
-    for (a, b), pair, row in zip(
-        sides, pairs, ResultLayout([], matcher, scores).rows(pairs, scores), strict=True
-    ):
-        runs = [
-            {"model": f"{place}model.onnx", **each}
-            for place, encoder in encoders.items()
-            for each in ([] if row["error"] else encoder.network_runs(pair))
-        ]
-        rows.append({"text_a": a, "text_b": b, **row, "runs": runs})
+        for texts in _EXAMPLES:
+            if any(encoder.alphabet.unknown(texts) for encoder in encoders.values()):
+                continue
+            a, b = ({fields[0].left: text} if fields else text for text in texts)
+            scores = matcher.score(pairs := [pair_of(a, b, fields=fields)], run=run)
+            runs = [
+                {"model": f"{place}model.onnx", **each}
+                for place, encoder in encoders.items()
+                for each in ([] if scores.errors[0] else encoder.network_runs(pairs[0]))
+            ]
+            answer = next(ResultLayout([], matcher, scores).rows(pairs, scores))
+            rows.append({"text_a": a, "text_b": b, **answer, "runs": runs})
     return rows
 
 

@@ -84,7 +84,7 @@ class Card:
         )
         data = {"type": "private", "name": figures and f"{figures.pairs} pairs"}
         results = [{"task": {"type": task}, "dataset": data, "metrics": metrics}]
-        metadata = {
+        metadata: dict[str, Any] = {
             "library_name": "pairwright",
             "language": self._language == "zh" and "zh",  # Any other language counts as English here.
             "pipeline_tag": task,

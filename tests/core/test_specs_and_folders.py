@@ -42,7 +42,8 @@ def test_options_override_those_of_a_folder_whose_name_holds_a_comma(tmp_path):
 def test_saving_replaces_a_matcher_but_never_other_files(tmp_path):
     load("bm25").save(tmp_path / "saved")
     load("levenshtein").save(tmp_path / "saved")
-    assert {path.name for path in (tmp_path / "saved").iterdir()} == {"matcher.json", ".pairwright.json"}
+    names = {path.name for path in (tmp_path / "saved").iterdir()}
+    assert names == {"matcher.json", "README.md", ".pairwright.json"}
     load("bm25").save(tmp_path)
     assert (load(tmp_path).spec.kind, load(tmp_path / "saved").spec.kind) == ("bm25", "levenshtein")
 

@@ -23,7 +23,7 @@ def check_every_damage(folder, open_folder, paths):
             cuts.append(b"".join(whole.splitlines(keepends=True)[:-1]))
         for content in (None, b"", b"[]", b"{}", b"null", *cuts):
             path.unlink() if content is None else path.write_bytes(content)
-            if path.name == INVENTORY:  # It only guards against overwriting, and no score depends on it.
+            if path.name in (INVENTORY, "README.md"):  # No score depends on these.
                 open_folder(folder)
                 continue
             with pytest.raises(InputError, match=f"{path.name}|reranker has lost"):

@@ -92,7 +92,8 @@ def test_an_index_finds_the_same_and_so_does_its_copy(release, folder):
 def test_a_save_replaces_all_of_a_stored_matcher_and_keeps_the_users_file(folder):
     Path(folder, "notes.txt").write_text("mine")
     load("levenshtein").save(folder)
-    assert {path.name for path in Path(folder).iterdir()} == {"matcher.json", ".pairwright.json", "notes.txt"}
+    names = {path.name for path in Path(folder).iterdir()}
+    assert names == {"matcher.json", "README.md", ".pairwright.json", "notes.txt"}
     assert not list(Path().glob("*-edited-*"))
 
 
