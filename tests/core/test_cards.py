@@ -30,7 +30,8 @@ def card_of(folder, name="README.md"):
 
 
 def write_prompt():
-    Path("mine.jinja").write_text(f"Think of a {SECRET}. {api.show_prompt('intent_en')}")
+    (source,) = api.show_prompt("intent_en").values()
+    Path("mine.jinja").write_text(source.replace("customer", SECRET))
     return "mine.jinja"
 
 
