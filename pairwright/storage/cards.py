@@ -5,6 +5,7 @@ The inventory does not list it, so the other files of a folder are the same with
 
 import hashlib
 import os
+from itertools import filterfalse
 from pathlib import Path
 
 from pairwright.storage.atomic import replacing
@@ -18,10 +19,8 @@ _MARK = "<!-- pairwright replaces this card on saving, unless it was edited."
 def write_card_file(folder: Path, text: str) -> None:
     """In the place of an unedited card, or else under a free name."""
     paths = [folder / name for name in CARD_NAMES]
-    for path in [*filter(is_unedited_card, paths), *(path for path in paths if not os.path.lexists(path))][
-        :1
-    ]:
-        with replacing(path) as draft:
+    if usable := [*filter(is_unedited_card, paths), *filterfalse(os.path.lexists, paths)]:
+        with replacing(usable[0]) as draft:
             draft.write_bytes((text + _last_line(text)).encode())
 
 

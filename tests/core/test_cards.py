@@ -152,9 +152,8 @@ def test_few_shot_examples_and_prompts_are_listed_also_within_a_cascade(provider
 def test_the_folders_of_prompts_list_their_reports(command, cli, provider):
     name, *flags = command.split()
     dev = write_pairs(Path("dev.jsonl"), [replace(PRIVATE[0], label=0.0), *PRIVATE[1:]])
-    assert (
-        cli("prompts", name, "qwen:qwen-plus", dev, *flags, "--prompt", write_prompt(), "-o", "out").code == 0
-    )
+    spec = f"qwen:qwen-plus,prompt={write_prompt()}"
+    assert cli("prompts", name, spec, dev, *flags, "--prompt", "mine.jinja", "-o", "out").code == 0
     assert "report.html" in check_lists_what_holds("out", SECRET)
 
 
