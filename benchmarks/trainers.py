@@ -119,7 +119,7 @@ def beside_peer(
 def main() -> None:
     parser = arguments(__doc__, data=True)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--pairs", type=int, default=2000)
+    parser.add_argument("--pairs", type=int, default=1000)
     given = parser.parse_args()
     train, dev, test = (
         read_pairs(given.data.file(f"quora/{name}.jsonl.gz")) for name in ("train_part", "dev", "test")
