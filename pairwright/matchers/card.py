@@ -47,7 +47,7 @@ class Card:
 
         language = self._language or "en"
         sections = {
-            "card.model": _bullets(self._origins(), language),
+            "card.model": _bullets(self._origins(folder), language),
             "card.figures": self._figures(language),
             "card.limits": _bullets(self._limits(), language),
             "card.use": self._use(folder, language),
@@ -112,7 +112,7 @@ class Card:
         }:
             yield message("card.rules", rules=len(rules))
 
-    def _origins(self) -> Iterator[str]:
+    def _origins(self, folder: Path) -> Iterator[str]:
         record = self.manifest.trained_on
         for place, part in self._parts():
             kind, model = _code(part.manifest.kind), part.manifest.model
@@ -127,6 +127,9 @@ class Card:
             yield message("card.teacher", teacher=_matcher_name(spec), labels=teacher.labels)
             if (prompt := spec.options.get("prompt", "")) in _built_in_prompts().values():
                 yield message("card.teachers_prompt", prompt=_code(prompt))
+        if self.capabilities.uses_prompts and (folder / _PROMPT).is_file():
+            names = {_built_in_prompts().get(each, _PROMPT) for each in _saved_prompt(folder)["templates"]}
+            yield message("card.prompt", prompt=_listed(sorted(names)))
         if record.pairs:
             yield message("card.training_pairs", pairs=record.pairs)
         if record.tuned_on_pairs:
@@ -217,7 +220,7 @@ def _holders(folder: Path, manifest: Manifest) -> Iterator[tuple[str, str]]:
         yield from ((name, message("card.holds_unknown")) for name in names if name != MANIFEST)
         return
     if _PROMPT in names:
-        prompt = json.loads((folder / _PROMPT).read_bytes())
+        prompt = _saved_prompt(folder)
         if prompt["examples"]:
             yield _PROMPT, message("card.holds_examples", examples=len(prompt["examples"]))
         if not set(prompt["templates"]) <= set(_built_in_prompts()):
@@ -225,6 +228,10 @@ def _holders(folder: Path, manifest: Manifest) -> Iterator[tuple[str, str]]:
     yield from ((name, message(_HOLDERS[name])) for name in names if name in _HOLDERS)
     # `prompts try` writes some of these after its matcher.
     yield from ((name, message("card.holds_dev")) for name in _FROM_DEV if name in names or _TRIALS in names)
+
+
+def _saved_prompt(folder: Path) -> dict[str, list[Any]]:
+    return json.loads((folder / _PROMPT).read_bytes())
 
 
 @cache

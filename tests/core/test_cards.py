@@ -135,6 +135,7 @@ def test_few_shot_examples_and_prompts_are_listed_also_within_a_cascade(provider
     load(f"qwen:qwen-plus,prompt={write_prompt()}").save("own")
     assert check_lists_what_holds("own", SECRET) == ["prompt.json"]
     load("qwen:qwen-plus").save("plain")
+    assert "pair: `prompt.json`" in card_of("own") and "pair: `same_meaning`" in card_of("plain")
     assert (
         "none of its maker's texts" in card_of("plain")
         and not ModelCard.load("plain/README.md").data.base_model
