@@ -17,7 +17,7 @@ from pairwright.matchers.manifest import MANIFEST, SCRIPT, Manifest
 from pairwright.matchers.spec import Spec, parse_spec
 
 _HUB_NAME = re.compile(r"[\w-][\w.-]*/[\w.-]+")
-_PROMPT, _TRIALS = "prompt.json", "trials.json"
+_PROMPT, _TRIALS, _ADAPTER = "prompt.json", "trials.json", "adapter_config.json"
 _FROM_DEV = ("report.json", "report.md", "report.html", "corrected_dev.csv", _TRIALS, "versions")
 _HOLDERS = {
     "corpus.json": "card.holds_words",
@@ -49,7 +49,7 @@ class Card:
         sections = {
             "card.model": _bullets(self._origins(folder), language),
             "card.figures": self._figures(language),
-            "card.limits": _bullets(self._limits(), language),
+            "card.limits": _bullets(self._limits(folder), language),
             "card.use": self._use(folder, language),
             "card.sharing": self._sharing(folder, language),
         }
@@ -153,7 +153,7 @@ class Card:
         head = translate(message("card.table"), language)
         return "\n".join([sentences(notes, language), "", head, "|---|---|---|", *rows])
 
-    def _limits(self) -> Iterator[str]:
+    def _limits(self, folder: Path) -> Iterator[str]:
         parts = [part for _, part in self._parts()]
         yield message("card.like_its_data")
         if any(each.trained_on.teacher for each in self._manifests):
@@ -168,6 +168,8 @@ class Card:
             yield message("card.paid")
         if any(each.options.get("base_url") for each in self._manifests):
             yield message("card.name_the_address")
+        if any((folder / place / _ADAPTER).exists() for place, _ in self._parts()):
+            yield message("card.adapter")
         if self.manifest.trained_on.interrupted:
             yield message("card.interrupted")
 
@@ -216,6 +218,8 @@ def _holders(folder: Path, manifest: Manifest) -> Iterator[tuple[str, str]]:
         yield MANIFEST, message("card.holds_rules")
     if "://" in manifest.model_dump_json():
         yield MANIFEST, message("card.holds_address")
+    if PureWindowsPath(manifest.model or "").root:
+        yield MANIFEST, message("card.holds_path")
     if manifest.kind not in KINDS | SAVED_KINDS:
         yield from ((name, message("card.holds_unknown")) for name in names if name != MANIFEST)
         return

@@ -239,6 +239,7 @@ def test_no_card_changes_a_tuned_models_identity(tiny_qwen, monkeypatch):
     tuned = load(f"lora:{tiny_qwen},epochs=0,precision=fp32").fit(pairs, dev=pairs)
     tuned.save("m")
     first = identity("m")
+    assert "only a LoRA adapter" in card_of("m") and "the path of the base model" in card_of("m")
     with monkeypatch.context() as patch:
         patch.setattr("pairwright.matchers.base.write_card", lambda *_: None)
         tuned.save("without")
