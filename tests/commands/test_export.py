@@ -82,7 +82,7 @@ def test_blockwise_int8_is_close_and_does_not_depend_on_the_batch():
     together, wanted = (np.log(matcher.score(pairs).scores) for matcher in (exported, original))
     assert exported.trained_on["export"]["precision"] == "blockwise"
     assert 0 < np.abs(together - wanted).max() < 0.1
-    assert np.log([exported.score([pair]).scores[0] for pair in pairs]) == pytest.approx(together, abs=0.02)
+    assert np.log([exported.score([pair]).scores[0] for pair in pairs]) == pytest.approx(together, abs=1e-6)
 
 
 @pytest.mark.parametrize(

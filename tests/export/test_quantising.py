@@ -29,7 +29,7 @@ def test_a_pair_scores_the_same_alone_in_any_batch_and_on_any_threads(precision,
     one, several = Runtime(real[precision], 1), Runtime(real[precision], 3)
     alone = np.concatenate([one.run([pair]) for pair in texts])
     # A log-odds that moves by 0.04 moves a probability by at most 0.01.
-    assert one.run(texts) == pytest.approx(alone, abs=0.04)
+    assert one.run(texts) == pytest.approx(alone, abs=0.04 if precision == "int8" else 1e-4)
     assert several.run(texts) == pytest.approx(one.run(texts), abs=1e-4)
 
 
