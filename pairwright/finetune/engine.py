@@ -13,7 +13,7 @@ from pairwright.core.scores import Floats
 from pairwright.llm_match.local.chat_format import ChatFormat
 from pairwright.llm_match.local.in_process import Ids
 from pairwright.llm_match.local.transformers_engine import CausalEngine
-from pairwright.llm_match.local.weights import AdapterShape, Weights, with_new_adapter
+from pairwright.llm_match.local.weights import AdapterShape, Weights, import_bitsandbytes, with_new_adapter
 from pairwright.matchers.pretrained import loading_model, quietly
 
 _MOST_OF_A_GPU = 0.75
@@ -43,6 +43,7 @@ class LoraEngine(CausalEngine):
             return self._tuned.get_base_model()
         if not self._in_4_bits:
             return super()._load(**settings)
+        import_bitsandbytes()
         nf4 = BitsAndBytesConfig(
             load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=self._dtype
         )

@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 
 from pairwright import InputError, Pair, load
 from pairwright.finetune.prefix_tree import PrefixTree
+from pairwright.llm_match.local.weights import import_bitsandbytes
 from pairwright.training.graphs import rounded_up
 from tests.support import labels_of, make_pairs
 from tests.tiny_models import write_qwen
@@ -121,3 +123,12 @@ def test_in_fewer_bits_it_learns_opens_and_merges(options, tiny_qwen):
     assert not load("merged").options.qlora
     for saved in ("adapter", "merged"):
         assert load(saved).score(PAIRS[:4]).scores == pytest.approx(scored.scores, abs=0.05)
+
+
+def test_importing_bitsandbytes_cannot_fetch_a_kernel(tmp_path, monkeypatch):
+    (tmp_path / "bitsandbytes.py").write_text("from kernels import get_kernel")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "bitsandbytes", raising=False)
+    with pytest.raises(ImportError, match="kernels"):
+        import_bitsandbytes()
+    assert __import__("kernels").get_kernel

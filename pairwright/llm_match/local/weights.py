@@ -1,7 +1,11 @@
 """Where a model that runs here finds its weights: a whole model, and perhaps a LoRA adapter over it."""
 
 import hashlib
+import logging
+import sys
 from dataclasses import dataclass
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -89,10 +93,25 @@ class Weights:
         return tuned
 
 
+def import_bitsandbytes() -> None:
+    """Before peft does. On some CPUs, the import would fetch a compiled kernel from the hub, and run it."""
+    if "bitsandbytes" in sys.modules or not find_spec("bitsandbytes"):
+        return
+    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
+    modules: dict[str, Any] = sys.modules
+    kernels, modules["kernels"] = modules.get("kernels"), None
+    try:
+        import_module("bitsandbytes")
+    finally:
+        del modules["kernels"]
+        modules |= {"kernels": kernels} if kernels else {}
+
+
 def with_new_adapter(model: Any, shape: AdapterShape, seed: int = 0) -> Any:
     import torch
     from peft import LoraConfig, get_peft_model
 
+    import_bitsandbytes()
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         return get_peft_model(model, LoraConfig(task_type="CAUSAL_LM", **shape.model_dump())).eval()
