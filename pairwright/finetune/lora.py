@@ -234,3 +234,4 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
             self._engine.save_merged(folder)
         else:
             self._engine.save_adapter(folder)
+            self._chat.tokenizer.save_pretrained(folder)  # With it, a server's client cuts texts alike.
