@@ -3,7 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,11 +14,13 @@ from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.scores import Floats
 from pairwright.core.usage import counted
+from pairwright.matchers.figures import DevScores, Figures, Source
 
 FEWEST_PAIRS = 20
 """With fewer, one pair moves accuracy by more than five points."""
 FEWEST_OF_A_CLASS = 5
 """With fewer, a coin gets the whole class right more often than one time in twenty."""
+LEAST_PROBABILITY = 1e-7
 _HASHES_KEPT = 32
 _PENALTY = 0.1
 
@@ -112,6 +114,7 @@ class Calibration:
     curve: PlattScaling | None = None
     dev_hashes: tuple[str, ...] = ()
     """The smallest hashes of its dev pairs: a random sample of them, by which they are known again."""
+    measured: DevScores | Figures | None = field(default=None, compare=False)
 
     @classmethod
     def fit(
@@ -124,6 +127,10 @@ class Calibration:
 
     def with_dev(self, pairs: Sequence[Pair], earlier: Iterable[str] = ()) -> Self:
         return replace(self, dev_hashes=tuple(sorted({*earlier, *hashes_of(pairs)})[:_HASHES_KEPT]))
+
+    def measured_on(self, source: Source) -> Self:
+        """With its figures marked as coming from there."""
+        return replace(self, measured=self.measured and replace(self.measured, source=source))
 
     def was_chosen_on(self, hashes: set[str]) -> bool:
         """Whether a tenth or more of its dev pairs are among these."""
@@ -146,5 +153,5 @@ def probabilities_of(logits: NDArray[Any]) -> NDArray[Any]:
 
 
 def log_odds(probability: Any) -> Floats:
-    clipped = np.clip(probability, 1e-7, 1 - 1e-7)
+    clipped = np.clip(probability, LEAST_PROBABILITY, 1 - LEAST_PROBABILITY)
     return np.log(clipped / (1 - clipped))
