@@ -8,7 +8,8 @@ from hatchling.metadata.plugin.interface import MetadataHookInterface
 from packaging.requirements import Requirement
 
 LEFT_OUT = {
-    "accelerate", "datasets", "onnx", "peft", "safetensors", "sentence-transformers", "torch", "transformers",
+    "accelerate", "datasets", "gguf", "onnx", "peft", "safetensors", "sentence-transformers", "torch",
+    "transformers",
 }  # fmt: skip
 
 

@@ -18,6 +18,7 @@ from pairwright.tables.columns import Columns
 from pairwright.tables.reader import PairFile, Source
 
 Precision = Literal["int8", "blockwise", "fp32"]
+Target = Literal["onnx", "ollama"]
 
 
 @command(output=Outputs.matcher)
@@ -25,6 +26,7 @@ def export(
     matcher: MatcherLike,
     *,
     output: str | os.PathLike[str],
+    to: Target | None = None,
     dev: Source | None = None,
     tolerance: float = 0.005,
     precision: Precision | None = None,
@@ -37,14 +39,26 @@ def export(
 
     With `precision`, that one is kept if it passes, and otherwise the next more exact one that does.
     With `layers`, it is first distilled into that many, for `epochs` over the unlabelled pairs in `pool`.
+
+    With `to="ollama"`, a tuned LLM is saved for `ollama create`. Given as `TUNED,base_url=…`, it is checked
+    on that server against the original, and saved with the threshold that `dev` chooses there.
     """
-    if precision is not None and precision not in get_args(Precision):
-        raise InputError(f"Unknown precision '{precision}'. {suggest(precision, get_args(Precision))}")
-    original = as_matcher(matcher)
-    if not original.capabilities.exportable:
-        raise InputError(f"Only cross:, bi:, features and auto export, and {original.name} is none of them.")
+    for noun, choice, choices in (("precision", precision, Precision), ("target", to, Target)):
+        if choice is not None and choice not in get_args(choices):
+            raise InputError(f"Unknown {noun} '{choice}'. {suggest(choice, get_args(choices))}")
     if not (math.isfinite(tolerance) and tolerance >= 0):
         raise InputError(f"--tolerance must be 0 or more, not {tolerance}.")
+    original = as_matcher(matcher)
+    if to == "ollama" or original.spec.kind in ("lora", "served"):
+        from pairwright.export.tuned import export_tuned
+
+        if not (precision is None and layers is None and pool is None):
+            raise InputError("--precision, --layers and --pool are for encoders. A server quantises an LLM.")
+        return export_tuned(original, Path(output), to, dev, tolerance, with_fields_of(columns, original))
+    if not original.capabilities.exportable:
+        raise InputError(
+            f"Only cross:, bi:, features, auto and lora export, and {original.name} is none of them."
+        )
     if layers is not None and pool is None:
         raise InputError(
             "Give --layers and --pool together: cut layers must be retrained on unlabelled pairs."

@@ -9,13 +9,19 @@ from pairwright.cli import flags
 
 def export(
     model: Annotated[
-        str, Argument(metavar="DIR", help="A saved cross- or bi-encoder, or a pretrained one's spec.")
+        str, Argument(metavar="DIR", help="A saved encoder or tuned LLM, or a pretrained encoder's spec.")
     ],
     output: flags.Folder,
+    to: Annotated[
+        Literal["onnx", "ollama"] | None,
+        Option(help="onnx, the default, for an encoder; ollama for a tuned LLM."),
+    ] = None,
     dev: Annotated[
         str | None, Option(metavar="FILE", help="Labelled pairs on which to check it and set its threshold.")
     ] = None,
-    tolerance: Annotated[float, Option(metavar="AUC", help="The most that int8 may cost on dev.")] = 0.005,
+    tolerance: Annotated[
+        float, Option(metavar="AUC", help="The most that quantising may cost on dev.")
+    ] = 0.005,
     precision: Annotated[
         Literal["int8", "blockwise", "fp32"] | None,
         Option(help="The first to try; each is closer than the last. By default, the fastest here."),
@@ -28,12 +34,16 @@ def export(
     *,
     columns: flags.LabelledPairFlags,
 ) -> None:
-    """Save an encoder as ONNX, which scores fast and without torch."""
+    """Save an encoder as ONNX, or a tuned LLM for Ollama.
+
+    With DIR,base_url=URL and --dev, check a tuned LLM on that server, and choose its threshold again.
+    """
     from pairwright import api
 
     api.export(
         matcher=model,
         output=output,
+        to=to,
         dev=dev,
         tolerance=tolerance,
         precision=precision,

@@ -11,7 +11,7 @@ from pairwright.core.errors import InputError
 _SLIM = "pairwright-slim"
 _MODULES_OF_EXTRAS = {
     "full": (  # Only the slim package lacks these.
-        "accelerate", "datasets", "onnx", "peft", "safetensors", "sentence_transformers", "torch",
+        "accelerate", "datasets", "gguf", "onnx", "peft", "safetensors", "sentence_transformers", "torch",
         "transformers",
     ),
     "serve": ("fastapi", "uvicorn"),

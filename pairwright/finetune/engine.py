@@ -106,6 +106,11 @@ class LoraEngine(CausalEngine):
             tuned.merge_and_unload(safe_merge=True).save_pretrained(folder)
         self._tokenizer.save_pretrained(folder)
 
+    def full_model(self) -> Any:
+        """With its adapter, if it has one, over weights that are not held in 4 bits."""
+        model = self._model
+        return self._in_full().get_base_model() if self._in_4_bits and self._tuned else model
+
     def _in_full(self) -> Any:
         """A copy in main memory. Its weights are the rounded ones that the adapter has learned over."""
         from bitsandbytes.functional import dequantize_4bit

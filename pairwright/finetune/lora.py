@@ -17,6 +17,7 @@ from pairwright.core.pair import Pair, named_classes, texts_of
 from pairwright.core.progress import log
 from pairwright.finetune.engine import LoraEngine, fills_the_gpu
 from pairwright.finetune.passes import AnswerPasses
+from pairwright.llm_match.local.chat_format import ChatFormat
 from pairwright.llm_match.local.in_process import Ids, cut_to_fit
 from pairwright.llm_match.local.transformers_engine import (
     LocalMatcher,
@@ -229,9 +230,22 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
     def write_files(self, folder: Path) -> None:
         super().write_files(folder)
         TunedFormat(closes_thinking=self._chat.closes_thinking).write(folder)
-        self._engine.adapted_model(self.options.shape, self.options.seed)
         if self._saves_merged:
-            self._engine.save_merged(folder)
+            self.save_merged(folder)
         else:
+            self._engine.adapted_model(self.options.shape, self.options.seed)
             self._engine.save_adapter(folder)
             self._chat.tokenizer.save_pretrained(folder)  # With it, a server's client cuts texts alike.
+
+    # What `export --to ollama` needs.
+
+    @property
+    def chat(self) -> ChatFormat:
+        return self._chat
+
+    def full_model(self) -> Any:
+        return self._engine.full_model()
+
+    def save_merged(self, folder: Path) -> None:
+        self._engine.adapted_model(self.options.shape, self.options.seed)
+        self._engine.save_merged(folder)

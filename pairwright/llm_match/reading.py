@@ -153,6 +153,18 @@ def read_answer(answer: Answer, answers: Answers, *, with_reason: bool) -> Parse
     return _read_json(answer, answers, objects[0]) if len(stated) == 1 else None
 
 
+def read_first_token(answer: Answer, answers: Answers) -> ParsedAnswer | None:
+    """From the likeliest tokens at the reply's start, whichever of them the model went on with."""
+    if not (answer.tokens and answer.has_logprobs):
+        return None
+    label_of, choices = _token_reader(answers), answer.tokens[0][1]
+    for token, _ in sorted(choices, key=lambda choice: -choice[1]):
+        if (label := label_of(token)) is not None:
+            found = _from_logprobs((token, choices), answers, label, label_of)
+            return found and ParsedAnswer(*found, reason=None)
+    return None
+
+
 def _read_json(answer: Answer, answers: Answers, content: dict[str, Any]) -> ParsedAnswer:
     key, label = next(iter(_verdicts_in(content, answers).items()))
     assert label is not None

@@ -14,7 +14,7 @@ import numpy as np
 from pairwright.core.checks import blank_error, check_labels
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, chunked, named_classes
-from pairwright.core.records import as_records
+from pairwright.core.records import Field, as_records
 from pairwright.core.rules import Rules, ceiling_when_broken
 from pairwright.core.run import Run, using
 from pairwright.core.scores import BatchScores, Scores, as_scores, concatenate, with_gaps
@@ -309,8 +309,7 @@ class Matcher:
     def _answers(self, batches: Iterable[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Scores]]:
         """Each batch with its decided scores. A pair that has a row error never reaches the kind."""
         waiting: deque[tuple[list[Pair], list[Pair], list[str | None]]] = deque()
-        # A paid matcher gets its texts as they are, since the ledger knows its answers by them.
-        fields = [] if self.capabilities.costs_money else self.training.named_fields
+        fields = self._typed_fields()
 
         def scorable() -> Iterator[list[Pair]]:
             for batch in batches:
@@ -321,6 +320,10 @@ class Matcher:
         for scores in self._score_batches(scorable(), run):
             batch, read, errors = waiting.popleft()
             yield batch, decide(self, self._under_rules(read, with_gaps(scores, errors)))
+
+    def _typed_fields(self) -> list[Field]:
+        """A text that spells these is read as a record, but a paid answer is known by its texts as typed."""
+        return [] if self.capabilities.costs_money else self.training.named_fields
 
     def _under_rules(self, pairs: list[Pair], scores: Scores) -> Scores:
         if not self.never_match or self.classes:

@@ -48,6 +48,7 @@ KINDS = {
 SAVED_KINDS = {
     "onnx-cross": "encoders.exported:OnnxCrossMatcher",
     "onnx-bi": "encoders.exported:OnnxBiMatcher",
+    "served": "llm_match.providers.served:ServedMatcher",
     "cascade": "ensembles.cascade:CascadeMatcher",
     "linkage": "linkage.matcher:LinkageMatcher",
 }

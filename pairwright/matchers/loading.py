@@ -57,6 +57,8 @@ def _create(cls: Any, spec: Spec) -> Matcher:
 
 def _open_folder(folder: Path, given: Spec) -> Matcher:
     manifest = read_manifest(folder)
+    if manifest.kind == "lora" and "base_url" in given.options:
+        manifest = manifest.as_served(given.folder_name)
     head = f"{manifest.kind}:{manifest.model}" if manifest.model else manifest.kind
     matcher = _create(class_of(manifest.kind, saved=True), Spec(head, {**manifest.options, **given.options}))
     try:

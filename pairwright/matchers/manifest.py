@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -22,10 +23,14 @@ from pairwright.core.records import (
 from pairwright.core.usage import Usage
 from pairwright.matchers.calibration import PlattScaling
 from pairwright.matchers.figures import Figures
+from pairwright.matchers.spec import Options
 from pairwright.storage.journal import recover_for_reading
 from pairwright.storage.migrations import read_record
 
 MANIFEST = "matcher.json"
+MODELFILE = "Modelfile"
+PART_OF_THE_PROMPT = ("shots", "pick", "seed", "swap", "max_length")
+"""The options of a tuned LLM that hold wherever it runs."""
 SCRIPT = "score.py"
 """An export holds it for its users. pairwright never runs it."""
 
@@ -58,6 +63,8 @@ class TrainingRecord(BaseModel):
     interrupted: bool = False
     """Ctrl-C ended the training, and it kept the best that it had by then."""
     export: dict[str, Any] | None = None
+    served: dict[str, Any] | None = None
+    """How a tuned LLM did on its server, beside the original, and when that was checked."""
     tuned_on_pairs: int | None = None
     variant: str | None = None
     """The prompt that won the tuning."""
@@ -139,6 +146,15 @@ class Manifest(BaseModel):
     def _without_empty_figures(self, serialize: Any) -> dict[str, Any]:
         """A tuned LLM is known by its files, so saving an older one again must not change them."""
         return {key: value for key, value in serialize(self).items() if value or key != "figures"}
+
+    def as_served(self, name: str) -> Self:
+        """For a tuned LLM that runs on a server, under this name."""
+        kept = (*PART_OF_THE_PROMPT, *Options.model_fields)
+        options = {key: value for key, value in self.options.items() if key in kept}
+        figures = self.figures and replace(self.figures, source="original")
+        return self.model_copy(
+            update={"kind": "served", "model": name, "options": options, "figures": figures}
+        )
 
     @field_serializer("trained_on")
     def _only_what_was_set(self, record: TrainingRecord) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 """The string that names a matcher: `KIND[:MODEL][,key=value…]`, or a folder with options."""
 
+import os
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -54,6 +56,11 @@ class Spec:
     @property
     def short_name(self) -> str:
         return str(self.options.get("name") or (self.model or self.kind).rstrip("/").rpartition("/")[2])
+
+    @property
+    def folder_name(self) -> str:
+        """The last part of a folder's path, or of its name on the Hub."""
+        return Path(os.path.abspath(self.head.partition("@")[0] if self.kind == "hf" else self.head)).name  # noqa: PTH100
 
     @property
     def unnamed(self) -> "Spec":

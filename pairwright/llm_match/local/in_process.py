@@ -26,7 +26,7 @@ from pairwright.llm_match.matcher import REASON_TOKENS, Answered, LlmMatcher, Ll
 from pairwright.matchers.calibration import Calibration
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.coverage import Alphabet, TokenizingMatcher, coverage_of, length_limit
-from pairwright.matchers.manifest import Manifest
+from pairwright.matchers.manifest import PART_OF_THE_PROMPT, Manifest
 from pairwright.matchers.pretrained import enough_memory
 from pairwright.matchers.scoring import median_seconds
 from pairwright.matchers.spec import Spec, read_options
@@ -35,9 +35,8 @@ from pairwright.prompts.template import Template
 
 Ids = list[int]
 
-_ROOM_FOR_A_WORD = 8
+ROOM_FOR_A_WORD = 8
 _NOT_A_NUMBER = "the model's output is not a number (in fp16 it may overflow, so try fp32)"
-_PART_OF_THE_PROMPT = ("shots", "pick", "seed", "swap", "max_length")
 
 _MOST_CHARACTERS_IN_A_TOKEN = 32
 
@@ -89,7 +88,7 @@ class InProcessMatcher(LlmMatcher, TokenizingMatcher):
             self._read_prompt(folder, self.spec)
         except (OSError, json.JSONDecodeError, KeyError) as error:
             raise InputError(f"The saved matcher in {folder} is damaged: {error}") from error
-        inherited = {name: value for name, value in manifest.options.items() if name in _PART_OF_THE_PROMPT}
+        inherited = {name: value for name, value in manifest.options.items() if name in PART_OF_THE_PROMPT}
         self.options = read_options(type(self.options), inherited | {**self.spec.options}, self.spec.kind)
         self.training = manifest.trained_on
         if not self.spec.options.keys() & {"prompt", "examples", "shots", "reason"}:
@@ -149,19 +148,16 @@ class InProcessMatcher(LlmMatcher, TokenizingMatcher):
     def _room(self) -> int:
         """The most tokens that a prompt may have."""
         limit = min(self._context, self.options.max_length or self._context)
-        return limit - _ROOM_FOR_A_WORD - 2 * REASON_TOKENS * self.options.reason
+        return limit - ROOM_FOR_A_WORD - 2 * REASON_TOKENS * self.options.reason
 
     def _asked(self, pairs: Sequence[Pair]) -> list[Pair]:
         def prompt_length(pair: Pair) -> int:
             return len(self._chat.ids(self.prompt.messages(pair)))
 
-        def fitted(pair: Pair) -> Pair:
-            if (cut := cut_to_fit(pair, prompt_length, self._room)) == pair:
-                return pair
-            return _CutPair(**{each.name: getattr(cut, each.name) for each in fields(cut)})
-
         asked = super()._asked(pairs)
-        return list(map(fitted, asked)) if self.options.max_length else asked
+        return (
+            [fitted(pair, prompt_length, self._room) for pair in asked] if self.options.max_length else asked
+        )
 
     def model_folder(self) -> Path | None:
         folder = Path(str(self.spec.model))
@@ -184,8 +180,7 @@ class InProcessMatcher(LlmMatcher, TokenizingMatcher):
     def _answer_chunks(self, chunks: Iterator[list[Pair]], run: Run) -> Iterator[tuple[list[Pair], Answered]]:
         orders = 2 if self.options.swap else 1
         for chunk in chunks:
-            cut = {row // orders for row, pair in enumerate(chunk) if isinstance(pair, _CutPair)}
-            self._count_coverage(coverage_of(run, self.name), len(chunk) // orders, len(cut))
+            self._count_coverage(coverage_of(run, self.name), len(chunk) // orders, count_cut(chunk, orders))
             keys = self._keys(chunk, self._arithmetic())
             if self._keeps_answers and (finer := self._finer_arithmetic()):
                 finer_keys = self._keys(chunk, finer)
@@ -309,6 +304,18 @@ class InProcessMatcher(LlmMatcher, TokenizingMatcher):
 
 def _too_long(prompt: Ids, room: int) -> Answer:
     return Answer(error=f"the prompt has {len(prompt):,} tokens, and {room:,} fit the context")
+
+
+def fitted(pair: Pair, prompt_length: Callable[[Pair], int], room: int) -> Pair:
+    """As `cut_to_fit`, with a mark for `count_cut`."""
+    if (cut := cut_to_fit(pair, prompt_length, room)) == pair:
+        return pair
+    return _CutPair(**{each.name: getattr(cut, each.name) for each in fields(cut)})
+
+
+def count_cut(asked: Sequence[object], orders: int) -> int:
+    """A pair that is asked in both orders counts once."""
+    return len({row // orders for row, pair in enumerate(asked) if isinstance(pair, _CutPair)})
 
 
 def cut_to_fit(pair: Pair, prompt_length: Callable[[Pair], int], room: int) -> Pair:

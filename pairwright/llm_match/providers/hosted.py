@@ -146,12 +146,7 @@ class HostedMatcher(LlmMatcher):
 
     def check(self, sample: Sequence[Pair], run: Run) -> None:
         super().check(sample, run)
-        if self._url_comes_from_folder and self.options.base_url != self._environment_url:
-            raise InputError(
-                f"{self.folder} would send your texts to {self.options.base_url}, an address that only the "
-                f"folder names. If you trust it, set {self._url_variables[0]} to it, or add "
-                ",base_url=… to the spec."
-            )
+        self._check_address()
         self._check_batch()
         self._check_price(run)
         if not self._endpoint.key and self._needs_key() and not run.dry:
@@ -159,6 +154,14 @@ class HostedMatcher(LlmMatcher):
                 f"{self.spec.head} needs a key. Set the environment variable {self._key_variable}."
             )
         proxy_settings(self._endpoint.url)
+
+    def _check_address(self) -> None:
+        if self._url_comes_from_folder and self.options.base_url != self._environment_url:
+            raise InputError(
+                f"{self.folder} would send your texts to {self.options.base_url}, an address that only the "
+                f"folder names. If you trust it, set {self._url_variables[0]} to it, or add "
+                ",base_url=… to the spec."
+            )
 
     def _check_batch(self) -> None:
         if not self.options.batch:

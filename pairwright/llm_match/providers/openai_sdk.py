@@ -11,6 +11,7 @@ import aiohttp
 from pairwright.llm_match.failures import Action, CallFailed, provider_error
 from pairwright.llm_match.providers.completion import Completion, read_completion
 from pairwright.llm_match.providers.endpoints import proxy_settings
+from pairwright.llm_match.providers.ollama import FINGERPRINT, OllamaContext
 from pairwright.llm_match.providers.provider import OPENAI_HOST, Endpoint, Provider, transport_failure
 
 
@@ -52,10 +53,18 @@ class OpenAiProvider(Provider):
     def _client(self) -> Any:
         return openai_client(self.endpoint)
 
+    @cached_property
+    def _ollama(self) -> OllamaContext:
+        return OllamaContext(self._client, self.endpoint.url)
+
     async def send(self, body: dict[str, Any]) -> Completion:
         with openai_failures(self.endpoint):
             # The SDK's typed wrapper costs more time than the rest of a call, and checks nothing we need.
-            return read_completion(await self._client.post("/chat/completions", body=body, cast_to=object))
+            reply = await self._client.post("/chat/completions", body=body, cast_to=object)
+            completion = read_completion(reply)
+            if reply.get("system_fingerprint") == FINGERPRINT and completion.counts:
+                await self._ollama.check(body, completion.counts.input)
+            return completion
 
     async def close(self) -> None:
         if "_client" in vars(self):

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Self
 
 from pairwright.core.installation import require
 from pairwright.llm_match.billing.call import Call
@@ -28,6 +29,7 @@ _TOKENS_BEFORE_THE_REPLY = 3
 _UNIT = re.compile(f"[{_CHINESE}]{{1,3}}|[0-9]{{1,3}}|[^\\s0-9{_CHINESE}]+")
 _FEWEST_TOKENS_IN_A_UNIT = 0.8
 
+RAISE_THE_CONTEXT = "Raise its context (in Ollama, OLLAMA_CONTEXT_LENGTH or num_ctx), and add --retry-failed"
 _SMALLEST_CONTEXT = 2048
 _LONG_PROMPT_BYTES = 8000
 # Ollama reports its context, or half of it, within a few tokens.
@@ -41,17 +43,22 @@ class TokenCounter:
     text: Callable[[str], int]
     chat: Callable[[Messages], int]
 
+    @classmethod
+    def of_texts(cls, basis: str, text: Callable[[str], int]) -> Self:
+        """With the tokens that Qwen's chat format adds."""
+
+        def chat(messages: Messages) -> int:
+            turns = sum(text(message["content"]) + _TOKENS_AROUND_A_MESSAGE for message in messages)
+            return turns + _TOKENS_BEFORE_THE_REPLY
+
+        return cls(basis, text, chat)
+
 
 def _estimate_text(text: str) -> int:
     return math.ceil(sum(len(piece.findall(text)) * tokens for piece, tokens in _TOKENS_OF_PIECES))
 
 
-def _estimate_chat(messages: Messages) -> int:
-    turns = sum(_estimate_text(message["content"]) + _TOKENS_AROUND_A_MESSAGE for message in messages)
-    return turns + _TOKENS_BEFORE_THE_REPLY
-
-
-ESTIMATE = TokenCounter("estimated from words and characters", _estimate_text, _estimate_chat)
+ESTIMATE = TokenCounter.of_texts("estimated from words and characters", _estimate_text)
 
 
 def _fewest_tokens(text: str) -> int:
@@ -96,7 +103,4 @@ class CutDetector:
         )
         if not (too_few or at_the_context):
             return None
-        return (
-            f"the server read only {read:,} tokens of a prompt of about {expected:,}. Raise its context "
-            "(in Ollama, OLLAMA_CONTEXT_LENGTH), and add --retry-failed"
-        )
+        return f"the server read only {read:,} tokens of a prompt of about {expected:,}. {RAISE_THE_CONTEXT}"
