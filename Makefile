@@ -2,6 +2,8 @@ PYTHON ?= python3
 # On a machine with a GPU, or to choose a build: make TORCH="torch==2.13.0 --index-url …"
 TORCH ?= torch==2.13.0
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+# It installs Ollama and llama.cpp from conda-forge. mamba and conda work too.
+CONDA ?= micromamba
 VLLM_BIN := .venv-vllm/bin
 
 .PHONY: install demo quick test lint test-install test-slim test-gpu test-vllm test-servers
@@ -79,5 +81,16 @@ test-vllm: export VLLM_CPU_KVCACHE_SPACE = 2
 test-vllm: export VLLM_CPU_OMP_THREADS_BIND = nobind
 test-vllm: .venv-vllm/installed
 	$(VLLM_BIN)/pytest -q tests/test_contract.py -k vllm
+	$(VLLM_BIN)/pytest -q tests/real_servers.py -k vllm
 	$(VLLM_BIN)/python -m benchmarks.vllm_agreement
 	$(VLLM_BIN)/python -m benchmarks.lora_agreement
+
+# Each has an environment of its own, since Ollama crashes on llama.cpp's libggml.
+.venv-ollama/installed: PACKAGE = ollama=0.24.0=cpu*
+.venv-llama/installed: PACKAGE = llama.cpp=9222=cpu*
+.venv-ollama/installed .venv-llama/installed:
+	$(CONDA) create --quiet --yes --prefix "$(CURDIR)/$(@D)" --override-channels --channel conda-forge '$(PACKAGE)'
+	touch $@
+
+test-servers: install .venv-ollama/installed .venv-llama/installed
+	$(BIN)/pytest -q tests/real_servers.py -k 'not vllm'

@@ -1,18 +1,12 @@
 """Real vLLM, in process and as a server, beside `local:`. `make test-vllm` fails if they disagree."""
 
-import socket
-import subprocess
-import sys
-import time
-import urllib.request
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.harness import arguments, pairwright, read_jsonl, record, workspace, write_jsonl
+from benchmarks.launchers import vllm
 from pairwright import api
 from pairwright.demo.sample import write_sample
 from pairwright.tables.reader import PairFile
@@ -20,26 +14,6 @@ from pairwright.tables.reader import PairFile
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CONTEXT = 512
 MOST_DIFFERENCE, MOST_TOKEN_ERROR = 0.02, 0.05
-
-
-@contextmanager
-def vllm_serve() -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    options = f"--host 127.0.0.1 --port {port} --dtype float32 --enforce-eager --max-model-len {CONTEXT}"
-    # This is the server behind `vllm serve`, a command that fails in a package not named "vllm".
-    command = [sys.executable, "-m", "vllm.entrypoints.openai.api_server", "--model", MODEL, *options.split()]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as server:
-        try:
-            while server.poll() is None:
-                with suppress(OSError), urllib.request.urlopen(f"http://127.0.0.1:{port}/health"):
-                    break
-                time.sleep(1)
-            else:
-                raise SystemExit("vLLM's server did not start.")
-            yield f"http://127.0.0.1:{port}/v1"
-        finally:
-            server.terminate()
 
 
 def scores_in(path: Path) -> np.ndarray:
@@ -56,7 +30,7 @@ def main() -> None:
     for name, options in {"local": "precision=fp32", "vllm": "dtype=float32,enforce_eager=true"}.items():
         spec = f"{name}:{MODEL},{examples},context={CONTEXT},{options}"
         pairwright("label", spec, pairs, "-o", folder / f"{name}.jsonl")
-    with vllm_serve() as url:
+    with vllm(MODEL, "float32", context=CONTEXT, threads=2) as url:
         spec = f"openai:{MODEL},{examples},base_url={url},timeout=600"
         estimate = api.estimate(f"{spec},tokenizer={MODEL}", short)
         usage = api.label(spec, pairs, output=folder / "serve.jsonl").usage

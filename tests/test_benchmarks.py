@@ -16,7 +16,16 @@ from benchmarks.teacher import AnswerKey, Conditions, SimulatedTeacher, teaching
 from pairwright import Pair, load
 from pairwright.core.records import record_text
 
-SHARED_CODE = {"__init__", "comparison", "generated_tables", "harness", "intents", "planted", "qwen_answers"}
+SHARED_CODE = {
+    "__init__",
+    "comparison",
+    "generated_tables",
+    "harness",
+    "intents",
+    "launchers",
+    "planted",
+    "qwen_answers",
+}
 # splink_peer runs in Splink's environment.
 SCRIPTS = sorted({path.stem for path in (ROOT / "benchmarks").glob("*.py")} - SHARED_CODE - {"splink_peer"})
 REQUIRED = {

@@ -1,7 +1,10 @@
 """What every kind of matcher promises."""
 
+import os
+import shutil
 from dataclasses import replace
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 
@@ -42,7 +45,13 @@ def saved_by_link(folder):
     return load(folder)
 
 
+def saved_for_a_server(folder):
+    shutil.copytree(Path(__file__).parent / "stored" / "release_18f2c4b" / "lora", folder)
+    return load(folder, base_url=os.environ["OPENAI_BASE_URL"])
+
+
 SAVED = {
+    "served": saved_for_a_server,
     "linkage": saved_by_link,
     "onnx-cross": lambda folder: api.export(f"{CROSS},layers=2", output=folder, tolerance=1),
     "onnx-bi": lambda folder: api.export(f"{BI},layers=2", output=folder, tolerance=1),

@@ -59,7 +59,22 @@ def write_layered(folder, architecture, template=None):
     return folder
 
 
-def write_qwen(folder, **overrides):
+def chat_template(name):
+    return (files("trl") / "chat_templates" / f"{name}.jinja").read_text(encoding="utf-8")
+
+
+LLAMA_3 = {
+    "model_type": "llama",
+    "rope_parameters": {
+        "rope_type": "llama3", "rope_theta": 500.0, "factor": 8.0, "low_freq_factor": 1.0,
+        "high_freq_factor": 4.0, "original_max_position_embeddings": 64,
+    },
+    "tie_word_embeddings": False,
+}  # fmt: skip
+"""For `write_qwen`. Its positions are scaled as Llama 3's are, but within a short prompt."""
+
+
+def write_qwen(folder, template=None, **overrides):
     """Qwen's way of splitting text and its chat template, with a small vocabulary that is learned here."""
     prompts = [
         each.read_text(encoding="utf-8") for each in (files("pairwright.prompts") / "templates").iterdir()
@@ -87,7 +102,7 @@ def write_qwen(folder, **overrides):
         new_special_tokens=["<|im_start|>"],
         show_progress=False,
     )
-    tokenizer.chat_template = (files("trl") / "chat_templates" / "qwen2.jinja").read_text(encoding="utf-8")
+    tokenizer.chat_template = chat_template("qwen2") if template is None else template
     settings = _SHAPE | {
         "model_type": "qwen2",
         "num_key_value_heads": 1,

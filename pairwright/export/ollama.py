@@ -21,13 +21,14 @@ class _OllamaFolder(ServedMatcher):
     """It is saved as any served matcher, with the files for the server beside it."""
 
     def __init__(self, tuned: LoraMatcher, name: str) -> None:
-        super().__init__(Spec(f"served:{name}", tuned._manifest().as_served(name).options))  # noqa: SLF001
+        manifest = tuned._manifest().as_served(name)  # noqa: SLF001
+        super().__init__(Spec(f"served:{name}", manifest.options))
         self.templates, self.examples, self._tokenizer = (
             tuned.templates,
             tuned.examples,
             tuned.chat.tokenizer.backend_tokenizer,
         )
-        self.training, self.never_match = tuned.training, tuned.never_match
+        self.training, self.never_match = manifest.trained_on, tuned.never_match
         self.calibration = tuned.calibration.measured_on("original")
         self.tuned, self._frame = tuned, ChatFrame.of(tuned.chat, str(tuned.spec.model))
 

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,6 +22,9 @@ from pairwright.matchers.manifest import PART_OF_THE_PROMPT, TrainingRecord
 from pairwright.matchers.scoring import score_with_progress
 from pairwright.tables.columns import Columns
 from pairwright.tables.reader import Source, read_labelled
+
+# Noise that leaves a rank correlation of r costs about (1 - r) * (AUC - 0.5) of the AUC.
+_LEEWAY = 2
 
 
 def export_tuned(
@@ -56,10 +60,10 @@ def _check_served(served: ServedMatcher, dev: list[Pair], folder: Path, toleranc
             "Without that, `pairwright train` with this spec and dev chooses the threshold again."
         )
     alike = {*PART_OF_THE_PROMPT, "prompt", "examples", "threshold"} & served.spec.options.keys()
-    original = load(served.folder, **{name: served.spec.options[name] for name in alike})
+    original = _in_full_precision(served.folder, {name: served.spec.options[name] for name in alike})
     original.name = served.name.partition(",")[0]
     # With this, the server is asked anew: it may have other weights than at the last check.
-    stamp = {"checked_at": datetime.now(UTC).isoformat()}
+    stamp = (served.training.served or {}) | {"checked_at": datetime.now(UTC).isoformat()}
     served.training |= TrainingRecord(served=stamp, fingerprint=None)
     served.prepare(dev=dev)
     # A server that is down shows before the original's slow turn.
@@ -67,7 +71,7 @@ def _check_served(served: ServedMatcher, dev: list[Pair], folder: Path, toleranc
     original.prepare(dev=dev)
     validator = ExportValidator.of(original, dev)
     before, after = validator.original, _scores_of(served, list(validator.pairs))
-    outcome = validator.judge(before, after, tolerance)
+    outcome = validator.judge(before, after, tolerance, _LEEWAY)
     moved = float(np.abs(after.scores - before.scores).max())
     changed = sum(first != second for first, second in zip(before.predicted, after.predicted, strict=True))
     evidence = (
@@ -92,6 +96,19 @@ def _check_served(served: ServedMatcher, dev: list[Pair], folder: Path, toleranc
     )
     log.info(f"Saved {folder}{threshold}. Name it as {folder},base_url={served.options.base_url}")
     return load(folder, base_url=served.options.base_url)
+
+
+def _in_full_precision(folder: Path, options: dict[str, Any]) -> Matcher:
+    """Where it fits. In bf16, the original's own rounding is as large as that of 8 bits."""
+    usual = load(folder, **options)
+    import torch
+
+    from pairwright.finetune.engine import fills_the_gpu
+    from pairwright.finetune.lora import LoraMatcher
+
+    assert isinstance(usual, LoraMatcher)
+    is_large = fills_the_gpu(usual.chat.config, usual.device, torch.float32)
+    return usual if is_large else load(folder, **options, precision="fp32")
 
 
 def _scores_of(served: ServedMatcher, pairs: list[Pair]) -> Scores:

@@ -76,10 +76,13 @@ class ExportValidator:
             return validation_metric(self.pairs, scores, "auc")
         return self._agreement(self.original, scores)
 
-    def judge(self, before: Scores, after: Scores, tolerance: float) -> ToleranceCheck:
-        """Labels decide where their sampling error allows. Elsewhere agreement does: it varies less."""
+    def judge(self, before: Scores, after: Scores, tolerance: float, leeway: float = 1) -> ToleranceCheck:
+        """Labels decide where their sampling error allows. Elsewhere agreement does: it varies less.
+
+        It may fall short of 1 by `leeway` times the tolerance.
+        """
         agreement = self._agreement(before, after)
-        agrees = 1 - agreement <= tolerance
+        agrees = 1 - agreement <= leeway * tolerance
         if not self.labelled:
             return ToleranceCheck(agrees, f"the scores keep a rank correlation of {agreement:.4f}")
         first, second, error = self.quality(before), self.quality(after), self._sampling_error(before, after)

@@ -62,6 +62,11 @@ class CallFailed(Exception):
         return self.action is Action.REJECT and self.status in (400, 422) and not self.must_think
 
     @property
+    def is_crowded(self) -> bool:
+        """It failed because of the other calls at the server."""
+        return bool(_CROWDED.search(self.message))
+
+    @property
     def must_think(self) -> bool:
         return bool(_MUST_THINK.search(self.message))
 
@@ -88,6 +93,8 @@ _ROW_FAULT = re.compile(
     r"|maximum model length|is too long",
     re.I,
 )
+# llama.cpp's, when the calls in flight fill the context that they share; and Ollama's, when its queue is full.
+_CROWDED = re.compile(r"Context size has been exceeded|maximum pending requests exceeded")
 _MUST_THINK = re.compile(r"restricted to true|must be (set to )?true|only supports? thinking", re.I)
 _FREE_QUOTA = re.compile(r"free[ -](allocated )?(quota|tier)", re.I)
 
@@ -97,6 +104,8 @@ def classify(status: int | None, code: str, message: str, *, quota_is_final: boo
 
     `insufficient_quota` is a token throttle at DashScope, but an empty account at OpenAI.
     """
+    if _CROWDED.search(message):
+        return Action.RETRY
     plain = code.lower().replace("_", "")
     action = next((action for pattern, action in _BY_CODE if re.fullmatch(pattern, plain)), None)
     if action is Action.SLOW_DOWN and (_FREE_QUOTA.search(message) or (quota_is_final and "quota" in plain)):

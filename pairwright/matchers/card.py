@@ -13,7 +13,7 @@ from pairwright.core.messages import message, sentences, translate
 from pairwright.core.text import Language
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.kinds import KINDS, SAVED_KINDS
-from pairwright.matchers.manifest import MANIFEST, SCRIPT, Manifest
+from pairwright.matchers.manifest import MANIFEST, MODELFILE, SCRIPT, Manifest
 from pairwright.matchers.spec import Spec, parse_spec
 
 _HUB_NAME = re.compile(r"[\w-][\w.-]*/[\w.-]+")
@@ -40,6 +40,8 @@ class Card:
     members: Mapping[str, "Card"] = field(default_factory=dict)
     promise: str = ""
     """A cascade's, which stands in place of figures."""
+    served_as: str = ""
+    """A tuned LLM's name on its server."""
 
     def text(self, folder: Path) -> str:
         """`folder` holds the matcher's other files. The card is in the language of its dev pairs."""
@@ -78,7 +80,11 @@ class Card:
     def _metadata(self) -> dict[str, Any]:
         kind, figures = self.manifest.kind, self.manifest.figures
         task = "sentence-similarity" if kind in _COSINES else "text-classification"
-        local = [part.manifest.model for _, part in self._parts() if not part.capabilities.costs_money]
+        local = [
+            part.manifest.model
+            for _, part in self._parts()
+            if part.served_as or not part.capabilities.costs_money
+        ]
         metrics = (
             [{"type": name, "value": each[0]} for name, each in figures.metrics.items()] if figures else []
         )
@@ -172,15 +178,20 @@ class Card:
         fields = self.manifest.trained_on.fields
         a, b = [dict.fromkeys(fields, "...")] * 2 if fields else _EXAMPLES[language]
         sides = ", ".join(json.dumps(each, ensure_ascii=False) for each in (a, b))
-        call = f'matcher = pairwright.load("FOLDER")\nprint(matcher.score([({sides})]).predicted)'
+        spec = "FOLDER,base_url=URL" if self.served_as else "FOLDER"
+        call = f'matcher = pairwright.load("{spec}")\nprint(matcher.score([({sides})]).predicted)'
         needs = message("card.needs_torch" if self.capabilities.accelerators else "card.needs_slim")
         if plug_ins := [each.kind for each in self._manifests if each.kind not in KINDS | SAVED_KINDS]:
             needs = message("card.needs_plug_in", kind=_listed(plug_ins))
         blocks = [
             sentences([needs, message("card.folder")], language),
-            "```sh\npairwright label FOLDER pairs.csv -o scored.csv\npairwright serve FOLDER\n```",
+            f"```sh\npairwright label {spec} pairs.csv -o scored.csv\npairwright serve {spec}\n```",
             f"```python\nimport pairwright\n\n{call}\n```",
         ]
+        if self.served_as:
+            name, has_weights = _code(self.served_as), (folder / MODELFILE).exists()
+            create = f"```sh\nollama create {self.served_as} -f FOLDER/{MODELFILE}\n```"
+            blocks[1:1] = [translate(message("card.served", name=name), language), *[create] * has_weights]
         if (folder / SCRIPT).exists():
             line = json.dumps({"text_a": a, "text_b": b}, ensure_ascii=False).replace("'", "\\u0027")
             blocks += [
@@ -197,7 +208,9 @@ class Card:
             for place, part in self._parts()
             for name, what in _holders(folder / place, part.manifest)
         ]
-        has_weights = any(part.capabilities.trains or part.capabilities.frozen for _, part in self._parts())
+        has_weights = (folder / MODELFILE).exists() or any(
+            part.capabilities.trains or part.capabilities.frozen for _, part in self._parts()
+        )
         blocks = [
             translate(message("card.holders" if held else "card.no_holders"), language),
             _bullets(held, language),

@@ -64,7 +64,7 @@ class TrainingRecord(BaseModel):
     """Ctrl-C ended the training, and it kept the best that it had by then."""
     export: dict[str, Any] | None = None
     served: dict[str, Any] | None = None
-    """How a tuned LLM did on its server, beside the original, and when that was checked."""
+    """Of a tuned LLM on a server: its base model, and its last check against the original."""
     tuned_on_pairs: int | None = None
     variant: str | None = None
     """The prompt that won the tuning."""
@@ -152,8 +152,15 @@ class Manifest(BaseModel):
         kept = (*PART_OF_THE_PROMPT, *Options.model_fields)
         options = {key: value for key, value in self.options.items() if key in kept}
         figures = self.figures and replace(self.figures, source="original")
+        record = self.trained_on | TrainingRecord(served={"base": self.model})
         return self.model_copy(
-            update={"kind": "served", "model": name, "options": options, "figures": figures}
+            update={
+                "kind": "served",
+                "model": name,
+                "options": options,
+                "figures": figures,
+                "trained_on": record,
+            }
         )
 
     @field_serializer("trained_on")

@@ -40,6 +40,10 @@ class Provider:
 
     def __init__(self, *, remember=True, port=0):
         self.behave = lambda body: None
+        self.models = None
+        """The entries of /models. Many gateways have no such route."""
+        self.ollama = None
+        """An `Ollama`, which answers on that server's own routes."""
         self.requests, self.headers, self.paths = [], [], Counter()
         self.bought = Counter()
         self.billed = self.input_tokens = self.output_tokens = self.in_flight = self.most_in_flight = 0
@@ -50,8 +54,10 @@ class Provider:
         app = web.Application(client_max_size=2**28, middlewares=[_require_a_key])
         for prefix in ("/v1", "/compatible-mode/v1"):
             app.router.add_post(f"{prefix}/chat/completions", self._compatible)
+            app.router.add_get(f"{prefix}/models", self._models)
             self.batches.add_routes(app.router, prefix)
         app.router.add_post("/api/v1/services/aigc/text-generation/generation", self._native)
+        app.router.add_route("*", "/api/{route:ps|chat}", self._ollama)
         app.router.add_get("/stats", self._stats)
         self._loop = asyncio.new_event_loop()
         self._runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.05, handler_cancellation=True)
@@ -113,6 +119,17 @@ class Provider:
             usage = {renamed.get(name, name): value for name, value in reply["usage"].items()}
             reply = {"request_id": "1", "output": {"choices": reply["choices"]}, "usage": usage}
         return await _send(request, reply)
+
+    async def _models(self, request):
+        self.paths[request.path] += 1
+        if self.models is None:
+            raise web.HTTPNotFound
+        return web.json_response({"object": "list", "data": self.models})
+
+    async def _ollama(self, request):
+        if self.ollama is None:
+            raise web.HTTPNotFound
+        return await self.ollama.native(request)
 
     async def _read(self, request):
         self.paths[request.path] += 1

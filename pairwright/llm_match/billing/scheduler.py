@@ -176,7 +176,8 @@ class RequestScheduler:
         retry_after = None if too_long else failure.retry_after
         limiter.on_failure(now, throttled=failure.throttled and not row_is_suspect, retry_after=retry_after)
         # If a later call was answered, this one hung, and did not wait in a queue.
-        if failure.timed_out and max(call.traffic.answered.values(), default=0.0) <= call.sent:
+        waited = failure.timed_out and max(call.traffic.answered.values(), default=0.0) <= call.sent
+        if waited or failure.is_crowded:
             limiter.on_queue_timeout(call.load, limiter.answered - call.answered_before)
         if failure.unreachable and not limiter.answered and call.failures >= _ATTEMPTS_TO_REACH:
             self._stop("outage", f"Cannot reach {call.model}: {failure}.")

@@ -14,7 +14,6 @@ from tokenizers import Tokenizer
 
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair
-from pairwright.core.progress import log
 from pairwright.core.records import Field
 from pairwright.core.run import Run, loop_of, result_of
 from pairwright.llm_match.answer import Answer
@@ -29,6 +28,7 @@ from pairwright.llm_match.providers.options import HostedOptions
 from pairwright.llm_match.providers.requests import RequestBuilder
 from pairwright.llm_match.providers.tokens import ESTIMATE, TokenCounter
 from pairwright.llm_match.reading import ParsedAnswer, read_first_token
+from pairwright.matchers.card import Card
 from pairwright.matchers.coverage import Coverage, coverage_of, length_limit
 from pairwright.prompts.prompt import Prompt
 from pairwright.tables.pairs import PairsLike
@@ -36,12 +36,13 @@ from pairwright.tables.pairs import PairsLike
 OLLAMA_URL = "http://127.0.0.1:11434/v1"
 _TOKENIZER = "tokenizer.json"
 _SECONDS_TO_LIST = 10
+_LONGEST_NAME = 80
 
 
 def model_name(name: str) -> str:
     """A name that Ollama takes, from a folder's or from one that a server lists."""
     last = re.split(r"[/\\]", name.rstrip("/\\"))[-1].lower().removesuffix(":latest").removesuffix(".gguf")
-    return re.sub(r"[^a-z0-9_.-]+", "-", last).strip("_.-") or "tuned"
+    return re.sub(r"[^a-z0-9_.-]+", "-", last)[:_LONGEST_NAME].strip("_.-") or "tuned"
 
 
 @dataclass(frozen=True)
@@ -194,16 +195,19 @@ class ServedMatcher(OpenAiMatcher):
                 with openai_failures(self._endpoint):
                     listing = await client.get("/models", cast_to=object)
             return [ServedModel.listed_as(entry) for entry in listing["data"]]
-        except CallFailed as failure:
-            if failure.unreachable:
-                log.warning(f"Nothing answers at {self.options.base_url} yet. Is the server running?")
-        except (TimeoutError, AttributeError, LookupError, TypeError):
-            pass
-        return []
+        except (CallFailed, TimeoutError, AttributeError, LookupError, TypeError):
+            return []
 
     def fit(self, pairs: PairsLike, *, dev: PairsLike | None = None, run: Run | None = None) -> Self:
         """Its weights are the server's, so it can only be calibrated."""
         return self.calibrate(pairs if dev is None else dev, run=run)
+
+    def _card(self) -> Card:
+        card, base = super()._card(), (self.training.served or {}).get("base")
+        manifest = card.manifest.model_copy(update={"model": base and str(base)})
+        return replace(
+            card, manifest=manifest, most_tokens=self.options.max_length, served_as=model_name(self._model)
+        )
 
     def read_files(self, folder: Path) -> None:
         if not (folder / _TOKENIZER).exists():
