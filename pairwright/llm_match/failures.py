@@ -93,7 +93,7 @@ _ROW_FAULT = re.compile(
     r"|maximum model length|is too long",
     re.I,
 )
-# llama.cpp's, when the calls in flight fill the context that they share; and Ollama's, when its queue is full.
+# llama.cpp's slots have filled the context that they share, or Ollama's queue is full.
 _CROWDED = re.compile(r"Context size has been exceeded|maximum pending requests exceeded")
 _MUST_THINK = re.compile(r"restricted to true|must be (set to )?true|only supports? thinking", re.I)
 _FREE_QUOTA = re.compile(r"free[ -](allocated )?(quota|tier)", re.I)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.special import expit, logit
+from transformers import AutoModelForCausalLM
 
 from pairwright import InputError, Pair, api, load
 from pairwright.export.chat_frame import ChatFrame
@@ -52,7 +53,7 @@ def test_the_folder_for_ollama_holds_the_merged_model_and_scores_on_a_server(tun
     assert (fields["general.architecture"], fields["tokenizer.ggml.pre"]) == ("qwen2", "qwen2")
     assert len(fields["tokenizer.ggml.tokens"]) == len(tensors["token_embd.weight"])
     original = load(tuned, precision="fp32")
-    layer = original.full_model().model.layers[1].mlp.up_proj
+    layer = original._engine.full_model().model.layers[1].mlp.up_proj
     merged = layer(torch.eye(32)).T.detach().numpy()
     assert np.abs(merged - layer.base_layer.weight.detach().numpy()).max() > 0.05
     assert tensors["blk.1.ffn_up.weight"] == pytest.approx(merged, abs=1e-3)
@@ -71,9 +72,9 @@ def test_the_folder_for_ollama_holds_the_merged_model_and_scores_on_a_server(tun
 
 def test_a_llamas_rotated_dimensions_become_neighbours(tmp_path):
     base = write_qwen(tmp_path / "base", **LLAMA_3)
-    api.export(f"lora:{base},precision=fp32", to="ollama", output="out")
+    api.export(f"lora:{base}", to="ollama", output="out")
     fields, tensors = read_gguf("out/tuned.gguf")
-    keys = load(f"lora:{base},precision=fp32").full_model().model.layers[0].self_attn.k_proj.weight
+    keys = AutoModelForCausalLM.from_pretrained(base).model.layers[0].self_attn.k_proj.weight
     assert tensors["blk.0.attn_k.weight"][:4] == pytest.approx(keys[[0, 8, 1, 9]].detach().numpy(), abs=1e-3)
     assert tensors["rope_freqs.weight"][[0, -1]] == pytest.approx([1, 8])
     assert fields["llama.rope.freq_base"] == 500 and "output.weight" in tensors

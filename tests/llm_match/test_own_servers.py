@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from pairwright import InputError, Pair, StoppedEarly, api, load
 from pairwright.llm_match.providers.served import model_name
 from tests.loopback.model import completion, pairs_in, with_logprobs
-from tests.loopback.own_servers import LlamaCpp, Ollama
+from tests.loopback.own_servers import LlamaCpp, Ollama, tokens_in
 from tests.support import labels_of, make_pairs, write_pairs
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -49,7 +49,8 @@ def test_the_saved_prompt_threshold_and_calibration_apply(provider):
 def test_it_loads_neither_torch_nor_transformers(provider):
     provider.behave = with_logprobs
     code = (
-        f"import sys, pairwright; pairwright.load('{write_tuned()},base_url={provider.url}').score([('a', 'b')]);"
+        f"import sys, pairwright; served = pairwright.load('{write_tuned()},base_url={provider.url}');"
+        "served.score([('a', 'b')]);"
         "assert not {'torch', 'transformers'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
@@ -65,7 +66,9 @@ def test_the_score_does_not_depend_on_the_token_that_the_server_went_on_with(pro
 
 def test_a_template_that_speaks_of_json_is_asked_as_in_training(provider):
     provider.behave = with_logprobs
-    folder = write_tuned(template='Reply in JSON: {"match": "Yes" or "No"}\n' + TEMPLATE)
+    folder = write_tuned(
+        template=TEMPLATE.replace("Our own rule.", 'Reply in JSON: {"match": "Yes" or "No"}')
+    )
     served = load(folder, base_url=provider.url)
     assert served.templates[0].json and served.score(PAIRS[:1]).scores == pytest.approx([0.8])
     assert "response_format" not in provider.requests[0]
@@ -161,10 +164,11 @@ def test_what_it_has_not_learned_is_refused(provider, option):
 
 
 def test_a_prompt_that_ollama_cuts_by_a_little_gets_no_label(provider):
-    ollama = Ollama(provider, "m", 100)
-    scores = load("openai:m", base_url=ollama.url).score([PAIRS[0], Pair("long " * 55, "sofa"), PAIRS[1]])
+    long = Pair("long " * 100, "sofa")
+    ollama = Ollama(provider, "m", tokens_in(load("openai:m").prompt.messages(long)) - 1)
+    scores = load("openai:m", base_url=ollama.url).score([PAIRS[0], long, PAIRS[1]])
     assert scores.predicted == [1, None, 0]
-    assert "exceeds its context of 100" in scores.errors[1] and "OLLAMA_CONTEXT_LENGTH" in scores.errors[1]
+    assert f"context of {ollama.context}" in scores.errors[1] and "OLLAMA_CONTEXT_LENGTH" in scores.errors[1]
     assert ollama.native_calls == 1
 
 
@@ -172,7 +176,8 @@ def test_a_prompt_whose_examples_ollama_drops_gets_no_label(provider):
     examples = [Pair(f"example {number} " * 20, "sofa", number % 2) for number in range(4)]
     spec = f"openai:m,examples={write_pairs(Path('examples.jsonl'), examples)}"
     pairs = [PAIRS[0], Pair("long " * 30, "sofa")]
-    assert load(spec, base_url=Ollama(provider, "m", 290).url).score(pairs).predicted == [1, None]
+    ollama = Ollama(provider, "m", tokens_in(load(spec).prompt.messages(pairs[1])) - 1)
+    assert load(spec, base_url=ollama.url).score(pairs).predicted == [1, None]
 
 
 def test_an_ollama_behind_a_proxy_still_answers(provider):

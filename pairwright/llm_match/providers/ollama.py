@@ -54,5 +54,5 @@ class OllamaContext:
         try:
             await self._client.post(f"{self._api}/chat", body=request, cast_to=object)
         except openai.BadRequestError as error:
-            return "context" in error.message
+            return "context" in str(error.body)
         return False

@@ -1,0 +1,93 @@
+"""The adapter of `benchmarks.lora` in real Ollama, llama.cpp and vLLM, beside `lora:` itself."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from benchmarks import harness, launchers
+from benchmarks.harness import arguments, kept, read_pairs, record, workspace
+from pairwright import Matcher, Pair, api, load
+from pairwright.core.installation import usable_cores
+
+WAYS = ("fp32", "lora", "ollama", "ollama-8", "llama.cpp", "llama.cpp-8", "vllm")
+WARMING_PAIRS, TIMED_PAIRS = 10, 150
+
+
+@contextmanager
+def scoring(way: str, adapter: Path, exported: Path) -> Iterator[Matcher]:
+    """Nothing but the address is given to a served matcher."""
+    threads, (server, _, bits) = usable_cores(), way.partition("-")
+    if server == "ollama":
+        with launchers.ollama() as ollama:
+            ollama.create(adapter.name, exported, *["--quantize", "q8_0"] * bool(bits), threads=threads)
+            yield load(f"{adapter},base_url={ollama.url}")
+    elif server == "llama.cpp":
+        with tempfile.TemporaryDirectory() as folder:
+            model = exported / f"{adapter.name}.gguf"
+            model = launchers.in_8_bits(model, Path(folder)) if bits else model
+            with launchers.llama_cpp(model, threads=threads) as url:
+                yield load(f"{adapter},base_url={url}")
+    elif server == "vllm":
+        with launchers.vllm(
+            str(load(adapter).spec.model), "bfloat16", adapter=adapter, threads=threads
+        ) as url:
+            yield load(f"{adapter},base_url={url}")
+    else:
+        yield load(adapter, ledger=False, precision="fp32" if way == "fp32" else "auto")
+
+
+def scores_of(way: str, adapter: Path, exported: Path, test: list[Pair]) -> dict[str, Any]:
+    with scoring(way, adapter, exported) as matcher:
+        scores = matcher.score(test)
+    if error := next(filter(None, scores.errors), None):
+        raise SystemExit(f"{way}: {error}")
+    return {"scores": scores.scores.tolist(), "predicted": scores.predicted}
+
+
+def speed_of(way: str, adapter: Path, exported: Path, dev: list[Pair]) -> float:
+    with scoring(way, adapter, exported) as matcher:
+        matcher.score(dev[:WARMING_PAIRS])
+        started = time.perf_counter()
+        scores = matcher.score(dev[WARMING_PAIRS:][:TIMED_PAIRS])
+        assert not scores.usage.reused
+        return int(scores.answered.sum()) / (time.perf_counter() - started)
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--only", nargs="+", choices=WAYS, default=WAYS, help="a rerun keeps earlier scores")
+    parser.add_argument("--speed", action="store_true", help="time each way on dev pairs instead")
+    given, source = parser.parse_args(), harness.OUT / "lora"
+    if not (adapter := source / "adapter").exists():
+        raise SystemExit("Run `python -m benchmarks.lora --data DIR` first.")
+    if not (exported := workspace("servers", fresh=False) / "exported").exists():
+        api.export(adapter, to="ollama", output=exported)
+    if given.speed:
+        folder, dev = workspace("servers_speed", fresh=True), read_pairs(source / "dev.jsonl")
+        record(folder, {way: speed_of(way, adapter, exported, dev) for way in given.only}, "pairs_a_second")
+        return
+    folder, test = exported.parent, read_pairs(source / "test.jsonl")
+    labels = np.array([pair.label for pair in test])
+    ways = dict.fromkeys(["fp32", *given.only])
+    found = {way: kept(folder, way, partial(scores_of, way, adapter, exported, test)) for way in ways}
+    figures = {
+        way: {
+            "auc": roc_auc_score(labels, each["scores"]),
+            "accuracy": np.mean(labels == each["predicted"]),
+            "largest difference": np.abs(np.subtract(each["scores"], found["fp32"]["scores"])).max(),
+            "other verdicts": int(np.not_equal(each["predicted"], found["fp32"]["predicted"]).sum()),
+        }
+        for way, each in found.items()
+    }
+    record(folder, figures)
+
+
+if __name__ == "__main__":
+    main()
