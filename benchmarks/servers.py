@@ -4,7 +4,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import harness, launchers
-from benchmarks.harness import arguments, kept, read_pairs, record, workspace
+from benchmarks.harness import arguments, read_jsonl, read_pairs, record, workspace
 from pairwright import Matcher, Pair, api, load
 from pairwright.core.installation import usable_cores
 
@@ -43,12 +42,14 @@ def scoring(way: str, adapter: Path, exported: Path) -> Iterator[Matcher]:
         yield load(adapter, ledger=False, precision="fp32" if way == "fp32" else "auto")
 
 
-def scores_of(way: str, adapter: Path, exported: Path, test: list[Pair]) -> dict[str, Any]:
-    with scoring(way, adapter, exported) as matcher:
-        scores = matcher.score(test)
-    if error := next(filter(None, scores.errors), None):
-        raise SystemExit(f"{way}: {error}")
-    return {"scores": scores.scores.tolist(), "predicted": scores.predicted}
+def labelled(way: str, adapter: Path, exported: Path, test: Path) -> dict[str, list[Any]]:
+    if not (path := exported.with_name(f"{way}.jsonl")).exists():
+        with scoring(way, adapter, exported) as matcher:
+            api.label(matcher, test, output=path)
+    rows = read_jsonl(path)
+    if error := next((row["error"] for row in rows if row["error"]), None):
+        raise SystemExit(f"{path}: {error}")
+    return {name: [row[name] for row in rows] for name in ("label", "score", "predicted")}
 
 
 def speed_of(way: str, adapter: Path, exported: Path, dev: list[Pair]) -> float:
@@ -67,26 +68,24 @@ def main() -> None:
     given, source = parser.parse_args(), harness.OUT / "lora"
     if not (adapter := source / "adapter").exists():
         raise SystemExit("Run `python -m benchmarks.lora --data DIR` first.")
-    if not (exported := workspace("servers", fresh=False) / "exported").exists():
+    if not (exported := workspace("lora/servers", fresh=False) / "exported").exists():
         api.export(adapter, to="ollama", output=exported)
     if given.speed:
-        folder, dev = workspace("servers_speed", fresh=True), read_pairs(source / "dev.jsonl")
+        folder, dev = workspace("lora/speed", fresh=True), read_pairs(source / "dev.jsonl")
         record(folder, {way: speed_of(way, adapter, exported, dev) for way in given.only}, "pairs_a_second")
         return
-    folder, test = exported.parent, read_pairs(source / "test.jsonl")
-    labels = np.array([pair.label for pair in test])
     ways = dict.fromkeys(["fp32", *given.only])
-    found = {way: kept(folder, way, partial(scores_of, way, adapter, exported, test)) for way in ways}
+    found = {way: labelled(way, adapter, exported, source / "test.jsonl") for way in ways}
     figures = {
         way: {
-            "auc": roc_auc_score(labels, each["scores"]),
-            "accuracy": np.mean(labels == each["predicted"]),
-            "largest difference": np.abs(np.subtract(each["scores"], found["fp32"]["scores"])).max(),
+            "auc": roc_auc_score(each["label"], each["score"]),
+            "accuracy": np.equal(each["label"], each["predicted"]).mean(),
+            "largest difference": np.abs(np.subtract(each["score"], found["fp32"]["score"])).max(),
             "other verdicts": int(np.not_equal(each["predicted"], found["fp32"]["predicted"]).sum()),
         }
         for way, each in found.items()
     }
-    record(folder, figures)
+    record(exported.parent, figures)
 
 
 if __name__ == "__main__":
