@@ -6,7 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+from openai import OpenAI
 from scipy.special import logit
+from transformers import AutoModelForCausalLM
 
 from benchmarks import launchers
 from pairwright import InputError, Pair, api, load
@@ -31,13 +34,6 @@ class Tuned:
     folder: Path
     exported: Path
 
-    @classmethod
-    def train(cls, parent, spec, count):
-        folder, exported = parent / "tuned", parent / "exported"
-        load(spec).fit(make_pairs(count), dev=DEV).save(folder)
-        api.export(folder, to="ollama", output=exported)
-        return cls(folder, exported)
-
     def original(self, pairs, **options):
         return load(self.folder, precision="fp32", **options).score(pairs)
 
@@ -58,9 +54,14 @@ def serving(server, tuned):
 
 @pytest.fixture(scope="module")
 def tuned(tmp_path_factory):
+    parent = tmp_path_factory.mktemp("smollm")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PAIRWRIGHT_HOME", str(tmp_path_factory.mktemp("home")))
-        return Tuned.train(tmp_path_factory.mktemp("smollm"), f"lora:{CAUSAL},epochs=1,lr=1e-3", 96)
+        patch.setenv("PAIRWRIGHT_HOME", str(parent / "home"))
+        load(f"lora:{CAUSAL},epochs=1,lr=6e-4").fit(make_pairs(320, start=1000), dev=DEV).save(
+            parent / "tuned"
+        )
+        api.export(parent / "tuned", to="ollama", output=parent / "exported")
+    return Tuned(parent / "tuned", parent / "exported")
 
 
 @pytest.fixture(scope="module", params=["ollama", "llama.cpp", "vllm"])
@@ -178,30 +179,50 @@ def test_ollama_is_asked_again_about_a_model_that_was_replaced(tuned):
 
 
 TINY = {
-    "qwen2": {"rope_parameters": {"rope_type": "default", "rope_theta": 1e6}},
+    "qwen2": {"hidden_size": 64, "rope_parameters": {"rope_type": "default", "rope_theta": 1e6}},
     "qwen3": {"model_type": "qwen3", "head_dim": 32, "template": chat_template("qwen3")},
     "llama3": LLAMA_3,
 }
 
 
+def assert_same_likeliest_tokens(base, server):
+    """The weights are random, so the answer words are not among those tokens."""
+    original = load(f"lora:{base},precision=fp32")
+    api.export(original, to="ollama", output="exported")
+    model = AutoModelForCausalLM.from_pretrained(base)
+    with (
+        serving(server, Tuned(base, Path("exported"))) as url,
+        OpenAI(base_url=url, api_key="none") as client,
+    ):
+        for pair in [*PAIRS[-3:], Pair("花呗怎么还款？", "如何还花呗 2024")]:
+            messages = original.prompt.messages(pair)
+            ids = original.chat.ids(messages)
+            expected = model(torch.tensor([ids])).logits[0, -1].log_softmax(0).topk(10).values.tolist()
+            reply = client.chat.completions.create(
+                model="tuned", messages=messages, max_tokens=1, temperature=0, logprobs=True, top_logprobs=10
+            )
+            assert reply.usage.prompt_tokens == len(ids)
+            found = [each.logprob for each in reply.choices[0].logprobs.content[0].top_logprobs]
+            assert found == pytest.approx(expected, abs=0.02)
+        schema = {
+            "name": "answer",
+            "schema": {"type": "object", "properties": {"match": {"type": "boolean"}}},
+        }
+        as_json = {"max_tokens": 2, "response_format": {"type": "json_schema", "json_schema": schema}}
+        reply = client.chat.completions.create(model="tuned", messages=messages, **as_json)
+        assert reply.choices[0].message.content.lstrip()[:1] in "{`"
+
+
 @pytest.mark.parametrize("name", ["ollama", "llama.cpp"])
 @pytest.mark.parametrize("family", TINY)
-def test_each_family_of_models_keeps_its_scores(tmp_path, family, name):
-    base = write_qwen(tmp_path / "base", **TINY[family])
-    tuned = Tuned.train(tmp_path, f"lora:{base},lr=3e-2,epochs=6,precision=fp32", 40)
-    with serving(name, tuned) as url:
-        scores = load(tuned.folder, base_url=url).score(PAIRS[:7])
-    original = tuned.original(PAIRS[:7])
-    assert scores.usage.input_tokens == original.usage.input_tokens
-    assert logit(scores.scores) == pytest.approx(logit(original.scores), abs=0.05)
+def test_each_family_of_models_computes_as_in_transformers(tmp_path, family, name):
+    assert_same_likeliest_tokens(write_qwen(tmp_path / "base", **TINY[family]), name)
 
 
 def test_ollama_converts_the_merged_weights_of_another_model(tmp_path):
-    """Linear scaling of the positions is not among what pairwright writes as GGUF."""
-    rope = {"rope_type": "linear", "rope_theta": 1e6, "factor": 1.0}
-    base = write_qwen(tmp_path / "base", model_type="llama", rope_parameters=rope)
-    tuned = Tuned.train(tmp_path, f"lora:{base},lr=3e-2,epochs=6,precision=fp32", 40)
-    assert (tuned.exported / "model.safetensors").exists()
-    with serving("ollama", tuned) as url:
-        scores = load(tuned.folder, base_url=url).score(PAIRS[:6])
-    assert logit(scores.scores) == pytest.approx(logit(tuned.original(PAIRS[:6]).scores), abs=0.05)
+    """pairwright writes no GGUF for positions that are scaled linearly."""
+    rope = {"rope_type": "linear", "rope_theta": 1e6, "factor": 2.0}
+    assert_same_likeliest_tokens(
+        write_qwen(tmp_path / "base", model_type="llama", rope_parameters=rope), "ollama"
+    )
+    assert Path("exported/model.safetensors").exists()

@@ -122,6 +122,7 @@ def test_an_faq_learns_from_its_log(provider):
         ["distill", "pool.jsonl", "--teacher", TEACHER, "--student", "lora", "-o", "out"],
         ["match", "local:google/flan-t5-small", "a", "b"],
         ["match", STORED / "whitening", "a", "b"],
+        ["export", STORED / "lora", "--to", "ollama", "-o", "out"],
         ["label", "tfidf", "hf:some/set:train", "-o", "out.csv"],
         ["label", f"{TEACHER},tokenizer=some/model", "test.jsonl", "-o", "out.csv", "--dry-run"],
         ["index", "faq.jsonl", "--retriever", BI, "-o", "out"],

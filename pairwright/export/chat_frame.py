@@ -24,7 +24,8 @@ _JINJA = (
     "{% if message.role == 'system' %}${before_system}{{ message.content }}${after_system}"
     "{% elif message.role == 'assistant' %}${before_answer}{{ message.content }}${after_answer}"
     "{% else %}{% if loop.first %}${without_system}{% endif %}{{ message.content }}{% endif %}"
-    "{% endfor %}{% if add_generation_prompt %}${ending}{% endif %}"
+    # Under `add_generation_prompt`, the token that ends a turn would crash llama.cpp's grammar for JSON.
+    "{% endfor %}${ending}"
 )
 
 

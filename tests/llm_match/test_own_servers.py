@@ -64,6 +64,19 @@ def test_the_score_does_not_depend_on_the_token_that_the_server_went_on_with(pro
     assert load(write_tuned(), base_url=provider.url).score(PAIRS[:1]).scores == pytest.approx([0.75])
 
 
+def test_an_answer_word_that_starts_with_half_a_character_is_read_from_the_reply(provider, cli):
+    """llama.cpp lists such a token as empty."""
+
+    def behave(body):
+        reply = completion(body, "", top={"": 0.6, "The": 0.1})
+        reply["choices"][0]["message"]["content"] = "Yes"
+        return reply
+
+    provider.behave = behave
+    result = cli("match", f"{write_tuned()},base_url={provider.url}", "a sofa", "my sofa")
+    assert json.loads(result.out)["score"] == 1 and "so they score 0 or 1" in result.err
+
+
 def test_a_template_that_speaks_of_json_is_asked_as_in_training(provider):
     provider.behave = with_logprobs
     folder = write_tuned(

@@ -137,9 +137,16 @@ class ServedMatcher(OpenAiMatcher):
         return verdict or super()._read(pair, answer)
 
     def _missing_logprobs_notice(self, answers: Sequence[Answer]) -> str | None:
-        return super()._missing_logprobs_notice(answers) and (
-            f"{self.options.base_url} gives no log-probabilities, so scores are 0 or 1, and the threshold "
-            "has no effect. Ollama gives them from version 0.12.11."
+        def is_bare(answer: Answer) -> bool:
+            return not (
+                answer.error or any(read_first_token(answer, each.answers) for each in self.templates)
+            )
+
+        if self.options.reason or not any(map(is_bare, answers)):
+            return None
+        return (
+            f"Some answers of {self._model} have no log-probabilities for the answer words, so they score 0 or 1. "
+            "Update the server, and see that it has the tuned model."
         )
 
     def _builder(self, run: Run) -> RequestBuilder:
