@@ -145,8 +145,8 @@ class ServedMatcher(OpenAiMatcher):
         if self.options.reason or not any(map(is_bare, answers)):
             return None
         return (
-            f"Some answers of {self._model} have no log-probabilities for the answer words, so they score 0 or 1. "
-            "Update the server, and see that it has the tuned model."
+            f"Some answers of {self._model} have no log-probabilities for the answer words, so they score "
+            "0 or 1. Update the server, and see that it has the tuned model."
         )
 
     def _builder(self, run: Run) -> RequestBuilder:
