@@ -57,7 +57,7 @@ def export(
         return export_tuned(original, Path(output), to, dev, tolerance, with_fields_of(columns, original))
     if not original.capabilities.exportable:
         raise InputError(
-            f"Only cross:, bi:, features, auto and lora export, and {original.name} is none of them."
+            f"Only cross:, bi:, features and auto export to ONNX, and {original.name} is none of them."
         )
     if layers is not None and pool is None:
         raise InputError(
