@@ -202,6 +202,8 @@ def _possible_names(result: SystemResult, spec: Spec, everyone: Sequence[Spec]) 
         for key, value in spec.options.items()
         if key not in _UNSHOWN and any(other.options.get(key) != value for other in twins)
     ]
+    if matcher.spec.kind == "served" and len(twins) > 1:  # Its address is not shown.
+        differing.insert(0, "served")
     if not differing:
         return [short] if len(twins) > 1 else [short, longer]
     return [

@@ -245,12 +245,10 @@ class LoraMatcher(TrainableMatcher, LocalMatcher):
 
     def full_model(self) -> Any:
         """What is on disk loads in fp16, since bf16 would round away the last digits of a merged model."""
-        if self._engine.has_learned:
+        if self._engine.has_learned or self._in_4_bits:
             return self._engine.full_model()
-        on_cpu = LoraEngine(
-            self._weights, self._chat, torch.device("cpu"), torch.float16, in_4_bits=self._in_4_bits
-        )
-        return on_cpu.full_model()
+        cpu = torch.device("cpu")
+        return LoraEngine(self._weights, self._chat, cpu, torch.float16, in_4_bits=False).full_model()
 
     def save_merged(self, folder: Path) -> None:
         self._engine.adapted_model(self.options.shape, self.options.seed)

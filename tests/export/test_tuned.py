@@ -137,6 +137,12 @@ def test_the_check_asks_anew_and_moves_the_threshold_with_the_scores(tuned, prov
     assert provider.billed == 2 * len(DEV)
 
 
+def test_a_report_tells_the_served_model_from_the_original(tuned, provider):
+    serve_like(provider, tuned, lambda odds: odds)
+    api.compare(DEV, ["tuned", f"tuned,base_url={provider.url}"], output="report")
+    assert "| tuned (served) |" in Path("report/report.md").read_text()
+
+
 def test_the_check_saves_nothing_for_a_server_that_does_worse(tuned, provider, cli):
     words = ["export", f"tuned,base_url={provider.url}", "--dev", write_pairs(Path("dev.jsonl"), DEV)]
     serve_like(provider, tuned, lambda odds: -odds)

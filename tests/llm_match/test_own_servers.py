@@ -163,6 +163,14 @@ def test_a_saved_one_sends_nothing_until_the_address_is_named_again(provider):
     assert load("served", base_url=url).score(make_pairs(24)).usage.reused == 24
 
 
+def test_a_folder_of_the_first_version_keeps_its_name_threshold_and_prompt(provider):
+    provider.behave = with_logprobs
+    served = load(STORED / "served_1", base_url=provider.url)
+    assert served.score(PAIRS[:2]).predicted == [1, 0]
+    assert (provider.requests[0]["model"], served.threshold) == ("tuned", pytest.approx(0.768, abs=0.001))
+    assert "mean the same" in provider.requests[0]["messages"][0]["content"]
+
+
 def test_a_server_that_is_down_stops_the_run(provider):
     with type(provider)() as gone:
         url = gone.url
