@@ -9,8 +9,11 @@ from pairwright.api.command import Outputs, command
 from pairwright.core.errors import InputError, check_positive
 from pairwright.core.run import Run
 from pairwright.matchers.loading import MatcherLike, as_matcher
+from pairwright.search.base import BaseIndex
 from pairwright.search.index import Index
+from pairwright.search.loading import open_catalogue, open_index
 from pairwright.tables.columns import Columns
+from pairwright.tables.corpus import beir_file, read_corpus
 from pairwright.tables.listing import Listing
 from pairwright.tables.output import RowOutput
 from pairwright.tables.reader import Source
@@ -18,7 +21,9 @@ from pairwright.tables.reader import Source
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-IndexLike = str | os.PathLike[str] | Index
+    from pairwright.search.passages import PassageIndex
+
+IndexLike = str | os.PathLike[str] | BaseIndex
 
 
 @command(output=partial(Outputs.index, may_replace=["retriever", "reranker"]))
@@ -30,24 +35,37 @@ def index(
     reranker: MatcherLike | None = None,
     dev: Source | None = None,
     learn: bool = True,
+    passages: bool | None = None,
     update: bool = False,
     budget: float | None = None,
     columns: Columns | None = None,
-) -> Index:
+) -> "Index | PassageIndex":
     """Save an index of `catalogue` in `output`, and return it.
 
+    A corpus gives a `PassageIndex`, and an FAQ an `Index`. `passages` says which it is, if that is unclear.
     With `update`, the index that is there keeps its models and settings, and takes the catalogue's entries.
     """
-    from pairwright.faq.indexing import index_catalogue
+    from pairwright.faq.indexing import index_catalogue, index_passages, takes_passages
 
     if update and (retriever or not learn):
         raise InputError("--update keeps the retriever and --no-learn. To change them, leave out --update.")
+    folder, for_faq = Path(output), dev is not None or not learn
+    if passages is None:
+        passages = takes_passages(catalogue, columns, folder, update=update, for_faq=for_faq)
+    if passages:
+        if for_faq:
+            raise InputError(
+                "--dev and --no-learn are for an FAQ. `distill --corpus` tunes an index of passages."
+            )
+        with Run(budget=budget) as run:
+            corpus = read_corpus(catalogue, columns)
+            return index_passages(corpus, folder, run, retriever=retriever, reranker=reranker, update=update)
     faq, queries = Listing(catalogue, columns), None if dev is None else Listing(dev, columns, second=True)
     with Run(budget=budget) as run:
         return index_catalogue(
             faq,
             queries,
-            Path(output),
+            folder,
             run,
             retriever=retriever,
             reranker=reranker,
@@ -56,9 +74,9 @@ def index(
         )
 
 
-def load_index(folder: str | os.PathLike[str]) -> Index:
+def load_index(folder: str | os.PathLike[str]) -> BaseIndex:
     """Open what `index` saved."""
-    return Index.load(folder)
+    return open_index(folder)
 
 
 @command(output=partial(Outputs.rows, may_replace=["queries"]))
@@ -82,10 +100,10 @@ def search(
     from pairwright.faq.indexing import search_table
 
     check_positive("--top", top)
-    source, out = Listing(queries, columns), RowOutput(output)
+    source, out = Listing(beir_file(queries, "queries"), columns), RowOutput(output)
     source.check_fits_in(out.path)
     with Run(budget=budget, retry_failed=retry_failed) as run:
-        count = search_table(index if isinstance(index, Index) else Index.load(index), source, out, run, top)
+        count = search_table(open_index(index), source, out, run, top)
     return count if out.path else out.frame
 
 
@@ -112,7 +130,5 @@ def gaps(
     source = Listing(log, columns)
     source.check_fits_in(out.path, added=ADDED_COLUMNS)
     with Run(budget=budget, retry_failed=retry_failed) as run:
-        count = write_gaps(
-            index if isinstance(index, Index) else Index.load(index), source, out, matcher, run
-        )
+        count = write_gaps(open_catalogue(index), source, out, matcher, run)
     return count if out.path else out.frame

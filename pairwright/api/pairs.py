@@ -32,6 +32,8 @@ from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.labelling import Labelled, ResultLayout, check_explains, label_rows
 from pairwright.matchers.loading import MatcherLike, as_matcher
 from pairwright.matchers.sides import Side, fields_for, read_pair, with_fields_of
+from pairwright.search.base import BaseIndex
+from pairwright.search.folder import is_saved_index
 from pairwright.search.index import Index
 from pairwright.storage.atomic import check_writable
 from pairwright.tables.audit import audit_files
@@ -147,9 +149,11 @@ def _report_folder(outputs: Outputs, folder: Path) -> None:
 @command(output=_report_folder)
 def compare(
     test: Source,
-    matchers: Sequence[MatcherLike],
+    matchers: Sequence[MatcherLike | BaseIndex],
     *,
     output: str | os.PathLike[str],
+    corpus: Source | None = None,
+    qrels: Source | None = None,
     dev: Source | None = None,
     train: Source | None = None,
     budget: float | None = None,
@@ -172,6 +176,8 @@ def compare(
     `volume` pairs. Whatever trains is trained `seeds` times. `by` names a column that slices the figures.
     With `fail_under`, the report's `["fail_under"]["passed"]` says whether the first matcher reaches it.
     If the run has to stop, the report covers what was answered, and then `StoppedEarly` is raised.
+
+    With a `corpus`, `test` holds queries, and indexes and matchers are measured against `qrels`.
     """
     if isinstance(matchers, str):
         raise InputError("`matchers` is a list of specs, not one spec.")
@@ -181,7 +187,26 @@ def compare(
         language=language, margin=margin, volume=volume, top=top, by=by, fail_under=fail_under
     )
     Rates.settle(currency, hour_price)
-    systems = [as_matcher(matcher) for matcher in matchers]
+    if corpus is not None or qrels is not None:
+        from pairwright.eval.retrieval_pipeline import run_retrieval_comparison
+
+        if corpus is None or qrels is None:
+            raise InputError(
+                "--corpus names the passages, and --qrels those that answer each query. Give both."
+            )
+        given = {
+            "--dev": dev is not None, "--train": train is not None, "--metric": metric, "--by": by,
+            "--seeds": seeds != 1, "--top": top != DEFAULT_TOP, "--margin": margin != DEFAULT_MARGIN,
+            "--volume": volume != DEFAULT_VOLUME,
+        }  # fmt: skip
+        if flag := next(filter(given.get, given), None):
+            raise InputError(f"{flag} is for labelled pairs, so it does not go with --corpus.")
+        with Run(budget=budget, retry_failed=retry_failed) as run:
+            return run_retrieval_comparison(
+                test, matchers, corpus, qrels, Path(output), run, columns=columns, settings=settings,
+                currency=currency, hour_price=hour_price,
+            )  # fmt: skip
+    systems = [_as_pair_matcher(each) for each in matchers]
     columns = with_fields_of(columns, *systems)
     splits, notes = read_splits(test=test, dev=dev, train=train, columns=columns, main="test")
     with Run(budget=budget, retry_failed=retry_failed) as run:
@@ -189,6 +214,12 @@ def compare(
             systems, splits, Path(output), run, test=test, others={"dev": dev, "train": train}, notes=notes,
             metric=metric, seeds=seeds, settings=settings, currency=currency, hour_price=hour_price,
         )  # fmt: skip
+
+
+def _as_pair_matcher(given: MatcherLike | BaseIndex) -> Matcher:
+    if isinstance(given, BaseIndex) or (not isinstance(given, Matcher) and is_saved_index(Path(given))):
+        raise InputError("An index is measured on queries over a corpus. Give --corpus and --qrels.")
+    return as_matcher(given)
 
 
 def audit(
@@ -239,7 +270,6 @@ def annotate(
     from pairwright.annotate.flags import Request
     from pairwright.annotate.pipeline import annotate_into
     from pairwright.annotate.workbook import annotators_of
-    from pairwright.search.storage import is_saved_index
 
     names, filled = annotators_of(excel), named_sources(sheets, "sheet")
     if isinstance(matcher, str | os.PathLike):

@@ -13,7 +13,7 @@ from pairwright.ensembles.cascade import build_cascade
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.loading import MatcherLike, as_matcher
 from pairwright.matchers.sides import with_fields_of
-from pairwright.search.index import Index
+from pairwright.search.base import BaseIndex
 from pairwright.tables.columns import Columns
 from pairwright.tables.reader import PairFile, Source
 
@@ -87,7 +87,7 @@ def cascade(
 
 
 def serve(
-    served: MatcherLike | Index,
+    served: MatcherLike | BaseIndex,
     *,
     host: str = "127.0.0.1",
     port: int = 8000,

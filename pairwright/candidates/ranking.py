@@ -42,6 +42,21 @@ def reciprocal_rank_fusion(
     return sorted(totals, key=lambda item: (-totals[item], -priority(item)))
 
 
+def standardised(scores: NDArray[Any]) -> NDArray[np.float64]:
+    """With a mean of 0 and a variance of 1. Scores that differ only by rounding all become 0."""
+    values = scores.astype(np.float64)
+    if not len(values) or np.ptp(values) <= 1e-6 * np.abs(values).max():
+        return np.zeros(len(values))
+    return (values - values.mean()) / values.std()
+
+
+def best_first(scores: NDArray[Any], count: int) -> Indices:
+    """The places of the highest scores. The earlier one wins a tie."""
+    least = np.partition(scores, -count)[-count] if len(scores) > count else -np.inf
+    indices = np.flatnonzero(scores >= least)
+    return indices[np.argsort(-scores[indices], kind="stable")[:count]]
+
+
 def rank_within(groups: NDArray[np.int64], *values: NDArray[Any]) -> NDArray[np.int64]:
     """Each item's rank in its group, from 0 for the highest. Ties go by the next `values`, then by order."""
     order = np.lexsort((*(-each.astype(float) for each in reversed(values)), groups))

@@ -21,16 +21,21 @@ _DEFAULTS = {
     "en": "bi:sentence-transformers/all-MiniLM-L12-v2",
     "zh": "bi:sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
 }
+_FOR_PASSAGES = _DEFAULTS | {"en": "bi:intfloat/e5-small-v2,query_prefix=query:,document_prefix=passage:"}
 _SAMPLE = 500
 
 
-def choose_retriever(given: MatcherLike | None, texts: Sequence[str]) -> Matcher | None:
+def choose_retriever(
+    given: MatcherLike | None, texts: Sequence[str], *, for_passages: bool = False
+) -> Matcher | None:
     """None for `bm25`, which uses no embeddings."""
     if given is None and not has_torch():
         log.info("The retriever is bm25, since torch is not installed. --retriever takes an export too.")
         return None
     if given is None:
-        given = _DEFAULTS[language_of(texts[:: len(texts) // _SAMPLE + 1])]
+        given = (_FOR_PASSAGES if for_passages else _DEFAULTS)[
+            language_of(texts[:: len(texts) // _SAMPLE + 1])
+        ]
         log.info(f"The retriever is {given}.")
     retriever = as_matcher(given)
     if retriever.spec.kind == "bm25":

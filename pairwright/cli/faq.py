@@ -10,17 +10,23 @@ from pairwright.cli import flags
 def index(
     catalogue: Annotated[
         str,
-        Argument(metavar="CATALOGUE", help="A file of texts, perhaps with id, intent and similar questions."),
+        Argument(
+            metavar="CATALOGUE", help="An FAQ or a table of passages, or a folder of text and Markdown."
+        ),
     ],
     output: flags.MaybeFolder = None,
     retriever: flags.Retriever = None,
     reranker: Annotated[
-        str | None, Option(metavar="SPEC", help="Any matcher, to order the best ten.")
+        str | None, Option(metavar="SPEC", help="Any matcher, to order the best hits.")
     ] = None,
     dev: Annotated[
         str | None, Option(metavar="FILE", help="Queries with their match, which is empty for no answer.")
     ] = None,
     learn: Annotated[bool, Option(help="Whether to learn from intents and similar questions.")] = True,
+    passages: Annotated[
+        bool | None,
+        Option("--passages/--faq", help="What the file holds. By default, its columns and its texts tell."),
+    ] = None,
     update: Annotated[
         bool, Option("--update", help="Keep the index's models and settings, and take these entries.")
     ] = False,
@@ -28,7 +34,7 @@ def index(
     spending: flags.Spending,
     columns: flags.CatalogueFlags,
 ) -> None:
-    """Make a catalogue, such as an FAQ, searchable."""
+    """Make an FAQ or a corpus of passages searchable."""
     from pairwright import api
 
     spending.run(
@@ -39,6 +45,7 @@ def index(
         reranker=reranker,
         dev=dev,
         learn=learn,
+        passages=passages,
         update=update,
         columns=columns.for_api(),
     )
@@ -53,7 +60,7 @@ def search(
     spending: flags.SpendingWithRetry,
     columns: flags.TextFlags,
 ) -> None:
-    """Add each query's match in a catalogue."""
+    """Add each query's match in an index."""
     from pairwright import api
 
     spending.run(api.search, index=index, queries=queries, output=output, top=top, columns=columns.for_api())

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from typer import Argument, Exit, Option
 
 from pairwright.cli import flags
-from pairwright.cli.verdict import print_audit, print_verdict
+from pairwright.cli.verdict import print_audit, print_retrieval_verdict, print_verdict
 from pairwright.core.errors import InputError, MissingKey
 
 
@@ -78,9 +78,19 @@ def label(
 
 
 def compare(
-    test: Annotated[str, Argument(metavar="TEST", help="A file of labelled pairs.")],
-    specs: Annotated[list[str], Argument(metavar="SPEC...", help="Specs or saved folders.")],
+    test: Annotated[
+        str, Argument(metavar="TEST", help="A file of labelled pairs, or with --corpus of queries.")
+    ],
+    specs: Annotated[
+        list[str], Argument(metavar="SPEC...", help="Specs or saved folders, or with --corpus also indexes.")
+    ],
     output: flags.MaybeFolder = None,
+    corpus: Annotated[
+        str | None, Option(metavar="PASSAGES", help="Measure how well each searches this table or folder.")
+    ] = None,
+    qrels: Annotated[
+        str | None, Option(metavar="FILE", help="With --corpus: the passages that answer each query.")
+    ] = None,
     dev: flags.Dev = None,
     train: Annotated[
         str | None, Option(metavar="FILE", help="Labelled pairs to fit the specs to first.")
@@ -113,6 +123,8 @@ def compare(
         test=test,
         matchers=specs,
         output=output,
+        corpus=corpus,
+        qrels=qrels,
         dev=dev,
         train=train,
         top=top,
@@ -125,7 +137,7 @@ def compare(
         **vars(reporting),
     )
     assert output
-    print_verdict(report, output)
+    (print_verdict if corpus is None else print_retrieval_verdict)(report, output)
     if guard := report.get("fail_under"):
         print(guard["sentence"])
         raise Exit(0 if guard["passed"] else 1)

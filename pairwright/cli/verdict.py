@@ -46,8 +46,6 @@ def print_update(report: Mapping[str, Any], folder: Path) -> None:
 
 
 def print_verdict(report: Mapping[str, Any], folder: Path) -> None:
-    from rich.cells import cell_len
-
     from pairwright.core.messages import say, translate
     from pairwright.eval.terms import amount, currency_name, metric_name, volume_name
 
@@ -68,6 +66,29 @@ def print_verdict(report: Mapping[str, Any], folder: Path) -> None:
         speed = f"{row['pairs_per_second']:,.1f}" if row["pairs_per_second"] else "-"
         cost = translate(amount(row["cost"]["total"]), language)
         table.append((row["display_name"], *(quality(row, name) for name in metrics), speed, cost))
+    _print_findings(table, report, folder)
+
+
+def print_retrieval_verdict(report: Mapping[str, Any], folder: Path) -> None:
+    from pairwright.core.messages import say, translate
+    from pairwright.eval.retrieval import METRIC_TITLES
+    from pairwright.eval.terms import amount, currency_name
+
+    language, currency = report["language"], currency_name(report["currency"])
+    name, time, cost = (
+        say(f"retrieval.{key}", language, currency=currency) for key in ("system", "time", "cost")
+    )
+    table = [(name.lower(), *METRIC_TITLES.values(), time, cost)]
+    for row in report["matchers"]:
+        figures = (f"{row['metrics'][name]:.3f}" for name in METRIC_TITLES)
+        price = translate(amount(row["cost"]["per_1000_queries"]), language)
+        table.append((row["display_name"], *figures, f"{1000 * row['seconds_per_query']:,.1f}", price))
+    _print_findings(table, report, folder)
+
+
+def _print_findings(table: Sequence[Sequence[str]], report: Mapping[str, Any], folder: Path) -> None:
+    from rich.cells import cell_len
+
     # A Chinese character takes two places.
     widths = [max(map(cell_len, column)) for column in zip(*table, strict=True)]
     for cells in table:

@@ -20,8 +20,8 @@ from pairwright.matchers.manifest import TrainingRecord, Word, is_saved_matcher,
 from pairwright.matchers.sides import with_fields_of
 from pairwright.matchers.spec import parse_spec
 from pairwright.search.documents import entries
+from pairwright.search.folder import is_saved_index
 from pairwright.search.index import Index
-from pairwright.search.storage import is_saved_index
 from pairwright.storage.digest import digest
 from pairwright.storage.migrations import dump_record, read_record, write_record
 from pairwright.storage.outputs import keeping_edits

@@ -116,6 +116,9 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
         encodings, cut = self._read_texts(texts)
         return self._infer(encodings), cut
 
+    def cuts_documents(self, texts: Sequence[str]) -> list[bool]:
+        return self._tokenize([self.prefixes.document + text for text in texts])[1]
+
     def inputs(self, pairs: Sequence[Pair]) -> Encodings:
         return self._read_texts(self.prefixes.texts(pairs))[0]
 

@@ -186,3 +186,7 @@ class OnnxBiMatcher(OnnxMatcher, CosineMatcher):
 
     def vectors(self, texts: Sequence[str]) -> tuple[Vectors, list[bool]]:
         return self._runtime.read(texts)
+
+    def cuts_documents(self, texts: Sequence[str]) -> list[bool]:
+        encodings = self._runtime.tokenizer.encode_batch_fast([self.prefixes.document + t for t in texts])
+        return [bool(each.overflowing) for each in encodings]

@@ -168,6 +168,9 @@ class WhiteningMatcher(ObservingMatcher, CosineMatcher):
         whitened = self._whitener(vectors)
         return whitened / np.linalg.norm(whitened, axis=1, keepdims=True).clip(min=1e-12), cut
 
+    def cuts_documents(self, texts: Sequence[str]) -> list[bool]:
+        return self._encoder.cuts_documents(texts)
+
     def score_batch(self, pairs: list[Pair]) -> Scores:
         self._observe(pairs)
         return super().score_batch(pairs)

@@ -128,7 +128,9 @@ def compare_systems(
     if settings.by is not None:
         report["slices"] = slices_of(results, test, truth, settings.by, headline)
     if settings.fail_under is not None:
-        report["fail_under"] = _guard(rows[0], headline, settings.fail_under, language)
+        report["fail_under"] = check_bar(
+            rows[0], headline, message(f"metrics.{headline}"), settings.fail_under, language
+        )
     report["provenance"] = provenance(results, {"test": (None, test), **(inputs or {})})
     advice = recommend(report)
     whole = Report({"recommendation": {"sentence": translate(sentence(advice, report), language), **advice}})
@@ -137,11 +139,12 @@ def compare_systems(
     return whole
 
 
-def _guard(row: dict[str, Any], headline: Headline, bar: float, language: Language) -> dict[str, Any]:
-    value = row["metrics"][headline]
+def check_bar(row: dict[str, Any], metric: str, title: str, bar: float, language: Language) -> dict[str, Any]:
+    """What `--fail-under` adds to a report."""
+    value = row["metrics"][metric]
     passed = value is not None and round(value, 12) >= bar
     said = message(
-        "report.passed" if passed else "report.not_passed", metric=message(f"metrics.{headline}"), bar=bar,
+        "report.passed" if passed else "report.not_passed", metric=title, bar=bar,
         name=row["display_name"], value=message("common.unknown") if value is None else f"{value:.4f}",
     )  # fmt: skip
     return {"bar": bar, "value": value, "passed": passed, "sentence": translate(said, language)}

@@ -33,15 +33,17 @@ def provenance(results: Sequence[SystemResult], inputs: Inputs) -> dict[str, Any
     seeds: dict[str, list[int | None]] = {
         result.name: [each.seed for each in result.seeds] or [seed_of(result.matcher)] for result in results
     }
-    return {
-        "command": _command(),
-        "versions": _versions(),
+    return environment() | {
         "seeds": {
             "statistics": SEED,
             "matchers": {name: own for name, own in seeds.items() if own != [None]},
         },
         "data": {role: _hashes(source, pairs) for role, (source, pairs) in inputs.items() if pairs},
     }
+
+
+def environment() -> dict[str, Any]:
+    return {"command": _command(), "versions": _versions()}
 
 
 def _command() -> str | None:
@@ -74,7 +76,6 @@ def _hashes(source: Source | None, pairs: Sequence[Pair]) -> dict[str, Any]:
 def predictions_file(details: Details) -> bytes:
     """`predictions.parquet`: a row for each test pair, with every matcher's score, answer and reason."""
     import pyarrow as pa
-    import pyarrow.parquet as pq
 
     def array(values: list[Any]) -> Any:
         """A column of mixed types, or of objects, becomes text."""
@@ -105,6 +106,13 @@ def predictions_file(details: Details) -> bytes:
                 arrays[f"reason:{name}"] = array(reasons)
             if not scores.answered.all():
                 arrays[f"error:{name}"] = array(scores.errors)
+    return parquet_file(arrays)
+
+
+def parquet_file(arrays: dict[str, Any]) -> bytes:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     content = io.BytesIO()
     pq.write_table(
         pa.table(arrays, metadata={"format_version": str(VERSIONS["predictions.parquet"])}), content

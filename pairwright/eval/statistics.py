@@ -120,19 +120,31 @@ def measure_ranking_runs(
     answered = _answered(runs)
     if not (groups := [group for group in rankable if answered[group].all()]):
         return Measurement(dict.fromkeys(names), {}, [dict.fromkeys(names) for _ in runs])
-    bootstrap = Bootstrap.of(np.arange(len(groups)), np.ones(len(groups)))
+    return _measure_means([group_metrics(test, run.scores, groups, top) for run in runs], names, None)
 
-    def means(each: Floats) -> Floats:
-        columns = [np.bincount(bootstrap.unit_of, column) for column in (bootstrap.weights, *each.T)]
-        totals = bootstrap.counts @ np.stack(columns, axis=1)
-        return (totals[:, 1:] / totals[:, :1]).T
 
-    draws = np.array([means(group_metrics(test, run.scores, groups, top)) for run in runs])
+def measure_means(values: Floats, names: Sequence[str], units: ArrayLike | None = None) -> Measurement:
+    """The mean of each column of `values`, and its 95% interval. The rows of one unit are drawn together."""
+    return _measure_means([values], names, units)
+
+
+def _measure_means(runs: Sequence[Floats], names: Sequence[str], units: ArrayLike | None) -> Measurement:
+    draws = np.array([_mean_draws(run, _bootstrap_of(len(run), units)) for run in runs])
     return Measurement(
         dict(zip(names, draws[:, :, 0].mean(axis=0).tolist(), strict=True)),
         {name: np.clip(_interval(list(draws[:, i])), 0, 1).tolist() for i, name in enumerate(names)},
         [dict(zip(names, run[:, 0].tolist(), strict=True)) for run in draws],
     )
+
+
+def _bootstrap_of(rows: int, units: ArrayLike | None) -> Bootstrap:
+    return Bootstrap.of(np.arange(rows) if units is None else np.asarray(units), np.ones(rows))
+
+
+def _mean_draws(values: Floats, bootstrap: Bootstrap) -> Floats:
+    columns = [np.bincount(bootstrap.unit_of, column) for column in (bootstrap.weights, *values.T)]
+    totals = bootstrap.counts @ np.stack(columns, axis=1)
+    return (totals[:, 1:] / totals[:, :1]).T
 
 
 def share_interval(count: int, total: int, method: Literal["exact", "wilson"]) -> list[float]:
@@ -201,6 +213,20 @@ def paired_test(truth: Truth, first: Runs, second: Runs, metric: Headline) -> Pa
         p_value = _welch_test(behind.draws[0], error, seeds)
     low, high = _bound(behind.draws, seeds, SIGNIFICANCE), _bound(ahead.draws, seeds, 1 - SIGNIFICANCE)
     return PairedTest(int(common.sum()), float(behind.draws[0]), p_value, low, high, error)
+
+
+def paired_means(first: Floats, second: Floats, units: ArrayLike | None = None) -> PairedTest:
+    """A two-sided permutation test of two systems' values for the same queries."""
+    differences, bootstrap = first - second, _bootstrap_of(len(first), units)
+    (draws,), totals = (
+        _mean_draws(differences[:, None], bootstrap),
+        np.bincount(bootstrap.unit_of, differences),
+    )
+    signs = np.random.default_rng(SEED).choice([-1.0, 1.0], size=(_PERMUTATIONS, len(totals)))
+    as_large = np.sum(np.abs(signs @ totals) >= abs(totals.sum()) - 1e-9)
+    low, high = (_bound(draws, [], share) for share in (SIGNIFICANCE, 1 - SIGNIFICANCE))
+    p_value = float((as_large + 1) / (_PERMUTATIONS + 1))
+    return PairedTest(len(first), float(draws[0]), p_value, low, high, float(draws[1:].std()))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from pairwright.candidates.retriever import check_binary, choose_retriever
+from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.usage import counted, spending
@@ -14,13 +15,19 @@ from pairwright.faq.queries import read_queries
 from pairwright.matchers.dry_run import end_dry_run
 from pairwright.matchers.loading import MatcherLike, as_matcher
 from pairwright.matchers.tally import ScoringTally
+from pairwright.search.base import BaseIndex
 from pairwright.search.building import Carried, carry_examples
 from pairwright.search.documents import Document, Found, entries
+from pairwright.search.folder import content_of, is_saved_index
 from pairwright.search.index import Index
-from pairwright.search.storage import is_saved_index, saved_documents
+from pairwright.search.passages import PassageIndex, choose_passage_retriever
+from pairwright.search.storage import saved_documents
+from pairwright.tables.columns import Columns
+from pairwright.tables.corpus import Passage, holds_passages, is_prose
 from pairwright.tables.listing import Listing
 from pairwright.tables.output import RowOutput
-from pairwright.tables.results import ENTRY, Layout, search_columns
+from pairwright.tables.reader import Source
+from pairwright.tables.results import ENTRY, SOURCE, Layout
 from pairwright.tables.table import Row
 
 
@@ -60,6 +67,38 @@ def index_catalogue(
     return index
 
 
+def takes_passages(
+    source: Source, columns: Columns | None, folder: Path, *, update: bool, for_faq: bool
+) -> bool:
+    """Whether `index` reads a corpus. `for_faq` says that it was given a flag that only a catalogue takes."""
+    if update:
+        return content_of(folder) == "passages"
+    return is_prose(source) or (not for_faq and holds_passages(source, columns) and not _has_learned(folder))
+
+
+def _has_learned(folder: Path) -> bool:
+    return is_saved_index(folder) and any(each.role == "example" for each in saved_documents(folder))
+
+
+def index_passages(
+    passages: Sequence[Passage], folder: Path, run: Run, *, retriever: MatcherLike | None,
+    reranker: MatcherLike | None, update: bool,
+) -> PassageIndex:  # fmt: skip
+    if _has_learned(folder):
+        raise InputError(f"The FAQ's index in {folder} holds examples that were paid for. Name a new folder.")
+    if reranker is not None:
+        check_binary(reranker := as_matcher(reranker), run)
+    end_dry_run(run, list)
+    if update:
+        index = PassageIndex.load(folder).updated(passages)
+    else:
+        index = PassageIndex.build(passages, choose_passage_retriever(retriever, passages))
+    index = index if reranker is None else index.with_reranker(reranker)
+    index.save(folder)
+    log.info(f"Saved the index in {folder}. Passages: {len(passages):,}.")
+    return index
+
+
 def _examples_in(folder: Path, documents: Sequence[Document]) -> Carried:
     """Those of the index that is about to be replaced, since they were paid for."""
     old = saved_documents(folder) if is_saved_index(folder) else []
@@ -71,11 +110,10 @@ def _examples_in(folder: Path, documents: Sequence[Document]) -> Carried:
     return carried
 
 
-def search_table(index: Index, source: Listing, output: RowOutput, run: Run, top: int) -> int:
+def search_table(index: BaseIndex, source: Listing, output: RowOutput, run: Run, top: int) -> int:
     """Returns how many rows have a match."""
     top = min(top, len(index.keys))
-    entry_columns = dict.fromkeys(name for each in index.documents for name in each.fields)
-    added = search_columns(list(entry_columns), top, with_doubt=index.has_doubt_threshold)
+    added = index.result_columns(top)
     layout, results = Layout(source.columns, added), list[Found]()
 
     def rows() -> Iterator[Row]:
@@ -102,7 +140,7 @@ def search_table(index: Index, source: Listing, output: RowOutput, run: Run, top
     return matched
 
 
-def _cells(found: Found, index: Index) -> Row:
+def _cells(found: Found, index: BaseIndex) -> Row:
     cells: Row = {
         "match": found.match,
         "score": found.score,
@@ -111,9 +149,11 @@ def _cells(found: Found, index: Index) -> Row:
     }
     if found.match is not None:
         cells |= {ENTRY + name: value for name, value in found.hits[0].entry.items()}
+        cells[SOURCE] = found.hits[0].source
     for rank, hit in enumerate(found.hits[1:], 2):
         cells |= {
             f"match_{rank}": hit.key if found.match and index.passes(hit) else None,
             f"score_{rank}": hit.score,
+            f"{SOURCE}_{rank}": hit.source,
         }
     return cells

@@ -58,6 +58,12 @@ class SearchEmbedder(Embedder, Protocol):
 
 
 @runtime_checkable
+class CutsDocuments(Protocol):
+    def cuts_documents(self, texts: Sequence[str]) -> list[bool]:
+        """Whether each is too long to be embedded whole."""
+
+
+@runtime_checkable
 class EstimatesCost(Protocol):
     def estimate(self, pairs: Iterable[Pair], run: Run) -> Estimate:
         """What scoring these pairs would newly use up. It sends nothing."""

@@ -40,7 +40,12 @@ class Hit:
     entry: dict[str, Any]
     """That entry's row in the catalogue."""
     title: str = ""
-    """What to show a person: the intent, or else the standard question. It is never a bare id."""
+    """What to show a person: the intent, or else the standard question. It is never a bare id.
+
+    For a passage, its title, or else its source.
+    """
+    source: str = ""
+    """Where a passage came from, such as `guide.md:12`. Empty for a catalogue."""
 
 
 @dataclass(frozen=True, kw_only=True)

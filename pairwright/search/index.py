@@ -7,19 +7,19 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from pairwright.candidates.retriever import learn_statistics
-from pairwright.core.errors import InputError, check_positive
 from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import progress
 from pairwright.core.rules import Rules
-from pairwright.core.run import Run, using
+from pairwright.core.run import Run
 from pairwright.core.text import fold
 from pairwright.core.usage import Usage
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.dry_run import Workload
 from pairwright.matchers.scoring import THIS_PROCESS, Workers
+from pairwright.search.base import BaseIndex
 from pairwright.search.documents import (
     QUERIES_AT_ONCE,
     Document,
@@ -30,9 +30,7 @@ from pairwright.search.documents import (
     has_similar_questions,
     right_keys,
 )
-from pairwright.tables.listing import EMPTY_TEXT
-from pairwright.tables.memory import frame_kind, plain_value
-from pairwright.tables.table import cell_text
+from pairwright.tables.results import search_columns
 
 if TYPE_CHECKING:
     from pairwright.search.building import Carried
@@ -46,7 +44,7 @@ _Nearest = dict[str, str]
 """Each key, with the text of its entry that is most like the query."""
 
 
-class Index:
+class Index(BaseIndex):
     """Get one from `api.index` or `api.load_index`."""
 
     def __init__(self, ranker: "Ranker") -> None:
@@ -99,17 +97,14 @@ class Index:
 
     @property
     def reranker(self) -> Matcher | None:
-        """The one in use. None also where dev has turned reranking off."""
         return self._ranker.reranker if self._ranker.settings.reranker_weight else None
 
     @property
     def matchers(self) -> list[Matcher]:
-        """Its reranker, in use or not, and then its retriever."""
         return [each for each in (self._ranker.reranker, self.retriever) if each]
 
     @property
     def usage(self) -> Usage:
-        """The reranker's, so far."""
         return self._ranker.usage
 
     @property
@@ -143,40 +138,20 @@ class Index:
 
     # Searching
 
-    def search(self, queries: Iterable[str | None], *, top: int = 1, run: Run | None = None) -> list[Found]:
-        """An answer for each query, with up to `top` hits. A missing text is an empty one.
+    def result_columns(self, top: int) -> list[str]:
+        fields = dict.fromkeys(name for each in self.documents for name in each.fields)
+        return search_columns(list(fields), top, with_doubt=self.has_doubt_threshold)
 
-        Without a `run`, a stop raises `StoppedEarly`.
-        """
-        texts, ranker = _query_texts(queries), self._ranker
-        check_positive("--top", top)
-        with using(run) as active:
-            retrieved = ranker.retrieve([text for text in texts if text], top)
-            lists = ranker.shortlists(retrieved, top, active if self.reranker else None)
-            found = [ranker.decide(next(lists)) if text else Found(error=EMPTY_TEXT) for text in texts]
-            if not run:
-                active.raise_if_stopped()
-        return [replace(each, hits=each.hits[:top]) for each in found]
-
-    def stream(
-        self, queries: Sequence[str], *, top: int = 1, run: Run | None = None, what: str = "Searching"
-    ) -> Iterator[Found]:
-        """Like `search`, in chunks. `what` labels the progress bar."""
-        with progress(what, len(queries)) as advance:
-            for some in chunked(queries, QUERIES_AT_ONCE):
-                yield from self.search(some, top=top, run=run)
-                advance(len(some))
+    def _answers(self, texts: Sequence[str], top: int, run: Run | None) -> Iterator[Found]:
+        lists = self._ranker.shortlists(self._ranker.retrieve(texts, top), top, run)
+        return (replace(each, hits=each.hits[:top]) for each in map(self._ranker.decide, lists))
 
     def workload(self, queries: Sequence[str], *, top: int = 1) -> Workload:
-        """What searching for them would give the reranker to score."""
         if self.reranker:
             yield self.reranker, self._ranker.pairs_to_rerank(queries, top)
 
     def look_up(self, text: str, count: int) -> list[Document]:
-        """The entries that a person may have in mind, one for each key. Nothing is reranked.
-
-        They are those that have the id or hold every word, or else the hits.
-        """
+        """Those that have the id or hold every word, or else the hits."""
         words, catalogue = fold(text).split(), entries(self.documents)
 
         def holds_words(entry: Document) -> bool:
@@ -334,10 +309,3 @@ def _group(query: str, number: int, partners: _Nearest, right: Collection[str] =
     keys |= {text: key for key, text in partners.items() if key in right}
     for text, key in reversed(keys.items()):
         yield Pair(query, text, group=str(number), fields={"group": number, "key": key})
-
-
-def _query_texts(queries: Iterable[Any]) -> list[str]:
-    """Read as a table's cells are, so None, NaN and pandas.NA are empty."""
-    if isinstance(queries, str) or frame_kind(queries) not in (None, "Series"):
-        raise InputError("`queries` is a list of texts, not one text or a whole table.")
-    return [cell_text("queries", n, {"text": plain_value(each)}, "text") for n, each in enumerate(queries)]

@@ -31,8 +31,11 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(allow_inf_nan=False)
 
+    holds: Literal["catalogue"] = "catalogue"
     learns: bool = True
     recipe: KernelRidgeParams | None = None
+    fusion: Literal["ranks", "scores"] = "scores"
+    """What is summed: reciprocal ranks, or standardised scores."""
     weights: dict[str, float] = {}
     """The weight of each ranking in the fusion."""
     reranker_weight: float = 0

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 from scipy.linalg import solve
 
-from pairwright.candidates.ranking import Indices, Variants, rank_within
+from pairwright.candidates.ranking import Indices, Variants, best_first, rank_within
 from pairwright.candidates.terms import TfidfVectors, search_terms
 from pairwright.candidates.vectors import VectorIndex, Vectors, centred
 from pairwright.search.documents import Document, has_similar_questions
@@ -208,14 +208,14 @@ class Retrieval:
             # An identical text ranks first, even if other texts have the same score.
             identical = [index for index in same if self.documents[index].text == text]
             if scores is not None:
-                rankings["intents"] = _best(scores[row], depth).tolist()
+                rankings["intents"] = best_first(scores[row], depth).tolist()
             if nearest and vectors is not None:
                 # A text that the retriever cannot read has a vector of zeros, and is found by its words.
                 rankings["dense"] = self._keys_of(
                     [*identical, *nearest[row]] if vectors[row].any() else identical
                 )
             by_bm25 = self._bm25.get_scores(search_terms(text, "word"))
-            best = _best(by_bm25, depth)
+            best = best_first(by_bm25, depth)
             rankings["bm25"] = self._keys_of([*identical, *best[by_bm25[best] > 0]])
             vector, intent_scores = (None if each is None else each[row] for each in (vectors, scores))
             found.append(Retrieved(text, rankings, terms[row], vector, intent_scores, self._keys_of(same)))
@@ -283,10 +283,3 @@ def similarities(query: Retrieved, terms: Any, vectors: Vectors | None) -> Vecto
     if vectors is None or query.vector is None or not query.vector.any():
         return by_terms
     return np.where(vectors.any(axis=1), (by_terms + vectors @ query.vector) / 2, by_terms)
-
-
-def _best(scores: NDArray[np.float32], count: int) -> Indices:
-    """The earlier one wins a tie."""
-    least = np.partition(scores, -count)[-count] if len(scores) > count else -np.inf
-    indices = np.flatnonzero(scores >= least)
-    return indices[np.argsort(-scores[indices], kind="stable")[:count]]

@@ -1,4 +1,4 @@
-"""An index's folder: plain data, and the folders of its matchers."""
+"""The folder of a catalogue's index."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,25 +6,18 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel
 
-from pairwright.candidates.vectors import VectorIndex
-from pairwright.core.errors import InputError, first_line
 from pairwright.core.progress import log
-from pairwright.matchers.capabilities import Embedder
-from pairwright.matchers.loading import load
-from pairwright.matchers.manifest import holds_file, read_array, read_json
-from pairwright.matchers.observing import awaits_statistics
+from pairwright.matchers.manifest import read_array, read_json
+from pairwright.search import folder as files
 from pairwright.search.documents import Document
 from pairwright.search.ranker import Ranker, Settings
 from pairwright.search.retrieval import IntentModel, Retrieval
 from pairwright.search.unanswerable import Unanswerable
-from pairwright.storage.migrations import read_record, write_record
+from pairwright.storage.migrations import write_record
 from pairwright.storage.outputs import replacing_folder
 from pairwright.tables.formats.writer import write_rows
 
-_SETTINGS, _DOCUMENTS, _VECTORS, _GRAPH, _INTENT_ROWS, _INTENT_WEIGHTS, _RETRIEVER, _RERANKER = (
-    "index.json", "documents.jsonl", "vectors.npy", "graph.usearch", "intent_rows.npy", "intent_weights.npy",
-    "retriever", "reranker",
-)  # fmt: skip
+_DOCUMENTS, _INTENT_ROWS, _INTENT_WEIGHTS = "documents.jsonl", "intent_rows.npy", "intent_weights.npy"
 _UNANSWERABLE, _UNANSWERABLE_VECTORS = "unanswerable.jsonl", "unanswerable.npy"
 _RETIRED = "retired.jsonl"
 
@@ -33,20 +26,12 @@ class _Text(BaseModel):
     text: str
 
 
-def is_saved_index(folder: Path) -> bool:
-    return holds_file(folder, _SETTINGS)
-
-
 def save_ranker(ranker: Ranker, folder: Path) -> None:
     retrieval = ranker.retrieval
-    with replacing_folder(folder, _SETTINGS) as draft:
+    with replacing_folder(folder, files.SETTINGS) as draft:
         _write_documents(draft / _DOCUMENTS, retrieval.documents)
         if ranker.retired:
             _write_documents(draft / _RETIRED, ranker.retired)
-        if dense := retrieval.dense:
-            np.save(draft / _VECTORS, dense.vectors)
-            if dense.graph is not None:
-                dense.save_graph(draft / _GRAPH)
         if intents := retrieval.intents:
             np.save(draft / _INTENT_ROWS, intents.rows)
             np.save(draft / _INTENT_WEIGHTS, intents.weights)
@@ -54,11 +39,9 @@ def save_ranker(ranker: Ranker, folder: Path) -> None:
             write_rows(draft / _UNANSWERABLE, ["text"], ({"text": text} for text in known.texts))
             if known.vectors is not None:
                 np.save(draft / _UNANSWERABLE_VECTORS, known.vectors)
-        for name, matcher in {_RETRIEVER: ranker.retriever, _RERANKER: ranker.reranker}.items():
-            if matcher:
-                matcher.save(draft / name)
+        files.write_models(draft, retrieval.dense, ranker.retriever, ranker.reranker)
         contents = {"documents": len(retrieval.documents), "parts": sorted(p.name for p in draft.iterdir())}
-        write_record(draft / _SETTINGS, ranker.settings.model_copy(update=contents))
+        write_record(draft / files.SETTINGS, ranker.settings.model_copy(update=contents))
 
 
 def _write_documents(path: Path, documents: Iterable[Document]) -> None:
@@ -77,15 +60,8 @@ def saved_documents(folder: Path) -> list[Document]:
 
 
 def load_ranker(folder: Path) -> Ranker:
-    if not is_saved_index(folder):
-        raise InputError(f"{folder} is not an index: it has no {_SETTINGS}. `pairwright index` makes one.")
-    settings = read_record(folder / _SETTINGS, Settings)
-    try:
+    with files.reading(folder, "catalogue", Settings) as settings:
         return _read(folder, settings)
-    except InputError:
-        raise
-    except (OSError, ValueError, IndexError, EOFError, RuntimeError) as error:
-        raise InputError(f"The index in {folder} is damaged: {first_line(error)}") from error
 
 
 def _read(folder: Path, settings: Settings) -> Ranker:
@@ -93,24 +69,15 @@ def _read(folder: Path, settings: Settings) -> Ranker:
     documents = read_json(folder / _DOCUMENTS, Document, lines=True)
     if not documents or settings.documents != len(documents):
         raise ValueError(f"{_DOCUMENTS} does not hold the number of rows that were saved.")
-    retriever = dense = None
-    if _RETRIEVER in parts:
-        retriever = load(folder / _RETRIEVER)
-        dense = VectorIndex(read_array(folder / _VECTORS, 2), folder / _GRAPH if _GRAPH in parts else None)
-        if len(dense.vectors) != len(documents) or not isinstance(retriever, Embedder):
-            raise ValueError(f"{_DOCUMENTS}, {_VECTORS} and the retriever do not fit each other.")
+    dense, retriever, reranker = files.read_models(folder, parts)
+    if dense and len(dense.vectors) != len(documents):
+        raise ValueError(f"{_DOCUMENTS}, {files.VECTORS} and the retriever do not fit each other.")
     retrieval = Retrieval(documents, dense)
     if settings.recipe:
         rows, weights = read_array(folder / _INTENT_ROWS, 1), read_array(folder / _INTENT_WEIGHTS, 2)
         if weights.shape != (len(rows), len(retrieval.numbers)) or rows.max() >= len(documents):
             raise ValueError(f"{_DOCUMENTS}, {_INTENT_ROWS} and {_INTENT_WEIGHTS} do not fit each other.")
         retrieval.intents = IntentModel(settings.recipe, retrieval.examples.texts, rows, weights)
-    reranker = load(folder / _RERANKER) if _RERANKER in parts else None
-    if reranker and awaits_statistics(reranker):
-        raise ValueError(f"{_RERANKER} has lost the statistics that were saved with it.")
-    for matcher in (retriever, reranker):
-        if matcher and not matcher.capabilities.costs_money:
-            matcher.prepare()  # Load the weights now, since an update may later replace the folder.
     unanswerable = _read_unanswerable(folder, retrieval) if _UNANSWERABLE in parts else None
     retired = read_json(folder / _RETIRED, Document, lines=True) if _RETIRED in parts else []
     return Ranker(retrieval, settings, retriever, reranker, unanswerable=unanswerable, retired=retired)
@@ -131,13 +98,12 @@ def _read_unanswerable(folder: Path, retrieval: Retrieval) -> Unanswerable:
 def _check_parts(folder: Path, settings: Settings) -> set[str]:
     """Returns the names of the parts. Anything else in the folder is the user's."""
     if not settings.weights:
-        raise ValueError(f"{_SETTINGS} has no weights.")
+        raise ValueError(f"{files.SETTINGS} has no weights.")
     parts = set(settings.parts)
     if settings.reranker_weight:
-        parts.add(_RERANKER)
+        parts.add(files.RERANKER)
     by_meaning = "dense" in settings.weights or (settings.recipe and settings.recipe.meaning_share)
-    if by_meaning or parts & {_VECTORS, _RETRIEVER}:
-        parts |= {_VECTORS, _RETRIEVER}
-    if missing := [name for name in parts if not (folder / name).exists()]:
-        raise ValueError(f"{min(missing)} is missing.")
+    if by_meaning or parts & {files.VECTORS, files.RETRIEVER}:
+        parts |= {files.VECTORS, files.RETRIEVER}
+    files.check_present(folder, parts)
     return parts

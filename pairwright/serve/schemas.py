@@ -48,7 +48,9 @@ class Hit(BaseModel):
     text: str
     entry: dict[str, Any]
     title: str
-    """What to show a person: the intent, or else the standard question."""
+    """What to show a person: the intent, or else the standard question. For a passage, its title."""
+    source: str
+    """Where a passage came from. Empty for an FAQ."""
 
 
 class SearchReply(BaseModel):

@@ -15,7 +15,7 @@ from pairwright.core.errors import InputError
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.matchers.loading import MatcherLike
-from pairwright.search.index import Index
+from pairwright.search.base import BaseIndex
 from pairwright.serve.app import create_app
 from pairwright.serve.batching import Batcher
 from pairwright.serve.query_log import QueryLog
@@ -60,7 +60,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def run_server(
-    served: MatcherLike | Index, host: str, port: int, *,
+    served: MatcherLike | BaseIndex, host: str, port: int, *,
     queue: int, budget: float | None, key: str | None, fields: Sequence[str] | None, log_file: Path | None,
 ) -> None:  # fmt: skip
     with Run(budget=budget) as run, _listen(host, port) as listener:

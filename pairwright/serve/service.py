@@ -21,9 +21,10 @@ from pairwright.matchers.manifest import MANIFEST, is_saved_matcher
 from pairwright.matchers.observing import awaits_statistics
 from pairwright.matchers.sides import Side, fields_for, read_pair
 from pairwright.matchers.spec import Spec, parse_spec
+from pairwright.search.base import BaseIndex
 from pairwright.search.documents import Found
-from pairwright.search.index import Index
-from pairwright.search.storage import is_saved_index
+from pairwright.search.folder import is_saved_index
+from pairwright.search.loading import open_index
 from pairwright.tables.table import Row, clean_text
 
 _SECONDS_BETWEEN_CHECKS = 0.5
@@ -33,12 +34,12 @@ class Service:
     """Each method gives a result for each item of a batch."""
 
     def __init__(
-        self, served: Matcher | Index, name: str, run: Run, fields: Sequence[str] | None = None,
+        self, served: Matcher | BaseIndex, name: str, run: Run, fields: Sequence[str] | None = None,
         saved_at: datetime | None = None,
     ) -> None:  # fmt: skip
         self.name, self.run, self.saved_at = name, run, saved_at
-        self.index = served if isinstance(served, Index) else None
-        matchers = served.matchers if isinstance(served, Index) else [served]
+        self.index = served if isinstance(served, BaseIndex) else None
+        matchers = served.matchers if isinstance(served, BaseIndex) else [served]
         self.matcher = next(iter(matchers), None)
         self.embedder = next((each for each in reversed(matchers) if isinstance(each, Embedder)), None)
         self.models = [each.spec.short_name for each in reversed(matchers)] or ["bm25"]
@@ -61,7 +62,7 @@ class Service:
         if self.matcher and self.matcher.capabilities.costs_money:
             return
         if self.index is not None:
-            self.search([(self.index.documents[0].text, 1)])
+            self.search([(self.index.title(next(iter(self.index.keys))), 1)])
         else:
             side = dict.fromkeys(field_names(self.fields), "a") or "a"
             self.match([(side, side)])
@@ -120,13 +121,13 @@ class _Version(NamedTuple):
 class ServiceSource:
     """A request takes `service` once, and so is answered by one version from start to end."""
 
-    def __init__(self, served: MatcherLike | Index, run: Run, fields: Sequence[str] | None) -> None:
+    def __init__(self, served: MatcherLike | BaseIndex, run: Run, fields: Sequence[str] | None) -> None:
         self._run, self._fields = run, fields
         self.folder: Path | None = None
         self.reload_failed = False
         """The folder was replaced by one that does not open, so the earlier version still answers."""
-        self._open: Callable[[], Matcher | Index]
-        if isinstance(served, Matcher | Index):
+        self._open: Callable[[], Matcher | BaseIndex]
+        if isinstance(served, Matcher | BaseIndex):
             self._name = served.spec.short_name if isinstance(served, Matcher) else "index"
             self._open = lambda: served
         else:
@@ -187,5 +188,5 @@ class ServiceSource:
         return _Version(status.st_ino, status.st_mtime)
 
 
-def _open_folder(folder: Path, spec: Spec) -> Matcher | Index:
-    return Index.load(folder) if is_saved_index(folder) else load(folder, **spec.options)
+def _open_folder(folder: Path, spec: Spec) -> Matcher | BaseIndex:
+    return open_index(folder) if is_saved_index(folder) else load(folder, **spec.options)

@@ -28,7 +28,7 @@ VERSIONS = {
     "prefixes.json": 1,
     "chat_format.json": 1,
     "curves.json": 1,
-    "index.json": 3,
+    "index.json": 4,
     "rounds.json": 1,
     "edits.json": 1,
     "history.json": 3,
@@ -136,6 +136,7 @@ _STEPS = {
     ("leaderboard.json", 1): _adding(plan=[], estimated_seconds=None, milliseconds=None),
     ("index.json", 1): _index_from_1,
     ("index.json", 2): _adding(never_match=[]),
+    ("index.json", 3): _adding(holds="catalogue", fusion="ranks"),
     ("history.json", 1): _adding(catalogue={}, wrong=[]),
     ("history.json", 2): _adding(edits=[], never_match=[]),
     # It was trained and calibrated without prefixes, whatever its model has.

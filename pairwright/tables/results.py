@@ -45,6 +45,8 @@ LABEL_RESULT = ResultColumns(("score", "predicted", "error"))
 
 ENTRY = "entry_"
 """Stands before each column of the entry that a search found."""
+SOURCE = "source"
+"""Where a passage that a search found came from."""
 SEARCH_RESULT = ResultColumns(("match", "score", "error"), optional=("doubtful",), never=("predicted",))
 
 REASONS = ("status", "decided_by", "candidate", "candidate_score", "explanation")
@@ -71,15 +73,18 @@ GOLD_SET = ResultColumns(("label",), (*STRATIFIED.always, "note"))
 """What `annotate` adds to a pair's row."""
 ANNOTATION_SHEET = ResultColumns(("item", "label", "annotator"), ("note", "text", "text_a", "text_b"))
 
-_RUNNER_UP = re.compile(r"(match|score)_\d+")
+_RUNNER_UP = re.compile(r"(match|score|source)_\d+")
 
 
-def search_columns(entry_columns: Sequence[str], top: int, *, with_doubt: bool) -> list[str]:
+def search_columns(
+    entry_columns: Sequence[str], top: int, *, with_doubt: bool, with_sources: bool = False
+) -> list[str]:
     """What `search` adds to the input's columns."""
     match, score, error = SEARCH_RESULT.always
     doubt = SEARCH_RESULT.optional if with_doubt else ()
-    runners_up = [f"{name}_{rank}" for rank in range(2, top + 1) for name in (match, score)]
-    return [match, score, *doubt, error, *(ENTRY + name for name in entry_columns), *runners_up]
+    source = (SOURCE,) if with_sources else ()
+    runners_up = [f"{name}_{rank}" for rank in range(2, top + 1) for name in (match, score, *source)]
+    return [match, score, *source, *doubt, error, *(ENTRY + name for name in entry_columns), *runners_up]
 
 
 def is_added_by_search(column: str) -> bool:
