@@ -21,7 +21,11 @@ from pairwright.distill.settings import (
     LABELS,
     POOL,
     PREVIOUS,
+    QUERIES,
+    RETRIEVER,
     ROUNDS,
+    TEACHING,
+    CorpusSettings,
     STUDENT,
     SUBFOLDERS,
     DistillSettings,
@@ -43,6 +47,7 @@ from pairwright.tables.splits import read_pool, read_splits
 if TYPE_CHECKING:
     from pandas import DataFrame
 
+TRAINING_SECONDS = 900.0
 DEMO_TEACHER = "local:google/flan-t5-base,prompt=intent"
 DEMO_STUDENT = "auto,base=none"  # The base-size step would double the download.
 
@@ -89,12 +94,21 @@ def _distill_folder(outputs: Outputs, folder: Path) -> None:
     with_index, update = outputs.arguments["catalogue"] is not None, outputs.arguments["update"]
     _versioned_folder(outputs, folder)
     outputs.file(folder / LABELS)
+    versions = [folder, folder / PREVIOUS, folder / CANDIDATE] if update else [folder]
+    if outputs.arguments["corpus"] is not None:
+        outputs.file(folder / QUERIES)
+        for version in versions:
+            for name in (*REPORT_FILES, HISTORY, TEACHING):
+                outputs.file(version / name)
+            outputs.matcher(version / RETRIEVER)
+            outputs.index(version / INDEX)
+        return
     outputs.file(folder / ROUNDS)
     outputs.file(folder / EDITS)
     outputs.file(folder / REVIEW_FILE, may_replace=["gold"])  # A new review keeps every correction.
     if with_index:
         outputs.file(folder / POOL)
-    for version in [folder, folder / PREVIOUS, folder / CANDIDATE] if update else [folder]:
+    for version in versions:
         for name in (*REPORT_FILES, HISTORY):
             outputs.file(version / name)
         outputs.matcher(version / STUDENT, may_replace=["student", "retriever"])
@@ -104,7 +118,7 @@ def _distill_folder(outputs: Outputs, folder: Path) -> None:
 
 @command(output=_distill_folder)
 def distill(
-    pool: Source,
+    pool: Source | None = None,
     *,
     teacher: MatcherLike | None = None,
     output: str | os.PathLike[str],
@@ -125,6 +139,10 @@ def distill(
     retry_failed: bool = False,
     update: bool = False,
     never_match: RulesLike | None = None,
+    corpus: Source | None = None,
+    writer: MatcherLike | None = None,
+    qrels: Source | None = None,
+    time: float | None = None,
 ) -> dict[str, Any]:
     """Write `labels.jsonl`, `student/`, `review.xlsx` and the report into `output`, and return the report.
 
@@ -133,29 +151,65 @@ def distill(
     With `update`, the new labels join those in `output`, and the result replaces what is there if it is no
     worse. The teacher, the student and `never_match` are then those of the last run, unless they are given.
     Each rule in `never_match` is two words, as `"Java,JavaScript"` or a tuple, or a file of such lines.
+
+    With a `corpus`, it writes `queries.jsonl`, `retriever/` and `index/` instead. `pool` then holds real
+    queries, if there are any, and those that `qrels` judges are only measured on. `writer` writes more, and
+    is the teacher by default. `student` is the reranker. Training takes at most `time` seconds, 900 by default.
     """
+    from pairwright.distill.corpus.steps import CorpusSteps
     from pairwright.distill.history import InUse, open_in_use
     from pairwright.distill.pipeline import run_pipeline
+    from pairwright.distill.student import StudentSteps
     from pairwright.distill.subject import PairSubject
     from pairwright.faq.learning import FaqSubject
 
-    dev, test, catalogue = (
+    if corpus is None:
+        _refuse("needs --corpus", writer=writer, qrels=qrels, time=time)
+        if pool is None:
+            raise InputError("Name a file of pairs to label, or passages with --corpus.")
+    else:
+        _refuse(
+            "cannot be used with --corpus, which is measured by --qrels", dev=dev, test=test, metric=metric
+        )
+        _refuse(
+            "cannot be used with --corpus", catalogue=catalogue, gold=gold, select=select, never_match=never_match
+        )  # fmt: skip
+    dev, test, catalogue, corpus, qrels = (
         None if source is None else named(source, role)
-        for role, source in {"dev": dev, "test": test, "catalogue": catalogue}.items()
+        for role, source in {"dev": dev, "test": test, "catalogue": catalogue, "corpus": corpus, "qrels": qrels}.items()
     )
-    in_use = open_in_use(Path(output), columns, with_index=catalogue is not None) if update else InUse()
+    holds: Any = "passages" if corpus is not None else None if catalogue is None else "catalogue"
+    in_use = open_in_use(Path(output), columns, holds=holds) if update else InUse()
     teacher = as_matcher(in_use.teacher() if teacher is None else teacher)
+    shared: dict[str, Any] = {
+        "teacher": teacher, "folder": Path(output), "student": student, "retriever": retriever,
+        "budget": budget, "max_labels": max_labels, "currency": currency, "hour_price": hour_price,
+        "retry_failed": retry_failed, "language": language,
+    }  # fmt: skip
+    if corpus is not None:
+        told = CorpusSettings(
+            **shared, corpus=corpus, queries=None if pool is None else named(pool, "queries"), qrels=qrels,
+            writer=None if writer is None else as_matcher(writer), columns=columns,
+            seconds=TRAINING_SECONDS if time is None else time,
+        )  # fmt: skip
+        return run_pipeline(told, in_use, partial(CorpusSteps, told))
+    assert pool is not None
     if catalogue is None:
         learners = map(as_matcher, filter(None, [student, in_use.student]))
         columns = with_fields_of(columns, teacher, *learners)
     settings = DistillSettings(
-        pool=named(pool, "pool"), teacher=teacher, folder=Path(output), student=student, dev=dev,
-        test=test, gold=named_sources(gold, "gold"), catalogue=catalogue, retriever=retriever,
-        budget=budget, max_labels=max_labels, select=select, metric=metric, currency=currency,
-        hour_price=hour_price, columns=columns, retry_failed=retry_failed, language=language,
+        **shared, pool=named(pool, "pool"), dev=dev, test=test, gold=named_sources(gold, "gold"),
+        catalogue=catalogue, select=select, metric=metric, columns=columns,
         never_match=None if never_match is None else read_rules(never_match),
     )  # fmt: skip
-    return run_pipeline(settings, in_use, PairSubject if catalogue is None else FaqSubject)
+    subject = PairSubject if catalogue is None else FaqSubject
+    return run_pipeline(settings, in_use, partial(StudentSteps, settings, subject))
+
+
+def _refuse(cause: str, **arguments: object) -> None:
+    for name, value in arguments.items():
+        if value is not None:
+            raise InputError(f"--{name.replace('_', '-')} {cause}.")
 
 
 @command(folder=_versioned_folder)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from pairwright.cli import flags
-from pairwright.cli.verdict import print_index_verdict, print_update, print_verdict
+from pairwright.cli.verdict import print_index_verdict, print_retrieval_verdict, print_update, print_verdict
 
 
 def train(
@@ -33,8 +33,12 @@ def train(
 
 def distill(
     pool: Annotated[
-        str, Argument(metavar="POOL", help="A file of unlabelled pairs; with --catalogue, of texts.")
-    ],
+        str | None,
+        Argument(
+            metavar="[POOL]",
+            help="A file of unlabelled pairs; with --catalogue, of texts; with --corpus, of any real queries.",
+        ),
+    ] = None,
     teacher: Annotated[
         str | None,
         Option(
@@ -43,7 +47,7 @@ def distill(
     ] = None,
     output: flags.MaybeFolder = None,
     student: Annotated[
-        str | None, Option(metavar="SPEC", help="Who learns. By default auto, which tries several kinds.")
+        str | None, Option(metavar="SPEC", help="Who learns. By default auto, which tries several kinds. With --corpus, the reranker.")
     ] = None,
     dev: flags.Dev = None,
     test: Annotated[
@@ -67,6 +71,20 @@ def distill(
     catalogue: Annotated[
         str | None, Option(metavar="FILE", help="An FAQ to pair the texts with. Its index is written too.")
     ] = None,
+    corpus: Annotated[
+        str | None,
+        Option(metavar="PASSAGES", help="A table or a folder of documents, for which to teach a retriever and an index."),
+    ] = None,
+    writer: Annotated[
+        str | None, Option(metavar="SPEC", help="The LLM that writes queries for --corpus. By default the teacher.")
+    ] = None,
+    qrels: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Which passages answer which queries. Those queries are only measured on."),
+    ] = None,
+    time: Annotated[
+        float | None, Option(metavar="SECONDS", help="The most time to train with --corpus. By default 900.")
+    ] = None,
     retriever: flags.Retriever = None,
     update: Annotated[
         bool, Option("--update", help="Add to what the folder holds, and replace that if it is no worse.")
@@ -81,7 +99,7 @@ def distill(
     reporting: flags.ReportFlags,
     columns: flags.LabelledPairFlags,
 ) -> None:
-    """Have a teacher label a pool, train a student, and compare them."""
+    """Have a teacher label a pool, train a student, and compare them. Or teach a search of passages."""
     from pairwright import api
 
     report = spending.run(
@@ -95,6 +113,10 @@ def distill(
         gold=gold,
         never_match=never_match,
         catalogue=catalogue,
+        corpus=corpus,
+        writer=writer,
+        qrels=qrels,
+        time=time,
         retriever=retriever,
         update=update,
         max_labels=max_labels,
@@ -103,6 +125,11 @@ def distill(
         **vars(reporting),
     )
     assert output
+    if corpus:
+        print_update(report, output)
+        print_retrieval_verdict(report, output)
+        print(f"The index: {output / 'index'}\nThe retriever: {output / 'retriever'}")
+        return
     if catalogue:
         print_index_verdict(report, output)
         print(f"The index: {output / 'index'}")

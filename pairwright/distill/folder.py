@@ -16,14 +16,17 @@ from pairwright.distill.settings import (
     LABELS,
     POOL,
     PREVIOUS,
+    QUERIES,
+    RETRIEVER,
     ROUNDS,
+    TEACHING,
     STUDENT,
     SUBFOLDERS,
 )
 from pairwright.eval.pages import REPORT_FILES
 from pairwright.matchers.loading import load
 from pairwright.matchers.manifest import MANIFEST
-from pairwright.search.index import Index
+from pairwright.search.loading import open_index
 from pairwright.storage.inventory import INVENTORY, Inventory, hash_of, read_inventory, write_inventory
 from pairwright.storage.journal import Swap, swapping
 from pairwright.storage.outputs import (
@@ -39,8 +42,8 @@ from pairwright.tables.reader import PairFile
 from pairwright.tables.results import REVIEW_FILE
 
 _RESULTS = (LABELS, STUDENT, ROUNDS, EDITS, HISTORY, REVIEW_FILE, *REPORT_FILES)
-_SAVES = {STUDENT: MANIFEST, INDEX: "index.json"}
-_FILES = (*REPORT_FILES, HISTORY)
+_SAVES = {STUDENT: MANIFEST, RETRIEVER: MANIFEST, INDEX: "index.json"}
+_FILES = (*REPORT_FILES, HISTORY, TEACHING)
 """With `_SAVES`, what a version holds."""
 _RESTORING = ".pairwright-restoring"
 """From a restore's swap until its end. A reader may finish the swap, and a rerun must not swap back."""
@@ -72,6 +75,14 @@ def keep_other_pools_results(folder: Path, pool: PairFile) -> None:
         has_grown = earlier and earlier <= {(pair.text_a, pair.text_b) for pair in pool}
         if not has_grown or _was_updated(folder):
             _keep_results(folder, _RESULTS)
+
+
+def keep_other_inputs_results(folder: Path, inputs: str) -> None:
+    """For a corpus. `inputs` is the digest of its passages and queries."""
+    last = History.read_if_sound(folder)
+    if not last or last.based_on or any(each.inputs != inputs for each in last.purchases):
+        if (folder / INDEX).exists() or (folder / HISTORY).exists() or (folder / STUDENT).exists():
+            _keep_results(folder, [*_RESULTS, POOL, QUERIES, TEACHING, RETRIEVER, INDEX])
 
 
 def _was_updated(folder: Path) -> bool:
@@ -141,7 +152,7 @@ def _check_restorable(source: Path) -> None:
         when = "an update that was not taken" if is_candidate else "an update has replaced what is in use"
         raise InputError(f"There is no {source}. It exists only after {when}.")
     History.read(source)
-    Index.load(source / INDEX) if (source / INDEX / _SAVES[INDEX]).exists() else load(source / STUDENT)
+    open_index(source / INDEX) if (source / INDEX / _SAVES[INDEX]).exists() else load(source / STUDENT)
     check_versions(folder)
 
 

@@ -21,6 +21,7 @@ from pairwright.matchers.sides import with_fields_of
 from pairwright.matchers.spec import parse_spec
 from pairwright.search.documents import entries
 from pairwright.search.folder import is_saved_index
+from pairwright.search.folder import Content, content_of
 from pairwright.search.index import Index
 from pairwright.storage.digest import digest
 from pairwright.storage.migrations import dump_record, read_record, write_record
@@ -134,6 +135,14 @@ class History(BaseModel):
     def read(cls, folder: Path) -> "History":
         return read_record(folder / HISTORY, cls)
 
+    @classmethod
+    def read_if_sound(cls, folder: Path) -> "History | None":
+        """None where it is missing or damaged."""
+        try:
+            return cls.read(folder) if (folder / HISTORY).is_file() else None
+        except InputError:
+            return None
+
     def write(self, folder: Path) -> None:
         with keeping_edits(folder / HISTORY) as draft:
             draft.write_text(dump_record(HISTORY, self), encoding="utf-8")
@@ -164,6 +173,17 @@ class History(BaseModel):
     def usage(self) -> Usage:
         """Of all its labels."""
         return sum((Usage(**each.model_dump(include=set(_USAGE))) for each in self.purchases), Usage())
+
+    def has_bought(self, inputs: str, most: int | None) -> bool:
+        return any((p.inputs, p.max_labels, p.finished) == (inputs, most, True) for p in self.purchases)
+
+    def labels_left(self, inputs: str, most: int | None, *, retry: bool) -> int | None:
+        """None for no limit. The same input buys more under another --max-labels, or if the budget ran out."""
+        earlier = [each for each in self.purchases if each.inputs == inputs]
+        if earlier and earlier[-1].finished and most in (None, earlier[-1].max_labels) and not retry:
+            log.info("This input has had its labels. To buy more of them, raise --max-labels.")
+            return 0
+        return None if most is None else max(most - sum(each.labels for each in earlier), 0)
 
     def add_labels(self, labelled: Sequence[Pair], held_out: Iterable[Pair], purchase: Purchase) -> None:
         """`held_out` are some of `labelled`."""
@@ -308,7 +328,8 @@ class InUse:
         return self.history.model_copy(update={"based_on": self.history.fingerprint}, deep=True)
 
 
-def open_in_use(folder: Path, columns: Columns | None, *, with_index: bool) -> InUse:
+def open_in_use(folder: Path, columns: Columns | None, *, holds: Content | None) -> InUse:
+    """`holds` is what its index should hold. None for a matcher without one."""
     has_index, has_student = is_saved_index(folder / INDEX), is_saved_matcher(folder / STUDENT)
     has_labels = (folder / HISTORY).is_file() or (folder / LABELS).is_file()
     if not (has_labels and (has_index or has_student)):
@@ -316,9 +337,14 @@ def open_in_use(folder: Path, columns: Columns | None, *, with_index: bool) -> I
             f"There is nothing to update in {folder}. Name with -o the folder that an earlier `distill` "
             "wrote, or leave out --update."
         )
-    if has_index != with_index:
-        holds, advice = ("an index", "Give") if has_index else ("a matcher and no index", "Leave out")
-        raise InputError(f"{folder} holds {holds}. {advice} --catalogue to update it.")
+    held = content_of(folder / INDEX) if has_index else None
+    if held != holds:
+        flags = {"catalogue": "--catalogue", "passages": "--corpus"}
+        what = {"catalogue": "an index", "passages": "an index of passages", None: "a matcher and no index"}
+        advice = f"Give {flags[held]}" if held else f"Leave out {flags[holds or 'catalogue']}"
+        raise InputError(f"{folder} holds {what[held]}. {advice} to update it.")
+    if held == "passages":
+        return InUse(exists=True, history=History.read(folder))
     return _upgraded(folder, load(folder / STUDENT) if has_student else None, columns)
 
 

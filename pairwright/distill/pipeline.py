@@ -1,306 +1,92 @@
-"""The main job, from a pool to the version that is in use afterwards.
+"""The main job, from the inputs to the version that is in use afterwards.
 
-A first run is an update from an empty history. It has nothing in use to pick its pairs or to be compared
-with, so it learns in rounds, and what it builds comes straight into use.
+A first run is an update from an empty history. It has nothing to be compared with, so what it builds comes
+straight into use. `student.py` has the steps for pairs and for an FAQ, and `corpus/` those for a corpus.
 """
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from pairwright.active.labels import LabelSet
-from pairwright.active.teacher import LabelBatch, Teacher
-from pairwright.core.errors import InputError
-from pairwright.core.pair import Pair
 from pairwright.core.progress import log
-from pairwright.core.rules import Rules
 from pairwright.core.run import Run
-from pairwright.core.scores import Scores
-from pairwright.core.usage import counted
-from pairwright.distill import review
-from pairwright.distill.edits import Editor
-from pairwright.distill.folder import check_versions, clear_candidate, promote_candidate
-from pairwright.distill.gold import read_gold
-from pairwright.distill.history import (
-    MOST_HELD_OUT,
-    EditLog,
-    History,
-    InUse,
-    Purchase,
-    RoundLog,
-    StoredEdit,
-    pairs_of,
-)
-from pairwright.distill.job import DistillJob, choose_student, recipe_of
-from pairwright.distill.probing import Probing
-from pairwright.distill.report import build_report
-from pairwright.distill.selection import (
-    ActiveLearning,
-    Selection,
-    buy_a_sample,
-    labels_for_rounds,
-    student_rounds,
-)
-from pairwright.distill.settings import CANDIDATE, HISTORY, STUDENT, DistillSettings
-from pairwright.distill.subject import Subject
-from pairwright.eval.pages import REPORT_FILES, Report
-from pairwright.eval.report import write_report
-from pairwright.eval.systems import prepare_system
-from pairwright.matchers.base import Matcher
+from pairwright.distill.folder import check_versions, promote_candidate
+from pairwright.distill.history import History, InUse
+from pairwright.distill.settings import CANDIDATE, Settings
+from pairwright.eval.pages import Report
 from pairwright.matchers.dry_run import Workload, end_dry_run
-from pairwright.matchers.fitting import announce_training
-from pairwright.matchers.manifest import is_saved_matcher
-from pairwright.storage.digest import digest
-from pairwright.tables.results import REVIEW_FILE
-from pairwright.tables.splits import SAMPLE_SIZE, pair_key, without
-
-_DRY_RUN_NOTE = (
-    "This is about the most that it may take: active learning may stop sooner, and a teacher "
-    "that gives no probabilities is not asked about dev."
-)
 
 
-def run_pipeline(settings: DistillSettings, in_use: InUse, subject_type: type[Subject]) -> Report:
+class Steps(ABC):
+    """Making one reads and checks the inputs, and writes nothing. Its methods are called in this order."""
+
+    dry_run_note: str
+    """How the real bill may differ from that of `workload`."""
+
+    @abstractmethod
+    def workload(self) -> Workload: ...
+
+    @abstractmethod
+    def prepare_folder(self) -> None:
+        """A first run sets aside the results for other inputs."""
+
+    @abstractmethod
+    def buy(self) -> None:
+        """Adds labels to the history."""
+
+    @abstractmethod
+    def has_news(self) -> bool:
+        """Whether a new version would differ from the one in use."""
+
+    @abstractmethod
+    def build(self, version: Path) -> None:
+        """From all the labels, in this folder."""
+
+    @abstractmethod
+    def compare(self) -> dict[str, Any]:
+        """What was built, with what is in use. It gives the report's part on the update."""
+
+    @abstractmethod
+    def report(self, *, replaced: bool) -> Report:
+        """On what is in use from now on. `replaced` says whether that is what was built."""
+
+    @abstractmethod
+    def write_report(self, version: Path, report: Report) -> None: ...
+
+
+def run_pipeline(settings: Settings, in_use: InUse, start: Callable[[InUse, History, Run], Steps]) -> Report:
     folder = settings.folder
     if in_use.exists:
         check_versions(folder)
     with Run(budget=settings.budget, retry_failed=settings.retry_failed) as run:
-        # 1. Read the inputs, and check the teacher, the gold labels and the student. Nothing is written yet.
         history = in_use.next_history(folder)
-        subject = subject_type(settings, in_use, history, run)
-        job = _prepare_job(settings, subject, in_use, history, run)
-        end_dry_run(run, lambda: _workload(job, subject), _DRY_RUN_NOTE)
-        subject.prepare_folder()
-        job.probing.use(_edit_log(job, subject))  # Those of other pairs are set aside by now.
+        steps = start(in_use, history, run)
+        end_dry_run(run, steps.workload, steps.dry_run_note)
+        steps.prepare_folder()
         if in_use.is_unsaved:
             in_use.history.write(folder)
 
-        # 2. Calibrate and test the teacher. The pool comes last, as it may take all the money left.
-        planned = labels_for_rounds(job)
-        _announce_training(job, planned)
-        tested = _judge_teacher(job)
+        steps.buy()
 
-        # 3. Buy labels.
-        selection = _buy_more(job, subject) if in_use.exists else _buy_first(job, subject, planned)
-        job.probing.finish()
-        job.teacher.matcher.release()  # The student may need the same GPU.
-
-        # 4. Build a version from all the labels. That of an update is a candidate until it proves no worse.
+        # The version of an update is a candidate until it proves no worse.
         version = folder / CANDIDATE if in_use.exists else folder
-        trained, decision, replaced = None, None, False
-        if _has_news(job, subject):
-            trained = _build(job, subject, selection, version)
-            if in_use.exists:
-                decision = subject.compare().as_section() | {"labels": len(selection.bought.labelled)}
+        decision, replaced = None, False
+        if steps.has_news():
+            steps.build(version)
+            decision = steps.compare() if in_use.exists else None
             replaced = decision is None or bool(decision["replaced"])
             history.decision = decision if replaced else None
             history.write(version)
         else:
             log.info(f"Nothing is new, so {folder} stays as it is.")
 
-        # 5. Report on what is in use from now on, and list the labels that look wrong.
-        kept = trained if replaced and trained else in_use.student or trained
-        assert kept
-        kept.name = str(folder / STUDENT)
-        report = build_report(job, selection, kept, tested)
-        subject.add_to_report(report, replaced=replaced)
+        report = steps.report(replaced=replaced)
         if section := decision or in_use.history.decision:
             report["update"] = section
-        if labelled := selection.bought.labelled:
-            review.write_review(
-                folder / REVIEW_FILE, kept, labelled, run, settings.teacher.capabilities.scale
-            )
-        write_report(version if replaced else folder, report)
+        steps.write_report(version if replaced else folder, report)
 
-        # 6. Put the candidate in use, with its history and report.
         if in_use.exists and replaced:
             promote_candidate(folder)
         run.raise_if_stopped()
     return report
-
-
-def _prepare_job(
-    settings: DistillSettings, subject: Subject, in_use: InUse, history: History, run: Run
-) -> DistillJob:
-    limit = _labels_left(settings, history, subject.inputs)
-    splits, pool = subject.splits, subject.new_pairs(limit)
-    pairs = [*pool.pairs, *subject.learnable(history.labelled)]
-    notes = [*subject.notes, *pool.notes, *prepare_system(settings.teacher, splits, run, pairs[:SAMPLE_SIZE])]
-    _check_same_answers(settings.teacher, history)
-
-    given = read_gold(subject.gold_files, settings.columns, settings.teacher, splits.held_out, pairs)
-    gold = LabelSet(pair_key, gold=subject.learnable(history.add_gold(given.pairs.values())))
-    gold.add("gold", subject.corrected_pairs(pairs))
-
-    student = in_use.student
-    if student is None or settings.student is not None or subject.needs_student:
-        last = history.student or in_use.history.student
-        student = choose_student(
-            last if settings.student is None else settings.student, settings.teacher, pairs, run
-        )
-
-    teacher = Teacher[int](
-        settings.teacher,
-        run,
-        len(pool.pairs[:limit]),
-        pair_of=lambda index: pool.pairs[index],
-        place_of=lambda index: f"{pool.name}, row {pool.row_name(pool.rows[index])}",
-        has_gold=lambda index: gold.has_gold(pool.pairs[index]),
-    )
-    editor = Editor(pairs, splits.held_out)
-    return DistillJob(
-        settings=settings,
-        run=run,
-        in_use=in_use,
-        history=history,
-        splits=splits,
-        pool=pool,
-        teacher=teacher,
-        editor=editor,
-        probing=Probing(teacher, editor, run, settings.folder, history.edit_answers, limit),
-        never_match=_rules(settings, history, student),
-        gold=gold,
-        calibration=[*splits.dev, *given.unbiased],
-        student=student,
-        recipe=recipe_of(student),
-        notes=[*notes, *given.notes],
-    )
-
-
-def _rules(settings: DistillSettings, history: History, student: Matcher) -> Rules:
-    """Those that are given, or else those of the last run, or else those that the student came with."""
-    given = settings.never_match
-    rules = Rules(history.never_match or student.never_match) if given is None else given
-    if rules and settings.teacher.classes:
-        raise InputError(
-            f"--never-match needs a teacher that says match or no match, unlike {settings.teacher.name}."
-        )
-    if rules:
-        log.info(f"--never-match has {counted(len(rules.all), 'rule')}, such as {' ↔ '.join(rules.all[0])}.")
-    history.never_match = rules.all
-    return rules
-
-
-def _edit_log(job: DistillJob, subject: Subject) -> EditLog:
-    """One that is finished and empty turns the step off."""
-    settings, teacher = job.settings, job.teacher.matcher
-    gives_verdicts = not (teacher.classes or teacher.capabilities.scale)
-    if not (gives_verdicts and subject.ships_student and job.trains and job.student.capabilities.trains):
-        return EditLog(finished=True)
-    name = digest([subject.inputs, job.history.fingerprint]) if job.in_use.exists else ""
-    saved = EditLog.read(settings.folder, name, settings.max_labels)
-    if not (saved.questions or job.in_use.exists) and _was_finished(job, subject.inputs):
-        return EditLog(finished=True)
-    return saved
-
-
-def _was_finished(job: DistillJob, inputs: str) -> bool:
-    """Whether the same command has had its result. Its rerun must buy nothing, also after an upgrade."""
-    settings, folder = job.settings, job.settings.folder
-    if not (folder / HISTORY).is_file():  # The first release wrote none.
-        return is_saved_matcher(folder / STUDENT) and (folder / REPORT_FILES[0]).is_file()
-    try:
-        last = History.read(folder)
-    except InputError:
-        return False
-    purchases = last.purchases if last.student == job.student.name else []
-    return any((p.inputs, p.max_labels, p.finished) == (inputs, settings.max_labels, True) for p in purchases)
-
-
-def _labels_left(settings: DistillSettings, history: History, inputs: str) -> int | None:
-    """None for no limit. The same input buys more under another --max-labels, or if the budget ran out."""
-    earlier, most = [each for each in history.purchases if each.inputs == inputs], settings.max_labels
-    if (
-        earlier
-        and earlier[-1].finished
-        and most in (None, earlier[-1].max_labels)
-        and not settings.retry_failed
-    ):
-        log.info("This input has had its labels. To buy more of them, raise --max-labels.")
-        return 0
-    return None if most is None else max(most - sum(each.labels for each in earlier), 0)
-
-
-def _check_same_answers(teacher: Matcher, history: History) -> None:
-    labelled = history.labelled
-    classes, graded = {pair.hard_label for pair in labelled}, any(pair.graded for pair in labelled)
-    is_alike = classes <= set(teacher.classes or (0, 1)) and graded == bool(teacher.capabilities.scale)
-    if labelled and not is_alike:
-        raise InputError(
-            f"{teacher.name} gives another kind of label than {history.teacher} did. Name a new folder."
-        )
-
-
-def _workload(job: DistillJob, subject: Subject) -> Workload:
-    teacher = job.teacher
-    calibration = job.calibration if teacher.needs_calibration(job.calibration) else []
-    picked = {} if job.in_use.exists else RoundLog.read(job.settings.folder).taken
-    job.probing.use(_edit_log(job, subject))
-    edits = job.probing.workload(job.pool.pairs, lambda: len(picked) or teacher.paid_for(range(teacher.most)))
-    pool = teacher.as_pairs([index for index in range(teacher.most) if not teacher.has_gold(index)])
-    return [(teacher.matcher, [*calibration, *job.splits.test, *edits, *pool]), *subject.other_paid_work()]
-
-
-def _announce_training(job: DistillJob, planned: int | None) -> None:
-    if job.trains:
-        most = len(job.history.train) + job.teacher.most
-        counts = student_rounds(planned).totals(planned) if planned else [most]
-        announce_training(job.student, [*job.pool.pairs, *job.history.labelled], counts, len(job.splits.dev))
-
-
-def _judge_teacher(job: DistillJob) -> Scores | None:
-    """Returns its scores on the test file. The ledger has its answers from earlier runs."""
-    teacher, earlier = job.teacher, job.history.labelled
-    # Its earlier labels may show that it gives no probabilities. That saves the calls to find it out.
-    is_known = teacher.matcher.capabilities.costs_money and teacher.matcher.name == job.history.teacher
-    if not (is_known and all(pair.label in (0, 1) for pair in earlier)):
-        teacher.calibrate(job.calibration, earlier or job.pool.pairs)
-    return teacher.examine(job.splits.test, "Testing the teacher") if job.splits.test else None
-
-
-def _buy_first(job: DistillJob, subject: Subject, planned: int | None) -> Selection:
-    selection = ActiveLearning(job, planned).run() if planned else buy_a_sample(job)
-    bought = selection.bought
-    _add_to_history(job, subject, bought, list(set(bought.labelled) - set(selection.train)))
-    return selection
-
-
-def _buy_more(job: DistillJob, subject: Subject) -> Selection:
-    history, splits = job.history, job.splits
-    bought, held_out = subject.buy(job)
-    if bought.keys:
-        job.append_labels(bought)
-    job.teacher.raise_if_cut_short()
-    job.teacher.tally.check_answered()
-    if bought.labelled or job.probing.bought:
-        _add_to_history(job, subject, bought, held_out)
-    history.hold_out_at_most(0 if splits.dev and splits.test else MOST_HELD_OUT)
-    train, test = (
-        job.gold.with_taught(subject.learnable(pairs_of(part))).not_overruled()
-        for part in (history.train, history.held_out)
-    )
-    return Selection(bought=bought, train=without(train, test), dev=list(splits.dev), test=test)
-
-
-def _add_to_history(job: DistillJob, subject: Subject, bought: LabelBatch[int], held_out: list[Pair]) -> None:
-    edits, most = job.probing, job.settings.max_labels
-    count, usage = len(bought.labelled) + len(edits.bought), bought.scores.usage + edits.usage
-    purchase = Purchase.of(count, usage, subject.inputs, most, finished=not job.run.stop)
-    job.history.edits += map(StoredEdit.of, edits.bought)
-    job.history.add_labels(bought.labelled, held_out, purchase)
-
-
-def _has_news(job: DistillJob, subject: Subject) -> bool:
-    current, earlier = job.in_use.student, job.in_use.history
-    has_other_student = job.trains and (current is None or earlier.student != job.student.name)
-    return job.history.fingerprint != earlier.fingerprint or has_other_student or subject.has_other_changes()
-
-
-def _build(job: DistillJob, subject: Subject, selection: Selection, version: Path) -> Matcher | None:
-    """Returns the student as it is saved, if one was trained."""
-    if job.in_use.exists:
-        clear_candidate(job.settings.folder, student=not job.trains)
-    student, job.history.teacher = None, job.teacher.matcher.name
-    if job.trains:
-        student = selection.student or job.train_student(selection.train, selection.dev, version / STUDENT)
-        job.history.student = job.student.name
-    subject.build(student, version)
-    return student

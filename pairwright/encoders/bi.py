@@ -21,7 +21,14 @@ from pairwright.encoders.losses import MARGIN, OBJECTIVES, HardTriplet, LossName
 from pairwright.encoders.outputs import UNPOOLED, CosineMatcher, Prefixes, PrefixOptions, Vectors
 from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.pretrained import loading_model, quietly
-from pairwright.training.loop import Task
+from pairwright.encoders.retrieval import RetrievalObjective
+from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.manifest import TrainingRecord
+from pairwright.storage.digest import digest
+from pairwright.training.checkpoint import Checkpoint
+from pairwright.training.loop import Task, train
+
+_TOKENS_PER_STEP, _MOST_PER_STEP = 1500, 64
 
 
 class BiOptions(EncoderOptions, PrefixOptions):
@@ -151,6 +158,33 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
             sum(cut),
             self.prefixes.query + self.prefixes.document,
         )
+
+    def fit_to_corpus(self, pairs: Sequence[Pair], texts: Sequence[str], seconds: float) -> None:
+        """Learn to find passages, from queries with judged ones, and from `texts`, a sample of the corpus."""
+        self._ready_for_training(pairs)
+        objective = RetrievalObjective(pairs, texts, self.prefixes)
+
+        def embed(some: Sequence[str]) -> torch.Tensor:
+            return self._forward_rows(self._read_texts(some)[0], range(len(some)))
+
+        # With one length for all, a batch is a fair sample, and not one of similar texts.
+        task = Task(
+            self._model,
+            [1] * len(objective.examples),
+            lambda batch: objective.loss(batch, embed),
+            recipe=digest([self.prefixes.query, self.prefixes.document, list(texts), seconds]),
+            passes=self._passes,
+        )
+        schedule = self._schedule()
+        if "batch_size" not in self.options.model_fields_set:
+            lengths = lengths_of(self._read_texts([pair.text_b for pair in pairs])[0])
+            size = int(np.clip(_TOKENS_PER_STEP / np.mean(lengths), schedule.batch_size, _MOST_PER_STEP))
+            schedule = replace(schedule, batch_size=size)
+        checkpoint = Checkpoint(self.fingerprint(task, pairs), self.options.checkpoint_minutes)
+        self._curves = train(task, schedule, None, checkpoint, min(seconds, self.options.time or seconds))
+        self.calibration = Calibration()
+        self.training = TrainingRecord(pairs=len(pairs), seconds=self._curves.seconds)
+        checkpoint.remove()
 
     def write_files(self, folder: Path) -> None:
         super().write_files(folder)

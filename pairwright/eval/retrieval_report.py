@@ -11,7 +11,7 @@ from pairwright.eval.statistics import SIGNIFICANCE
 from pairwright.eval.terms import amount, currency_name
 
 
-def write_retrieval_report(folder: Path, report: Report) -> None:
+def write_retrieval_report(folder: Path, report: Report, **context: object) -> None:
     """`predictions.parquet` has every hit, under the column names that ir_measures reads."""
     query_ids, results = report.details
     hits = [
@@ -29,6 +29,6 @@ def write_retrieval_report(folder: Path, report: Report) -> None:
     write_pages(
         [folder / name for name in REPORT_FILES], "retrieval", report,
         predictions=parquet_file({name: [hit[at] for hit in hits] for at, name in enumerate(names)}),
-        titles=METRIC_TITLES, method=method, unit=currency_name(report["currency"]), deepest=DEEPEST,
+        titles=METRIC_TITLES, method=method, unit=currency_name(report["currency"]), deepest=DEEPEST, **context,
     )  # fmt: skip
     report.details = None

@@ -32,6 +32,7 @@ VERSIONS = {
     "rounds.json": 1,
     "edits.json": 1,
     "history.json": 3,
+    "teaching.json": 1,
     "trials.json": 1,
     "report.json": 1,
     "predictions.parquet": 1,

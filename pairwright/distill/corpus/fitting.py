@@ -1,0 +1,72 @@
+"""Measuring rankings on the held-out queries, and fitting the fusion's weights to them."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+
+from pairwright.core.scores import Floats
+from pairwright.distill.corpus.labels import Labels
+from pairwright.eval.retrieval import SHOWN, query_metrics
+from pairwright.eval.statistics import paired_means
+from pairwright.search.fusion import Candidates
+
+Weights = Mapping[str, float]
+
+FEWEST_QUERIES = 10
+_ENOUGH_LOGGED = 20
+_FITTED_ON = 20
+"""Of each query's first candidates."""
+_LEAST_SHARE = 0.1
+"""A signal without a weight would propose no candidates."""
+_PULL = 1.0
+
+
+class HeldOut:
+    """Real queries decide alone where there are enough of them."""
+
+    def __init__(self, labels: Labels) -> None:
+        logged = [query for query in labels.held_out if query.source is None]
+        self.queries = logged if len(logged) >= _ENOUGH_LOGGED else labels.held_out
+        self.qrels = labels.qrels(self.queries)
+        self.texts = list(self.qrels)
+        self.written = any(query.source for query in self.queries)
+        unit_of = {query.text: query.source or query.text for query in self.queries}
+        self.units = np.unique([unit_of[text] for text in self.texts], return_inverse=True)[1]
+        """The queries of one passage are not independent."""
+        self._ids = [each.id for each in labels.corpus.passages]
+
+    def ndcg(self, found: Sequence[Candidates], weights: Weights) -> Floats:
+        rankings = [[self._ids[row] for row in each.ranked(weights)[0][:SHOWN]] for each in found]
+        return query_metrics(rankings, list(self.qrels.values()))[:, 0]
+
+    def helps(self, new: Floats, old: Floats) -> bool:
+        """Written queries are no sample of real ones, so a gain on them must exceed its standard error."""
+        test = paired_means(new, old, self.units)
+        return test.difference > (test.standard_error if self.written else 0) + 1e-9
+
+    def fit_weights(self, found: Sequence[Candidates], prior: Weights) -> dict[str, float]:
+        """By the likelihood that each match outranks the non-matches, which is steadier than nDCG.
+
+        Written queries share their passages' words, so they move the weights only half way from `prior`.
+        """
+        names, gaps = list(prior), []
+        for each, grades in zip(found, self.qrels.values(), strict=True):
+            depth = min(_FITTED_ON, *(len(each.signals[name]) for name in names))
+            signals = np.stack([each.signals[name][:depth] for name in names], axis=1)
+            is_match = np.array([self._ids[row] in grades for row in each.rows[:depth]], dtype=bool)
+            if is_match.any() and not is_match.all():
+                gaps.append(signals[None, ~is_match] - signals[is_match, None])
+        usual = _shares(np.array(list(prior.values())))
+
+        def loss(weights: Floats) -> float:
+            misfit = sum(np.logaddexp(0, np.logaddexp.reduce(each @ weights, axis=1)).mean() for each in gaps)
+            return float(misfit + _PULL * np.square(weights - usual).sum())
+
+        shares = _shares(minimize(loss, usual, bounds=[(1e-3, None)] * len(names)).x)
+        shares = np.maximum((shares + usual) / 2 if self.written else shares, _LEAST_SHARE)
+        return dict(zip(names, _shares(shares).round(3).tolist(), strict=True))
+
+
+def _shares(weights: Floats) -> Floats:
+    return weights / weights.sum()
