@@ -21,7 +21,7 @@ from pairwright.matchers.manifest import read_array, read_json
 
 _TERMS, _STARTS, _COLUMNS, _WEIGHTS = "terms.json", "term_starts.npy", "term_numbers.npy", "term_weights.npy"
 
-_K1, _B = 1.5, 0.75
+_K1, _B = 0.9, 0.75
 _STOP_WORDS = frozenset(STOPWORDS_EN_PLUS)
 _TEXTS_PER_TERM = 5000
 _RESCORED_PER_HIT = 3

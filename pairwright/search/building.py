@@ -43,9 +43,7 @@ def build_ranker(
     if not retrieval.intents:
         settings.recipe = None
     if earlier is None or earlier.retrieval.sources != retrieval.sources:
-        # The intent classifier already combines terms and embeddings.
-        used = ["intents"] if retrieval.intents else retrieval.sources
-        settings.weights = dict.fromkeys(used, 1 / len(used))
+        settings.weights = _default_weights(retrieval, settings)
         if settings.threshold is not None and settings.score_from == "retrieval":
             settings.threshold = None
             log.warning("Adding or removing intents changes the scores. Give --dev to set a new threshold.")
@@ -56,6 +54,14 @@ def build_ranker(
     if not ranker.unanswerable:
         settings.unanswerable_margin = None
     return ranker
+
+
+def _default_weights(retrieval: Retrieval, settings: Settings) -> dict[str, float]:
+    if retrieval.intents:  # It already combines terms and embeddings.
+        return {"intents": 1.0}
+    if retrieval.dense and settings.fusion == "scores":  # Two wordings of one question share few words.
+        return {"dense": 0.7, "bm25": 0.3}
+    return dict.fromkeys(retrieval.sources, 1 / len(retrieval.sources))
 
 
 def update_ranker(old: Ranker, documents: Sequence[Document], has_intents: bool) -> Ranker:

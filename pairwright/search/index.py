@@ -208,7 +208,8 @@ class Index(BaseIndex):
                 advance(len(found))
 
     def _nearest_in_chunk(self, asked: Sequence[tuple[str, list[str]]], count: int) -> list[_Nearest]:
-        ranker, found = self._ranker, []
+        # By ranks, as every release has: a run that is resumed must find the pairs that it has paid for.
+        ranker, found = self._ranker.with_settings(fusion="ranks"), []
         for query, (_, added) in zip(ranker.retrieve([text for text, _ in asked], count), asked, strict=True):
             best = {entry.key: entry.text for entry in ranker.shortlist(query, count).entries}
             best |= {key: ranker.retrieval.closest_entry(query, key).text for key in added if key not in best}

@@ -1,9 +1,9 @@
 """The steps of a search: retrieve, rerank, and apply the threshold."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import accumulate
+from functools import cache, cached_property
+from itertools import accumulate, chain
 from typing import Literal
 
 import numpy as np
@@ -129,8 +129,22 @@ class Ranker:
             ]
             yield from self._reranked(some, lists, run) if run else lists
 
+    def fusion(self, query: Retrieved) -> Callable[[Mapping[str, float]], list[int]]:
+        """Gives the query's keys in their order under any weights."""
+        keys = list(dict.fromkeys(chain.from_iterable(query.rankings.values())))
+        signals = cache(lambda: self.retrieval.signals(query, keys))
+
+        def order(weights: Mapping[str, float]) -> list[int]:
+            by_rank = reciprocal_rank_fusion(query.rankings, weights, query.exact_keys.__contains__)
+            if self.settings.fusion == "ranks" or np.count_nonzero(list(weights.values())) < 2 or not keys:
+                return by_rank
+            totals = sum(weights.get(name, 0) * signal for name, signal in signals().items())
+            return sorted(by_rank, key=dict(zip(keys, np.round(-totals, 4), strict=True)).__getitem__)
+
+        return order
+
     def shortlist(self, query: Retrieved, count: int) -> Shortlist:
-        keys = reciprocal_rank_fusion(query.rankings, self.settings.weights, query.exact_keys.__contains__)
+        keys = self.fusion(query)(self.settings.weights)
         if self.retrieval.trusts_exact_texts:
             keys = list(dict.fromkeys([*query.exact_keys, *keys]))
         if barred := self._barred.for_query(query.text):

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 from scipy.linalg import solve
 
-from pairwright.candidates.ranking import Indices, Variants, best_first, rank_within
+from pairwright.candidates.ranking import Indices, Variants, best_first, rank_within, standardised
 from pairwright.candidates.terms import TfidfVectors, search_terms
 from pairwright.candidates.vectors import VectorIndex, Vectors, centred
+from pairwright.core.scores import Floats
 from pairwright.search.documents import Document, has_similar_questions
 
 MOST_DOCUMENTS = 8000
@@ -220,6 +221,22 @@ class Retrieval:
             vector, intent_scores = (None if each is None else each[row] for each in (vectors, scores))
             found.append(Retrieved(text, rankings, terms[row], vector, intent_scores, self._keys_of(same)))
         return found
+
+    def signals(self, query: Retrieved, keys: Sequence[int]) -> dict[str, Floats]:
+        """These keys' standardised scores in each ranking. A key has the score of its best document."""
+        documents = [self._documents_of[key] for key in keys]
+        indices, starts = list(chain.from_iterable(documents)), np.cumsum([0, *map(len, documents)])[:-1]
+        by_document = {"bm25": self._bm25.get_scores(search_terms(query.text, "word"))[indices]}
+        if self.dense and query.vector is not None:
+            by_document["dense"] = self.dense.vectors[indices] @ query.vector
+        is_identical = [self.documents[index].text == query.text for index in indices]
+        scores = {
+            name: np.maximum.reduceat(np.where(is_identical, each.max(), each), starts)
+            for name, each in by_document.items()
+        }
+        if query.intent_scores is not None:
+            scores["intents"] = query.intent_scores[keys]
+        return {name: standardised(each) for name, each in scores.items()}
 
     def closest_entries(self, query: Retrieved, keys: Sequence[int]) -> list[tuple[Document, float]]:
         """For each key, its entry that is most like the query, and the key's score.

@@ -3,8 +3,9 @@
 Each setting stays as it is, unless another is clearly better on those queries.
 """
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from typing import NamedTuple
 
@@ -23,8 +24,8 @@ from pairwright.search.retrieval import Retrieved
 from pairwright.search.unanswerable import Unanswerable
 
 Weights = dict[str, float]
-Known = Sequence[tuple[Mapping[str, Ranking], Collection[int]]]
-"""Each query's rankings, and the items in them that are right."""
+Known = Sequence[tuple[Callable[[Weights], Ranking], Collection[int]]]
+"""For each query: its items' order under any weights, and the items that are right."""
 
 FEWEST_QUERIES = 10
 """With an answer. Fewer say nothing about the queries that a change would break."""
@@ -80,7 +81,7 @@ def _fusion(ranker: Ranker, answers: Mapping[str, list[str]], retrieved: Sequenc
     sources, numbers = ranker.retrieval.sources, ranker.retrieval.numbers
     grid = (steps for steps in product(range(_STEPS + 1), repeat=len(sources)) if sum(steps) == _STEPS)
     choices = [{name: step / _STEPS for name, step in zip(sources, steps, strict=True)} for steps in grid]
-    known = [(each.rankings, {numbers[key] for key in answers[each.text]}) for each in retrieved]
+    known = [(ranker.fusion(each), {numbers[key] for key in answers[each.text]}) for each in retrieved]
     return _best_weights(ranker.settings.weights, choices, known)
 
 
@@ -91,7 +92,10 @@ def _reranking(ranker: Ranker, asked: Sequence[_Asked]) -> Ranker:
         return {"retrieval": 1 - share, "reranker": share}
 
     known = [
-        (shortlist.rankings, {rank for rank, entry in enumerate(shortlist.entries) if entry.key in keys})
+        (
+            partial(reciprocal_rank_fusion, shortlist.rankings),
+            {rank for rank, entry in enumerate(shortlist.entries) if entry.key in keys},
+        )
         for keys, _, shortlist in asked
         if keys
     ]
@@ -113,7 +117,7 @@ def _best_weights(current: Weights, choices: Sequence[Weights], known: Known) ->
 
 def _reciprocal_ranks(weights: Weights, known: Known) -> list[float]:
     """Of each query's first right item."""
-    orders = ((reciprocal_rank_fusion(rankings, weights), right) for rankings, right in known)
+    orders = ((order(weights), right) for order, right in known)
     return [
         next((1 / rank for rank, item in enumerate(order, 1) if item in right), 0.0)
         for order, right in orders
