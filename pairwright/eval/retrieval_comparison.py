@@ -25,7 +25,7 @@ from pairwright.eval.terms import shortened
 from pairwright.search.base import BaseIndex
 from pairwright.search.passages import PassageIndex
 from pairwright.storage.migrations import VERSIONS
-from pairwright.tables.corpus import Passage
+from pairwright.tables.corpus import Passage, whole_files
 from pairwright.tables.qrels import Qrels
 
 _HEADLINE = METRICS[0]
@@ -46,6 +46,13 @@ class Searched:
     seconds: float
     machine_seconds: float
     latency: float | None
+
+    def by_file(self, passages: Mapping[str, Passage]) -> "Searched":
+        best = [dict[str, float]() for _ in self.rankings]
+        for files, keys, scores in zip(best, self.rankings, self.scores, strict=True):
+            for key, score in zip(keys, scores, strict=True):
+                files.setdefault(passages[key].file if key in passages else key, score)
+        return replace(self, rankings=list(map(list, best)), scores=[list(each.values()) for each in best])
 
 
 def search_all(name: str, index: BaseIndex, texts: Sequence[str], run: Run) -> Searched:
@@ -79,18 +86,24 @@ def _seconds(index: BaseIndex, text: str, run: Run) -> float:
 
 def compare_indexes(
     indexes: Mapping[str, BaseIndex], queries: Mapping[str, str], qrels: Qrels, run: Run, *, name: str,
-    passages: Sequence[Passage] = (), written: bool = False, units: ArrayLike | None = None,
-    notes: Sequence[str] = (), warnings: Sequence[str] = (), language: Language | None = None,
-    currency: str | None = None, hour_price: float | None = None, fail_under: float | None = None,
+    passages: Sequence[Passage] = (), by_file: bool = False, written: bool = False,
+    units: ArrayLike | None = None, notes: Sequence[str] = (), warnings: Sequence[str] = (),
+    language: Language | None = None, currency: str | None = None, hour_price: float | None = None,
+    fail_under: float | None = None,
 ) -> Report:  # fmt: skip
     """On the queries of `qrels`. `name` is their file's, and `written` says that an LLM wrote them.
 
     The queries of one of the `units` are not independent. `passages` are by default the first index's.
+    With `by_file`, the qrels name documents, each of which ranks where its best passage does.
     """
     texts, grades = [queries[key] for key in qrels], list(qrels.values())
     passages = passages or next(each.passages for each in indexes.values() if isinstance(each, PassageIndex))
     language, by_id = language or language_of(texts), {each.id: each for each in passages}
     results = {label: search_all(label, index, texts, run) for label, index in indexes.items()}
+    if by_file:
+        results = {label: each.by_file(by_id) for label, each in results.items()}
+        by_id = {each.id: each for each in whole_files(passages)}
+        notes = [*notes, message("retrieval.by_file")]
     rates = Rates.settle(currency, hour_price, [each.usage.currency for each in results.values()])
     values = [query_metrics(each.rankings, grades) for each in results.values()]
     rows = [
@@ -98,7 +111,9 @@ def compare_indexes(
         | {"name": str(label), "worst_queries": _worst(result, own, queries, qrels, by_id)}
         for (label, result), own in zip(results.items(), values, strict=True)
     ]
-    _set_standings(rows, values, units)
+    # One that was stopped halfway has not lost.
+    ranked = [at for at, row in enumerate(rows) if not (run.stop and row["failed"])] or range(len(rows))
+    _set_standings([rows[at] for at in ranked], [values[at] for at in ranked], units)
     stop = [message("report.stopped_early", cause=run.stop.message)] if run.stop else []
     cautions = [*stop, *warnings, *_warnings(rows, results, qrels, written)]
     report = Report(
@@ -135,6 +150,9 @@ def _row(
         "display_name": name,
         "metrics": measured.metrics,
         "intervals": measured.intervals,
+        "standing": "unranked",
+        "against_best": None,
+        "tests": {},
         "failed": sum(map(bool, result.errors)),
         "seconds_per_query": result.seconds / count,
         "latency_seconds": result.latency,
@@ -152,19 +170,20 @@ def _set_standings(rows: Sequence[dict[str, Any]], values: Sequence[Floats], uni
     """Each is tested against the one with the best nDCG, in every metric."""
     best = int(np.argmax([each[:, 0].mean() for each in values]))
     others = [at for at in range(len(rows)) if at != best]
-    rows[best] |= {"standing": "best", "against_best": None, "tests": {}}
+    rows[best]["standing"] = "best"
     for column, metric in enumerate(METRICS):
         tests = [paired_means(values[at][:, column], values[best][:, column], units) for at in others]
         for at, test, p_value in zip(others, tests, holm([each.p_value for each in tests]), strict=True):
             found = vars(replace(test, p_value=p_value))
-            rows[at].setdefault("tests", {})[metric] = {k: v for k, v in found.items() if k != "pairs"}
+            rows[at]["tests"][metric] = {k: v for k, v in found.items() if k != "pairs"}
     for row in (rows[at] for at in others):
         test = row["against_best"] = row["tests"][_HEADLINE]
         row["standing"] = "behind" if test["p_value"] < SIGNIFICANCE else "tied"
 
 
 def _recommendation(rows: Sequence[Mapping[str, Any]], language: Language) -> dict[str, Any]:
-    best, *others = sorted(rows, key=lambda row: (row["standing"] != "best", -row["metrics"][_HEADLINE]))
+    ranked = (row for row in rows if row["standing"] != "unranked")
+    best, *others = sorted(ranked, key=lambda row: (row["standing"] != "best", -row["metrics"][_HEADLINE]))
     values = {"name": best["display_name"], "value": best["metrics"][_HEADLINE]}
     said = message("retrieval.alone", **values)
     if others:

@@ -24,8 +24,8 @@ from pairwright.search.folder import is_saved_index
 from pairwright.search.loading import open_index
 from pairwright.search.passages import PassageIndex, choose_passage_retriever
 from pairwright.tables.columns import Columns
-from pairwright.tables.corpus import Passage, read_corpus
-from pairwright.tables.qrels import read_qrels, read_queries
+from pairwright.tables.corpus import Passage, read_corpus, whole_files
+from pairwright.tables.qrels import judges_files, read_qrels, read_queries
 from pairwright.tables.reader import Source, display_name
 
 _System = tuple[str, Matcher | BaseIndex]
@@ -37,7 +37,8 @@ def run_retrieval_comparison(
     hour_price: float | None,
 ) -> Report:  # fmt: skip
     passages, queries = read_corpus(corpus, columns), read_queries(test, columns)
-    qrels = read_qrels(judgements, queries, passages, columns)
+    by_file = judges_files(judgements, passages, columns)
+    qrels = read_qrels(judgements, queries, whole_files(passages) if by_file else passages, columns)
     systems = _with_short_names([_open(each, run) for each in given])
     warnings = [
         w
@@ -45,6 +46,11 @@ def run_retrieval_comparison(
         if isinstance(each, BaseIndex)
         for w in _gaps(name, each, passages)
     ]
+    models = (
+        m for each in systems.values() for m in (each.matchers if isinstance(each, BaseIndex) else [each])
+    )
+    if not any(each.capabilities.costs_money for each in models):
+        end_dry_run(run, list)
     indexes, notes = _as_indexes(systems, passages)
     texts = [queries[key] for key in qrels]
     end_dry_run(
@@ -53,8 +59,8 @@ def run_retrieval_comparison(
     if unjudged := len(queries) - len(qrels):
         notes.append(message("retrieval.unjudged", count=unjudged, file=display_name(test)))
     report = compare_indexes(
-        indexes, queries, qrels, run, name=display_name(judgements), passages=passages, notes=notes,
-        warnings=warnings, language=settings.language, currency=currency, hour_price=hour_price,
+        indexes, queries, qrels, run, name=display_name(judgements), passages=passages, by_file=by_file,
+        notes=notes, warnings=warnings, language=settings.language, currency=currency, hour_price=hour_price,
         fail_under=settings.fail_under,
     )  # fmt: skip
     write_retrieval_report(folder, report)

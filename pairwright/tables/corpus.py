@@ -1,6 +1,7 @@
 """A corpus of passages: a table, BEIR's files, or a folder of text and Markdown."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -30,9 +31,12 @@ _PASSAGE_NAMES = (
 _TEXT_NAMES = ("text", *_PASSAGE_NAMES, "content", "contents", "body", "文本", "内容")
 _TITLE_NAMES = ("title", "heading", "标题")
 _ID_NAMES = ("passageid", "chunkid", "pid", "corpusid", "docid", "documentid", "docno")
-_SOURCE_NAMES = ("source", "url", "path", "file", "filename", "来源", "出处")
-_LONGEST_QUESTIONS = 200
+_SOURCE_NAMES = (
+    "source", "url", "path", "file", "filename", "来源", "出处", "metadatasource", "metadataurl",
+)  # fmt: skip
+_LONGEST_QUESTIONS, _SHORTEST_STATEMENTS = 200, 60
 """Their mean `reading_length`."""
+_SHARE_OF_STATEMENTS = 0.8
 _ROWS_FOR_A_GUESS = 1000
 
 
@@ -45,6 +49,8 @@ class Passage:
     """Where a person finds it, such as `guide.md:12`."""
     fields: dict[str, Any] = field(default_factory=dict)
     """Its row."""
+    file: str = ""
+    """In a folder of documents, the one that it is a part of."""
 
     @property
     def content(self) -> str:
@@ -62,6 +68,14 @@ def read_corpus(source: Source, columns: Columns | None = None) -> list[Passage]
     if not passages:
         raise InputError(f"{display_name(source)} holds no texts.")
     return passages
+
+
+def whole_files(passages: Sequence[Passage]) -> list[Passage]:
+    """Each document of a folder, as one passage."""
+    texts = defaultdict[str, list[str]](list)
+    for each in passages:
+        texts[each.file].append(each.content)
+    return [Passage(name, "\n".join(parts), source=name, file=name) for name, parts in texts.items() if name]
 
 
 def beir_file(source: Source, *names: str) -> Source:
@@ -87,10 +101,12 @@ def holds_passages(source: Source, columns: Columns | None) -> bool:
     ):
         return False
     is_named = Path(table.name).name.lower().startswith(("corpus.", "passages."))
-    if is_named or "_id" in table.columns or plain_name(column) in _PASSAGE_NAMES:
+    is_titled = usual_column(table.columns, _TITLE_NAMES) not in (None, column)
+    if is_named or is_titled or "_id" in table.columns or plain_name(column) in _PASSAGE_NAMES:
         return True
-    texts = [cell_text(table.name, *each, column) for each in islice(table.rows(), _ROWS_FOR_A_GUESS)]
-    return bool(texts) and mean(map(reading_length, texts)) > _LONGEST_QUESTIONS
+    texts = [cell_text(table.name, *each, column) for each in islice(table.rows(), _ROWS_FOR_A_GUESS)] or [""]
+    are_statements = mean(text.endswith((".", "。")) for text in texts) >= _SHARE_OF_STATEMENTS
+    return mean(map(reading_length, texts)) > (_SHORTEST_STATEMENTS if are_statements else _LONGEST_QUESTIONS)
 
 
 def is_prose(source: Source) -> bool:
@@ -160,10 +176,11 @@ def _from_documents(root: Path, given: Columns) -> Iterator[Passage]:
             content = stream.read()
         if "\0" in content:
             raise InputError(f"{path} is not plain text. If it is, name its encoding with --encoding.")
-        for each in sections_of(content, is_markdown=extension(path) in MARKDOWN_ENDINGS):
-            key = f"{name}#{each.anchor}" if each.anchor else name
+        sections = list(sections_of(content, is_markdown=extension(path) in MARKDOWN_ENDINGS))
+        for each in sections:
+            key = name if len(sections) == 1 and not each.title else f"{name}#{each.anchor}"
             row = {"title": each.title, "text": each.text}
-            yield Passage(key, each.text, each.title, f"{name}:{each.line}", row)
+            yield Passage(key, each.text, each.title, f"{name}:{each.line}", row, name)
 
 
 def _documents_in(root: Path) -> list[Path]:

@@ -1,6 +1,7 @@
 """Queries with ids, and qrels: the judgements of which passages answer them."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -63,20 +64,28 @@ def read_queries(source: Source, columns: Columns | None = None) -> dict[str, st
 def read_qrels(
     source: Source, queries: Mapping[str, str], passages: Sequence[Passage], columns: Columns | None = None
 ) -> Qrels:
-    """Only for these queries, and in their order. A passage that the corpus lacks stays in, as a miss."""
-    table = _open(beir_file(source, "qrels/test", "test"), columns or Columns())
+    """Only for these queries, and in their order. A passage that the corpus lacks stays in, as a miss.
+
+    A document's name stands for all its passages.
+    """
+    table = _open(source, columns or Columns())
     query_ids, passage_ids = _Names(queries), _Names({each.id: each.text for each in passages})
+    files, parts = _file_names(passages), defaultdict[str | None, list[str]](list)
+    for each in passages:
+        parts[each.file].append(each.id)
     qrels, other_queries, unknown, known = Qrels(), dict[str, str](), dict[str, str](), 0
     for place, query, passage, grade in _judgements(table, columns or Columns()):
         if not (asked := query_ids.find(query, place)):
             other_queries.setdefault(query, place)
             continue
-        if found := passage_ids.find(passage, place):
+        one = passage_ids.find(passage, place)
+        if found := [one] if one else parts[files.find(passage, place)]:
             known += 1
         else:
             unknown.setdefault(passage, place)
-        if (before := qrels.setdefault(asked, {}).setdefault(found or passage, grade)) != grade:
-            raise InputError(f"{place}: this pair has the grade {grade}, but {before} in an earlier row.")
+        for key in found or [passage]:
+            if (before := qrels.setdefault(asked, {}).setdefault(key, grade)) != grade:
+                raise InputError(f"{place}: this pair has the grade {grade}, but {before} in an earlier row.")
     for lacking, what, is_usable in ((other_queries, "queries' file", qrels), (unknown, "corpus", known)):
         if lacking and not is_usable:
             name, place = next(iter(lacking.items()))
@@ -93,6 +102,21 @@ def read_qrels(
     return {key: qrels[key] for key in queries if key in qrels}
 
 
+def judges_files(source: Source, passages: Sequence[Passage], columns: Columns | None = None) -> bool:
+    """Whether the qrels name whole documents of a folder, and none of their parts."""
+    if not passages[0].file:
+        return False
+    given, files = columns or Columns(), _file_names(passages)
+    parts = _Names({each.id: each.text for each in passages})
+    named = ((name, place) for place, _, name, _ in _judgements(_open(source, given), given))
+    return all(files.find(*each) or not parts.find(*each) for each in named)
+
+
+def _file_names(passages: Sequence[Passage]) -> "_Names":
+    """With or without their endings."""
+    return _Names({each.file: each.file.rpartition(".")[0] for each in passages if each.file})
+
+
 class _Names:
     """Finds an id by any of its spellings, or by its text."""
 
@@ -106,6 +130,7 @@ class _Names:
 
 
 def _open(source: Source, given: Columns) -> Table:
+    source = beir_file(source, "qrels/test", "test")
     if isinstance(source, str | os.PathLike) and (table := _trec_table(Path(source), given)):
         return table
     return open_table(

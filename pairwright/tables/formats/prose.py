@@ -27,7 +27,7 @@ class Section:
     text: str
     line: int
     anchor: str
-    """Its heading as in a link, with a number where that would repeat. Edits elsewhere leave it as it is."""
+    """Its heading as in a link, with a number where that is empty or would repeat."""
 
 
 def reading_length(text: str) -> int:
@@ -43,7 +43,7 @@ def sections_of(document: str, *, is_markdown: bool) -> Iterator[Section]:
         for part in split_text(body, _LONGEST):
             if not is_blank(part):
                 used[slug] += 1
-                anchor = slug if used[slug] == 1 else f"{slug}~{used[slug]}"
+                anchor = slug if slug and used[slug] == 1 else f"{slug}~{used[slug]}"
                 first = line + part.count("\n", 0, len(part) - len(part.lstrip()))
                 yield Section(title, clean_text(part), first, anchor)
             line += part.count("\n")
