@@ -57,7 +57,7 @@ class AnswerKey:
         # The file has only a record's values. A value that holds a field's name and a colon is not found.
         for name in self._field_names:
             question = name.sub("", question)
-        for a, b in _readings(question):
+        for a, b in readings(question):
             if a in self._groups and b in self._groups:
                 return (a, b), self._groups[a] == self._groups[b]
             for key in ((a, b), (b, a)):
@@ -66,7 +66,7 @@ class AnswerKey:
         return None
 
 
-def _readings(question: str) -> Iterator[Key]:
+def readings(question: str) -> Iterator[Key]:
     """A question is two texts under headings, and a last line. A text may span lines."""
     texts = _FIRST_HEADING.sub("", question.rpartition("\n")[0], count=1)
     for heading in _SECOND_HEADING.finditer(texts):
@@ -114,7 +114,7 @@ class SimulatedTeacher(Provider):
         found = self._key.look_up(body["messages"][-1]["content"])
         if found is None:
             self._counts["unknown"] += 1
-            return _billed(body, "I lack a label for this pair.")
+            return billed(body, "I lack a label for this pair.")
         key, is_match = found
         if is_drawn(key, "refuse", conditions.refusal_rate):
             self._counts["refused"] += 1
@@ -122,7 +122,7 @@ class SimulatedTeacher(Provider):
         self._answered.add(key)
         no, yes = words_of(body)
         is_wrong = is_drawn(key, "error", conditions.error_rate)
-        return _billed(body, yes if is_match != is_wrong else no)
+        return billed(body, yes if is_match != is_wrong else no)
 
     def _admit(self) -> bool:
         """A leaky bucket that holds one second of requests."""
@@ -159,7 +159,7 @@ class SimulatedTeacher(Provider):
         return web.json_response(bill | self._counts)
 
 
-def _billed(body: dict[str, Any], text: str) -> dict[str, Any]:
+def billed(body: dict[str, Any], text: str) -> dict[str, Any]:
     read = math.ceil(sum(len(message["content"].encode()) for message in body["messages"]) / 4)
     return completion(body, text, usage={"prompt_tokens": read, "completion_tokens": 1})
 

@@ -24,6 +24,7 @@ REQUIRED = {
     "auto": ["lcqmc"],
     "cascade": ["--student", "student"],
     "ditm": ["quora"],
+    "teaching": ["filings"],
     "export": ["--model", "model"],
     "features_speed": ["ratio"],
     "bulk": ["peers"],

@@ -16,6 +16,7 @@ from pairwright.cli import app
 from pairwright.core.text import language_of
 from pairwright.matchers.kinds import KINDS
 from pairwright.matchers.spec import parse_spec
+from tests.distill.zoo import passage_to_write_for
 from tests.drivers import INTENTS, Server, after, label_queries
 from tests.linkage.jobs import first_value, product_entities, report_of
 from tests.loopback import model
@@ -76,7 +77,15 @@ def follow(cli, provider, monkeypatch, tiny_qwen):
 
     monkeypatch.setattr(model, "is_match", is_match)
     monkeypatch.setattr("pairwright.api.distilling.DEMO_TEACHER", "qwen:qwen-plus,prompt=intent")
-    provider.behave = lambda body: (Simulated() if is_for_the_critic(body) else model.with_logprobs)(body)
+
+    def behave(body):
+        if passage := passage_to_write_for(body):  # Too few queries to train on: tests/distill does that.
+            return model.completion(body, passage.split()[-2] if "Delivery" in passage else "Yes")
+        if "Does the passage answer" in body["messages"][-1]["content"]:
+            return model.completion(body, "Yes")
+        return (Simulated() if is_for_the_critic(body) else model.with_logprobs)(body)
+
+    provider.behave = behave
 
     def run(words):
         match words:

@@ -12,7 +12,7 @@ from pairwright.core.installation import require
 from pairwright.core.metrics import DecisionMetric
 from pairwright.core.progress import log
 from pairwright.core.text import Language
-from pairwright.demo.sample import write_sample, write_sample_faq, write_sample_tables
+from pairwright.demo.sample import write_sample, write_sample_documents, write_sample_faq, write_sample_tables
 from pairwright.distill.settings import (
     CANDIDATE,
     EDITS,
@@ -24,10 +24,10 @@ from pairwright.distill.settings import (
     QUERIES,
     RETRIEVER,
     ROUNDS,
-    TEACHING,
-    CorpusSettings,
     STUDENT,
     SUBFOLDERS,
+    TEACHING,
+    CorpusSettings,
     DistillSettings,
 )
 from pairwright.eval.pages import REPORT_FILES
@@ -154,7 +154,7 @@ def distill(
 
     With a `corpus`, it writes `queries.jsonl`, `retriever/` and `index/` instead. `pool` then holds real
     queries, if there are any, and those that `qrels` judges are only measured on. `writer` writes more, and
-    is the teacher by default. `student` is the reranker. Training takes at most `time` seconds, 900 by default.
+    is the teacher by default. `student` is the reranker. `time` is the most seconds to train.
     """
     from pairwright.distill.corpus.steps import CorpusSteps
     from pairwright.distill.history import InUse, open_in_use
@@ -172,11 +172,21 @@ def distill(
             "cannot be used with --corpus, which is measured by --qrels", dev=dev, test=test, metric=metric
         )
         _refuse(
-            "cannot be used with --corpus", catalogue=catalogue, gold=gold, select=select, never_match=never_match
-        )  # fmt: skip
+            "cannot be used with --corpus",
+            catalogue=catalogue,
+            gold=gold,
+            select=select,
+            never_match=never_match,
+        )
     dev, test, catalogue, corpus, qrels = (
         None if source is None else named(source, role)
-        for role, source in {"dev": dev, "test": test, "catalogue": catalogue, "corpus": corpus, "qrels": qrels}.items()
+        for role, source in {
+            "dev": dev,
+            "test": test,
+            "catalogue": catalogue,
+            "corpus": corpus,
+            "qrels": qrels,
+        }.items()
     )
     holds: Any = "passages" if corpus is not None else None if catalogue is None else "catalogue"
     in_use = open_in_use(Path(output), columns, holds=holds) if update else InUse()
@@ -230,6 +240,7 @@ def demo(*, output: str | os.PathLike[str] = "pairwright-demo") -> dict[str, Any
     folder = Path(output)
     pool, dev, test = write_sample(folder / "sample")
     write_sample_faq(folder / "sample")
+    write_sample_documents(folder / "sample")
     write_sample_tables(folder / "sample")
     log.info(
         f"The demo runs this. Its first run downloads about 1 GB.\n  pairwright distill {pool} "

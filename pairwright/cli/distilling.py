@@ -36,7 +36,7 @@ def distill(
         str | None,
         Argument(
             metavar="[POOL]",
-            help="A file of unlabelled pairs; with --catalogue, of texts; with --corpus, of any real queries.",
+            help="A file of unlabelled pairs; with --catalogue, of texts; with --corpus, of real queries.",
         ),
     ] = None,
     teacher: Annotated[
@@ -47,7 +47,11 @@ def distill(
     ] = None,
     output: flags.MaybeFolder = None,
     student: Annotated[
-        str | None, Option(metavar="SPEC", help="Who learns. By default auto, which tries several kinds. With --corpus, the reranker.")
+        str | None,
+        Option(
+            metavar="SPEC",
+            help="Who learns. By default auto, which tries several kinds. With --corpus, the reranker.",
+        ),
     ] = None,
     dev: flags.Dev = None,
     test: Annotated[
@@ -73,14 +77,20 @@ def distill(
     ] = None,
     corpus: Annotated[
         str | None,
-        Option(metavar="PASSAGES", help="A table or a folder of documents, for which to teach a retriever and an index."),
+        Option(
+            metavar="PASSAGES",
+            help="A table or a folder of documents, for which to teach a retriever and an index.",
+        ),
     ] = None,
     writer: Annotated[
-        str | None, Option(metavar="SPEC", help="The LLM that writes queries for --corpus. By default the teacher.")
+        str | None,
+        Option(metavar="SPEC", help="The LLM that writes queries for --corpus. By default the teacher."),
     ] = None,
     qrels: Annotated[
         str | None,
-        Option(metavar="FILE", help="Which passages answer which queries. Those queries are only measured on."),
+        Option(
+            metavar="FILE", help="Which passages answer which queries. Those queries are only measured on."
+        ),
     ] = None,
     time: Annotated[
         float | None, Option(metavar="SECONDS", help="The most time to train with --corpus. By default 900.")

@@ -95,6 +95,13 @@ def write_sample_faq(folder: Path) -> None:
     _write(folder / "questions.csv", ["text"], queries)
 
 
+def write_sample_documents(folder: Path) -> None:
+    """The shop's help pages, which a language model wrote too."""
+    for page in (files("pairwright.demo") / "docs").iterdir():
+        with keeping_edits(folder / "docs" / page.name) as draft:
+            draft.write_bytes(page.read_bytes())
+
+
 def write_sample_tables(folder: Path) -> None:
     for name, rows in zip(("ours.xlsx", "theirs.xlsx", "links.csv"), sample_tables(), strict=True):
         _write(folder / name, list(rows[0]), rows)

@@ -19,9 +19,9 @@ from pairwright.distill.settings import (
     QUERIES,
     RETRIEVER,
     ROUNDS,
-    TEACHING,
     STUDENT,
     SUBFOLDERS,
+    TEACHING,
 )
 from pairwright.eval.pages import REPORT_FILES
 from pairwright.matchers.loading import load
@@ -80,9 +80,9 @@ def keep_other_pools_results(folder: Path, pool: PairFile) -> None:
 def keep_other_inputs_results(folder: Path, inputs: str) -> None:
     """For a corpus. `inputs` is the digest of its passages and queries."""
     last = History.read_if_sound(folder)
-    if not last or last.based_on or any(each.inputs != inputs for each in last.purchases):
-        if (folder / INDEX).exists() or (folder / HISTORY).exists() or (folder / STUDENT).exists():
-            _keep_results(folder, [*_RESULTS, POOL, QUERIES, TEACHING, RETRIEVER, INDEX])
+    is_rerun = last and not last.based_on and all(each.inputs == inputs for each in last.purchases)
+    if not is_rerun and any((folder / name).exists() for name in (INDEX, STUDENT, HISTORY)):
+        _keep_results(folder, [*_RESULTS, POOL, QUERIES, TEACHING, RETRIEVER, INDEX])
 
 
 def _was_updated(folder: Path) -> bool:

@@ -20,8 +20,7 @@ from pairwright.matchers.manifest import TrainingRecord, Word, is_saved_matcher,
 from pairwright.matchers.sides import with_fields_of
 from pairwright.matchers.spec import parse_spec
 from pairwright.search.documents import entries
-from pairwright.search.folder import is_saved_index
-from pairwright.search.folder import Content, content_of
+from pairwright.search.folder import Content, content_of, is_saved_index
 from pairwright.search.index import Index
 from pairwright.storage.digest import digest
 from pairwright.storage.migrations import dump_record, read_record, write_record
@@ -178,7 +177,7 @@ class History(BaseModel):
         return any((p.inputs, p.max_labels, p.finished) == (inputs, most, True) for p in self.purchases)
 
     def labels_left(self, inputs: str, most: int | None, *, retry: bool) -> int | None:
-        """None for no limit. The same input buys more under another --max-labels, or if the budget ran out."""
+        """None for no limit. The same input buys more under another limit, or if the budget ran out."""
         earlier = [each for each in self.purchases if each.inputs == inputs]
         if earlier and earlier[-1].finished and most in (None, earlier[-1].max_labels) and not retry:
             log.info("This input has had its labels. To buy more of them, raise --max-labels.")

@@ -17,7 +17,7 @@ from pairwright.core.scores import Scores
 from pairwright.core.usage import counted
 from pairwright.distill import review
 from pairwright.distill.edits import Editor
-from pairwright.distill.folder import check_versions, clear_candidate, promote_candidate
+from pairwright.distill.folder import clear_candidate
 from pairwright.distill.gold import read_gold
 from pairwright.distill.history import (
     MOST_HELD_OUT,
@@ -40,13 +40,13 @@ from pairwright.distill.selection import (
     labels_for_rounds,
     student_rounds,
 )
-from pairwright.distill.settings import CANDIDATE, HISTORY, STUDENT, DistillSettings
+from pairwright.distill.settings import HISTORY, STUDENT, DistillSettings
 from pairwright.distill.subject import Subject
 from pairwright.eval.pages import REPORT_FILES, Report
 from pairwright.eval.report import write_report
 from pairwright.eval.systems import prepare_system
 from pairwright.matchers.base import Matcher
-from pairwright.matchers.dry_run import Workload, end_dry_run
+from pairwright.matchers.dry_run import Workload
 from pairwright.matchers.fitting import announce_training
 from pairwright.matchers.manifest import is_saved_matcher
 from pairwright.storage.digest import digest
@@ -72,7 +72,9 @@ class StudentSteps(Steps):
 
     def prepare_folder(self) -> None:
         self._subject.prepare_folder()
-        self._job.probing.use(_edit_log(self._job, self._subject))  # Those of other pairs are set aside by now.
+        self._job.probing.use(
+            _edit_log(self._job, self._subject)
+        )  # Those of other pairs are set aside by now.
 
     def buy(self) -> None:
         """The teacher is calibrated and tested first, as the pool may take all the money left."""
@@ -191,7 +193,9 @@ def _was_finished(job: DistillJob, inputs: str) -> bool:
     if not (folder / HISTORY).is_file():  # The first release wrote none.
         return is_saved_matcher(folder / STUDENT) and (folder / REPORT_FILES[0]).is_file()
     last = History.read_if_sound(folder)
-    return last is not None and last.student == job.student.name and last.has_bought(inputs, settings.max_labels)
+    return (
+        last is not None and last.student == job.student.name and last.has_bought(inputs, settings.max_labels)
+    )
 
 
 def _check_same_answers(teacher: Matcher, history: History) -> None:

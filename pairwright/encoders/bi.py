@@ -19,11 +19,11 @@ from pairwright.core.pair import Pair
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
 from pairwright.encoders.losses import MARGIN, OBJECTIVES, HardTriplet, LossName
 from pairwright.encoders.outputs import UNPOOLED, CosineMatcher, Prefixes, PrefixOptions, Vectors
-from pairwright.matchers.capabilities import Capabilities
-from pairwright.matchers.pretrained import loading_model, quietly
 from pairwright.encoders.retrieval import RetrievalObjective
 from pairwright.matchers.calibration import Calibration
+from pairwright.matchers.capabilities import Capabilities
 from pairwright.matchers.manifest import TrainingRecord
+from pairwright.matchers.pretrained import loading_model, quietly
 from pairwright.storage.digest import digest
 from pairwright.training.checkpoint import Checkpoint
 from pairwright.training.loop import Task, train

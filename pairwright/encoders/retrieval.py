@@ -59,7 +59,9 @@ class RetrievalObjective:
         hard = [generator.choice(own) for query, _ in examples if (own := self._negatives.get(query or ""))]
         passages = list(dict.fromkeys([*(text for _, text in examples), *hard]))
         sources = [text for query, text in examples if not query] * _PHRASES_OF_A_TEXT
-        phrases = {_joined(words): set(words) for words in (self._phrase(each, generator) for each in sources)}
+        phrases = {
+            _joined(words): set(words) for words in (self._phrase(each, generator) for each in sources)
+        }
         words = [set(self._words[text]) for text in passages]
         matches = [[text in self._matches[query] for text in passages] for query in queries]
         matches += [[own <= each for each in words] for own in phrases.values()]

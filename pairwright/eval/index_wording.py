@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from pairwright.core.messages import message
-from pairwright.eval.statistics import SIGNIFICANCE
 from pairwright.eval.retrieval import METRIC_TITLES
+from pairwright.eval.statistics import SIGNIFICANCE
 from pairwright.eval.terms import answer, metric_name
 
 Section = Mapping[str, Any]
@@ -70,7 +70,8 @@ class UpdateWords:
             "update.replaced" if update["replaced"] else "update.refused",
             subject=message(f"update.{subject}"),
             what=message(f"update.{subject}_{role}", count=update["compared"]),
-            metric=METRIC_TITLES.get(metric) or metric_name({"metric": metric, "measure": "accuracy" if role == "dev" else "agreement"}),
+            metric=METRIC_TITLES.get(metric)
+            or metric_name({"metric": metric, "measure": "accuracy" if role == "dev" else "agreement"}),
             **{name: len(update[name]) for name in ("fixed", "broke")},
             **{name: update[name] or 0.0 for name in ("before", "after")},
         )

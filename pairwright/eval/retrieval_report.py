@@ -29,6 +29,7 @@ def write_retrieval_report(folder: Path, report: Report, **context: object) -> N
     write_pages(
         [folder / name for name in REPORT_FILES], "retrieval", report,
         predictions=parquet_file({name: [hit[at] for hit in hits] for at, name in enumerate(names)}),
-        titles=METRIC_TITLES, method=method, unit=currency_name(report["currency"]), deepest=DEEPEST, **context,
+        titles=METRIC_TITLES, method=method, unit=currency_name(report["currency"]), deepest=DEEPEST,
+        **context,
     )  # fmt: skip
     report.details = None

@@ -50,12 +50,14 @@ class Order:
         cls, corpus: Corpus, log_texts: Sequence[str], passages: Collection[str], examples: Sequence[str],
         most: int, *, must_write: bool,
     ) -> "Order":  # fmt: skip
-        """`examples` are all the real queries that there are. With enough of them, none is written unasked."""
+        """`examples` are all the real queries. With enough new ones, none is written unasked."""
         passages = passages if must_write or len(log_texts) < _AMPLE_LOG else ()
         share = int(_LOGS_SHARE * most) if passages and must_write else most
         logged = sorted(log_texts, key=digest)[: share // judging.FEWEST_FOR_A_LOGGED_QUERY]
         for_the_log = min(len(logged) * judging.USUAL_FOR_A_LOGGED_QUERY, share)
-        writing = WritingPlan.spread(corpus, passages, (most - for_the_log) // _ANSWERS_FOR_A_PASSAGE, examples)
+        writing = WritingPlan.spread(
+            corpus, passages, (most - for_the_log) // _ANSWERS_FOR_A_PASSAGE, examples
+        )
         return cls(list(map(Query, logged)), for_the_log, writing, most)
 
 
@@ -117,20 +119,26 @@ class Buyer:
         sources = ((query, query.source) for query in found if query.source)
         labelled = {key: _unjudged(query_pair(*key, excerpt(*key), 1.0)) for key in sources}
         labelled |= {key: query_pair(*key, excerpt(*key), each) for key, each in batch.probabilities.items()}
-        usage = billed(self._teacher, teacher.tally.usage) + billed(self._writer or self._teacher, tally.usage)
+        usage = billed(self._teacher, teacher.tally.usage) + billed(
+            self._writer or self._teacher, tally.usage
+        )
         answers, finished = teacher.tally.answered + tally.answered, is_whole and not self._run.stop
         return Bought(list(labelled.values()), sieve.dropped, answers, usage, finished)
 
     def _write(self, plan: WritingPlan) -> tuple[list[Query], ScoringTally[str], bool]:
         """Also says whether the budget paid for the whole plan."""
         writer, run, requests = self._writer, self._run, self._requests(plan)
-        tally = ScoringTally[str]((writer or self._teacher).name, "passage", lambda n: self._corpus.passage(n).source)
+        tally = ScoringTally[str](
+            (writer or self._teacher).name, "passage", lambda n: self._corpus.passage(n).source
+        )
         if not (writer and requests):
             return [], tally, True
         money = None if run.budget is None else _WRITERS_SHARE * run.budget
         count = affordable(writer, list(requests.values()), money, run)
         if count < len(requests):
-            log.info(f"To leave the budget for the teacher, {count:,} of {len(requests):,} passages get queries.")
+            log.info(
+                f"To leave the budget for the teacher, {count:,} of {len(requests):,} passages get queries."
+            )
         written = write_queries(writer, dict(islice(requests.items(), count)), plan.count, tally, run)
         log.info(f"The writer replied for {counted(tally.answered, 'passage')}. {spending(tally.usage)}")
         tally.warn_of_failures()
@@ -140,7 +148,9 @@ class Buyer:
 
     def _requests(self, plan: WritingPlan) -> dict[str, TextRequest]:
         writer = self._writer
-        return {name: plan.request(name, self._shown(writer, name)) for name in plan.passages} if writer else {}
+        return (
+            {name: plan.request(name, self._shown(writer, name)) for name in plan.passages} if writer else {}
+        )
 
     def _shown(self, reader: Matcher, name: str, window: str | None = None) -> str:
         """A model on this machine is slow, and may cut a long passage, so it reads one window."""

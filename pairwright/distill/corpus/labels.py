@@ -46,7 +46,12 @@ class Query:
 
 
 def query_pair(query: Query, passage: str, text: str, label: float | None = None) -> Pair:
-    return Pair(query.text, text, label, fields={"passage": passage, "written_for": query.source, "labelled_by": "teacher"})
+    return Pair(
+        query.text,
+        text,
+        label,
+        fields={"passage": passage, "written_for": query.source, "labelled_by": "teacher"},
+    )
 
 
 def query_of(pair: Pair) -> Query:

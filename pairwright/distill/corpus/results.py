@@ -42,7 +42,9 @@ def dropped_queries(bought: Bought) -> dict[str, list[str]]:
 
 def no_usable_query(dropped: Mapping[str, list[str]]) -> InputError:
     if not dropped:
-        return InputError("No query has a passage that answers it. Check the queries, the writer and the teacher.")
+        return InputError(
+            "No query has a passage that answers it. Check the queries, the writer and the teacher."
+        )
     fault = max(dropped, key=lambda each: len(dropped[each]))
     return InputError(
         f"The writer gave no query to learn from. {message(f'teaching.dropped_{fault}')}: "
@@ -118,7 +120,9 @@ def build_report(
         currency=settings.currency, hour_price=settings.hour_price,
     )  # fmt: skip
     usage, written = history.usage, sum(query.source is not None for query in labels.queries)
-    judged = [pair for own in labels.of.values() for pair in own.values() if pair.fields["labelled_by"] == "teacher"]
+    judged = [
+        pair for own in labels.of.values() for pair in own.values() if pair.fields["labelled_by"] == "teacher"
+    ]
     report["teaching"] = {
         **teaching.model_dump(exclude={"fingerprint", "dropped"}),
         "teacher": history.teacher,

@@ -54,7 +54,9 @@ class CorpusSteps(Steps):
 
         self._last = Teaching.read(folder)
         self._stored = PassageIndex.load(folder / INDEX) if in_use.exists else None
-        models = self._models = Models.choose(settings, self._last if in_use.exists else None, corpus.passages, run)
+        models = self._models = Models.choose(
+            settings, self._last if in_use.exists else None, corpus.passages, run
+        )
         self._buyer = Buyer(corpus, models.teacher, models.writer, run)
         self._labels = Labels(corpus, history.labelled, self._tested)
         self._most = settings.max_labels or _MOST_LABELS
@@ -71,7 +73,7 @@ class CorpusSteps(Steps):
             passages -= set(Corpus(self._stored.passages).rows)
         if not (models.writer or self._log or known):
             raise InputError(
-                f"{models.teacher.name} cannot write queries. Name an LLM with --writer, or a file of queries."
+                f"{models.teacher.name} cannot write queries. Give --writer, or a file of queries."
             )
         return Order.plan(
             self._corpus,
@@ -86,7 +88,9 @@ class CorpusSteps(Steps):
         """The labels of a finished run with the same input are what this one would ask for."""
         last = History.read_if_sound(self._settings.folder)
         is_rerun = last and not self._in_use.exists and last.has_bought(self._inputs, self._most)
-        earlier = [p for p in last.labelled if p.fields["labelled_by"] == "teacher"] if last and is_rerun else []
+        earlier = (
+            [p for p in last.labelled if p.fields["labelled_by"] == "teacher"] if last and is_rerun else []
+        )
         return self._buyer.workload(self._order, earlier)
 
     def prepare_folder(self) -> None:
@@ -102,8 +106,10 @@ class CorpusSteps(Steps):
         if not earlier:
             self._untaught.save(cache)
         self._current = self._in_folder(self._stored.updated(passages)) if self._stored else None
-        if self._stored and (gone := len(self._stored.keys - self._untaught.keys)):
-            log.warning(f"The corpus no longer has {counted(gone, 'passage')} of the index, so they leave it.")
+        if self._stored and (gone := len(self._stored.rows.keys() - self._untaught.rows.keys())):
+            log.warning(
+                f"The corpus no longer has {counted(gone, 'passage')} of the index, so they leave it."
+            )
 
     def _in_folder(self, index: PassageIndex) -> Taught:
         """The folder's index, with the folder's retriever."""
@@ -118,8 +124,12 @@ class CorpusSteps(Steps):
         known = [*self._queries.values(), *(query.text for query in self._labels.of)]
         bought = self._buyer.buy(order, self._current.index if self._current else self._untaught, known)
         if bought.answers or not self._in_use.exists:
-            purchase = Purchase.of(bought.answers, bought.usage, self._inputs, self._most, finished=bought.finished)
-            history.add_labels(bought.labelled, (p for p in bought.labelled if query_of(p).held_out), purchase)
+            purchase = Purchase.of(
+                bought.answers, bought.usage, self._inputs, self._most, finished=bought.finished
+            )
+            history.add_labels(
+                bought.labelled, (p for p in bought.labelled if query_of(p).held_out), purchase
+            )
         history.teacher = self._settings.teacher.name
         labels = self._labels = Labels(self._corpus, history.labelled, self._tested)
         self._teaching.dropped = results.dropped_queries(bought)
@@ -138,20 +148,31 @@ class CorpusSteps(Steps):
 
     @property
     def _has_other_corpus(self) -> bool:
-        return self._stored is not None and _as_saved(self._stored.passages) != _as_saved(self._corpus.passages)
+        return self._stored is not None and _as_saved(self._stored.passages) != _as_saved(
+            self._corpus.passages
+        )
 
     def has_news(self) -> bool:
         return not (self._in_use.exists and self._is_taught) or self._has_other_corpus
 
     def build(self, version: Path) -> None:
         folder = self._settings.folder
-        if self._is_taught and self._last and is_saved_index(folder / INDEX) and is_saved_matcher(folder / RETRIEVER):
+        if (
+            self._is_taught
+            and self._last
+            and is_saved_index(folder / INDEX)
+            and is_saved_matcher(folder / RETRIEVER)
+        ):
             log.info(f"The models in {folder} come from these very labels, so they are kept.")
             self._teaching = self._last
-            self._built = self._current or self._in_folder(PassageIndex.load(folder / INDEX).updated(self._corpus.passages))
+            self._built = self._current or self._in_folder(
+                PassageIndex.load(folder / INDEX).updated(self._corpus.passages)
+            )
         else:
             self._built = self._trained()
-        self._decision = self._current and results.compare(self._current, self._built, HeldOut(self._labels), self._run)
+        self._decision = self._current and results.compare(
+            self._current, self._built, HeldOut(self._labels), self._run
+        )
         if self._decision and not self._decision.no_worse and self._current and self._has_other_corpus:
             log.info("The new models are worse, so the index takes the new corpus with the current ones.")
             self._decision = replace(self._decision, after=self._decision.before, fixed=[], broke=[])

@@ -62,7 +62,10 @@ _KINDS = {
         "a question about its main point", "a few keywords", "a question about one detail",
         "a need or problem in everyday words", "a question that uses other words for its terms",
     ),
-    "zh": ("关于主要内容的问题", "几个关键词", "关于某个细节的问题", "用日常说法描述的需求或困难", "换用同义说法的问题"),
+    "zh": (
+        "关于主要内容的问题", "几个关键词", "关于某个细节的问题", "用日常说法描述的需求或困难",
+        "换用同义说法的问题",
+    ),
 }  # fmt: skip
 _EXAMPLES_SHOWN = 5
 _FEWEST_FOR_A_PASSAGE = 2
@@ -71,12 +74,13 @@ _REQUESTS_AT_ONCE = 256
 _FEWEST_WORDS = 3
 _LONGEST_QUERY = 500
 _LEAD = re.compile(
-    r"([-*•]\s+|[(（]?\d{1,2}([.:](?!\d)|[)）、：])\s*)?\**((query|question|q|查询|问题)\s*\d*\**\s*[:：])?", re.IGNORECASE
+    r"([-*•]\s+|[(（]?\d{1,2}([.:](?!\d)|[)）、：])\s*)?\**((query|question|q|查询|问题)\s*\d*\**\s*[:：])?",
+    re.IGNORECASE,
 )
 _EMPTY_WORDS = frozenset({
-    *STOPWORDS_EN_PLUS, "passage", "text", "paragraph", "document", "article", "context", "information", "main",
-    "idea", "point", "topic", "subject", "purpose", "title", "summary", "summarize", "describe", "say", "says",
-    "mentioned", "discussed", "yes",
+    *STOPWORDS_EN_PLUS, "passage", "text", "paragraph", "document", "article", "context", "information",
+    "main", "idea", "point", "topic", "subject", "purpose", "title", "summary", "summarize", "describe",
+    "say", "says", "mentioned", "discussed", "yes",
 })  # fmt: skip
 _ABOUT_ANY_TEXT = re.compile(
     "[这本该此][段篇]?(文章|文字|文本|文档|段落|内容|话|文)|这段|主要|内容|主题|大意|意思|总结|概括|一下|什么|哪些|关于"
@@ -104,7 +108,9 @@ class WritingPlan:
         Where the passages are fewer than `most`, each gets more queries.
         """
         texts = ((name, corpus.passage(name).content) for name in sorted(among))
-        chosen = dict(islice((each for each in texts if len(tokenize(each[1], "word")) >= _FEWEST_WORDS), most))
+        chosen = dict(
+            islice((each for each in texts if len(tokenize(each[1], "word")) >= _FEWEST_WORDS), most)
+        )
         language = language_of(chosen.values())
         count = min(_FEWEST_FOR_A_PASSAGE * most // (len(chosen) or 1), len(_KINDS[language]))
         return cls(list(chosen), count, language, sorted(examples, key=canonical))
@@ -131,7 +137,11 @@ def affordable(writer: LlmMatcher, requests: Sequence[TextRequest], money: float
     def cost(count: int) -> float:
         return writer.estimate(requests[:count], run).cost or 0  # type: ignore[arg-type]
 
-    return len(requests) if cost(len(requests)) <= money else bisect_right(range(1, len(requests)), money, key=cost)
+    return (
+        len(requests)
+        if cost(len(requests)) <= money
+        else bisect_right(range(1, len(requests)), money, key=cost)
+    )
 
 
 def write_queries(
@@ -174,7 +184,9 @@ def copies(query: str, passage: str) -> bool:
 
 def names_nothing(query: str) -> bool:
     """Whether it only asks about "the passage", as in "What is the main idea of this text?"."""
-    return not set(tokenize(_ABOUT_ANY_TEXT.sub(" ", query), "word")) - _EMPTY_WORDS - set(punctuation + "？。")
+    return (
+        not set(tokenize(_ABOUT_ANY_TEXT.sub(" ", query), "word")) - _EMPTY_WORDS - set(punctuation + "？。")
+    )
 
 
 def points_to(found: Candidates, rows: Collection[int], passages: int) -> bool:
@@ -197,7 +209,9 @@ class Sieve:
             sources[canonical(query.text)].add(query.source)
         for query in written:
             assert query.source
-            if len(sources[key := canonical(query.text)]) > _MOST_PASSAGES_FOR_ONE or names_nothing(query.text):
+            if len(sources[key := canonical(query.text)]) > _MOST_PASSAGES_FOR_ONE or names_nothing(
+                query.text
+            ):
                 self.dropped[query] = "generic"
             elif copies(query.text, self.corpus.passage(query.source).content):
                 self.dropped[query] = "copies"
