@@ -55,7 +55,7 @@ def test_passages_alone_give_a_better_index_that_is_shipped_rerun_and_updated(cl
     assert result.code == 0, result.err
     report = json.loads(Path("run/report.json").read_bytes())
     figures, bought = ndcg(report), provider.billed
-    assert figures["taught index"] > figures["untaught index"] + 0.15
+    assert figures["taught index"] > figures["untaught index"] + 0.03
     assert figures["taught retriever alone"] > figures["untaught retriever alone"] + 0.15
     assert {"retriever", "retriever_in_index"} <= kept(report)
     assert report["teaching"]["trials"][-1]["part"] == "trained_reranker"

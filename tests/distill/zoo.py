@@ -1,4 +1,4 @@
-"""A corpus whose queries call each colour by a word that no passage has, and an LLM that knows those words."""
+"""A corpus whose queries call each colour by a word that no passage has, and an LLM that knows them."""
 
 import re
 
