@@ -27,15 +27,19 @@ def largest_gap(report: dict, hits: Path, qrels: Path) -> float:
 def main() -> None:
     parser = arguments(__doc__, data=True)
     parser.add_argument("--split", choices=["train", "test"], default="test")
+    parser.add_argument("--sets", nargs="+", default=["filings", "captions"])
     given, folder, figures = parser.parse_args(), workspace("passages", fresh=True), {}
-    for name in ("filings", "captions"):
+    for name in given.sets:
         corpus, queries = (given.data.file(f"{name}/{each}.jsonl.gz") for each in ("corpus", "queries"))
         qrels, out = given.data.file(f"{name}/qrels/{given.split}.tsv"), folder / name
         index = api.index(corpus, output=out / "default")
-        index.with_fusion({"dense": 1}).save(out / "retriever")
-        report = api.compare(
-            queries, [out / "default", out / "retriever"], corpus=corpus, qrels=qrels, output=out / "report"
-        )
+        variants = {"retriever": {"dense": 1}}
+        if "terms" in index.weights:
+            variants["without_terms"] = {"bm25": 1, "dense": 1}
+        for variant, weights in variants.items():
+            index.with_fusion(weights).save(out / variant)
+        indexes = [out / each for each in ("default", *variants)]
+        report = api.compare(queries, indexes, corpus=corpus, qrels=qrels, output=out / "report")
         figures[name] = {
             row["name"]: row["metrics"] | {"interval": row["intervals"]["ndcg@10"]}
             for row in report["matchers"]

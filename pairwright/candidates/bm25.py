@@ -54,7 +54,8 @@ class Bm25:
 
     def __init__(self, terms: Sequence[str], weights: Any) -> None:
         """`weights` has a row for each text, and a column for each term."""
-        self._numbers, self._weights = {term: number for number, term in enumerate(terms)}, weights
+        self.terms, self.weights = terms, weights
+        self._numbers = {term: number for number, term in enumerate(terms)}
         self._postings = top_per_row(weights.T.tocsr(), _TEXTS_PER_TERM)
 
     @classmethod
@@ -73,8 +74,8 @@ class Bm25:
         return cls(list(numbers), counts)
 
     def save(self, folder: Path) -> None:
-        (folder / _TERMS).write_text(json.dumps(list(self._numbers)), encoding="utf-8")
-        matrix = self._weights
+        (folder / _TERMS).write_text(json.dumps(self.terms), encoding="utf-8")
+        matrix = self.weights
         for name, values in {_STARTS: matrix.indptr, _COLUMNS: matrix.indices, _WEIGHTS: matrix.data}.items():
             np.save(folder / name, values)
 
@@ -82,9 +83,18 @@ class Bm25:
     def load(cls, folder: Path, texts: int) -> Self:
         terms = read_json(folder / _TERMS, list[str])
         arrays = tuple(read_array(folder / name, 1) for name in (_WEIGHTS, _COLUMNS, _STARTS))
-        weights = sparse.csr_matrix(arrays, (texts, len(terms)))
-        weights.check_format()  # SciPy would crash on a number that is out of range.
+        try:
+            weights = sparse.csr_matrix(arrays, (texts, len(terms)))
+            weights.check_format()  # SciPy would crash on a number that is out of range.
+        except ValueError:
+            raise ValueError(
+                f"{_TERMS}, {_STARTS}, {_COLUMNS} and {_WEIGHTS} do not fit each other."
+            ) from None
         return cls(terms, weights)
+
+    def commonest(self, count: int) -> Indices:
+        """The numbers of the terms that most texts have."""
+        return np.argsort(-np.bincount(self.weights.indices), kind="stable")[:count]
 
     def query(self, text: str) -> Counter[int]:
         """How often it has each known term."""
@@ -102,13 +112,13 @@ class Bm25:
     def shared_weights(self, query: str, texts: Sequence[str]) -> NDArray[np.float64]:
         """For texts outside the index: the summed IDF of the query's terms that each has."""
         asked = self.query(query).keys()
-        return np.array([self._idf[list(asked & self.query(text).keys())].sum() for text in texts])
+        return np.array([self.idf[list(asked & self.query(text).keys())].sum() for text in texts])
 
     @cached_property
-    def _idf(self) -> NDArray[np.float32]:
-        return _idf_of(self._weights)
+    def idf(self) -> NDArray[np.float32]:
+        return _idf_of(self.weights)
 
     def scores(self, query: Counter[int], rows: Indices) -> NDArray[np.float32]:
         counts = np.zeros(len(self._numbers), np.float32)
         counts[list(query)] = list(query.values())
-        return self._weights[rows] @ counts
+        return self.weights[rows] @ counts

@@ -11,7 +11,7 @@ from pairwright.core.installation import has_torch
 from pairwright.core.pair import Pair
 from pairwright.core.progress import log
 from pairwright.core.run import Run
-from pairwright.core.text import language_of
+from pairwright.core.text import Language, language_of
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import Embedder, SearchEmbedder
 from pairwright.matchers.loading import MatcherLike, as_matcher
@@ -33,9 +33,7 @@ def choose_retriever(
         log.info("The retriever is bm25, since torch is not installed. --retriever takes an export too.")
         return None
     if given is None:
-        given = (_FOR_PASSAGES if for_passages else _DEFAULTS)[
-            language_of(texts[:: len(texts) // _SAMPLE + 1])
-        ]
+        given = (_FOR_PASSAGES if for_passages else _DEFAULTS)[sampled_language(texts)]
         log.info(f"The retriever is {given}.")
     retriever = as_matcher(given)
     if retriever.spec.kind == "bm25":
@@ -44,6 +42,10 @@ def choose_retriever(
         raise InputError(f"{retriever.name} cannot retrieve. Name a bi-encoder, or bm25 to use no model.")
     learn_statistics(retriever, texts)
     return retriever
+
+
+def sampled_language(texts: Sequence[str]) -> Language:
+    return language_of(texts[:: len(texts) // _SAMPLE + 1])
 
 
 def retriever_for(matcher: Matcher, given: MatcherLike | None, texts: Sequence[str]) -> Matcher | None:

@@ -23,6 +23,7 @@ from pairwright.eval.retrieval import DEEPEST, METRICS, SHOWN, query_metrics
 from pairwright.eval.statistics import SIGNIFICANCE, holm, measure_means, paired_means
 from pairwright.eval.terms import shortened
 from pairwright.search.base import BaseIndex
+from pairwright.search.fusion import falling
 from pairwright.search.passages import PassageIndex
 from pairwright.storage.migrations import VERSIONS
 from pairwright.tables.corpus import Passage, whole_files
@@ -63,7 +64,7 @@ def search_all(name: str, index: BaseIndex, texts: Sequence[str], run: Run) -> S
     before, started, rankings, scores, errors = index.usage, time.perf_counter(), [], [], []
     for found in index.stream(texts, top=DEEPEST, run=run, what=f"Searching with {name}"):
         rankings.append([hit.key for hit in found.hits])
-        scores.append([hit.score for hit in found.hits])
+        scores.append(falling(np.array([hit.score for hit in found.hits])).tolist())
         errors.append(found.error)
     seconds, usage = time.perf_counter() - started, _since(before, index.usage)
     if not is_paid:

@@ -11,7 +11,12 @@ from pairwright.core.scores import Floats
 RERANKER = "reranker"
 
 _LEAST_STEP = 1e-5
-"""Between two hits' scores. A tool that sorts by score, even in single precision, then keeps their order."""
+
+
+def falling(scores: Floats) -> Floats:
+    """Without ties, so that a tool that sorts by score, even in single precision, keeps their order."""
+    steps = _LEAST_STEP * np.arange(len(scores))
+    return np.minimum.accumulate(scores + steps) - steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,14 +25,13 @@ class Candidates:
     rows: Indices
     """The passages' places in the index."""
     signals: Mapping[str, Floats]
-    """The standardised scores of `bm25` and `dense` for all rows, and of `reranker` for the first ones."""
+    """Standardised scores: `bm25`, `dense` and `terms` for all rows, and `reranker` for the first ones."""
     error: str | None = None
 
     def ranked(self, weights: Mapping[str, float]) -> tuple[Indices, Floats]:
         """The rows from the best, and their scores."""
         order, scores = self._order(weights)
-        steps = _LEAST_STEP * np.arange(len(order))
-        return self.rows[order], np.minimum.accumulate(scores + steps) - steps
+        return self.rows[order], falling(scores)
 
     def in_order(self, weights: Mapping[str, float]) -> "Candidates":
         """Before reranking."""

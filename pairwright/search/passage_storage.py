@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, TypeAdapter
 
 from pairwright.candidates.bm25 import Bm25
+from pairwright.candidates.similar_terms import SimilarTerms
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.manifest import read_array, read_json
 from pairwright.search import folder as files
@@ -18,7 +19,7 @@ from pairwright.storage.migrations import write_record
 from pairwright.storage.outputs import replacing_folder
 from pairwright.tables.corpus import Passage
 
-_PASSAGES, _WINDOWS = "passages.jsonl", "windows.npy"
+_PASSAGES, _WINDOWS, _TERM_VECTORS = "passages.jsonl", "windows.npy", "term_vectors.npy"
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,16 +29,22 @@ class Parts:
     weights: Mapping[str, float]
     retriever: Matcher | None = None
     windows: Windows | None = None
+    terms: SimilarTerms | None = None
     reranker: Matcher | None = None
     reranked: int = 0
 
     @property
     def fault(self) -> str | None:
-        present = {"bm25": self.bm25, "dense": self.retriever, RERANKER: self.reranked and self.reranker}
+        present = {
+            "bm25": self.bm25,
+            "dense": self.retriever,
+            "terms": self.terms,
+            RERANKER: self.reranked and self.reranker,
+        }
         used = [name for name, weight in self.weights.items() if weight]
         if lacking := [name for name in used if not present.get(name)]:
             return f"'{lacking[0]}' has a weight, but the index has no such part."
-        return None if set(used) - {RERANKER} else "neither bm25 nor dense has a weight."
+        return None if "bm25" in used or "dense" in used else "neither bm25 nor dense has a weight."
 
 
 class _Settings(BaseModel):
@@ -61,6 +68,8 @@ def save_parts(parts: Parts, folder: Path) -> None:
         parts.bm25.save(draft)
         if windows := parts.windows:
             np.save(draft / _WINDOWS, np.stack([windows.owners, windows.ends]))
+        if parts.terms:
+            np.save(draft / _TERM_VECTORS, parts.terms.vectors)
         files.write_models(draft, windows.dense if windows else None, parts.retriever, parts.reranker)
         settings = _Settings(
             weights=dict(parts.weights), reranked=parts.reranked, documents=len(parts.passages),
@@ -80,7 +89,14 @@ def load_parts(folder: Path) -> Parts:
         if windows and not windows.fit(len(passages)):
             raise ValueError(f"{_PASSAGES}, {_WINDOWS} and {files.VECTORS} do not fit each other.")
         bm25 = Bm25.load(folder, len(passages))
-        parts = Parts(passages, bm25, settings.weights, retriever, windows, reranker, settings.reranked)
+        terms = (
+            SimilarTerms(bm25, read_array(folder / _TERM_VECTORS, 2))
+            if _TERM_VECTORS in settings.parts
+            else None
+        )
+        parts = Parts(
+            passages, bm25, settings.weights, retriever, windows, terms, reranker, settings.reranked
+        )
         if fault := parts.fault:
             raise ValueError(f"in {files.SETTINGS}, {fault}")
         return parts

@@ -12,7 +12,9 @@ import numpy as np
 
 from pairwright.candidates.bm25 import Bm25
 from pairwright.candidates.ranking import standardised
-from pairwright.candidates.retriever import choose_retriever, embed, learn_statistics
+from pairwright.candidates.retriever import choose_retriever, embed, learn_statistics, sampled_language
+from pairwright.candidates.similar_terms import SimilarTerms
+from pairwright.candidates.vectors import Vectors
 from pairwright.core.errors import InputError
 from pairwright.core.pair import Pair, chunked
 from pairwright.core.run import Run
@@ -97,7 +99,7 @@ class PassageIndex(BaseIndex):
 
     @property
     def weights(self) -> Mapping[str, float]:
-        """Of `bm25`, `dense` and `reranker` in the fusion."""
+        """Of `bm25`, `dense`, `terms` and `reranker` in the fusion."""
         return self._parts.weights
 
     @property
@@ -123,6 +125,14 @@ class PassageIndex(BaseIndex):
         texts = self.windows(row)
         return texts[int(self._parts.bm25.shared_weights(query, texts).argmax()) if len(texts) > 1 else 0]
 
+    def embeddings(self) -> tuple[dict[str, Vectors], dict[str, Vectors]]:
+        """Those of its windows and of its terms, by their texts."""
+        windows, terms = self._parts.windows, self._parts.terms
+        texts = chain.from_iterable(map(self.windows, range(len(self.passages))))
+        return dict(
+            zip(texts, windows.dense.vectors, strict=True)
+        ) if windows else {}, terms.known if terms else {}
+
     # Searching
 
     def candidates(
@@ -145,6 +155,8 @@ class PassageIndex(BaseIndex):
             signals = {"bm25": standardised(bm25.scores(terms, rows))}
             if windows:
                 signals["dense"] = standardised(windows.scores(vectors[at], rows))
+            if self._parts.terms and self.weights.get("terms"):
+                signals["terms"] = standardised(self._parts.terms.scores(terms, rows))
             yield Candidates(query, rows, signals).in_order(self.weights)
 
     def _pairs(self, found: Candidates) -> list[Pair]:
@@ -199,19 +211,23 @@ class PassageIndex(BaseIndex):
     # Other indexes from this one, which stays as it is
 
     def with_retriever(self, retriever: Matcher, *, reuse: Self | None = None) -> Self:
-        """Where it had none, BM25 and the retriever weigh the same."""
-        known = {}
-        if reuse and (old := reuse._parts.windows):  # noqa: SLF001
-            texts = chain.from_iterable(map(reuse.windows, range(len(reuse.passages))))
-            known = dict(zip(texts, old.dense.vectors, strict=True))
-        weights = self.weights if self.retriever else {**self.weights, "dense": self.weights["bm25"]}
-        windows = Windows.of(self.passages, retriever, known)
-        return self._with(replace(self._parts, retriever=retriever, windows=windows, weights=weights))
+        """Its weights stay. Where it had no retriever, all signals weigh the same."""
+        windows, terms = reuse.embeddings() if reuse else ({}, {})
+        parts = replace(
+            self._parts, retriever=retriever, windows=Windows.of(self.passages, retriever, windows)
+        )
+        # In English, similar terms add nothing to what the retriever finds.
+        if parts.terms or terms or sampled_language([each.text for each in self.passages]) == "zh":
+            parts = replace(parts, terms=SimilarTerms.of(parts.bm25, retriever, terms))
+        if not self.retriever:
+            added = dict.fromkeys(["dense", "terms"] if parts.terms else ["dense"], self.weights["bm25"])
+            parts = replace(parts, weights={**self.weights, **added})
+        return self._with(parts)
 
     def with_fusion(
         self, weights: Mapping[str, float], *, reranker: Matcher | None = None, reranked: int | None = None
     ) -> Self:
-        """Without a `reranker`, it has none. A signal without a weight proposes no candidates."""
+        """Without a `reranker`, it has none. A part without a weight proposes no candidates."""
         parts = replace(self._parts, weights={name: float(each) for name, each in weights.items()})
         parts = replace(
             parts, reranker=reranker, reranked=(reranked or _affordable(reranker)) if reranker else 0
