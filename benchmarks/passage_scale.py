@@ -57,9 +57,15 @@ def kept_of_exact(folder: Path, queries: Sequence[str]) -> float:
     return mean(len({h.key for h in a.hits} & {h.key for h in b.hits}) / 10 for a, b in pairs)
 
 
+def passage(first: str, second: str) -> str:
+    """Half of each sentence."""
+    start, end = first.split(), second.split()
+    return " ".join(start[: len(start) // 2 + 1] + end[len(end) // 2 :])
+
+
 def measure(folder: Path, sentences: list[str], queries: list[str], count: int) -> dict[str, object]:
     chance, saved = random.Random(0), folder / f"index_{count}"
-    rows = ({"_id": str(number), "text": " ".join(chance.sample(sentences, 2))} for number in range(count))
+    rows = ({"_id": str(number), "text": passage(*chance.sample(sentences, 2))} for number in range(count))
     corpus = write_jsonl(folder / f"corpus_{count}.jsonl", rows)
     built = pairwright("index", corpus, "--retriever", ENCODER, "-o", saved)
     index = api.load_index(saved)
