@@ -108,6 +108,14 @@ def test_passages_alone_give_a_better_index_that_is_shipped_rerun_and_updated(cl
     assert "red-cat" in api.load_index("run/index").keys
     assert np.allclose(load("run/retriever").embed_queries(text), ours.embed_queries(text))
 
+    # A retriever that learns nothing is left out, and so the candidate is worse than what is in use.
+    write("corpus.jsonl", zoo.passages())
+    idle = models["retriever"].replace("lr=5e-3,epochs=12", "lr=1e-12,epochs=1")
+    refused = api.distill(corpus="corpus.jsonl", update=True, retriever=idle, student="tfidf", output="run")
+    assert not refused["update"]["replaced"] and ndcg(refused)["taught index"] == figures["taught index"]
+    assert not json.loads(Path("run/candidate/teaching.json").read_bytes())["trials"][0]["kept"]
+    assert load("run/candidate/retriever").training.pairs == 0 < load("run/retriever").training.pairs
+
 
 def test_an_interrupted_run_buys_and_trains_nothing_twice(distill, provider, monkeypatch, models):
     from pairwright.encoders.cross import CrossMatcher
@@ -123,18 +131,6 @@ def test_an_interrupted_run_buys_and_trains_nothing_twice(distill, provider, mon
     monkeypatch.setattr("pairwright.encoders.bi.BiMatcher.fit_to_corpus", interrupt)
     assert distill(retriever=retriever, max_labels=300)["teaching"]["trials"]
     assert provider.billed == bought
-
-
-def test_a_model_that_training_spoils_is_left_out_and_a_worse_update_is_refused(distill, models):
-    log = [zoo.queries_for(each["text"])[0].replace("ruby", "red") for each in zoo.passages()]
-    good = distill(max_labels=400)
-    spoiled = models["retriever"].replace("lr=5e-3,epochs=12", "lr=1e-12,epochs=1")
-    report = distill(log, update=True, retriever=spoiled, student="tfidf", max_labels=40)
-    assert not report["update"]["replaced"]
-    assert ndcg(report)["taught index"] == pytest.approx(ndcg(good)["taught index"], abs=0.1)
-    candidate = json.loads(Path("run/candidate/teaching.json").read_bytes())
-    assert [each["kept"] for each in candidate["trials"] if each["part"] == "retriever"] == [False]
-    assert load("run/candidate/retriever").training.pairs == 0
 
 
 def test_a_log_comes_first_and_lends_its_style_but_tested_queries_are_never_sent(distill, provider):
@@ -190,9 +186,9 @@ def test_the_writer_and_the_teacher_share_one_budget(distill, provider, models):
     estimate = api.dry_run(api.distill, corpus="corpus.jsonl", output="run", **models | arguments)
     assert estimate.calls == 240 and not provider.requests and not Path("run").exists()
     with pytest.raises(StoppedEarly):
-        distill(budget=1, **arguments)
+        distill(budget=0.6, **arguments)
     assert {each["model"] for each in provider.requests} == {"qwen-plus", "qwen-max"}
-    assert 0.7 < provider.bill(100, 100) <= 1
+    assert 0.4 < provider.bill(100, 100) <= 0.6
     assert api.load_index("run/index").search(["red cat"])[0].match == "red-cat"
     distill(**arguments)
     assert max(provider.bought.values()) == 1 and provider.bill(100, 100) <= estimate.cost

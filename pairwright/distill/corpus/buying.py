@@ -12,7 +12,7 @@ from pairwright.core.text import canonical
 from pairwright.core.usage import Usage, counted, spending
 from pairwright.distill.corpus import judging
 from pairwright.distill.corpus.labels import Corpus, Query, query_pair
-from pairwright.distill.corpus.writing import Fault, Sieve, WritingPlan, affordable, write_queries
+from pairwright.distill.corpus.writing import Fault, Sieve, WritingPlan, write_queries
 from pairwright.llm_match.matcher import LlmMatcher
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.coverage import TokenizingMatcher
@@ -134,12 +134,11 @@ class Buyer:
         if not (writer and requests):
             return [], tally, True
         money = None if run.budget is None else _WRITERS_SHARE * run.budget
-        count = affordable(writer, list(requests.values()), money, run)
-        if count < len(requests):
+        written, count = write_queries(writer, requests, plan.count, money, tally, run)
+        if count < len(requests) and not run.stop:
             log.info(
                 f"To leave the budget for the teacher, {count:,} of {len(requests):,} passages get queries."
             )
-        written = write_queries(writer, dict(islice(requests.items(), count)), plan.count, tally, run)
         log.info(f"The writer replied for {counted(tally.answered, 'passage')}. {spending(tally.usage)}")
         tally.warn_of_failures()
         if writer is not self._teacher:

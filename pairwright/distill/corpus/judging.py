@@ -36,7 +36,7 @@ def _pooled(found: Candidates, corpus: Corpus) -> dict[str, Indices]:
 def about_logged(found: Mapping[Query, Candidates], corpus: Corpus, answers: int) -> list[Question]:
     """Nothing is known about these queries, so each needs its best candidates judged."""
     held_out = sum(query.held_out for query in found)
-    deepest = min(_FOR_A_HELD_OUT_QUERY, answers * 5 // (4 * len(found) or 1))
+    deepest = min(_FOR_A_HELD_OUT_QUERY, answers * 5 // (4 * len(found) or 1), answers // (held_out or 1))
     share, more = divmod(max(answers - held_out * deepest, 0), len(found) - held_out or 1)
     depths = (min(share + (number < more), USUAL_FOR_A_LOGGED_QUERY) for number in range(len(found)))
     return [

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from pairwright.candidates.retriever import check_binary, learn_statistics
+from pairwright.candidates.retriever import check_binary, learn_statistics, sampled_language
 from pairwright.core.errors import InputError
 from pairwright.core.installation import require
 from pairwright.core.progress import log
 from pairwright.core.run import Run
-from pairwright.core.text import language_of
 from pairwright.distill.corpus.teaching import Teaching
 from pairwright.distill.settings import CorpusSettings
 from pairwright.llm_match.matcher import LlmMatcher
@@ -26,7 +25,6 @@ _RERANKERS = {
     "en": "cross:cross-encoder/ms-marco-MiniLM-L6-v2",
     "zh": "cross:cross-encoder/mmarco-mMiniLMv2-L12-H384-v1",
 }
-_SAMPLE = 500
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class Models:
         require("Teaching a retriever", "torch", "sentence_transformers")
         from pairwright.encoders.bi import BiMatcher
 
-        texts = [each.content for each in passages[:: len(passages) // _SAMPLE + 1]]
+        texts = [each.content for each in passages]
         teacher, named = _asked_about_relevance(settings.teacher), settings.writer or _last_writer(last)
         if teacher.capabilities.lexical:
             learn_statistics(teacher, texts)
@@ -61,7 +59,7 @@ class Models:
         retriever = choose_passage_retriever(given, passages)
         if not isinstance(retriever, BiMatcher):
             raise InputError(f"{given} cannot be taught. Name a bi: model with --retriever, or leave it out.")
-        reranker = as_matcher(settings.student or (last.reranker if last else _RERANKERS[language_of(texts)]))
+        reranker = as_matcher(settings.student or (last.reranker if last else _RERANKERS[sampled_language(texts)]))
         if reranker.capabilities.costs_money:
             raise InputError(f"{reranker.name} cannot be the reranker that learns. Name a cross: model.")
         if settings.seconds and not run.dry:

@@ -15,7 +15,6 @@ from typing import Literal, Self
 import numpy as np
 from bm25s.stopwords import STOPWORDS_EN_PLUS
 
-from pairwright.core.pair import chunked
 from pairwright.core.progress import progress
 from pairwright.core.run import Run
 from pairwright.core.text import Language, canonical, is_blank, language_of, tokenize
@@ -26,6 +25,7 @@ from pairwright.matchers.capabilities import EstimatesCost
 from pairwright.matchers.tally import ScoringTally
 from pairwright.prompts.prompt import TextRequest, on_one_line
 from pairwright.search.fusion import Candidates
+from pairwright.search.passages import DEPTH
 
 Fault = Literal["copies", "generic", "repeated"]
 
@@ -70,7 +70,7 @@ _KINDS = {
 _EXAMPLES_SHOWN = 5
 _FEWEST_FOR_A_PASSAGE = 2
 _TOKENS_FOR_A_QUERY = 80
-_REQUESTS_AT_ONCE = 256
+_REQUESTS_AT_ONCE = 128
 _FEWEST_WORDS = 3
 _LONGEST_QUERY = 500
 _LEAD = re.compile(
@@ -90,7 +90,6 @@ _COPIED_SHARE = 0.75
 _LONGEST_PHRASE = 5
 """Words. A query that is a phrase of its passage is what people type."""
 _MOST_PASSAGES_FOR_ONE = 2
-_DEEPEST_SOURCE = 50
 
 
 @dataclass(frozen=True)
@@ -129,7 +128,7 @@ class WritingPlan:
         return TextRequest(_INSTRUCTIONS[self.language], "\n\n".join(parts), _TOKENS_FOR_A_QUERY * self.count)
 
 
-def affordable(writer: LlmMatcher, requests: Sequence[TextRequest], money: float | None, run: Run) -> int:
+def _affordable(writer: LlmMatcher, requests: Sequence[TextRequest], money: float | None, run: Run) -> int:
     """How many of the first requests `money` pays for. Replies in the ledger cost nothing."""
     if money is None or not isinstance(writer, EstimatesCost):
         return len(requests)
@@ -145,20 +144,28 @@ def affordable(writer: LlmMatcher, requests: Sequence[TextRequest], money: float
 
 
 def write_queries(
-    writer: LlmMatcher, requests: dict[str, TextRequest], count: int, tally: ScoringTally[str], run: Run
-) -> list[Query]:
-    queries = []
+    writer: LlmMatcher, requests: dict[str, TextRequest], count: int, money: float | None,
+    tally: ScoringTally[str], run: Run,
+) -> tuple[list[Query], int]:  # fmt: skip
+    """Also returns how many requests it sent. A reply costs less than its estimate, so it asks in waves."""
+    queries, waiting = list[Query](), list(requests)
+    in_waves = writer.capabilities.answers_at_once  # A batch job may take hours.
     with progress("Writing queries", len(requests)) as advance:
-        # One call where a batch job may take hours.
-        size = _REQUESTS_AT_ONCE if writer.capabilities.answers_at_once else len(requests)
-        for passages in filter(None, chunked(requests, size)):
-            written = writer.write([requests[each] for each in passages], run=run)
+        while waiting and not run.stop:
+            wave = [requests[each] for each in waiting[: _REQUESTS_AT_ONCE if in_waves else None]]
+            left = None if money is None else money - (tally.usage.spent or 0)
+            if not (size := _affordable(writer, wave, left, run)):
+                break
+            written = writer.write(wave[:size], run=run)
             tally.usage += written.usage
-            for passage, reply, error in zip(passages, written.texts, written.errors, strict=True):
+            for passage, reply, error in zip(waiting[:size], written.texts, written.errors, strict=True):
                 tally.add(passage, None if run.stop else error, answered=not error)
                 queries += [Query(text, passage) for text in queries_in(reply or "")[:count]]
-            advance(len(passages))
-    return queries
+            del waiting[:size]
+            advance(size)
+            if not in_waves:
+                break
+    return queries, len(requests) - len(waiting)
 
 
 def queries_in(reply: str) -> list[str]:
@@ -190,8 +197,8 @@ def names_nothing(query: str) -> bool:
 
 
 def points_to(found: Candidates, rows: Collection[int], passages: int) -> bool:
-    """Whether words or meaning put the passage near the top. What fits any passage does not."""
-    own, depth = np.isin(found.rows, list(rows)), min(max(passages // 10, 2), _DEEPEST_SOURCE)
+    """Whether words or meaning put the passage in the best quarter. A stricter test would drop hard queries."""
+    own, depth = np.isin(found.rows, list(rows)), min(max(passages // 4, 2), DEPTH)
     return bool(own.any() and ranks_of(found)[:, own].min() < depth + own.sum())
 
 
