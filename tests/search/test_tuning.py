@@ -12,7 +12,7 @@ THINGS = [{"id": thing, "text": f"order a {thing}"} for thing in ("sofa", "kettl
 MISLEADING = [
     {"id": "cat", "text": "a small cat"},
     {"id": "sofa", "text": "a comfortable sofa"},
-    {"id": "law", "text": "please tell me about taxes"},
+    {"id": "shop", "text": "please tell me about pets and beds"},
 ]
 MISLED = {"tell me about kittens": "cat", "tell me about couches": "sofa"}
 
@@ -54,14 +54,14 @@ def test_too_little_evidence_changes_nothing(retriever, dev):
         api.index(MISLEADING, retriever=retriever, dev=rows, output="faq") for rows in (None, dev)
     )
     assert tuned._ranker.settings == plain._ranker.settings and tuned._ranker.unanswerable is None
-    assert matches(tuned, *MISLED) == ["law", "law"]
+    assert matches(tuned, *MISLED) == ["shop", "shop"]
 
 
 def test_a_query_with_several_right_entries_counts_once_and_any_is_right(retriever, caplog):
     caplog.set_level("INFO", "pairwright")
-    dev = varied(MISLED, 6) + varied(dict.fromkeys(MISLED, "law"), 6)
+    dev = varied(MISLED, 6) + varied(dict.fromkeys(MISLED, "shop"), 6)
     index = api.index(MISLEADING, retriever=retriever, dev=dev, output="faq")
-    assert index._ranker.settings.weights == {"dense": 0.5, "bm25": 0.5}
+    assert index._ranker.settings.weights == {"dense": 0.7, "bm25": 0.3}
     assert "12 dev queries" in caplog.text and "Accuracy on them: 100.0%" in caplog.text
 
 
