@@ -162,6 +162,7 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
     def fit_to_corpus(self, pairs: Sequence[Pair], texts: Sequence[str], seconds: float) -> None:
         """Learn to find passages, from queries with judged ones, and from `texts`, a sample of the corpus."""
         self._ready_for_training(pairs)
+        self.stop_dropout()
         objective = RetrievalObjective(pairs, texts, self.prefixes)
 
         def embed(some: Sequence[str]) -> torch.Tensor:

@@ -9,6 +9,8 @@ from pairwright.candidates.ranking import Indices
 from pairwright.core.scores import Floats
 
 RERANKER = "reranker"
+PHRASES = "phrases"
+"""It has a weight only where `distill` has found that it helps."""
 
 _LEAST_STEP = 1e-5
 

@@ -13,7 +13,7 @@ from pairwright.candidates.similar_terms import SimilarTerms
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.manifest import read_array, read_json
 from pairwright.search import folder as files
-from pairwright.search.fusion import RERANKER
+from pairwright.search.fusion import PHRASES, RERANKER
 from pairwright.search.windows import Windows
 from pairwright.storage.migrations import write_record
 from pairwright.storage.outputs import replacing_folder
@@ -39,6 +39,7 @@ class Parts:
             "bm25": self.bm25,
             "dense": self.retriever,
             "terms": self.terms,
+            PHRASES: True,
             RERANKER: self.reranked and self.reranker,
         }
         used = [name for name, weight in self.weights.items() if weight]

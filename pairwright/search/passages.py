@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from pairwright.candidates.bm25 import Bm25
+from pairwright.candidates.phrases import phrase_scores
 from pairwright.candidates.ranking import standardised
 from pairwright.candidates.retriever import choose_retriever, embed, learn_statistics, sampled_language
 from pairwright.candidates.similar_terms import SimilarTerms
@@ -26,7 +27,7 @@ from pairwright.matchers.dry_run import Workload
 from pairwright.matchers.loading import MatcherLike
 from pairwright.search.base import BaseIndex
 from pairwright.search.documents import QUERIES_AT_ONCE, Document, Found, Hit
-from pairwright.search.fusion import RERANKER, Candidates
+from pairwright.search.fusion import PHRASES, RERANKER, Candidates
 from pairwright.search.passage_storage import Parts, load_parts, save_parts
 from pairwright.search.windows import Windows, split_passages, window_texts
 from pairwright.tables.corpus import Passage
@@ -35,6 +36,7 @@ from pairwright.tables.results import search_columns
 DEPTH = 100
 """How many candidates BM25 and the retriever each propose."""
 
+_READ_FOR_PHRASES = 30
 _RERANKER_ALONE = 1000.0
 """At this weight, the other scores only break the reranker's ties."""
 
@@ -99,7 +101,7 @@ class PassageIndex(BaseIndex):
 
     @property
     def weights(self) -> Mapping[str, float]:
-        """Of `bm25`, `dense`, `terms` and `reranker` in the fusion."""
+        """Of `bm25`, `dense`, `terms`, `phrases` and `reranker` in the fusion."""
         return self._parts.weights
 
     @property
@@ -157,7 +159,15 @@ class PassageIndex(BaseIndex):
                 signals["dense"] = standardised(windows.scores(vectors[at], rows))
             if self._parts.terms and self.weights.get("terms"):
                 signals["terms"] = standardised(self._parts.terms.scores(terms, rows))
-            yield Candidates(query, rows, signals).in_order(self.weights)
+            found = Candidates(query, rows, signals).in_order(self.weights)
+            yield self._with_phrases(found) if self.weights.get(PHRASES) and len(rows) else found
+
+    def _with_phrases(self, found: Candidates) -> Candidates:
+        """The least of the best candidates' scores is 0, as is that of all the others, which stay behind."""
+        best, signal = found.rows[:_READ_FOR_PHRASES], np.zeros(len(found.rows))
+        scores = standardised(phrase_scores(found.query, [self.passages[row].content for row in best]))
+        signal[: len(best)] = scores - scores.min()
+        return replace(found, signals={**found.signals, PHRASES: signal}).in_order(self.weights)
 
     def _pairs(self, found: Candidates) -> list[Pair]:
         """An encoder would cut a long passage, so it reads the best window. Any other reads all."""

@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 
 from pairwright.distill.corpus import judging
 from pairwright.distill.corpus.fitting import HeldOut
-from pairwright.distill.corpus.labels import Corpus, Labels, Query, query_pair
+from pairwright.distill.corpus.labels import Corpus, Labels, Query, query_of, query_pair
 from pairwright.distill.corpus.teaching import Teaching
 from pairwright.distill.corpus.writing import WritingPlan, copies, names_nothing, queries_in
 from pairwright.search.fusion import Candidates
+from pairwright.search.passages import PassageIndex
 from pairwright.tables.corpus import Passage
 
 CORPUS = Corpus([Passage(f"p{n}", f"this is passage number {n}") for n in range(60)])
@@ -101,6 +102,9 @@ def test_the_weights_follow_the_better_signal_and_less_so_on_written_queries(wri
         for n in range(5)
         for name in NAMES
     )
+    pairs = [
+        each for pair in pairs for each in (*(query_pair(query_of(pair), n, "", 0.0) for n in NAMES), pair)
+    ]
     labels, generator = Labels(CORPUS, pairs), np.random.default_rng(0)
     held_out, found = HeldOut(labels), []
     for query in held_out.queries:
@@ -112,6 +116,15 @@ def test_the_weights_follow_the_better_signal_and_less_so_on_written_queries(wri
     assert (
         held_out.helps(fitted, even) and not held_out.helps(even, fitted) and not held_out.helps(even, even)
     )
+
+
+def test_phrases_count_once_they_have_a_weight_and_are_saved():
+    texts = ["rate of interest and tax", "tax and interest rate", "a dog"]
+    index = PassageIndex.build([Passage(text, text) for text in texts], None)
+    index.with_fusion({"bm25": 1, "phrases": 0.2}).save("index")
+    assert index.search(["interest rate"])[0].match == texts[0]
+    found = PassageIndex.load("index").search(["interest rate", "dog", "unknown words"])
+    assert [each.match for each in found] == [texts[1], texts[2], None]
 
 
 def test_a_stored_record_of_teaching_opens():

@@ -18,7 +18,7 @@ _ENOUGH_LOGGED = 20
 _FITTED_ON = 20
 """Of each query's first candidates."""
 _LEAST_SHARE = 0.1
-"""A signal without a weight would propose no candidates."""
+"""Of BM25 and of the retriever, which would propose no candidates without a weight."""
 _PULL = 1.0
 
 
@@ -34,6 +34,10 @@ class HeldOut:
         unit_of = {query.text: query.source or query.text for query in self.queries}
         self.units = np.unique([unit_of[text] for text in self.texts], return_inverse=True)[1]
         """The queries of one passage are not independent."""
+        self._judged = {
+            query.text: [row for name in labels.of[query] for row in labels.corpus.rows[name]]
+            for query in logged
+        }
         self._ids = [each.id for each in labels.corpus.passages]
 
     def ndcg(self, found: Sequence[Candidates], weights: Weights) -> Floats:
@@ -51,12 +55,17 @@ class HeldOut:
         Written queries share their passages' words, so they move the weights only half way from `prior`.
         """
         names, gaps = list(prior), []
-        for each, grades in zip(found, self.qrels.values(), strict=True):
+        for each, (text, grades) in zip(found, self.qrels.items(), strict=True):
             depth = min(_FITTED_ON, *(len(each.signals[name]) for name in names))
             signals = np.stack([each.signals[name][:depth] for name in names], axis=1)
             is_match = np.array([self._ids[row] in grades for row in each.rows[:depth]], dtype=bool)
-            if is_match.any() and not is_match.all():
-                gaps.append(signals[None, ~is_match] - signals[is_match, None])
+            is_rival = ~is_match
+            if (
+                text in self._judged
+            ):  # A real query may have many matches, so an unjudged passage proves nothing.
+                is_rival &= np.isin(each.rows[:depth], self._judged[text])
+            if is_match.any() and is_rival.any():
+                gaps.append(signals[None, is_rival] - signals[is_match, None])
         usual = _shares(np.array(list(prior.values())))
 
         def loss(weights: Floats) -> float:
@@ -64,7 +73,8 @@ class HeldOut:
             return float(misfit + _PULL * np.square(weights - usual).sum())
 
         shares = _shares(minimize(loss, usual, bounds=[(1e-3, None)] * len(names)).x)
-        shares = np.maximum((shares + usual) / 2 if self.written else shares, _LEAST_SHARE)
+        least = [_LEAST_SHARE if name in ("bm25", "dense") else 0 for name in names]
+        shares = np.maximum((shares + usual) / 2 if self.written else shares, least)
         return dict(zip(names, _shares(shares).round(3).tolist(), strict=True))
 
 

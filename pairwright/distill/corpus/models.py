@@ -59,7 +59,9 @@ class Models:
         retriever = choose_passage_retriever(given, passages)
         if not isinstance(retriever, BiMatcher):
             raise InputError(f"{given} cannot be taught. Name a bi: model with --retriever, or leave it out.")
-        reranker = as_matcher(settings.student or (last.reranker if last else _RERANKERS[sampled_language(texts)]))
+        reranker = as_matcher(
+            settings.student or (last.reranker if last else _RERANKERS[sampled_language(texts)])
+        )
         if reranker.capabilities.costs_money:
             raise InputError(f"{reranker.name} cannot be the reranker that learns. Name a cross: model.")
         if settings.seconds and not run.dry:

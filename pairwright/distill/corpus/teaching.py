@@ -23,7 +23,7 @@ from pairwright.distill.settings import RETRIEVER, TEACHING
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.loading import load
 from pairwright.matchers.manifest import TrainingRecord
-from pairwright.search.fusion import RERANKER, Candidates
+from pairwright.search.fusion import PHRASES, RERANKER, Candidates
 from pairwright.search.passages import PassageIndex
 from pairwright.storage.migrations import dump_record, read_record
 from pairwright.storage.outputs import keeping_edits
@@ -39,9 +39,10 @@ _RETRIEVERS_SHARE, _RERANKERS_SHARE = 0.6, 0.2
 """Of the time. The rest is for measuring."""
 _MOST_PASSAGES_SAMPLED = 4000
 _FEWEST_MATCHES = 20
-_RERANKED_SHORT, _RERANKED_LONG = 20, 10
+_RERANKED_SHORT, _RERANKED_LONG = 20, 8
 _SHORT_PASSAGE = 400
-_RERANKERS_WEIGHT = 0.4
+_PHRASES_WEIGHT, _RERANKERS_WEIGHT = 0.1, 0.4
+"""Where fitting starts, as shares."""
 _CROSS_ENCODERS_OPTIONS = {"epochs": 1, "lr": 2e-5, "loss": "hinge", "batch_size": 8}
 
 
@@ -168,7 +169,10 @@ class Trainer:
         return untaught.with_retriever(trained)
 
     def _with_fitted_weights(self, index: PassageIndex) -> PassageIndex:
-        return index.with_fusion(self._held_out.fit_weights(self._candidates(index), index.weights))
+        prior = {**index.weights, PHRASES: _PHRASES_WEIGHT * sum(index.weights.values())}
+        return index.with_fusion(
+            self._held_out.fit_weights(self._candidates(index.with_fusion(prior)), prior)
+        )
 
     def _with_best_reranker(self, index: PassageIndex, reranker: Matcher, pairs: list[Pair]) -> PassageIndex:
         """As it comes, if it can score that way, and then trained."""
@@ -191,7 +195,7 @@ class Trainer:
         sample = index.passages[:: len(index.passages) // 100 + 1]
         is_short = sum(reading_length(each.content) for each in sample) <= _SHORT_PASSAGE * len(sample)
         depth, total = _RERANKED_SHORT if is_short else _RERANKED_LONG, sum(index.weights.values())
-        prior = {name: (1 - _RERANKERS_WEIGHT) * each / total for name, each in index.weights.items()}
+        prior = {name: (1 - _RERANKERS_WEIGHT) * each / total for name, each in index.weights.items() if each}
         prior[RERANKER] = _RERANKERS_WEIGHT
         started = time.perf_counter()
         found = self._candidates(index.with_fusion(prior, reranker=reranker, reranked=depth))
@@ -206,9 +210,12 @@ class Trainer:
 
 def _to_train(reranker: Matcher, seconds: float) -> Matcher:
     """A copy. A cross-encoder that ranks already needs only a light touch. The user's options stay."""
-    learner, options = copy.deepcopy(reranker), reranker.options
-    usual = _CROSS_ENCODERS_OPTIONS if reranker.spec.kind == "cross" else {}
-    changes = {name: value for name, value in usual.items() if name not in options.model_fields_set}
+    from pairwright.encoders.cross import CrossMatcher
+
+    learner, options, changes = copy.deepcopy(reranker), reranker.options, {}
+    if isinstance(learner, CrossMatcher):
+        learner.stop_dropout()
+        changes = {k: v for k, v in _CROSS_ENCODERS_OPTIONS.items() if k not in options.model_fields_set}
     if "time" in type(options).model_fields:
         changes["time"] = min(seconds, options.model_dump()["time"] or seconds)
     learner.options = options.model_copy(update=changes)

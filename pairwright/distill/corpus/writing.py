@@ -197,7 +197,7 @@ def names_nothing(query: str) -> bool:
 
 
 def points_to(found: Candidates, rows: Collection[int], passages: int) -> bool:
-    """Whether words or meaning put the passage in the best quarter. A stricter test would drop hard queries."""
+    """Whether words or meaning put the passage in the best quarter. Asking more would drop hard queries."""
     own, depth = np.isin(found.rows, list(rows)), min(max(passages // 4, 2), DEPTH)
     return bool(own.any() and ranks_of(found)[:, own].min() < depth + own.sum())
 
