@@ -28,7 +28,8 @@ from pairwright.storage.digest import digest
 from pairwright.training.checkpoint import Checkpoint
 from pairwright.training.loop import Task, train
 
-_TOKENS_PER_STEP, _MOST_PER_STEP = 1500, 64
+_SHORT_PASSAGE = 64
+"""Tokens. Longer ones take many times as long to learn from."""
 
 
 class BiOptions(EncoderOptions, PrefixOptions):
@@ -163,6 +164,8 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
         """Learn to find passages, from queries with judged ones, and from `texts`, a sample of the corpus."""
         self._ready_for_training(pairs)
         self.stop_dropout()
+        if self._is_small():  # Its activations for a whole batch fit in memory, so none is computed twice.
+            self._passes.most_tokens *= 4
         objective = RetrievalObjective(pairs, texts, self.prefixes)
 
         def embed(some: Sequence[str]) -> torch.Tensor:
@@ -176,11 +179,12 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
             recipe=digest([self.prefixes.query, self.prefixes.document, list(texts), seconds]),
             passes=self._passes,
         )
-        schedule = self._schedule()
-        if "batch_size" not in self.options.model_fields_set:
-            lengths = lengths_of(self._read_texts([pair.text_b for pair in pairs])[0])
-            size = int(np.clip(_TOKENS_PER_STEP / np.mean(lengths), schedule.batch_size, _MOST_PER_STEP))
-            schedule = replace(schedule, batch_size=size)
+        tokens = np.mean(lengths_of(self._read_texts([pair.text_b for pair in pairs])[0]))
+        usual = {"epochs": 2, "batch_size": 48} if tokens <= _SHORT_PASSAGE else {"epochs": 1}
+        given = self.options.model_fields_set
+        schedule = replace(
+            self._schedule(), **{name: each for name, each in usual.items() if name not in given}
+        )
         checkpoint = Checkpoint(self.fingerprint(task, pairs), self.options.checkpoint_minutes)
         self._curves = train(task, schedule, None, checkpoint, min(seconds, self.options.time or seconds))
         self.calibration = Calibration()

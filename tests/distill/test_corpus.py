@@ -113,7 +113,7 @@ def test_passages_alone_give_a_better_index_that_is_shipped_rerun_and_updated(cl
     idle = models["retriever"].replace("lr=5e-3,epochs=12", "lr=1e-12,epochs=1")
     refused = api.distill(corpus="corpus.jsonl", update=True, retriever=idle, student="tfidf", output="run")
     assert not refused["update"]["replaced"] and ndcg(refused)["taught index"] == figures["taught index"]
-    assert not json.loads(Path("run/candidate/teaching.json").read_bytes())["trials"][0]["kept"]
+    assert not json.loads(Path("run/candidate/teaching.json").read_bytes())["trials"][1]["kept"]
     assert load("run/candidate/retriever").training.pairs == 0 < load("run/retriever").training.pairs
 
 

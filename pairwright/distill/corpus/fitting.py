@@ -9,7 +9,7 @@ from pairwright.core.scores import Floats
 from pairwright.distill.corpus.labels import Labels
 from pairwright.eval.retrieval import SHOWN, query_metrics
 from pairwright.eval.statistics import paired_means
-from pairwright.search.fusion import Candidates
+from pairwright.search.fusion import PHRASES, Candidates
 
 Weights = Mapping[str, float]
 
@@ -19,6 +19,8 @@ _FITTED_ON = 20
 """Of each query's first candidates."""
 _LEAST_SHARE = 0.1
 """Of BM25 and of the retriever, which would propose no candidates without a weight."""
+_MOST_FOR_PHRASES = 0.1
+"""On written queries. A writer repeats a passage's wording, and people who have not read it do not."""
 _PULL = 1.0
 
 
@@ -74,7 +76,10 @@ class HeldOut:
 
         shares = _shares(minimize(loss, usual, bounds=[(1e-3, None)] * len(names)).x)
         least = [_LEAST_SHARE if name in ("bm25", "dense") else 0 for name in names]
-        shares = np.maximum((shares + usual) / 2 if self.written else shares, least)
+        if self.written:
+            most = [_MOST_FOR_PHRASES if name == PHRASES else 1 for name in names]
+            shares = np.minimum((shares + usual) / 2, most)
+        shares = np.maximum(shares, least)
         return dict(zip(names, _shares(shares).round(3).tolist(), strict=True))
 
 

@@ -106,6 +106,7 @@ class Trainer:
         index, alone = untaught, untaught.with_fusion(ALONE)
         if len(self._held_out.texts) < FEWEST_QUERIES or not self._limit:
             return Taught(index, alone)
+        index = self._better("fusion", self._with_fitted_weights(index), index)
         pairs = self._labels.for_training
         can_train = sum(pair.hard_label == 1 for pair in pairs) >= _FEWEST_MATCHES
         if can_train:
@@ -114,8 +115,6 @@ class Trainer:
                 alone = trained.with_fusion(ALONE)
                 # A better retriever deserves more weight, and at the old one it may add nothing.
                 index = self._better("retriever_in_index", self._with_fitted_weights(trained), index)
-        if index is untaught:
-            index = self._better("fusion", self._with_fitted_weights(index), index)
         return Taught(self._with_best_reranker(index, reranker, pairs if can_train else []), alone)
 
     def ndcg(self, index: PassageIndex) -> Floats:
