@@ -26,17 +26,14 @@ class SimilarTerms:
         self._row_of[bm25.commonest(len(vectors) - 1)] = np.arange(len(vectors) - 1)
 
     @classmethod
-    def of(cls, bm25: Bm25, retriever: Matcher, known: Mapping[str, Vectors]) -> Self:
+    def of(cls, bm25: Bm25, retriever: Matcher, width: int, known: Mapping[str, Vectors]) -> Self:
         """`known` has the embeddings that need not be made again."""
         terms = [bm25.terms[number] for number in bm25.commonest(_MOST_TERMS)]
         new = [term for term in terms if term not in known and len(term) <= _LONGEST_TERM]
         unread = retriever.unknown_texts(new) if isinstance(retriever, VocabularyMatcher) else set()
         new = [term for term in new if term not in unread]
-        vectors = embed(retriever, new, "queries")
-        known, zeros = (
-            {**known, **dict(zip(new, vectors, strict=True))},
-            np.zeros(vectors.shape[1], np.float32),
-        )
+        known = {**known, **dict(zip(new, embed(retriever, new, "queries"), strict=True))}
+        zeros = np.zeros(width, np.float32)
         return cls(bm25, np.stack([*(known.get(term, zeros) for term in terms), zeros]))
 
     @property

@@ -47,13 +47,17 @@ class Searched:
     seconds: float
     machine_seconds: float
     latency: float | None
+    best_of_files: Sequence[Mapping[str, Passage]] = ()
+    """Where files are ranked: for each query, each file's best passage."""
 
     def by_file(self, passages: Mapping[str, Passage]) -> "Searched":
-        best = [dict[str, float]() for _ in self.rankings]
-        for files, keys, scores in zip(best, self.rankings, self.scores, strict=True):
+        best, kept = [dict[str, Passage]() for _ in self.rankings], [list[float]() for _ in self.rankings]
+        for files, own, keys, scores in zip(best, kept, self.rankings, self.scores, strict=True):
             for key, score in zip(keys, scores, strict=True):
-                files.setdefault(passages[key].file if key in passages else key, score)
-        return replace(self, rankings=list(map(list, best)), scores=[list(each.values()) for each in best])
+                passage = passages.get(key) or Passage(key, "", file=key)  # An index may be out of date.
+                if files.setdefault(passage.file, passage) is passage:
+                    own.append(score)
+        return replace(self, rankings=list(map(list, best)), scores=kept, best_of_files=best)
 
 
 def search_all(name: str, index: BaseIndex, texts: Sequence[str], run: Run) -> Searched:
@@ -224,10 +228,9 @@ def _worst(
         if len(worst) == _WORST_QUERIES or values[at, 0] > 1 - 1e-9:
             break
         if relevant:
+            texts = {**passages, **result.best_of_files[at]} if result.best_of_files else passages
             shown = {
-                kind: [
-                    _shown(key, ranks.get(key), grades.get(key), passages) for key in some[:_PASSAGES_SHOWN]
-                ]
+                kind: [_shown(key, ranks.get(key), grades.get(key), texts) for key in some[:_PASSAGES_SHOWN]]
                 for kind, some in {"hits": result.rankings[at], "relevant": relevant}.items()
             }
             query = {"id": keys[at], "query": queries[keys[at]], "error": result.errors[at]}

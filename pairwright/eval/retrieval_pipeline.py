@@ -8,7 +8,6 @@ from pathlib import Path
 from pairwright.candidates.retriever import check_binary
 from pairwright.core.errors import InputError
 from pairwright.core.messages import message
-from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.eval.comparison import ReportSettings
 from pairwright.eval.pages import Report
@@ -79,9 +78,16 @@ def _open(given: MatcherLike | BaseIndex, run: Run) -> _System:
     return matcher.name, matcher
 
 
+def _is_plain_bm25(system: Matcher | BaseIndex) -> bool:
+    """With options, or saved, it is a matcher of pairs like any other."""
+    if not isinstance(system, Matcher) or system.folder:
+        return False
+    return system.spec.kind == "bm25" and not system.spec.unnamed.options
+
+
 def _with_short_names(systems: list[_System]) -> dict[str, Matcher | BaseIndex]:
     """BM25 is added if it is missing. Names that would be the same are spelled out, or else numbered."""
-    if not any(isinstance(each, Matcher) and each.spec.kind == "bm25" for _, each in systems):
+    if not any(_is_plain_bm25(each) for _, each in systems):
         systems = [*systems, ("bm25", as_matcher("bm25"))]
     names = [
         each.spec.short_name if isinstance(each, Matcher) else Path(name).name or name
@@ -117,10 +123,9 @@ def _as_indexes(
     for name, each in systems.items():
         if isinstance(each, BaseIndex):
             indexes[name] = each
-        elif each.spec.kind == "bm25":
+        elif _is_plain_bm25(each):
             indexes[name] = lexical()
         elif isinstance(each, Embedder) and (retriever := choose_passage_retriever(each, passages)):
-            log.info(f"Embedding {len(passages):,} passages with {name}.")
             indexes[name] = lexical().with_retriever(retriever).with_fusion({"dense": 1})
     first, base = next((name, each) for name, each in indexes.items() if isinstance(each, PassageIndex))
     for name, each in systems.items():

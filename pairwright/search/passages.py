@@ -212,13 +212,13 @@ class PassageIndex(BaseIndex):
 
     def with_retriever(self, retriever: Matcher, *, reuse: Self | None = None) -> Self:
         """Its weights stay. Where it had no retriever, all signals weigh the same."""
-        windows, terms = reuse.embeddings() if reuse else ({}, {})
-        parts = replace(
-            self._parts, retriever=retriever, windows=Windows.of(self.passages, retriever, windows)
-        )
+        known_windows, known_terms = reuse.embeddings() if reuse else ({}, {})
+        windows = Windows.of(self.passages, retriever, known_windows)
+        parts = replace(self._parts, retriever=retriever, windows=windows)
         # In English, similar terms add nothing to what the retriever finds.
-        if parts.terms or terms or sampled_language([each.text for each in self.passages]) == "zh":
-            parts = replace(parts, terms=SimilarTerms.of(parts.bm25, retriever, terms))
+        if parts.terms or known_terms or sampled_language([each.text for each in self.passages]) == "zh":
+            width = windows.dense.vectors.shape[1]
+            parts = replace(parts, terms=SimilarTerms.of(parts.bm25, retriever, width, known_terms))
         if not self.retriever:
             added = dict.fromkeys(["dense", "terms"] if parts.terms else ["dense"], self.weights["bm25"])
             parts = replace(parts, weights={**self.weights, **added})

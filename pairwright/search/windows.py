@@ -12,6 +12,8 @@ from pairwright.candidates.ranking import Indices, spans
 from pairwright.candidates.retriever import embed
 from pairwright.candidates.vectors import VectorIndex, Vectors
 from pairwright.core.pair import chunked
+from pairwright.core.progress import log
+from pairwright.core.usage import counted
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.capabilities import CutsDocuments
 from pairwright.tables.corpus import Passage
@@ -63,6 +65,7 @@ class Windows:
         parts = split_passages(passages, retriever)
         texts = list(chain.from_iterable(map(window_texts, passages, parts)))
         new = list(dict.fromkeys(text for text in texts if text not in known))
+        log.info(f"Embedding {counted(len(new), 'text')} with {retriever.spec.short_name}.")
         known = known | dict(zip(new, embed(retriever, new, "documents"), strict=True))
         return cls(
             VectorIndex(np.stack([known[text] for text in texts])),

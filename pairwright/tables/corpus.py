@@ -189,9 +189,10 @@ def _documents_in(root: Path) -> list[Path]:
     def fail(error: OSError) -> None:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.")
 
-    files: list[Path] = []
+    files, links = list[Path](), list[Path]()
     for folder, subfolders, names in os.walk(root, onerror=fail):
-        inner = (Path(folder, each) for each in subfolders if not each.startswith("."))
+        inner = [Path(folder, each) for each in subfolders if not each.startswith(".")]
+        links += filter(Path.is_symlink, inner)
         subfolders[:] = [each.name for each in inner if not (each / INVENTORY).exists()]
         files += [Path(folder, each) for each in names if not each.startswith(".")]
     documents = sorted((each for each in files if extension(each) in DOCUMENT_ENDINGS), key=Path.as_posix)
@@ -202,4 +203,6 @@ def _documents_in(root: Path) -> list[Path]:
             f"{root}: only text and Markdown are read. Left out: {counted(len(others), 'file')}, such as "
             f"{others[0].relative_to(root)}."
         )
+    for link in links:
+        log.warning(f"{link} is a link to a folder, so it is left out.")
     return documents

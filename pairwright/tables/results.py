@@ -90,7 +90,7 @@ def search_columns(
 def is_added_by_search(column: str) -> bool:
     """Also by an earlier search."""
     name = _original_name(column.casefold())
-    return name in SEARCH_RESULT.all or name.startswith(ENTRY) or bool(_RUNNER_UP.fullmatch(name))
+    return name in (*SEARCH_RESULT.all, SOURCE) or name.startswith(ENTRY) or bool(_RUNNER_UP.fullmatch(name))
 
 
 def added_by_dedup(columns: Sequence[str]) -> list[str]:

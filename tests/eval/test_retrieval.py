@@ -49,21 +49,23 @@ def test_indexes_and_matchers_get_the_figures_of_ir_measures(cli):
     qrels = write_beir()
     api.index("beir", retriever=BI, output="index")
     api.index("beir/corpus.jsonl", passages=False, retriever="bm25", output="faq")
-    ended = cli("compare", "beir/queries.jsonl", "index", "faq", BI, "jaccard", *BEIR, "--fail-under", 0.99)
+    ended = cli(
+        "compare", "beir/queries.jsonl", "index", "faq", BI, "bm25,tokens=char", *BEIR, "--fail-under", 0.99
+    )
     report, hits = report_of(), dict(list(pd.read_parquet("report/predictions.parquet").groupby("matcher")))
     assert ended.code == 1 and report["recommendation"]["sentence"] in ended.out
     assert [row["name"] for row in report["matchers"]] == [
         "index",
         "faq",
         "all-MiniLM-L6-v2",
-        "jaccard",
+        "bm25,tokens=char",
         "bm25",
     ]
     for row in report["matchers"]:
         assert [row["metrics"][name] for name in METRICS] == by_ir_measures(qrels, hits[row["name"]])
         assert all(low < row["metrics"][name] < high for name, (low, high) in row["intervals"].items())
         assert row["seconds_per_query"] > 0 and row["cost"]["per_1000_queries"] > 0
-    assert "jaccard scores one pair at a time, so it reorders the best 100 hits of index." in report["notes"]
+    assert report["notes"][0].endswith("one pair at a time, so it reorders the best 100 hits of index.")
     assert "No passage is judged relevant for 1 query" in report["warnings"][0]
 
     api.search("index", "beir", top=100, output="out.jsonl")
@@ -113,6 +115,8 @@ def test_qrels_that_name_files_rank_files():
         "guide.md",
     ]
     assert report["matchers"][0]["metrics"]["mrr@10"] == 0.75
+    (worst,) = report["matchers"][0]["worst_queries"]
+    assert [hit["source"] for hit in worst["hits"]] == ["notes/minutes.txt:3", "hours.txt:1"]
 
 
 def test_wrong_uses_are_named():
