@@ -45,7 +45,7 @@ def test_lora_makes_room_for_its_prompts(tiny_qwen):
 
 def test_an_untrained_retriever_reads_all_that_it_has_positions_for_and_an_index_keeps_its_limit():
     passages = [f"{FILLER * 2} {thing}" for thing in ("sofa", "camera")]
-    api.index(passages, retriever=f"{BI},layers=1", output="index")
+    api.index(passages, retriever=f"{BI},layers=1", passages=False, output="index")
     first, second = api.load_index("index")._ranker.retrieval.dense.vectors
     assert (first != second).any() and SentenceTransformer("index/retriever").max_seq_length == 512
 
