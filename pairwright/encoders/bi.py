@@ -28,6 +28,8 @@ from pairwright.storage.digest import digest
 from pairwright.training.checkpoint import Checkpoint
 from pairwright.training.loop import Task, train
 
+_KEPT_FROM_THE_START = 0.35
+"""Averaging with the pretrained weights (WiSE-FT) keeps what the model knew of all other queries."""
 _SHORT_PASSAGE = 64
 """Tokens. Longer ones take many times as long to learn from."""
 
@@ -163,7 +165,6 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
     def fit_to_corpus(self, pairs: Sequence[Pair], texts: Sequence[str], seconds: float) -> None:
         """Learn to find passages, from queries with judged ones, and from `texts`, a sample of the corpus."""
         self._ready_for_training(pairs)
-        self.stop_dropout()
         if self._is_small():  # Its activations for a whole batch fit in memory, so none is computed twice.
             self._passes.most_tokens *= 4
         objective = RetrievalObjective(pairs, texts, self.prefixes)
@@ -179,14 +180,21 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
             recipe=digest([self.prefixes.query, self.prefixes.document, list(texts), seconds]),
             passes=self._passes,
         )
-        tokens = np.mean(lengths_of(self._read_texts([pair.text_b for pair in pairs])[0]))
-        usual = {"epochs": 2, "batch_size": 48} if tokens <= _SHORT_PASSAGE else {"epochs": 1}
+        usual = {"lr": 2 * self._default_lr(), "epochs": 2, "batch_size": 48}
+        if np.mean(lengths_of(self._read_texts([pair.text_b for pair in pairs])[0])) > _SHORT_PASSAGE:
+            usual |= {"epochs": 1, "batch_size": 16}
+            self.stop_dropout()
         given = self.options.model_fields_set
         schedule = replace(
             self._schedule(), **{name: each for name, each in usual.items() if name not in given}
         )
         checkpoint = Checkpoint(self.fingerprint(task, pairs), self.options.checkpoint_minutes)
+        start = {
+            weight: weight.detach().clone() for weight in self._model.parameters() if weight.requires_grad
+        }
         self._curves = train(task, schedule, None, checkpoint, min(seconds, self.options.time or seconds))
+        for weight, before in start.items():
+            weight.detach().lerp_(before, _KEPT_FROM_THE_START)
         self.calibration = Calibration()
         self.training = TrainingRecord(pairs=len(pairs), seconds=self._curves.seconds)
         checkpoint.remove()

@@ -14,7 +14,7 @@ from pairwright.search.fusion import PHRASES, Candidates
 Weights = Mapping[str, float]
 
 FEWEST_QUERIES = 10
-_ENOUGH_LOGGED = 20
+_ENOUGH_LOGGED, _MOST_QUERIES = 20, 500
 _FITTED_ON = 20
 """Of each query's first candidates."""
 _LEAST_SHARE = 0.1
@@ -29,7 +29,7 @@ class HeldOut:
 
     def __init__(self, labels: Labels) -> None:
         logged = [query for query in labels.held_out if query.source is None]
-        self.queries = logged if len(logged) >= _ENOUGH_LOGGED else labels.held_out
+        self.queries = (logged if len(logged) >= _ENOUGH_LOGGED else labels.held_out)[-_MOST_QUERIES:]
         self.qrels = labels.qrels(self.queries)
         self.texts = list(self.qrels)
         self.written = any(query.source for query in self.queries)

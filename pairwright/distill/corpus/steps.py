@@ -156,33 +156,29 @@ class CorpusSteps(Steps):
         return not (self._in_use.exists and self._is_taught) or self._has_other_corpus
 
     def build(self, version: Path) -> None:
-        folder = self._settings.folder
-        if (
-            self._is_taught
-            and self._last
-            and is_saved_index(folder / INDEX)
-            and is_saved_matcher(folder / RETRIEVER)
-        ):
-            log.info(f"The models in {folder} come from these very labels, so they are kept.")
-            self._teaching = self._last
-            self._built = self._current or self._in_folder(
-                PassageIndex.load(folder / INDEX).updated(self._corpus.passages)
+        self._built = self._kept() or self._trained()
+        if current := self._current:
+            self._decision = decision = results.compare(
+                current, self._built, HeldOut(self._labels), self._run
             )
-        else:
-            self._built = self._trained()
-        self._decision = self._current and results.compare(
-            self._current, self._built, HeldOut(self._labels), self._run
-        )
-        if self._decision and not self._decision.no_worse and self._current and self._has_other_corpus:
-            log.info("The new models are worse, so the index takes the new corpus with the current ones.")
-            self._decision = replace(self._decision, after=self._decision.before, fixed=[], broke=[])
-            self._built, self._teaching.trials = self._current, self._last.trials if self._last else []
-        if self._in_use.exists:
-            clear_candidate(folder, student=False)
+            if not decision.no_worse and self._has_other_corpus:
+                log.info("The new models are worse, so the index takes the new corpus with the current ones.")
+                self._decision = replace(decision, after=decision.before, fixed=[], broke=[])
+                self._built, self._teaching.trials = current, self._last.trials if self._last else []
+            clear_candidate(self._settings.folder, student=False)
         assert self._built.alone.retriever
         self._built.alone.retriever.save(version / RETRIEVER)
         self._built.index.save(version / INDEX)
         self._teaching.write(version)
+
+    def _kept(self) -> Taught | None:
+        folder, passages = self._settings.folder, self._corpus.passages
+        is_saved = is_saved_index(folder / INDEX) and is_saved_matcher(folder / RETRIEVER)
+        if not (self._last and self._is_taught and is_saved):
+            return None
+        log.info(f"The models in {folder} come from these very labels, so they are kept.")
+        self._teaching = self._last
+        return self._current or self._in_folder(PassageIndex.load(folder / INDEX).updated(passages))
 
     def _trained(self) -> Taught:
         history, settings = self._history, self._settings
@@ -194,7 +190,6 @@ class CorpusSteps(Steps):
         return taught
 
     def compare(self) -> dict[str, Any]:
-        assert self._decision
         return self._decision.as_section()
 
     def report(self, *, replaced: bool) -> Report:

@@ -12,7 +12,7 @@ from pydantic import BaseModel
 
 from pairwright.core.errors import InputError
 from pairwright.core.messages import message
-from pairwright.core.pair import Pair
+from pairwright.core.pair import Pair, chunked
 from pairwright.core.progress import log, progress
 from pairwright.core.run import Run
 from pairwright.core.scores import Floats
@@ -39,11 +39,16 @@ _RETRIEVERS_SHARE, _RERANKERS_SHARE = 0.6, 0.2
 """Of the time. The rest is for measuring."""
 _MOST_PASSAGES_SAMPLED = 4000
 _FEWEST_MATCHES = 20
+_QUERIES_AT_ONCE = 16
 _RERANKED_SHORT, _RERANKED_LONG = 20, 8
 _SHORT_PASSAGE = 400
 _PHRASES_WEIGHT, _RERANKERS_WEIGHT = 0.1, 0.4
 """Where fitting starts, as shares."""
 _CROSS_ENCODERS_OPTIONS = {"epochs": 1, "lr": 2e-5, "loss": "hinge", "batch_size": 8}
+
+
+class _OutOfTime(Exception):
+    pass
 
 
 class Trial(BaseModel):
@@ -121,12 +126,22 @@ class Trainer:
         return self._held_out.ndcg(self._candidates(index), index.weights)
 
     def _candidates(self, index: PassageIndex) -> list[Candidates]:
-        texts, found = self._held_out.texts, []
-        with progress("Searching with held-out queries", len(texts)) as advance:
-            for each in index.candidates(texts, run=self._run):
-                found.append(each)
-                advance(1)
+        """A reranker is slow, so it is timed, and raises `_OutOfTime` at the limit."""
+        texts, found = self._held_out.texts, list[Candidates]()
+        if not index.reranker:
+            return list(index.candidates(texts))
+        with progress("Trying the reranker", len(texts)) as advance:
+            for some in chunked(texts, _QUERIES_AT_ONCE):
+                self._check_time()
+                started = time.perf_counter()
+                found += index.candidates(some, run=self._run)
+                self.seconds += time.perf_counter() - started
+                advance(len(some))
         return found
+
+    def _check_time(self, needed: float = 0) -> None:
+        if self.seconds + needed >= self._limit:
+            raise _OutOfTime
 
     def _keeps(self, part: Part, new: Floats, old: Floats) -> bool:
         trial = Trial(part=part, before=old.mean(), after=new.mean(), kept=self._held_out.helps(new, old))
@@ -175,36 +190,37 @@ class Trainer:
 
     def _with_best_reranker(self, index: PassageIndex, reranker: Matcher, pairs: list[Pair]) -> PassageIndex:
         """As it comes, if it can score that way, and then trained."""
-        best, value, measuring = index, self.ndcg(index), 0.0
+        best, value, before = index, self.ndcg(index), self.seconds
         learner = _to_train(reranker, _RERANKERS_SHARE * self._limit)
-        if _can_score(reranker, self._run):
-            reranking, reached, measuring = self._reranking(index, reranker)
-            if self._keeps("reranker", reached, value):
-                best, value = reranking, reached
-        has_time = self.seconds + _RERANKERS_SHARE * self._limit + measuring <= self._limit
-        if has_time and learner.capabilities.trains and _can_rank(pairs):
-            trained = self._trained(RERANKER, learner, pairs, lambda: learner.fit(pairs, run=self._run))
-            reranking, reached, _ = self._reranking(index, trained)
-            if self._keeps("trained_reranker", reached, value):
-                best = reranking
+        try:
+            if _can_score(reranker, self._run):
+                reranking, reached = self._reranking(index, reranker)
+                if self._keeps("reranker", reached, value):
+                    best, value = reranking, reached
+            if learner.capabilities.trains and _can_rank(pairs):
+                self._check_time(_RERANKERS_SHARE * self._limit + self.seconds - before)
+                trained = self._trained(RERANKER, learner, pairs, lambda: learner.fit(pairs, run=self._run))
+                reranking, reached = self._reranking(index, trained)
+                if self._keeps("trained_reranker", reached, value):
+                    best = reranking
+        except _OutOfTime:
+            log.info("There is no time left for the reranker. --time gives it more.")
         return best
 
-    def _reranking(self, index: PassageIndex, reranker: Matcher) -> tuple[PassageIndex, Floats, float]:
-        """The index with it, its nDCG for each query, and the seconds that measuring took."""
+    def _reranking(self, index: PassageIndex, reranker: Matcher) -> tuple[PassageIndex, Floats]:
+        """The index with it, and its nDCG for each query."""
         sample = index.passages[:: len(index.passages) // 100 + 1]
         is_short = sum(reading_length(each.content) for each in sample) <= _SHORT_PASSAGE * len(sample)
         depth, total = _RERANKED_SHORT if is_short else _RERANKED_LONG, sum(index.weights.values())
         prior = {name: (1 - _RERANKERS_WEIGHT) * each / total for name, each in index.weights.items() if each}
         prior[RERANKER] = _RERANKERS_WEIGHT
-        started = time.perf_counter()
         found = self._candidates(index.with_fusion(prior, reranker=reranker, reranked=depth))
         # The first stage keeps its ratio, so that the reranker sees the same candidates in use.
         share = self._held_out.fit_weights(found, prior)[RERANKER]
         weights = {name: round((1 - share) * each / total, 3) for name, each in index.weights.items()}
         weights[RERANKER] = share
-        self.seconds += (seconds := time.perf_counter() - started)
         reranking = index.with_fusion(weights, reranker=reranker, reranked=depth)
-        return reranking, self._held_out.ndcg(found, weights), seconds
+        return reranking, self._held_out.ndcg(found, weights)
 
 
 def _to_train(reranker: Matcher, seconds: float) -> Matcher:
