@@ -180,7 +180,7 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
             recipe=digest([self.prefixes.query, self.prefixes.document, list(texts), seconds]),
             passes=self._passes,
         )
-        usual = {"lr": 2 * self._default_lr(), "epochs": 2, "batch_size": 48}
+        usual: dict[str, Any] = {"lr": 2 * self._default_lr(), "epochs": 2, "batch_size": 48}
         if np.mean(lengths_of(self._read_texts([pair.text_b for pair in pairs])[0])) > _SHORT_PASSAGE:
             usual |= {"epochs": 1, "batch_size": 16}
             self.stop_dropout()

@@ -34,7 +34,7 @@ def models(tiny_bert, provider):
     provider.behave = zoo.behaviour()
     write("corpus.jsonl", zoo.passages())
     prefixes = "query_prefix=query:,document_prefix=passage:"
-    return {"retriever": f"bi:{tiny_bert},lr=5e-3,epochs=12,{prefixes}", "student": f"cross:{tiny_bert}"}
+    return {"retriever": f"bi:{tiny_bert},lr=2e-3,epochs=30,{prefixes}", "student": f"cross:{tiny_bert}"}
 
 
 @pytest.fixture
@@ -110,7 +110,7 @@ def test_passages_alone_give_a_better_index_that_is_shipped_rerun_and_updated(cl
 
     # A retriever that learns nothing is left out, and so the candidate is worse than what is in use.
     write("corpus.jsonl", zoo.passages())
-    idle = models["retriever"].replace("lr=5e-3,epochs=12", "lr=1e-12,epochs=1")
+    idle = models["retriever"].replace("lr=2e-3,epochs=30", "lr=1e-12,epochs=1")
     refused = api.distill(corpus="corpus.jsonl", update=True, retriever=idle, student="tfidf", output="run")
     assert not refused["update"]["replaced"] and ndcg(refused)["taught index"] == figures["taught index"]
     assert not json.loads(Path("run/candidate/teaching.json").read_bytes())["trials"][1]["kept"]
@@ -123,7 +123,7 @@ def test_an_interrupted_run_buys_and_trains_nothing_twice(distill, provider, mon
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    retriever = models["retriever"].replace("epochs=12", "epochs=1")
+    retriever = models["retriever"].replace("epochs=30", "epochs=1")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(CrossMatcher, "fit", interrupt)
         distill(retriever=retriever, max_labels=300)
