@@ -66,7 +66,7 @@ def example(page, heading):
 
 
 @pytest.fixture
-def follow(cli, provider, monkeypatch, tiny_qwen):
+def follow(cli, provider, monkeypatch, tiny_qwen, tiny_bert):
     """Runs a page. Only the large models have stand-ins: the LLMs answer from the sample's own labels."""
     server = Server()
     products = product_entities()
@@ -77,6 +77,8 @@ def follow(cli, provider, monkeypatch, tiny_qwen):
 
     monkeypatch.setattr(model, "is_match", is_match)
     monkeypatch.setattr("pairwright.api.distilling.DEMO_TEACHER", "qwen:qwen-plus,prompt=intent")
+    monkeypatch.setattr("pairwright.candidates.retriever._FOR_PASSAGES", {"en": f"bi:{tiny_bert}"})
+    monkeypatch.setattr("pairwright.distill.corpus.models._RERANKERS", {"en": f"cross:{tiny_bert}"})
 
     def behave(body):
         if passage := passage_to_write_for(body):  # Too few queries to train on: tests/distill does that.
@@ -131,6 +133,7 @@ def test_the_quick_start_and_then_each_guide(follow):
     for guide in sorted((DOCS / "guides").iterdir()):
         follow(guide)
     assert all(Path(name).exists() for name in ("teacher", "learner", "merged", "costs", "faq", "run"))
+    assert all(Path(name).exists() for name in ("taught/index", "retriever-onnx"))
     assert report_of("measured.xlsx")["f1"] > 0.97
 
 

@@ -100,8 +100,6 @@ class CorpusSteps(Steps):
             keep_other_inputs_results(folder, self._inputs)
         cache = folder / TRAINING / f"{INDEX}-{digest(recipe_of(retriever))}"
         earlier = PassageIndex.load(cache) if is_saved_index(cache) else None
-        if not earlier:
-            log.info(f"Embedding {counted(len(passages), 'passage')}.")
         self._untaught = PassageIndex.build(passages, retriever, reuse=earlier)
         if not earlier:
             self._untaught.save(cache)

@@ -179,7 +179,6 @@ class Trainer:
         trained = self._trained(
             RETRIEVER, retriever, pairs, lambda: retriever.fit_to_corpus(pairs, texts, seconds)
         )
-        log.info(f"Embedding {len(untaught.passages):,} passages with the trained retriever.")
         return untaught.with_retriever(trained)
 
     def _with_fitted_weights(self, index: PassageIndex) -> PassageIndex:
