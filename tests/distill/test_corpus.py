@@ -59,6 +59,8 @@ def test_passages_alone_give_a_better_index_that_is_shipped_rerun_and_updated(cl
     assert figures["taught retriever alone"] > figures["untaught retriever alone"] + 0.15
     assert {"retriever", "retriever_in_index"} <= kept(report)
     assert report["teaching"]["trials"][-1]["part"] == "trained_reranker"
+    rise = "For the whole index, nDCG@10 rose from {untaught index:.3f} to {taught index:.3f}."
+    assert rise.format(**figures) in result.out
     assert report["measured_on"] == "written" and bought <= 576
     assert "held-out written queries" in Path("run/report.md").read_text(encoding="utf-8")
     sides = [

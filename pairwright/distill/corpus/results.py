@@ -5,8 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from pairwright.core.errors import InputError
-from pairwright.core.messages import message
+from pairwright.core.messages import message, sentences
 from pairwright.core.run import Run
 from pairwright.distill.corpus.buying import Bought
 from pairwright.distill.corpus.fitting import FEWEST_QUERIES, HeldOut
@@ -15,11 +17,13 @@ from pairwright.distill.corpus.teaching import ALONE, Taught, Teaching
 from pairwright.distill.history import History
 from pairwright.distill.report import Change, Decision
 from pairwright.distill.settings import LABELS, QUERIES, CorpusSettings
+from pairwright.eval.costs import Rates
 from pairwright.eval.index_wording import UpdateWords
 from pairwright.eval.pages import Report
-from pairwright.eval.retrieval import METRICS
+from pairwright.eval.retrieval import METRICS, query_metrics
 from pairwright.eval.retrieval_comparison import compare_indexes
 from pairwright.eval.retrieval_report import write_retrieval_report
+from pairwright.eval.statistics import SIGNIFICANCE, paired_means
 from pairwright.eval.terms import shortened
 from pairwright.search.passages import PassageIndex
 from pairwright.storage.outputs import keeping_edits
@@ -115,10 +119,12 @@ def build_report(
         message("teaching.untaught_retriever"): untaught.with_fusion(ALONE),
         "bm25": untaught.with_fusion({"bm25": 1}),
     }
+    rates = Rates.settle(settings.currency, settings.hour_price, [history.usage.currency])
     report = compare_indexes(
         indexes, queries, qrels, run, **measured, notes=notes, warnings=warnings, language=settings.language,
-        currency=settings.currency, hour_price=settings.hour_price,
+        currency=rates.currency, hour_price=settings.hour_price,
     )  # fmt: skip
+    report["recommendation"]["sentence"] = _what_teaching_did(report, qrels, measured.get("units"))
     usage, written = history.usage, sum(query.source is not None for query in labels.queries)
     judged = [
         pair for own in labels.of.values() for pair in own.values() if pair.fields["labelled_by"] == "teacher"
@@ -140,6 +146,21 @@ def build_report(
         ],
     }
     return report
+
+
+def _what_teaching_did(report: Report, qrels: Qrels, units: ArrayLike | None) -> str:
+    """The report's first four systems are the two indexes and the two retrievers, each taught first."""
+    searched, language = list(report.details[1].values())[:4], report["language"]
+    values = [query_metrics(each.rankings, list(qrels.values()))[:, 0] for each in searched]
+    said = []
+    for name, (new, old) in {"index": values[:2], "retriever": values[2:]}.items():
+        test = paired_means(new, old, units)
+        change = "rose" if test.difference > 0 else "fell" if test.difference < 0 else "stayed"
+        figures = {"before": old.mean(), "after": new.mean(), "what": message(f"teaching.the_{name}")}
+        said.append(message(f"teaching.{change}", **figures))
+        if test.difference and test.p_value >= SIGNIFICANCE:
+            said.append(message("teaching.may_be_luck"))
+    return sentences(said, language)
 
 
 def write_report(folder: Path, report: Report) -> None:
