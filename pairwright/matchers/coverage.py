@@ -17,6 +17,7 @@ from pairwright.core.run import Run
 from pairwright.core.scores import BatchScores, Scores, as_scores
 from pairwright.core.usage import counted
 from pairwright.matchers.base import Matcher
+from pairwright.matchers.card import Card
 from pairwright.matchers.manifest import Manifest
 from pairwright.matchers.spec import Spec
 
@@ -24,11 +25,11 @@ _FIRST_UNKNOWN = "the first text is mostly outside the model's vocabulary"
 _SECOND_UNKNOWN = "the second text is mostly outside the model's vocabulary"
 _ADVICE = "Choose a model that knows the texts' language and symbols."
 _QUOTED_CHARACTERS = 40
-_HAN = "\u3400-\u9fff"
+_CHINESE = "\u3400-\u9fff"
 _PUNCTUATION = re.escape(punctuation) + "\u2010-\u2027\u3001-\u301f！（），：；？"
 # The words of WordPiece, which makes a whole word unknown if it cannot spell one part.
-_WORDS = re.compile(rf"[^\s{_HAN}{_PUNCTUATION}]+|\S")
-_ASCII_OR_HAN = re.compile(rf"[\x00-\x7f{_HAN}]")
+_WORDS = re.compile(rf"[^\s{_CHINESE}{_PUNCTUATION}]+|\S")
+_ASCII_OR_HAN = re.compile(rf"[\x00-\x7f{_CHINESE}]")
 _MOST_WORDS_KEPT = 65_536
 
 
@@ -60,14 +61,8 @@ class VocabularyMatcher(Matcher):
 
     def _row_errors(self, pairs: Sequence[Pair]) -> list[str | None]:
         unknown = self.unknown_texts(texts_of(pairs))
-
-        def unknown_error(pair: Pair) -> str | None:
-            if pair.text_a in unknown:
-                return _FIRST_UNKNOWN
-            return _SECOND_UNKNOWN if pair.text_b in unknown else None
-
         errors = zip(pairs, super()._row_errors(pairs), strict=True)
-        return [error or unknown_error(pair) for pair, error in errors]
+        return [error or unknown_error(pair, unknown) for pair, error in errors]
 
     def _manifest(self) -> Manifest:
         return super()._manifest().model_copy(update={"fails_unknown_texts": self.fails_unknown_texts})
@@ -75,6 +70,10 @@ class VocabularyMatcher(Matcher):
     def _restore(self, folder: Path, manifest: Manifest, given: Spec) -> None:
         super()._restore(folder, manifest, given)
         self.fails_unknown_texts = manifest.fails_unknown_texts
+
+
+def unknown_error(pair: Pair, unknown: set[str]) -> str | None:
+    return _FIRST_UNKNOWN if pair.text_a in unknown else _SECOND_UNKNOWN if pair.text_b in unknown else None
 
 
 def is_unknown_text(error: str | None) -> bool:
@@ -119,6 +118,7 @@ class Alphabet:
 
     def __init__(self, knows: Callable[[str], bool], loses: Callable[[str], bool] = lambda _: False) -> None:
         self._knows, self._loses = lru_cache(_MOST_WORDS_KEPT)(knows), lru_cache(_MOST_WORDS_KEPT)(loses)
+        self._harmless: set[str] = set()
 
     @classmethod
     def of_tokenizer(cls, tokenizer: Any, *, reads_bytes: bool = True) -> Self:
@@ -139,11 +139,9 @@ class Alphabet:
 
     def unknown(self, texts: Sequence[str]) -> set[str]:
         """The texts of whose letters, digits and symbols it lacks more than half."""
-        doubtful = {
-            each
-            for each in set("".join(texts))
-            if _is_content(each) and not (_ASCII_OR_HAN.match(each) and self._knows(each))
-        }
+        new = set("".join(texts)) - self._harmless
+        doubtful = {c for c in new if _is_content(c) and not (_ASCII_OR_HAN.match(c) and self._knows(c))}
+        self._harmless |= new - doubtful
         return {text for text in texts if not doubtful.isdisjoint(text) and self._lacks_most(text)}
 
     def _lacks_most(self, text: str) -> bool:
@@ -231,6 +229,14 @@ class TokenizingMatcher(VocabularyMatcher):
     def length_limit(self) -> str:
         """A sentence that gives `max_length`, and how to raise it."""
         raise NotImplementedError
+
+    @property
+    def most_tokens(self) -> int | None:
+        """Beyond which a text is cut."""
+        return getattr(self.options, "max_length", None)
+
+    def _card(self) -> Card:
+        return replace(super()._card(), most_tokens=self.most_tokens)
 
     def _unknown_among(self, texts: Sequence[str]) -> set[str]:
         alphabet = self.alphabet if texts else None
