@@ -156,7 +156,6 @@ def distill(
     queries, if there are any, and those that `qrels` judges are only measured on. `writer` writes more, and
     is the teacher by default. `student` is the reranker. `time` is the most seconds to train.
     """
-    from pairwright.distill.corpus.steps import CorpusSteps
     from pairwright.distill.history import InUse, open_in_use
     from pairwright.distill.pipeline import run_pipeline
     from pairwright.distill.student import StudentSteps
@@ -197,6 +196,8 @@ def distill(
         "retry_failed": retry_failed, "language": language,
     }  # fmt: skip
     if corpus is not None:
+        from pairwright.distill.corpus.steps import CorpusSteps
+
         told = CorpusSettings(
             **shared, corpus=corpus, queries=None if pool is None else named(pool, "queries"), qrels=qrels,
             writer=None if writer is None else as_matcher(writer), columns=columns,

@@ -64,7 +64,8 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
 
     @cached_property
     def _model(self) -> Any:
-        with loading_model(self._source):
+        with loading_model(self._source), torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.options.seed)  # For weights that the file lacks, so that a run can resume.
             config = AutoConfig.from_pretrained(self._source, trust_remote_code=False)
             model = SentenceTransformer(
                 self._source,

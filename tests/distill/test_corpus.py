@@ -121,18 +121,33 @@ def test_passages_alone_give_a_better_index_that_is_shipped_rerun_and_updated(cl
 
 def test_an_interrupted_run_buys_and_trains_nothing_twice(distill, provider, monkeypatch, models):
     from pairwright.encoders.cross import CrossMatcher
+    from pairwright.encoders.retrieval import RetrievalObjective
 
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    retriever = models["retriever"].replace("epochs=30", "epochs=1")
+    def stop_at_the_third_step(objective, batch, embed):
+        steps.append(batch)
+        return interrupt() if len(steps) == 3 else loss(objective, batch, embed)
+
+    retriever, steps, loss = models["retriever"].replace("epochs=30", "epochs=2"), [], RetrievalObjective.loss
+    monkeypatch.setattr(RetrievalObjective, "loss", stop_at_the_third_step)
+    with pytest.raises(KeyboardInterrupt):
+        distill(retriever=retriever, max_labels=300)
+    bought = provider.billed
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(CrossMatcher, "fit", interrupt)
         distill(retriever=retriever, max_labels=300)
-    bought = provider.billed
+    assert steps[3] == steps[2] and steps.count(steps[0]) == 1
     monkeypatch.setattr("pairwright.encoders.bi.BiMatcher.fit_to_corpus", interrupt)
     assert distill(retriever=retriever, max_labels=300)["teaching"]["trials"]
     assert provider.billed == bought
+
+
+def test_the_writer_and_the_teacher_can_use_batch_jobs(distill, provider):
+    report = distill(teacher=f"{TEACHER},batch=true", time=0, max_labels=60)
+    assert report["teaching"]["written_queries"] == 20 and report["teaching"]["labels"] > 20
+    assert not any(path.endswith("completions") for path in provider.paths)
 
 
 def test_a_log_comes_first_and_lends_its_style_but_tested_queries_are_never_sent(distill, provider):
