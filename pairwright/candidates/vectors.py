@@ -55,6 +55,9 @@ class VectorIndex:
 
     def _unsorted_nearest(self, queries: Vectors, count: int) -> list[Indices]:
         if self.graph is None:
-            return list(np.argpartition(queries @ self.vectors.T, -count, axis=1)[:, -count:])
+            # BLAS's threads would keep the cores from the model that embeds a service's next query.
+            is_alone = len(queries) == 1
+            cosines = np.einsum("qd,vd->qv", queries, self.vectors) if is_alone else queries @ self.vectors.T
+            return list(np.argpartition(cosines, -count, axis=1)[:, -count:])
         found = self.graph.search(queries, count)
         return [each.keys.astype(np.int64) for each in ([found] if len(queries) == 1 else found)]
