@@ -116,6 +116,12 @@ class EncoderMatcher(TrainableMatcher):
         moved.network.to(moved.device)
         return moved
 
+    def stop_dropout(self) -> None:
+        """For brief training on long texts. On a CPU, attention with dropout takes most of a step's time."""
+        for module in self.network.modules():
+            if isinstance(module, torch.nn.Dropout):
+                module.p = 0.0
+
     def _use_device(self) -> None:
         if self._released:
             with enough_memory(f"loading {self.name}"):

@@ -19,9 +19,19 @@ from pairwright.core.pair import Pair
 from pairwright.encoders.base import EncoderMatcher, EncoderOptions, Encodings, lengths_of
 from pairwright.encoders.losses import MARGIN, OBJECTIVES, HardTriplet, LossName
 from pairwright.encoders.outputs import UNPOOLED, CosineMatcher, Prefixes, PrefixOptions, Vectors
+from pairwright.encoders.retrieval import RetrievalObjective
+from pairwright.matchers.calibration import Calibration
 from pairwright.matchers.capabilities import Capabilities
+from pairwright.matchers.manifest import TrainingRecord
 from pairwright.matchers.pretrained import loading_model, quietly
-from pairwright.training.loop import Task
+from pairwright.storage.digest import digest
+from pairwright.training.checkpoint import Checkpoint
+from pairwright.training.loop import Task, train
+
+_KEPT_FROM_THE_START = 0.35
+"""Averaging with the pretrained weights (WiSE-FT) keeps what the model knew of all other queries."""
+_SHORT_PASSAGE = 64
+"""Tokens. Longer ones take many times as long to learn from."""
 
 
 class BiOptions(EncoderOptions, PrefixOptions):
@@ -54,7 +64,8 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
 
     @cached_property
     def _model(self) -> Any:
-        with loading_model(self._source):
+        with loading_model(self._source), torch.random.fork_rng(devices=[]):
+            torch.manual_seed(self.options.seed)  # For weights that the file lacks, so that a run can resume.
             config = AutoConfig.from_pretrained(self._source, trust_remote_code=False)
             model = SentenceTransformer(
                 self._source,
@@ -116,6 +127,9 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
         encodings, cut = self._read_texts(texts)
         return self._infer(encodings), cut
 
+    def cuts_documents(self, texts: Sequence[str]) -> list[bool]:
+        return self._tokenize([self.prefixes.document + text for text in texts])[1]
+
     def inputs(self, pairs: Sequence[Pair]) -> Encodings:
         return self._read_texts(self.prefixes.texts(pairs))[0]
 
@@ -148,6 +162,43 @@ class BiMatcher(EncoderMatcher, CosineMatcher):
             sum(cut),
             self.prefixes.query + self.prefixes.document,
         )
+
+    def fit_to_corpus(self, pairs: Sequence[Pair], texts: Sequence[str], seconds: float) -> None:
+        """Learn to find passages, from queries with judged ones, and from `texts`, a sample of the corpus."""
+        self._ready_for_training(pairs)
+        if self._is_small():  # Its activations for a whole batch fit in memory, so none is computed twice.
+            self._passes.most_tokens *= 4
+        objective = RetrievalObjective(pairs, texts, self.prefixes)
+
+        def embed(some: Sequence[str]) -> torch.Tensor:
+            return self._forward_rows(self._read_texts(some)[0], range(len(some)))
+
+        # With one length for all, a batch is a fair sample, and not one of similar texts.
+        task = Task(
+            self._model,
+            [1] * len(objective.examples),
+            lambda batch: objective.loss(batch, embed),
+            recipe=digest([self.prefixes.query, self.prefixes.document, list(texts), seconds]),
+            passes=self._passes,
+        )
+        usual: dict[str, Any] = {"lr": 2 * self._default_lr(), "epochs": 2, "batch_size": 48}
+        if np.mean(lengths_of(self._read_texts([pair.text_b for pair in pairs])[0])) > _SHORT_PASSAGE:
+            usual |= {"epochs": 1, "batch_size": 16}
+            self.stop_dropout()
+        given = self.options.model_fields_set
+        schedule = replace(
+            self._schedule(), **{name: each for name, each in usual.items() if name not in given}
+        )
+        checkpoint = Checkpoint(self.fingerprint(task, pairs), self.options.checkpoint_minutes)
+        start = {
+            weight: weight.detach().clone() for weight in self._model.parameters() if weight.requires_grad
+        }
+        self._curves = train(task, schedule, None, checkpoint, min(seconds, self.options.time or seconds))
+        for weight, before in start.items():
+            weight.detach().lerp_(before, _KEPT_FROM_THE_START)
+        self.calibration = Calibration()
+        self.training = TrainingRecord(pairs=len(pairs), seconds=self._curves.seconds)
+        checkpoint.remove()
 
     def write_files(self, folder: Path) -> None:
         super().write_files(folder)
