@@ -110,7 +110,7 @@ def asks() -> Figures:
 
 
 def steps_as_on_the_cpu(model_type: str, *specs: str) -> Figures:
-    """Small models without dropout must have the same loss at each step, also where a GPU replays graphs."""
+    """Small models without dropout must have the same loss at each step."""
     if specs[0].startswith("lora"):
         write_qwen(Path("model"), model_type=model_type, head_dim=16, initializer_range=0.1)
     else:

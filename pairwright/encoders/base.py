@@ -31,7 +31,6 @@ from pairwright.matchers.manifest import is_saved_matcher
 from pairwright.matchers.pretrained import enough_memory
 from pairwright.training.classifier import Classifier, ClassifierOptions
 from pairwright.training.device import autocast, halving, pick_dtype
-from pairwright.training.graphs import is_recordable, rounded_up
 from pairwright.training.passes import Passes
 from pairwright.training.trainable import TrainableMatcher, TrainingOptions
 
@@ -162,7 +161,7 @@ class EncoderMatcher(TrainableMatcher):
         # Word embeddings are up to four fifths of the weights, and a batch touches few of them.
         model.get_input_embeddings().weight.requires_grad_(False)
         most = tokens_per_batch("cuda") if self.device.type == "cuda" else _MOST_TOKENS_KEPT
-        self._passes = Passes(most, recordable=self.capabilities.exportable and is_recordable(model))
+        self._passes = Passes(most)
 
     def _tokenize(self, *texts: Sequence[str], max_length: int | None = None) -> tuple[Encodings, list[bool]]:
         """The encodings, and whether each was cut."""
@@ -192,28 +191,18 @@ class EncoderMatcher(TrainableMatcher):
             }
         )
 
-    def padded(
-        self, encodings: Encodings, indices: Sequence[int], width: int | None = None
-    ) -> dict[str, torch.Tensor]:
+    def padded(self, encodings: Encodings, indices: Sequence[int]) -> dict[str, torch.Tensor]:
         self._use_device()
         chosen = {name: [rows[index] for index in indices] for name, rows in encodings.items()}
-        rows = self.transformer()[1].pad(chosen, "max_length" if width else "longest", width)
+        rows = self.transformer()[1].pad(chosen)
         # NumPy reads nested lists many times faster than transformers' own conversion.
         return {
             name: torch.from_numpy(np.array(each, np.int64)).to(self.device) for name, each in rows.items()
         }
 
-    def _autocast_forward(self, inputs: dict[str, Any]) -> torch.Tensor:
-        with autocast(self.device, self.dtype):
-            return self.forward(inputs)
-
     def _forward_rows(self, encodings: Encodings, rows: Sequence[int]) -> torch.Tensor:
         """One training batch, in order, computed in passes of similar length."""
         lengths, passes = [len(encodings["input_ids"][row]) for row in rows], self._passes
-        height, width = rounded_up(len(rows), 8), min(rounded_up(max(lengths), 16), self._positions)
-        if passes.replays and height * width <= passes.most_tokens:
-            inputs = self.padded(encodings, [*rows, *[rows[0]] * (height - len(rows))], width)
-            return passes.run(self._autocast_forward, self.network, inputs)[: len(rows)]
         groups = length_groups(lengths, tokens_per_batch(self.device.type) // 16)
         forward: Callable[[dict[str, Any]], torch.Tensor] = self.forward
         if sum(len(group) * lengths[group[-1]] for group in groups) > passes.most_tokens:

@@ -189,8 +189,7 @@ class CrossMatcher(EncoderClassifier):
             return self._reranker.logits(inputs)
         logits, names = self.network(**inputs).logits.float(), self._head_names()
         if self.classes:
-            # Indexing by a list would copy it to the GPU, which a CUDA graph cannot record.
-            return torch.stack([logits[:, names.index(name)] for name in self.classes], dim=1)
+            return logits[:, [names.index(name) for name in self.classes]]
         return logits if len(names) == 1 else logits[:, 1:] - logits[:, :1]
 
     def _check_trained(self) -> None:

@@ -15,7 +15,6 @@ from pairwright.finetune.prefix_tree import PrefixTree
 from pairwright.llm_match.local.in_process import Ids
 from pairwright.matchers.batching import scoring_batches
 from pairwright.training.device import autocast, free_bytes
-from pairwright.training.graphs import Inputs, is_recordable, rounded_up
 from pairwright.training.passes import Passes
 
 _MOST_TOKENS = {"cpu": 768, "cuda": 2048}
@@ -62,9 +61,7 @@ class AnswerPasses(Passes):
             batch_size * max(self._lengths), _MOST_TOKENS.get(self._device.type, 2048)
         )
         most = max(self._longest, min(wanted, int(room / per_token)))
-        # The memory of the graphs is not lent to other passes, such as those that score dev.
-        has_room = 2 * per_token * most < room and not self.checkpoints
-        super().__init__(most, recordable=packs and has_room and is_recordable(model))
+        super().__init__(most)
         self.bytes_needed = (
             model.get_memory_footprint() + _BYTES_PER_TRAINED_WEIGHT * trained + per_token * most
         )
@@ -118,23 +115,14 @@ class AnswerPasses(Passes):
         return losses @ losses.new_tensor(weights)
 
     def _packed_losses(self, tree: PrefixTree, nodes: list[int], labels: Ids) -> Tensor:
-        padding = [0] * (rounded_up(len(nodes), 16) - len(nodes)) * self.replays
-        if self.replays:
-            tree.pad(rounded_up(len(tree.tokens), 128))
-        lists = {
-            "tree": [tree.tokens, tree.depths, tree.ends],
-            "answers": [nodes + padding, labels + padding],
-        }
-        inputs = {name: torch.tensor(each, device=self._device) for name, each in lists.items()}
-        return self.run(self._forward, self._model, inputs)[: len(nodes)]
-
-    def _forward(self, inputs: Inputs) -> Tensor:
-        (tokens, depths, ends), (nodes, labels) = inputs["tree"], inputs["answers"]
+        tokens, depths, ends = torch.tensor([tree.tokens, tree.depths, tree.ends], device=self._device)
         order = torch.arange(len(tokens), device=self._device)[:, None]
         hidden = (order < order.T) | (order >= ends)
         mask = torch.zeros_like(hidden, dtype=self._dtype).masked_fill_(hidden, torch.finfo(self._dtype).min)
-        logits = self._logits(tokens[None], nodes, position_ids=depths[None], attention_mask=mask[None, None])
-        return cross_entropy(logits[0].float(), labels, reduction="none")
+        logits = self._logits(
+            tokens[None], tokens.new_tensor(nodes), position_ids=depths[None], attention_mask=mask[None, None]
+        )
+        return cross_entropy(logits[0].float(), tokens.new_tensor(labels), reduction="none")
 
     def _padded_losses(self, rows: Sequence[Sequence[int]], at: list[tuple[int, int]], labels: Ids) -> Tensor:
         """Rows are padded on the right, where a causal model cannot see the padding."""

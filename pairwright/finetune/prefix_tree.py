@@ -34,10 +34,3 @@ class PrefixTree:
                 tree.ends[node] = len(tree.tokens)
             tree.paths[index], previous = path, row
         return tree
-
-    def pad(self, size: int) -> None:
-        """With nodes that see only themselves."""
-        added = range(len(self.tokens), size)
-        self.tokens += [0] * len(added)
-        self.depths += [0] * len(added)
-        self.ends += [node + 1 for node in added]

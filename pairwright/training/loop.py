@@ -33,8 +33,6 @@ _Timing = tuple[float, int]
 
 _TIMED_QUANTILES = (0.9, 0.5, 0.3, 0.7, 0.1, 0.9)
 _ENOUGH_SECONDS = 15
-_RUNS_TO_REPLAY = 3
-"""A batch is first run, then recorded, and only then replayed."""
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LARGEST_HEAP_BLOCK = 32 << 20
@@ -108,7 +106,7 @@ def train(
 
 @contextmanager
 def _training(task: Task) -> Iterator[None]:
-    with _reusing_freed_memory(), enough_memory("training", _TO_SAVE_MEMORY), task.passes.training():
+    with _reusing_freed_memory(), enough_memory("training", _TO_SAVE_MEMORY):
         task.model.train()
         try:
             yield
@@ -127,7 +125,7 @@ def _gradients(task: Task, step: Step, batch_size: int, optimizer: torch.optim.O
 
     def compute() -> float:
         torch.manual_seed(seed)
-        optimizer.zero_grad(set_to_none=not task.passes.replays)
+        optimizer.zero_grad()
         return sum(part_loss(part).item() for batch in step for part in task.parts(batch, batch_size))
 
     return within_memory(compute, task.passes.use_less_memory)
@@ -258,13 +256,10 @@ def seconds_per_token(task: Task, batch_size: int) -> float:
     with _training(task):
         for quantile in _TIMED_QUANTILES[: len(batches) + 1]:
             batch = batches[int(quantile * len(batches))]
-            for _ in range(_RUNS_TO_REPLAY if task.passes.replays else 1):
-                before = time.perf_counter()
-                _gradients(task, [batch], batch_size, optimizer, 0)
-                if torch.nn.utils.clip_grad_norm_(
-                    weights, 1
-                ).isfinite():  # It also waits for a GPU to finish.
-                    optimizer.step()
+            before = time.perf_counter()
+            _gradients(task, [batch], batch_size, optimizer, 0)
+            if torch.nn.utils.clip_grad_norm_(weights, 1).isfinite():  # It also waits for a GPU to finish.
+                optimizer.step()
             timed.append((time.perf_counter() - before, sum(task.lengths[index] for index in batch)))
             if len(timed) > 1 and time.perf_counter() - started > _ENOUGH_SECONDS:
                 break

@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 from pairwright import InputError, Pair, load
 from pairwright.finetune.prefix_tree import PrefixTree
 from pairwright.llm_match.local.weights import import_bitsandbytes
-from pairwright.training.graphs import rounded_up
 from tests.support import labels_of, make_pairs
 from tests.tiny_models import write_qwen
 
@@ -44,16 +43,10 @@ def room_for(tokens, error):
 def test_a_token_of_the_tree_sees_its_own_row_and_no_other(rows):
     tree = PrefixTree.of(rows)
     assert len(tree.tokens) == len({tuple(row[: end + 1]) for row in rows for end in range(len(row))})
-    tree.pad(len(tree.tokens) + 2)
     for row, path in zip(rows, tree.paths, strict=True):
         for place, node in enumerate(path):
             seen = [tree.tokens[j] for j, end in enumerate(tree.ends) if j <= node < end]
             assert (seen, tree.depths[node]) == (row[: place + 1], place)
-
-
-@given(st.integers(1, 5000), st.sampled_from([8, 16, 128]))
-def test_a_graphs_shape_holds_the_batch_and_wastes_little(size, least):
-    assert size <= rounded_up(size, least) <= max(size + least, 1.25 * size)
 
 
 def test_checkpointing_is_said_and_changes_no_step(tiny_qwen, caplog):
