@@ -16,7 +16,7 @@ from pairwright import Matcher, Pair, api, load
 from pairwright.core.installation import usable_cores
 
 WAYS = ("fp32", "lora", "ollama", "ollama-8", "llama.cpp", "llama.cpp-8", "vllm")
-WARMING_PAIRS, TIMED_PAIRS = 10, 150
+WARMING_PAIRS, TIMED_PAIRS = 10, 100
 
 
 @contextmanager
