@@ -2,6 +2,7 @@
 
 import json
 import logging
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from hypothesis import strategies as st
 
 from pairwright import InputError, Pair, load
 from pairwright.finetune.prefix_tree import PrefixTree
-from pairwright.training.graphs import rounded_up
+from pairwright.llm_match.local.weights import import_bitsandbytes
 from tests.support import labels_of, make_pairs
 from tests.tiny_models import write_qwen
 
@@ -42,16 +43,10 @@ def room_for(tokens, error):
 def test_a_token_of_the_tree_sees_its_own_row_and_no_other(rows):
     tree = PrefixTree.of(rows)
     assert len(tree.tokens) == len({tuple(row[: end + 1]) for row in rows for end in range(len(row))})
-    tree.pad(len(tree.tokens) + 2)
     for row, path in zip(rows, tree.paths, strict=True):
         for place, node in enumerate(path):
             seen = [tree.tokens[j] for j, end in enumerate(tree.ends) if j <= node < end]
             assert (seen, tree.depths[node]) == (row[: place + 1], place)
-
-
-@given(st.integers(1, 5000), st.sampled_from([8, 16, 128]))
-def test_a_graphs_shape_holds_the_batch_and_wastes_little(size, least):
-    assert size <= rounded_up(size, least) <= max(size + least, 1.25 * size)
 
 
 def test_checkpointing_is_said_and_changes_no_step(tiny_qwen, caplog):
@@ -121,3 +116,12 @@ def test_in_fewer_bits_it_learns_opens_and_merges(options, tiny_qwen):
     assert not load("merged").options.qlora
     for saved in ("adapter", "merged"):
         assert load(saved).score(PAIRS[:4]).scores == pytest.approx(scored.scores, abs=0.05)
+
+
+def test_importing_bitsandbytes_cannot_fetch_a_kernel(tmp_path, monkeypatch):
+    (tmp_path / "bitsandbytes.py").write_text("from kernels import get_kernel")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "bitsandbytes", raising=False)
+    with pytest.raises(ImportError, match="kernels"):
+        import_bitsandbytes()
+    assert __import__("kernels").get_kernel
