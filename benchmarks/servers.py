@@ -1,6 +1,5 @@
 """The adapter of `benchmarks.lora` in real Ollama, llama.cpp and vLLM, beside `lora:` itself."""
 
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from benchmarks.harness import arguments, read_jsonl, read_pairs, record, worksp
 from pairwright import Matcher, Pair, api, load
 from pairwright.core.installation import usable_cores
 
-WAYS = ("fp32", "lora", "ollama", "ollama-8", "llama.cpp", "llama.cpp-8", "vllm")
+WAYS = ("fp32", "lora", "ollama", "ollama-8", "llama.cpp", "vllm")
 WARMING_PAIRS, TIMED_PAIRS = 10, 100
 
 
@@ -28,11 +27,8 @@ def scoring(way: str, adapter: Path, exported: Path) -> Iterator[Matcher]:
             ollama.create(adapter.name, exported, *["--quantize", "q8_0"] * bool(bits), threads=threads)
             yield load(f"{adapter},base_url={ollama.url}")
     elif server == "llama.cpp":
-        with tempfile.TemporaryDirectory() as folder:
-            model = exported / f"{adapter.name}.gguf"
-            model = launchers.in_8_bits(model, Path(folder)) if bits else model
-            with launchers.llama_cpp(model, threads=threads) as url:
-                yield load(f"{adapter},base_url={url}")
+        with launchers.llama_cpp(exported / f"{adapter.name}.gguf", threads=threads) as url:
+            yield load(f"{adapter},base_url={url}")
     elif server == "vllm":
         with launchers.vllm(
             str(load(adapter).spec.model), "bfloat16", adapter=adapter, threads=threads

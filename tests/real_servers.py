@@ -178,6 +178,12 @@ def test_ollama_is_asked_again_about_a_model_that_was_replaced(tuned):
     assert 0 < np.abs(logit(found[0].scores) - logit(found[1].scores)).max() < 1
 
 
+def test_llama_cpp_quantises_the_export(tuned, tmp_path):
+    with launchers.llama_cpp(launchers.in_8_bits(tuned.exported / "tuned.gguf", tmp_path / "small")) as url:
+        scores = load(tuned.folder, base_url=url).score(PAIRS[:3]).scores
+    assert logit(scores) == pytest.approx(logit(tuned.original(PAIRS[:3]).scores), abs=1)
+
+
 TINY = {
     "qwen2": {"hidden_size": 64, "rope_parameters": {"rope_type": "default", "rope_theta": 1e6}},
     "qwen3": {"model_type": "qwen3", "head_dim": 32, "template": chat_template("qwen3")},
