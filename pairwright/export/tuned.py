@@ -78,7 +78,9 @@ def _check_served(served: ServedMatcher, dev: list[Pair], folder: Path, toleranc
         f"On the server, {outcome.evidence}. A score moves by {moved:.3f} at most, and {changed:,} of "
         f"{counted(len(after), 'verdict')} {'differs' if changed == 1 else 'differ'}."
     )
-    if not outcome.passed:
+    first, second = validator.quality(before), validator.quality(after)
+    # A sure model's scores crowd at 0 and 1, where rounding changes their order and nothing else.
+    if not (outcome.passed or first - second <= tolerance):
         raise InputError(
             f"{evidence} That is beyond --tolerance {tolerance:g}, so nothing is saved. See that the "
             "server has this very model. If so, quantise it less, or raise --tolerance."
@@ -86,7 +88,7 @@ def _check_served(served: ServedMatcher, dev: list[Pair], folder: Path, toleranc
     log.info(evidence)
     served.calibrate(validator.pairs, scores=after)
     figures = {"measure": validator.measure, "pairs": len(after), "largest_difference": moved}
-    figures |= {"original": validator.quality(before), "served": validator.quality(after)}
+    figures |= {"original": first, "served": second}
     served.training |= TrainingRecord(served=stamp | figures)
     served.save(folder)
     threshold = (

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import gguf
@@ -141,6 +142,15 @@ def test_a_report_tells_the_served_model_from_the_original(tuned, provider):
     serve_like(provider, tuned, lambda odds: odds)
     api.compare(DEV, ["tuned", f"tuned,base_url={provider.url}"], output="report")
     assert "| tuned (served) |" in Path("report/report.md").read_text()
+
+
+def test_the_check_passes_where_only_the_order_within_a_class_changes(tuned, provider):
+    original = load(tuned, precision="fp32").score(DEV)
+    median = float(np.median(logit(original.scores)))
+    dev = [replace(p, label=float(logit(s) > median)) for p, s in zip(DEV, original.scores, strict=True)]
+    serve_like(provider, tuned, lambda odds: np.sign(odds - median) * (12 - np.tanh(abs(odds - median))))
+    served = api.export(f"tuned,base_url={provider.url}", dev=dev, output="served")
+    assert served.training.served["served"] == 1
 
 
 def test_the_check_saves_nothing_for_a_server_that_does_worse(tuned, provider, cli):
