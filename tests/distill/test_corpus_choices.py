@@ -118,6 +118,17 @@ def test_the_weights_follow_the_better_signal_and_less_so_on_written_queries(wri
     )
 
 
+def test_an_unjudged_passage_counts_against_a_ranking_only_for_a_written_query():
+    for is_written, expected in ((False, 1.0), (True, 1 / np.log2(3))):
+        queries = [Query(f"about {name}", name if is_written else None) for name in NAMES[1:]]
+        held_out = HeldOut(Labels(CORPUS, [query_pair(q, q.text.split()[1], "", 1.0) for q in queries]))
+        scores = [
+            (np.array(NAMES) == q.text.split()[1]) + 2.0 * (np.arange(60) == 0) for q in held_out.queries
+        ]
+        found = list(map(found_for, held_out.queries, scores, scores))
+        assert held_out.ndcg(found, EVEN).mean() == pytest.approx(expected)
+
+
 def test_phrases_count_once_they_have_a_weight_and_are_saved():
     texts = ["rate of interest and tax", "tax and interest rate", "a dog"]
     index = PassageIndex.build([Passage(text, text) for text in texts], None)

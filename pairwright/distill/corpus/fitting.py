@@ -3,8 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.optimize import minimize
 
+from pairwright.candidates.ranking import Indices
 from pairwright.core.scores import Floats
 from pairwright.distill.corpus.labels import Labels
 from pairwright.eval.retrieval import SHOWN, query_metrics
@@ -42,8 +44,14 @@ class HeldOut:
         }
         self._ids = [each.id for each in labels.corpus.passages]
 
+    def _is_known(self, query: str, rows: Indices) -> NDArray[np.bool_]:
+        """A real query may have many matches. Counting the unjudged as wrong would favour the old index."""
+        return np.isin(rows, self._judged[query]) if query in self._judged else np.ones(len(rows), bool)
+
     def ndcg(self, found: Sequence[Candidates], weights: Weights) -> Floats:
-        rankings = [[self._ids[row] for row in each.ranked(weights)[0][:SHOWN]] for each in found]
+        ranked = (each.ranked(weights)[0] for each in found)
+        known = (rows[self._is_known(text, rows)] for text, rows in zip(self.texts, ranked, strict=True))
+        rankings = [[self._ids[row] for row in rows[:SHOWN]] for rows in known]
         return query_metrics(rankings, list(self.qrels.values()))[:, 0]
 
     def helps(self, new: Floats, old: Floats) -> bool:
@@ -61,11 +69,7 @@ class HeldOut:
             depth = min(_FITTED_ON, *(len(each.signals[name]) for name in names))
             signals = np.stack([each.signals[name][:depth] for name in names], axis=1)
             is_match = np.array([self._ids[row] in grades for row in each.rows[:depth]], dtype=bool)
-            is_rival = ~is_match
-            if (
-                text in self._judged
-            ):  # A real query may have many matches, so an unjudged passage proves nothing.
-                is_rival &= np.isin(each.rows[:depth], self._judged[text])
+            is_rival = ~is_match & self._is_known(text, each.rows[:depth])
             if is_match.any() and is_rival.any():
                 gaps.append(signals[None, is_rival] - signals[is_match, None])
         usual = _shares(np.array(list(prior.values())))

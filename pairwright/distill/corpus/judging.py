@@ -13,7 +13,7 @@ Question = tuple[Query, str]
 
 FEWEST_FOR_A_LOGGED_QUERY, USUAL_FOR_A_LOGGED_QUERY = 10, 20
 _FOR_A_HELD_OUT_QUERY = 25
-"""The taught index will find other passages, and one that was never judged counts against it."""
+"""Deeper, since the taught index will prefer other passages."""
 _RIVALS_OF_A_HELD_OUT_SOURCE, _RIVALS_OF_A_SOURCE = 4, 3
 _WELL_COVERED = 0.25
 

@@ -2,7 +2,7 @@
 
 import copy
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -44,7 +44,9 @@ _RERANKED_SHORT, _RERANKED_LONG = 20, 8
 _SHORT_PASSAGE = 400
 _PHRASES_WEIGHT, _RERANKERS_WEIGHT = 0.1, 0.4
 """Where fitting starts, as shares."""
-_CROSS_ENCODERS_OPTIONS = {"epochs": 1, "lr": 2e-5, "loss": "hinge", "batch_size": 8}
+_ON_A_LOG = {"epochs": 1, "lr": 3e-5}
+_ON_WRITTEN = {"epochs": 1, "lr": 2e-5, "loss": "hinge", "batch_size": 8}
+"""The few judged passages of a written query are no fair sample, so only their order is learned."""
 
 
 class _OutOfTime(Exception):
@@ -190,7 +192,9 @@ class Trainer:
     def _with_best_reranker(self, index: PassageIndex, reranker: Matcher, pairs: list[Pair]) -> PassageIndex:
         """As it comes, if it can score that way, and then trained."""
         best, value, before = index, self.ndcg(index), self.seconds
-        learner = _to_train(reranker, _RERANKERS_SHARE * self._limit)
+        learner = _to_train(
+            reranker, _ON_WRITTEN if self._held_out.written else _ON_A_LOG, _RERANKERS_SHARE * self._limit
+        )
         try:
             if _can_score(reranker, self._run):
                 reranking, reached = self._reranking(index, reranker)
@@ -222,14 +226,14 @@ class Trainer:
         return reranking, self._held_out.ndcg(found, weights)
 
 
-def _to_train(reranker: Matcher, seconds: float) -> Matcher:
+def _to_train(reranker: Matcher, usual: Mapping[str, object], seconds: float) -> Matcher:
     """A copy. A cross-encoder that ranks already needs only a light touch. The user's options stay."""
     from pairwright.encoders.cross import CrossMatcher
 
     learner, options, changes = copy.deepcopy(reranker), reranker.options, {}
     if isinstance(learner, CrossMatcher):
         learner.stop_dropout()
-        changes = {k: v for k, v in _CROSS_ENCODERS_OPTIONS.items() if k not in options.model_fields_set}
+        changes = {k: v for k, v in usual.items() if k not in options.model_fields_set}
     if "time" in type(options).model_fields:
         changes["time"] = min(seconds, options.model_dump()["time"] or seconds)
     learner.options = options.model_copy(update=changes)
