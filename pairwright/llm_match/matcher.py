@@ -97,6 +97,11 @@ class LlmMatcher(Matcher):
     def _write(self, requests: Sequence[TextRequest], run: Run) -> Answered:
         raise NotImplementedError
 
+    @property
+    def chats(self) -> bool:
+        """Whether it is made for chat, and so follows long instructions."""
+        return True
+
     def write(self, requests: Sequence[TextRequest], *, run: Run | None = None) -> Written:
         """Ask for text. The ledger, the budget, batch jobs and failures work as they do for `score`."""
         with using(run) as active:

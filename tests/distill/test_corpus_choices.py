@@ -7,7 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pairwright import load
+from pairwright.core.run import Run
 from pairwright.distill.corpus import judging
+from pairwright.distill.corpus.buying import Buyer
 from pairwright.distill.corpus.fitting import HeldOut
 from pairwright.distill.corpus.labels import Corpus, Labels, Query, query_of, query_pair
 from pairwright.distill.corpus.teaching import Teaching
@@ -15,6 +18,7 @@ from pairwright.distill.corpus.writing import WritingPlan, copies, names_nothing
 from pairwright.search.fusion import Candidates
 from pairwright.search.passages import PassageIndex
 from pairwright.tables.corpus import Passage
+from tests.support import ENCODER_DECODER
 
 CORPUS = Corpus([Passage(f"p{n}", f"this is passage number {n}") for n in range(60)])
 NAMES, EVEN = CORPUS.digests, {"bm25": 1.0, "dense": 1.0}
@@ -52,6 +56,17 @@ def test_a_query_about_any_text_names_nothing():
         map(names_nothing, ["What is the main idea of this text?", "这段话主要讲了什么？", "Yes", "是"])
     )
     assert not any(map(names_nothing, ["What is the text size?", "文档怎么导出", "猫", "C++"]))
+
+
+def test_a_writer_that_is_not_made_for_chat_is_asked_for_one_question(tiny_qwen):
+    plan = WritingPlan.spread(CORPUS, NAMES, 10, [])
+    with Run() as run:
+        plain, chat = (
+            Buyer(CORPUS, writer, writer, run)._requests(plan)[plan.passages[0]]
+            for writer in (load(f"local:{ENCODER_DECODER}"), load(f"local:{tiny_qwen}"))
+        )
+    assert plain.instructions.startswith("Generate a question") and "queries" not in plain.text
+    assert "Write 2 different queries" in chat.text
 
 
 def test_a_passage_cannot_pose_as_a_part_of_the_prompt():

@@ -146,10 +146,13 @@ class Buyer:
         return written, tally, count == len(requests)
 
     def _requests(self, plan: WritingPlan) -> dict[str, TextRequest]:
-        writer = self._writer
-        return (
-            {name: plan.request(name, self._shown(writer, name)) for name in plan.passages} if writer else {}
-        )
+        if not (writer := self._writer):
+            return {}
+        shown = {name: self._shown(writer, name) for name in plan.passages}
+        return {
+            name: plan.request(name, text) if writer.chats else plan.plain_request(text)
+            for name, text in shown.items()
+        }
 
     def _shown(self, reader: Matcher, name: str, window: str | None = None) -> str:
         """A model on this machine is slow, and may cut a long passage, so it reads one window."""

@@ -43,6 +43,7 @@ _INSTRUCTIONS = {
         "使用段落所用的语言。每行写一条查询，不要写别的内容。"
     ),
 }
+_PLAIN = {"en": "Generate a question that can be answered from the passage.", "zh": "请根据段落提一个问题。"}
 _WORDS = {
     "en": {
         "example": "Example query: {}",
@@ -113,6 +114,11 @@ class WritingPlan:
         language = language_of(chosen.values())
         count = min(_FEWEST_FOR_A_PASSAGE * most // (len(chosen) or 1), len(_KINDS[language]))
         return cls(list(chosen), count, language, sorted(examples, key=canonical))
+
+    def plain_request(self, text: str) -> TextRequest:
+        """For a model that is not made for chat, such as flan-t5. It would repeat longer instructions."""
+        passage = _WORDS[self.language]["passage"].format(on_one_line(text))
+        return TextRequest(_PLAIN[self.language], passage, _TOKENS_FOR_A_QUERY)
 
     def request(self, passage: str, text: str) -> TextRequest:
         """Each passage gets other examples, or other kinds of query."""

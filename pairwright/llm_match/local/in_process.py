@@ -159,6 +159,10 @@ class InProcessMatcher(LlmMatcher, TokenizingMatcher):
             [fitted(pair, prompt_length, self._room) for pair in asked] if self.options.max_length else asked
         )
 
+    @property
+    def chats(self) -> bool:
+        return self._chat.is_chat
+
     def model_folder(self) -> Path | None:
         folder = Path(str(self.spec.model))
         return folder if folder.is_dir() else None
