@@ -152,7 +152,14 @@ def test_every_command_refuses_every_flag_of_one_value_that_is_given_twice(cli):
 
 # The parameters that have another name in Python.
 KEYWORDS = {"spec": "matcher", "specs": "matchers", "model": "matcher", "file": "source", "prompt": "prompts"}
-CHOICES = {"select": "random", "precision": "fp32", "metric": "f1", "language": "zh", "purpose": "review"}
+CHOICES = {
+    "select": "random",
+    "precision": "fp32",
+    "metric": "f1",
+    "language": "zh",
+    "purpose": "review",
+    "to": "ollama",
+}
 READERS = [
     pytest.param(words, command, id=words[-1])
     for words, command in commands_of(get_command(app))
