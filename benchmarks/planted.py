@@ -30,7 +30,7 @@ _LETTERS = [each for each in COMMON_CHINESE[:300] if each not in _CANCEL]
 
 
 def planted_pairs(count: int, seed: int, longest: int = 30) -> list[Pair]:
-    """A match repeats the first text. In a non-match, the second text is random and says to cancel.
+    """A match repeats the first text. In a non-match, half of the second text says to cancel.
 
     So a model can learn either by comparing the texts or by reading one. The lengths tell nothing.
     """
@@ -41,8 +41,10 @@ def planted_pairs(count: int, seed: int, longest: int = 30) -> list[Pair]:
         if matches:
             second = list(islice(cycle(first), len(second)))
         else:
-            start = generator.randint(0, len(second) - len(_CANCEL))
-            second[start : start + len(_CANCEL)] = _CANCEL
+            # A model whose word embeddings are random and frozen overlooks a single word.
+            half = len(second) // 2
+            start = generator.randint(0, half)
+            second[start : start + half] = islice(cycle(_CANCEL), half)
         return Pair("".join(first), "".join(second), float(matches))
 
     return [pair(row % 2 == 1) for row in range(count)]
