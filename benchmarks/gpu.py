@@ -11,7 +11,7 @@ import re
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
 from dataclasses import replace
 from functools import partial
@@ -156,7 +156,7 @@ def exports(spec: str) -> Figures:
 
 
 def searches() -> Figures:
-    matcher = load("auto", bi=str(BERT), cross=str(BERT), base="none", time=150).fit(TRAIN, dev=DEV)
+    matcher = load("auto", bi=str(BERT), cross=str(BERT), base="none", time=120).fit(TRAIN, dev=DEV)
     matcher.save("saved")
     board = matcher.leaderboard
     figures = {"auc": auc(load("saved"), TEST), "tried": [each.name for each in (*board.trials, *board.plan)]}
@@ -219,7 +219,7 @@ if ON_GPU:
         }
     CHECKS["full-lora"] = partial(outlasts_memory, LORA, 500, 2.2)
     CHECKS["full-cross"] = partial(outlasts_memory, CROSS, 250, 2.6)
-TIMINGS = {f"time-{spec.partition(':')[0]}": partial(times, spec) for spec in (LORA, CROSS, BI)}
+TIMINGS = {f"time-{spec.partition(':')[0]}": partial(times, spec) for spec in (f"{LORA},epochs=1", CROSS, BI)}
 
 
 def run(name: str) -> Figures:
@@ -245,7 +245,8 @@ def run_all(names: list[str], workers: int) -> Iterator[tuple[str, Figures]]:
     if ON_GPU:
         context.set_forkserver_preload(["peft", "sentence_transformers"])
     with ProcessPoolExecutor(workers, context, max_tasks_per_child=1 if ON_GPU else None) as pool:
-        yield from zip(names, pool.map(run, names), strict=True)
+        running = {pool.submit(run, name): name for name in names}
+        yield from ((running[each], each.result()) for each in as_completed(running))
 
 
 def main() -> None:
@@ -263,7 +264,7 @@ def main() -> None:
     found["device"] = torch.cuda.get_device_name() if ON_GPU else "a CPU, with tiny models"
     print(json.dumps(found))
     room = int(torch.cuda.mem_get_info()[0] / _BYTES_EACH) if ON_GPU else 1
-    for jobs, workers in ((CHECKS, max(min(usable_cores() // _CORES_EACH, room), 1)), (TIMINGS, 1)):
+    for jobs, workers in ((TIMINGS, 1), (CHECKS, max(min(usable_cores() // _CORES_EACH, room), 1))):
         for name, figures in run_all(list(filter(only.search, jobs)), workers):
             found[name] = json.loads(json.dumps(figures), parse_float=lambda each: round(float(each), 4))
             print(name, json.dumps(found[name], ensure_ascii=False), flush=True)
