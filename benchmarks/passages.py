@@ -5,7 +5,7 @@ from pathlib import Path
 import ir_measures
 import pandas as pd
 
-from benchmarks.harness import arguments, record, workspace
+from benchmarks.harness import arguments, read_jsonl, record, workspace, write_jsonl
 from pairwright import api
 
 MEASURES = {"ndcg@10": "nDCG@10", "recall@10": "R@10", "recall@100": "R@100", "mrr@10": "RR@10"}
@@ -24,14 +24,34 @@ def largest_gap(report: dict, hits: Path, qrels: Path) -> float:
     )
 
 
+def write_wikiqa(source: Path, folder: Path) -> tuple[Path, Path, Path]:
+    """The sentences of all its questions are one corpus."""
+    rows = read_jsonl(source)
+    sentences = {row["text_b"]: f"s{number}" for number, row in enumerate(rows)}
+    matches = [row for row in rows if row["label"]]
+    questions = {row["query_id"]: row["text_a"] for row in matches}
+    qrels = dict.fromkeys(f"{row['query_id']}\t{sentences[row['text_b']]}\t1\n" for row in matches)
+    folder.mkdir()
+    (folder / "qrels.tsv").write_text("query-id\tcorpus-id\tscore\n" + "".join(qrels), encoding="utf-8")
+    return (
+        write_jsonl(folder / "corpus.jsonl", ({"_id": key, "text": text} for text, key in sentences.items())),
+        write_jsonl(folder / "queries.jsonl", ({"_id": key, "text": q} for key, q in questions.items())),
+        folder / "qrels.tsv",
+    )
+
+
 def main() -> None:
     parser = arguments(__doc__, data=True)
     parser.add_argument("--split", choices=["train", "test"], default="test")
-    parser.add_argument("--sets", nargs="+", default=["filings", "captions"])
+    parser.add_argument("--sets", nargs="+", default=["filings", "captions", "wikiqa"])
     given, folder, figures = parser.parse_args(), workspace("passages", fresh=True), {}
     for name in given.sets:
-        corpus, queries = (given.data.file(f"{name}/{each}.jsonl.gz") for each in ("corpus", "queries"))
-        qrels, out = given.data.file(f"{name}/qrels/{given.split}.tsv"), folder / name
+        out = folder / name
+        if name == "wikiqa":
+            corpus, queries, qrels = write_wikiqa(given.data.file(f"wikiqa/{given.split}.jsonl.gz"), out)
+        else:
+            corpus, queries = (given.data.file(f"{name}/{each}.jsonl.gz") for each in ("corpus", "queries"))
+            qrels = given.data.file(f"{name}/qrels/{given.split}.tsv")
         index = api.index(corpus, output=out / "default")
         variants = {"retriever": {"dense": 1}}
         if "terms" in index.weights:

@@ -25,6 +25,8 @@ _K1, _B = 0.9, 0.75
 _STOP_WORDS = frozenset(STOPWORDS_EN_PLUS)
 _TEXTS_PER_TERM = 5000
 _RESCORED_PER_HIT = 3
+_TERMS_OF_A_LONG_QUERY = 16
+_FEW_TEXTS = 6
 
 
 def passage_terms(text: str) -> list[str]:
@@ -42,6 +44,19 @@ def _terms_of(word: str) -> tuple[str, ...]:
     if len(word) > 4 and word.endswith("ies"):
         return (word[:-3] + "y",)
     return (word[:-1] if len(word) > 3 and word[-1] == "s" and word[-2] not in "su" else word,)
+
+
+def confidence(query: str, standardised: NDArray[np.float64]) -> float:
+    """From 0 to 1: how much a query's standardised scores should count beside a retriever's.
+
+    A short question, without its stop words, is little more than a topic. Keywords and long queries count in
+    full. So do scores that single out a few texts, as a name or a product code does.
+    """
+    if _STOP_WORDS.isdisjoint(search_terms(query, "word")) or not len(standardised):
+        return 1.0
+    length = len(passage_terms(query)) / _TERMS_OF_A_LONG_QUERY
+    best_share_of_variance = float(standardised.max()) ** 2 / len(standardised)
+    return min(max(length, _FEW_TEXTS * best_share_of_variance), 1)
 
 
 def _idf_of(matrix: Any) -> NDArray[np.float32]:

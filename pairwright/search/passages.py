@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from pairwright.candidates.bm25 import Bm25
+from pairwright.candidates.bm25 import Bm25, confidence
 from pairwright.candidates.phrases import phrase_scores
 from pairwright.candidates.ranking import standardised
 from pairwright.candidates.retriever import choose_retriever, embed, learn_statistics, sampled_language
@@ -156,6 +156,7 @@ class PassageIndex(BaseIndex):
             rows = np.union1d(rows, nearest[at]) if windows else rows
             signals = {"bm25": standardised(bm25.scores(terms, rows))}
             if windows:
+                signals["bm25"] *= confidence(query, signals["bm25"])
                 signals["dense"] = standardised(windows.scores(vectors[at], rows))
             if self._parts.terms and self.weights.get("terms"):
                 signals["terms"] = standardised(self._parts.terms.scores(terms, rows))

@@ -112,6 +112,25 @@ def test_one_far_better_score_outweighs_a_slightly_better_rank():
     assert Candidates("", np.arange(3), signals).ranked({"bm25": 1, "dense": 1})[0].tolist() == [1, 0, 2]
 
 
+@pytest.mark.parametrize(
+    ("query", "counts"),
+    [
+        ("where is the kettle", 1 / 16),
+        ("where is the kettle" + " lamp" * 7, 8 / 16),
+        ("where is the kettle" + " lamp" * 20, 1),
+        ("kettle", 1),
+        ("kettle lamp 在哪", 1),
+        ("where is the xr4021", 1),
+    ],
+)
+def test_bm25_counts_less_for_a_short_question_unless_it_names_something_rare(query, counts):
+    texts = [f"{words} {n}" for words in ("kettle lamp", "sofa tent") for n in range(100)]
+    rows = [{"_id": str(n), "text": text} for n, text in enumerate([*texts, "xr4021"])]
+    index = api.index(table("kb", rows), retriever=BI, output="index")
+    (found,) = index.candidates([query], depth=len(rows))
+    assert found.signals["bm25"].std() == pytest.approx(counts)
+
+
 def test_the_graph_and_short_postings_of_a_large_corpus_find_the_same_best_passage(monkeypatch):
     rows = [{"_id": f"{a}-{b}", "text": f"{a} {a} and {b}"} for a in THINGS for b in THINGS if a != b]
     queries = [row["text"] for row in rows[::7]]
