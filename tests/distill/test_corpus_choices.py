@@ -133,6 +133,15 @@ def test_the_weights_follow_the_better_signal_and_less_so_on_written_queries(wri
     )
 
 
+def test_a_gain_within_its_error_counts_on_written_queries_only_for_a_proven_part():
+    pairs = [query_pair(Query(f"about {name}", name), name, "", 1.0) for name in NAMES]
+    held_out = HeldOut(Labels(CORPUS, pairs))
+    old = np.full(len(held_out.texts), 0.5)
+    new = old + np.pad([0.3, -0.2], (0, len(old) - 2))
+    assert not held_out.helps(new, old) and held_out.helps(new, old, proven=True)
+    assert not held_out.helps(old, new, proven=True)
+
+
 def test_an_unjudged_passage_counts_against_a_ranking_only_for_a_written_query():
     for is_written, expected in ((False, 1.0), (True, 1 / np.log2(3))):
         queries = [Query(f"about {name}", name if is_written else None) for name in NAMES[1:]]

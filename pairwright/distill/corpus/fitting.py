@@ -54,10 +54,13 @@ class HeldOut:
         rankings = [[self._ids[row] for row in rows[:SHOWN]] for rows in known]
         return query_metrics(rankings, list(self.qrels.values()))[:, 0]
 
-    def helps(self, new: Floats, old: Floats) -> bool:
-        """Written queries are no sample of real ones, so a gain on them must exceed its standard error."""
+    def helps(self, new: Floats, old: Floats, *, proven: bool = False) -> bool:
+        """Written queries are no sample of real ones, so a gain on them must exceed its standard error.
+
+        A `proven` part has passed that test in another trial, and needs only a gain.
+        """
         test = paired_means(new, old, self.units)
-        return test.difference > (test.standard_error if self.written else 0) + 1e-9
+        return test.difference > (test.standard_error if self.written and not proven else 0) + 1e-9
 
     def fit_weights(self, found: Sequence[Candidates], prior: Weights) -> dict[str, float]:
         """By the likelihood that each match outranks the non-matches, which is steadier than nDCG.

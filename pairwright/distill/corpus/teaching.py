@@ -146,7 +146,8 @@ class Trainer:
             raise _OutOfTime
 
     def _keeps(self, part: Part, new: Floats, old: Floats) -> bool:
-        trial = Trial(part=part, before=old.mean(), after=new.mean(), kept=self._held_out.helps(new, old))
+        kept = self._held_out.helps(new, old, proven=part == "retriever_in_index")
+        trial = Trial(part=part, before=old.mean(), after=new.mean(), kept=kept)
         self.trials.append(trial)
         log.info(trial.sentence)
         return trial.kept
