@@ -5,6 +5,8 @@ BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 # It installs Ollama and llama.cpp from conda-forge. mamba and conda work too.
 CONDA ?= micromamba
 VLLM_BIN := .venv-vllm/bin
+# Containers often set it. Then each command that a test starts would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: install demo quick test lint test-install test-slim test-gpu test-vllm test-servers
 
