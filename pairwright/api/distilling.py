@@ -156,7 +156,7 @@ def distill(
     queries, if there are any, and those that `qrels` judges are only measured on. `writer` writes more, and
     is the teacher by default. `student` is the reranker. `time` is the most seconds to train.
     """
-    from pairwright.distill.history import InUse, open_in_use
+    from pairwright.distill.in_use import InUse, open_in_use
     from pairwright.distill.pipeline import run_pipeline
     from pairwright.distill.student import StudentSteps
     from pairwright.distill.subject import PairSubject

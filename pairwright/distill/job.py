@@ -15,7 +15,8 @@ from pairwright.core.rules import Rules
 from pairwright.core.run import Run
 from pairwright.distill.contradictions import without_contradictions
 from pairwright.distill.edits import Editor
-from pairwright.distill.history import History, InUse
+from pairwright.distill.history import History
+from pairwright.distill.in_use import InUse
 from pairwright.distill.lessons import spread, under_rules, verdicts_of
 from pairwright.distill.probing import Probing
 from pairwright.distill.settings import LABELS, DistillSettings

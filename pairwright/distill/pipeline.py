@@ -12,7 +12,8 @@ from typing import Any
 from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.distill.folder import check_versions, promote_candidate
-from pairwright.distill.history import History, InUse
+from pairwright.distill.history import History
+from pairwright.distill.in_use import InUse
 from pairwright.distill.settings import CANDIDATE, Settings
 from pairwright.eval.pages import Report
 from pairwright.matchers.dry_run import Workload, end_dry_run

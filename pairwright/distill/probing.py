@@ -20,7 +20,8 @@ from pairwright.core.progress import log
 from pairwright.core.run import Run
 from pairwright.core.usage import Usage, counted, spending
 from pairwright.distill.edits import Editor
-from pairwright.distill.history import EditLog, StoredEdit
+from pairwright.distill.history import StoredEdit
+from pairwright.distill.picks import EditLog
 from pairwright.distill.verdicts import accepts_copies, by_contrast
 from pairwright.matchers.base import Matcher
 from pairwright.matchers.coverage import silent_run

@@ -20,9 +20,9 @@ from pairwright.core.metrics import validation_metric, validation_metric_name
 from pairwright.core.pair import Pair, has_grades, named_classes
 from pairwright.core.progress import log
 from pairwright.core.usage import counted
-from pairwright.distill.history import RoundLog, RoundResult
 from pairwright.distill.job import DistillJob, fingerprint_of, recipe_of, saved_fingerprint
 from pairwright.distill.lessons import verdicts_of
+from pairwright.distill.picks import RoundLog, RoundResult
 from pairwright.distill.settings import STUDENT
 from pairwright.matchers.base import Matcher, write_card
 from pairwright.matchers.calibration import FEWEST_OF_A_CLASS, can_decide

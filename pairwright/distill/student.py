@@ -19,17 +19,10 @@ from pairwright.distill import review
 from pairwright.distill.edits import Editor
 from pairwright.distill.folder import clear_candidate
 from pairwright.distill.gold import read_gold
-from pairwright.distill.history import (
-    MOST_HELD_OUT,
-    EditLog,
-    History,
-    InUse,
-    Purchase,
-    RoundLog,
-    StoredEdit,
-    pairs_of,
-)
+from pairwright.distill.history import MOST_HELD_OUT, History, Purchase, StoredEdit, pairs_of
+from pairwright.distill.in_use import InUse
 from pairwright.distill.job import DistillJob, choose_student, recipe_of
+from pairwright.distill.picks import EditLog, RoundLog
 from pairwright.distill.pipeline import Steps
 from pairwright.distill.probing import Probing
 from pairwright.distill.report import build_report

@@ -11,7 +11,8 @@ from pairwright.active.teacher import LabelBatch
 from pairwright.core.pair import Pair
 from pairwright.core.run import Run
 from pairwright.distill.folder import keep_other_pools_results
-from pairwright.distill.history import MOST_HELD_OUT, History, InUse, pairs_of
+from pairwright.distill.history import MOST_HELD_OUT, History, pairs_of
+from pairwright.distill.in_use import InUse
 from pairwright.distill.job import DistillJob
 from pairwright.distill.report import Decision, compare_matchers
 from pairwright.distill.settings import DistillSettings

@@ -18,7 +18,8 @@ from pairwright.core.rules import Rules
 from pairwright.core.run import Run
 from pairwright.core.text import canonical
 from pairwright.distill.folder import keep_other_logs_results
-from pairwright.distill.history import MOST_HELD_OUT, History, InUse, pairs_of
+from pairwright.distill.history import MOST_HELD_OUT, History, pairs_of
+from pairwright.distill.in_use import InUse
 from pairwright.distill.job import DistillJob, saved_fingerprint
 from pairwright.distill.report import Decision
 from pairwright.distill.settings import INDEX, POOL, STUDENT, DistillSettings

@@ -20,7 +20,8 @@ from pairwright.distill.corpus.labels import Corpus, Labels, query_of
 from pairwright.distill.corpus.models import Models
 from pairwright.distill.corpus.teaching import ALONE, Taught, Teaching, Trainer
 from pairwright.distill.folder import clear_candidate, keep_other_inputs_results
-from pairwright.distill.history import History, InUse, Purchase
+from pairwright.distill.history import History, Purchase
+from pairwright.distill.in_use import InUse
 from pairwright.distill.job import recipe_of
 from pairwright.distill.pipeline import Steps
 from pairwright.distill.settings import INDEX, RETRIEVER, TRAINING, CorpusSettings
